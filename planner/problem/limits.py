@@ -1,0 +1,16 @@
+"""The sizes beyond which input is refused at once. All are far above real use."""
+
+MAX_RANK = 32
+MAX_ELEMENTS = 1 << 44
+MAX_RANGES = 2_000_000
+"""Ranges in a mapping that the user lists, or boxes that a layout is cut into."""
+MAX_FILE_BYTES = 1 << 30
+"""A schedule file, after decompression."""
+MAX_SMALL_FILE_BYTES = 1 << 26
+"""Any other file of ours: a mapping, a plan, a target, a list of problems."""
+
+
+def require_within(what: str, value: int, limit: int) -> None:
+    """Raises `ValueError` if there are more than `limit` of `what`."""
+    if value > limit:
+        raise ValueError(f"{value:,} {what} are over the limit of {limit:,}")

@@ -1,0 +1,193 @@
+"""What is to be computed, with no word on where or how."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+from ...vertices.dtypes import DType, parse_dtype
+from ...vertices.names import spelling
+from ...vertices.operations import TYPE_PAIRS, Op, parse_op
+from .limits import MAX_ELEMENTS, MAX_RANK, require_within
+
+_MEANS = {"mean": Op.ADD, "average": Op.ADD, "avg": Op.ADD, "mean_square": Op.SQUARE_ADD}
+_SEPARATOR = re.compile(r"\s*[,;x×*]\s*|\s+", re.IGNORECASE)
+_BRACKETS = ("()", "[]", "{}")
+
+
+def parse_ints(what: str, value: object) -> tuple[int, ...]:
+    """Whole numbers from an int, a sequence, or text such as `4,8`, `4x8`, `(4, 8)` or `{4,8}`."""
+    if isinstance(value, str):
+        text = value.strip()
+        if text[:1] + text[-1:] in _BRACKETS:
+            text = text[1:-1].strip()
+        words = _SEPARATOR.split(text.removesuffix(",")) if text else []
+        if all(re.fullmatch(r"[+-]?[0-9]{1,30}", word) for word in words):
+            return tuple(int(word) for word in words)
+    elif not isinstance(value, Mapping | bytes):
+        items = list(value) if isinstance(value, Iterable) else [value]
+        if all(isinstance(item, Integral) and not isinstance(item, bool) for item in items):
+            return tuple(int(item) for item in items)
+    raise ValueError(f"{what} must be whole numbers such as 4,3136,8, not {value!r}")
+
+
+@dataclass(frozen=True, init=False)
+class Reduction:
+    """A tensor of `shape` and `dtype`, reduced over `axes` (`None` for all of them) with `op`.
+
+    The result is multiplied by `scale` (for `log_add`, `scale` is added), combined with the old output if
+    `update` is set, and stored as `out_dtype`. Intermediate results are held as `partials_type`.
+    The operations `mean` and `mean_square` are `add` and `square_add` with a scale.
+
+    >>> Reduction((4, 8), -1, "mean", dtype="fp16").scale
+    0.125
+    """
+
+    shape: tuple[int, ...]
+    axes: tuple[int, ...]
+    op: Op
+    dtype: DType
+    out_dtype: DType
+    partials_type: DType
+    scale: float | None
+    update: bool
+
+    def __init__(
+        self,
+        shape: int | str | Iterable[int],
+        axes: int | str | Iterable[int] | None,
+        op: Op | str = Op.ADD,
+        dtype: object = None,
+        out_dtype: object = None,
+        partials_type: object = None,
+        scale: float | None = None,
+        update: bool = False,
+    ) -> None:
+        if dtype is None:
+            raise ValueError("dtype is required: half, float, int, unsigned or bool")
+        sizes = _shape(shape)
+        operation, src = _MEANS.get(spelling(op)) or parse_op(op), parse_dtype(dtype)
+        values = {
+            "shape": sizes,
+            "axes": _axes(axes, sizes),
+            "op": operation,
+            "dtype": src,
+            "out_dtype": src if out_dtype is None else parse_dtype(out_dtype),
+            "partials_type": _partials_type(operation, src, partials_type),
+            "scale": _scale(scale),
+            "update": _flag(update),
+        }
+        self.__dict__.update(values)
+        if spelling(op) in _MEANS:
+            if self.depth == 0:
+                raise ValueError(f"the mean of nothing is undefined: shape {sizes} has an empty reduced axis")
+            self.__dict__["scale"] = (1.0 if self.scale is None else self.scale) / self.depth
+        self._check_finish()
+
+    def _check_finish(self) -> None:
+        if not self.op.scales and (self.update or self.scale is not None):
+            asked = "update" if self.update else "scale"
+            raise ValueError(f"{self.op} cannot {asked}; only add, square_add and log_add can")
+        if self.update and (self.partials_type, self.out_dtype) not in TYPE_PAIRS[self.op]:
+            raise ValueError(f"no {self.op} vertex updates {self.out_dtype} from {self.partials_type}")
+        if self.dtype is DType.INT and (self.scale or 0) % 1 and self.out_dtype is not DType.INT:
+            raise ValueError(
+                f"an int sum scaled by {self.scale:g} is rounded to int and cannot become {self.out_dtype}; "
+                "reduce a float tensor instead"
+            )
+
+    @property
+    def elements(self) -> int:
+        """Elements of the input."""
+        return math.prod(self.shape)
+
+    @property
+    def depth(self) -> int:
+        """Input elements that make one output."""
+        return math.prod(self.shape[axis] for axis in self.axes)
+
+    @property
+    def out_shape(self) -> tuple[int, ...]:
+        """The shape of the result, without the reduced axes."""
+        return tuple(size for axis, size in enumerate(self.shape) if axis not in self.axes)
+
+    @property
+    def outputs(self) -> int:
+        """Elements of the result."""
+        return math.prod(self.out_shape)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The `problem` of a schedule or plan file; `Reduction(**it)` reads it back."""
+        return {
+            "shape": list(self.shape),
+            "axes": list(self.axes),
+            "op": str(self.op),
+            "dtype": str(self.dtype),
+            "out_dtype": str(self.out_dtype),
+            "partials_type": str(self.partials_type),
+            "scale": self.scale,
+            "update": self.update,
+        }
+
+    def __str__(self) -> str:
+        shape, axes = "x".join(map(str, self.shape)) or "scalar", ",".join(map(str, self.axes))
+        over = f"{'axes' if len(self.axes) > 1 else 'axis'} {axes}" if self.axes else "no axis"
+        extras = [f"to {self.out_dtype}"] * (self.out_dtype is not self.dtype)
+        extras += [] if self.scale is None else [f"scale {self.scale:g}"]
+        return ", ".join(
+            [f"{self.op} of {self.dtype} {shape} over {over}", *extras, *["update"] * self.update]
+        )
+
+
+def _shape(value: object) -> tuple[int, ...]:
+    shape = parse_ints("shape", value)
+    require_within("axes in the shape", len(shape), MAX_RANK)
+    if any(size < 0 for size in shape):
+        raise ValueError(f"shape {shape} has the negative size {min(shape)}")
+    require_within("elements in the shape", math.prod(max(1, size) for size in shape), MAX_ELEMENTS)
+    return shape
+
+
+def _axes(value: object, shape: tuple[int, ...]) -> tuple[int, ...]:
+    rank = len(shape)
+    if value is None or (isinstance(value, str) and spelling(value) == "all"):
+        return tuple(range(rank))
+    axes: list[int] = []
+    for axis in parse_ints("axes", value):
+        if not -rank <= axis < rank:
+            raise ValueError(f"axis {axis} does not exist in shape {shape}, which has rank {rank}")
+        if axis % rank in axes:
+            raise ValueError(f"axis {axis} is repeated" + f": it is axis {axis % rank}" * (axis < 0))
+        axes.append(axis % rank)
+    return tuple(sorted(axes))
+
+
+def _partials_type(op: Op, dtype: DType, value: object) -> DType:
+    readable = list(dict.fromkeys(src for src, _ in TYPE_PAIRS[op]))
+    if dtype not in readable:
+        raise ValueError(f"{op} cannot reduce {dtype}; it takes {', '.join(readable)}")
+    writable = [dst for src, dst in TYPE_PAIRS[op] if src is dtype]
+    if value is None:
+        return DType.FLOAT if DType.FLOAT in writable else dtype
+    if dtype.floating:  # a cast bridges half and float where no vertex does
+        writable = [DType.HALF, DType.FLOAT]
+    partials = parse_dtype(value)
+    if partials not in writable:
+        raise ValueError(f"partials type {partials} cannot hold {op} of {dtype}; use {' or '.join(writable)}")
+    return partials
+
+
+def _scale(value: object) -> float | None:
+    if value is None:
+        return None
+    if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) < 1e300:
+        raise ValueError(f"scale must be a finite number, not {value!r}")
+    return float(value)
+
+
+def _flag(value: object) -> bool:
+    if value not in (True, False):
+        raise ValueError(f"update must be true or false, not {value!r}")
+    return bool(value)
