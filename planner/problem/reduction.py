@@ -27,7 +27,7 @@ def parse_ints(what: str, value: object) -> tuple[int, ...]:
         if all(re.fullmatch(r"[+-]?[0-9]{1,30}", word) for word in words):
             return tuple(int(word) for word in words)
     elif not isinstance(value, Mapping | bytes):
-        items = list(value) if isinstance(value, Iterable) else [value]
+        items: list[Any] = list(value) if isinstance(value, Iterable) else [value]
         if all(isinstance(item, Integral) and not isinstance(item, bool) for item in items):
             return tuple(int(item) for item in items)
     raise ValueError(f"{what} must be whole numbers such as 4,3136,8, not {value!r}")
@@ -182,7 +182,7 @@ def _partials_type(op: Op, dtype: DType, value: object) -> DType:
 def _scale(value: object) -> float | None:
     if value is None:
         return None
-    if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) < 1e300:
+    if isinstance(value, bool) or not isinstance(value, Real) or not (value < 1e300 and -value < 1e300):
         raise ValueError(f"scale must be a finite number, not {value!r}")
     return float(value)
 

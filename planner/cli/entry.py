@@ -1,0 +1,81 @@
+"""Finds the verb, runs it, and turns errors into one line and an exit status."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from ..problem.errors import CheckError, NoPlanError
+
+# A verb's module is imported only when the verb is used, so that `--help` answers at once.
+VERBS = {
+    "plan": "find the plan with the fewest cycles for one reduction",
+    "compare": "plan one reduction with every strategy",
+    "pareto": "trade cycles against peak bytes on a tile",
+    "score": "count a saved plan again, perhaps on another target",
+    "check": "replay a schedule file and count its cycles",
+    "batch": "plan every reduction of an ONNX model or of a list",
+    "sweep": "plan over ranges of shapes and target fields",
+    "vertex": "list, describe and evaluate PopLibs' vertex estimators",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(f"{message} (see {self.prog} --help)")
+
+
+def _parser(verb: str | None) -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="tilereduce",
+        description="Plans reductions on tiled processors. All cycles are model cycles.",
+        epilog="Exit status: 0 done, 1 no plan exists or a check failed, 2 bad input.",
+    )
+    verbs = parser.add_subparsers(dest="verb", required=True, metavar="VERB")
+    for name, summary in VERBS.items():
+        sub = verbs.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
+        if name == verb:
+            module = importlib.import_module(f".{name}", __package__)
+            module.add_arguments(sub)
+            sub.set_defaults(run=module.run)
+    return parser
+
+
+def _join_negatives(words: Sequence[str]) -> list[str]:
+    """Makes `--axes -1,0` into `--axes=-1,0`, which argparse would take for two flags."""
+    joined: list[str] = []
+    for word in words:
+        negative = word[:1] == "-" and word[1:2] in tuple("0123456789.")
+        if negative and joined and joined[-1].startswith("--") and "=" not in joined[-1]:
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined
+
+
+def _fail(message: object, status: int) -> int:
+    print(f"tilereduce: {message}", file=sys.stderr)
+    return status
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs the command, and returns its exit status."""
+    words = _join_negatives(sys.argv[1:] if argv is None else argv)
+    try:
+        args = _parser(words[0] if words else None).parse_args(words)
+        status = args.run(args)
+        sys.stdout.flush()
+        return int(status or 0)
+    except (NoPlanError, CheckError) as error:
+        return _fail(error, 1)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else error, 2)
+    except (ValueError, ImportError) as error:
+        return _fail(error, 2)
+    except KeyboardInterrupt:
+        return _fail("interrupted", 130)

@@ -1,0 +1,22 @@
+"""The errors that are not bad input. Bad input is a plain `ValueError`."""
+
+from collections.abc import Mapping
+
+
+class NoPlanError(Exception):
+    """No plan was found.
+
+    `conflict` names a smallest set of constraints that clash, and `nearest` gives for each the closest value
+    that would work with the others unchanged.
+    """
+
+    def __init__(
+        self, message: str, conflict: tuple[str, ...] = (), nearest: Mapping[str, object] | None = None
+    ) -> None:
+        super().__init__(message)
+        self.conflict = conflict
+        self.nearest = dict(nearest or {})
+
+
+class CheckError(Exception):
+    """A well-formed schedule breaks a rule of the machine, or computes the wrong result."""
