@@ -1,5 +1,6 @@
 """The result of an estimator, and the integer arithmetic that estimators share."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, TypeAlias
@@ -31,3 +32,15 @@ def whole(name: str, value: object, least: int = 0) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(value)
+
+
+def listed(name: str, values: object) -> list[Any]:
+    """`values` as a list, or a `ValueError` that names it."""
+    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+        raise ValueError(f"{name} must be a list, not {values!r}")
+    return list(values)
+
+
+def wholes(name: str, values: object) -> list[int]:
+    """`values` as a list of ints, none negative, or a `ValueError` that names it."""
+    return [whole(f"each entry of {name}", value) for value in listed(name, values)]

@@ -33,6 +33,11 @@ class DType(StrEnum):
         """Whether this is half or float, the types with vector arithmetic."""
         return self in (DType.HALF, DType.FLOAT)
 
+    @property
+    def counts_flops(self) -> bool:
+        """Whether work on this type is credited with flops."""
+        return self.floating or self is DType.QUARTER
+
 
 _SIZES = {
     DType.HALF: 2,
@@ -51,6 +56,10 @@ _SIZES = {
 }
 
 REDUCE_TYPES = (DType.HALF, DType.FLOAT, DType.INT, DType.UNSIGNED, DType.BOOL)
+FLOATS = (DType.HALF, DType.FLOAT)
+INTS = (DType.INT, DType.UNSIGNED)
+CHARS = (DType.CHAR, DType.SIGNED_CHAR, DType.UNSIGNED_CHAR)
+LONGS = (DType.LONGLONG, DType.UNSIGNED_LONGLONG)
 
 _SPELLINGS = {
     DType.HALF: "float16 fp16 f16",
