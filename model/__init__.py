@@ -6,14 +6,34 @@ Importing ortools takes half a second, so the names that need it load on first u
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from .balanced import BalancedEstimate, balanced_reduction
+from .chains import best_balanced_chain
 from .target import Target
 
 if TYPE_CHECKING:
+    from .calls import call
     from .solving import solve
+    from .stages import (
+        BalancedChain,
+        BalancedStage,
+        model_balanced_intertile_reduction,
+        model_multistage_reduction,
+    )
 
-__all__ = ["Target", "solve"]
+__all__ = [
+    "BalancedChain",
+    "BalancedEstimate",
+    "BalancedStage",
+    "Target",
+    "balanced_reduction",
+    "best_balanced_chain",
+    "call",
+    "model_balanced_intertile_reduction",
+    "model_multistage_reduction",
+    "solve",
+]
 
-_SOLVER_MODULES = ("solving",)
+_SOLVER_MODULES = ("solving", "calls", "stages")
 
 if not TYPE_CHECKING:  # hidden from mypy, which would otherwise accept any name
 
