@@ -5,6 +5,7 @@ Buffers are numbered by their place in `Schedule.buffers`; number 0 is the input
 
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from ...model.target import Target
 from ...vertices.dtypes import DType
 from ...vertices.operations import Op
+from ..problem.files import FilePath, naming
 from ..problem.reduction import Reduction
 
 Table = NDArray[np.void]
@@ -27,6 +29,13 @@ class Kind(IntEnum):
     CAST = 4
     FILL = 5
 
+    @property
+    def label(self) -> str:
+        """The name in a file."""
+        return self.name.lower()
+
+
+FORMAT, JOINT_FORMAT, VERSION = "tilereduce-schedule", "tilereduce-joint", 1
 
 OPS = tuple(Op)
 """A vertex's `op` is a place in this tuple."""
@@ -72,8 +81,47 @@ class Compute:
     slices: Table = field(default_factory=lambda: np.empty(0, SLICE))
 
 
+class _Saved:
+    """The file methods of both kinds of schedule. The reader and the writer import this module."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of the schedule's file, as plain lists and dicts."""
+        from .writing import document
+
+        assert isinstance(self, Schedule | JointSchedule)
+        return document(self)
+
+    def save(self, path: FilePath) -> None:
+        """Writes the schedule as JSON, gzipped if the name ends in `.gz`."""
+        from .writing import save_document
+
+        save_document(self.to_dict(), path)
+
+    @classmethod
+    def from_dict(cls, values: object) -> Self:
+        """The inverse of `to_dict`."""
+        from .reading import schedule_from_dict
+
+        return cls._expect(schedule_from_dict(values))
+
+    @classmethod
+    def load(cls, path: FilePath) -> Self:
+        """The inverse of `save`."""
+        from .reading import load_schedule
+
+        schedule = load_schedule(path)
+        with naming(path):
+            return cls._expect(schedule)
+
+    @classmethod
+    def _expect(cls, schedule: object) -> Self:
+        if not isinstance(schedule, cls):
+            raise ValueError(f"this is a {type(schedule).__name__}, not a {cls.__name__}")
+        return schedule
+
+
 @dataclass(frozen=True, eq=False)
-class Schedule:
+class Schedule(_Saved):
     """The program behind a plan. `input` is sorted by tile, each tile's ranges in the order of its `in`."""
 
     target: Target
@@ -86,7 +134,7 @@ class Schedule:
 
 
 @dataclass(frozen=True, eq=False)
-class JointSchedule:
+class JointSchedule(_Saved):
     """Schedules that run together: one target, and the same kinds of step in the same order."""
 
     cycles: int

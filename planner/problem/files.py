@@ -1,0 +1,130 @@
+"""Reading and writing the user's files. A malformed file is a one-line `ValueError` that names it."""
+
+import gc
+import gzip
+import json
+import os
+import shutil
+import tomllib
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NoReturn, TypeAlias
+
+from .limits import MAX_SMALL_FILE_BYTES
+
+FilePath: TypeAlias = str | os.PathLike[str]
+
+_GZIP_MAGIC = b"\x1f\x8b"
+_GZIP_LEVEL = 4  # higher levels take several times as long on a schedule, and save little
+_LONGEST_MESSAGE = 400
+
+
+def write_atomically(path: FilePath, data: str | bytes) -> None:
+    """Replaces the file whole or not at all. A name that ends in `.gz` is gzipped, with no time stamp."""
+    name = os.fspath(path)
+    payload = data.encode() if isinstance(data, str) else data
+    if name.lower().endswith(".gz"):
+        payload = gzip.compress(payload, _GZIP_LEVEL, mtime=0)
+    try:
+        if name.endswith(os.sep) or (os.path.exists(name) and not os.path.isfile(name)):
+            with open(name, "wb") as file:  # a pipe or a device cannot be replaced
+                file.write(payload)
+        else:
+            _replace(Path(os.path.realpath(name)), payload)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, name) from None
+
+
+def _replace(path: Path, payload: bytes) -> None:
+    scratch = path.parent / f".{os.urandom(8).hex()}.tmp"
+    try:
+        with scratch.open("xb") as file:
+            file.write(payload)
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, scratch)
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def naming(path: FilePath) -> Iterator[None]:
+    """Turns whatever a file's content causes inside the block into one line that starts with its name."""
+    try:
+        yield
+    except RecursionError:
+        raise ValueError(f"{os.fspath(path)}: nested too deeply") from None
+    except (ValueError, OverflowError) as error:
+        cause = " ".join(str(error).splitlines())
+        if isinstance(error, OverflowError) or "set_int_max_str_digits" in cause:
+            cause = "a number is too large"
+        if len(cause) > _LONGEST_MESSAGE:
+            cause = f"{cause[: _LONGEST_MESSAGE // 2]} ... {cause[-_LONGEST_MESSAGE // 2 :]}"
+        raise ValueError(f"{os.fspath(path)}: {cause}") from None
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """For making millions of small lists, which the cycle collector would scan again and again."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+def _read_bytes(path: FilePath, limit: int) -> bytes:
+    too_large = ValueError(f"the file is over the limit of {limit:,} bytes")
+    with open(path, "rb") as file:
+        if os.fstat(file.fileno()).st_size > limit:
+            raise too_large
+        try:
+            stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
+            data = stream.read(limit + 1)
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise ValueError(f"the gzip data is damaged or cut short ({error})") from None
+    if len(data) > limit:
+        raise too_large
+    return data
+
+
+def read_text(path: FilePath, limit: int = MAX_SMALL_FILE_BYTES) -> str:
+    """The text of a UTF-8, UTF-16 or UTF-32 file, gzipped or not, of at most `limit` bytes once unzipped."""
+    with naming(path):
+        data = _read_bytes(path, limit)
+        try:
+            return data.decode(json.detect_encoding(data))
+        except UnicodeDecodeError as error:
+            raise ValueError(f"not UTF-8 or UTF-16 text (at byte {error.start})") from None
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise ValueError(f"not valid JSON: {name} is not a number")
+
+
+def read_json(path: FilePath, limit: int = MAX_SMALL_FILE_BYTES) -> Any:
+    """The value in a JSON file."""
+    text = read_text(path, limit)
+    with naming(path), collector_paused():
+        if not text or text.isspace():
+            raise ValueError("the file is empty")
+        try:
+            return json.loads(text, parse_constant=_refuse_constant)
+        except json.JSONDecodeError as error:
+            raise ValueError(f"not valid JSON: {error}") from None
+
+
+def read_toml(path: FilePath) -> dict[str, Any]:
+    """The table in a TOML file."""
+    text = read_text(path)
+    with naming(path):
+        try:
+            return tomllib.loads(text)
+        except tomllib.TOMLDecodeError as error:
+            raise ValueError(f"not valid TOML: {error}") from None

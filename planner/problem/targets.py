@@ -1,0 +1,57 @@
+"""The ways in which a user can name a target."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from ...model.target import PRESETS, Target
+from ...vertices.names import spelling, unknown
+from .files import FilePath, naming, read_json, read_text, read_toml
+
+TargetSpec: TypeAlias = Target | FilePath | Mapping[str, Any]
+
+
+def resolve_target(spec: TargetSpec, **overrides: Any) -> Target:
+    """The target that `spec` gives: a preset's name, a TOML or JSON file, or a mapping of fields.
+
+    Files and mappings start from the preset under their key `preset`, or from `mk2`.
+    Overrides that are `None` are ignored.
+
+    >>> resolve_target({"preset": "mk1", "tiles": 8}, workers=4, tiles=None).tiles
+    8
+    """
+    return _base(spec).replace(**{name: value for name, value in overrides.items() if value is not None})
+
+
+def _base(spec: TargetSpec) -> Target:
+    if isinstance(spec, Target):
+        return spec
+    if isinstance(spec, Mapping):
+        return _from_fields(spec)
+    if not isinstance(spec, str | os.PathLike):
+        raise ValueError(f"a target is a preset's name, a file or a mapping of fields, not {spec!r}")
+    if isinstance(spec, str) and spelling(spec) in PRESETS:
+        return Target.preset(spec)
+    if os.path.exists(spec):
+        return _from_file(spec)
+    if isinstance(spec, str) and not Path(spec).suffix and os.sep not in spec:
+        raise ValueError(f"{unknown('target', spec, PRESETS)}, or give a TOML or JSON file")
+    raise ValueError(f"the target file {os.fspath(spec)} does not exist")
+
+
+def _from_fields(values: Mapping[str, Any]) -> Target:
+    keys = ["preset", *Target().to_dict()]
+    for key in values:
+        if key not in keys:
+            raise unknown("target field", key, keys)
+    return Target.from_dict(values)
+
+
+def _from_file(path: FilePath) -> Target:
+    is_json = ".json" in Path(path).name.lower() or read_text(path).lstrip().startswith("{")
+    values = read_json(path) if is_json else read_toml(path)
+    with naming(path):
+        if not isinstance(values, dict) or not values:
+            raise ValueError("a target file sets at least one key, such as preset or tiles")
+        return _from_fields(values)

@@ -1,0 +1,225 @@
+"""From a file to a schedule's arrays. This checks the form; replay checks the rules."""
+
+import os
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ...model.target import Target
+from ...vertices.dtypes import REDUCE_TYPES, DType
+from ..problem.errors import CheckError
+from ..problem.files import FilePath, collector_paused, naming, read_json
+from ..problem.limits import MAX_FILE_BYTES
+from ..problem.reduction import Reduction
+from .columns import Column, Ints
+from .schedule import (
+    FORMAT,
+    JOINT_FORMAT,
+    OPS,
+    OUTPUT,
+    RANGE,
+    REGION,
+    SLICE,
+    TRANSFER,
+    VERSION,
+    VERTEX,
+    Compute,
+    Exchange,
+    JointSchedule,
+    Kind,
+    Schedule,
+    Table,
+)
+from .writing import BUFFER_COLUMNS, KEYS, SCALING
+
+Buffers = Mapping[str, int]
+
+_OPTIONAL_TARGET_FIELDS = ("clock_hz", "data_path_bits", "interleaved")
+_OPTIONAL_COUNTS = {Kind.STRIDED: {"outer": 1, "outer_stride": 0}, Kind.SINGLE: {"outputs": 1}}
+_KINDS = {kind.label: int(kind) for kind in Kind}
+_OPS = {op.value: place for place, op in enumerate(OPS)}
+_TYPES = {dtype.value: place for place, dtype in enumerate(REDUCE_TYPES)}
+
+
+def load_schedule(path: FilePath) -> Schedule | JointSchedule:
+    """The single or joint schedule in a file."""
+    with collector_paused():
+        values = read_json(path, MAX_FILE_BYTES)
+        try:
+            with naming(path):
+                return schedule_from_dict(values)
+        except CheckError as error:
+            raise CheckError(f"{os.fspath(path)}: {error}") from None
+        finally:
+            del values  # while the collector is still paused
+
+
+def schedule_from_dict(values: object) -> Schedule | JointSchedule:
+    """The single or joint schedule that a file's JSON value describes. Unknown keys are ignored."""
+    root = Column([values], lambda _: "the schedule")
+    if _format(root, FORMAT, JOINT_FORMAT) == FORMAT:
+        return _schedule(root, _top(root, "cycles"))
+    members, _ = _top(root, "schedules").flatten("member")
+    schedules = []
+    for index in range(len(members.values)):
+        member = members.take([index]).named(root.where)
+        try:
+            _format(member, FORMAT)
+            schedules.append(_schedule(member, member.key("cycles", 0)))
+        except (ValueError, CheckError) as error:
+            raise type(error)(f"member {index}: {error}") from None
+    if not schedules:
+        raise ValueError("a joint schedule needs at least one member in schedules")
+    return JointSchedule(int(_top(root, "cycles").ints()[0]), tuple(schedules))
+
+
+def _top(root: Column, key: str) -> Column:
+    return root.key(key).named(lambda _: key)
+
+
+def _format(root: Column, *formats: str) -> str:
+    name = _top(root, "format")
+    if name.values[0] not in formats:
+        name.refuse(lambda _: True, " or ".join(map(repr, formats)))
+    version = _top(root, "version").ints()[0]
+    if version != VERSION:
+        raise ValueError(f"the schedule has version {version}, and only version {VERSION} can be read")
+    return str(name.values[0])
+
+
+def _schedule(root: Column, cycles: Column) -> Schedule:
+    target, problem = _target(_top(root, "target")), _problem(_top(root, "problem"))
+    types = _buffers(_top(root, "buffers"))
+    buffers = {name: place for place, name in enumerate(types)}
+    ranges, tiles = _top(root, "input").flatten("tile")[0].flatten("range")
+    steps = _top(root, "steps").flatten("step")[0].named("step {}".format)
+    outputs, _ = _top(root, "output").flatten("entry")
+    return Schedule(
+        target,
+        problem,
+        int(cycles.ints()[0]),
+        types,
+        _table(RANGE, ranges, buffers, tiles),
+        tuple(_step(steps.take([index]), buffers) for index in range(len(steps.values))),
+        _table(OUTPUT, outputs, buffers),
+    )
+
+
+def _target(given: Column) -> Target:
+    fields = {
+        name: (given.key(name, default) if name in _OPTIONAL_TARGET_FIELDS else given.key(name)).values[0]
+        for name, default in Target().to_dict().items()
+    }
+    try:
+        return Target(**fields)
+    except (ValueError, OverflowError) as error:
+        raise ValueError(f"target: {error}") from None
+
+
+def _problem(given: Column) -> Reduction:
+    fields: dict[str, Any] = {
+        key: given.key(key).flatten("item")[0].ints().tolist() for key in ("shape", "axes")
+    }
+    fields["op"] = OPS[given.key("op").places("operation", _OPS)[0]]
+    for key in ("dtype", "out_dtype", "partials_type"):
+        fields[key] = REDUCE_TYPES[given.key(key).places("type", _TYPES)[0]]
+    scale = _scales(given)[0]
+    try:
+        problem = Reduction(**fields, scale=None if np.isnan(scale) else scale, update=_updates(given)[0])
+    except ValueError as error:
+        raise ValueError(f"problem: {error}") from None
+    if list(problem.axes) != fields["axes"]:
+        raise ValueError(f"problem, axes must be sorted and not negative, not {fields['axes']}")
+    return problem
+
+
+def _buffers(given: Column) -> dict[str, DType]:
+    given.key("in")
+    names = sorted(given.values[0], key=lambda name: name != "in")
+    types = Column([given.values[0][name] for name in names], lambda i: f"buffers, {names[i]!r}")
+    return {name: REDUCE_TYPES[i] for name, i in zip(names, types.places("type", _TYPES), strict=True)}
+
+
+def _store(table: Table, keys: tuple[str, ...], rows: Column, buffers: Buffers, at: Any = ...) -> None:
+    """Reads lists with one item for each of `keys` into those columns of `table`."""
+    rows.require_items(keys)
+    for index, key in enumerate(keys):
+        items = rows.item(index, keys)
+        table[key][at] = items.places("buffer", buffers) if key in BUFFER_COLUMNS else items.ints()
+
+
+def _table(dtype: np.dtype[np.void], rows: Column, buffers: Buffers, owner: Ints | None = None) -> Table:
+    """A table from lists. Its first column is `owner`, if that is given."""
+    table, keys = np.zeros(len(rows.values), dtype), dtype.names or ()
+    if owner is not None:
+        table[keys[0]], keys = owner, keys[1:]
+    _store(table, keys, rows, buffers)
+    return table
+
+
+def _scales(objects: Column) -> list[float]:
+    scales = objects.key("scale", None)
+
+    def bad(value: float | None) -> bool:
+        return value is not None and not abs(value) <= sys.float_info.max
+
+    if any(map(bad, scales.typed([int, float, type(None)], "a number or null"))):
+        scales.refuse(bad, "a finite number")
+    return [np.nan if value is None else float(value) for value in scales.values]
+
+
+def _updates(objects: Column) -> list[bool]:
+    return list(map(bool, objects.key("update", None).typed([bool, int, type(None)], "true or false")))
+
+
+def _step(step: Column, buffers: Buffers) -> Exchange | Compute:
+    def listed(key: str, noun: str) -> Column:
+        return step.key(key).flatten(noun)[0].named(lambda i: f"{step.where(0)}, {noun} {i}")
+
+    if step.key("kind").places("kind of step", {"exchange": 0, "compute": 1})[0] == 0:
+        return Exchange(_table(TRANSFER, listed("transfers", "transfer"), buffers))
+    return _compute(listed("vertices", "vertex"), buffers)
+
+
+def _compute(given: Column, buffers: Buffers) -> Compute:
+    table = np.zeros(len(given.values), VERTEX)
+    table["kind"] = given.key("vertex").places("vertex", _KINDS)
+    table["tile"], table["worker"] = given.key("tile").ints(), given.key("worker").ints()
+    table["scale"], table["update"], table["outer"] = _scales(given), _updates(given), 1
+    for kind in map(Kind, np.unique(table["kind"])):
+        rows = np.flatnonzero(table["kind"] == kind)
+        vertices = given.take(rows.tolist())
+        for key in KEYS[kind]:
+            if key in BUFFER_COLUMNS:
+                _store(table, (key, f"{key}_at"), vertices.key(key), buffers, rows)
+            elif key == "op":
+                table[key][rows] = vertices.key(key).places("operation", _OPS)
+            elif key != "regions":
+                table[key][rows] = vertices.key(key).ints()
+        for key, default in _OPTIONAL_COUNTS.get(kind, {}).items():
+            table[key][rows] = vertices.key(key, default).ints()
+    _refuse_extras(table, given)
+
+    rows = np.flatnonzero(table["kind"] == Kind.REGIONS)
+    listed, owner = given.take(rows.tolist()).key("regions").flatten("region")
+    regions = np.zeros(len(owner), REGION)
+    regions["vertex"], regions["outputs"] = rows[owner], listed.key("outputs").ints()
+    _store(regions, ("dst", "dst_at"), listed.key("dst"), buffers)
+    slices, region = listed.key("partials").flatten("slice")
+    return Compute(table, regions, _table(SLICE, slices, buffers, region))
+
+
+def _refuse_extras(table: Table, given: Column) -> None:
+    """The two rules that only a file can break: in arrays, these columns of these kinds mean nothing."""
+    finishes = (table["update"] != 0) | ~np.isnan(table["scale"])
+    rules = {
+        "cannot scale or update": finishes & ~np.isin(table["kind"], SCALING),
+        "has exactly one output": (table["kind"] == Kind.SINGLE) & (table["outputs"] != 1),
+    }
+    for rule, broken in rules.items():
+        if broken.any():
+            i = int(broken.argmax())
+            kind = Kind(table["kind"][i]).label
+            raise CheckError(f"{given.where(i)} on tile {table['tile'][i]}: a {kind} vertex {rule}")

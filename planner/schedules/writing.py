@@ -1,0 +1,108 @@
+"""From a schedule's arrays to its file."""
+
+import json
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..problem.files import FilePath, collector_paused, write_atomically
+from .schedule import (
+    FORMAT,
+    JOINT_FORMAT,
+    OPS,
+    VERSION,
+    Compute,
+    Exchange,
+    JointSchedule,
+    Kind,
+    Schedule,
+    Table,
+)
+
+Names = NDArray[np.object_]
+
+# The keys that each kind of vertex has in a file, after `tile`, `worker` and `vertex`.
+KEYS = {
+    Kind.STRIDED: ("op", "src", "dst", "outputs", "partials", "stride"),
+    Kind.CONTINUOUS: ("op", "src", "dst", "outputs", "partials"),
+    Kind.SINGLE: ("op", "src", "dst", "partials"),
+    Kind.REGIONS: ("op", "regions"),
+    Kind.CAST: ("src", "dst", "outputs"),
+    Kind.FILL: ("op", "dst", "outputs"),
+}
+SCALING = (Kind.STRIDED, Kind.CONTINUOUS, Kind.REGIONS)
+"""The kinds that have `scale` and `update`."""
+BUFFER_COLUMNS = ("src", "dst", "buffer")
+
+
+def save_document(values: dict[str, Any], path: FilePath) -> None:
+    """Writes what `document` made."""
+    write_atomically(path, json.dumps(values, separators=(",", ":"), check_circular=False) + "\n")
+
+
+def document(schedule: Schedule | JointSchedule) -> dict[str, Any]:
+    """The JSON value of a schedule."""
+    if isinstance(schedule, JointSchedule):
+        members = [document(member) for member in schedule.schedules]
+        head = {"format": JOINT_FORMAT, "version": VERSION, "cycles": int(schedule.cycles)}
+        return head | {"schedules": members}
+    names = np.array(list(schedule.buffers), dtype=object)
+    with collector_paused():
+        return {
+            "format": FORMAT,
+            "version": VERSION,
+            "target": schedule.target.to_dict(),
+            "problem": schedule.problem.to_dict(),
+            "cycles": int(schedule.cycles),
+            "buffers": {name: str(dtype) for name, dtype in schedule.buffers.items()},
+            "input": _input(schedule.input),
+            "steps": [_step(step, names) for step in schedule.steps],
+            "output": _rows(schedule.output, names),
+        }
+
+
+def _rows(table: Table, names: Names) -> list[list[Any]]:
+    keys = table.dtype.names or ()
+    columns = [(names[table[key]] if key in BUFFER_COLUMNS else table[key]).tolist() for key in keys]
+    return list(map(list, zip(*columns, strict=True)))
+
+
+def _input(ranges: Table) -> list[list[list[int]]]:
+    tiles: list[list[list[int]]] = [[] for _ in range(ranges["tile"].max(initial=-1) + 1)]
+    for tile, lo, hi in ranges.tolist():
+        tiles[tile].append([lo, hi])
+    return tiles
+
+
+def _step(step: Exchange | Compute, names: Names) -> dict[str, Any]:
+    if isinstance(step, Exchange):
+        return {"kind": "exchange", "transfers": _rows(step.transfers, names)}
+    keys = step.vertices.dtype.names or ()
+    vertices = [_vertex(dict(zip(keys, row, strict=True)), names) for row in step.vertices.tolist()]
+    slices: list[list[Any]] = [[] for _ in range(len(step.regions))]
+    for region, *place in _rows(step.slices, names):
+        slices[region].append(place)
+    for (vertex, dst, at, outputs), partials in zip(_rows(step.regions, names), slices, strict=True):
+        vertices[vertex]["regions"].append({"dst": [dst, at], "outputs": outputs, "partials": partials})
+    return {"kind": "compute", "vertices": vertices}
+
+
+def _vertex(row: dict[str, Any], names: Names) -> dict[str, Any]:
+    kind = Kind(row["kind"])
+    vertex = {"tile": row["tile"], "worker": row["worker"], "vertex": kind.label}
+    for key in KEYS[kind]:
+        if key in BUFFER_COLUMNS:
+            vertex[key] = [names[row[key]], row[f"{key}_at"]]
+        elif key == "op":
+            vertex[key] = OPS[row[key]].value
+        else:
+            vertex[key] = [] if key == "regions" else row[key]
+    if kind is Kind.STRIDED and (row["outer"], row["outer_stride"]) != (1, 0):
+        vertex |= {"outer": row["outer"], "outer_stride": row["outer_stride"]}
+    if kind in SCALING and not math.isnan(row["scale"]):
+        vertex["scale"] = row["scale"]
+    if kind in SCALING and row["update"]:
+        vertex["update"] = True
+    return vertex
