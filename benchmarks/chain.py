@@ -1,7 +1,7 @@
 """Times the CP-SAT building blocks: `python benchmarks/chain.py`.
 
 A solver's time is the wall clock to build the model and minimise it with a default `CpSolver`, imports
-aside. Each figure is the median of `--repeats` runs. Every optimum is checked without a solver.
+aside. Each figure is the median of `--repeats` runs. Balanced optima are recounted without a solver.
 """
 
 import argparse
@@ -17,6 +17,8 @@ from tilereduce.model import (
     balanced_reduction,
     best_balanced_chain,
     model_balanced_intertile_reduction,
+    model_cast,
+    model_multi_slice,
     model_multistage_reduction,
 )
 
@@ -34,6 +36,22 @@ CHAINS = [  # type, inputs per tile, factor, most stages
     ("int", 300, 1472, 4),
 ]
 FREE = [(1, 1), (1, 2), (1000, 100), (50_000, 1000)]  # the least n and f; they go up to 65,536 and 1,472
+BLOCKS: dict[str, Callable[[cp_model.CpModel], cp_model.IntVar]] = {
+    "`model_cast`, 1,000 to 10,000 elements": lambda m: model_cast(
+        m, TARGET, m.new_int_var(1000, 10_000, ""), "half", "float"
+    ),
+    "`model_cast`, 1,000 to 100,000 elements": lambda m: model_cast(
+        m, TARGET, m.new_int_var(1000, 100_000, ""), "half", "float"
+    ),
+    "`model_multi_slice`, three sizes of 10 to 4,096": lambda m: model_multi_slice(
+        m,
+        TARGET,
+        m.new_int_var(10, 4096, ""),
+        m.new_int_var(10, 4096, ""),
+        "half",
+        m.new_int_var(10, 4096, ""),
+    ),
+}
 
 
 def minimum(m: cp_model.CpModel, objective: cp_model.IntVar) -> cp_model.CpSolver:
@@ -65,6 +83,13 @@ def solve_free(least_inputs: int, least_factor: int) -> int:
     return cycles
 
 
+def solve_block(name: str) -> int:
+    """Returns the number of variables in the model."""
+    m = cp_model.CpModel()
+    minimum(m, BLOCKS[name](m))
+    return len(m.proto.variables)
+
+
 def timed(run: Callable[[], int], repeats: int) -> tuple[int, float]:
     """What `run` returns, and its median milliseconds."""
     seconds = []
@@ -93,6 +118,11 @@ def main() -> None:
     for inputs, factor in FREE:
         cycles, solver_ms = timed(partial(solve_free, inputs, factor), repeats)
         print(f"| {inputs} to 65536 | {factor} to 1472 | {cycles} | {solver_ms:.0f} |")
+
+    print("\n| block | variables | CP-SAT, ms |\n|---|--:|--:|")
+    for name in BLOCKS:
+        variables, solver_ms = timed(partial(solve_block, name), repeats)
+        print(f"| {name} | {variables} | {solver_ms:.0f} |")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,15 @@ from .target import Target
 
 if TYPE_CHECKING:
     from .calls import call
+    from .costs import (
+        model_cast,
+        model_exchange,
+        model_fill,
+        model_multi_slice,
+        model_multi_update,
+        model_scaled_add,
+    )
+    from .sizes import model_ceil_div, model_product, model_split
     from .solving import solve
     from .stages import (
         BalancedChain,
@@ -29,11 +38,20 @@ __all__ = [
     "best_balanced_chain",
     "call",
     "model_balanced_intertile_reduction",
+    "model_cast",
+    "model_ceil_div",
+    "model_exchange",
+    "model_fill",
+    "model_multi_slice",
+    "model_multi_update",
     "model_multistage_reduction",
+    "model_product",
+    "model_scaled_add",
+    "model_split",
     "solve",
 ]
 
-_SOLVER_MODULES = ("solving", "calls", "stages")
+_SOLVER_MODULES = ("solving", "calls", "sizes", "costs", "stages")
 
 if not TYPE_CHECKING:  # hidden from mypy, which would otherwise accept any name
 

@@ -90,12 +90,13 @@ def gated(m: CpModel, value: Size, condition: IntVar, name: str = "") -> IntVar:
     return result
 
 
-def multiply(m: CpModel, a: Size, b: Size, at_most: int = _MAX_PRODUCT, name: str = "") -> IntVar:
+def multiply(m: CpModel, a: Size, b: Size, at_most: int | None = None) -> IntVar:
     """`a × b` for sizes that are not negative, constrained to `at_most`."""
     (a_low, a_high), (b_low, b_high) = bounds(a), bounds(b)
     if a_high * b_high > _MAX_PRODUCT:
         raise ValueError(f"sizes up to {a_high} and {b_high} can multiply to more than the limit of 2^61")
-    product = m.new_int_var(min(a_low * b_low, at_most), min(a_high * b_high, at_most), name)
+    most = a_high * b_high if at_most is None else min(a_high * b_high, at_most)
+    product = m.new_int_var(min(a_low * b_low, most), most, "")
     m.add_multiplication_equality(product, [a, b])
     return product
 

@@ -10,7 +10,7 @@ from ortools.sat.python import cp_model
 from ortools.sat.python.cp_model import CpModel, Domain, IntVar, LinearExpr
 
 from ..vertices.counting import Estimate
-from .arithmetic import Size, bounds, domain_of, size_variable
+from .arithmetic import Size, bounds, define, domain_of, size_variable
 from .balanced import limited
 from .pieces import find_period, straight_pieces
 
@@ -20,7 +20,7 @@ MAX_EVALUATIONS = 1 << 20
 MAX_ROWS = 20_000
 """The most table rows, or straight pieces, that one `call` adds to a model."""
 
-_MAX_RESULT = 1 << 50
+_MAX_RESULT = 1 << 44
 _PLAIN_ROWS = 64  # a table this short is not worth compressing
 _ADVICE = "narrow the domains, as model_split does, or call it on fewer variables"
 
@@ -58,12 +58,10 @@ def call(m: CpModel, estimator: Estimator, *sizes: Size, name: str = "") -> IntV
     results = [row[-1] for row in rows]
     if min(results) == max(results) and len(rows) == count:
         return m.new_int_var(results[0], results[0], name)
-    if (
-        len(variables) == 1
-        and len(rows) > _PLAIN_ROWS
-        and (result := _add_pieces(m, variables[0], rows, name)) is not None
-    ):
-        return result
+    if len(variables) == 1 and len(rows) > _PLAIN_ROWS:
+        compressed = _add_pieces(m, variables[0], rows, name)
+        if compressed is not None:
+            return compressed
     if len(rows) > MAX_ROWS:
         raise ValueError(
             f"{name or 'the estimator'} needs a table of {len(rows):,} rows, "
@@ -113,28 +111,29 @@ def _values(variable: IntVar) -> list[int]:
 
 
 def _add_pieces(m: CpModel, x: IntVar, rows: Sequence[tuple[int, ...]], name: str) -> IntVar | None:
-    """The table as straight pieces, if its sizes are evenly spaced and that is shorter."""
-    sizes, table = np.array(rows, dtype=np.int64).T
-    start, step = int(sizes[0]), int(sizes[1] - sizes[0])
-    if np.any(np.diff(sizes) != step):
+    """The table as straight pieces, or None unless that is much shorter."""
+    sizes, results = np.array(rows, dtype=np.int64).T
+    start, step = int(sizes[0]), int(np.gcd.reduce(np.diff(sizes)))
+    if (sizes[-1] - start) // step > MAX_EVALUATIONS:
         return None
+    evenly_spaced = np.arange(start, sizes[-1] + 1, step)
+    table = results[np.searchsorted(sizes, evenly_spaced)]  # a gap repeats the entry after it
     period = find_period(table)
-    most = min(MAX_ROWS, len(table) // 4)
+    most = min(MAX_ROWS, len(rows) // 4)
     pieces = list(islice(straight_pieces(table, period), most + 1))
     if len(pieces) > most:
         return None
-    result = m.new_int_var(int(table.min()), int(table.max()), name)
-    turns = m.new_int_var(0, (len(table) - 1) // period, "")
+    if len(table) > len(rows):
+        m.add_linear_expression_in_domain(x, Domain.from_values(sizes.tolist()))
+    # One piece is chosen, and only its `along` may leave 0. Both sums are then linear, which the solver's
+    # relaxation sees: it is the convex hull of the table.
     chosen = [m.new_bool_var("") for _ in pieces]
     m.add_exactly_one(chosen)
-    residue = LinearExpr.weighted_sum(chosen, [piece.residue for piece in pieces])
-    m.add(x == start + step * (period * turns + residue))
+    indices, values = [], []
     for piece, here in zip(pieces, chosen, strict=True):
-        m.add_linear_constraint(turns, piece.first, piece.last).only_enforce_if(here)
-        m.add(result == piece.intercept + piece.slope * turns).only_enforce_if(here)
-    # Implied: the table lies in a band around one line. That bounds the result before a piece is chosen.
-    slope = max(pieces, key=lambda piece: piece.last - piece.first).slope
-    if abs(slope) * len(table) <= _MAX_RESULT:
-        offsets = table - slope * (np.arange(len(table)) // period)
-        m.add_linear_constraint(result - slope * turns, int(offsets.min()), int(offsets.max()))
-    return result
+        along = m.new_int_var(0, piece.steps, "")
+        m.add(along <= piece.steps * here)
+        indices.append(piece.start * here + period * along)
+        values.append(piece.value * here + piece.slope * along)
+    m.add(x == start + step * LinearExpr.sum(indices))
+    return define(m, LinearExpr.sum(values), Domain(int(table.min()), int(table.max())), name)

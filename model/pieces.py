@@ -17,13 +17,12 @@ _WINDOW = 16384  # entries in which to look for the period
 
 @dataclass(frozen=True)
 class Piece:
-    """The entry at `period × q + residue` is `intercept + slope × q`, for q from `first` to `last`."""
+    """The entry at `start + period × k` is `value + slope × k`, for k from 0 to `steps`."""
 
-    residue: int
-    first: int
-    last: int
+    start: int
+    steps: int
+    value: int
     slope: int
-    intercept: int
 
 
 def find_period(table: NDArray[np.int64]) -> int:
@@ -50,5 +49,5 @@ def straight_pieces(table: NDArray[np.int64], period: int) -> Iterator[Piece]:
         while first < len(values):
             last = ends[min(bisect_left(ends, first + 1), len(ends) - 1)]
             slope = int(values[first + 1] - values[first]) if last > first else 0
-            yield Piece(residue, first, last, slope, int(values[first]) - slope * first)
+            yield Piece(residue + period * first, last - first, int(values[first]), slope)
             first = last + 1
