@@ -70,8 +70,6 @@ def schedule_from_dict(values: object) -> Schedule | JointSchedule:
             schedules.append(_schedule(member, member.key("cycles", 0)))
         except (ValueError, CheckError) as error:
             raise type(error)(f"member {index}: {error}") from None
-    if not schedules:
-        raise ValueError("a joint schedule needs at least one member in schedules")
     return JointSchedule(int(_top(root, "cycles").ints()[0]), tuple(schedules))
 
 

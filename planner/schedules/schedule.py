@@ -139,3 +139,12 @@ class JointSchedule(_Saved):
 
     cycles: int
     schedules: tuple[Schedule, ...]
+
+    def __post_init__(self) -> None:
+        if not self.schedules:
+            raise ValueError("a joint schedule needs at least one member in schedules")
+
+    @property
+    def target(self) -> Target:
+        """The target of the members."""
+        return self.schedules[0].target

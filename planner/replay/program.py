@@ -1,0 +1,86 @@
+"""A schedule made ready to count or run: every rule that needs no data has been checked."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...model.target import Target
+from ...vertices.counting import ceil_div
+from ...vertices.tile import WORD_BYTES
+from ..problem.limits import require_within
+from ..schedules.schedule import Exchange, Schedule, Table
+from .arrays import Ints, overlaps
+from .jobs import Pass, handled
+from .limits import MAX_COUNTED_ELEMENTS
+from .memory import Memory, allocate, reads
+from .rules import Rows, Rules, job_rows, output_rows, transfer_rows
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """`steps` holds transfers or a pass. `types` and `sizes` are those of each buffer's elements."""
+
+    schedule: Schedule
+    steps: tuple[Table | Pass, ...]
+    memory: Memory
+    types: Ints
+    sizes: Ints
+
+
+def prepare(schedule: Schedule, target: Target) -> Program:
+    """Raises `CheckError` for the first broken rule. Takes no memory for the tensor."""
+    rules = Rules(schedule, target)
+    rules.mappings()
+    steps = tuple(
+        rules.exchange(index, step.transfers) if isinstance(step, Exchange) else rules.compute(index, step)
+        for index, step in enumerate(schedule.steps)
+    )
+    memory = allocate(schedule, steps, target.tiles, rules.sizes)
+    _outputs_apart(schedule, memory)
+    for index, step in enumerate(steps):
+        require_within(f"elements handled in step {index}", work(step), MAX_COUNTED_ELEMENTS)
+        if isinstance(step, Pass):
+            rows = job_rows(schedule, index, step.jobs)
+            _reads_apart_from_writes(rows, step, memory)
+            _one_worker_per_word(rows, memory, rules.sizes)
+        else:
+            places = memory.address(step["dst_tile"], step["dst"], step["dst_at"])
+            rule = "its destination in {dst} overlaps that of transfer {other}"
+            transfer_rows(schedule, index, step).forbid_overlap(places, step["count"], rule)
+    return Program(schedule, steps, memory, rules.types, rules.sizes)
+
+
+def work(step: Table | Pass) -> int:
+    """About how many elements a step handles."""
+    return int((handled(step.jobs) if isinstance(step, Pass) else step["count"]).sum(dtype=float))
+
+
+def _outputs_apart(schedule: Schedule, memory: Memory) -> None:
+    output = schedule.output
+    counts = output["hi"] - output["lo"]
+    places = np.full(len(output), -1)  # an empty range lies nowhere
+    used = output[counts > 0]
+    places[counts > 0] = memory.address(used["tile"], used["buffer"], used["at"])
+    output_rows(schedule).forbid_overlap(places, counts, "it overlaps output entry {other} in {buffer}")
+
+
+def _reads_apart_from_writes(rows: Rows, step: Pass, memory: Memory) -> None:
+    tile, buffer, _ = reads(step)
+    both = np.isin(memory.slot(step.jobs["tile"], step.jobs["dst"]), memory.slot(tile, buffer))
+    rows.forbid(both, "one pass both reads and writes {dst}")
+
+
+def _one_worker_per_word(rows: Rows, memory: Memory, sizes: Ints) -> None:
+    jobs = rows.table
+    # A buffer has no more words than elements, so its words can be numbered from its base too.
+    base, size = memory.address(jobs["tile"], jobs["dst"]), sizes[jobs["dst"]]
+    starts = base + jobs["dst_at"] * size // WORD_BYTES
+    ends = base + ceil_div((jobs["dst_at"] + jobs["outputs"]) * size, WORD_BYTES)
+    order, joined = overlaps(starts, ends)
+    workers = jobs["worker"][order]
+    for at in np.flatnonzero(joined & (workers != np.roll(workers, 1)))[:1]:
+        job, other = order[at], jobs[order[ends[order[:at]].argmax()]]
+        rule = "worker {worker} writes word {word} of {dst}, and so does worker {rival} in vertex {other}"
+        raise rows.error(
+            job, rule, word=starts[job] - base[job], rival=other["worker"], other=other["vertex"]
+        )
