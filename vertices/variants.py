@@ -55,7 +55,7 @@ def choose(what: str, value: object, options: Sequence[Any], where: str = "") ->
             return option
     typed = str(value) if isinstance(value, str) else value
     error = unknown(what, typed, (show(option).lower() for option in options))
-    raise ValueError(f"{where}: {error}") if where else error
+    raise ValueError(f"{where} has no {str(error).removeprefix('unknown ')}") if where else error
 
 
 class Variants:

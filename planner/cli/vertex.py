@@ -2,8 +2,10 @@
 
 import argparse
 import json
+import textwrap
 from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import zip_longest
 from typing import Any
 
 from ...model.target import Target
@@ -11,7 +13,7 @@ from ...vertices import FAMILIES, Tile, Vertex, find_vertex
 from ...vertices.entries import INTERLEAVED, Kind
 from ...vertices.names import unknown
 from ...vertices.pointers import LAYOUTS
-from ...vertices.variants import poplibs_name, show
+from ...vertices.variants import Variants, poplibs_name, show
 
 _USAGE = """actions:
   list [WORD]                   every estimator, or those with WORD in their name or family
@@ -27,7 +29,7 @@ _FAMILY = {vertex.name: family for family, vertices in FAMILIES.items() for vert
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog, parser.formatter_class = _USAGE, argparse.RawDescriptionHelpFormatter
-    parser.add_argument("words", nargs="*", metavar="WORD", help="an action and its arguments, as below")
+    parser.add_argument("words", nargs=argparse.REMAINDER, help="an action and its arguments, as below")
     parser.add_argument("--workers", type=int, metavar="N", default=Tile.workers, help="default %(default)s")
     parser.add_argument(
         "--data-path-bits", type=int, metavar="N", default=Tile.data_path_bits, help="default %(default)s"
@@ -36,12 +38,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--interleaved", action="store_true", help="take operands to be in interleaved memory"
     )
     parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.set_defaults(parser=parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    action, *words = args.words or ["list"]
+    typed: list[str] = []
+    while args.words:  # one at a time, since argparse takes no flags between the words of a positional
+        typed.append(args.words[0])
+        args = args.parser.parse_args(args.words[1:], args)
+    action, *words = typed or ["list"]
     if action not in ("list", "describe", "evaluate"):
-        action, words = "evaluate" if words else "describe", args.words
+        action, words = "evaluate" if words else "describe", typed
     if action == "list":
         data, lines = _list(" ".join(words))
     elif not words or (action == "describe" and len(words) > 1):
@@ -57,9 +64,12 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _columns(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+def _columns(rows: Sequence[Sequence[str]], width: int = 72) -> list[str]:
+    """An indented table. A cell wider than `width` goes on in the lines below."""
+    cells = ([textwrap.wrap(cell, width, subsequent_indent="  ") for cell in row] for row in rows)
+    lines = [line for row in cells for line in zip_longest(*row, fillvalue="")]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return ["  " + "  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
 
 
 def _unit(vertex: Vertex) -> str:
@@ -76,18 +86,33 @@ def _headline(vertex: Vertex) -> dict[str, Any]:
 
 
 def _list(word: str) -> tuple[Any, list[str]]:
-    found = [
-        vertex
-        for family, vertices in FAMILIES.items()
-        for vertex in vertices
-        if word.lower() in f"{family} {vertex.qualified_name}".lower()
+    data, lines = [], []
+    for family, vertices in FAMILIES.items():
+        if found := [v for v in vertices if word.lower() in f"{family} {v.qualified_name}".lower()]:
+            data += [_headline(vertex) for vertex in found]
+            lines += [family, *_columns([(v.qualified_name, _unit(v), v.summary) for v in found]), ""]
+    if not data:
+        raise ValueError(f"no vertex or family matches {word!r}; the families are {', '.join(FAMILIES)}")
+    return data, [
+        *lines,
+        "The second column says whose model cycles are counted: one worker's, or the tile's.",
     ]
-    if not found:
-        raise ValueError(
-            f"no vertex or family has {word!r} in its name; the families are {', '.join(FAMILIES)}"
-        )
-    rows = [(_FAMILY[v.name], v.qualified_name, _unit(v), v.summary) for v in found]
-    return [_headline(vertex) for vertex in found], _columns([("family", "name", "cycles of", "what"), *rows])
+
+
+def _params(variants: Variants) -> list[str]:
+    """The params that are free of the others, a line each, and then a table of the rest."""
+    texts = ([", ".join(map(show, cell)) for cell in column] for column in zip(*variants.rows, strict=True))
+    columns = dict(zip(variants.columns, texts, strict=True))
+    free = [(name, cells[0]) for name, cells in columns.items() if len(set(cells)) == 1]
+    tied = [(name, *cells) for name, cells in columns.items() if len(set(cells)) > 1]
+    lines = ["", "Params:", *_columns(free)] if free else []
+    if tied:
+        lines += [
+            "",
+            "Params that go together, a row at a time:",
+            *_columns(list(zip(*tied, strict=True)), 48),
+        ]
+    return lines
 
 
 def _describe(vertex: Vertex) -> tuple[Any, list[str]]:
@@ -102,15 +127,13 @@ def _describe(vertex: Vertex) -> tuple[Any, list[str]]:
         },
     }
     lines = [f"{vertex.qualified_name}: {vertex.summary}", f"Counts model cycles of one {_unit(vertex)}."]
-    if names:
-        cells = [["|".join(map(show, cell)) for cell in row] for row in rows]
-        lines += ["", "Params, in any combination within a row:", *_columns([names, *cells], "  ")]
+    lines += _params(vertex.variants)
     if fields:
         kinds = [
             (name, field.kind.value + ", optional" * field.optional + f" ({field.note})" * bool(field.note))
             for name, field in fields.items()
         ]
-        lines += ["", "Fields:", *_columns(kinds, "  ")]
+        lines += ["", "Fields:", *_columns(kinds)]
     if any(field.kind in (Kind.LAYOUT, Kind.LAYOUTS) for field in fields.values()):
         lines += ["", f"Layouts: {', '.join(LAYOUTS)}"]
     return data, lines
