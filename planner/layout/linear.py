@@ -23,7 +23,7 @@ def even_split(n: int, grain: int, parts: int, least: int) -> NDArray[np.int64]:
     grains = ceil_div(n, grain)
     allowed = min(parts, max(1, grains // ceil_div(least, grain)))
     used = ceil_div(grains, ceil_div(grains, allowed))
-    bounds = np.arange(used + 1, dtype=np.int64) * grains // used * grain
+    bounds: NDArray[np.int64] = np.arange(used + 1, dtype=np.int64) * grains // used * grain
     bounds[-1] = n
     return bounds
 
