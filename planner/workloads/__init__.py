@@ -1,1 +1,1 @@
-"""workloads."""
+"""Whole workloads: ONNX models, lists of problems, and sweeps."""

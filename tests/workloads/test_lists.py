@@ -1,0 +1,168 @@
+"""Lists of problems, as people save them."""
+
+import gzip
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tilereduce.planner.problem.reduction import Reduction
+from tilereduce.planner.workloads.cells import real_cell, whole_cell
+from tilereduce.planner.workloads.reading import read_workload
+from tilereduce.planner.workloads.settings import SettingError, problem_of
+
+CSV = (
+    'name,shape,axes,op,dtype,tiles,count,owner\nnorm,"4,96,8","0,1",mean,half,1216,3,Zoë\n007,64x8,-1,,,,,\n'
+)
+TOML = """
+[[reduction]]
+name = "norm"
+shape = [4, 96, 8]
+axes = [0, 1]
+op = "mean"
+dtype = "half"
+tiles = 1216
+count = 3
+owner = "Zoë"
+
+[[reduction]]
+name = "007"
+shape = "64x8"
+axes = -1
+owner = ""
+"""
+ROWS = [
+    {"name": "norm", "shape": [4, 96, 8], "axes": "0,1", "Op": "mean", "dtype": "half", "tiles": 1216.0},
+    {"name": "007", "shape": "64x8", "axes": -1, "op": None, "owner": ""},
+]
+ROWS[0] |= {"count": 3, "owner": "Zoë"}
+SEMICOLONS = "Name;SHAPE;Axis;Operation;Type;Tiles;Count;owner\nnorm;4,96,8;0,1;Mean;FP16;1.216;3,0;Zoë\n"
+SEMICOLONS += "007;64 × 8;−1\n"
+FORMS = {
+    "plain.csv": CSV.encode(),
+    "bom.csv": CSV.encode("utf-8-sig"),
+    "wide.txt": SEMICOLONS.replace(";", "\t").replace("\n", "\r\n").encode("utf-16"),
+    "mac.csv": CSV.replace("\n", "\r").encode(),
+    "semicolons.csv": SEMICOLONS.encode(),
+    "bars.csv": SEMICOLONS.replace(";", " | ").encode(),
+    "hint.csv": ("sep=;\n" + SEMICOLONS).encode(),
+    "title.csv": ("Shape,,,\nof the encoder; v2\n\n" + CSV).encode(),
+    "blanks.csv": CSV.replace("\n", ",,\n,,,,\n\n# a remark\n").encode(),
+    "header_again.csv": CSV.replace("\n007", "\n" + CSV.splitlines()[0] + "\n007").encode(),
+    "list.csv.gz": gzip.compress(CSV.encode()),
+    "list.json": json.dumps(ROWS).encode("utf-16"),
+    "wrapped.json": json.dumps({"problems": ROWS}).encode(),
+    "no_suffix": json.dumps(ROWS).encode(),
+    "list.toml": TOML.encode("utf-8-sig"),
+}
+
+
+def read(tmp_path, content, name="list.csv"):
+    (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return read_workload(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_every_form_reads_alike(tmp_path, name):
+    items = read(tmp_path, FORMS[name], name).items
+    assert [(i.name, i.reduction, problem_of(i.settings).target.tiles, i.count, i.extras) for i in items] == [
+        ("norm", Reduction((4, 96, 8), (0, 1), "mean", "half"), 1216, 3, {"owner": "Zoë"}),
+        ("007", Reduction((64, 8), 1, "add", "float"), 1472, 1, {"owner": ""}),
+    ]
+
+
+def test_tables_by_name_and_settings_for_all(tmp_path):
+    text = 'dtype = "half"\n[defaults]\naxes = 0\n[a]\nshape = "8x2"\n'
+    text += '[b]\nshape = "8x2"\ntype = "int"\nday = 2024-02-01'
+    a, b = read(tmp_path, text, "list.toml").items
+    assert (a.name, a.reduction) == ("a", Reduction((8, 2), 0, dtype="half"))
+    assert (b.name, b.reduction.dtype, b.extras) == ("b", "int", {"day": "2024-02-01"})
+
+
+def test_files_in_cells_lie_beside_the_list(tmp_path):
+    (tmp_path / "Map.json").write_text("[[[0, 4]], [[4, 8]]]")
+    (tmp_path / "chip.toml").write_text("tiles = 2")
+    problem = problem_of(read(tmp_path, "shape,axes,layout,target\n8,0,Map.json,chip.toml").items[0].settings)
+    assert (problem.layout, problem.target.tiles) == ([[[0, 4]], [[4, 8]]], 2)
+
+
+@pytest.mark.parametrize(
+    ("column", "value"),
+    [
+        *[("shape", value) for value in ("4,x", "1,024", "4.5", "-3", None, {"a": 1})],
+        *[("axes", value) for value in ("2", "0,0", "0.1", None)],
+        *[("op", "argmax"), ("op", "any"), ("dtype", "double"), ("out_dtype", "q"), ("partials_type", "int")],
+        *[
+            ("scale", "1,500"),
+            ("scale", "big"),
+            ("update", "perhaps"),
+            ("time_limit", "-1"),
+            ("time_limit", [1]),
+        ],
+        *[("tiles", value) for value in ("0", "1.5", "1.000", "1e99", True)],
+        *[
+            ("target", "mk9"),
+            ("data_path_bits", "48"),
+            ("max_stages", "-1"),
+            ("use_tiles", "9-3"),
+            ("pins", "x"),
+        ],
+    ],
+)
+def test_an_error_names_its_column(column, value):
+    with pytest.raises(SettingError) as caught:
+        problem_of({"shape": "8,4", "axes": "0", column: value})
+    assert caught.value.setting == column
+
+
+def test_damaged_rows_are_named_as_a_spreadsheet_counts_them(tmp_path):
+    text = 'Title\n\nshape,axes,count\n4,8,1,1\n\n4x8,1,many\n4x8,1,2\n"4,8,1\n4x8,1,1\n'
+    errors = [item.error for item in read(tmp_path, text).items]
+    assert errors[0].startswith("row 4: a cell lies beyond the last column")
+    assert errors[1:3] == ["row 6, column count: 'many' is not a whole number", None]
+    assert errors[3].startswith("row 8: a quote opens in column shape")
+
+
+def test_a_misspelt_column_is_pointed_out(tmp_path):
+    notes = read(tmp_path, "shape,axes,dtpye,layer\n8,0,half,x").notes
+    assert notes == ("column 'dtpye' is only carried along; did you mean 'dtype'?",)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("a.csv", "", "empty"),
+        ("a.csv", "size,axes\n8,0", "column named shape"),
+        ("a.csv", "shape,axes\n", "no rows"),
+        ("a.csv", "shape,axes,Axes\n8,0,0", "two columns for axes"),
+        ("a.csv", "shape,axes\n" + "8,0\n" * 100_001, "limit of 100,000"),
+        ("a.json", '[{"shape": 8', "not valid JSON"),
+        ("a.json", "null", "expected a list"),
+        ("a.toml", "[[x]\n", "not valid TOML"),
+        ("a.xlsx", "PK", "as CSV"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_bad_file_is_one_line_that_names_it(tmp_path, name, text, cause):
+    with pytest.raises(ValueError, match=f"{name}: .*{cause}"):
+        read(tmp_path, text, name)
+
+
+@given(st.sampled_from(["plain.csv", "semicolons.csv", "wrapped.json", "list.toml"]), st.data())
+def test_damage_gives_rows_or_a_clear_error(tmp_path, name, data):
+    content = FORMS[name]
+    start = data.draw(st.integers(0, len(content)))
+    patch = data.draw(st.sampled_from([b"", b'"', b"\0", b",", b"[]", b"{}", b"\n", b"-", b"e9", b"\xff"]))
+    content = content[:start] + patch + content[start + data.draw(st.sampled_from([0, 1, 4, 999])) :]
+    try:
+        assert all(isinstance(item.reduction, Reduction) for item in read(tmp_path, content, name).items)
+    except ValueError as error:
+        assert len(str(error).splitlines()) == 1
+
+
+@given(st.integers(0, 10**12))
+def test_numbers_read_however_they_are_grouped(n):
+    forms = [f"{n}", f"{n:,}", f"{n}.0", f"{n:_}", f"{n:,}".replace(",", "\u202f"), f"{n:.15E}"]
+    assert [whole_cell(form) for form in forms] == [n] * len(forms)
+    assert real_cell(f"{n},25") == real_cell(f"{n:,}.25") == n + 0.25
