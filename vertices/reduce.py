@@ -97,6 +97,11 @@ class ReduceCosts:
         """What a regions vertex costs before its first region."""
         return 31 if self.op in _SCALAR_REGIONS else 33
 
+    @property
+    def vector_regions(self) -> bool:
+        """Whether the regions vertex handles several outputs at once."""
+        return self.op not in _SCALAR_REGIONS and self.width > 1
+
     def region(self, outputs: Count, slices: Count, rows: Count) -> Count:
         """One region of a regions vertex: `outputs` neighbours, from `rows` rows in `slices` slices."""
         if self.op in _SCALAR_REGIONS:

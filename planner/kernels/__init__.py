@@ -1,1 +1,1 @@
-"""kernels."""
+"""Work on one tile: which vertices reduce a box, on which workers, in how many passes."""

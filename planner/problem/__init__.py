@@ -1,1 +1,1 @@
-"""problem."""
+"""What is asked: the reduction, the constraints, and the limits and files of all input."""

@@ -18,5 +18,13 @@ class NoPlanError(Exception):
         self.nearest = dict(nearest or {})
 
 
+class OutOfTimeError(NoPlanError):
+    """The time limit ran out before any plan was found."""
+
+
 class CheckError(Exception):
     """A well-formed schedule breaks a rule of the machine, or computes the wrong result."""
+
+
+class DoesNotFitError(NoPlanError, ValueError):
+    """The input alone is too large for the tiles that are to hold it: bad input for which no plan exists."""

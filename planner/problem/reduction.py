@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, cast
 
 from ...vertices.dtypes import DType, parse_dtype
 from ...vertices.names import spelling
@@ -182,7 +182,7 @@ def _partials_type(op: Op, dtype: DType, value: object) -> DType:
 def _scale(value: object) -> float | None:
     if value is None:
         return None
-    if isinstance(value, bool) or not isinstance(value, Real) or not (value < 1e300 and -value < 1e300):
+    if isinstance(value, bool) or not isinstance(value, Real) or not abs(cast(float, value)) < 1e300:
         raise ValueError(f"scale must be a finite number, not {value!r}")
     return float(value)
 

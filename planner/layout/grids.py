@@ -1,0 +1,153 @@
+"""Grid layouts: one block of the tensor per tile."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...vertices.counting import Count, ceil_div
+from ...vertices.names import unknown
+from ..problem.constraints import format_tiles, parse_tiles
+from ..problem.limits import MAX_RANGES, require_within
+from ..problem.reduction import Reduction, parse_ints
+from .boxes import LEVELS, corner, dense, levels
+from .layouts import Layout
+from .ranges import Ranges, Renumbering
+from .tables import Ints, expand, ints, offsets
+
+
+@dataclass(frozen=True, init=False)
+class Grid:
+    """One block of shape `block` per tile; blocks at the edges are smaller.
+
+    `order` lists the axes from the outermost in memory to the innermost, and `tiles` gives the tile of each
+    block, the blocks counted in row-major order. Both default to 0, 1, 2 and so on.
+
+    >>> str(Grid((1, 8, 4), order=(0, 2, 1), tiles=range(64, 128)))
+    'grid:1,8,4:order=0,2,1:tiles=64-127'
+    """
+
+    block: tuple[int, ...]
+    order: tuple[int, ...] | None
+    tiles: tuple[int, ...] | None
+
+    def __init__(
+        self,
+        block: str | Iterable[int],
+        order: str | Iterable[int] | None = None,
+        tiles: str | Iterable[int] | None = None,
+    ) -> None:
+        sizes = parse_ints("a grid's block", block)
+        if any(size < 1 for size in sizes):
+            raise ValueError(f"a grid's block needs sizes of at least 1, not {sizes}")
+        axes = None if order is None else parse_ints("a grid's order", order)
+        if axes is not None and sorted(axes) != list(range(len(sizes))):
+            raise ValueError(
+                f"a grid's order must list each of the axes 0 to {len(sizes) - 1} once, not {axes}"
+            )
+        numbers = None if tiles is None else parse_tiles("a grid's tiles", tiles)
+        self.__dict__.update(block=sizes, order=axes, tiles=numbers)
+
+    @classmethod
+    def parse(cls, text: str) -> "Grid":
+        """Reads `grid:BLOCK[:order=AXES][:tiles=TILES]`."""
+        _, block, *settings = text.split(":")
+        options = {key.strip().lower(): value for key, _, value in (part.partition("=") for part in settings)}
+        for key in options.keys() - {"order", "tiles"}:
+            raise unknown("grid setting", key, ["order", "tiles"])
+        return cls(block, **options)
+
+    def __str__(self) -> str:
+        order = "" if self.order is None else f":order={','.join(map(str, self.order))}"
+        tiles = "" if self.tiles is None else f":tiles={format_tiles(self.tiles)}"
+        return f"grid:{','.join(map(str, self.block))}{order}{tiles}"
+
+
+@dataclass(frozen=True)
+class _Blocks:
+    """The blocks into which a grid cuts some axes, in row-major order: per axis, each one's start and size."""
+
+    start: dict[int, Ints]
+    size: dict[int, Ints]
+    count: int
+
+    @classmethod
+    def over(cls, axes: Sequence[int], shape: Sequence[int], block: Sequence[int]) -> "_Blocks":
+        count = math.prod(ceil_div(shape[axis], block[axis]) for axis in axes)
+        rest, start = np.arange(count), {}
+        for axis in reversed(axes):
+            rest, index = divmod(rest, ceil_div(shape[axis], block[axis]))
+            start[axis] = index * block[axis]
+        return cls(start, {axis: np.minimum(block[axis], shape[axis] - start[axis]) for axis in axes}, count)
+
+    def volume(self, axes: Iterable[int]) -> Ints:
+        return math.prod((self.size[axis] for axis in axes), start=np.ones(self.count, np.int64))
+
+    def ranges(self, shape: Sequence[int], order: Sequence[int]) -> Ranges:
+        """The flat ranges of each block, whose number is their `tile`, with its axes stored in `order`."""
+        axes = sorted(self.start)
+        stride = {axis: math.prod(shape[later] for later in axes if later > axis) for axis in axes}
+        outer, run = [axis for axis in order if axis in stride], np.ones(self.count, np.int64)
+        while outer and (np.all(self.size[outer[-1]] == 1) or np.all(run == stride[outer[-1]])):
+            run = run * self.size[outer.pop()]
+        block, rest = expand(self.volume(outer))
+        lo = sum((self.start[axis] * stride[axis] for axis in axes), start=0 * run)[block]
+        for axis in reversed(outer):
+            rest, index = divmod(rest, self.size[axis][block])
+            lo += index * stride[axis]
+        return Ranges.of(len(lo), tile=block, lo=lo, hi=lo + run[block]).joined()
+
+
+def grid_layout(name: str, reduction: Reduction, grid: Grid, tiles: int) -> Layout:
+    """The layout of a tensor that has elements. Outputs are numbered block by block, in memory order."""
+    shape, rank = reduction.shape, len(reduction.shape)
+    if len(grid.block) != rank:
+        raise ValueError(f"layout {name} has {len(grid.block)} sizes, but shape {shape} has {rank}")
+    block = [min(size, length) for size, length in zip(grid.block, shape, strict=True)]
+    order = grid.order or range(rank)
+    tile = _tiles(name, grid, math.prod(map(ceil_div, shape, block)), tiles)
+    blocks = _Blocks.over(range(rank), shape, block)
+    kept = [axis for axis in range(rank) if axis not in reduction.axes]
+
+    def first(axes: Sequence[int]) -> Ints:
+        """Per block, how many indices along `axes` the blocks before it have."""
+        number: Count = np.zeros(blocks.count, np.int64)
+        for axis in axes:
+            number = number * ceil_div(shape[axis], block[axis]) + blocks.start[axis] // block[axis]
+        volumes = _Blocks.over(axes, shape, block).volume(axes)
+        return ints((np.cumsum(volumes) - volumes)[number])
+
+    dims = levels([blocks.size[axis] for axis in order], [axis in reduction.axes for axis in order])
+    counts = math.prod(dims[:-LEVELS], start=np.ones(blocks.count, np.int64))
+    require_within("boxes of the layout", int(counts.sum()), MAX_RANGES)
+    parent, nth = expand(counts)
+    dims = [np.broadcast_to(size, blocks.count)[parent] for size in dims]
+    at = nth * math.prod(dims[-LEVELS:])
+    row, out = corner(at, dims)
+    row, out = row + first(reduction.axes)[parent], out + first(kept)[parent]
+    boxes = dense(len(parent), dims[-LEVELS:], tile=tile[parent], at=at, row=row, out=out)
+
+    def ranges() -> Ranges:
+        found = blocks.ranges(shape, order)
+        return found.replace(tile=tile[found.tile])[np.argsort(tile[found.tile], kind="stable")]
+
+    def numbering() -> Renumbering:
+        runs = _Blocks.over(kept, shape, block).ranges(shape, order).replace(tile=0).joined()
+        return Renumbering(runs.lo, offsets(runs.tile, runs.size), runs.size)
+
+    return Layout(name, name, boxes, ranges, numbering=numbering)
+
+
+def _tiles(name: str, grid: Grid, blocks: int, tiles: int) -> Ints:
+    if blocks > tiles:
+        raise ValueError(f"layout {name} needs {blocks:,} tiles, and the target has {tiles:,}")
+    if grid.tiles is None:
+        return np.arange(blocks)
+    if len(grid.tiles) != blocks or len(set(grid.tiles)) != blocks:
+        raise ValueError(
+            f"the grid has {blocks} blocks, so it needs {blocks} different tiles, not {len(set(grid.tiles))}"
+        )
+    if max(grid.tiles) >= tiles:
+        raise ValueError(f"the grid uses tile {max(grid.tiles)}, but the last tile is {tiles - 1}")
+    return ints(grid.tiles)

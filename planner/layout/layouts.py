@@ -1,0 +1,113 @@
+"""An input layout in the form that the planner uses, and the layouts that are made from ranges or blocks."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ...vertices.counting import ceil_div
+from ..problem.reduction import Reduction
+from .boxes import Boxes, cut, dense, merged
+from .ranges import Ranges, Renumbering
+from .tables import Ints, expand, offsets, total
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Where the input starts.
+
+    `boxes` tile the reduction's matrix. A layout may number the outputs in its own way, to make each tile's
+    consecutive; `numbering` then leads from the result's order to its own. That and `ranges` can be as long
+    as the tensor, so they are made only when needed.
+    """
+
+    name: str
+    spec: object  # what a plan file stores
+    boxes: Boxes
+    ranges: Callable[[], Ranges]
+    rotate: Callable[[], Boxes] | None = None
+    numbering: Callable[[], Renumbering] | None = None
+
+    @cached_property
+    def upright(self) -> Boxes:
+        """The boxes for work on the tiles."""
+        return merged(self.boxes) if self.rotate and len(self.boxes) else self.boxes
+
+    @cached_property
+    def rotated(self) -> Boxes:
+        """The same, with broken rows joined to the whole ones. It is `upright` itself if that helps nowhere."""
+        if self.rotate is None or not len(self.boxes):
+            return self.upright
+        boxes = merged(self.rotate())
+        return boxes if boxes.width.sum() < self.upright.width.sum() else self.upright
+
+    def elements(self, tiles: int) -> Ints:
+        """Input elements on each tile."""
+        return total(self.boxes.tile, self.boxes.width * self.boxes.depth, tiles)
+
+
+def from_ranges(name: str, spec: object, reduction: Reduction, ranges: Ranges) -> Layout:
+    """The layout in which each tile has its `ranges` end to end."""
+    boxes = cut(reduction, ranges) if len(ranges) else Boxes.of(0)
+    return Layout(name, spec, boxes, lambda: ranges, lambda: cut(reduction, ranges, rotate=True))
+
+
+def flat_indices(index: Ints, shape: Sequence[int], axes: Sequence[int]) -> Ints:
+    """Where in a tensor of `shape` the elements lie that `index` counts along `axes`, other axes being 0."""
+    flat = np.zeros_like(index)
+    stride = 1
+    for axis in reversed(range(len(shape))):
+        if axis in axes:
+            index, along = divmod(index, shape[axis])
+            flat += along * stride
+        stride *= shape[axis]
+    return flat
+
+
+def from_blocks(
+    name: str, reduction: Reduction, outputs: Ranges, row: Ints, rows: Ints, panel: int
+) -> Layout:
+    """The layout that gives each of `outputs` that many `rows` from `row` on, in panels of `panel` columns."""
+    panels, rest = divmod(outputs.size, panel)
+    at, count = offsets(outputs.tile, outputs.size * rows), len(outputs)
+    done = panels * panel
+    whole = dense(count, (1, 1, panels, rows, panel), tile=outputs.tile, at=at, out=outputs.lo, row=row)
+    last = dense(
+        count, (1, 1, 1, rows, rest), tile=outputs.tile, at=at + done * rows, out=outputs.lo + done, row=row
+    )
+    boxes = Boxes.concat([whole[panels > 0], last[rest > 0]])
+    boxes = boxes[np.lexsort((boxes.at, boxes.tile))]
+    return Layout(name, "free", boxes, lambda: _element_ranges(reduction, boxes))
+
+
+def regular_blocks(reduction: Reduction, tiles: Ints, rows: int, width: int, panel: int) -> Layout:
+    """The layout that cuts the reduction's matrix into blocks of `rows` by `width`, one on each of `tiles`."""
+    depth, outputs = reduction.depth, reduction.outputs
+    bands, pieces = ceil_div(depth, rows), ceil_div(outputs, width)
+    if bands * pieces > len(tiles):
+        raise ValueError(
+            f"blocks of {rows} by {width} need {bands * pieces} tiles, and there are {len(tiles)}"
+        )
+    piece, band = divmod(np.arange(bands * pieces), bands)
+    hi = np.minimum(piece * width + width, outputs)
+    blocks = Ranges.of(len(piece), tile=tiles[: len(piece)], lo=piece * width, hi=hi)
+    order = "" if width == 1 else ", row by row" if panel >= width else f", in panels {panel} wide"
+    name = f"free: each tile has {rows} inputs of {width} output{'s' * (width > 1)}{order}"
+    return from_blocks(name, reduction, blocks, band * rows, np.minimum(rows, depth - band * rows), panel)
+
+
+def _element_ranges(reduction: Reduction, boxes: Boxes) -> Ranges:
+    """The ranges of dense, simple boxes that keep the reduction's own order of rows and outputs."""
+    kept = [axis for axis in range(len(reduction.shape)) if axis not in reduction.axes]
+    sizes = boxes.width * boxes.depth
+    parts = []
+    for batch in np.split(np.arange(len(boxes)), np.flatnonzero(np.diff(np.cumsum(sizes) >> 20)) + 1):
+        parent, nth = expand(sizes[batch])
+        box = batch[parent]
+        rest, b = divmod(nth, boxes.b[box])
+        a, r = divmod(rest, boxes.r[box])
+        flat = flat_indices(boxes.row[box] + r, reduction.shape, reduction.axes)
+        flat += flat_indices(boxes.out[box] + a * boxes.b[box] + b, reduction.shape, kept)
+        parts.append(Ranges.of(len(flat), tile=boxes.tile[box], lo=flat, hi=flat + 1).joined())
+    return Ranges.concat(parts).joined()

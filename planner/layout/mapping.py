@@ -1,0 +1,97 @@
+"""Tile mappings as users give them: per tile a list of `[lo, hi]`, in Python or in a JSON file."""
+
+import os
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from ..problem.files import read_json
+from ..problem.limits import MAX_RANGES, require_within
+from .ranges import Ranges
+from .tables import ints
+
+
+def read_mapping(spec: Any, elements: int, tiles: int, what: str) -> Ranges:
+    """The checked ranges of the `what` ("input" or "output") mapping. Only an output's may overlap."""
+    where = f"the {what} mapping"
+    if isinstance(spec, str | os.PathLike):
+        where, spec = f"{os.fspath(spec)}: {where}", read_json(spec)
+    try:
+        ranges = _parse(spec, elements, tiles)
+        _require_cover(ranges, elements, copies=what == "output")
+    except ValueError as error:
+        raise ValueError(f"{where} {error}") from None
+    return ranges
+
+
+def to_lists(ranges: Ranges) -> list[list[list[int]]]:
+    """The form that `read_mapping` reads."""
+    lists: list[list[list[int]]] = [[] for _ in range(int(ranges.tile.max(initial=-1)) + 1)]
+    for tile, lo, hi in zip(ranges.tile.tolist(), ranges.lo.tolist(), ranges.hi.tolist(), strict=True):
+        lists[tile].append([lo, hi])
+    return lists
+
+
+def _is_list(value: object) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.ndim > 0
+    return isinstance(value, Sequence) and not isinstance(value, str | bytes)
+
+
+def _is_whole(value: object) -> bool:
+    return type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))
+
+
+def _shown(value: object) -> str:
+    text = " ".join(repr(value).split())
+    return text if len(text) <= 40 else text[:37] + "..."
+
+
+def _per_tile(spec: Any) -> list[tuple[int, Any]]:
+    if isinstance(spec, Mapping):
+        for key in spec:
+            if not (str(key).isascii() and str(key).isdigit() and len(str(key)) < 18):
+                raise ValueError(f"has the key {_shown(key)}, which is not a tile number")
+        return sorted(((int(key), value) for key, value in spec.items()), key=lambda item: item[0])
+    if not _is_list(spec):
+        raise ValueError(f"must be a list that has, per tile, a list of [lo, hi], not {_shown(spec)}")
+    return list(enumerate(spec))
+
+
+def _parse(spec: Any, elements: int, tiles: int) -> Ranges:
+    per_tile = _per_tile(spec)
+    for tile, listed in per_tile:
+        if not _is_list(listed):
+            raise ValueError(f"gives tile {tile} {_shown(listed)}, not a list of [lo, hi]")
+    require_within("ranges", sum(len(listed) for _, listed in per_tile), MAX_RANGES)
+    rows = []
+    for tile, listed in per_tile:
+        for pair in listed:
+            if not (_is_list(pair) and len(pair) == 2 and _is_whole(pair[0]) and _is_whole(pair[1])):
+                raise ValueError(f"gives tile {tile} {_shown(pair)}, not a range [lo, hi] of whole numbers")
+            lo, hi = pair
+            if not 0 <= lo <= hi <= elements:
+                raise ValueError(
+                    f"gives tile {tile} the range [{lo}, {hi}], which is not within 0 to {elements}"
+                )
+            if lo < hi and tile >= tiles:
+                raise ValueError(
+                    f"puts the range [{lo}, {hi}] on tile {tile}, but the last tile is {tiles - 1}"
+                )
+            if lo < hi:
+                rows.append((tile, lo, hi))
+    owner, first, end = ints(rows).reshape(-1, 3).T
+    return Ranges.of(len(rows), tile=owner, lo=first, hi=end)
+
+
+def _require_cover(ranges: Ranges, elements: int, copies: bool) -> None:
+    ranges = ranges[np.argsort(ranges.lo, kind="stable")]
+    reach, begin = np.append(0, np.maximum.accumulate(ranges.hi)), np.append(ranges.lo, elements)
+    if len(gaps := np.flatnonzero(begin > reach)):
+        raise ValueError(f"has a gap: no tile holds the range [{reach[gaps[0]]}, {begin[gaps[0]]}]")
+    if not copies and len(twice := np.flatnonzero(begin < reach)):
+        one, other = (f"[{ranges.lo[i]}, {ranges.hi[i]}] on tile {ranges.tile[i]}" for i in twice[0] - (1, 0))
+        shared = f"[{begin[twice[0]]}, {min(reach[twice[0]], ranges.hi[twice[0]])}]"
+        raise ValueError(f"has an overlap: the range {shared} is in both {one} and {other}")

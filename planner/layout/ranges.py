@@ -1,0 +1,75 @@
+"""Ranges of a flattened tensor on tiles, and renumberings of such ranges."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .tables import Column, Ints, Rows, clusters, overlaps, starts, subtract
+
+APART = 1 << 46
+"""More than any index, so that `tile * APART + index` keeps the ranges of different tiles apart."""
+
+
+class Ranges(Rows):
+    """`tile` has the elements `lo` to `hi`. For results, they lie in `buffer` from `at` on."""
+
+    tile = Column()
+    lo = Column()
+    hi = Column()
+    buffer = Column()
+    at = Column()
+
+    @property
+    def size(self) -> Ints:
+        """Elements in each range."""
+        return self.hi - self.lo
+
+    def keyed(self) -> tuple[Ints, Ints]:
+        """`lo` and `hi` on one line on which no two tiles meet."""
+        return self.tile * APART + self.lo, self.tile * APART + self.hi
+
+    def narrowed(self, rows: Ints, lo: Ints, hi: Ints) -> "Ranges":
+        """The parts `lo` to `hi` of these rows."""
+        whole = self[rows]
+        lo, hi = np.maximum(lo, whole.lo), np.minimum(hi, whole.hi)
+        return whole.replace(lo=lo, hi=hi, at=whole.at + lo - whole.lo)
+
+    def within(self, other: "Ranges") -> "Ranges":
+        """The parts that `other` also has on the same tile."""
+        i, j = overlaps(*self.keyed(), *other.keyed())
+        return self.narrowed(i, other.lo[j], other.hi[j])
+
+    def without(self, other: "Ranges") -> "Ranges":
+        """The parts that `other` does not have on the same tile."""
+        i, lo, hi = subtract(*self.keyed(), *other.keyed())
+        return self.narrowed(i, lo - self.tile[i] * APART, hi - self.tile[i] * APART)
+
+    def united(self) -> "Ranges":
+        """Each tile's elements as few sorted ranges. Places in memory are dropped."""
+        _, lo, hi = clusters(*self.keyed(), touching=True)
+        return Ranges.of(len(lo), tile=lo // APART, lo=lo % APART, hi=hi - lo // APART * APART)
+
+    def joined(self, in_memory: bool = False) -> "Ranges":
+        """Joins each range to the one before it where it carries on from it, if asked also `in_memory`."""
+        new = starts(self.tile, self.buffer, (self.lo - self.at) * in_memory)
+        new[1:] |= self.lo[1:] != self.hi[:-1]
+        return self[new].replace(hi=self.hi[np.roll(new, -1)])
+
+
+@dataclass(frozen=True, eq=False)
+class Renumbering:
+    """`size[i]` indices from `old[i]` on are numbered from `new[i]` on. Others have no number."""
+
+    old: Ints
+    new: Ints
+    size: Ints
+
+    def forward(self, ranges: Ranges) -> Ranges:
+        """`ranges` in the new numbers."""
+        i, j = overlaps(ranges.lo, ranges.hi, self.old, self.old + self.size)
+        parts, shift = ranges.narrowed(i, self.old[j], self.old[j] + self.size[j]), (self.new - self.old)[j]
+        return parts.replace(lo=parts.lo + shift, hi=parts.hi + shift)
+
+    def backward(self, ranges: Ranges) -> Ranges:
+        """`ranges` in the old numbers."""
+        return Renumbering(self.new, self.old, self.size).forward(ranges)

@@ -1,0 +1,188 @@
+"""Tables of integers, and the array idioms that keep the planner from looping over their rows."""
+
+from collections.abc import Iterable
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...vertices.counting import Count
+
+Ints = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+
+
+class Column:
+    """Declares a column of a `Rows` table."""
+
+    def __init__(self, default: int = 0) -> None:
+        self.default = default
+        self.index = 0
+
+    def __get__(self, table: "Rows", owner: type) -> Ints:
+        column: Ints = table.data[self.index]
+        return column
+
+
+class Rows:
+    """A table whose columns are the rows of one array, so that selecting and joining are single calls.
+
+    Tables are never changed in place.
+    """
+
+    columns: ClassVar[dict[str, Column]]
+
+    def __init_subclass__(cls) -> None:
+        cls.columns = {name: value for name, value in vars(cls).items() if isinstance(value, Column)}
+        for index, column in enumerate(cls.columns.values()):
+            column.index = index
+
+    def __init__(self, data: Ints) -> None:
+        self.data = data
+
+    @classmethod
+    def of(cls, length: int, /, **values: Count) -> Self:
+        """A table of `length` rows. Scalars are repeated, and missing columns take their defaults."""
+        data = np.empty((len(cls.columns), length), np.int64)
+        for name, column in cls.columns.items():
+            data[column.index] = values.pop(name, column.default)
+        assert not values, f"{cls.__name__} has no columns {list(values)}"
+        return cls(data)
+
+    @classmethod
+    def concat(cls, tables: Iterable[Self]) -> Self:
+        """The rows of all `tables`, in order."""
+        parts = [table.data for table in tables]
+        if not parts:
+            return cls.of(0)
+        return cls(parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1))
+
+    def replace(self, **values: Count) -> Self:
+        """A copy with these columns changed."""
+        data = self.data.copy()
+        for name, value in values.items():
+            data[self.columns[name].index] = value
+        return type(self)(data)
+
+    def distinct(self) -> tuple[Self, Ints]:
+        """The different rows, and for each row which of them it is."""
+        first, inverse = classes(*self.data)
+        return self[first], inverse
+
+    def __len__(self) -> int:
+        return int(self.data.shape[1])
+
+    def __getitem__(self, rows: Ints | Mask) -> Self:
+        return type(self)(self.data.compress(rows, 1) if rows.dtype == bool else self.data.take(rows, 1))
+
+
+def ints(values: Any) -> Ints:
+    """`values` as an array of 64-bit integers."""
+    return np.asarray(values, np.int64)
+
+
+def expand(counts: Ints) -> tuple[Ints, Ints]:
+    """For `counts[i]` children of each `i`: every child's parent, and its number among its siblings."""
+    parent = np.repeat(np.arange(len(counts)), counts)
+    return parent, np.arange(len(parent)) - np.repeat(np.cumsum(counts) - counts, counts)
+
+
+def starts(*keys: Ints) -> Mask:
+    """Which rows differ, in some key, from the row before."""
+    new = np.zeros(len(keys[0]), bool)
+    new[:1] = True
+    for key in keys:
+        new[1:] |= key[1:] != key[:-1]
+    return new
+
+
+def classes(*keys: Ints) -> tuple[Ints, Ints]:
+    """The first row of each different combination of keys, and each row's combination."""
+    varying = [key for key in keys if len(key) and key.min() != key.max()] or [keys[0]]
+    order = np.lexsort(varying[::-1])
+    new = starts(*(key[order] for key in varying))
+    inverse = np.empty(len(order), np.int64)
+    inverse[order] = np.cumsum(new) - 1
+    return order[new], inverse
+
+
+def offsets(group: Ints, sizes: Ints) -> Ints:
+    """Where each item starts when the items of every group are laid end to end, in their order."""
+    order = np.argsort(group, kind="stable")
+    before = np.cumsum(sizes[order]) - sizes[order]
+    placed = np.empty(len(group), np.int64)
+    placed[order] = before - np.maximum.accumulate(np.where(starts(group[order]), before, 0))
+    return placed
+
+
+def total(index: Ints, values: Count, length: int) -> Ints:
+    """The sum of `values` at each index."""
+    sums = np.zeros(length, np.int64)
+    np.add.at(sums, index, values)
+    return sums
+
+
+def highest(index: Ints, values: Count, length: int) -> Ints:
+    """The largest of `values` at each index, or 0."""
+    most = np.zeros(length, np.int64)
+    np.maximum.at(most, index, values)
+    return most
+
+
+def least_of_each(group: Ints, *keys: Ints) -> Ints:
+    """Per group that occurs, in rising order, the row with the least keys. The first key counts most."""
+    order = np.lexsort((*keys[::-1], group))
+    return order[starts(group[order])]
+
+
+def overlaps(lo: Ints, hi: Ints, other_lo: Ints, other_hi: Ints) -> tuple[Ints, Ints]:
+    """Every pair (i, j) of an interval and an other interval that share a point. None may be empty."""
+    order = np.argsort(other_lo, kind="stable")
+    sorted_lo, sorted_hi = other_lo[order], other_hi[order]
+    end = np.searchsorted(sorted_lo, hi)
+    if (sorted_hi[1:] >= sorted_hi[:-1]).all():  # none is nested, so each interval meets a run of them
+        first = np.searchsorted(sorted_hi, lo, "right")
+        i, nth = expand(np.maximum(end - first, 0))
+        return i, order[first[i] + nth]
+    first = np.searchsorted(sorted_lo, lo)
+    i, nth = expand(end - first)
+    mine = np.argsort(lo, kind="stable")
+    after = np.searchsorted(lo[mine], other_lo, "right")
+    j, mth = expand(np.searchsorted(lo[mine], other_hi) - after)
+    return np.concatenate([i, mine[after[j] + mth]]), np.concatenate([order[first[i] + nth], j])
+
+
+def cut_at(lo: Ints, hi: Ints, cuts: Ints) -> tuple[Ints, Ints, Ints]:
+    """Cuts intervals at the sorted points `cuts`, which include their ends: (parent, lo, hi) per piece."""
+    first = np.searchsorted(cuts, lo)
+    parent, nth = expand(np.searchsorted(cuts, hi) - first)
+    return parent, cuts[first[parent] + nth], cuts[first[parent] + nth + 1]
+
+
+def cut_every(lo: Ints, hi: Ints, step: Count) -> tuple[Ints, Ints, Ints]:
+    """Cuts intervals at the multiples of `step`: (parent, lo, hi) per piece."""
+    step = np.broadcast_to(step, lo.shape)
+    first = lo // step
+    parent, nth = expand((hi - 1) // step - first + 1)
+    step = step[parent]
+    begin = (first[parent] + nth) * step
+    return parent, np.maximum(begin, lo[parent]), np.minimum(begin + step, hi[parent])
+
+
+def clusters(lo: Ints, hi: Ints, touching: bool = False) -> tuple[Ints, Ints, Ints]:
+    """Joins intervals that overlap (or just touch): each interval's cluster, and each cluster's lo and hi."""
+    order = np.argsort(lo, kind="stable")
+    reach = np.maximum.accumulate(hi[order])
+    new = np.ones(len(lo), bool)
+    new[1:] = lo[order][1:] >= reach[:-1] + touching
+    member = np.empty(len(lo), np.int64)
+    member[order] = np.cumsum(new) - 1
+    return member, lo[order][new], reach[np.roll(new, -1)]
+
+
+def subtract(lo: Ints, hi: Ints, other_lo: Ints, other_hi: Ints) -> tuple[Ints, Ints, Ints]:
+    """What no other interval covers of each interval: (parent, lo, hi) per piece."""
+    _, first, end = clusters(other_lo, other_hi, touching=True)
+    gap_lo, gap_hi = np.append(-1, end), np.append(first, np.iinfo(np.int64).max)
+    i, j = overlaps(lo, hi, gap_lo, gap_hi)
+    return i, np.maximum(lo[i], gap_lo[j]), np.minimum(hi[i], gap_hi[j])
