@@ -45,7 +45,8 @@ def _from_fields(values: Mapping[str, Any]) -> Target:
     for key in values:
         if key not in keys:
             raise unknown("target field", key, keys)
-    return Target.from_dict(values)
+    whole = {key: int(value) for key, value in values.items() if type(value) is float and value.is_integer()}
+    return Target.from_dict({**values, **whole})  # so that a size may be written 1e6
 
 
 def _from_file(path: FilePath) -> Target:

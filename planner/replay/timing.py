@@ -14,6 +14,7 @@ from ...vertices.reduce import ReduceCosts
 from ...vertices.tile import Tile
 from ..problem.errors import CheckError
 from ..problem.limits import require_within
+from ..problem.targets import TargetSpec, resolve_target
 from ..schedules.schedule import OPS, Exchange, JointSchedule, Kind, Schedule, Table
 from .arrays import Flags, Ints, equal_rows, row_keys, sums
 from .jobs import Pass
@@ -46,7 +47,7 @@ class Measured:
     """The input, the exchange code and the buffers that are live in the step."""
 
 
-def measure(schedule: Schedule | JointSchedule, target: Target | None = None) -> Measured:
+def measure(schedule: Schedule | JointSchedule, target: TargetSpec | None = None) -> Measured:
     """The figures of a schedule on its own target or another, without running it on data.
 
     Raises `CheckError` if a transfer or vertex is illegal. The result, the claimed cycles and the fit in
@@ -67,12 +68,12 @@ def blaming(schedule: Schedule | JointSchedule, member: int) -> Iterator[None]:
 
 
 def prepare_members(
-    schedule: Schedule | JointSchedule, target: Target | None
+    schedule: Schedule | JointSchedule, target: TargetSpec | None
 ) -> tuple[list[Program], Target]:
     """The program of each member, and the target that they are counted on."""
     members = (schedule,) if isinstance(schedule, Schedule) else schedule.schedules
     first = members[0]
-    target = target or first.target
+    target = first.target if target is None else resolve_target(target)
     figures = len(first.steps) * target.tiles * (target.workers + 6)
     require_within("figures for steps on tiles", figures, MAX_STEP_FIGURES)
     programs = []

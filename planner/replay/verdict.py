@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from ...model.target import Target
 from ..problem.errors import CheckError
+from ..problem.targets import TargetSpec
 from ..schedules.schedule import JointSchedule, Schedule
 from .probe import probe
 from .timing import Measured, blaming, count, prepare_members
@@ -17,7 +17,7 @@ class Checked:
     peak_bytes: int
 
 
-def check(schedule: Schedule | JointSchedule, target: Target | None = None) -> Checked:
+def check(schedule: Schedule | JointSchedule, target: TargetSpec | None = None) -> Checked:
     """Checks the rules, the memory, the result against NumPy, and the claimed cycles.
 
     On a `target` other than the schedule's own the cycles are counted afresh, and the claim is not held

@@ -57,7 +57,7 @@ def document(schedule: Schedule | JointSchedule) -> dict[str, Any]:
             "problem": schedule.problem.to_dict(),
             "cycles": int(schedule.cycles),
             "buffers": {name: str(dtype) for name, dtype in schedule.buffers.items()},
-            "input": _input(schedule.input),
+            "input": _input(schedule.input, schedule.target.tiles),
             "steps": [_step(step, names) for step in schedule.steps],
             "output": _rows(schedule.output, names),
         }
@@ -69,8 +69,8 @@ def _rows(table: Table, names: Names) -> list[list[Any]]:
     return list(map(list, zip(*columns, strict=True)))
 
 
-def _input(ranges: Table) -> list[list[list[int]]]:
-    tiles: list[list[list[int]]] = [[] for _ in range(ranges["tile"].max(initial=-1) + 1)]
+def _input(ranges: Table, count: int) -> list[list[list[int]]]:
+    tiles: list[list[list[int]]] = [[] for _ in range(ranges["tile"].max(initial=count - 1) + 1)]
     for tile, lo, hi in ranges.tolist():
         tiles[tile].append([lo, hi])
     return tiles

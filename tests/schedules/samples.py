@@ -55,6 +55,7 @@ def exchange(*transfers):
 def document(shape, axes, buffers, steps, output, input=None, cycles=0, **problem):
     dtype = buffers["in"]
     defaults = {"op": "add", "dtype": dtype, "out_dtype": dtype, "partials_type": dtype}
+    held = [[[0, int(np.prod(shape))]]] if input is None else input
     return {
         "format": "tilereduce-schedule",
         "version": 1,
@@ -62,7 +63,7 @@ def document(shape, axes, buffers, steps, output, input=None, cycles=0, **proble
         "problem": {"shape": shape, "axes": axes, **defaults, "scale": None, "update": False, **problem},
         "cycles": cycles,
         "buffers": buffers,
-        "input": [[[0, int(np.prod(shape))]]] if input is None else input,
+        "input": held + [[] for _ in range(TARGET["tiles"] - len(held))],
         "steps": steps,
         "output": output,
     }

@@ -93,7 +93,7 @@ def test_malformed_files(tmp_path, reader, data, message):
     [
         ("t.toml", 'preset = "MK1"\ntiles = 64 # a corner\n'),
         ("t.json", '{"preset": "mk1", "tiles": 64}'),
-        ("t.txt", ' {"preset": "mk1", "tiles": 64}'),
+        ("t.txt", ' {"preset": "mk1", "tiles": 6.4e1}'),
         ("t.toml.gz", 'preset = "mk1"\ntiles = 64'),
     ],
 )

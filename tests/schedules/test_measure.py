@@ -97,7 +97,7 @@ def test_another_target_must_have_the_tiles_and_workers():
     with pytest.raises(CheckError, match="no tile 1"):
         checked(two_tiles(), Target(tiles=1))
     with pytest.raises(CheckError, match="no worker 1"):
-        checked(two_tiles(), Target(workers=1))
+        checked(two_tiles(), {"preset": "mk1", "workers": 1})
 
 
 def test_row_keys_survive_columns_too_wide_to_pack():
