@@ -1,1 +1,79 @@
-"""Plans reductions."""
+"""Plans reductions: problem, layout, search, plan, schedule, replay.
+
+Names load on first use, so that the command starts at once.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ..model.target import Target
+    from .layout.grids import Grid
+    from .layout.setting import Linear
+    from .plans.overlays import JointPlan
+    from .plans.results import NoPlan, Plan
+    from .plans.stages import Stage
+    from .problem.constraints import Constraints, Pin
+    from .problem.errors import CheckError, NoPlanError
+    from .problem.reduction import Reduction
+    from .replay import check
+    from .schedules import JointSchedule, Schedule, load_schedule
+    from .search.api import compare, load_plan, lower_bound, pareto_front, plan, stage_graph
+    from .search.joint import plan_jointly
+    from .strategies.rules import STRATEGIES, Situation
+
+_HOMES = {
+    "..model.target": "Target",
+    ".layout.grids": "Grid",
+    ".layout.setting": "Linear",
+    ".plans.overlays": "JointPlan",
+    ".plans.results": "NoPlan Plan",
+    ".plans.stages": "Stage",
+    ".problem.constraints": "Constraints Pin",
+    ".problem.errors": "CheckError NoPlanError",
+    ".problem.reduction": "Reduction",
+    ".replay": "check",
+    ".schedules": "JointSchedule Schedule load_schedule",
+    ".search.api": "compare load_plan lower_bound pareto_front plan stage_graph",
+    ".search.joint": "plan_jointly",
+    ".strategies.rules": "STRATEGIES Situation",
+}
+
+__all__ = [
+    "STRATEGIES",
+    "CheckError",
+    "Constraints",
+    "Grid",
+    "JointPlan",
+    "JointSchedule",
+    "Linear",
+    "NoPlan",
+    "NoPlanError",
+    "Pin",
+    "Plan",
+    "Reduction",
+    "Schedule",
+    "Situation",
+    "Stage",
+    "Target",
+    "check",
+    "compare",
+    "load_plan",
+    "load_schedule",
+    "lower_bound",
+    "pareto_front",
+    "plan",
+    "plan_jointly",
+    "stage_graph",
+]
+
+if not TYPE_CHECKING:  # hidden from mypy, which would otherwise accept any name
+
+    def __getattr__(name):
+        for module, names in _HOMES.items():
+            if name in names.split():
+                return globals().setdefault(name, getattr(import_module(module, __name__), name))
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

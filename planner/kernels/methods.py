@@ -12,7 +12,6 @@ import numpy as np
 
 from ...vertices.counting import Count, ceil_div, round_up
 from ...vertices.dtypes import DType
-from ...vertices.operations import Op
 from ...vertices.reduce import ReduceCosts
 from ..layout.boxes import Boxes
 from ..layout.tables import Column, Ints, Mask, Rows, least_of_each
@@ -118,7 +117,7 @@ def choose(recipe: Recipe, jobs: Jobs, keep: int = 1, passes: int = PASSES) -> M
 
 @lru_cache(maxsize=4096)
 def _remembered(recipe: Recipe, data: bytes, passes: int) -> Methods:
-    return _options(recipe, Jobs(np.frombuffer(data, np.int64).reshape(len(Jobs.columns), -1)), passes)
+    return _options(recipe, Jobs(np.frombuffer(data, np.int64).reshape(len(Jobs.fields), -1)), passes)
 
 
 def _options(recipe: Recipe, jobs: Jobs, passes: int) -> Methods:
@@ -165,7 +164,7 @@ def _candidates(recipe: Recipe, jobs: Jobs) -> Iterator[Methods]:
         width = max(column, recipe.costs.pass_width)
         fold = width // np.gcd(b, width)
         able = planes & foldable & (fold > 1) & (r >= 3 * fold) & (phase % np.gcd(b, column) == 0)
-        if recipe.op is not Op.LOG_ADD:  # the other operations read a run as fast as they read a column
+        if recipe.op.accumulates:  # the single vertex reads a run as fast, and starts sooner
             able &= ~runs
         yield from _divide(recipe, jobs, able, Kind.STRIDED, "fold", fold)
         slow &= ~able
@@ -228,7 +227,12 @@ def _divide(
     elif kind == Kind.REGIONS and costs.vector_regions:
         per_b = round_up(per_b, np.minimum(costs.width, 1 << np.ceil(np.log2(per_b)).astype(np.int64)))
     per_b = np.minimum(round_up(per_b, np.where(scatter & (a == 1), 1, word)), width)
-    per_b = np.where((a > 1) & (width % word != 0), width, per_b)
+    undivided = (a > 1) & (width % word != 0)
+    if kind == Kind.REGIONS:  # whole rows are one slice, and parts of rows a slice each
+        undivided |= call_cycles(kind, costs, width, band, stride) <= call_cycles(
+            kind, costs, per_b, band, stride
+        )
+    per_b = np.where(undivided, width, per_b)
     per_a = ceil_div(a, parts)
     if word > 1 and mode != "fold" and not scatter:
         per_a = np.minimum(round_up(per_a, word // np.gcd(word, b)), a)

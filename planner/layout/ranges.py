@@ -39,6 +39,11 @@ class Ranges(Rows):
         i, j = overlaps(*self.keyed(), *other.keyed())
         return self.narrowed(i, other.lo[j], other.hi[j])
 
+    def within_any(self, other: "Ranges") -> "Ranges":
+        """The parts that `other`, whose ranges do not overlap, has on any tile."""
+        i, j = overlaps(self.lo, self.hi, other.lo, other.hi)
+        return self.narrowed(i, other.lo[j], other.hi[j])
+
     def without(self, other: "Ranges") -> "Ranges":
         """The parts that `other` does not have on the same tile."""
         i, lo, hi = subtract(*self.keyed(), *other.keyed())

@@ -71,6 +71,12 @@ class Setting:
     layout: Layout | None
     destination: Destination
     constraints: Constraints
+    ceiling: int | None = None  # on peak bytes, under the target's memory
+
+    @property
+    def capacity(self) -> int:
+        """The most bytes that may be live on a tile."""
+        return self.target.bytes_per_tile if self.ceiling is None else self.ceiling
 
     @cached_property
     def wanted(self) -> Ranges | None:
@@ -91,7 +97,7 @@ class Setting:
     @cached_property
     def room(self) -> Ints:
         """Bytes that each tile has for anything but its input."""
-        left, limit = self.target.bytes_per_tile - self.input_bytes, self.constraints.max_temp_bytes
+        left, limit = self.capacity - self.input_bytes, self.constraints.max_temp_bytes
         return left if limit is None else np.minimum(left, limit)
 
     @cached_property

@@ -30,11 +30,12 @@ class Rows:
     Tables are never changed in place.
     """
 
-    columns: ClassVar[dict[str, Column]]
+    fields: ClassVar[dict[str, Column]]
 
     def __init_subclass__(cls) -> None:
-        cls.columns = {name: value for name, value in vars(cls).items() if isinstance(value, Column)}
-        for index, column in enumerate(cls.columns.values()):
+        cls.fields = {name: value for name, value in vars(cls).items() if isinstance(value, Column)}
+        assert not cls.fields.keys() & {"data", *dir(Rows)}, "a column hides an attribute of Rows"
+        for index, column in enumerate(cls.fields.values()):
             column.index = index
 
     def __init__(self, data: Ints) -> None:
@@ -43,8 +44,8 @@ class Rows:
     @classmethod
     def of(cls, length: int, /, **values: Count) -> Self:
         """A table of `length` rows. Scalars are repeated, and missing columns take their defaults."""
-        data = np.empty((len(cls.columns), length), np.int64)
-        for name, column in cls.columns.items():
+        data = np.empty((len(cls.fields), length), np.int64)
+        for name, column in cls.fields.items():
             data[column.index] = values.pop(name, column.default)
         assert not values, f"{cls.__name__} has no columns {list(values)}"
         return cls(data)
@@ -61,7 +62,7 @@ class Rows:
         """A copy with these columns changed."""
         data = self.data.copy()
         for name, value in values.items():
-            data[self.columns[name].index] = value
+            data[self.fields[name].index] = value
         return type(self)(data)
 
     def distinct(self) -> tuple[Self, Ints]:

@@ -1,11 +1,13 @@
 """From all of a plan's decisions to its program, and from a program to its schedule."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
 from ..kernels.calls import Calls
 from ..layout.ranges import Ranges
 from ..layout.setting import Setting
-from ..layout.tables import expand, overlaps
+from ..layout.tables import Ints, expand, overlaps
 from ..problem.reduction import Reduction
 from ..schedules.schedule import (
     OUTPUT,
@@ -26,13 +28,22 @@ from .program import Move, Program
 from .starts import begin, with_block, without_input
 
 
-def build(setting: Setting, decisions: Decisions) -> Program:
-    """The program that `decisions` describe. Raises `ValueError` if they do not suit the setting."""
+def build(
+    setting: Setting,
+    decisions: Decisions,
+    check: Callable[[], None] = lambda: None,
+    pools: Sequence[Ints] = (),
+) -> Program:
+    """The program that `decisions` describe. Raises `ValueError` if they do not suit the setting.
+
+    `check` is called before each round, to stop the work by raising. `pools` may give the tiles for each stage.
+    """
     if not setting.reduction.elements:
         return without_input(setting).program
     setting = with_block(setting, decisions.block)
     draft = Draft(setting, (setting.reduction.dtype,))
     for which in range(decisions.rounds):
+        check()
         started = begin(draft, decisions.start, decisions.splits, decisions.rounds, which)
         if started is None:
             raise ValueError("raw input cannot travel, since the layout cuts through words; set keep to 1")
@@ -46,9 +57,10 @@ def build(setting: Setting, decisions: Decisions) -> Program:
                 "some outputs have partials on several tiles, but the plan has no stage for them"
             )
         for level in range(max(map(len, chains), default=0)):
-            draft = draft.advance(
-                [(c[level], level == len(c) - 1) if level < len(c) else None for c in chains]
-            )
+            steps = [
+                (chain[level], level == len(chain) - 1) if level < len(chain) else None for chain in chains
+            ]
+            draft = draft.advance(steps, pools[level] if level < len(pools) else None)
     return draft.delivered().program
 
 

@@ -65,19 +65,21 @@ class Start:
 class Step:
     """One exchange and the passes after it: a tile gathers `factor` partials of `width` outputs.
 
-    It stores them in panels of `panel` outputs (1 transposes them) and reduces them to `keep` rows. The last
-    step takes whatever is left. It may be `direct`: run where the result must end.
+    It stores them in panels of `panel` outputs (1 transposes them), whose rows may be `padded` to whole
+    columns of the strided vertex, and reduces them to `keep` rows. The last step takes whatever is left. It
+    may be `direct`: run where the result must end.
     """
 
     factor: int
     width: int
     panel: int
     keep: int = 1
+    padded: bool = False
     direct: bool = False
 
     def __post_init__(self) -> None:
         _require_counts(self, 1, "factor", "width", "panel", "keep")
-        _require_flags(self, "direct")
+        _require_flags(self, "padded", "direct")
 
 
 @dataclass(frozen=True)

@@ -53,5 +53,6 @@ def deliver(
         total(tile, stop - begin, tiles) + total(sender, 1, tiles),
         touches(parts.tile, parts.buffer, end, tiles) + touches(tile, dst, at + end - first, tiles),
         transfers,
+        closing=True,
     )
     return move, arrived.joined(in_memory=True)

@@ -12,6 +12,7 @@ from ...vertices.dtypes import DType
 from ..kernels.calls import Calls
 from ..kernels.copies import fills
 from ..kernels.passes import new_buffer
+from ..kernels.recipes import lanes
 from ..kernels.tiles import reduce_boxes
 from ..layout.boxes import Boxes
 from ..layout.ranges import Ranges, Renumbering
@@ -88,7 +89,8 @@ class Draft:
             )
             got, columns = self._gather(holding, step, last, direct, pool, buffers)
             pool = np.roll(pool, -len(got.boxes) * (not direct))
-            move = replace(got.move, action=_action(holding, step, last, direct))
+            action, width = _action(holding, step, last, direct), min(got.move.width, holding.columns)
+            move = replace(got.move, action=action, width=width)
             if got.padding:
                 draft, source, buffer = draft._with_identity(holding, got, buffers)
                 move = replace(Move.together([move, got.pad(source, buffer)]), action=move.action)
@@ -160,7 +162,8 @@ class Draft:
             if holding.down
             else min(round_up(step.panel, across), int((slots.at + slots.hi - slots.lo).max()))
         )
-        got = gather(holding, slots, factor, panel, place, buffers, self.setting.target.tiles)
+        pitch = round_up(panel, lanes(holding.recipe.src) if step.padded and not holding.down else 1)
+        got = gather(holding, slots, factor, panel, pitch, place, buffers, self.setting.target.tiles)
         return got, Renumbering(
             slots.lo, slots.piece * _SPAN + slots.at, np.minimum(slots.hi, holding.columns) - slots.lo
         )

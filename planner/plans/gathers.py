@@ -8,7 +8,7 @@ import numpy as np
 from ...vertices.counting import Count, round_up
 from ...vertices.dtypes import DType
 from ..kernels.passes import new_buffer
-from ..kernels.recipes import Recipe, lanes
+from ..kernels.recipes import lanes
 from ..layout.boxes import Boxes
 from ..layout.tables import (
     Column,
@@ -56,11 +56,6 @@ class Gathered:
     pad: Callable[[int, int], Move]
 
 
-def pitch_of(recipe: Recipe, panel: Count) -> Count:
-    """How far apart the rows of a panel lie: padded to whole columns where the strided vertex reads them."""
-    return np.where(panel > 1, round_up(panel, lanes(recipe.src)), 1) if recipe.has_strided else panel
-
-
 def transfer_table(**columns: Count) -> Table:
     """Transfers with these columns."""
     table = np.empty(len(columns["count"]), TRANSFER)
@@ -74,16 +69,18 @@ def gather(
     slots: Slots,
     factor: int,
     panel: int,
+    pitch: int,
     place: Callable[[Ints, Ints], Ints],
     buffers: list[DType],
     tiles: int,
 ) -> Gathered:
     """Sends every band of `factor` rows of each piece to the tile that `place(pieces, sizes)` gives its task.
 
-    Pieces may share columns, which are then multicast. A task stores its columns in panels of `panel`.
+    Pieces may share columns, which are then multicast. A task stores its columns in panels of `panel`,
+    whose rows lie `pitch` apart.
     """
     boxes, word, dtype = holding.boxes, holding.word, holding.recipe.src
-    pieces, pitch = int(slots.piece.max()) + 1, int(pitch_of(holding.recipe, panel))
+    pieces = int(slots.piece.max()) + 1
     widths = highest(slots.piece, slots.at + slots.hi - slots.lo, pieces)
     slots, sends = _single_sends(slots, panel)
 
@@ -110,7 +107,9 @@ def gather(
     left = np.maximum(slots.lo[slot] - out, 0)
     right = np.minimum(slots.hi[slot] - out, strips.width[strip])
     top, bottom = top - strips.row, bottom - strips.row
-    packed = (strips.sr == strips.b) & (strips.b == pitch)  # rows that follow one another on both tiles
+    packed = (
+        (strips.sr == strips.b) & (strips.b == pitch) & (pitch == panel)
+    )  # rows that follow one another on both tiles
     down: Count = (bottom - top)[strip]
     if packed.any():
         joined = packed[strip] & ((panel == 1) | ((right - left == b) & (left % b == 0)))

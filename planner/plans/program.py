@@ -43,6 +43,7 @@ class Move:
     messages: Ints
     touches: Touches
     transfers: Callable[[], Table]
+    closing: bool = False  # whether it only copies finished results
 
     @staticmethod
     def together(moves: Sequence["Move"]) -> "Move":
@@ -184,6 +185,11 @@ class Program:
     def moves(self) -> list[Move]:
         """The exchanges."""
         return [step for step in self.steps if isinstance(step, Move)]
+
+    @property
+    def passes(self) -> list[Pass]:
+        """The compute passes."""
+        return [step for step in self.steps if isinstance(step, Pass)]
 
 
 def _sum(arrays: Iterable[Ints]) -> Ints:

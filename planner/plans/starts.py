@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...vertices.counting import ceil_div, round_up
+from ...vertices.casts import cast_cycles
+from ...vertices.counting import Count, ceil_div, round_up
 from ...vertices.dtypes import DType
 from ...vertices.operations import TYPE_PAIRS
 from ..kernels.calls import Calls, assign_workers
@@ -17,7 +18,7 @@ from ..layout.boxes import Boxes, deal
 from ..layout.layouts import from_blocks, regular_blocks
 from ..layout.ranges import Ranges
 from ..layout.setting import Setting
-from ..layout.tables import Mask, clusters, highest, least_of_each, offsets, overlaps, total
+from ..layout.tables import Ints, Mask, clusters, highest, least_of_each, offsets, overlaps, total
 from .decisions import Block, Start
 from .drafts import Draft
 from .holdings import Holding, hold, hold_raw, stack_rows
@@ -30,6 +31,15 @@ def must_widen(setting: Setting) -> bool:
         reduction.dtype is DType.HALF
         and (DType.HALF, reduction.partials_type) not in TYPE_PAIRS[reduction.op]
     )
+
+
+def widening_cycles(setting: Setting, elements: Count, widen: bool = False) -> Count:
+    """About what that cast takes on a tile with so many elements, if there is one."""
+    target = setting.target
+    if not (widen or must_widen(setting)):
+        return 0
+    share = cast_cycles(DType.HALF, DType.FLOAT, elements // target.workers // 2 * 2, target.tile)
+    return target.launch_cycles + target.workers * share
 
 
 def first_recipe(setting: Setting, widen: bool = False) -> Recipe:
@@ -126,7 +136,7 @@ def without_input(setting: Setting) -> Draft:
     return draft.with_passes([assign_workers(calls, setting.target.workers)], buffers)
 
 
-def group_depths(partials: Boxes) -> tuple[np.ndarray, np.ndarray]:
+def group_depths(partials: Boxes) -> tuple[Ints, Ints]:
     """For boxes of one row: each one's run of overlapping boxes, and each run's greatest depth."""
     lo, hi = partials.out, partials.out + partials.width
     member, first, _ = clusters(lo, hi)

@@ -4,6 +4,8 @@ MAX_RANK = 32
 MAX_ELEMENTS = 1 << 44
 MAX_RANGES = 2_000_000
 """Ranges in a mapping that the user lists, or boxes that a layout is cut into."""
+MAX_JOINT = 256
+"""Reductions that are planned to run together."""
 MAX_FILE_BYTES = 1 << 30
 """A schedule file, after decompression."""
 MAX_SMALL_FILE_BYTES = 1 << 26

@@ -1,1 +1,1 @@
-"""reports."""
+"""Plans for people: text, HTML pages, notebook output and traces."""

@@ -1,1 +1,1 @@
-"""search."""
+"""Finds the plan: the stage graph, CP-SAT over it, exact counts of its best paths, and the lower bound."""

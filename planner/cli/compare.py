@@ -1,0 +1,33 @@
+"""`tilereduce compare`: one reduction under every strategy."""
+
+import argparse
+
+from ..problem.errors import NoPlanError
+from ..problem.files import write_atomically
+from .options import add_problem_arguments, print_json, problem_from, warn
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds the verb's arguments."""
+    add_problem_arguments(parser)
+    parser.add_argument("--report", metavar="FILE.html", help="write a page with the strategies side by side")
+
+
+def run(args: argparse.Namespace) -> None:
+    """Prints a row for each strategy. It fails only if none has a plan."""
+    from ..plans.results import Plan
+    from ..search.api import compare
+
+    plans = compare(**problem_from(args))
+    found = [plan for plan in plans if isinstance(plan, Plan)]
+    if args.report and found:
+        from ..reports.html import report_page
+
+        write_atomically(args.report, report_page(found[0], plans))
+    if args.json:
+        print_json([plan.to_dict() for plan in plans])
+    else:
+        print(plans)
+    warn(message for plan in found for message in plan.warnings)
+    if not found:
+        raise NoPlanError(str(plans[0].error))

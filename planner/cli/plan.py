@@ -1,0 +1,30 @@
+"""`tilereduce plan`: the best plan for one reduction, or a strategy's."""
+
+import argparse
+
+from ..problem.files import write_atomically
+from .options import add_problem_arguments, problem_from
+from .outputs import add_output_arguments, show
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds the verb's arguments."""
+    add_problem_arguments(parser)
+    strategies = "best (default), popops, conv, balanced, single-stage, two-stage, binary-tree or gather"
+    parser.add_argument("--strategy", default="best", help=strategies)
+    add_output_arguments(parser).add_argument(
+        "--report", metavar="FILE.html", help="a page that compares it with all strategies"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    """Plans, writes the files asked for, and prints the plan."""
+    from ..search.api import compare, plan
+
+    problem = problem_from(args)
+    found = plan(**problem, strategy=args.strategy)
+    if args.report:
+        from ..reports.html import report_page
+
+        write_atomically(args.report, report_page(found, compare(**problem)))
+    show(found, args)

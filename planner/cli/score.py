@@ -1,0 +1,24 @@
+"""`tilereduce score`: counts a saved plan again."""
+
+import argparse
+
+from .outputs import add_output_arguments, show
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds the verb's arguments."""
+    parser.add_argument("plan", metavar="PLAN", help="a file from `plan --save`, perhaps edited")
+    parser.add_argument(
+        "--target", help="count on this target instead: mk1, mk2, bow, or a TOML or JSON file"
+    )
+    parser.add_argument("--tiles", type=int, metavar="N", help="count on a target with this many tiles")
+    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    add_output_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    """Loads the plan, and prints it as `plan` does."""
+    from ..problem.targets import resolve_target
+    from ..search.api import load_plan
+
+    show(load_plan(args.plan, args.target and resolve_target(args.target), tiles=args.tiles), args)

@@ -1,0 +1,65 @@
+"""Straight lines under the vertex estimators: what no kernel can beat. They are read off the estimators."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from ...vertices.counting import Count
+from ...vertices.reduce import ReduceCosts
+from .recipes import QUICK_OPS, Recipe
+
+_PERIOD = 1 << 10  # rows: a multiple of every vector width
+
+
+@dataclass(frozen=True)
+class Floor:
+    """A vertex with m outputs that merges away e values takes at least `first + rate·e` worker cycles, and at
+    least `base + each·m + rate·e`."""
+
+    first: float
+    base: float
+    each: float
+    rate: float
+    width: int  # the outputs for which `first` and `rate` hold
+
+
+@cache
+def floors(costs: ReduceCosts) -> tuple[Floor, ...]:
+    """A floor for each kind of vertex that the machine allows for these types and this operation."""
+    return tuple(_floors(costs))
+
+
+def _floors(costs: ReduceCosts) -> Iterator[Floor]:
+    def line(cycles: Callable[[Count], Count], width: int, base: float) -> Floor:
+        """From the cycles of `width` outputs by their rows, of which `base` are paid once for all outputs."""
+        rows = np.arange(1, _PERIOD + 2)
+        values = cycles(rows)
+        slope = (values[-1] - values[0]) / _PERIOD
+        first = float((values - slope * (rows - 1)).min())
+        return Floor(first, base, (first - base) / width, slope / width, width)
+
+    if costs.op in QUICK_OPS:
+        yield line(lambda rows: costs.continuous(1, rows), 1, float(costs.continuous(0, 2)))
+        if costs.src.floating:
+            width = costs.pass_width
+            yield line(lambda rows: costs.strided(width, rows, width), width, costs.strided_passes(0, 0, 0))
+    if costs.op.accumulates:
+        yield line(costs.single, 1, 0)
+    empty = costs.regions_setup + costs.region(0, 1, 1)
+    widths = [1 << bit for bit in range(costs.width.bit_length() if costs.vector_regions else 1)]
+    lines = [line(lambda rows, n=n: costs.regions_setup + costs.region(n, 1, rows), n, empty) for n in widths]  # type: ignore[misc]
+    first, each, rate = (min(getattr(one, name) for one in lines) for name in ("first", "each", "rate"))
+    yield Floor(first, empty, each, rate, widths[-1])
+
+
+def pass_floor(recipe: Recipe, rows: Count, width: Count, keep: int = 1) -> Count:
+    """Tile cycles that no kernel beats on `rows` rows of `width` outputs, if it may leave up to `keep` rows."""
+    workers, least = recipe.tile.workers, np.inf
+    for floor in {*floors(recipe.unfinished.costs), *floors(recipe.costs)}:
+        for left in [1] if keep == 1 or floor.each >= floor.rate else [1, np.minimum(keep, rows)]:
+            merging = floor.rate * (rows - left) * width
+            start = np.maximum(workers * floor.first, workers * floor.base + floor.each * left * width)
+            least = np.minimum(least, start + merging)
+    return np.where(rows > 1, recipe.launch + least, 0)

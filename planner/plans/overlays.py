@@ -1,0 +1,180 @@
+"""Programs that run together: their steps lined up, and counted as one."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+
+from ...model.target import Target
+from ..layout.tables import Ints, ints
+from ..problem.constraints import Constraints
+from ..problem.reduction import Reduction
+from ..schedules.schedule import JointSchedule
+from .building import to_schedule
+from .program import Cost, Move, Pass, Program, stage_costs
+
+Slot = Sequence[Move | Pass | None]
+"""What each member does in one step."""
+
+
+@dataclass(frozen=True, eq=False)
+class Overlay:
+    """Programs with the same number of steps, where step n is of one kind in all that have it."""
+
+    programs: tuple[Program, ...]
+
+    @cached_property
+    def steps(self) -> list[list[Move | Pass]]:
+        """The parts of each step."""
+        return [
+            [part for part in slot if part] for slot in zip(*(p.steps for p in self.programs), strict=True)
+        ]
+
+    @cached_property
+    def costs(self) -> list[Cost]:
+        """The cost of each stage."""
+        return stage_costs(self.programs[0].setting.target, self.steps)
+
+    @property
+    def cycles(self) -> int:
+        """The count of the joint schedule."""
+        return sum(cost.cycles for cost in self.costs)
+
+    @cached_property
+    def temporary_bytes(self) -> Ints:
+        """Per tile, the most that is ever live beyond the inputs."""
+        # Each program's table is steps × tiles, so a long list adds them up without keeping them.
+        return ints(ints(sum(replace(program).temporary_bytes for program in self.programs)).max(axis=0))
+
+    @property
+    def peak_bytes(self) -> int:
+        """The most that is ever live on one tile."""
+        return int(
+            (self.temporary_bytes + sum(program.setting.input_bytes for program in self.programs)).max()
+        )
+
+    def meets(self, constraints: Constraints) -> bool:
+        """Whether the limits that add up over members hold: memory, and the number of exchanges."""
+        exchanges = sum(isinstance(parts[0], Move) for parts in self.steps)
+        if constraints.max_stages is not None and exchanges > constraints.max_stages:
+            return False
+        within = (
+            constraints.max_temp_bytes is None or (self.temporary_bytes <= constraints.max_temp_bytes).all()
+        )
+        return bool(within) and self.peak_bytes <= self.programs[0].setting.target.bytes_per_tile
+
+
+def in_turn(programs: Sequence[Program]) -> Overlay:
+    """One program after another."""
+    lengths = [len(program.steps) for program in programs]
+    return Overlay(
+        tuple(
+            replace(
+                program, steps=(*[None] * sum(lengths[:n]), *program.steps, *[None] * sum(lengths[n + 1 :]))
+            )
+            for n, program in enumerate(programs)
+        )
+    )
+
+
+def side_by_side(programs: Sequence[Program]) -> Overlay:
+    """The programs' first exchanges as one, their second as one, and so on; closing copies come last."""
+    slots: list[Slot] = []
+    for stage in zip_longest(*map(_stages, programs), fillvalue=[None]):
+        moves, *passes = zip_longest(*stage)
+        slots += [moves, *map(_on_idle_workers, passes)]
+    slots.append([next((move for move in program.moves if move.closing), None) for program in programs])
+    slots = [slot for slot in slots if any(slot)]
+    return Overlay(
+        tuple(replace(program, steps=tuple(slot[n] for slot in slots)) for n, program in enumerate(programs))
+    )
+
+
+def _stages(program: Program) -> list[list[Move | Pass | None]]:
+    """Each stage as its exchange and its passes. The first has no exchange."""
+    stages: list[list[Move | Pass | None]] = [[None]]
+    for step in program.steps:
+        if isinstance(step, Pass):
+            stages[-1].append(step)
+        elif step and not step.closing:
+            stages.append([step])
+    return stages
+
+
+def _on_idle_workers(slot: Slot) -> Slot:
+    """Renumbers each pass's workers, so that on every tile its longest work goes to the least busy worker."""
+    placed: list[Move | Pass | None] = []
+    load: Ints | None = None
+    for one in slot:
+        if isinstance(one, Pass):
+            if load is not None:
+                worker = np.empty_like(load)
+                np.put_along_axis(
+                    worker, np.argsort(-one.work, 1, kind="stable"), np.argsort(load, 1, kind="stable"), 1
+                )
+                one = Pass(one.calls.replace(worker=worker[one.calls.tile, one.calls.worker]), one.target)
+            load = one.work if load is None else load + one.work
+        placed.append(one)
+    return placed
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class JointPlan:
+    """A plan for reductions that run together. `in_turn_cycles` is the sum of their best plans alone."""
+
+    status: str
+    lower_bound: int
+    in_turn_cycles: int
+    _overlay: Overlay
+
+    @property
+    def reductions(self) -> tuple[Reduction, ...]:
+        """What the plan computes."""
+        return tuple(program.setting.reduction for program in self._overlay.programs)
+
+    @property
+    def target(self) -> Target:
+        """The chip that it is counted on."""
+        return self._overlay.programs[0].setting.target
+
+    @property
+    def cycles(self) -> int:
+        """The count of the joint schedule."""
+        return self._overlay.cycles
+
+    @property
+    def peak_bytes(self) -> int:
+        """The most that is ever live on one tile."""
+        return self._overlay.peak_bytes
+
+    @property
+    def stages(self) -> tuple[Cost, ...]:
+        """The `sync`, `exchange` and `compute` cycles of each stage."""
+        return tuple(self._overlay.costs)
+
+    def schedule(self) -> JointSchedule:
+        """Every member's transfers and vertices, in the joint format."""
+        kinds = [isinstance(parts[0], Move) for parts in self._overlay.steps]
+        return JointSchedule(
+            self.cycles, tuple(to_schedule(one, kinds, self.cycles) for one in self._overlay.programs)
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The figures, for JSON."""
+        figures = {
+            name: getattr(self, name)
+            for name in ("status", "cycles", "in_turn_cycles", "lower_bound", "peak_bytes")
+        }
+        problems = [reduction.to_dict() for reduction in self.reductions]
+        return {
+            "strategy": "joint",
+            **figures,
+            "problems": problems,
+            "stages": [asdict(stage) for stage in self.stages],
+        }
+
+    def __repr__(self) -> str:
+        return f"<JointPlan of {len(self.reductions)} reductions: {self.cycles} cycles, {self.in_turn_cycles} in turn>"

@@ -1,0 +1,146 @@
+"""Plans as text for a terminal."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from ..plans.results import PARTS, NoPlan, Plan
+from ..plans.stages import Stage
+
+Table = tuple[list[str], list[list[object]]]
+_NUMBER = re.compile(r"[-+]?[\d,.]+(e[-+]?\d+)?[x%]?|-|")
+
+
+def cell(value: object) -> str:
+    """A value as one line of printable text."""
+    if isinstance(value, int) and not isinstance(value, bool):
+        return f"{value:,}"
+    return "-" if value is None else "".join(c if c.isprintable() else " " for c in str(value))
+
+
+def numeric(column: Iterable[str]) -> bool:
+    """Whether a column of cells should be set flush right."""
+    return all(_NUMBER.fullmatch(text) for text in column)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Aligned columns, numbers flush right."""
+    columns = []
+    for name, *cells in zip(header, *([cell(value) for value in row] for row in rows), strict=True):
+        width, align = max(map(len, [name, *cells])), str.rjust if numeric(cells) else str.ljust
+        columns.append([align(text, width) for text in [name, "-" * width, *cells]])
+    return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
+
+
+def heading(plan: Plan) -> str:
+    """The problem in two lines."""
+    return f"{plan.reduction}, on {plan.target.tiles:,} tiles\nlayout {plan.layout}; result {plan.out_layout}"
+
+
+def vertices_text(stage: Stage) -> str:
+    """A stage's vertices, pass by pass."""
+    return ", then ".join(
+        " + ".join(f"{n:,} {kind}" for kind, n in counts.items()) for counts in stage.vertices
+    )
+
+
+def stage_table(plan: Plan) -> Table:
+    """A row for each stage. Those with an exchange count from 1, as pins do."""
+    header = ["stage", "what happens", "tiles", "fan-in", "outputs/tile", "vertices", *PARTS]
+    first = 0 if plan.stages and not plan.stages[0].exchange else 1
+    rows: list[list[object]] = [
+        [
+            n,
+            s.action,
+            s.tiles,
+            s.reduction_factor,
+            s.outputs_per_tile,
+            vertices_text(s),
+            s.sync,
+            s.exchange,
+            s.compute,
+        ]
+        for n, s in enumerate(plan.stages, first)
+    ]
+    return header, rows
+
+
+def summary(plan: Plan) -> list[tuple[str, str]]:
+    """The plan's figures, as labelled phrases."""
+    precision, rounds = plan.precision, plan.decisions.rounds
+    roundings = f"up to {precision.roundings} roundings; error at most {precision.error_bound:.2g} of {precision.relative_to}"
+    lines = [
+        (
+            "total",
+            f"{plan.cycles:,} model cycles, {plan.microseconds:.3f} µs"
+            + f", in {rounds} rounds" * (rounds > 1),
+        ),
+        ("lower bound", f"{plan.lower_bound:,} cycles (gap {plan.gap:.2f}x); limited by {plan.limited_by}"),
+        (
+            "peak bytes",
+            f"{plan.peak_bytes:,} on a tile, of {plan.target.bytes_per_tile:,}; temporaries {plan.temp_bytes:,}",
+        ),
+        ("precision", roundings if precision.roundings else "exact"),
+        ("status", f"{plan.status}, strategy {plan.strategy}"),
+    ]
+    if plan.estimate is not None:
+        lines.insert(1, ("own estimate", f"{plan.estimate:,} cycles"))
+    return lines
+
+
+def plan_text(plan: Plan) -> str:
+    """What `tilereduce plan` prints."""
+    stages = table(*stage_table(plan)) if plan.stages else "nothing to do: the result is already in place"
+    return "\n\n".join(
+        [heading(plan), stages, "\n".join(f"{label:<13}{text}" for label, text in summary(plan))]
+    )
+
+
+def comparison_table(plans: Sequence[Plan | NoPlan]) -> Table:
+    """A row for each strategy."""
+    least = min((plan.cycles for plan in plans if isinstance(plan, Plan)), default=0)
+    header = ["strategy", "cycles", "vs best", "gap", "limited by", "peak bytes", "fan-ins", "note"]
+    rows: list[list[object]] = []
+    for plan in plans:
+        if isinstance(plan, NoPlan):
+            rows.append([plan.strategy, *[None] * 6, plan.error.removeprefix(f"strategy {plan.strategy} ")])
+            continue
+        notes = [f"own estimate {plan.estimate:,}"] if plan.estimate is not None else []
+        notes += [plan.status] * (plan.status != "complete")
+        ratio = f"{max(plan.cycles, 1) / max(least, 1):.2f}x"
+        rows.append(
+            [
+                plan.strategy,
+                plan.cycles,
+                ratio,
+                f"{plan.gap:.2f}x",
+                plan.limited_by,
+                plan.peak_bytes,
+                fan_ins(plan),
+                "; ".join(notes),
+            ]
+        )
+    return header, rows
+
+
+def fan_ins(plan: Plan) -> str:
+    """The reduction factors of one round's exchanges."""
+    factors = [str(stage.reduction_factor) for stage in plan.stages if stage.exchange]
+    rounds = plan.decisions.rounds
+    if rounds > 1:
+        factors = factors[: max(map(len, plan.decisions.chains), default=0)]
+    return (" ".join(factors) or "none") + f" in {rounds} rounds" * (rounds > 1)
+
+
+def comparison_text(plans: Sequence[Plan | NoPlan]) -> str:
+    """What `tilereduce compare` prints."""
+    top = [heading(plan) for plan in plans if isinstance(plan, Plan)][:1]
+    bound = [f"lower bound {plan.lower_bound:,}; all figures are model cycles" for plan in plans[:1]]
+    return "\n\n".join([*top, table(*comparison_table(plans)), *bound])
+
+
+def front_text(front: Sequence[Plan]) -> str:
+    """What `tilereduce pareto` prints."""
+    rows = [[plan.cycles, plan.peak_bytes, plan.temp_bytes, fan_ins(plan), plan.status] for plan in front]
+    return f"{heading(front[0])}\n\n" + table(
+        ["model cycles", "peak bytes", "temporaries", "fan-ins", "status"], rows
+    )

@@ -1,0 +1,90 @@
+"""The whole search for one reduction: chains, rounds, groups, and every built-in strategy as a candidate."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from ..layout.setting import Setting
+from ..plans.building import build
+from ..plans.decisions import Block, Decisions
+from ..problem.constraints import Constraints
+from ..problem.errors import NoPlanError, OutOfTimeError
+from ..strategies.rules import BUILT_IN, Strategy
+from .chains import search_chain, search_rounds
+from .groups import search_groups
+from .scripts import follow
+from .sources import Starts
+from .walks import Found, Incumbent, OutOfTime, violations
+
+_BOUNDLESS = 1 << 50
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What a search found, if anything, and whether it ran to its end."""
+
+    found: Found | None
+    complete: bool
+    estimate: int | None = None
+
+
+def search_best(starts: Starts, deadline: float | None = None, first: bool = False) -> Outcome:
+    """The plan with the fewest cycles; with `first`, any plan."""
+    setting = starts.setting
+    incumbent = Incumbent(setting, deadline)
+    with suppress(OutOfTime):
+        if not setting.reduction.elements:
+            incumbent.offer(Decisions(), build(setting, Decisions()))
+        elif len(setting.tiles):
+            search_chain(incumbent, starts, first)
+            if incumbent.cramped:
+                search_rounds(incumbent, starts, first)
+            if not (first and incumbent.found):
+                search_groups(incumbent, starts)
+                _try_strategies(incumbent, starts)
+        return Outcome(incumbent.found, complete=True)
+    return Outcome(incumbent.found, complete=False)
+
+
+def _try_strategies(incumbent: Incumbent, starts: Starts) -> None:
+    if starts.setting.layout or incumbent.found:
+        settled, block = settle(starts, incumbent.found)
+        for strategy in BUILT_IN.values():
+            follow(strategy, incumbent, settled, block)
+
+
+def settle(starts: Starts, best: Found | None) -> tuple[Starts, Block | None]:
+    """The starts on which strategies are judged: a free layout is the one that the best plan chose."""
+    if starts.setting.layout or best is None:
+        return starts, None
+    return Starts(best.program.setting), best.decisions.block
+
+
+def search_strategy(
+    strategy: Strategy, starts: Starts, block: Block | None, deadline: float | None
+) -> Outcome:
+    """The strategy's plan on a settled layout. Raises `NoPlanError` with the reason if it has none."""
+    setting = starts.setting
+    if not setting.reduction.elements:
+        return search_best(starts)
+    incumbent = Incumbent(setting, deadline)
+    try:
+        estimate = follow(strategy, incumbent, starts, block)
+        if incumbent.found is None:
+            raise _refusal(strategy, setting, deadline)
+    except OutOfTime:
+        if incumbent.found is None:
+            raise OutOfTimeError(f"no plan for strategy {strategy.name} was found in time") from None
+        return Outcome(incumbent.found, complete=False)
+    return Outcome(incumbent.found, True, estimate)
+
+
+def _refusal(strategy: Strategy, setting: Setting, deadline: float | None) -> NoPlanError:
+    """Plans without any limit, to tell which one the strategy breaks."""
+    loose = replace(
+        setting, constraints=Constraints(use_tiles=setting.constraints.use_tiles), ceiling=_BOUNDLESS
+    )
+    incumbent = Incumbent(loose, deadline)
+    follow(strategy, incumbent, Starts(loose), None)
+    broken = violations(replace(incumbent.found.program, setting=setting)) if incumbent.found else {}
+    reason = "; ".join(broken.values()) or "it takes too many transfers or too much memory"
+    return NoPlanError(f"strategy {strategy.name} does not fit: {reason}", tuple(broken))

@@ -1,0 +1,233 @@
+"""The stage graph: grown level by level from the starts, and pruned to the paths under a limit."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...vertices.counting import Count, ceil_div
+from ..kernels.floors import pass_floor
+from ..layout.tables import Ints, ints
+from ..plans.program import exchange_cycles
+from ..plans.starts import first_recipe, widening_cycles
+from .arcs import END, ROOT, Arcs, stages
+from .rules import UNLIMITED, Rules, Wire
+from .sources import Source
+from .states import KEEPS, Sizes, States, copy_floor, rest_floor, sizes, stage_floor
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+@dataclass(frozen=True, eq=False)
+class StageGraph:
+    """`arcs` between `states`, sorted by level. `cramped` tells that memory ruled out an arc of promise."""
+
+    sources: Sequence[Source]
+    states: States
+    arcs: Arcs
+    cramped: bool
+
+    @cached_property
+    def to_go(self) -> Ints:
+        """Per arc, the cycles of the shortest path that starts with it."""
+        arcs = self.arcs
+        from_state, to_go = np.append(np.full(len(self.states), UNLIMITED), 0), np.empty(len(arcs), np.int64)
+        for level in range(int(arcs.level.max(initial=0)), -1, -1):
+            here = arcs.level == level
+            to_go[here] = np.minimum(arcs.cycles[here] + from_state[arcs.dst[here]], UNLIMITED)
+            if level:
+                np.minimum.at(from_state, arcs.src[here], to_go[here])
+        return to_go
+
+    @cached_property
+    def through(self) -> Ints:
+        """Per arc, the cycles of the shortest path through it."""
+        arcs = self.arcs
+        to_state, before = np.append(np.full(len(self.states), UNLIMITED), 0), np.empty(len(arcs), np.int64)
+        for level in range(int(arcs.level.max(initial=0)) + 1):
+            here = arcs.level == level
+            before[here] = to_state[arcs.src[here]]
+            on = here & (arcs.dst != END)
+            np.minimum.at(to_state, arcs.dst[on], before[on] + arcs.cycles[on])
+        return np.minimum(before + self.to_go, UNLIMITED)
+
+    @property
+    def shortest(self) -> int:
+        """The cycles of the shortest path, or `UNLIMITED` if there is none."""
+        return int(self.through.min(initial=UNLIMITED))
+
+    def pruned(self, limit: int) -> "StageGraph":
+        """The graph of the arcs that lie on a path of at most `limit` cycles."""
+        return StageGraph(
+            self.sources, self.states, self.arcs[self.through <= min(limit, UNLIMITED - 1)], self.cramped
+        )
+
+    def best(self, count: int) -> "StageGraph":
+        """The graph of about the `count` arcs that lie on the shortest paths."""
+        if len(self.arcs) <= count:
+            return self
+        return self.pruned(max(self.shortest, int(np.partition(self.through, count)[count]) - 1))
+
+    def path(self) -> Ints:
+        """The arcs of one shortest path."""
+        path, state = [], ROOT
+        while len(leaving := np.flatnonzero(self.arcs.src == state)) and (not path or state != END):
+            path.append(leaving[self.to_go[leaving].argmin()])
+            state = int(self.arcs.dst[path[-1]])
+        return ints(path)
+
+    def to_networkx(self) -> "nx.MultiDiGraph[Any]":
+        """Paths from "start" to "end" are plans. An edge's `cycles` are its stage's, and a closing copy's."""
+        import networkx as nx
+
+        graph: nx.MultiDiGraph[Any] = nx.MultiDiGraph()
+        graph.add_nodes_from(["start", "end"])
+        for row in self.arcs.data.T.tolist():
+            arc = dict(zip(Arcs.fields, row, strict=True))
+            src, dst = arc["src"], arc["dst"]
+            if dst != END:
+                state = {
+                    name: int(getattr(self.states, name)[dst])
+                    for name in ("level", "depth", "columns", "held")
+                }
+                graph.add_node(dst, **state)
+            shown = {
+                name: arc[name] for name in ("cycles", "factor", "width", "panel", "keep", "direct", "tasks")
+            }
+            graph.add_edge("start" if src == ROOT else src, "end" if dst == END else dst, **shown)
+        return graph
+
+
+def explore(
+    rules: Rules,
+    sources: Sequence[Source],
+    limit: int = UNLIMITED,
+    beam: int = UNLIMITED,
+    check: Callable[[], None] = lambda: None,
+) -> StageGraph:
+    """Every path of at most `limit` cycles, from `sources` and from the free layouts if there are any.
+
+    Only stages that a floor cannot rule out are costed, and on each level only the `beam` most promising.
+    `check` is called now and then, to stop the search by raising.
+    """
+    growth = _Growth(rules, min(limit, UNLIMITED - 1), beam)
+    growth.start(sources)
+    for level in range(1, rules.levels + 1):
+        check()
+        if not len(growth.frontier):
+            break
+        growth.expand(level)
+    return StageGraph(sources, growth.states, Arcs.concat(growth.arcs), growth.cramped).pruned(limit)
+
+
+class _Growth:
+    """A graph while it grows. `frontier` has the states of the last level, and `cost` their shortest paths."""
+
+    def __init__(self, rules: Rules, limit: int, beam: int) -> None:
+        self.rules, self.limit, self.beam = rules, limit, beam
+        self.wires: list[Wire] = []
+        self.states, self.arcs = States.of(0), list[Arcs]()
+        self.frontier, self.cost = States.of(0), np.zeros(0, np.int64)
+        self.cramped = False
+
+    def wire(self, wire: Wire) -> int:
+        if wire not in self.wires:
+            self.wires.append(wire)
+        return self.wires.index(wire)
+
+    def start(self, sources: Sequence[Source]) -> None:
+        rules, setting, target = self.rules, self.rules.setting, self.rules.setting.target
+        found = []
+        for n, source in enumerate(sources):
+            state = source.state.replace(wire=self.wire(source.wire)) if source.wire else source.state
+            copy = 0 if source.wire else int(state.owed[0])
+            if source.wire or ((copy > 0) <= rules.max_stages and not rules.fewest_levels):
+                closing = target.sync_cycles + exchange_cycles(target, copy) if copy else 0
+                arc = Arcs.of(
+                    1,
+                    source=n,
+                    compute=source.cycles,
+                    copy=copy,
+                    cycles=source.cycles * rules.rounds + closing,
+                )
+                found.append((arc, state, arc.cycles))
+        if setting.layout is None:
+            wanted, reduction = setting.wanted, setting.reduction
+            want = reduction.outputs if wanted is None else np.bincount(wanted.tile, wanted.size).max()
+            whole = States.of(1, depth=reduction.depth, columns=reduction.outputs, want=want)
+            wire = Wire(first_recipe(setting))
+            arcs, after, _ = self.costed(wire, whole, np.zeros(1, np.int64), 0)
+            cast = widening_cycles(setting, arcs.factor * arcs.width)
+            arcs = arcs.replace(src=ROOT, compute=arcs.compute + cast, cycles=arcs.cycles + cast)
+            found.append((arcs, after, arcs.cycles))
+        self.add(found)
+
+    def expand(self, level: int) -> None:
+        found, first = [], len(self.states) - len(self.frontier)
+        for n in np.unique(self.frontier.wire):
+            mine = np.flatnonzero(self.frontier.wire == n)
+            arcs, after, cost = self.costed(self.wires[n], self.frontier[mine], self.cost[mine], level)
+            found.append((arcs.replace(src=first + mine[arcs.src]), after, cost))
+        self.add(found)
+
+    def costed(self, wire: Wire, states: States, cost: Ints, level: int) -> tuple[Arcs, States, Ints]:
+        """The promising stages from `states`, where they lead, and the cycles up to their end."""
+        rules, recipe, setting = self.rules, wire.recipe, self.rules.setting
+        may_go_on = cost + rest_floor(rules, recipe, states, 2) <= self.limit if level else np.ones(1, bool)
+        found = sizes(rules, wire, states, np.flatnonzero(may_go_on), level)
+        if not level and setting.reduction.update and setting.destination.name not in ("free", "consumers"):
+            found = found.replace(final=0)
+        state, f, w = states[found.state], found.factor, found.width
+        if level:
+            floor = stage_floor(rules, recipe, state.held, f, w, KEEPS[-1]) * rules.rounds
+            fits = f * w * recipe.src.size * rules.margin <= rules.room[0]
+        else:
+            floor, fits = pass_floor(recipe, f, w, KEEPS[-1]), f * w * recipe.src.size <= setting.capacity
+            state = state.replace(want=w) if setting.destination.name == "consumers" else state
+        held = np.minimum(w, state.columns) * recipe.partial.size
+        after = state.replace(level=level, depth=ceil_div(state.depth, f), held=held)
+        copied = (found.direct == 0) & (level > 0) & (not setting.destination.free)
+        owed = np.maximum(state.owed, copied * state.want * setting.reduction.out_dtype.size)
+        hope = (
+            cost[found.state]
+            + floor
+            + np.where(found.final, copy_floor(rules, owed), rest_floor(rules, recipe.later, after))
+        )
+        self.cramped |= bool((~fits & (hope <= self.limit)).any())
+        found = self.most_promising(found, np.where(fits, hope, np.inf))
+        if not len(found):
+            return Arcs.of(0), States.of(0), cost[:0]
+        arcs, after, fits = stages(rules, wire, states, found, level)
+        cost = cost[arcs.src] + arcs.cycles
+        self.cramped |= bool((~fits & (cost <= self.limit)).any())
+        return arcs[fits], after[fits].replace(wire=self.wire(Wire(recipe.later))), cost[fits]
+
+    def most_promising(self, found: Sizes, hope: Count) -> Sizes:
+        """Those within the limit; of more than `beam`, the best that finish and the best that do not."""
+        rows = []
+        for final in (0, 1):
+            these = np.flatnonzero((hope <= self.limit) & (found.final == final))
+            rows.append(these[np.argsort(hope[these], kind="stable")[: self.beam]])
+        return found[np.concatenate(rows)]
+
+    def add(self, found: Sequence[tuple[Arcs, States, Ints]]) -> None:
+        """Adds a level: the arcs that may still lie on a short path, and their different states."""
+        arcs, after = Arcs.concat(one[0] for one in found), States.concat(one[1] for one in found)
+        cost = np.concatenate([self.cost[:0], *(one[2] for one in found)])
+        done, hope = after.depth == 0, cost.astype(float)
+        for n in np.unique(after.wire[~done]):
+            mine = ~done & (after.wire == n)
+            hope[mine] += rest_floor(self.rules, self.wires[n].recipe, after[mine])
+        self.arcs.append(arcs[done & (hope <= self.limit)])
+        if self.beam < 100 and done.any():  # a narrow beam only looks for a first limit
+            self.limit = min(self.limit, int(cost[done].min()))
+        on = np.flatnonzero(~done & (hope <= self.limit))
+        on = on[np.argsort(hope[on], kind="stable")[: self.beam * 2]]
+        self.frontier, which = after[on].distinct()
+        self.cost = np.full(len(self.frontier), UNLIMITED)
+        np.minimum.at(self.cost, which, cost[on])
+        self.arcs.append(arcs[on].replace(dst=len(self.states) + which))
+        self.states = States.concat([self.states, self.frontier])

@@ -1,0 +1,150 @@
+"""States of the stage graph, the sizes that a stage may take from each, and floors under what is to come."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from ...vertices.counting import Count, ceil_div, round_up
+from ..kernels.floors import floors, pass_floor
+from ..kernels.recipes import Recipe
+from ..layout.tables import Column, Ints, Rows
+from .rules import Rules, Wire
+
+KEEPS = (1, 2, 3, 6)
+"""Rows that a stage's kernel may leave."""
+_SMALL = 64  # every factor up to this is tried
+_FACTOR_GRAINS = np.array([1, 4, 8, 24, 48])
+_WIDTH_GRAINS = np.array([1, 2, 3, 4, 6, 8, 12, 24, 48])
+
+
+class States(Rows):
+    """After `level` exchanges, each of `columns` outputs has `depth` partials, and a tile holds `held` bytes.
+
+    A tile wants up to `want` of those outputs in the end, and `owed` bytes that were finished elsewhere.
+    """
+
+    level = Column()
+    wire = Column()
+    depth = Column()
+    columns = Column()
+    held = Column()
+    want = Column()
+    owed = Column()
+
+
+class Sizes(Rows):
+    """A stage from `state`: `factor` rows of `width` outputs on each tile. A `final` stage finishes them."""
+
+    state = Column()
+    factor = Column()
+    width = Column()
+    final = Column()
+    direct = Column()
+
+
+@lru_cache(maxsize=1024)
+def factors(depth: int, tiles: int) -> Ints:
+    """The factors under `depth` to try: small ones, the least for each number of bands, and round numbers."""
+    least = np.unique(ceil_div(depth, np.arange(2, min(depth, tiles) + 1)))
+    found = np.union1d(np.arange(2, _SMALL + 1), round_up(least[:, None], _FACTOR_GRAINS))
+    return found[(found > 1) & (found < depth) & (found * tiles >= depth)]
+
+
+def sizes(rules: Rules, wire: Wire, states: States, goes_on: Ints, level: int) -> Sizes:
+    """The stages that may be number `level` (0 for a free layout). Only states in `goes_on` may not finish."""
+    factor, width = rules.fixed(level) if level else (None, None)
+    depth, scripted = states.depth, rules.script is not None
+    if factor is None:
+        lists = [factors(int(depth[n]), rules.tiles) for n in goes_on]
+        state = np.repeat(goes_on, [len(one) for one in lists])
+        f = np.concatenate([goes_on[:0], *lists])
+    else:
+        state, f = goes_on, np.full(len(goes_on), factor)
+        f = round_up(np.minimum(f, depth[state]), wire.along) if scripted else f
+    whole = ((f <= depth[state]) | scripted) & (f % wire.along == 0)
+    ends = np.arange(len(states) if level >= rules.fewest_levels or not level else 0)
+    if factor is not None and not scripted:
+        ends = ends[depth[ends] == factor]
+    final = np.append(np.zeros(whole.sum(), np.int64), np.ones(len(ends), np.int64))
+    state, f = np.append(state[whole], ends), np.append(f[whole], depth[ends])
+
+    across = wire.across if level else 1
+    end, bands = round_up(states.columns, across)[state], ceil_div(depth[state], f)
+    if width is None:
+        least = ceil_div(end[:, None], np.maximum(np.array(rules.budgets) // bands[:, None], 1))[:, :, None]
+        grains = _WIDTH_GRAINS[_WIDTH_GRAINS % across == 0]
+        near = round_up(least, across) + across * np.arange(1, 3)
+        widths = np.concatenate([round_up(least, grains), near], axis=2).reshape(len(f), -1 if len(f) else 0)
+        widths = np.sort(np.minimum(widths, end[:, None]), axis=1)
+        row, which = np.nonzero(np.diff(widths, axis=1, prepend=0))
+        w = widths[row, which]
+    else:
+        w = np.minimum(round_up(width, across), end)
+        row = np.flatnonzero((np.minimum(w, states.columns[state]) == width) | scripted)
+        w = w[row]
+    fits = (bands[row] * ceil_div(end[row], w) <= rules.tiles) | scripted
+    row, w = row[fits], w[fits]
+    found = Sizes.of(len(row), state=state[row], factor=f[row], width=w, final=final[row])
+    if level and not rules.setting.destination.free:
+        direct = Sizes.of(len(ends), state=ends, factor=depth[ends], final=1, direct=1)
+        direct = direct.replace(width=round_up(states.want[ends], across))
+        if width is not None and not scripted:
+            direct = direct[states.want[ends] == width]
+        must = True if rules.setting.reduction.update else rules.direct
+        found = Sizes.concat([found[found.final == 0] if must else found] + [direct] * (must is not False))
+    return found[found.factor <= rules.fan_in] if level else found
+
+
+def stage_floor(
+    rules: Rules, recipe: Recipe, held: Count, factor: Count, width: Count, keep: int = 1
+) -> Count:
+    """Cycles that no stage of these sizes beats."""
+    target = rules.setting.target
+    moved = np.maximum(held, factor * width * recipe.src.size) / target.exchange_bytes_per_cycle
+    return target.sync_cycles + moved + pass_floor(recipe, factor, width, keep)
+
+
+def copy_floor(rules: Rules, most_bytes: Count) -> Count:
+    """Cycles of a closing copy, if there is anything to copy."""
+    target = rules.setting.target
+    return np.where(most_bytes > 0, target.sync_cycles + most_bytes / target.exchange_bytes_per_cycle, 0)
+
+
+def rest_floor(rules: Rules, recipe: Recipe, states: States, at_least: int = 1) -> Count:
+    """Cycles that no way to finish from these states beats, in `at_least` stages that gather by `recipe`."""
+    target, setting = rules.setting.target, rules.setting
+    depth, columns, want = states.depth, states.columns, states.want
+    lines = [*floors(recipe.costs), *floors(recipe.unfinished.costs), *floors(recipe.later.costs)]
+    lines += floors(recipe.later.unfinished.costs)
+    overhead = target.sync_cycles + recipe.launch + target.workers * min(line.first for line in lines)
+    per_value = min(recipe.src.size, recipe.partial.size) / target.exchange_bytes_per_cycle
+    share = columns / rules.tiles
+    merging = min(line.rate for line in lines) * (depth - 1) * share
+    first = np.maximum(states.held / target.exchange_bytes_per_cycle, depth * share * per_value)
+
+    fan_in = min(rules.fan_in, max(2, int(rules.room[0]) // min(recipe.src.size, recipe.partial.size)))
+    fewest = np.ceil(np.log(depth) / np.log(fan_in) - 1e-9) if fan_in > 1 else np.where(depth > 1, np.inf, 1)
+    fewest = np.maximum(np.maximum(fewest, at_least), rules.fewest_levels - states.level)
+    left = rules.levels - states.level
+    count = np.maximum(np.minimum(fewest, 99), 2)
+    several = np.minimum(
+        count * overhead + np.maximum(first, count * depth ** (1 / count) * per_value),
+        (count + 1) * overhead + first,
+    )
+    several = np.where(
+        count <= left, np.where(depth > 1, several + merging, count * target.sync_cycles), np.inf
+    )
+    once = np.where((fewest <= 1) & (left >= 1), 0, np.inf)
+    anywhere = np.minimum(
+        several, once + stage_floor(rules, recipe, states.held, depth, ceil_div(columns, rules.tiles))
+    )
+    if setting.destination.free:
+        return anywhere * rules.rounds
+    in_place = np.minimum(
+        once + stage_floor(rules, recipe, states.held, depth, want),
+        np.maximum(several, np.where(depth > 1, 2 * overhead + first + 2 * want * per_value, 0)),
+    )
+    copied = anywhere * rules.rounds + copy_floor(
+        rules, np.maximum(states.owed, want * setting.reduction.out_dtype.size)
+    )
+    return np.minimum(copied, in_place * rules.rounds + copy_floor(rules, states.owed))
