@@ -1,0 +1,36 @@
+"""`tilereduce batch`: plans every reduction of an ONNX model or of a list."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from .options import add_target_arguments, target_from
+from .workload_options import add_workload_arguments, planning, show, workload_from
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds the verb's arguments."""
+    parser.add_argument(
+        "file", metavar="FILE", help="an ONNX model, or a list of problems in CSV, JSON or TOML"
+    )
+    add_target_arguments(parser)
+    add_workload_arguments(parser)
+    parser.add_argument("--schedule", metavar="FILE", help="with --joint, save the joint schedule")
+
+
+def run(args: argparse.Namespace) -> int:
+    """Plans the file. A model's nodes never fail the command; a list's rows do, once the rest is shown."""
+    from ..workloads.batches import plan_batch
+    from ..workloads.tables import printable
+    from ..workloads.tasks import BAD_INPUT
+
+    target, workload = target_from(args), workload_from(args)
+    with planning(args) as keywords:
+        batch = plan_batch(workload, target=target, tiles=args.tiles, schedule=args.schedule, **keywords)
+        show(args, batch, [row.to_record() for row in batch.rows], f"Reductions of {Path(args.file).name}")
+    failed = batch.unplanned
+    if workload.is_model or not failed:
+        return 0
+    more = f" (and {len(failed) - 1:,} more without a plan)" * (len(failed) > 1)
+    print(f"tilereduce: {args.file}: {printable(str(failed[0].error))}{more}", file=sys.stderr)
+    return 2 if any(row.status == BAD_INPUT for row in failed) else 1

@@ -1,0 +1,152 @@
+"""The flags and the output that `batch` and `sweep` have in common."""
+
+import argparse
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..problem.errors import NoPlanError
+from ..problem.files import write_atomically
+from .options import add_constraint_arguments, constraints_from
+
+if TYPE_CHECKING:
+    from ..workloads.items import Workload
+    from ..workloads.results import Batch
+    from ..workloads.sweeps import Sweep
+
+_SETTINGS = {
+    "axes": "the axes to reduce, such as 1, 0,2 or all",
+    "op": "the operation (default: add)",
+    "dtype": "the input's type (default: float); in a model, it replaces every floating-point type",
+    "out_dtype": "the result's type (default: the input's)",
+    "partials_type": "the type of intermediate results",
+    "scale": "a factor on the result",
+    "layout": "where the input starts (default: linear)",
+    "out_layout": "where the result ends (default: free)",
+    "strategy": "how to choose the stages (default: best)",
+    "time_limit": "seconds of search for each problem",
+}
+_OUTPUTS = ("csv", "report", "plot", "schedule")
+
+
+def flag(setting: str) -> str:
+    """The flag for a setting."""
+    return "--" + setting.replace("_", "-")
+
+
+def add_workload_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds the flags for models, for rows without a value of their own, for running, and for output."""
+    group = parser.add_argument_group("ONNX models")
+    group.add_argument(
+        "--dim", action="append", default=[], metavar="NAME=SIZE", help="bind a symbolic size; repeat it"
+    )
+    group.add_argument(
+        "--training", action="store_true", help="let BatchNormalization compute its statistics"
+    )
+    group = parser.add_argument_group("for rows that have no value of their own")
+    for name, text in _SETTINGS.items():
+        group.add_argument(flag(name), metavar=name.split("_")[-1].upper(), help=text)
+    group.add_argument(
+        "--update", action="store_true", default=None, help="combine the result with the old output"
+    )
+    add_constraint_arguments(parser)
+    group = parser.add_argument_group("running")
+    group.add_argument(
+        "--joint", action="store_true", help="let the rows of a list run together, sharing syncs"
+    )
+    group.add_argument(
+        "--jobs", type=int, metavar="N", help="processes (default: up to one a core, for long runs)"
+    )
+    group.add_argument(
+        "--resume",
+        metavar="JOURNAL",
+        help="keep finished plans in this file, and plan only what it lacks; without this flag, "
+        "an interrupted run that writes a file resumes when it is repeated",
+    )
+    group.add_argument(
+        "--progress", action=argparse.BooleanOptionalAction, help="a bar (default: on a terminal)"
+    )
+    group = parser.add_argument_group("output")
+    group.add_argument("--json", action="store_true", help="print a list of objects in place of the table")
+    group.add_argument("--csv", metavar="FILE", help="write the rows as CSV")
+    group.add_argument("--report", metavar="FILE.html", help="write a page that needs no other file")
+
+
+def workload_from(args: argparse.Namespace) -> "Workload":
+    """The model or the list that was named."""
+    from ..workloads.reading import read_workload
+
+    dims = {}
+    for binding in (part for text in args.dim for part in text.split(",")):
+        if not (match := re.fullmatch(r"\s*(.+?)\s*=\s*([0-9]{1,30})\s*", binding)):
+            raise ValueError(f"--dim takes a name and a whole number, such as batch=8, not {binding!r}")
+        dims[match[1]] = int(match[2])
+    return read_workload(args.file, dims=dims, dtype=args.dtype, training=args.training)
+
+
+@contextmanager
+def planning(args: argparse.Namespace) -> Iterator[dict[str, Any]]:
+    """The keywords of `plan_batch` or `plan_sweep`. An unnamed journal lasts until the block ends well."""
+    outputs = [path for name in _OUTPUTS if (path := getattr(args, name, None)) is not None]
+    _require_writable([*outputs, *filter(None, [args.resume])], args.file)
+    files = [
+        path
+        for path in outputs
+        if not os.path.islink(path) and (os.path.isfile(path) or not os.path.exists(path))
+    ]
+    journal = args.resume or (f"{files[0]}.journal" if files else None)
+    keywords = {name: getattr(args, name) for name in (*_SETTINGS, "update", "joint", "jobs")}
+    progress = sys.stderr.isatty() if args.progress is None else args.progress
+    resumed = journal is not None and os.path.exists(journal)
+    try:
+        yield {**keywords, "constraints": constraints_from(args), "journal": journal, "progress": progress}
+    except KeyboardInterrupt:
+        if journal and os.path.exists(journal):
+            print(
+                f"tilereduce: finished plans are in {journal}; repeat the command to go on", file=sys.stderr
+            )
+        raise
+    except (ValueError, NoPlanError):
+        if journal and not (args.resume or resumed):
+            Path(journal).unlink(missing_ok=True)
+        raise
+    if journal and not args.resume:
+        Path(journal).unlink(missing_ok=True)
+
+
+def _require_writable(paths: Sequence[str], source: str | None) -> None:
+    """Finds a mistyped name before the planning, not after it."""
+    taken = [os.path.realpath(source)] if source else []
+    for path in paths:
+        if os.path.realpath(path) in taken:
+            raise ValueError(f"{path} is named twice; writing it would destroy the other")
+        if os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or "."):
+            raise ValueError(
+                f"{path} {'is a folder' if os.path.isdir(path) else 'lies in a folder that does not exist'}"
+            )
+        taken.append(os.path.realpath(path))
+
+
+def show(
+    args: argparse.Namespace, result: "Batch | Sweep", records: Sequence[Mapping[str, Any]], title: str
+) -> None:
+    """Writes the files that were asked for, and prints the table or the JSON."""
+    from ..workloads.tables import csv_text, printable
+    from ..workloads.views import as_html, as_text
+
+    if args.csv is not None:
+        write_atomically(args.csv, csv_text(records))
+    if args.report is not None:
+        write_atomically(args.report, as_html(result, title))
+    text, encoding = (
+        json.dumps(result.to_list(), indent=2) if args.json else as_text(result),
+        sys.stdout.encoding or "utf-8",
+    )
+    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    for note in result.notes:
+        print(f"tilereduce: note: {printable(note)}", file=sys.stderr)

@@ -1,0 +1,197 @@
+"""Plans every reduction of a workload."""
+
+import os
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+from itertools import accumulate, pairwise
+from typing import Any
+
+from ..problem.errors import NoPlanError
+from ..problem.files import FilePath
+from ..problem.limits import MAX_JOINT, require_within
+from .elementwise import elementwise_cycles
+from .items import Item, Workload
+from .reading import read_workload
+from .results import Batch, Row
+from .running import Runner
+from .settings import SettingError, check_setting, only_settings, problem_of
+from .tasks import BAD_INPUT, NO_PLAN, Outcome, Task
+
+
+def plan_batch(
+    workload: Any,
+    *,
+    joint: bool = False,
+    schedule: FilePath | None = None,
+    jobs: int | None = 1,
+    executor: Executor | None = None,
+    journal: FilePath | None = None,
+    progress: bool = False,
+    **settings: Any,
+) -> Batch:
+    """Plans a `Workload`, or anything that `read_workload` takes. Equal problems are planned once.
+
+    `settings`, such as `target`, `tiles`, `layout` or `max_stages`, hold for each row that has none of its
+    own. With `joint`, the rows of a list run together, and their joint `schedule` can be saved. The work is
+    done by `executor`, or else by `jobs` processes (`None`: as many as pay). Finished plans are added to the
+    file `journal`, and those already in it are not planned again.
+
+    >>> rows = [{"shape": (64, 8), "axes": 0, "count": 3}, {"shape": (64, 8), "axes": 5}]
+    >>> [row.share for row in plan_batch(rows, tiles=4).rows]
+    [1.0, None]
+    """
+    settings = checked_settings(settings)
+    workload = read_workload(workload, dtype=settings.get("dtype"))
+    if schedule is not None and not joint:
+        raise ValueError("--schedule saves a joint schedule, so it needs --joint")
+    with Runner(jobs, executor, journal, progress) as runner:
+        return plan_workloads([workload], settings, runner, joint, schedule)[0]
+
+
+def checked_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings for all rows, under their real names. A bad one is no row's fault, and raises."""
+    settings = {name: value for name, value in only_settings(settings).items() if value is not None}
+    for name, value in settings.items():
+        check_setting(name, value)
+    return settings
+
+
+def plan_workloads(
+    workloads: Sequence[Workload],
+    settings: Mapping[str, Any],
+    runner: Runner,
+    joint: bool,
+    schedule: FilePath | None = None,
+) -> list[Batch]:
+    """Plans the rows of all workloads alone, and then those that run together."""
+    if joint and any(workload.is_model for workload in workloads):
+        raise ValueError(
+            "--joint is for lists of independent reductions, and a model's nodes depend on each other"
+        )
+    tables = [[_posed(item, settings) for item in workload.items] for workload in workloads]
+    for rows in tables if joint else ():
+        require_within("runs to plan jointly", sum(row.item.count for row in rows), MAX_JOINT)
+    outcomes = iter(
+        runner.run([Task((row.problem,)) for rows in tables for row in rows if row.problem], "planning")
+    )
+    tables = [[_planned(row, next(outcomes)) if row.problem else row for row in rows] for rows in tables]
+    groups = [_groups(rows, joint, least=1 if schedule else 2) for rows in tables]
+    if schedule is not None and len(groups[0]) != 1:
+        raise ValueError(
+            "a joint schedule needs rows that have a plan, and share one target and one set of constraints"
+        )
+    path = None if schedule is None else os.fspath(schedule)
+    tasks = [
+        _joint_task([rows[i] for i in group], path)
+        for rows, each in zip(tables, groups, strict=True)
+        for group in each
+    ]
+    outcomes = iter(runner.run(tasks, "planning jointly"))
+    batches = []
+    for workload, rows, each in zip(workloads, tables, groups, strict=True):
+        found = [(group, next(outcomes)) for group in each]
+        if schedule is not None and "error" in found[0][1]:
+            raise NoPlanError(f"there is no joint schedule to save: {found[0][1]['error']}")
+        batches.append(_totalled(rows, found, workload.notes))
+    return batches
+
+
+def _failed(row: Row, status: str, message: str, setting: str | None) -> Row:
+    places = [f"row {row.item.row}"] * (row.item.row is not None)
+    places += [f"column {setting}"] * bool(places and setting)
+    return replace(row, status=status, error=f"{', '.join(places)}: {message}" if places else message)
+
+
+def _posed(item: Item, settings: Mapping[str, Any]) -> Row:
+    if item.error is not None:
+        return Row(item, status=BAD_INPUT if item.node is None else NO_PLAN, error=item.error)
+    try:
+        return Row(item, problem_of({**settings, **item.settings}))
+    except SettingError as error:
+        return _failed(Row(item), BAD_INPUT, str(error), error.setting)
+
+
+def _planned(row: Row, outcome: Outcome) -> Row:
+    if "error" in outcome:
+        return _failed(row, outcome["status"], outcome["error"], outcome.get("setting"))
+    plan, steps, problem = outcome["plan"], row.item.elementwise, row.problem
+    return replace(
+        row,
+        status=plan["status"],
+        plan=plan,
+        popops_cycles=outcome["popops_cycles"],
+        elementwise_cycles=elementwise_cycles(steps, problem.reduction, problem.target)
+        if problem and steps is not None
+        else None,
+        total_cycles=plan["cycles"] * row.item.count,
+    )
+
+
+def _groups(rows: Sequence[Row], joint: bool, least: int) -> list[list[int]]:
+    """The places of the rows that are to run together. They must share what a joint plan has one of."""
+    groups = defaultdict(list)
+    for place, row in enumerate(rows):
+        if (
+            (joint or row.item.joint)
+            and row.problem
+            and row.plan
+            and row.item.count
+            and row.problem.strategy == "best"
+        ):
+            groups[row.item.node, row.problem.target, row.problem.constraints, row.problem.time_limit].append(
+                place
+            )
+    return [group for group in groups.values() if sum(rows[place].item.count for place in group) >= least]
+
+
+def _joint_task(rows: Sequence[Row], schedule: str | None) -> Task:
+    return Task(
+        tuple(row.problem for row in rows for _ in range(row.item.count) if row.problem), True, schedule
+    )
+
+
+def _totalled(rows: list[Row], groups: Sequence[tuple[list[int], Outcome]], notes: tuple[str, ...]) -> Batch:
+    bound, number = 0, 0
+    for group, outcome in groups:
+        if "error" in outcome:
+            notes += (f"the rows from {rows[group[0]].name} on run in turn, not jointly: {outcome['error']}",)
+            continue
+        if outcome["status"] == "stopped":
+            notes += (f"time ran out while planning {rows[group[0]].name} and its group jointly",)
+        bound, number = bound + outcome["lower_bound"], number + 1
+        parts = _apportion(outcome["cycles"], [rows[place].total_cycles or 0 for place in group])
+        for place, part in zip(group, parts, strict=True):
+            rows[place] = replace(
+                rows[place], joint_group=number, joint_cycles=outcome["cycles"], total_cycles=part
+            )
+    bound += sum((row.lower_bound or 0) * row.item.count for row in rows if row.joint_group is None)
+    total = sum(row.total_cycles or 0 for row in rows)
+    nodes = _node_cycles(rows)
+    return Batch(
+        tuple(
+            row
+            if row.total_cycles is None
+            else replace(row, share=row.total_cycles / (total or 1), node_cycles=nodes.get(row.item.node))
+            for row in rows
+        ),
+        notes,
+        bound,
+    )
+
+
+def _apportion(whole: int, weights: Sequence[int]) -> list[int]:
+    """Whole numbers in proportion to `weights` that add up to `whole`."""
+    ends = list(accumulate(weights if any(weights) else [1] * len(weights), initial=0))
+    return [hi * whole // ends[-1] - lo * whole // ends[-1] for lo, hi in pairwise(ends)]
+
+
+def _node_cycles(rows: Sequence[Row]) -> dict[int | None, int]:
+    """The whole cost of each node all of whose parts have one."""
+    costs: dict[int | None, int] = defaultdict(int)
+    incomplete = {row.item.node for row in rows if row.elementwise_cycles is None}
+    for row in rows:
+        if row.item.node not in incomplete:
+            costs[row.item.node] += (row.total_cycles or 0) + (row.elementwise_cycles or 0)
+    return costs

@@ -1,0 +1,164 @@
+"""A planned workload: a row per reduction, and the totals."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from .items import Item
+from .settings import SETTINGS, Problem
+
+_DESCRIPTION = ("shape", "axes", "op", "dtype", "out_dtype", "partials_type", "scale", "update", "tiles")
+_SEARCH = ("layout", "out_layout", "strategy")
+_RESULTS = (
+    *(
+        "cycles",
+        "lower_bound",
+        "popops_cycles",
+        "gain",
+        "joint_group",
+        "joint_cycles",
+        "total_cycles",
+        "share",
+    ),
+    *("elementwise_cycles", "node_cycles", "peak_bytes", "status", "error"),
+)
+OWN_COLUMNS = ("name", "count", *_RESULTS, "stages")
+"""The columns of a result that are not settings."""
+
+
+def _ratio(above: int | None, below: int | None) -> float | None:
+    if above is None or below is None or (above and not below):
+        return None
+    return round(above / below, 4) if below else 1.0
+
+
+@dataclass(frozen=True)
+class Row:
+    """One reduction. `cycles`, `lower_bound` and `gain` are for one run of it alone."""
+
+    item: Item
+    problem: Problem | None = field(default=None, compare=False)
+    status: str = ""
+    """The plan's, or else `no plan`, `bad input` or `failed`."""
+    error: str | None = None
+    plan: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """What `tilereduce plan --json` prints."""
+    popops_cycles: int | None = None
+    elementwise_cycles: int | None = None
+    """An estimate of the work around the reduction, outside its schedule."""
+    joint_group: int | None = None
+    """Rows with the same number run together."""
+    joint_cycles: int | None = None
+    """The cycles of that whole group."""
+    total_cycles: int | None = None
+    """What the row adds to the total: `cycles` times its count, or its proportion of `joint_cycles`."""
+    share: float | None = None
+    node_cycles: int | None = None
+    """An estimate for its whole ONNX node: the reductions and the element-wise work."""
+
+    @property
+    def name(self) -> str:
+        """The name in the list, or the node's."""
+        return self.item.name
+
+    @property
+    def cycles(self) -> int | None:
+        """Model cycles, or `None` if there is no plan."""
+        return self.plan.get("cycles")
+
+    @property
+    def lower_bound(self) -> int | None:
+        """Cycles that no schedule can beat."""
+        return self.plan.get("lower_bound")
+
+    @property
+    def peak_bytes(self) -> int | None:
+        """The most that is ever live on one tile."""
+        return self.plan.get("peak_bytes")
+
+    @property
+    def gain(self) -> float | None:
+        """The cycles of `popops` over the plan's."""
+        return _ratio(self.popops_cycles, self.cycles)
+
+    def to_record(self) -> dict[str, Any]:
+        """The row of the CSV file. A carried column named like one of ours gets `input_` in front."""
+        described = dict.fromkeys((*_DESCRIPTION, *_SEARCH))
+        if self.problem is not None:
+            described |= self.problem.reduction.to_dict() | {"tiles": self.problem.target.tiles}
+            described |= {name: as_cell(getattr(self.problem, name)) for name in _SEARCH}
+        given = {
+            name: as_cell(value) for name, value in self.item.settings.items() if described.get(name) is None
+        }
+        record = {"name": self.name, **described, **given, "count": self.item.count}
+        record |= {name: getattr(self, name) for name in _RESULTS}
+        for column, value in self.item.extras.items():
+            while column in record or column in OWN_COLUMNS or column in SETTINGS:
+                column = f"input_{column}"
+            record[column] = value
+        return record
+
+    def to_dict(self) -> dict[str, Any]:
+        """The record, with the rest of the plan's own JSON."""
+        record = self.to_record()
+        rest = {name: value for name, value in self.plan.items() if name not in record}
+        return {**record, "stages": [], **rest}
+
+
+def as_cell(value: object) -> Any:
+    """A setting as one cell."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if value is None or isinstance(value, str | int) or (isinstance(value, float) and abs(value) < 1e300):
+        return value
+    if isinstance(value, list | tuple) and all(isinstance(each, int) for each in value):
+        return list(value)
+    return "(custom)" if isinstance(value, Iterable) or callable(value) else str(value)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A planned workload. The totals are over the rows that have a plan."""
+
+    rows: tuple[Row, ...]
+    notes: tuple[str, ...] = ()
+    lower_bound: int = 0
+    """The bounds of the rows, and of the joint groups, added up."""
+
+    @property
+    def unplanned(self) -> tuple[Row, ...]:
+        """The rows that have no plan."""
+        return tuple(row for row in self.rows if row.cycles is None)
+
+    @property
+    def cycles(self) -> int:
+        """Model cycles of everything, joint groups running together and all else in turn."""
+        return sum(row.total_cycles or 0 for row in self.rows)
+
+    @property
+    def microseconds(self) -> float:
+        """How long `cycles` take, each row at its target's clock."""
+        return sum(row.problem.target.microseconds(row.total_cycles or 0) for row in self.rows if row.problem)
+
+    @property
+    def in_turn_cycles(self) -> int:
+        """The total with nothing planned jointly."""
+        return sum((row.cycles or 0) * row.item.count for row in self.rows)
+
+    @property
+    def elementwise_cycles(self) -> int:
+        """The estimates of element-wise work, which `cycles` leaves out."""
+        return sum((row.elementwise_cycles or 0) * row.item.count for row in self.rows)
+
+    @property
+    def gain(self) -> float | None:
+        """The cycles of `popops` over the plans', both run in turn, on the rows that `popops` can plan."""
+        both = [
+            (row.popops_cycles, row.cycles or 0, row.item.count) for row in self.rows if row.popops_cycles
+        ]
+        return _ratio(sum(p * n for p, _, n in both), sum(c * n for _, c, n in both)) if both else None
+
+    def to_list(self) -> list[dict[str, Any]]:
+        """What `tilereduce batch --json` prints."""
+        return [row.to_dict() for row in self.rows]

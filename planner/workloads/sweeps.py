@@ -1,0 +1,124 @@
+"""Plans a reduction, or a whole workload, at every combination of some settings."""
+
+import math
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from itertools import islice, product
+from typing import Any
+
+from ...vertices.counting import listed
+from ..problem.files import FilePath
+from ..problem.limits import require_within
+from .batches import checked_settings, plan_workloads
+from .items import Item, Workload
+from .lists import MAX_ROWS
+from .reading import read_workload
+from .results import Batch, as_cell
+from .running import Runner
+from .settings import check_setting, only_settings
+
+
+@dataclass(frozen=True)
+class Point:
+    """The workload, planned with one value of each setting that varies."""
+
+    values: Mapping[str, Any]
+    batch: Batch
+
+    @property
+    def cycles(self) -> int | None:
+        """Model cycles of the rows that have a plan, or `None` if none has."""
+        return self.batch.cycles if len(self.batch.unplanned) < len(self.batch.rows) else None
+
+    def to_record(self) -> dict[str, Any]:
+        """The values and the totals. `error` is that of the first row without a plan."""
+        batch, failed = self.batch, self.batch.unplanned
+        totals = {
+            "cycles": batch.cycles,
+            "microseconds": round(batch.microseconds, 6),
+            "lower_bound": batch.lower_bound,
+            "gain": batch.gain,
+            "peak_bytes": max((row.peak_bytes or 0 for row in batch.rows), default=0),
+        }
+        stopped = any(row.status == "stopped" for row in batch.rows)
+        return {
+            **{name: as_cell(value) for name, value in self.values.items()},
+            **(dict.fromkeys(totals) if self.cycles is None else totals),
+            "unplanned": len(failed),
+            "status": failed[0].status if failed else "stopped" if stopped else "complete",
+            "error": failed[0].error if failed else None,
+        }
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """A point for each combination; the last setting varies fastest."""
+
+    points: tuple[Point, ...]
+
+    @property
+    def varied(self) -> tuple[str, ...]:
+        """The names of the settings."""
+        return tuple(self.points[0].values)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """The notes of all points, each once."""
+        return tuple(dict.fromkeys(note for point in self.points for note in point.batch.notes))
+
+    def to_list(self) -> list[dict[str, Any]]:
+        """What `tilereduce sweep --json` prints."""
+        return [point.to_record() for point in self.points]
+
+
+def plan_sweep(
+    vary: Mapping[str, Iterable[Any]],
+    workload: Any = None,
+    *,
+    joint: bool = False,
+    jobs: int | None = 1,
+    executor: Executor | None = None,
+    journal: FilePath | None = None,
+    progress: bool = False,
+    **settings: Any,
+) -> Sweep:
+    """Plans `workload`, or else the one reduction that `settings` give, for each combination in `vary`.
+
+    A setting that varies overrides the rows' own. The other arguments are those of `plan_batch`.
+
+    >>> sweep = plan_sweep({"tiles": [4, 16], "sync_cycles": [0, 190]}, shape=(64, 8), axes=0)
+    >>> sweep.points[1].values
+    {'tiles': 4, 'sync_cycles': 190}
+    """
+    settings, choices = checked_settings(settings), _choices(vary)
+    if workload is None:
+        for name in ("shape", "axes"):
+            if name not in settings and name not in choices:
+                raise ValueError(f"a sweep needs a model, a list, or --{name}")
+        workload = Workload((Item("the reduction"),))
+    workload = read_workload(workload, dtype=settings.get("dtype"))
+    if workload.is_model and (fixed := sorted({"shape", "axes", "op"} & set(choices))):
+        raise ValueError(f"the {fixed[0]} of a model's nodes cannot vary")
+    require_within(
+        "rows in the sweep", math.prod(map(len, choices.values())) * max(1, len(workload.items)), MAX_ROWS
+    )
+    points = [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
+    with Runner(jobs, executor, journal, progress) as runner:
+        batches = plan_workloads([workload.overridden(point) for point in points], settings, runner, joint)
+    return Sweep(tuple(map(Point, points, batches)))
+
+
+def _choices(vary: Mapping[str, Iterable[Any]]) -> dict[str, list[Any]]:
+    if not isinstance(vary, Mapping) or not vary:
+        raise ValueError("a sweep needs a setting to vary, such as tiles, and a list of its values")
+    choices = {}
+    for name, values in only_settings(vary).items():
+        if isinstance(values, Iterable) and not isinstance(values, str | bytes | Mapping):
+            values = islice(values, MAX_ROWS + 1)
+        given = listed(f"the values of {name}", values)
+        require_within(f"or more values of {name}", len(given), MAX_ROWS)
+        if not given:
+            raise ValueError(f"there are no values of {name} to sweep")
+        choices[name] = [check_setting(name, value) for value in given]
+    return choices

@@ -1,0 +1,172 @@
+"""A batch or a sweep as CSV, and as cells for people to read. Users' text stays text in both."""
+
+import csv
+import io
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from .results import OWN_COLUMNS, Batch, as_cell
+from .settings import SETTINGS
+from .sweeps import Sweep
+
+Record: TypeAlias = Mapping[str, Any]
+Table: TypeAlias = tuple[list[str], list[list[str]]]
+
+ESTIMATE = "Element-wise cycles are an estimate: they lie outside the schedules, and are not in the total."
+_NUMBER = re.compile(r"[+-]?[0-9][0-9.,]*(?:[eE][+-]?[0-9]+)?%?")
+_NAMED_IN_A_REASON = 3
+
+
+def printable(text: str) -> str:
+    """`text` with line breaks, terminal escapes and other invisible characters spelt out."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def cell_text(column: str, value: Any) -> str:
+    """A value in a form that the reader of lists takes back, and that no spreadsheet takes for a number."""
+    if value is None:
+        return ""
+    if column in ("shape", "axes") and isinstance(value, list):
+        return ("x" if column == "shape" else " ").join(map(str, value)) or "none"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _never_a_formula(text: str) -> str:
+    risky = text[:1] in ("\t", "\r") or text.lstrip()[:1] in ("=", "+", "-", "@")
+    return "'" + text if risky and not _NUMBER.fullmatch(text) else text
+
+
+def csv_text(records: Sequence[Record]) -> str:
+    """A header and a line per record. A cell that a spreadsheet would run gets an apostrophe in front."""
+    columns = list(dict.fromkeys(column for record in records for column in record))
+    file = io.StringIO()
+    writer = csv.writer(file)
+    writer.writerow(map(_never_a_formula, columns))
+    writer.writerows([_never_a_formula(cell_text(c, record.get(c))) for c in columns] for record in records)
+    return file.getvalue().encode(errors="backslashreplace").decode()
+
+
+_FIGURES: dict[str, tuple[str, Callable[[Any], str]]] = {
+    "count": ("count", "{:,}".format),
+    "cycles": ("cycles", "{:,}".format),
+    "microseconds": ("us", "{:,.3f}".format),
+    "lower_bound": ("bound", "{:,}".format),
+    "gain": ("gain", "{:.2f}x".format),
+    "joint_cycles": ("jointly", "{:,}".format),
+    "share": ("share", "{:.1%}".format),
+    "peak_bytes": ("peak bytes", "{:,}".format),
+    "elementwise_cycles": ("element-wise (estimate)", "{:,}".format),
+}
+
+
+def _table(records: Sequence[Record], columns: Sequence[str]) -> Table:
+    def cell(column: str, value: Any) -> str:
+        if column in _FIGURES:
+            return "-" if value is None else _FIGURES[column][1](value)
+        return printable(cell_text(column, value))
+
+    header = [_FIGURES[column][0] if column in _FIGURES else printable(column) for column in columns]
+    return header, [[cell(column, record.get(column)) for column in columns] for record in records]
+
+
+def batch_table(batch: Batch) -> Table:
+    """A line per row, without the columns that say nothing."""
+    records = [row.to_record() for row in batch.rows]
+    posed = [record for record, row in zip(records, batch.rows, strict=True) if row.problem]
+    columns = list(dict.fromkeys(column for record in records for column in record))
+    settings = [
+        c
+        for c in columns
+        if c in SETTINGS and c not in ("shape", "axes", "op", "dtype", "scale", "partials_type")
+    ]
+    shown = ["name", "op", "dtype", "shape", "axes"]
+    shown += [c for c in settings if len({str(r.get(c) == r["dtype"] or r.get(c)) for r in posed}) > 1]
+    shown += ["count"] * any(record["count"] != 1 for record in records)
+    shown += ["cycles", "lower_bound", "gain"]
+    shown += [
+        c
+        for c in ("joint_cycles", "share", "elementwise_cycles")
+        if c == "share" or any(r[c] for r in records)
+    ]
+    shown += ["status"] * any(record["status"] != "complete" for record in records)
+    shown += [c for c in columns if c not in SETTINGS and c not in OWN_COLUMNS]
+    return _table(records, shown)
+
+
+def operator_table(batch: Batch) -> Table:
+    """The whole cost of each kind of ONNX operator. It has no lines for a list."""
+    kinds = defaultdict(list)
+    for row in batch.rows:
+        if row.node_cycles is not None:
+            kinds[row.item.extras.get("operator", "")].append(row)
+    lines = []
+    for kind, rows in kinds.items():
+        cycles = sum(row.total_cycles or 0 for row in rows), sum(row.elementwise_cycles or 0 for row in rows)
+        figures = len({row.item.node for row in rows}), *cycles, sum(cycles)
+        lines.append([printable(kind), *map("{:,}".format, figures)])
+    return ["operator", "nodes", "reductions", "element-wise (estimate)", "whole (estimate)"], lines
+
+
+def totals(batch: Batch) -> list[str]:
+    """The sentences that sum a batch up."""
+    if not batch.rows:
+        return ["No reductions were found."]
+    planned = len(batch.rows) - len(batch.unplanned)
+    lines = [f"Planned {planned:,} of {len(batch.rows):,} reduction{'s' * (len(batch.rows) > 1)}."]
+    if planned:
+        lines.append(
+            f"Total: {batch.cycles:,} model cycles ({batch.microseconds:,.3f} us); "
+            f"the bound is {batch.lower_bound:,}."
+        )
+    if batch.in_turn_cycles != batch.cycles:
+        lines.append(f"With nothing planned jointly it would be {batch.in_turn_cycles:,}.")
+    if batch.gain is not None:
+        lines.append(f"Gain over popops, one reduction at a time: {batch.gain:.2f}x.")
+    return lines + [ESTIMATE] * bool(batch.elementwise_cycles)
+
+
+def reasons(batch: Batch) -> list[str]:
+    """Why rows have no plan, and what the plans warn of. Rows with the same message share a line."""
+    names: dict[str, dict[str, None]] = defaultdict(dict)
+    for row in batch.rows:
+        warnings = [f"warning: {warning}" for warning in row.plan.get("warnings", ())]
+        for message in warnings if row.error is None else [row.error]:
+            names[message][row.name] = None
+    lines = []
+    for message, named in names.items():
+        more = len(named) - _NAMED_IN_A_REASON
+        who = ", ".join(list(named)[:_NAMED_IN_A_REASON]) + f" and {more:,} more" * (more > 0)
+        lines.append(
+            printable(message if message.startswith((f"{who}:", f"{who},")) else f"{who}: {message}")
+        )
+    return lines
+
+
+def sweep_table(sweep: Sweep) -> Table:
+    """A line per point."""
+    records = sweep.to_list()
+    shown = [*sweep.varied, "cycles", "microseconds", "lower_bound", "gain", "peak_bytes"]
+    shown += ["unplanned"] * any(
+        point.batch.unplanned and len(point.batch.rows) > 1 for point in sweep.points
+    )
+    return _table(records, shown + ["status"] * any(record["status"] != "complete" for record in records))
+
+
+def label(values: Mapping[str, Any]) -> str:
+    """Settings in a few words."""
+    return printable(", ".join(f"{name} {cell_text(name, as_cell(value))}" for name, value in values.items()))
+
+
+def sweep_reasons(sweep: Sweep) -> list[str]:
+    """The `reasons` of each point; one that holds at every point is given once."""
+    found = [reasons(point.batch) for point in sweep.points]
+    everywhere = [line for line in found[0] if all(line in lines for lines in found)]
+    return everywhere + [
+        f"{label(point.values)}: {line}"
+        for point, lines in zip(sweep.points, found, strict=True)
+        for line in lines
+        if line not in everywhere
+    ]

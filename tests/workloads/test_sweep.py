@@ -1,0 +1,139 @@
+"""Sweeps: their points, plots and executors, and going on after an interruption."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from tilereduce.planner import Reduction, plan
+from tilereduce.planner.workloads import running
+from tilereduce.planner.workloads.sweeps import plan_sweep
+
+SMALL = "sweep --shape 64,8 --axes 0"
+
+
+@pytest.fixture
+def performed(monkeypatch):
+    """The tasks that were planned. Ctrl-C comes when `None` is the first entry and three have followed."""
+    done, perform = [], running.perform
+
+    def watched(task):
+        if done[:1] == [None] and len(done) == 4:
+            raise KeyboardInterrupt
+        done.append(task)
+        return perform(task)
+
+    monkeypatch.setattr(running, "perform", watched)
+    return done
+
+
+def test_each_point_is_what_plan_gives(cli):
+    fields = "--tiles 4:16:x4 --exchange-bytes-per-cycle 2.5 --sync-cycles 0:100:100 --vary data-path=128"
+    status, out, _ = cli(f"{SMALL} --shape 9x30 --dtype half {fields} --json")
+    rows = json.loads(out)
+    points = [(shape, tiles, sync) for shape in ([64, 8], [9, 30]) for tiles in (4, 16) for sync in (0, 100)]
+    assert status == 0 and [(row["shape"], row["tiles"], row["sync_cycles"]) for row in rows] == points
+    for row, (shape, tiles, sync) in zip(rows, points, strict=True):
+        target = {"tiles": tiles, "sync_cycles": sync, "exchange_bytes_per_cycle": 2.5, "data_path_bits": 128}
+        best = plan(Reduction(shape, 0, dtype="half"), target)
+        assert (row["cycles"], row["lower_bound"]) == (best.cycles, best.lower_bound)
+
+
+def test_a_list_gives_a_total_per_point():
+    rows = [{"shape": (64, 8), "axes": 0, "count": 2, "tiles": 99}, {"shape": (8, 4096), "axes": 1}]
+    small, large = plan_sweep({"tiles": [1, 8]}, rows, bytes_per_tile=65536).to_list()
+    cycles = [plan(Reduction(row["shape"], row["axes"], dtype="float"), {"tiles": 8}).cycles for row in rows]
+    assert (small["unplanned"], small["status"]) == (1, "no plan") and "row 2" in small["error"]
+    assert (large["unplanned"], large["cycles"]) == (0, 2 * cycles[0] + cycles[1])
+
+
+def test_table_plot_and_report(cli):
+    pytest.importorskip("matplotlib")
+    Path("$a^$<b>.toml").write_text("sync_cycles = 50")
+    status, out, _ = cli(
+        f"{SMALL} --tiles 2,4,8 --target mk1,$a^$<b>.toml --plot p.svg --report p.html --csv p.csv"
+    )
+    texts = {
+        "".join(text.itertext())
+        for text in ElementTree.parse("p.svg").iter("{http://www.w3.org/2000/svg}text")
+    }
+    assert status == 0 and out.count("64x8") == 6 and len(Path("p.csv").read_text().splitlines()) == 7
+    assert {"tiles", "model cycles", "target mk1", "target $a^$<b>.toml"} <= texts
+    assert "<svg" in (page := Path("p.html").read_text()) and "<b>" not in page
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("sweep", "a setting to vary"),
+        ("sweep --tiles 4,8", "--shape"),
+        (f"{SMALL} --tiles 4,0", "tiles must"),
+        (f"{SMALL} --tiles 8:4", "does not rise"),
+        (f"{SMALL} --sync-cycles 0:64:x2", "does not rise"),
+        (f"{SMALL} --sync-cycles 0:99999999999", "over the limit"),
+        (f"{SMALL} --vary tlies=4", "did you mean 'tiles'"),
+        (f"{SMALL} --plot p.bmp", "plot"),
+        ("sweep --shape 8 --axes 3", "axis 3"),
+    ],
+)
+def test_bad_input(cli, line, cause):
+    status, _, err = cli(line)
+    assert status == 2 and cause in err and err.count("\n") == 1
+
+
+def test_on_a_dask_cluster():
+    distributed = pytest.importorskip("distributed")
+    arguments = {"vary": {"tiles": [2, 4, 8], "sync_cycles": [0, 190]}, "shape": (64, 8), "axes": 0}
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "n_workers": 2, "threads_per_worker": 1}
+    with distributed.LocalCluster(**local) as cluster, distributed.Client(cluster) as client:
+        there = plan_sweep(**arguments, executor=client.get_executor())
+    assert there == plan_sweep(**arguments) and all(point.cycles for point in there.points)
+
+
+def test_an_interrupted_sweep_goes_on(cli, performed):
+    line = f"{SMALL} --tiles 1:5 --csv out.csv"
+    performed.append(None)
+    status, _, err = cli(line)
+    assert status == 130 and "out.csv.journal" in err and not Path("out.csv").exists()
+    with open("out.csv.journal", "a") as journal:
+        journal.write('["0.1.0", "cut sh')
+    performed.clear()
+    resumed = cli(line), Path("out.csv").read_text()
+    assert [task.problems[0].target.tiles for task in performed] == [4, 5]
+    assert not Path("out.csv.journal").exists() and resumed == (cli(line), Path("out.csv").read_text())
+
+
+def test_a_named_journal_serves_only_equal_problems(cli, performed):
+    for flags, planned in (
+        ("--tiles 2,4", 2),
+        ("--tiles 4,8", 3),
+        ("--tiles 4 --op max", 4),
+        ("--tiles 2,4,8", 4),
+    ):
+        assert cli(f"{SMALL} --resume j {flags}")[0] == 0
+        assert len(performed) == planned
+
+
+def test_another_file_is_not_taken_for_a_journal(cli):
+    Path("notes").write_text("mine")
+    assert cli(f"{SMALL} --resume notes")[0] == 2 and Path("notes").read_text() == "mine"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
+def test_a_signal_loses_no_finished_row_and_leaves_no_process(tmp_path, stop):
+    journal = tmp_path / "j"
+    script = "import sys; from tilereduce.planner.cli import main; sys.exit(main())"
+    line = [sys.executable, "-c", script, *f"{SMALL} --tiles 2:2000 --jobs 2 --resume".split(), journal]
+    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as process:
+        while process.poll() is None and not (journal.exists() and journal.read_text().count("\n") > 3):
+            time.sleep(0.02)
+        process.send_signal(getattr(signal, stop))
+        err = process.communicate(timeout=60)[1]  # the pipe stays open while any worker lives
+    assert process.returncode == (130 if stop == "SIGINT" else -9) and "Traceback" not in err
+    assert all(json.loads(line)[2]["plan"]["cycles"] for line in journal.read_text().splitlines()[1:4])
