@@ -7,6 +7,7 @@ import argparse
 import csv
 import json
 import math
+import os
 import random
 import subprocess
 import sys
@@ -42,6 +43,12 @@ def problems(seed: int) -> Iterator[tuple[object, ...]]:
             )
 
 
+def cpu_seconds() -> float:
+    """Used so far by the commands and their processes."""
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1000)
@@ -54,7 +61,7 @@ def main() -> int:
         with path.open("w", newline="") as file:
             csv.writer(file).writerows([COLUMNS, *islice(problems(args.seed), args.rows)])
         for jobs in args.jobs:
-            start = time.perf_counter()
+            start, used = time.perf_counter(), cpu_seconds()
             done = subprocess.run(
                 [*COMMAND, "batch", path, "--json", f"--jobs={jobs}"], stdout=subprocess.PIPE
             )
@@ -63,7 +70,8 @@ def main() -> int:
             statuses = ", ".join(
                 f"{n:,} {status}" for status, n in Counter(row["status"] for row in rows).items()
             )
-            print(f"{len(rows):,} rows, --jobs {jobs}: {seconds:.1f} s ({statuses})")
+            cpu = cpu_seconds() - used
+            print(f"{len(rows):,} rows, --jobs {jobs}: {seconds:.1f} s, {cpu:.1f} s of CPU ({statuses})")
             for row in rows:
                 if row["error"]:
                     print(" ", *(row[column] for column in COLUMNS), row["error"])

@@ -16,7 +16,7 @@ from ..problem.files import FilePath, naming
 from ..problem.limits import MAX_ELEMENTS, require_within
 from ..problem.reduction import Reduction
 from .items import Item, Workload, model_type
-from .onnx_operators import AFFINE, Node, Operator, find_operator
+from .onnx_operators import Node, Operator, find_operator
 from .onnx_shapes import STANDARD_DOMAINS, Scope, attributes, drop_weights, graphs_in, walk
 
 _MAX_MODEL_BYTES = 1 << 31  # protobuf's own limit
@@ -140,14 +140,13 @@ def _items(
 def _parts(blank: Item, operator: Operator, node: Node, scope: Scope, floats: DType | None) -> list[Item]:
     shape, axes = operator.view(node)
     dtype = _element_type(scope.types[node.inputs[0]].tensor_type.elem_type, floats)
-    affine = tuple(step for step, index in zip(AFFINE, operator.affine, strict=False) if node.has(index))
     items = []
     for part in operator.parts:
         op = _ON_BOOLS.get(part.op, part.op) if dtype is DType.BOOL else part.op
         reduction = Reduction(shape, axes, op, dtype)
         settings = {name: reduction.to_dict()[name] for name in ("shape", "axes", "op", "dtype", "scale")}
         settings |= {"out_layout": "consumers"} if operator.feeds_back else {}
-        steps = part.steps + (affine if part is operator.parts[-1] else ())
+        steps = part.steps + (operator.affine_steps(node) if part is operator.parts[-1] else ())
         items.append(replace(blank, settings=settings, elementwise=steps))
     return items
 

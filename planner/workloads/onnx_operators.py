@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from .elementwise import Step
 
@@ -41,6 +41,15 @@ class Operator(NamedTuple):
     """The inputs that scale and shift the normalised tensor."""
     joint: bool = False
     """Whether the parts are independent."""
+
+    def affine_steps(self, node: Node) -> tuple[Step, ...]:
+        """Scaling and shifting. A value per channel is broadcast much as the statistics are."""
+        on: Literal["input", "both"] = "input" if self.view is _from_axis else "both"
+        return tuple(
+            Step(op, on)
+            for op, index in zip(("multiply", "add"), self.affine, strict=False)
+            if node.has(index)
+        )
 
     @property
     def feeds_back(self) -> bool:
@@ -99,7 +108,6 @@ _SQRT, _LOG = Step("sqrt", "result"), Step("log", "result")
 _SUBTRACT, _DIVIDE = Step("subtract", "both"), Step("divide", "both")
 _BY_ROOT = (Step("add", "result"), _SQRT, _DIVIDE)  # the addition is of epsilon
 _VARIANCE = (Step("square", "result"), Step("subtract", "result"))
-AFFINE = (Step("multiply", "input"), Step("add", "input"))
 
 _NORMS = {1: Part("add", (_ABS,)), 2: Part("square_add", (_SQRT,))}
 _SOFTMAX = (Part("max", (_SUBTRACT,)), Part("add", (_EXP, _DIVIDE)))

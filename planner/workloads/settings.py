@@ -10,10 +10,12 @@ from typing import Any
 from ...model.target import Target
 from ...vertices.dtypes import parse_dtype
 from ...vertices.names import unknown
+from ..layout.setting import make_setting
 from ..problem.constraints import Constraints
 from ..problem.files import read_json
 from ..problem.reduction import Reduction
 from ..problem.targets import resolve_target
+from ..strategies.rules import parse_strategy
 from .cells import flag_cell, real_cell, sizes_cell, whole_cell
 
 TARGET_FIELDS = tuple(field.name for field in fields(Target))
@@ -118,7 +120,7 @@ def only_settings(values: Mapping[str, Any]) -> dict[str, Any]:
     return dict(zip(map(str, names), values.values(), strict=True))
 
 
-def check_setting(name: str, value: object) -> Any:
+def check_setting(name: str, value: Any) -> Any:
     """One setting's value as the planner takes it. Raises `ValueError` if it would suit no row at all."""
     with blaming(name):
         value = _CELLS[name](value) if name in _CELLS else value
@@ -126,6 +128,12 @@ def check_setting(name: str, value: object) -> Any:
             return str(parse_dtype(value))
         if name == "op":
             _require_op(value)
+        if name == "strategy":
+            parse_strategy(value)
+        if name in ("layout", "out_layout") and isinstance(value, str):
+            layouts = {"layout": "free", "out_layout": "free", name: value}
+            nothing = Reduction(0, (), dtype="float")  # it suits every layout that has a name
+            make_setting(nothing, Target(tiles=1 << 16), **layouts, constraints=Constraints())
     if name == "shape":
         return list(problem_of({"shape": value, "axes": ()}).reduction.shape)
     if name not in ("axes", "op"):

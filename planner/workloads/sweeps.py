@@ -96,7 +96,7 @@ def plan_sweep(
         for name in ("shape", "axes"):
             if name not in settings and name not in choices:
                 raise ValueError(f"a sweep needs a model, a list, or --{name}")
-        workload = Workload((Item("the reduction"),))
+        workload = Workload((Item(""),))
     workload = read_workload(workload, dtype=settings.get("dtype"))
     if workload.is_model and (fixed := sorted({"shape", "axes", "op"} & set(choices))):
         raise ValueError(f"the {fixed[0]} of a model's nodes cannot vary")

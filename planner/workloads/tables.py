@@ -140,7 +140,9 @@ def reasons(batch: Batch) -> list[str]:
         more = len(named) - _NAMED_IN_A_REASON
         who = ", ".join(list(named)[:_NAMED_IN_A_REASON]) + f" and {more:,} more" * (more > 0)
         lines.append(
-            printable(message if message.startswith((f"{who}:", f"{who},")) else f"{who}: {message}")
+            printable(
+                message if not who or message.startswith((f"{who}:", f"{who},")) else f"{who}: {message}"
+            )
         )
     return lines
 

@@ -12,6 +12,7 @@ import pytest
 
 from tilereduce import planner
 from tilereduce.planner import Reduction
+from tilereduce.planner.workloads.batches import plan_batch
 from tilereduce.planner.workloads.reading import read_workload
 
 onnx = pytest.importorskip("onnx")
@@ -118,6 +119,25 @@ def test_groups_pools_and_attention():
         *(Reduction((2, 6, 4, 5), (2, 3), op, "float") for op in ("mean", "max", "square_add")),
         *(Reduction((2, 6, 4, 9), 3, op, "float") for op in ("max", "add")),
     ]
+
+
+@pytest.mark.parametrize(
+    ("body", "work"),
+    [
+        ("y = Softmax (x)", "subtract exp divide"),
+        ("y = LogSoftmax (x)", "subtract exp log subtract"),
+        ("y = LayerNormalization (x, s)", "subtract square subtract add sqrt divide multiply"),
+        ("y = InstanceNormalization (x, s, b)", "subtract square subtract add sqrt divide multiply add"),
+    ],
+)
+def test_a_node_has_a_whole_cost_that_the_total_leaves_out(body, work):
+    batch = plan_batch(model(body), tiles=2)
+    assert [step.op for row in batch.rows for step in row.item.elementwise] == work.split()
+    assert all(
+        row.node_cycles == batch.cycles + batch.elementwise_cycles > batch.cycles for row in batch.rows
+    )
+    with pytest.raises(ValueError, match="depend on each other"):
+        plan_batch(model(body), joint=True)
 
 
 def test_batch_normalisation_waits_for_training():
