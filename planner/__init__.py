@@ -21,6 +21,11 @@ if TYPE_CHECKING:
     from .search.api import compare, load_plan, lower_bound, pareto_front, plan, stage_graph
     from .search.joint import plan_jointly
     from .strategies.rules import STRATEGIES, Situation
+    from .workloads.batches import plan_batch
+    from .workloads.items import Item, Workload
+    from .workloads.reading import read_workload
+    from .workloads.results import Batch, Row
+    from .workloads.sweeps import Point, Sweep, plan_sweep
 
 _HOMES = {
     "..model.target": "Target",
@@ -37,13 +42,20 @@ _HOMES = {
     ".search.api": "compare load_plan lower_bound pareto_front plan stage_graph",
     ".search.joint": "plan_jointly",
     ".strategies.rules": "STRATEGIES Situation",
+    ".workloads.batches": "plan_batch",
+    ".workloads.items": "Item Workload",
+    ".workloads.reading": "read_workload",
+    ".workloads.results": "Batch Row",
+    ".workloads.sweeps": "Point Sweep plan_sweep",
 }
 
 __all__ = [
     "STRATEGIES",
+    "Batch",
     "CheckError",
     "Constraints",
     "Grid",
+    "Item",
     "JointPlan",
     "JointSchedule",
     "Linear",
@@ -51,11 +63,15 @@ __all__ = [
     "NoPlanError",
     "Pin",
     "Plan",
+    "Point",
     "Reduction",
+    "Row",
     "Schedule",
     "Situation",
     "Stage",
+    "Sweep",
     "Target",
+    "Workload",
     "check",
     "compare",
     "load_plan",
@@ -63,7 +79,10 @@ __all__ = [
     "lower_bound",
     "pareto_front",
     "plan",
+    "plan_batch",
     "plan_jointly",
+    "plan_sweep",
+    "read_workload",
     "stage_graph",
 ]
 

@@ -6,6 +6,7 @@ rectangle of that matrix, lying on one tile.
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -166,7 +167,7 @@ def cut(reduction: Reduction, ranges: Ranges, rotate: bool = False) -> Boxes:
         every = np.arange(len(ranges))
         for lo, hi in ((ranges.lo, head), (tail, ranges.hi)):
             edges = [0 * lo, np.minimum(lo % b, hi % b), np.maximum(lo % b, hi % b), 0 * lo + b]
-            for left, right in zip(edges, edges[1:], strict=False):
+            for left, right in pairwise(edges):
                 first = left + round_up(lo - left, b)
                 rows = (hi - first + b - 1) // b
                 some = (rows > 0) & (right > left)

@@ -36,7 +36,7 @@ class Layout:
 
     @cached_property
     def rotated(self) -> Boxes:
-        """The same, with broken rows joined to the whole ones. It is `upright` itself if that helps nowhere."""
+        """The same with broken rows joined to whole ones, or `upright` itself if that helps nowhere."""
         if self.rotate is None or not len(self.boxes):
             return self.upright
         boxes = merged(self.rotate())
@@ -68,7 +68,7 @@ def flat_indices(index: Ints, shape: Sequence[int], axes: Sequence[int]) -> Ints
 def from_blocks(
     name: str, reduction: Reduction, outputs: Ranges, row: Ints, rows: Ints, panel: int
 ) -> Layout:
-    """The layout that gives each of `outputs` that many `rows` from `row` on, in panels of `panel` columns."""
+    """The layout in which each of `outputs` has `rows` rows from `row` on, in panels of `panel` columns."""
     panels, rest = divmod(outputs.size, panel)
     at, count = offsets(outputs.tile, outputs.size * rows), len(outputs)
     done = panels * panel
@@ -82,7 +82,7 @@ def from_blocks(
 
 
 def regular_blocks(reduction: Reduction, tiles: Ints, rows: int, width: int, panel: int) -> Layout:
-    """The layout that cuts the reduction's matrix into blocks of `rows` by `width`, one on each of `tiles`."""
+    """The layout that cuts the matrix into blocks of `rows` by `width`, one on each of `tiles`."""
     depth, outputs = reduction.depth, reduction.outputs
     bands, pieces = ceil_div(depth, rows), ceil_div(outputs, width)
     if bands * pieces > len(tiles):

@@ -36,7 +36,7 @@ def build(
 ) -> Program:
     """The program that `decisions` describe. Raises `ValueError` if they do not suit the setting.
 
-    `check` is called before each round, to stop the work by raising. `pools` may give the tiles for each stage.
+    `check` is called before each round, to stop the work by raising. `pools` may give each stage's tiles.
     """
     if not setting.reduction.elements:
         return without_input(setting).program

@@ -7,7 +7,7 @@ from ...vertices.dtypes import DType
 from ..kernels.passes import new_buffer
 from ..kernels.recipes import per_word
 from ..layout.ranges import Ranges
-from ..layout.tables import classes, cut_at, offsets, overlaps, total
+from ..layout.tables import Ints, classes, cut_at, expand, offsets, overlaps, total
 from ..schedules.schedule import Table
 from .gathers import transfer_table
 from .program import Move, touches
@@ -16,43 +16,55 @@ from .program import Move, touches
 def deliver(
     results: Ranges, wanted: Ranges, dtype: DType, buffers: list[DType], tiles: int
 ) -> tuple[Move, Ranges]:
-    """The move, and where it leaves the `wanted` outputs. Whole words travel, each sent once to all who want it."""
+    """The move, and where it leaves the `wanted` outputs. Whole words travel, and each is sent once."""
     word, dst = per_word(dtype), new_buffer(buffers, dtype)
     results = results[np.argsort(results.lo)].joined(in_memory=True)
-    need, source = overlaps(wanted.lo, wanted.hi, results.lo, results.hi)
-    parts, tile = results.narrowed(source, wanted.lo[need], wanted.hi[need]), wanted.tile[need]
-    first, end = parts.at // word * word, round_up(parts.at + parts.size, word)
-    at = offsets(tile, end - first)
-    arrived = parts.replace(tile=tile, buffer=dst, at=at + parts.at - first)
 
-    # Transfers are one multicast only if their source ranges are equal, so cut at every range's ends.
+    # Many tiles may want the same range, so each different one, an order, is made up only once.
+    first_wanted, order_of = classes(wanted.lo, wanted.hi)
+    orders = wanted[first_wanted]
+    order, source = overlaps(orders.lo, orders.hi, results.lo, results.hi)
+    parts = results.narrowed(source, orders.lo[order], orders.hi[order])
+    first, end = parts.at // word * word, round_up(parts.at + parts.size, word)
+    at, size = offsets(order, end - first), total(order, end - first, len(orders))[order_of]
+    base = offsets(wanted.tile, size)
+
+    def for_each_tile(of_order: Ints) -> tuple[Ints, Ints]:
+        """Pairs every wanted range with the items of its order, which are sorted by order."""
+        counts = np.bincount(of_order, minlength=len(orders))
+        want, nth = expand(counts[order_of])
+        return want, (np.cumsum(counts) - counts)[order_of[want]] + nth
+
+    laid_out = parts.replace(tile=order, buffer=dst, at=at + parts.at - first).joined(in_memory=True)
+    want, item = for_each_tile(laid_out.tile)
+    arrived = laid_out[item].replace(tile=wanted.tile[want], at=laid_out.at[item] + base[want])
+
+    # Transfers are one multicast only if their source ranges are equal, so cut at the ends of all parts.
     line = classes(results.tile, results.buffer)[1][source] * (int(end.max()) + 1)
-    cuts = np.union1d(line + first, line + end)
-    begin, stop = np.searchsorted(cuts, line + first), np.searchsorted(cuts, line + end)
-    wanted_by = np.cumsum(total(begin, 1, len(cuts)) - total(stop, 1, len(cuts)))[:-1]
-    sender = np.zeros(len(cuts), np.int64)
-    sender[begin] = parts.tile + 1
-    sender = sender[np.maximum.accumulate(np.where(sender, np.arange(len(cuts)), 0))][:-1][wanted_by > 0] - 1
-    sent = total(sender, np.diff(cuts)[wanted_by > 0] * dtype.size, tiles)
+    part, lo, hi = cut_at(line + first, line + end, np.union1d(line + first, line + end))
+    sends = np.unique(lo, return_index=True)[1]
+    sender, count = parts.tile[part], hi - lo
+    sent = total(sender[sends], count[sends] * dtype.size, tiles)
+    receives = total(wanted.tile, np.bincount(order[part])[order_of], tiles)
 
     def transfers() -> Table:
-        part, lo, hi = cut_at(line + first, line + end, cuts)
-        src_at = lo - line[part]
+        want, piece = for_each_tile(order[part])
+        src_at, shift = lo - line[part], (at - first)[part]
         return transfer_table(
-            src_tile=parts.tile[part], src=parts.buffer[part], src_at=src_at,
-            dst_tile=tile[part], dst=dst, dst_at=at[part] + src_at - first[part], count=hi - lo,
+            src_tile=sender[piece], src=parts.buffer[part][piece], src_at=src_at[piece], count=count[piece],
+            dst_tile=wanted.tile[want], dst=dst, dst_at=base[want] + (src_at + shift)[piece],
         )  # fmt: skip
 
     move = Move(
-        "multicast the result" if wanted_by.max() > 1 else "copy the result",
-        1,
-        int(total(tile, parts.size, tiles).max()),
-        int(sent.max()) // dtype.size,
-        sent,
-        total(tile, (end - first) * dtype.size, tiles),
-        total(tile, stop - begin, tiles) + total(sender, 1, tiles),
-        touches(parts.tile, parts.buffer, end, tiles) + touches(tile, dst, at + end - first, tiles),
-        transfers,
+        action="multicast the result" if receives.sum() > len(sends) else "copy the result",
+        factor=1,
+        width=int(total(wanted.tile, wanted.size, tiles).max()),
+        held=int(sent.max()) // dtype.size,
+        sent=sent,
+        received=total(wanted.tile, size * dtype.size, tiles),
+        messages=receives + total(sender[sends], 1, tiles),
+        touches=touches(parts.tile, parts.buffer, end, tiles) + touches(wanted.tile, dst, base + size, tiles),
+        transfers=transfers,
         closing=True,
     )
-    return move, arrived.joined(in_memory=True)
+    return move, arrived

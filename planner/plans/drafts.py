@@ -171,7 +171,7 @@ class Draft:
     def _with_identity(
         self, holding: Holding, got: Gathered, buffers: list[DType]
     ) -> tuple["Draft", int, int]:
-        """Has the tile with most time to spare write the identity in the last pass; returns it and the buffer."""
+        """Has the least busy tile write the identity in the last pass; returns that tile and the buffer."""
         setting, steps = self.setting, list(self.steps)
         target, buffer = setting.target, new_buffer(buffers, holding.recipe.src)
         before = steps.pop() if steps and isinstance(steps[-1], Pass) else Pass(Calls.of(0), target)

@@ -192,7 +192,7 @@ def _single_sends(slots: Slots, panel: int) -> tuple[Slots, Ints]:
 def _holes(
     holding: Holding, slots: Slots, tasks: Ints, piece: Ints, first_row: Ints, rows: Ints, panel: int
 ) -> tuple[Ints, Ints, Ints, Ints]:
-    """The cells of `tasks` that no box has, as (task, row, column, size) with sizes that are powers of two."""
+    """The cells of `tasks` that no box has, as (task, row, column, size), each size a power of two."""
     if not len(tasks):
         return tasks, tasks, tasks, tasks
     boxes, word = holding.boxes, holding.word

@@ -83,8 +83,9 @@ def in_turn(programs: Sequence[Program]) -> Overlay:
 def side_by_side(programs: Sequence[Program]) -> Overlay:
     """The programs' first exchanges as one, their second as one, and so on; closing copies come last."""
     slots: list[Slot] = []
-    for stage in zip_longest(*map(_stages, programs), fillvalue=[None]):
-        moves, *passes = zip_longest(*stage)
+    stages = [_stages(program) for program in programs]
+    for level in range(max(map(len, stages))):
+        moves, *passes = zip_longest(*(own[level] if level < len(own) else [None] for own in stages))
         slots += [moves, *map(_on_idle_workers, passes)]
     slots.append([next((move for move in program.moves if move.closing), None) for program in programs])
     slots = [slot for slot in slots if any(slot)]
@@ -177,4 +178,4 @@ class JointPlan:
         }
 
     def __repr__(self) -> str:
-        return f"<JointPlan of {len(self.reductions)} reductions: {self.cycles} cycles, {self.in_turn_cycles} in turn>"
+        return f"<JointPlan of {len(self.reductions)}: {self.cycles} cycles, {self.in_turn_cycles} in turn>"

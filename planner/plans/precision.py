@@ -69,7 +69,7 @@ def warnings_of(program: Program) -> tuple[str, ...]:
         or reduction.depth <= _RISKY_DEPTH
     ):
         return ()
-    loss = f"half partials can lose the result: they keep 11 bits, and each output has {reduction.depth:,} inputs"
+    loss = f"half partials can lose the result: they keep 11 bits of {reduction.depth:,} inputs an output"
     if reduction.op.accumulates:
         terms = "squares" if reduction.op is Op.SQUARE_ADD else "inputs"
         loss += f", whose sum overflows once the {terms} average over {_LARGEST_HALF / reduction.depth:.3g}"

@@ -52,7 +52,9 @@ class Move:
             return moves[0]
         return Move(
             "; ".join(dict.fromkeys(move.action for move in moves)),
-            *(max(getattr(move, name) for move in moves) for name in ("factor", "width", "held")),  # type: ignore[call-arg]
+            factor=max(move.factor for move in moves),
+            width=max(move.width for move in moves),
+            held=max(move.held for move in moves),
             sent=_sum(move.sent for move in moves),
             received=_sum(move.received for move in moves),
             messages=_sum(move.messages for move in moves),
@@ -177,9 +179,14 @@ class Program:
         return int((self.temporary_bytes.max(axis=0) + self.setting.input_bytes).max())
 
     @property
+    def excess(self) -> Ints:
+        """Per tile, the bytes by which it goes over its memory or the limit on temporaries, if positive."""
+        return ints(self.temporary_bytes.max(axis=0) - self.setting.room)
+
+    @property
     def fits(self) -> bool:
-        """Whether every tile stays within its memory and the limit on temporary bytes."""
-        return bool((self.temporary_bytes.max(axis=0) <= self.setting.room).all())
+        """Whether no tile does."""
+        return bool(self.excess.max() <= 0)
 
     @property
     def moves(self) -> list[Move]:

@@ -107,7 +107,7 @@ class Plan:
         return to_schedule(self._program)
 
     def run(self, x: ArrayLike, old: ArrayLike | None = None) -> NDArray[Any]:
-        """Executes the schedule tile by tile on `x`, in the real types. `old` is the output before an update."""
+        """Executes the schedule tile by tile on `x`, in the real types. `update` needs the `old` output."""
         from ..replay import execute
 
         return execute(self.schedule(), x, old)
@@ -120,7 +120,8 @@ class Plan:
 
     def to_dict(self) -> dict[str, Any]:
         """What `tilereduce plan --json` prints."""
-        figures = "strategy status cycles lower_bound gap limited_by microseconds peak_bytes temp_bytes estimate layout out_layout"
+        figures = "strategy status cycles lower_bound gap limited_by microseconds peak_bytes temp_bytes"
+        figures += " estimate layout out_layout"
         return {name: getattr(self, name) for name in figures.split()} | {
             "problem": self.reduction.to_dict(),
             "target": self.target.to_dict(),

@@ -71,7 +71,7 @@ def with_block(setting: Setting, block: Block | None) -> Setting:
 def begin(
     draft: Draft, start: Start, splits: tuple[int, ...] = (), rounds: int = 1, which: int = 0
 ) -> Draft | None:
-    """`draft` after the first stage of round number `which`, or `None` if raw input cannot travel as it lies."""
+    """`draft` after the first stage of round `which`, or `None` if raw input cannot travel as it lies."""
     setting, layout = draft.setting, draft.setting.layout
     assert layout is not None
     boxes = layout.boxes if start.keep == 0 else layout.rotated if start.rotate else layout.upright
@@ -85,7 +85,7 @@ def begin(
         passes.append(calls)
     if start.keep == 0:
         raw = hold_raw(recipe, boxes, setting.reduction.depth)
-        return raw and replace(draft.with_passes(passes, buffers), holdings=(raw,))
+        return replace(draft.with_passes(passes, buffers), holdings=(raw,)) if raw else None
 
     most = 1 if start.lean else PASSES
     final = _settled(setting, boxes, start)
@@ -112,7 +112,7 @@ def begin(
 
 
 def without_input(setting: Setting) -> Draft:
-    """The whole program of a reduction that has no elements: the identity, or with `update` the old values."""
+    """The program of a reduction that has no elements: the identity, or with `update` the old values."""
     reduction, buffers, wanted = setting.reduction, [setting.reduction.dtype], setting.wanted
     if not reduction.outputs:
         return Draft(setting, tuple(buffers))
@@ -174,7 +174,7 @@ def _widened(recipe: Recipe, boxes: Boxes, buffers: list[DType]) -> tuple[Calls,
 
 
 def _stacked(recipe: Recipe, partials: Boxes, buffers: list[DType]) -> tuple[Calls, Boxes]:
-    """A pass that copies the rows of each tile that share outputs into one box, and all the boxes after it."""
+    """A pass that copies a tile's rows that share outputs into one box, and all the boxes after it."""
     rows = partials.by_row()
     member, _, _ = clusters(*rows.outputs.keyed())
     shared = np.bincount(member)[member] > 1

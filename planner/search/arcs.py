@@ -101,7 +101,8 @@ def stages(rules: Rules, wire: Wire, states: States, sizes: Sizes, level: int) -
         ((panels - 1) * f * pitch + (f - 1) * pitch + np.minimum(panel, state.columns)) * size, BUFFER_BYTES
     )
     made = round_up(
-        np.maximum(result, between * np.minimum(w, state.columns) * recipe.partial.size), BUFFER_BYTES
+        np.maximum(result, (between > 1) * between * np.minimum(w, state.columns) * recipe.partial.size),
+        BUFFER_BYTES,
     )
     data = gathered * (not free) + made * (compute > 0) + (rules.rounds - 1) * result * final
     code = messages * target.message_bytes * rules.rounds
@@ -120,11 +121,13 @@ def stages(rules: Rules, wire: Wire, states: States, sizes: Sizes, level: int) -
         held=keep * round_up(np.minimum(w, state.columns), word) * recipe.partial.size,
         want=w if free and setting.destination.name == "consumers" else state.want,
     )
-    full = np.where(direct, 1, np.clip(state.depth // f * (state.columns // w), 1, len(rules.room)))
-    room = rules.room[full - 1]
+    full = np.clip(state.depth // f * (state.columns // w), 1, len(rules.room))
+    room = np.where(direct, rules.room_at_end, rules.room[full - 1])
     if free:
         room = np.minimum(room, setting.capacity - round_up(f * w * size, BUFFER_BYTES))
     fits = (data + code) * rules.margin <= room
+    arriving = state.want * recipe.goal.size + ceil_div(state.want, w) * target.message_bytes
+    fits &= ~final | direct | free | (arriving * rules.rounds * rules.margin <= rules.room_at_end)
     receivers = np.where(direct, len(setting.tiles), tasks)
     legal = (messages * receivers * rules.rounds <= MOST_TRANSFERS) | ((panels == 1) | wire.down) & ~direct
     legal |= (panels == 1) & (rules.direct or setting.reduction.update)

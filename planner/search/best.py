@@ -4,8 +4,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from ..layout.setting import Setting
+from ..layout.tables import total
 from ..plans.building import build
 from ..plans.decisions import Block, Decisions
+from ..plans.starts import first_recipe
 from ..problem.constraints import Constraints
 from ..problem.errors import NoPlanError, OutOfTimeError
 from ..strategies.rules import BUILT_IN, Strategy
@@ -34,7 +36,7 @@ def search_best(starts: Starts, deadline: float | None = None, first: bool = Fal
     with suppress(OutOfTime):
         if not setting.reduction.elements:
             incumbent.offer(Decisions(), build(setting, Decisions()))
-        elif len(setting.tiles):
+        elif len(setting.tiles) and _result_fits(setting):
             search_chain(incumbent, starts, first)
             if incumbent.cramped:
                 search_rounds(incumbent, starts, first)
@@ -45,8 +47,19 @@ def search_best(starts: Starts, deadline: float | None = None, first: bool = Fal
     return Outcome(incumbent.found, complete=False)
 
 
+def _result_fits(setting: Setting) -> bool:
+    """Whether there is room for the result alone. With nothing to compute, the input may serve as it."""
+    reduction, room, wanted = setting.reduction, setting.room, setting.wanted
+    size = reduction.out_dtype.size
+    if reduction.depth == 1 and first_recipe(setting).plain and reduction.out_dtype is reduction.dtype:
+        room = room + (setting.input_bytes if setting.layout else setting.capacity)
+    if wanted is not None and (total(wanted.tile, wanted.size * size, len(room)) > room).any():
+        return False
+    return bool(reduction.outputs * size <= room[setting.tiles].sum())
+
+
 def _try_strategies(incumbent: Incumbent, starts: Starts) -> None:
-    if starts.setting.layout or incumbent.found:
+    if (starts.setting.layout or incumbent.found) and not starts.setting.constraints.pins:
         settled, block = settle(starts, incumbent.found)
         for strategy in BUILT_IN.values():
             follow(strategy, incumbent, settled, block)

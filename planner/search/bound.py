@@ -32,12 +32,13 @@ _CELLS = 160
 
 @dataclass(frozen=True)
 class _Rates:
-    """A worker that writes m values and merges away e takes `first + rate·e`, and `base + each·m + rate·e`."""
+    """Writing m values and merging away e takes a worker `first + rate·e`, and `base + each·m + rate·e`."""
 
     first: float
     base: float
     each: float
     rate: float
+    row: float  # and `first + row·e` if it merges e into one value
 
 
 @dataclass(frozen=True)
@@ -72,14 +73,15 @@ def lower_bound_of(setting: Setting) -> int:
         moving[1] = max(moving[1], spread.fetch_once * fetched / max(spread.fetch, 1))
         moving[0] = np.inf if spread.fetch else moving[0]
     if reduction.depth == 1:
-        return math.ceil((syncs + moving).min() + _converting(reduction, target, rates) - 1e-6)
+        return math.ceil(float((syncs + moving).min()) + _converting(reduction, target, rates) - 1e-6)
 
     once, often = _merging(setting, spread, rates)
     raw = np.zeros_like(moving)
     if spread:  # with one phase of merging, the input itself has to come together
         strays = reduction.outputs * (reduction.depth - spread.stack)
         raw[:] = strays / min(target.tiles, reduction.outputs, spread.tiles) * per_value
-    return math.ceil((syncs + np.minimum(once + np.maximum(moving, raw), often + moving)).min() * (1 - 1e-12))
+    cycles = syncs + np.minimum(once + np.maximum(moving, raw), often + moving)
+    return math.ceil(float(cycles.min()) * (1 - 1e-12))
 
 
 def _types(reduction: Reduction) -> tuple[DType, ...]:
@@ -94,17 +96,19 @@ def _rates(op: Op, types: tuple[DType, ...], tile: Tile) -> _Rates:
     for one in {op, op.later}:
         for src, dst in (pair for pair in TYPE_PAIRS[one] if pair[0] in types):
             lines += [
-                _Rates(f.first, f.base, f.each, f.rate)
+                _Rates(f.first, f.base, f.each, f.rate, f.rate * f.width)
                 for f in floors(reduce_costs(one, src, dst, False, tile))
             ]
             if op.scales:  # an update merges one more row without reading it as one; `single` has no update
                 updates = [f for f in floors(reduce_costs(one, src, dst, True, tile)) if f.base]
                 lines += [
-                    _Rates(f.first - f.rate * f.width, f.base, f.each - f.rate, f.rate) for f in updates
+                    _Rates(f.first - f.rate * f.width, f.base, f.each - f.rate, f.rate, f.rate * f.width)
+                    for f in updates
                 ]
     each = max(0, min(line.each for line in lines))
     base = min(line.base + line.each - each for line in lines)
-    return _Rates(min(line.first for line in lines), base, each, min(line.rate for line in lines))
+    first, rate, row = (min(getattr(line, name) for line in lines) for name in ("first", "rate", "row"))
+    return _Rates(first, base, each, rate, row)
 
 
 def _spread(setting: Setting) -> _Spread | None:
@@ -142,7 +146,7 @@ def _spread(setting: Setting) -> _Spread | None:
 
 
 def _cells(least: int, most: int) -> tuple[Reals, Reals]:
-    """The lowest and highest number in each of some cells that cover `least` to `most`; those two are alone."""
+    """The lowest and highest number of cells that cover `least` to `most`, those two in cells alone."""
     tops = np.unique(np.clip(np.floor(np.geomspace(least, most, _CELLS)), least, most))
     tops = np.union1d(tops, [least, max(least, most - 1), most])
     return np.append(least, tops[:-1] + 1), tops
@@ -200,7 +204,16 @@ def _merging(setting: Setting, spread: _Spread | None, rates: _Rates) -> tuple[R
         one = np.minimum(one, step[-1])
         often[count] = several[0]
     often[-1] = 0
-    return once, np.maximum(often, 2 * writing + throughput)
+    chains = _chains(target, rates, reduction.depth)
+    return np.maximum(once, chains.min()), np.maximum(often, max(2 * writing + throughput, chains.min()))
+
+
+def _chains(target: Target, rates: _Rates, depth: int) -> Reals:
+    """Per number of passes that an output's heaviest input goes through, their least time."""
+    passes = np.arange(1.0, depth.bit_length() + 1)
+    worker = rates.first + rates.row * (depth ** (1 / passes) - 1)
+    times: Reals = passes * (target.launch_cycles + target.workers * worker)
+    return times
 
 
 def _alone(setting: Setting, spread: _Spread | None, rates: _Rates) -> float:

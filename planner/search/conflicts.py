@@ -28,7 +28,10 @@ def explain(setting: Setting, deadline: float | None) -> NoPlanError:
         outcome = search_best(Starts(trial), deadline, first=True)
         if not outcome.found and not outcome.complete:
             raise OutOfTime
-        return outcome.found and outcome.found.program
+        return outcome.found.program if outcome.found else None
+
+    def varying(name: str, others: Mapping[str, Any]) -> Attempt:
+        return lambda value: attempt({**others, name: value})
 
     given = setting.constraints.given()
     conflict, nearest = tuple(given), dict[str, Any]()
@@ -44,10 +47,7 @@ def explain(setting: Setting, deadline: float | None) -> NoPlanError:
             # Keep all the other constraints if that can work, and else those of the conflict.
             for others in (given, {n: given[n] for n in conflict}):
                 if loose := attempt({**others, name: None}):
-                    loosened = _LOOSEN[name](
-                        lambda value: attempt({**others, name: value}), given[name], loose
-                    )
-                    nearest[name] = loosened
+                    nearest[name] = _LOOSEN[name](varying(name, others), given[name], loose)
                     break
     if not conflict:
         conflict, given = ("bytes_per_tile",), {"bytes_per_tile": setting.target.bytes_per_tile}
@@ -60,16 +60,17 @@ def explain(setting: Setting, deadline: float | None) -> NoPlanError:
 
 def _least(attempt: Attempt, fails: int, works: Program, needs: Callable[[Program], int]) -> int:
     """Bisects for the least value that works, given one that does not and a plan that `needs` more."""
-    enough, step = max(needs(works), fails + 1), 1
+    enough, step, tried = max(needs(works), fails + 1), 1, list[int]()
     while enough - fails > 1:
         # Small values are quick to refute, and a plan that is found often needs just the least.
         middle = enough - 1 if step % 4 == 0 else min((fails + enough) // 2, 4 * fails + 64)
         if found := attempt(middle):
             enough = max(min(needs(found), middle), fails + 1)
+            tried.append(middle)
         else:
             fails = middle
         step += 1
-    return enough
+    return enough if not tried or enough in tried or attempt(enough) else tried[-1]
 
 
 def _stages(attempt: Attempt, given: int, works: Program) -> int:

@@ -52,7 +52,7 @@ class StageGraph:
             before[here] = to_state[arcs.src[here]]
             on = here & (arcs.dst != END)
             np.minimum.at(to_state, arcs.dst[on], before[on] + arcs.cycles[on])
-        return np.minimum(before + self.to_go, UNLIMITED)
+        return ints(np.minimum(before + self.to_go, UNLIMITED))
 
     @property
     def shortest(self) -> int:
@@ -73,9 +73,9 @@ class StageGraph:
 
     def path(self) -> Ints:
         """The arcs of one shortest path."""
-        path, state = [], ROOT
+        path, state = list[int](), ROOT
         while len(leaving := np.flatnonzero(self.arcs.src == state)) and (not path or state != END):
-            path.append(leaving[self.to_go[leaving].argmin()])
+            path.append(int(leaving[self.to_go[leaving].argmin()]))
             state = int(self.arcs.dst[path[-1]])
         return ints(path)
 
@@ -110,7 +110,7 @@ def explore(
 ) -> StageGraph:
     """Every path of at most `limit` cycles, from `sources` and from the free layouts if there are any.
 
-    Only stages that a floor cannot rule out are costed, and on each level only the `beam` most promising.
+    Only stages that no floor rules out are costed, and on each level only the `beam` most promising.
     `check` is called now and then, to stop the search by raising.
     """
     growth = _Growth(rules, min(limit, UNLIMITED - 1), beam)

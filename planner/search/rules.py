@@ -73,6 +73,15 @@ class Rules:
         return np.sort(self.setting.room[self.setting.tiles])[::-1]
 
     @cached_property
+    def room_at_end(self) -> int:
+        """The free bytes of the tile that wants the most outputs, if that is known."""
+        wanted = self.setting.wanted
+        if wanted is None:
+            return int(self.room[0])
+        wants = np.bincount(wanted.tile, wanted.size)
+        return int(self.setting.room[np.flatnonzero(wants == wants.max())].min())
+
+    @cached_property
     def budgets(self) -> list[int]:
         """Numbers of tiles to size the pieces for: where memory is limited, fewer tiles may be better."""
         counts = {self.tiles}

@@ -13,7 +13,7 @@ from .states import stage_floor
 from .walks import Incumbent, Walk
 
 _BEAM = 100
-_EFFORT = 30
+_EFFORT = 12
 
 
 def follow(strategy: Strategy, incumbent: Incumbent, starts: Starts, block: Block | None) -> int | None:

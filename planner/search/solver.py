@@ -86,7 +86,7 @@ class StageModel:
             self.model.add(sum(entering[state]) == sum(leaving[state]))
 
     def _name_the_sizes(self, n: int) -> None:
-        """A stage's inputs per tile and reduction factor are those of its arc, or 0 if there is no such stage."""
+        """A stage's inputs per tile and reduction factor are its arc's, or 0 if there is no such stage."""
         arcs = self.graphs[n].arcs
         for variables, values, name in (
             (self.inputs_per_tile, arcs.inputs, "n"),

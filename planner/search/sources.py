@@ -37,7 +37,7 @@ class Source:
     @cached_property
     def wire(self) -> Wire | None:
         """The kind of data that is open."""
-        return self.holding and Wire.of(self.holding)
+        return Wire.of(self.holding) if self.holding else None
 
     @property
     def cycles(self) -> int:
@@ -73,7 +73,7 @@ class Starts:
         if (start, block) not in self._built:
             setting = with_block(self.setting, block)
             draft = begin(Draft(setting, (setting.reduction.dtype,)), start, (), self.rounds)
-            self._built[start, block] = draft and Source(start, draft, block)
+            self._built[start, block] = Source(start, draft, block) if draft else None
         return self._built[start, block]
 
     @cached_property

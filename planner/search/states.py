@@ -51,7 +51,7 @@ def factors(depth: int, tiles: int) -> Ints:
 
 
 def sizes(rules: Rules, wire: Wire, states: States, goes_on: Ints, level: int) -> Sizes:
-    """The stages that may be number `level` (0 for a free layout). Only states in `goes_on` may not finish."""
+    """The stages that may be number `level` (0 for a free layout). Only those of `goes_on` may go on."""
     factor, width = rules.fixed(level) if level else (None, None)
     depth, scripted = states.depth, rules.script is not None
     if factor is None:

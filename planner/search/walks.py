@@ -17,8 +17,6 @@ from .rules import UNLIMITED
 from .solver import StageModel
 from .sources import Source, Starts
 
-EFFORT = 250
-"""Counting for one graph ends after this many units of work: about milliseconds, but the same on every run."""
 _SOLVER_ARCS = 1500
 
 
@@ -79,18 +77,18 @@ def violations(program: Program) -> dict[str, str]:
         if not move or pin.factor not in (None, move.factor) or pin.width not in (None, move.width):
             broken["pins"] = f"it does not keep the pin {pin}"
     if not program.fits:
-        needs = program.temporary_bytes.max(axis=0)
-        tile = int((needs - setting.room).argmax())
+        tile = int(program.excess.argmax())
+        needs = program.temporary_bytes[:, tile].max()
         broken["memory"] = (
-            f"it needs {needs[tile]:,} bytes beyond the input on tile {tile}, which has {setting.room[tile]:,}"
+            f"it needs {needs:,} temporary bytes on tile {tile}, which has {setting.room[tile]:,}"
         )
     return broken
 
 
 def step_of(arcs: Arcs, arc: int) -> Step:
     """The decision that an arc stands for."""
-    sizes = (int(column[arc]) for column in (arcs.factor, arcs.width, arcs.panel, arcs.keep))
-    return Step(*sizes, padded=bool(arcs.padded[arc]), direct=bool(arcs.direct[arc]))  # type: ignore[misc]
+    factor, width, panel, keep = (int(size[arc]) for size in (arcs.factor, arcs.width, arcs.panel, arcs.keep))
+    return Step(factor, width, panel, keep, bool(arcs.padded[arc]), bool(arcs.direct[arc]))
 
 
 def source_of(graph: StageGraph, arc: int, starts: Starts) -> Source:
@@ -110,7 +108,8 @@ class Walk:
 
     def __init__(self, incumbent: Incumbent, starts: Starts, block: Block | None = None) -> None:
         self.incumbent, self.starts, self.block = incumbent, starts, block
-        self.effort = 0.0
+        self.effort = 0.0  # in units near a millisecond, but the same in every run
+        self.miss = UNLIMITED  # the fewest bytes by which a plan of several rounds did not fit
         self._drafts: dict[tuple[object, ...], Draft | None] = {}
 
     def solve(self, graph: StageGraph) -> None:
@@ -153,7 +152,7 @@ class Walk:
                 return
 
     def _draft(self, graph: StageGraph, path: Sequence[int]) -> Draft | None:
-        """The draft of a path whose beginning is built, or `None` if it does not fit. Whole paths are offered."""
+        """The draft of a path whose beginning is built, or `None` if it does not fit. Plans are offered."""
         self.incumbent.check()
         source, last = source_of(graph, path[0], self.starts), graph.arcs.dst[path[-1]] == END
         steps = tuple(step_of(graph.arcs, arc) for arc in path[1:])
@@ -176,8 +175,11 @@ class Walk:
         if decisions.rounds == 1:
             self.incumbent.offer(decisions, draft.delivered().program)
         else:
-            self.effort += _work(draft, 0) * decisions.rounds
-            self.incumbent.offer(decisions, build(self.starts.setting, decisions, self.incumbent.check))
+            self.effort += (1 + len(decisions.chains[0])) * _work(draft, 0) * decisions.rounds / 2
+            program = build(self.starts.setting, decisions, self.incumbent.check)
+            self.incumbent.offer(decisions, program)
+            if not program.fits:
+                self.miss = min(self.miss, int(program.excess.max()))
 
 
 def _work(draft: Draft, since: int) -> float:

@@ -45,7 +45,7 @@ class Advice:
 
 @dataclass(frozen=True)
 class Strategy:
-    """A named rule. One that `moves_all` sends every output through its stages, even those whole on one tile."""
+    """A named rule. If it `moves_all`, even outputs that lie whole on one tile go through its stages."""
 
     name: str
     advise: Callable[[Situation], Advice]
