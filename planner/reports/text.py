@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from ..layout.tables import Ints
 from ..plans.results import PARTS, NoPlan, Plan
 from ..plans.stages import Stage
 
@@ -15,6 +16,21 @@ def cell(value: object) -> str:
     if isinstance(value, int) and not isinstance(value, bool):
         return f"{value:,}"
     return "-" if value is None else "".join(c if c.isprintable() else " " for c in str(value))
+
+
+def counted(count: int, noun: str) -> str:
+    """A number and its noun.
+
+    >>> counted(1, "tile"), counted(1472, "tile")
+    ('1 tile', '1,472 tiles')
+    """
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def spread(values: Ints, noun: str) -> str:
+    """The least and the most of some counts, and their noun."""
+    least, most = int(values.min()), int(values.max())
+    return f"{least:,}–" * (least < most) + counted(most, noun)
 
 
 def numeric(column: Iterable[str]) -> bool:
@@ -33,7 +49,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def heading(plan: Plan) -> str:
     """The problem in two lines."""
-    return f"{plan.reduction}, on {plan.target.tiles:,} tiles\nlayout {plan.layout}; result {plan.out_layout}"
+    tiles = counted(plan.target.tiles, "tile")
+    return f"{plan.reduction}, on {tiles}\nlayout {plan.layout}; result {plan.out_layout}"
 
 
 def vertices_text(stage: Stage) -> str:
@@ -43,10 +60,21 @@ def vertices_text(stage: Stage) -> str:
     )
 
 
+def numbered(plan: Plan) -> list[tuple[int, Stage]]:
+    """The stages and their numbers. Those with an exchange count from 1, as pins do."""
+    return list(enumerate(plan.stages, 0 if plan.stages and not plan.stages[0].exchange else 1))
+
+
+def idle_text(plan: Plan) -> str:
+    """Why a plan has no stages."""
+    return (
+        f"nothing to do: the result {'is already in place' if plan.reduction.outputs else 'has no elements'}"
+    )
+
+
 def stage_table(plan: Plan) -> Table:
-    """A row for each stage. Those with an exchange count from 1, as pins do."""
+    """A row for each stage."""
     header = ["stage", "what happens", "tiles", "fan-in", "outputs/tile", "vertices", *PARTS]
-    first = 0 if plan.stages and not plan.stages[0].exchange else 1
     rows: list[list[object]] = [
         [
             n,
@@ -59,7 +87,7 @@ def stage_table(plan: Plan) -> Table:
             s.exchange,
             s.compute,
         ]
-        for n, s in enumerate(plan.stages, first)
+        for n, s in numbered(plan)
     ]
     return header, rows
 
@@ -67,20 +95,26 @@ def stage_table(plan: Plan) -> Table:
 def summary(plan: Plan) -> list[tuple[str, str]]:
     """The plan's figures, as labelled phrases."""
     precision, rounds = plan.precision, plan.decisions.rounds
-    roundings = f"up to {precision.roundings} roundings; error at most {precision.error_bound:.2g} of {precision.relative_to}"
+    error = f"error at most {precision.error_bound:.2g} of {precision.relative_to}"
+    roundings = f"up to {counted(precision.roundings, 'rounding')}; {error}"
     lines = [
         (
             "total",
             f"{plan.cycles:,} model cycles, {plan.microseconds:.3f} µs"
             + f", in {rounds} rounds" * (rounds > 1),
         ),
-        ("lower bound", f"{plan.lower_bound:,} cycles (gap {plan.gap:.2f}x); limited by {plan.limited_by}"),
+        (
+            "lower bound",
+            f"{plan.lower_bound:,} cycles (gap {plan.gap:.2f}x)"
+            + f"; limited by {plan.limited_by}" * bool(plan.stages),
+        ),
         (
             "peak bytes",
-            f"{plan.peak_bytes:,} on a tile, of {plan.target.bytes_per_tile:,}; temporaries {plan.temp_bytes:,}",
+            f"{plan.peak_bytes:,} on a tile, of {plan.target.bytes_per_tile:,}; "
+            f"temporaries {plan.temp_bytes:,}",
         ),
         ("precision", roundings if precision.roundings else "exact"),
-        ("status", f"{plan.status}, strategy {plan.strategy}"),
+        ("status", f"{plan.status}, strategy {cell(plan.strategy)}"),
     ]
     if plan.estimate is not None:
         lines.insert(1, ("own estimate", f"{plan.estimate:,} cycles"))
@@ -89,10 +123,20 @@ def summary(plan: Plan) -> list[tuple[str, str]]:
 
 def plan_text(plan: Plan) -> str:
     """What `tilereduce plan` prints."""
-    stages = table(*stage_table(plan)) if plan.stages else "nothing to do: the result is already in place"
+    stages = table(*stage_table(plan)) if plan.stages else idle_text(plan)
     return "\n\n".join(
         [heading(plan), stages, "\n".join(f"{label:<13}{text}" for label, text in summary(plan))]
     )
+
+
+def ratio(cycles: int, least: int) -> str:
+    """How many times `least` the cycles are."""
+    return f"{max(cycles, 1) / max(least, 1):.2f}x"
+
+
+def reason(failed: NoPlan) -> str:
+    """Why a strategy has no plan, for a place beside its name."""
+    return failed.error.removeprefix(f"strategy {failed.strategy} ")
 
 
 def comparison_table(plans: Sequence[Plan | NoPlan]) -> Table:
@@ -102,16 +146,15 @@ def comparison_table(plans: Sequence[Plan | NoPlan]) -> Table:
     rows: list[list[object]] = []
     for plan in plans:
         if isinstance(plan, NoPlan):
-            rows.append([plan.strategy, *[None] * 6, plan.error.removeprefix(f"strategy {plan.strategy} ")])
+            rows.append([plan.strategy, *[None] * 6, reason(plan)])
             continue
         notes = [f"own estimate {plan.estimate:,}"] if plan.estimate is not None else []
         notes += [plan.status] * (plan.status != "complete")
-        ratio = f"{max(plan.cycles, 1) / max(least, 1):.2f}x"
         rows.append(
             [
                 plan.strategy,
                 plan.cycles,
-                ratio,
+                ratio(plan.cycles, least),
                 f"{plan.gap:.2f}x",
                 plan.limited_by,
                 plan.peak_bytes,

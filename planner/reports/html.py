@@ -1,0 +1,47 @@
+"""The page that `--report` writes."""
+
+from collections.abc import Sequence
+
+from ..plans.results import NoPlan, Plan
+from .maps import load_maps, memory_maps
+from .notebook import figures_html, stages_html, strategies_html
+from .page import html_table, note, page, safe
+from .text import heading
+from .trees import tree_html
+
+_BESIDE = "No legal schedule beats the lower bound. The rest of this page is about the strategy in bold."
+_MODEL = (
+    "All cycles are model cycles: PopLibs' vertex estimates plus the terms of this target, none of them "
+    "measured on hardware. sync_cycles, launch_cycles and message_bytes are assumptions."
+)
+
+
+def report_page(plan: Plan, plans: Sequence[Plan | NoPlan]) -> str:
+    """One self-contained page about `plan`, which it sets beside `plans` for the same problem."""
+    problem, layouts = heading(plan).split("\n", 1)
+    fields = [
+        (name, f"{value:g}" if isinstance(value, float) else value)
+        for name, value in plan.target.to_dict().items()
+    ]
+    sections = {
+        "Strategies": note(_BESIDE) + strategies_html(_including(plan, plans), plan),
+        "Timeline": stages_html(plan),
+        "Reduction tree": tree_html(plan),
+        "Tile load": load_maps(plan),
+        "Memory": memory_maps(plan),
+        "Target": note(_MODEL) + html_table(["field", "value"], fields),
+    }
+    body = [f"<p>{safe(layouts)}</p>", figures_html(plan)]
+    body += [
+        f'<section id="{title.lower().replace(" ", "-")}"><h2>{title}</h2>{content}</section>'
+        for title, content in sections.items()
+    ]
+    return page(problem, "\n".join(body))
+
+
+def _including(plan: Plan, plans: Sequence[Plan | NoPlan]) -> list[Plan | NoPlan]:
+    """The plans, with `plan` in the place of its equal, or else before them all."""
+    for n, other in enumerate(plans):
+        if (other.strategy, other.cycles) == (plan.strategy, plan.cycles):
+            return [*plans[:n], plan, *plans[n + 1 :]]
+    return [plan, *plans]

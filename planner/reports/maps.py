@@ -1,0 +1,97 @@
+"""Maps of the chip: a square for each tile, shaded by its load or its memory."""
+
+import math
+
+import numpy as np
+
+from ...vertices.counting import ceil_div
+from ..layout.tables import Ints, ints, starts
+from ..plans.results import Plan
+from .activity import activities, memory
+from .page import legend, note, safe
+from .text import counted, spread
+
+_SHADES = 5
+_MOST_SQUARES = 2048
+_MOST_STAGES = 6
+
+
+def load_maps(plan: Plan) -> str:
+    """Each tile's compute and exchange over the whole plan, and its work in each of the first stages."""
+    stages = activities(plan)
+    if not stages:
+        return note("No tile has any work.")
+    computing, moving = ints(sum(one.computing for one in stages)), ints(sum(one.moving for one in stages))
+    whole = tile_map("Compute", computing, "cycle", "compute") + tile_map(
+        "Exchange", moving, "cycle", "exchange"
+    )
+    text = f"The cycles that each tile works, without syncs and waiting. {_reading(plan.target.tiles)}"
+    parts = [note(text), f'<div class="maps">{whole}</div>']
+    if len(stages) > 1:
+        shown = stages[:_MOST_STAGES]
+        which = "each stage" if shown == stages else f"the first {len(shown)} of {len(stages):,} stages"
+        each = "".join(
+            tile_map(f"Stage {one.number}: {one.stage.action}", one.busy, "cycle", "busy") for one in shown
+        )
+        parts += [
+            note(f"Compute and exchange together, in {which}."),
+            f'<div class="maps small">{each}</div>',
+        ]
+    return "".join(parts)
+
+
+def memory_maps(plan: Plan) -> str:
+    """The most bytes that are live on each tile, with and without its input."""
+    held, temporary = memory(plan)
+    size, peak = plan.target.bytes_per_tile, held + temporary
+    if not peak.any():
+        return note("No tile holds any data.")
+    text = (
+        f"The fullest is tile {peak.argmax()}, with {plan.peak_bytes:,} of its {size:,} bytes "
+        f"({plan.peak_bytes / size:.2%}). "
+        "Temporaries are everything but the input: received data, partials, results and exchange code."
+    )
+    maps = tile_map("Peak", peak, "byte", "memory") + tile_map("Temporaries", temporary, "byte", "memory")
+    return f'{note(text)}<div class="maps">{maps}</div>'
+
+
+def tile_map(title: str, values: Ints, unit: str, hue: str) -> str:
+    """A figure of one value per tile. The shades are equal steps from 0 to the largest value."""
+    each, columns = _grid(len(values))
+    squares = np.maximum.reduceat(values, np.arange(0, len(values), each))
+    most, rows = max(int(values.max()), 1), ceil_div(len(squares), columns)
+    first = np.flatnonzero(starts(squares, np.arange(len(squares)) // columns)).tolist()
+    shapes = []
+    for lo, hi in zip(first, [*first[1:], len(squares)], strict=True):
+        value, last = int(squares[lo]), min(hi * each, len(values)) - 1
+        tiles = f"tile {last}" if last == lo * each else f"tiles {lo * each}–{last}"
+        place = f'x="{lo % columns}" y="{lo // columns}" width="{hi - lo}" height="1"'
+        tip = f"<title>{tiles}: {'up to ' * (each > 1)}{counted(value, unit)}</title>"
+        shapes.append(f'<rect class="s{ceil_div(value * _SHADES, most)}" {place}>{tip}</rect>')
+    # A mask cuts the gaps between squares, so that they show the page's own background in any theme.
+    gaps = f"--columns:{columns};--rows:{rows};max-width:{columns * 2}em"
+    frame = f'viewBox="0 0 {columns} {rows}" style="{gaps}" role="img" aria-label="{safe(title)}, by tile"'
+    shades = ceil_div(values * _SHADES, most)
+    keys = []
+    for shade in np.unique(shades).tolist():
+        these = values[shades == shade]
+        keys.append(
+            (f"s{shade}", f"{spread(these, unit) if shade else 'none'} ({counted(len(these), 'tile')})")
+        )
+    picture = f'<svg class="map" {frame}>{"".join(shapes)}</svg>'
+    return f'<figure class="hue-{hue}"><figcaption>{safe(title)}</figcaption>{picture}{legend(keys)}</figure>'
+
+
+def _grid(tiles: int) -> tuple[int, int]:
+    """Tiles to a square, and squares to a row: a power of two that makes the map wider than it is high."""
+    each = ceil_div(tiles, _MOST_SQUARES)
+    squares = ceil_div(tiles, each)
+    return each, min(squares, max(16, 1 << math.isqrt(2 * squares - 1).bit_length()))
+
+
+def _reading(tiles: int) -> str:
+    each, columns = _grid(tiles)
+    square = "one tile" if each == 1 else f"the largest of {each} tiles"
+    return (
+        f"A square is {square}. Tile 0 is at the top left, and a row has {counted(each * columns, 'tile')}."
+    )

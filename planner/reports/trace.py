@@ -1,0 +1,131 @@
+"""A plan as Chrome trace events, the JSON that Perfetto opens."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..layout.tables import Ints, ints
+from ..plans.results import PARTS, Plan
+from ..problem.files import FilePath, write_atomically
+from ..schedules.schedule import Kind
+from .activity import Activity, activities
+from .text import cell, heading, summary, vertices_text
+
+MOST_TILE_SLICES = 50_000
+"""Beyond this many slices, only some tiles get a track."""
+
+_PLAN, _TILES = 1, 2  # process ids
+_FIRST_TILE = 100_000  # thread ids are shared by all processes; from here on they end in the tile's number
+
+Event = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class _Slice:
+    """Cycles `start` to `start + cycles` of a thread."""
+
+    thread: int
+    name: str
+    category: str
+    start: int
+    cycles: int
+    args: dict[str, object] = field(default_factory=dict)
+
+
+def save_trace(plan: Plan, path: FilePath) -> None:
+    """Writes a track of stages and a track for each working tile, gzipped if the name ends in `.gz`."""
+    problem, layouts = heading(plan).split("\n", 1)
+    about = {"problem": problem, "layouts": layouts, **dict(summary(plan)), "clock_hz": plan.target.clock_hz}
+    events = ",\n".join(json.dumps(event, separators=(",", ":")) for event in _events(plan))
+    write_atomically(
+        path, f'{{"displayTimeUnit":"ns","traceEvents":[\n{events}\n],"otherData":{json.dumps(about)}}}\n'
+    )
+
+
+def _events(plan: Plan) -> Iterator[Event]:
+    stages = activities(plan)
+    tiles, working = _tracked(stages)
+    yield _metadata("process_name", _PLAN, _PLAN, name=f"{cell(plan.strategy)}: {plan.reduction}")
+    yield _metadata("thread_name", _PLAN, _PLAN, name="stages")
+    if working:
+        name = "tiles" if len(tiles) == working else f"{len(tiles):,} of {working:,} working tiles"
+        yield _metadata("process_name", _TILES, _TILES, name=name)
+    for tile in tiles.tolist():
+        name = f"tile {tile:0{len(str(plan.target.tiles - 1))}}"  # padded, to sort by name too
+        yield _metadata("thread_name", _TILES, _FIRST_TILE + tile, name=name)
+        yield _metadata("thread_sort_index", _TILES, _FIRST_TILE + tile, sort_index=tile)
+
+    slices = [_Slice(_PLAN, "plan", "plan", 0, plan.cycles, {"lower_bound": plan.lower_bound})]
+    for one in stages:
+        slices += [part for part in (*_stage_slices(one), *_tile_slices(one, tiles)) if part.cycles]
+    for part in sorted(slices, key=lambda part: (part.start, -part.cycles)):  # a slice before those in it
+        begin, end = (round(1000 * plan.target.microseconds(part.start + n)) for n in (0, part.cycles))
+        yield {
+            "ph": "X",
+            "pid": _PLAN if part.thread == _PLAN else _TILES,
+            "tid": part.thread,
+            "name": part.name,
+            "cat": part.category,
+            "ts": _microseconds(begin),
+            "dur": _microseconds(end - begin),
+            "args": {"start_cycle": part.start, "cycles": part.cycles, **part.args},
+        }
+
+
+def _metadata(kind: str, process: int, thread: int, /, **args: object) -> Event:
+    return {"ph": "M", "pid": process, "tid": thread, "name": kind, "args": args}
+
+
+def _microseconds(nanoseconds: int) -> float:
+    """Perfetto multiplies a start and a duration by 1000 and truncates each. One that came out a nanosecond
+    short would make neighbours overlap, so this errs upwards."""
+    value = nanoseconds / 1000
+    return value if value * 1000 >= nanoseconds else math.nextafter(value, math.inf)
+
+
+def _tracked(stages: Sequence[Activity]) -> tuple[Ints, int]:
+    """The tiles with a track (first those that set a stage's pace, then the busiest), and how many work."""
+    if not stages:
+        return ints([]), 0
+    busy = ints(sum(one.busy for one in stages))
+    slices = ints(sum(2 * (one.moving > 0) + sum(cycles > 0 for _, cycles in one.passes) for one in stages))
+    slowest = [load.argmax() for one in stages for load in (one.moving, one.computing) if load.any()]
+    working = np.flatnonzero(busy)
+    order = working[np.lexsort((-busy[working], ~np.isin(working, slowest)))]
+    return np.sort(order[np.cumsum(slices[order]) <= MOST_TILE_SLICES]), len(working)
+
+
+def _stage_slices(one: Activity) -> Iterator[_Slice]:
+    stage, start = one.stage, one.start
+    args = {"tiles": stage.tiles, "fan_in": stage.reduction_factor, "vertices": vertices_text(stage)}
+    yield _Slice(_PLAN, f"stage {one.number}: {stage.action}", "stage", start, stage.cycles, args)
+    for part in PARTS:
+        yield _Slice(_PLAN, part, part, start, getattr(stage, part))
+        start += getattr(stage, part)
+
+
+def _tile_slices(one: Activity, tiles: Ints) -> Iterator[_Slice]:
+    """All tiles enter and leave the exchange together; then each runs its passes without waiting."""
+    stage, number = one.stage, {"stage": one.number}
+    for tile in tiles[one.moving[tiles] > 0].tolist():
+        thread, sizes = _FIRST_TILE + tile, {"sent": int(one.sent[tile]), "received": int(one.received[tile])}
+        name = " + ".join(
+            verb for verb, size in zip(("send", "receive"), sizes.values(), strict=True) if size
+        )
+        args: dict[str, object] = {**number, **{f"bytes_{key}": size for key, size in sizes.items()}}
+        yield _Slice(thread, "sync", "sync", one.start, stage.sync, {**number})
+        yield _Slice(thread, name, "exchange", one.start + stage.sync, int(one.moving[tile]), args)
+    clock = np.full(len(one.moving), one.start + stage.sync + stage.exchange)
+    for step, cycles in one.passes:
+        runs = np.zeros((len(cycles), len(Kind)), bool)
+        runs[step.calls.tile, step.calls.kind] = True
+        workers = np.count_nonzero(step.work, axis=1)
+        for tile in tiles[cycles[tiles] > 0].tolist():
+            name = " + ".join(kind.label for kind in Kind if runs[tile, kind])
+            args = {**number, "workers": int(workers[tile])}
+            yield _Slice(_FIRST_TILE + tile, name, "compute", int(clock[tile]), int(cycles[tile]), args)
+        clock = clock + cycles

@@ -1,0 +1,60 @@
+import functools
+from dataclasses import replace
+
+import pytest
+
+from tilereduce.planner import Constraints, Reduction, Target, compare, plan
+from tilereduce.planner.plans.building import build
+
+
+def small(shape, axes, op="add", dtype="float", tiles=16, strategy="best", finish=None, **options):
+    reduction = Reduction(shape, axes, op, dtype, **(finish or {}))
+    return plan(reduction, Target(tiles=tiles), strategy=strategy, **options)
+
+
+def in_rounds(found, rounds):
+    """The same decisions in that many rounds, as a tight limit on memory would make them."""
+    decisions = replace(found.decisions, rounds=rounds)
+    return replace(found, decisions=decisions, _program=build(found._program.setting, decisions))
+
+
+def markup(at):
+    return [at.depth]
+
+
+markup.__name__ = '<img src=x onerror="alert(1)">&amp;</style>\n\ud800'
+
+PLANS = {
+    "chip": lambda: small((4, 3136, 8), 1, dtype="half", tiles=1472, strategy="two-stage"),
+    "binary": lambda: small((150, 4), 0, tiles=150, layout="partials", strategy="binary-tree"),
+    "ragged": lambda: small((31, 67), 0, "max", "half", strategy="two-stage"),
+    "grid": lambda: small((6, 10, 6), 1, "mul", layout="grid:4,3,4", strategy="popops"),
+    "closing copy": lambda: small((16, 64), 0, layout="partials", out_layout="replicated"),
+    "update": lambda: small((40, 24), 0, finish={"update": True}, out_layout="linear"),
+    "bool": lambda: small((900, 3), 0, "logical_or", "bool", strategy="conv"),
+    "rounds": lambda: in_rounds(small((12, 320), 0, layout="partials", strategy="two-stage"), 20),
+    "local rounds": lambda: in_rounds(small((64, 64), 0, strategy="single-stage"), 4),
+    "one tile": lambda: small((40, 8), 0, tiles=1),
+    "in place": lambda: small((1, 4), 0),
+    "identity": lambda: small((0, 4), 0),
+    "no outputs": lambda: small((4, 0), 0),
+    "markup": lambda: small((8, 8), 0, layout="partials", strategy=markup),
+}
+
+
+@pytest.fixture(scope="session")
+def plans():
+    """Gives the plan of a name, made once."""
+    return functools.cache(lambda name: PLANS[name]())
+
+
+@pytest.fixture(params=PLANS)
+def each_plan(request, plans):
+    return plans(request.param)
+
+
+@pytest.fixture(scope="session")
+def comparison():
+    """Every strategy, of which some have no plan, with a warning about half partials."""
+    reduction = Reduction((64, 96), 0, "add", "half", partials_type="half")
+    return compare(reduction, Target(tiles=64), "partials", constraints=Constraints(max_fan_in=32))
