@@ -5,11 +5,23 @@ import numpy as np
 from ...vertices.counting import ceil_div, round_up
 from ...vertices.dtypes import DType
 from ..layout.boxes import Boxes
-from ..layout.tables import Ints, expand, offsets
+from ..layout.tables import Column, Ints, Rows, expand, offsets
 from ..schedules.schedule import OPS, Kind
 from .calls import Calls, call_cycles
-from .methods import Jobs, Methods, leaves, stray_kind, written
+from .jobs import Jobs, Methods, covered, leaves, spread_pieces, stray_kinds, written
 from .recipes import Recipe, lanes, per_word
+
+
+class _Shares(Rows):
+    """A job's worker `part` takes, in one band, `count` indices from `a` on and `columns` from `b` on."""
+
+    job = Column()
+    part = Column()
+    band = Column()
+    a = Column()
+    count = Column()
+    b = Column()
+    columns = Column()
 
 
 def new_buffer(buffers: list[DType], dtype: DType) -> int:
@@ -34,35 +46,29 @@ def emit(
     contiguous = (boxes.a == 1) | (parts_b == 1)
     scattered = (whole and recipe.scatter) & (share % word != 0) & (parts > 1) & contiguous
     result = leaves(jobs, methods)
-    size = np.where(
-        scattered, parts * round_up(share, word), result.a * np.maximum(result.sa, result.r * result.sr)
-    )
-    overshoot = np.where(methods.kind == Kind.STRIDED, lanes(recipe.src), 1)
-    base = offsets(boxes.tile, round_up(size, np.maximum(overshoot, lanes(dtype))))
+    size = np.maximum(result.a * np.maximum(result.sa, result.r * result.sr), methods.dst_a)
+    size = np.where(scattered, parts * round_up(share, word), size)
+    base = offsets(boxes.tile, round_up(covered(recipe, methods.kind, size), lanes(dtype)))
 
-    job, part = expand(parts)
-    box, method = boxes[job], methods[job]
-    rest, piece = divmod(part, parts_b[job])
-    group, band = divmod(rest, method.bands)
-    a, b, row = group * method.per_a, piece * method.per_b, band * method.band
-    count, columns = np.minimum(method.per_a, box.a - a), np.minimum(method.per_b, method.width - b)
+    shares = _shares(boxes, methods, parts, parts_b)
+    job, part, a, b = shares.job, shares.part, shares.a, shares.b
+    box, method, row = boxes[job], methods[job], shares.band * methods.band[job]
     chained = (method.kind == Kind.CONTINUOUS) & whole & ((box.sa == box.r) | (box.a == 1))
-    dense = a * method.dst_a + band * method.dst_band + b
-    first_bundle = np.cumsum(parts + parts_a) - parts - parts_a
+    dense = a * method.dst_a + shares.band * method.dst_band + b
     calls = Calls.of(
         len(job),
         tile=box.tile,
-        worker=first_bundle[job] + part,
+        worker=job * recipe.tile.workers + part,
         kind=method.kind,
         op=OPS.index(recipe.op),
         src=box.buffer,
         src_at=box.at + a * box.sa + method.head * box.sr + row * method.stride + b,
         dst=dst,
         dst_at=base[job] + np.where(scattered[job], part * round_up(share, word)[job], dense),
-        outputs=np.where(chained, count, round_up(columns, overshoot[job])),
+        outputs=np.where(chained, shares.count, covered(recipe, method.kind, shares.columns)),
         partials=np.minimum(method.band, method.rows - row),
         stride=method.stride,
-        repeat=np.where(chained, 1, count),
+        repeat=np.where(chained, 1, shares.count),
         src_step=box.sa,
         dst_step=method.dst_a,
         finishes=(whole and recipe.out is not None) & (method.kind != Kind.CAST),
@@ -71,31 +77,62 @@ def emit(
     shape = {name: getattr(result, name) for name in ("a", "r", "b", "sa", "sr")}
     left, origin = boxes.replace(buffer=dst, at=base, **shape), np.arange(len(boxes))
     if scattered.any():
-        apart, run = scattered[job], count * columns
+        apart, run = scattered[job], shares.count * shares.columns
         pieces = box.replace(
             buffer=dst, at=calls.dst_at, out=box.out + a * box.b + b, a=1, r=1, b=run, sa=run, sr=run
         )
         left = Boxes.concat([left[~scattered], pieces[apart]])
         origin = np.concatenate([origin[~scattered], job[apart]])
 
-    # The rows that a fold leaves out follow its results. The last band's worker or a spare one makes them.
-    closes = (band == method.bands - 1) & (piece == 0) & (method.head + method.tail > 0)
+    # The rows that a fold leaves out are made by the last band's worker, or by a spare one.
+    closes = (shares.band == method.bands - 1) & (b == 0) & (method.head + method.tail > 0)
     if closes.any():
-        box, method, a = box[closes], method[closes], a[closes]
-        spare = (first_bundle + parts)[job[closes]] + group[closes]
-        stray = calls[closes].replace(kind=stray_kind(recipe), partials=1)
-        stray = stray.replace(worker=np.where(method.spare, spare, stray.worker))
-        src, at = box.at + a * box.sa, base[job[closes]] + a * method.dst_a + method.bands * method.width
-        head, tail = method.head * box.b, method.tail * box.b
-        before = stray.replace(src_at=src, dst_at=at, outputs=head, stride=head)
-        after = stray.replace(src_at=src + box.r * box.b - tail, dst_at=at + head, outputs=tail, stride=tail)
-        calls = Calls.concat([calls, before[head > 0], after[tail > 0]])
+        spare = job * recipe.tile.workers + parts[job] + a // method.per_a
+        last_band = calls.replace(worker=np.where(method.spare, spare, calls.worker))[closes]
+        calls = Calls.concat([calls, *_strays(recipe, last_band, box[closes], method[closes], a[closes])])
     return _costed(recipe, calls, whole), left, origin
+
+
+def _shares(boxes: Boxes, methods: Methods, parts: Ints, parts_b: Ints) -> _Shares:
+    """What each worker of each job takes."""
+    spread = methods.spread > 0
+    job, part = expand(np.where(spread, 0, parts))
+    method = methods[job]
+    rest, piece = divmod(part, parts_b[job])
+    group, band = divmod(rest, method.bands)
+    a, b = group * method.per_a, piece * method.per_b
+    count, columns = np.minimum(method.per_a, boxes.a[job] - a), np.minimum(method.per_b, method.width - b)
+    regular = _Shares.of(len(job), job=job, part=part, band=band, a=a, count=count, b=b, columns=columns)
+    if not spread.any():
+        return regular
+    end = boxes.a * methods.width
+    job, part = expand(spread * methods.bands * ceil_div(end, np.maximum(methods.spread, 1)))
+    piece, band = divmod(part, methods.bands[job])
+    lo = piece * methods.spread[job]
+    hi = np.minimum(lo + methods.spread[job], end[job])
+    first, count, columns = (column.ravel() for column in spread_pieces(lo, hi, methods.width[job]))
+    job, part, band = (np.tile(column, 3) for column in (job, part, band))
+    a, b = divmod(first, methods.width[job])
+    pieces = _Shares.of(len(job), job=job, part=part, band=band, a=a, count=count, b=b, columns=columns)
+    return _Shares.concat([regular, pieces[count > 0]])
+
+
+def _strays(recipe: Recipe, last_band: Calls, box: Boxes, method: Methods, a: Ints) -> tuple[Calls, Calls]:
+    """The calls for the head rows and the tail rows of folds. Their results follow those of `last_band`."""
+    kinds = stray_kinds(recipe, method.kind)
+    src, dst = box.at + a * box.sa, last_band.dst_at + method.width
+    head, tail = method.head * box.b, method.tail * box.b
+    outputs = covered(recipe, kinds[1], tail)
+    before = last_band.replace(kind=kinds[0], src_at=src, dst_at=dst, outputs=head, partials=1, stride=head)
+    after = before.replace(
+        kind=kinds[1], src_at=src + box.r * box.b - tail, dst_at=dst + head, outputs=outputs, stride=outputs
+    )
+    return before[head > 0], after[tail > 0]
 
 
 def _costed(recipe: Recipe, calls: Calls, whole: bool) -> Calls:
     cycles = np.empty(len(calls), np.int64)
-    for kind in map(Kind, np.flatnonzero(np.bincount(calls.kind))):
+    for kind in map(Kind, np.flatnonzero(np.bincount(calls.kind)).tolist()):
         these = calls.kind == kind
         counts = calls.outputs[these], calls.partials[these], calls.stride[these], calls.repeat[these]
         cycles[these] = call_cycles(kind, written(recipe, kind, whole), *counts)

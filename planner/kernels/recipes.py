@@ -1,7 +1,7 @@
 """What a kernel has to do to its elements, and which vertices the machine allows for it."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 
 from ...model.target import Target
 from ...vertices.dtypes import DType
@@ -55,17 +55,17 @@ class Recipe:
         finish = reduction.out_dtype, reduction.scale, reduction.update, scatter
         return cls(reduction.op, src, partial, target.tile, target.launch_cycles, *finish)
 
-    @property
+    @cached_property
     def unfinished(self) -> "Recipe":
         """The same, leaving partials."""
         return Recipe(self.op, self.src, self.partial, self.tile, self.launch)
 
-    @property
+    @cached_property
     def later(self) -> "Recipe":
         """The same for partials."""
         return replace(self, op=self.op.later, src=self.partial)
 
-    @property
+    @cached_property
     def stored(self) -> DType:
         """The type that the last reduce vertex writes."""
         return self.out if self.out and (self.src, self.out) in TYPE_PAIRS[self.op] else self.partial
@@ -75,7 +75,7 @@ class Recipe:
         """The type in which the kernel leaves its outputs."""
         return self.out or self.partial
 
-    @property
+    @cached_property
     def closing(self) -> "Recipe":
         """The cast that is still to do where no reduce vertex writes `out`."""
         return replace(self.later, scale=None, update=False)
@@ -95,7 +95,7 @@ class Recipe:
         """Whether the single-input vertex can do it."""
         return self.op.accumulates and self.scale is None and not self.update
 
-    @property
+    @cached_property
     def costs(self) -> ReduceCosts:
         """The estimators of the last reduce vertex."""
         return reduce_costs(self.op, self.src, self.stored, self.update, self.tile)

@@ -8,10 +8,11 @@ import numpy as np
 from ...vertices.counting import ceil_div
 from ...vertices.dtypes import DType
 from ..layout.boxes import Boxes, dense
-from ..layout.tables import Ints, Mask, classes, highest, least_of_each, total
+from ..layout.tables import Ints, Mask, classes, highest, ints, least_of_each, total
 from ..schedules.schedule import Kind
 from .calls import Calls, assign_workers
-from .methods import IDLE, PASSES, Jobs, choose
+from .jobs import IDLE, Jobs
+from .methods import PASSES, choose
 from .passes import emit
 from .recipes import Recipe
 
@@ -129,7 +130,8 @@ def _one_pass(
         if these.any():
             used = replace(recipe, scatter=False) if after else recipe
             calls, left, origin = emit(used, boxes[these], jobs[these], methods[these], buffers)
-            yield calls, left, shares[these][origin], after and Work(after, left, 1, work.passes - 1)
+            rest = Work(after, left, 1, work.passes - 1) if after else None
+            yield calls, left, shares[these][origin], rest
 
 
 def _best_shares(works: Sequence[Work], boxes: Boxes, workers: int) -> Ints:
@@ -161,7 +163,7 @@ def _best_shares(works: Sequence[Work], boxes: Boxes, workers: int) -> Ints:
 
     key, sample_key = kind[boxes.tile] * len(boxes) + rank, tile * len(boxes) + rank[sample]
     by_key = np.argsort(sample_key)
-    return chosen[by_key[np.minimum(np.searchsorted(sample_key[by_key], key), len(by_key) - 1)]]
+    return ints(chosen[by_key[np.minimum(np.searchsorted(sample_key[by_key], key), len(by_key) - 1)]])
 
 
 def _rules(tile: Ints, size: Ints, tiles: int, workers: int) -> Ints:

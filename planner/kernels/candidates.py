@@ -1,0 +1,93 @@
+"""Which methods are worth costing for a job.
+
+A pass divides a box (a, r, b) between workers along a and b. It may also cut the rows into bands, or fold
+narrow rows into wide ones; both leave several rows for a later pass, or for the next exchange.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..layout.tables import Ints, Mask
+from ..schedules.schedule import Kind
+from .divisions import divide
+from .jobs import IDLE, Jobs, Methods
+from .recipes import MOST_COUNT, QUICK_OPS, Recipe, lanes, per_word
+
+
+def one_row(recipe: Recipe, jobs: Jobs) -> Iterator[Methods]:
+    """The methods that leave one row."""
+    idle, single_row = recipe.plain and recipe.src is recipe.goal, jobs.r == 1
+    reduces = ~single_row | (not idle and (not recipe.plain or recipe.stored is recipe.goal))
+    if idle:
+        yield Methods.of(int(single_row.sum()), job=np.flatnonzero(single_row), kind=IDLE)
+    kinds = {kind: able & reduces for kind, able in _kinds(recipe, jobs).items()}
+    kinds[Kind.SINGLE] &= recipe.has_single
+    kinds[Kind.CAST] = single_row & (recipe.plain and not idle)
+    for kind, able in kinds.items():
+        if able.any():
+            yield divide(recipe, kind, jobs, np.flatnonzero(able))
+
+
+def several_rows(recipe: Recipe, jobs: Jobs) -> Iterator[Methods]:
+    """The methods that leave several rows: bands, folds, and bands of folds."""
+    kinds = _kinds(recipe, jobs)
+    folds = _folds(recipe, jobs, kinds)
+    for kind, able in kinds.items():
+        tried = [(able & (jobs.r > 2)).astype(np.int64), *folds.get(kind, ())]
+        which, index = np.nonzero(tried)
+        if len(index):
+            yield divide(recipe, kind, jobs, index, np.stack(tried)[which, index])
+
+
+def _aligned_planes(recipe: Recipe, jobs: Jobs) -> Mask:
+    """Whether there is a strided vertex, and all indices of a start at the same place in a column."""
+    aligned: Mask = (jobs.a == 1) | (jobs.sa % lanes(recipe.src) == 0)
+    return aligned & recipe.has_strided
+
+
+def _kinds(recipe: Recipe, jobs: Jobs) -> dict[Kind, Mask]:
+    """The jobs for each reduce vertex. The regions vertex gets only those that the others may not manage."""
+    a, r, b, column = jobs.a, jobs.r, jobs.b, lanes(recipe.src)
+    strided = _aligned_planes(recipe, jobs) & (jobs.phase == 0)
+    strided &= ((r == 1) | (jobs.sr % column == 0)) & ((a == 1) | (b % column == 0))
+    runs = (b == 1) & (jobs.sr == 1) & (recipe.op in QUICK_OPS)
+    return {
+        Kind.STRIDED: strided,
+        Kind.CONTINUOUS: runs,
+        Kind.SINGLE: runs & recipe.op.accumulates,
+        Kind.REGIONS: ~(strided | runs) | (r > MOST_COUNT) | (a * b > MOST_COUNT),
+    }
+
+
+def _folds(recipe: Recipe, jobs: Jobs, kinds: dict[Kind, Mask]) -> dict[Kind, list[Ints]]:
+    """Per vertex, the folds to try for each job, with 0 for none.
+
+    Rows are folded until they fill the vertex's vectors, or words. One more doubling may let workers share
+    the columns evenly.
+    """
+    b, costs, column = jobs.b, recipe.costs, lanes(recipe.src)
+    dense, slow = jobs.sr == b, kinds[Kind.REGIONS]
+    folds: dict[Kind, list[Ints]] = {}
+
+    def where(able: Mask, fold: Ints | int) -> Ints:
+        return np.where(able & (fold > 1) & (jobs.r >= fold), fold, 0)
+
+    if recipe.has_strided:
+        vector = max(column, costs.pass_width)
+        fold = vector // np.gcd(b, vector)
+        able = dense & _aligned_planes(recipe, jobs) & (jobs.phase % np.gcd(b, column) == 0)
+        able &= ~kinds[Kind.SINGLE]  # which reads a run as fast, and starts sooner
+        vectors = b * fold // vector
+        uneven = (
+            ((vectors > 2) | (jobs.a > 1)) & (jobs.a * vectors % jobs.workers > 0) & (jobs.r >= 16 * fold)
+        )
+        folds[Kind.STRIDED] = [where(able, fold), where(able & uneven, 2 * fold)]
+        slow = slow & ~(able & (fold > 1) & (jobs.r >= 3 * fold))
+    word = per_word(recipe.partial)
+    vector = max(word, costs.width if costs.vector_regions else 1)
+    folds[Kind.REGIONS] = [
+        where(slow & dense & (b * fold % word == 0) & (b * fold // 2 % vector > 0), fold)
+        for fold in (1 << bit for bit in range(1, vector.bit_length()))
+    ]
+    return folds
