@@ -140,8 +140,7 @@ class Draft:
         factor = round_up(holding.depth if last else step.factor, holding.word // across)
         end = round_up(holding.columns, across)
         if direct:
-            wanted = holding.as_columns(self.missing)
-            wanted = wanted.replace(lo=wanted.lo // across * across, hi=round_up(wanted.hi, across)).united()
+            wanted = holding.spans(self.missing)
             owners, piece = np.unique(wanted.tile, return_inverse=True)
             slots = Slots.of(
                 len(piece), piece=piece, lo=wanted.lo, hi=wanted.hi, at=offsets(piece, wanted.size)
@@ -157,11 +156,9 @@ class Draft:
             tile[np.argsort(-size, kind="stable")] = np.resize(pool, len(piece))
             return tile
 
-        panel = (
-            1
-            if holding.down
-            else min(round_up(step.panel, across), int((slots.at + slots.hi - slots.lo).max()))
-        )
+        widest = int((slots.at + slots.hi - slots.lo).max())
+        panel = widest if step.panel >= step.width else min(round_up(step.panel, across), widest)
+        panel = 1 if holding.down else panel
         pitch = round_up(panel, lanes(holding.recipe.src) if step.padded and not holding.down else 1)
         got = gather(holding, slots, factor, panel, pitch, place, buffers, self.setting.target.tiles)
         return got, Renumbering(

@@ -49,6 +49,11 @@ class Holding:
             outputs = numbering.forward(outputs)
         return outputs
 
+    def spans(self, outputs: Ranges) -> Ranges:
+        """The columns that each tile must receive to compute its `outputs`: whole words of them."""
+        columns, word = self.as_columns(outputs), 1 if self.down else self.word
+        return columns.replace(lo=columns.lo // word * word, hi=round_up(columns.hi, word)).united()
+
     def as_outputs(self, columns: Ranges) -> Ranges:
         """The outputs that `columns` stand for. Padding drops out."""
         for numbering in reversed(self.numberings):

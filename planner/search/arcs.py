@@ -30,17 +30,19 @@ class Arcs(Rows):
     direct = Column()
     tasks = Column()
     inputs = Column()  # elements that a tile holds before the stage
-    send = Column()  # bytes, like the next four
+    send = Column()  # bytes, like the next six
     receive = Column()
     copy = Column()  # for the closing copy that follows
     space = Column()
     code = Column()
+    spare = Column()  # what they leave of a tile's memory
+    spread = Column()  # code at both ends, in all rounds, averaged over the tiles
     compute = Column()
     cycles = Column()  # of all rounds, the closing copy included
 
 
-def stages(rules: Rules, wire: Wire, states: States, sizes: Sizes, level: int) -> tuple[Arcs, States, Mask]:
-    """The arcs of these sizes, the state that each leads to, and which of them fit in memory.
+def stages(rules: Rules, wire: Wire, states: States, sizes: Sizes, level: int) -> tuple[Arcs, States]:
+    """The arcs of these sizes, and the state that each leads to.
 
     At `level` 0 the arcs are free layouts, which need no exchange. `src` is a row of `states`.
     """
@@ -104,8 +106,12 @@ def stages(rules: Rules, wire: Wire, states: States, sizes: Sizes, level: int) -
         np.maximum(result, (between > 1) * between * np.minimum(w, state.columns) * recipe.partial.size),
         BUFFER_BYTES,
     )
-    data = gathered * (not free) + made * (compute > 0) + (rules.rounds - 1) * result * final
-    code = messages * target.message_bytes * rules.rounds
+    # Later rounds go to the emptiest tiles, so what they leave behind spreads over all of them.
+    turns = np.where(direct, 1, np.minimum(tasks / len(rules.room), 1)) * (rules.rounds - 1)
+    data = gathered * (not free) + made * (compute > 0) + turns * result * final
+    if rules.rounds > 1 and not wire.raw:  # most receivers still hold what they send
+        data = np.maximum(data, gathered + state.held * (2 * tasks > len(rules.room)))
+    code = messages * target.message_bytes * (1 + turns * (2 - direct))
     arcs = Arcs.of(
         len(row), src=sizes.state, level=level, factor=f, width=w, panel=panel, keep=keep, direct=direct,
         padded=pitch > panel,
@@ -114,20 +120,27 @@ def stages(rules: Rules, wire: Wire, states: States, sizes: Sizes, level: int) -
     )  # fmt: skip
 
     word = per_word(recipe.partial)
+    want = w if free and setting.destination.name == "consumers" else state.want
     after = state.replace(
         level=level,
         depth=np.where(final, 0, (bands - 1) * keep + left_short),
         columns=(pieces - 1) * round_up(w, word) + narrow,
         held=keep * round_up(np.minimum(w, state.columns), word) * recipe.partial.size,
-        want=w if free and setting.destination.name == "consumers" else state.want,
+        want=want,
+        span=np.maximum(
+            want // w * round_up(w, word), want if free else np.minimum(state.span, state.columns)
+        ),
     )
     full = np.clip(state.depth // f * (state.columns // w), 1, len(rules.room))
     room = np.where(direct, rules.room_at_end, rules.room[full - 1])
     if free:
         room = np.minimum(room, setting.capacity - round_up(f * w * size, BUFFER_BYTES))
-    fits = (data + code) * rules.margin <= room
+    spare = room - (data + code) * rules.margin
     arriving = state.want * recipe.goal.size + ceil_div(state.want, w) * target.message_bytes
-    fits &= ~final | direct | free | (arriving * rules.rounds * rules.margin <= rules.room_at_end)
+    spare_at_end = rules.room_at_end - arriving * rules.rounds * rules.margin
+    spare = np.where(final & ~direct & (not free), np.minimum(spare, spare_at_end), spare)
+    spread = 2 * messages * full * rules.rounds * target.message_bytes // len(rules.room)
+    arcs = arcs.replace(spare=np.floor(spare), spread=spread)
     receivers = np.where(direct, len(setting.tiles), tasks)
     legal = (messages * receivers * rules.rounds <= MOST_TRANSFERS) | ((panels == 1) | wire.down) & ~direct
     legal |= (panels == 1) & (rules.direct or setting.reduction.update)
@@ -135,7 +148,7 @@ def stages(rules: Rules, wire: Wire, states: States, sizes: Sizes, level: int) -
         (level * rules.rounds + (copy > 0) <= rules.max_stages) & (level >= rules.fewest_levels)
     )
     legal &= final | (after.depth < state.depth) | free | (level <= rules.fewest_levels)
-    return arcs[legal], after[legal], fits[legal]
+    return arcs[legal], after[legal]
 
 
 def _panels(wire: Wire, sizes: Sizes, free: bool, workers: int) -> tuple[Ints, Ints]:

@@ -1,7 +1,7 @@
 """The search for one chain of stages that serves all outputs, in one round or in several."""
 
 from .bound import lower_bound_of
-from .graph import explore
+from .graph import FIRST_BEAM, explore
 from .rules import UNLIMITED, Rules
 from .sources import Source, Starts
 from .walks import Incumbent, Walk
@@ -10,7 +10,6 @@ BEAM = 600
 """Stages that are costed on one level, of those that finish and of those that do not."""
 EFFORT = 200
 """The work, in `Walk`'s units, that counting the paths of one graph may take."""
-_FIRST_BEAM = 24
 _MARGINS = (1, 1.25, 1.6, 2.2, 3.2)
 _ROUNDS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128)
 
@@ -58,13 +57,14 @@ def _attempt(walk: Walk, rules: Rules, effort: float, first: bool) -> bool:
         incumbent.cramped |= len(found) < len(sources)
         return found
 
-    quick = explore(rules, fitting(starts.usual), incumbent.limit, _FIRST_BEAM, incumbent.check)
-    if first or incumbent.deadline is not None:  # have a plan early
+    beam = BEAM if starts.rounds == 1 and rules.margin == 1 else BEAM // 6
+    quick = explore(rules, fitting(starts.usual), incumbent.limit, FIRST_BEAM, incumbent.check)
+    if (first or incumbent.deadline is not None) and starts.rounds == 1:  # have a plan early
         walk.rest(quick, 0, dive=True)
     limit, finished, stop = min(quick.shortest, incumbent.limit), True, walk.effort + effort
     while not (first and incumbent.found):
         cramped = incumbent.cramped
-        graph = explore(rules, fitting(starts.within(rules, limit, cramped)), limit, BEAM, incumbent.check)
+        graph = explore(rules, fitting(starts.within(rules, limit, cramped)), limit, beam, incumbent.check)
         incumbent.cramped |= graph.cramped
         walk.solve(graph)
         finished = walk.rest(graph, stop - walk.effort)
@@ -73,6 +73,6 @@ def _attempt(walk: Walk, rules: Rules, effort: float, first: bool) -> bool:
         limit = (
             incumbent.limit if incumbent.found or limit > quick.shortest else min(2 * limit + 200, UNLIMITED)
         )
-    if not incumbent.found:
+    if not incumbent.found and starts.rounds == 1:
         walk.rest(quick, 0, dive=True)
     return finished

@@ -18,6 +18,7 @@ from .walks import OutOfTime
 
 Attempt = Callable[[Any], Program | None]
 _BOUNDLESS = 1 << 40
+_EXACT_UP_TO, _CLOSE = 1 << 13, 0.03  # larger values take long to try, and need only be so close
 
 
 def explain(setting: Setting, deadline: float | None) -> NoPlanError:
@@ -61,9 +62,13 @@ def explain(setting: Setting, deadline: float | None) -> NoPlanError:
 def _least(attempt: Attempt, fails: int, works: Program, needs: Callable[[Program], int]) -> int:
     """Bisects for the least value that works, given one that does not and a plan that `needs` more."""
     enough, step, tried = max(needs(works), fails + 1), 1, list[int]()
-    while enough - fails > 1:
+    while enough - fails > 1 + enough * _CLOSE * (enough > _EXACT_UP_TO):
         # Small values are quick to refute, and a plan that is found often needs just the least.
-        middle = enough - 1 if step % 4 == 0 else min((fails + enough) // 2, 4 * fails + 64)
+        middle = (
+            enough - 1
+            if step % 4 == 0 and enough <= _EXACT_UP_TO
+            else min((fails + enough) // 2, 4 * fails + 64)
+        )
         if found := attempt(middle):
             enough = max(min(needs(found), middle), fails + 1)
             tried.append(middle)

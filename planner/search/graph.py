@@ -9,7 +9,7 @@ import numpy as np
 
 from ...vertices.counting import Count, ceil_div
 from ..kernels.floors import pass_floor
-from ..layout.tables import Ints, ints
+from ..layout.tables import Ints, Mask, classes, ints, offsets
 from ..plans.program import exchange_cycles
 from ..plans.starts import first_recipe, widening_cycles
 from .arcs import END, ROOT, Arcs, stages
@@ -19,6 +19,10 @@ from .states import KEEPS, Sizes, States, copy_floor, rest_floor, sizes, stage_f
 
 if TYPE_CHECKING:
     import networkx as nx
+
+FIRST_BEAM = 24
+"""A beam this narrow only looks for a first plan, and follows nothing dearer once it has one."""
+_QUIRKS = 18  # cycles that fewer partials can cost more, as when they are no whole number of vectors
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +114,7 @@ def explore(
 ) -> StageGraph:
     """Every path of at most `limit` cycles, from `sources` and from the free layouts if there are any.
 
-    Only stages that no floor rules out are costed, and on each level only the `beam` most promising.
+    Only stages that no floor rules out are costed, and on each level the `beam` most promising.
     `check` is called now and then, to stop the search by raising.
     """
     growth = _Growth(rules, min(limit, UNLIMITED - 1), beam)
@@ -131,6 +135,7 @@ class _Growth:
         self.wires: list[Wire] = []
         self.states, self.arcs = States.of(0), list[Arcs]()
         self.frontier, self.cost = States.of(0), np.zeros(0, np.int64)
+        self.code = ints([])  # per state, the least exchange code that an average tile has by then
         self.cramped = False
 
     def wire(self, wire: Wire) -> int:
@@ -157,9 +162,9 @@ class _Growth:
         if setting.layout is None:
             wanted, reduction = setting.wanted, setting.reduction
             want = reduction.outputs if wanted is None else np.bincount(wanted.tile, wanted.size).max()
-            whole = States.of(1, depth=reduction.depth, columns=reduction.outputs, want=want)
+            whole = States.of(1, depth=reduction.depth, columns=reduction.outputs, want=want, span=want)
             wire = Wire(first_recipe(setting))
-            arcs, after, _ = self.costed(wire, whole, np.zeros(1, np.int64), 0)
+            arcs, after, _ = self.costed(wire, whole, ints([0]), ints([0]), 0)
             cast = widening_cycles(setting, arcs.factor * arcs.width)
             arcs = arcs.replace(src=ROOT, compute=arcs.compute + cast, cycles=arcs.cycles + cast)
             found.append((arcs, after, arcs.cycles))
@@ -169,11 +174,15 @@ class _Growth:
         found, first = [], len(self.states) - len(self.frontier)
         for n in np.unique(self.frontier.wire):
             mine = np.flatnonzero(self.frontier.wire == n)
-            arcs, after, cost = self.costed(self.wires[n], self.frontier[mine], self.cost[mine], level)
+            arcs, after, cost = self.costed(
+                self.wires[n], self.frontier[mine], self.cost[mine], self.code[first + mine], level
+            )
             found.append((arcs.replace(src=first + mine[arcs.src]), after, cost))
         self.add(found)
 
-    def costed(self, wire: Wire, states: States, cost: Ints, level: int) -> tuple[Arcs, States, Ints]:
+    def costed(
+        self, wire: Wire, states: States, cost: Ints, code: Ints, level: int
+    ) -> tuple[Arcs, States, Ints]:
         """The promising stages from `states`, where they lead, and the cycles up to their end."""
         rules, recipe, setting = self.rules, wire.recipe, self.rules.setting
         may_go_on = cost + rest_floor(rules, recipe, states, 2) <= self.limit if level else np.ones(1, bool)
@@ -200,17 +209,21 @@ class _Growth:
         found = self.most_promising(found, np.where(fits, hope, np.inf))
         if not len(found):
             return Arcs.of(0), States.of(0), cost[:0]
-        arcs, after, fits = stages(rules, wire, states, found, level)
-        cost = cost[arcs.src] + arcs.cycles
+        arcs, after = stages(rules, wire, states, found, level)
+        cost, fits = cost[arcs.src] + arcs.cycles, arcs.spare >= code[arcs.src] * (rules.rounds > 1)
         self.cramped |= bool((~fits & (cost <= self.limit)).any())
         return arcs[fits], after[fits].replace(wire=self.wire(Wire(recipe.later))), cost[fits]
 
     def most_promising(self, found: Sizes, hope: Count) -> Sizes:
-        """Those within the limit; of more than `beam`, the best that finish and the best that do not."""
+        """Those within the limit. Of too many, the best of all and the best few from each state."""
         rows = []
         for final in (0, 1):
             these = np.flatnonzero((hope <= self.limit) & (found.final == final))
-            rows.append(these[np.argsort(hope[these], kind="stable")[: self.beam]])
+            these = these[np.argsort(hope[these], kind="stable")]
+            if len(these) > self.beam:
+                rank = offsets(found.state[these], np.ones(len(these), np.int64))
+                these = np.union1d(these[: self.beam], these[np.argsort(rank, kind="stable")[: self.beam]])
+            rows.append(these)
         return found[np.concatenate(rows)]
 
     def add(self, found: Sequence[tuple[Arcs, States, Ints]]) -> None:
@@ -222,12 +235,27 @@ class _Growth:
             mine = ~done & (after.wire == n)
             hope[mine] += rest_floor(self.rules, self.wires[n].recipe, after[mine])
         self.arcs.append(arcs[done & (hope <= self.limit)])
-        if self.beam < 100 and done.any():  # a narrow beam only looks for a first limit
-            self.limit = min(self.limit, int(cost[done].min()))
         on = np.flatnonzero(~done & (hope <= self.limit))
-        on = on[np.argsort(hope[on], kind="stable")[: self.beam * 2]]
+        if len(on) > self.beam // 2:
+            on = on[~_outdone(after[on], cost[on])]
+            on = on[np.argsort(hope[on], kind="stable")[: self.beam]]
         self.frontier, which = after[on].distinct()
         self.cost = np.full(len(self.frontier), UNLIMITED)
         np.minimum.at(self.cost, which, cost[on])
         self.arcs.append(arcs[on].replace(dst=len(self.states) + which))
         self.states = States.concat([self.states, self.frontier])
+        code = np.full(len(self.frontier), UNLIMITED)
+        np.minimum.at(code, which, np.append(self.code, 0)[arcs.src[on]] + arcs.spread[on])
+        self.code = np.append(self.code, code)
+        if self.beam <= FIRST_BEAM and done.any():
+            self.limit = min(self.limit, int(cost[done].min()))
+
+
+def _outdone(states: States, cost: Ints) -> Mask:
+    """Which states are reached much later than another that differs only in having no more partials."""
+    _, kind = classes(states.wire, states.columns, states.held, states.want, states.span, states.owed)
+    order = np.lexsort((cost, states.depth, kind))
+    apart = cost[order] - kind[order] * (int(cost.max()) + 2 * _QUIRKS)
+    outdone = np.empty(len(cost), bool)
+    outdone[order] = apart > np.minimum.accumulate(apart) + _QUIRKS
+    return outdone

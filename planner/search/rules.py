@@ -37,6 +37,11 @@ class Wire:
         return cls(holding.recipe, holding.down, int(holding.boxes.r.max()), int(holding.boxes.b.max()))
 
     @property
+    def raw(self) -> bool:
+        """Whether it is the input itself."""
+        return self.run_width < UNLIMITED
+
+    @property
     def across(self) -> int:
         """Widths are multiples of this."""
         return 1 if self.down else per_word(self.recipe.src)

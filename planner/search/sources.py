@@ -17,6 +17,7 @@ from ..plans.starts import begin, first_recipe, must_widen, widening_cycles, wit
 from .rules import Rules, Wire
 from .states import KEEPS, States, rest_floor
 
+_BOXES = 150_000  # that the starts beyond the usual ones may have between them
 _FOLDED = 32  # rows that a fold may leave
 
 
@@ -48,17 +49,19 @@ class Source:
     def state(self) -> States:
         """Its state in the stage graph, but for the number of its wire."""
         draft, holding, setting = self.draft, self.holding, self.draft.setting
-        tiles, owed, want = setting.target.tiles, 0, 0
+        tiles, owed, want, span = setting.target.tiles, 0, 0, 0
         if setting.wanted is not None and len(draft.away):
             fetched = draft.missing.within_any(draft.away)
             owed = int(total(fetched.tile, fetched.size, tiles).max()) * setting.reduction.out_dtype.size
         if holding is None:
             return States.of(1, owed=owed)
         if setting.wanted is not None:
-            wanted = holding.as_columns(draft.missing)
-            want = int(total(wanted.tile, wanted.size, tiles).max())
+            wanted = holding.as_columns(draft.missing), holding.spans(draft.missing)
+            want, span = (int(total(ranges.tile, ranges.size, tiles).max()) for ranges in wanted)
         held = holding.held(tiles).max()
-        return States.of(1, depth=holding.depth, columns=holding.columns, held=held, want=want, owed=owed)
+        return States.of(
+            1, depth=holding.depth, columns=holding.columns, held=held, want=want, span=span, owed=owed
+        )
 
 
 class Starts:
@@ -101,7 +104,9 @@ class Starts:
 
     def within(self, rules: Rules, limit: int, cramped: bool) -> list[Source]:
         """The usual starts, and the others that may lead to a plan of at most `limit` cycles."""
-        others = [self.get(start) for start, floor in self._others(rules, cramped) if floor <= limit]
+        most = 1 + _BOXES // len(self.setting.layout.upright) if self.setting.layout else 0
+        wanted = [start for start, floor in self._others(rules, cramped) if floor <= limit]
+        others = [self.get(start) for start in wanted[:most]]
         return [*self.usual, *(source for source in others if source)]
 
     def _others(self, rules: Rules, cramped: bool) -> Iterator[tuple[Start, float]]:

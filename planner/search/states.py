@@ -20,7 +20,8 @@ _WIDTH_GRAINS = np.array([1, 2, 3, 4, 6, 8, 12, 24, 48])
 class States(Rows):
     """After `level` exchanges, each of `columns` outputs has `depth` partials, and a tile holds `held` bytes.
 
-    A tile wants up to `want` of those outputs in the end, and `owed` bytes that were finished elsewhere.
+    A tile wants up to `want` of those outputs in the end, which with padding `span` so many columns, and
+    `owed` bytes that were finished elsewhere.
     """
 
     level = Column()
@@ -29,6 +30,7 @@ class States(Rows):
     columns = Column()
     held = Column()
     want = Column()
+    span = Column()
     owed = Column()
 
 
@@ -87,9 +89,9 @@ def sizes(rules: Rules, wire: Wire, states: States, goes_on: Ints, level: int) -
     found = Sizes.of(len(row), state=state[row], factor=f[row], width=w, final=final[row])
     if level and not rules.setting.destination.free:
         direct = Sizes.of(len(ends), state=ends, factor=depth[ends], final=1, direct=1)
-        direct = direct.replace(width=round_up(states.want[ends], across))
+        direct = direct.replace(width=round_up(states.span[ends], across))
         if width is not None and not scripted:
-            direct = direct[states.want[ends] == width]
+            direct = direct[np.minimum(direct.width, states.columns[ends]) == width]
         must = True if rules.setting.reduction.update else rules.direct
         found = Sizes.concat([found[found.final == 0] if must else found] + [direct] * (must is not False))
     return found[found.factor <= rules.fan_in] if level else found

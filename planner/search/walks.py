@@ -6,6 +6,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..layout.setting import Setting
 from ..plans.building import build
 from ..plans.decisions import Block, Decisions, Start, Step
@@ -161,7 +163,7 @@ class Walk:
             before = self._drafts[source.start, source.block, steps[:-1], False] if steps else None
             draft = before.advance([(steps[-1], bool(last))]) if before else source.draft
             self.effort += _work(draft, len(before.steps) if before else 0)
-            fits = draft.program.fits
+            fits = _may_fit(draft, self.starts.rounds)
             self.incumbent.cramped |= not fits
             self._drafts[key] = draft if fits else None
             if fits and last:
@@ -180,6 +182,14 @@ class Walk:
             self.incumbent.offer(decisions, program)
             if not program.fits:
                 self.miss = min(self.miss, int(program.excess.max()))
+
+
+def _may_fit(draft: Draft, rounds: int) -> bool:
+    """Whether the first round's steps fit beside an even share of the other rounds' code and results."""
+    program, setting = draft.program, draft.setting
+    results = (draft.home.size.sum() + draft.away.size.sum()) * setting.reduction.out_dtype.size
+    share = (rounds - 1) * (program.code_bytes.sum() + results) // len(setting.tiles)
+    return program.fits and bool(np.median(program.excess[setting.tiles]) + share <= 0)
 
 
 def _work(draft: Draft, since: int) -> float:
