@@ -63,7 +63,7 @@ def _staircase(groups: Sequence[Sequence[tuple[int, Stage]]]) -> str:
         (number, first), members = group[0], [stage for _, stage in group]
         name = f"<b>{number}</b> {safe(first.action)}"
         if len(group) > 1:
-            name = f"<b>{number}–{group[-1][0]}</b> {len(group):,} stages, added up"
+            name = f"<b>{number}–{group[-1][0]}</b> added up"
         cycles = sum(stage.cycles for stage in members)
         rows.append(_row(name, f"{cycles:,}", _bar(members, _segments(members, start, end))))
         start += cycles

@@ -156,7 +156,7 @@ def comparison_table(plans: Sequence[Plan | NoPlan]) -> Table:
                 plan.cycles,
                 ratio(plan.cycles, least),
                 f"{plan.gap:.2f}x",
-                plan.limited_by,
+                plan.limited_by if plan.stages else None,
                 plan.peak_bytes,
                 fan_ins(plan),
                 "; ".join(notes),

@@ -99,7 +99,7 @@ def test_the_timeline_runs_through_every_part_of_every_stage(show, plans):
 
 def test_a_long_plan_is_folded(show, plans):
     tab = show(report_page(plans("rounds"), []))
-    assert "11–40 30 stages, added up" in tab.inner_text("#timeline")
+    assert "11–40 added up" in tab.inner_text("#timeline")
     last = tab.locator("#timeline tbody tr").nth(39)
     assert not last.is_visible()
     tab.click("summary")
