@@ -5,6 +5,7 @@ import argparse
 from ..problem.errors import NoPlanError
 from ..problem.files import write_atomically
 from .options import add_problem_arguments, print_json, problem_from, warn
+from .outputs import require_outputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,6 +19,7 @@ def run(args: argparse.Namespace) -> None:
     from ..plans.results import Plan
     from ..search.api import compare
 
+    require_outputs(args)
     plans = compare(**problem_from(args))
     found = [plan for plan in plans if isinstance(plan, Plan)]
     if args.report and found:

@@ -1,8 +1,11 @@
 """Finds the verb, runs it, and turns errors into one line and an exit status."""
 
 import argparse
+import codecs
 import importlib
+import io
 import os
+import re
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -20,11 +23,18 @@ VERBS = {
     "sweep": "plan over ranges of shapes and target fields",
     "vertex": "list, describe and evaluate PopLibs' vertex estimators",
 }
+_PLAIN = {"µ": "u", "–": "-", "×": "x"}
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise ValueError(f"{message} (see {self.prog} --help)")
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return f"tilereduce {version('tilereduce')}"
 
 
 def _parser(verb: str | None) -> argparse.ArgumentParser:
@@ -33,6 +43,7 @@ def _parser(verb: str | None) -> argparse.ArgumentParser:
         description="Plans reductions on tiled processors. All cycles are model cycles.",
         epilog="Exit status: 0 done, 1 no plan exists or a check failed, 2 bad input.",
     )
+    parser.add_argument("--version", action="version", version=_version() if verb == "--version" else "")
     verbs = parser.add_subparsers(dest="verb", required=True, metavar="VERB")
     for name, summary in VERBS.items():
         sub = verbs.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
@@ -47,7 +58,7 @@ def _join_negatives(words: Sequence[str]) -> list[str]:
     """Makes `--axes -1,0` into `--axes=-1,0`, which argparse would take for two flags."""
     joined: list[str] = []
     for word in words:
-        negative = word[:1] == "-" and word[1:2] in tuple("0123456789.")
+        negative = re.match(r"-[0-9.]", word) and not re.fullmatch(r"-[0-9]+", word)
         if negative and joined and joined[-1].startswith("--") and "=" not in joined[-1]:
             joined[-1] += f"={word}"
         else:
@@ -56,13 +67,22 @@ def _join_negatives(words: Sequence[str]) -> list[str]:
 
 
 def _fail(message: object, status: int) -> int:
-    print(f"tilereduce: {message}", file=sys.stderr)
+    print("tilereduce:", *str(message).splitlines(), file=sys.stderr)
     return status
+
+
+def _plainly(error: UnicodeError) -> tuple[str, int]:
+    """Stands in for characters that the terminal's encoding lacks."""
+    assert isinstance(error, UnicodeEncodeError)
+    return "".join(_PLAIN.get(char, "?") for char in error.object[error.start : error.end]), error.end
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs the command, and returns its exit status."""
     words = _join_negatives(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        codecs.register_error("tilereduce", _plainly)
+        sys.stdout.reconfigure(errors="tilereduce")
     try:
         args = _parser(words[0] if words else None).parse_args(words)
         status = args.run(args)
@@ -77,5 +97,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else error, 2)
     except (ValueError, ImportError) as error:
         return _fail(error, 2)
+    except MemoryError:
+        return _fail("this computer ran out of memory", 2)
     except KeyboardInterrupt:
         return _fail("interrupted", 130)

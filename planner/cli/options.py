@@ -5,6 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Iterable
+from configparser import ConfigParser
 from typing import Any
 
 from ...model.target import Target
@@ -17,8 +18,14 @@ from ..problem.targets import resolve_target
 def add_problem_arguments(parser: argparse.ArgumentParser) -> None:
     """Everything that `plan`, `compare` and `pareto` take. The second spellings are PopLibs' reduce_op's."""
     add = parser.add_argument_group("the reduction").add_argument
-    add("--shape", required=True, help='such as 4,3136,8 or 4x3136x8 or "(4, 3136, 8)"')
-    add("--axes", "--dims", required=True, help="the axes to reduce, such as 1 or 0,-1; all; or '' for none")
+    add("--shape", required=True, nargs="+", help='such as 4,3136,8 or 4x3136x8 or "(4, 3136, 8)"')
+    add(
+        "--axes",
+        "--dims",
+        required=True,
+        nargs="+",
+        help="the axes to reduce, such as 1 or 0,-1; all; or '' for none",
+    )
     operations = "add (default), mean, square_add, log_add, mul, max, min, logical_and or logical_or"
     add("--op", "--operation", default="add", help=operations)
     add(
@@ -33,7 +40,15 @@ def add_problem_arguments(parser: argparse.ArgumentParser) -> None:
         "--partials-type", metavar="TYPE", help="of intermediate results (default: float for half arithmetic)"
     )
     add("--scale", type=float, metavar="X", help="multiplies the result; for log_add, is added to it")
-    add("--update", action="store_true", help="combine the result with the old output")
+    add(
+        "--update",
+        nargs="?",
+        const=True,
+        default=False,
+        type=_truth,
+        metavar="true|false",
+        help="combine the result with the old output",
+    )
     add = parser.add_argument_group("the layouts").add_argument
     add("--layout", default="linear", help="linear (default), free, partials, grid:B0,B1,... or a JSON file")
     add(
@@ -48,6 +63,13 @@ def add_problem_arguments(parser: argparse.ArgumentParser) -> None:
     add_constraint_arguments(parser)
     parser.add_argument("--time-limit", type=float, metavar="SECONDS", help="then give the best plan so far")
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+
+
+def _truth(text: str) -> bool:
+    try:
+        return ConfigParser.BOOLEAN_STATES[text.strip().lower()]
+    except KeyError:
+        raise argparse.ArgumentTypeError(f"must be true or false, not {text!r}") from None
 
 
 def add_target_arguments(parser: argparse.ArgumentParser) -> None:
@@ -115,7 +137,7 @@ def problem_from(args: argparse.Namespace) -> dict[str, Any]:
 
     types = args.dtype, args.out_dtype, args.partials_type
     reduction, layout = (
-        Reduction(args.shape, args.axes, args.op, *types, args.scale, args.update),
+        Reduction(" ".join(args.shape), " ".join(args.axes), args.op, *types, args.scale, args.update),
         args.layout,
     )
     if args.grain_size is not None or args.min_elements_per_tile is not None:

@@ -1,8 +1,10 @@
 """What `plan` and `score` do with a plan: the files they can write, and what they print."""
 
 import argparse
+import os
 from typing import TYPE_CHECKING
 
+from ..problem.files import require_writable
 from .options import print_json, warn
 
 if TYPE_CHECKING:
@@ -18,6 +20,17 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> "argparse._Argument
     )
     group.add_argument("--trace", metavar="FILE", help="a timeline that opens in Perfetto")
     return group
+
+
+def require_outputs(args: argparse.Namespace) -> None:
+    """Fails before the search, not after it, if a file that was asked for cannot be written."""
+    flags: dict[str, str] = {}
+    for flag in ("save", "schedule", "trace", "report"):
+        if (path := getattr(args, flag, None)) is not None:
+            require_writable(path)
+            first = flags.setdefault(os.path.realpath(path), flag)
+            if first != flag and (os.path.isfile(path) or not os.path.exists(path)):
+                raise ValueError(f"--{first} and --{flag} both name the file {path}")
 
 
 def show(plan: "Plan", args: argparse.Namespace) -> None:

@@ -4,7 +4,7 @@ import argparse
 
 from ..problem.files import write_atomically
 from .options import add_problem_arguments, problem_from
-from .outputs import add_output_arguments, show
+from .outputs import add_output_arguments, require_outputs, show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,6 +22,7 @@ def run(args: argparse.Namespace) -> None:
     from ..search.api import compare, plan
 
     problem = problem_from(args)
+    require_outputs(args)
     found = plan(**problem, strategy=args.strategy)
     if args.report:
         from ..reports.html import report_page

@@ -2,7 +2,7 @@
 
 import argparse
 
-from .outputs import add_output_arguments, show
+from .outputs import add_output_arguments, require_outputs, show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -11,7 +11,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--target", help="count on this target instead: mk1, mk2, bow, or a TOML or JSON file"
     )
-    parser.add_argument("--tiles", type=int, metavar="N", help="count on a target with this many tiles")
+    parser.add_argument(
+        "--tiles", "--tiles-per-ipu", type=int, metavar="N", help="count on a target with this many tiles"
+    )
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
     add_output_arguments(parser)
 
@@ -21,4 +23,6 @@ def run(args: argparse.Namespace) -> None:
     from ..problem.targets import resolve_target
     from ..search.api import load_plan
 
-    show(load_plan(args.plan, args.target and resolve_target(args.target), tiles=args.tiles), args)
+    require_outputs(args)
+    target = None if args.target is None else resolve_target(args.target)
+    show(load_plan(args.plan, target, tiles=args.tiles), args)

@@ -1,6 +1,7 @@
 """Grid layouts: one block of the tensor per tile."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -15,6 +16,19 @@ from .boxes import LEVELS, corner, dense, levels
 from .layouts import Layout
 from .ranges import Ranges, Renumbering
 from .tables import Ints, expand, ints, offsets
+
+
+def parse_settings(layout: str, text: str, names: list[str]) -> dict[str, str]:
+    """The `NAME=VALUE:NAME=VALUE` that may end a layout's text."""
+    settings: dict[str, str] = {}
+    for part in text.split(":") if text else []:
+        name, _, value = (word.strip() for word in part.partition("="))
+        if name not in names:
+            raise unknown(f"{layout} setting", name, names)
+        if name in settings:
+            raise ValueError(f"the {layout} setting {name} is given twice")
+        settings[name] = value
+    return settings
 
 
 @dataclass(frozen=True, init=False)
@@ -52,11 +66,8 @@ class Grid:
     @classmethod
     def parse(cls, text: str) -> "Grid":
         """Reads `grid:BLOCK[:order=AXES][:tiles=TILES]`."""
-        _, block, *settings = text.split(":")
-        options = {key.strip().lower(): value for key, _, value in (part.partition("=") for part in settings)}
-        for key in options.keys() - {"order", "tiles"}:
-            raise unknown("grid setting", key, ["order", "tiles"])
-        return cls(block, **options)
+        block, _, settings = text.strip().lower().removeprefix("grid:").partition(":")
+        return cls(block, **parse_settings("grid", settings, ["order", "tiles"]))
 
     def __str__(self) -> str:
         order = "" if self.order is None else f":order={','.join(map(str, self.order))}"
@@ -66,7 +77,7 @@ class Grid:
 
 @dataclass(frozen=True)
 class _Blocks:
-    """The blocks into which a grid cuts some axes, in row-major order: per axis, each one's start and size."""
+    """The blocks of a grid along some axes, in row-major order: per axis, each one's start and size."""
 
     start: dict[int, Ints]
     size: dict[int, Ints]
@@ -144,10 +155,11 @@ def _tiles(name: str, grid: Grid, blocks: int, tiles: int) -> Ints:
         raise ValueError(f"layout {name} needs {blocks:,} tiles, and the target has {tiles:,}")
     if grid.tiles is None:
         return np.arange(blocks)
-    if len(grid.tiles) != blocks or len(set(grid.tiles)) != blocks:
-        raise ValueError(
-            f"the grid has {blocks} blocks, so it needs {blocks} different tiles, not {len(set(grid.tiles))}"
-        )
+    if len(grid.tiles) != blocks:
+        raise ValueError(f"the grid has {blocks} blocks, so it needs {blocks} tiles, not {len(grid.tiles)}")
+    [(tile, times)] = Counter(grid.tiles).most_common(1)
+    if times > 1:
+        raise ValueError(f"the grid puts {times} blocks on tile {tile}; each needs a tile of its own")
     if max(grid.tiles) >= tiles:
         raise ValueError(f"the grid uses tile {max(grid.tiles)}, but the last tile is {tiles - 1}")
     return ints(grid.tiles)

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..problem.files import read_json
-from ..problem.limits import MAX_RANGES, require_within
+from ..problem.files import read_json, require_file
+from ..problem.limits import MAX_RANGES, MAX_TILES
+from ..problem.values import shown
 from .ranges import Ranges
 from .tables import ints
 
@@ -17,6 +18,7 @@ def read_mapping(spec: Any, elements: int, tiles: int, what: str) -> Ranges:
     """The checked ranges of the `what` ("input" or "output") mapping. Only an output's may overlap."""
     where = f"the {what} mapping"
     if isinstance(spec, str | os.PathLike):
+        require_file(f"{what} mapping", spec)
         where, spec = f"{os.fspath(spec)}: {where}", read_json(spec)
     try:
         ranges = _parse(spec, elements, tiles)
@@ -37,26 +39,23 @@ def to_lists(ranges: Ranges) -> list[list[list[int]]]:
 def _is_list(value: object) -> bool:
     if isinstance(value, np.ndarray):
         return value.ndim > 0
-    return isinstance(value, Sequence) and not isinstance(value, str | bytes)
+    return isinstance(value, Sequence) and not isinstance(value, str | bytes | range)
 
 
 def _is_whole(value: object) -> bool:
     return type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))
 
 
-def _shown(value: object) -> str:
-    text = " ".join(repr(value).split())
-    return text if len(text) <= 40 else text[:37] + "..."
-
-
 def _per_tile(spec: Any) -> list[tuple[int, Any]]:
+    if (isinstance(spec, Mapping) or _is_list(spec)) and len(spec) > MAX_TILES:
+        raise ValueError(f"lists {len(spec):,} tiles, over the limit of {MAX_TILES:,}")
     if isinstance(spec, Mapping):
         for key in spec:
             if not (str(key).isascii() and str(key).isdigit() and len(str(key)) < 18):
-                raise ValueError(f"has the key {_shown(key)}, which is not a tile number")
+                raise ValueError(f"has the key {shown(key)}, which is not a tile number")
         return sorted(((int(key), value) for key, value in spec.items()), key=lambda item: item[0])
     if not _is_list(spec):
-        raise ValueError(f"must be a list that has, per tile, a list of [lo, hi], not {_shown(spec)}")
+        raise ValueError(f"must be a list that has, per tile, a list of [lo, hi], not {shown(spec)}")
     return list(enumerate(spec))
 
 
@@ -64,18 +63,20 @@ def _parse(spec: Any, elements: int, tiles: int) -> Ranges:
     per_tile = _per_tile(spec)
     for tile, listed in per_tile:
         if not _is_list(listed):
-            raise ValueError(f"gives tile {tile} {_shown(listed)}, not a list of [lo, hi]")
-    require_within("ranges", sum(len(listed) for _, listed in per_tile), MAX_RANGES)
+            raise ValueError(f"gives tile {tile} {shown(listed)}, not a list of [lo, hi]")
+    if (count := sum(len(listed) for _, listed in per_tile)) > MAX_RANGES:
+        raise ValueError(f"has {count:,} ranges, over the limit of {MAX_RANGES:,}")
     rows = []
     for tile, listed in per_tile:
         for pair in listed:
+            if isinstance(pair, range | slice) and pair.step in (None, 1):
+                pair = pair.start, pair.stop
             if not (_is_list(pair) and len(pair) == 2 and _is_whole(pair[0]) and _is_whole(pair[1])):
-                raise ValueError(f"gives tile {tile} {_shown(pair)}, not a range [lo, hi] of whole numbers")
+                raise ValueError(f"gives tile {tile} {shown(pair)}, not a range [lo, hi] of whole numbers")
             lo, hi = pair
             if not 0 <= lo <= hi <= elements:
-                raise ValueError(
-                    f"gives tile {tile} the range [{lo}, {hi}], which is not within 0 to {elements}"
-                )
+                fault = "ends before it starts" if lo > hi else f"is not within 0 to {elements}"
+                raise ValueError(f"gives tile {tile} the range {shown([int(lo), int(hi)])}, which {fault}")
             if lo < hi and tile >= tiles:
                 raise ValueError(
                     f"puts the range [{lo}, {hi}] on tile {tile}, but the last tile is {tiles - 1}"

@@ -1,7 +1,7 @@
 """Everything that a plan is made for, resolved and checked: the reduction and its surroundings."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -9,11 +9,13 @@ import numpy as np
 
 from ...model.target import Target
 from ...vertices.counting import ceil_div, round_up, whole
+from ...vertices.dtypes import DType
 from ...vertices.names import unknown
 from ..problem.constraints import Constraints
 from ..problem.errors import DoesNotFitError
+from ..problem.limits import MAX_ELEMENTS
 from ..problem.reduction import Reduction
-from .grids import Grid, grid_layout
+from .grids import Grid, grid_layout, parse_settings
 from .layouts import Layout, from_ranges
 from .linear import even_split, linear_bounds
 from .mapping import read_mapping, to_lists
@@ -22,6 +24,8 @@ from .tables import Ints, ints
 
 BUFFER_BYTES = 8
 """Buffers take memory in multiples of this."""
+_LAYOUTS = ["linear", "free", "partials", "grid:B0,B1,..."]
+_OUT_LAYOUTS = ["free", "linear", "tile:N", "consumers", "replicated"]
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,25 @@ class Linear:
     def __post_init__(self) -> None:
         for name, least in (("grain_size", 1), ("min_elements_per_tile", 0)):
             if getattr(self, name) is not None:
-                whole(name, getattr(self, name), least)
+                object.__setattr__(self, name, min(whole(name, getattr(self, name), least), MAX_ELEMENTS))
+
+    @classmethod
+    def parse(cls, text: str) -> "Linear":
+        """Reads `linear[:grain_size=N][:min_elements_per_tile=N]`."""
+        names = [field.name for field in fields(cls)]
+        settings: dict[str, Any] = parse_settings("linear", text.partition(":")[2], names)
+        return cls(**{name: int(word) if word.isdecimal() else word for name, word in settings.items()})
+
+    def __str__(self) -> str:
+        return "linear" + "".join(f":{name}={n}" for name, n in vars(self).items() if n is not None)
+
+    def bounds(self, elements: int, dtype: DType, target: Target) -> Ints:
+        """Tile `j` gets the elements from boundary `j` up to boundary `j + 1`."""
+        if self == Linear():
+            return linear_bounds(elements, dtype, target.tiles, target.tile)
+        grain = self.grain_size or target.tile.vector_width(dtype)
+        least = 128 // dtype.size if self.min_elements_per_tile is None else self.min_elements_per_tile
+        return even_split(elements, grain, target.tiles, max(1, least))
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,7 +175,7 @@ def _require_chip_holds(reduction: Reduction, target: Target) -> None:
 
 
 def _other_layout(reduction: Reduction, target: Target) -> str:
-    most = int(np.diff(linear_bounds(reduction.elements, reduction.dtype, target.tiles)).max())
+    most = int(np.diff(Linear().bounds(reduction.elements, reduction.dtype, target)).max())
     if (size := round_up(most * reduction.dtype.size, BUFFER_BYTES)) > target.bytes_per_tile:
         return "use more tiles"
     return f"layout linear would fit, with {size:,} bytes on a tile"
@@ -163,12 +185,21 @@ def _from_bounds(bounds: Ints) -> Ranges:
     return Ranges.of(len(bounds) - 1, tile=np.arange(len(bounds) - 1), lo=bounds[:-1], hi=bounds[1:])
 
 
+def is_named(spec: str, output: bool = False) -> bool:
+    """Whether the text is a layout in itself, and so not a file's name."""
+    word = spec.strip().lower()
+    kind, colon, _ = word.partition(":")
+    if colon:
+        return kind in (("tile",) if output else ("grid", "linear"))
+    return word in (_OUT_LAYOUTS if output else _LAYOUTS)
+
+
 def _mapping(what: str, spec: Any, names: list[str], elements: int, tiles: int) -> tuple[str, object, Ranges]:
     """The name, the form in a plan file, and the ranges of a mapping that is in a file or in lists."""
-    if isinstance(spec, str) and not os.path.exists(spec) and not {".", os.sep} & set(spec):
+    if isinstance(spec, str) and not os.path.isfile(spec) and not {".", os.sep} & set(spec):
         raise unknown(f"{what} layout", spec, [*names, "a JSON file"])
     ranges = read_mapping(spec, elements, tiles, what)
-    return f"a mapping of {len(ranges):,} ranges", to_lists(ranges), ranges
+    return f"a mapping of {len(ranges):,} range{'s' * (len(ranges) != 1)}", to_lists(ranges), ranges
 
 
 def _layout(spec: Any, reduction: Reduction, target: Target) -> Layout | None:
@@ -176,17 +207,16 @@ def _layout(spec: Any, reduction: Reduction, target: Target) -> Layout | None:
     elements, dtype = reduction.elements, reduction.dtype
     if word.startswith("grid:"):
         spec = Grid.parse(word)
-    if not elements and (word in ("linear", "free", "partials") or isinstance(spec, Grid | Linear)):
-        return from_ranges(word or "linear", word or "linear", reduction, Ranges.of(0))
+    elif word.partition(":")[0] == "linear":
+        spec = Linear.parse(word)
+    if not elements and (word in ("free", "partials") or isinstance(spec, Grid | Linear)):
+        return from_ranges(word or str(spec), word or str(spec), reduction, Ranges.of(0))
     if word == "free":
         return None
-    if word == "linear":
-        return from_ranges(word, word, reduction, _from_bounds(linear_bounds(elements, dtype, target.tiles)))
     if isinstance(spec, Linear):
-        grain = min(spec.grain_size or target.tile.vector_width(dtype), elements)
-        least = 128 // dtype.size if spec.min_elements_per_tile is None else spec.min_elements_per_tile
-        ranges = _from_bounds(even_split(elements, grain, target.tiles, min(max(1, least), elements)))
-        return from_ranges("linear", to_lists(ranges), reduction, ranges)
+        return from_ranges(
+            str(spec), str(spec), reduction, _from_bounds(spec.bounds(elements, dtype, target))
+        )
     if isinstance(spec, Grid):
         return grid_layout(str(spec), reduction, spec, target.tiles)
     if word == "partials":
@@ -197,8 +227,7 @@ def _layout(spec: Any, reduction: Reduction, target: Target) -> Layout | None:
             )
         block = [1 if axis in reduction.axes else size for axis, size in enumerate(reduction.shape)]
         return grid_layout(word, reduction, Grid(block), target.tiles)
-    names = ["linear", "free", "partials", "grid:B0,B1,..."]
-    name, saved, ranges = _mapping("input", spec, names, elements, target.tiles)
+    name, saved, ranges = _mapping("input", spec, _LAYOUTS, elements, target.tiles)
     return from_ranges(name, saved, reduction, ranges)
 
 
@@ -208,13 +237,10 @@ def _destination(spec: Any, reduction: Reduction, target: Target) -> Destination
     if word in ("free", "consumers", "replicated"):
         return Destination(word, word)
     if word == "linear":
-        return Destination(
-            word, word, _from_bounds(linear_bounds(outputs, reduction.out_dtype, target.tiles))
-        )
+        return Destination(word, word, _from_bounds(Linear().bounds(outputs, reduction.out_dtype, target)))
     if word.startswith("tile:"):
         number = word.removeprefix("tile:").strip()
         if not (number.isascii() and number.isdigit() and len(number) < 10 and int(number) < target.tiles):
             raise ValueError(f"output layout {spec!r} needs a tile from 0 to {target.tiles - 1}")
         return Destination(word, word, Ranges.of(min(outputs, 1), tile=int(number), hi=outputs))
-    names = ["free", "linear", "tile:N", "consumers", "replicated"]
-    return Destination(*_mapping("output", spec, names, outputs, target.tiles))
+    return Destination(*_mapping("output", spec, _OUT_LAYOUTS, outputs, target.tiles))

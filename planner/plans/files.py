@@ -1,17 +1,31 @@
 """Plan files: a plan's problem and decisions as small JSON, to keep, edit and count again."""
 
 import json
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from ...model.target import Target
-from ..layout.setting import Setting, make_setting
+from ...vertices.counting import ceil_div
+from ...vertices.names import unknown
+from ..layout.setting import Setting, is_named, make_setting
+from ..layout.tables import ints
 from ..problem.constraints import Constraints, from_fields
+from ..problem.limits import MAX_EXCHANGES, require_within
 from ..problem.reduction import Reduction
 from ..problem.targets import TargetSpec, resolve_target
+from ..problem.values import shown
 from .decisions import Block, Decisions, Start, Step
+from .drafts import Draft
+from .holdings import Holding
+from .starts import begin, with_block
 
 FORMAT, VERSION = "tilereduce-plan", 1
+_REQUIRED = ("format", "version", "problem", "target", "layout", "decisions")
+_OPTIONAL = ("strategy", "cycles", "out_layout", "constraints")
+_MOST_GROUPS = 64
+_MOST_TASKS = 1 << 18
+_MOST_TRANSFERS = 5_000_000
+_FULL_STAGES = 8  # a whole plan may have this many times what one stage may
 
 
 def to_document(setting: Setting, decisions: Decisions, strategy: str, cycles: int) -> dict[str, Any]:
@@ -46,24 +60,42 @@ def from_document(
     """The setting, the decisions and the strategy's name in a plan file, on its own target or on `target`."""
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError(f'not a plan file: it lacks "format": "{FORMAT}"')
-    if document.get("version") != VERSION:
-        raise ValueError(
-            f"plan format version {document.get('version')!r} is unknown; this reads version {VERSION}"
-        )
-    for key in ("problem", "target", "layout", "decisions"):
+    if (version := document.get("version")) != VERSION or isinstance(version, bool):
+        raise ValueError(f"plan format version {shown(version)} is unknown; this reads version {VERSION}")
+    for key in document:
+        if key not in _REQUIRED + _OPTIONAL:
+            raise unknown("key", key, _REQUIRED + _OPTIONAL)
+    for key in _REQUIRED:
         if key not in document:
             raise ValueError(f"the key {key!r} is missing")
+    if not isinstance(strategy := document.get("strategy", "saved"), str):
+        raise ValueError(f"strategy must be a name, not {shown(strategy)}")
     if not isinstance(document["target"], dict):
         raise ValueError("target must be an object")
-    own = Target.from_dict(document["target"])
+    own, decisions = resolve_target(document["target"]), _decisions(document["decisions"])
     setting = make_setting(
         from_fields(Reduction, "problem", document["problem"]),
         resolve_target(own if target is None else target, **overrides),
-        document["layout"],
-        document.get("out_layout", "free"),
+        _inline("layout", document["layout"]),
+        _inline("out_layout", document.get("out_layout", "free")),
         from_fields(Constraints, "constraints", document.get("constraints", {})),
     )
-    return setting, _decisions(document["decisions"]), str(document.get("strategy", "saved"))
+    _require_countable(setting, decisions)
+    return setting, decisions, strategy
+
+
+def _inline(key: str, spec: object) -> object:
+    """A plan file is complete in itself: it never makes us open another file."""
+    if isinstance(spec, str) and not is_named(spec, output=key == "out_layout"):
+        raise ValueError(f"{key} must be a layout's name or the lists of a mapping, not {shown(spec)}")
+    return spec
+
+
+def _step(values: Any) -> Step:
+    if isinstance(values, dict) and "width" in values:
+        values = {"panel": values["width"], **values}
+    step: Step = from_fields(Step, "a stage", values)
+    return step
 
 
 def _decisions(values: Any) -> Decisions:
@@ -74,11 +106,56 @@ def _decisions(values: Any) -> Decisions:
         raise ValueError("chains must be a list that has a list of stages for each group")
     if not isinstance(splits, list | tuple):
         raise ValueError("splits must be a list of depths")
+    require_within("groups", max(len(chains), len(splits) + 1), _MOST_GROUPS)
     parts = {
         "start": from_fields(Start, "start", values.get("start", {})),
-        "chains": tuple(tuple(from_fields(Step, "a stage", step) for step in chain) for chain in chains),
+        "chains": tuple(tuple(map(_step, chain)) for chain in chains),
         "splits": tuple(splits),
         "block": None if values.get("block") is None else from_fields(Block, "block", values["block"]),
     }
     decisions: Decisions = from_fields(Decisions, "decisions", values | parts)
+    if len(chains) > len(splits) + 1:
+        raise ValueError(
+            f"chains has {len(chains)} lists of stages, but splits makes groups for {len(splits) + 1}"
+        )
+    require_within("exchanges", decisions.rounds * sum(map(len, chains)), MAX_EXCHANGES)
     return decisions
+
+
+def _require_countable(setting: Setting, decisions: Decisions) -> None:
+    """Refuses stages so fine that merely counting them would take minutes and gigabytes."""
+    if not setting.reduction.elements:
+        return
+    setting, rounds = with_block(setting, decisions.block), decisions.rounds
+    draft = begin(Draft(setting, (setting.reduction.dtype,)), decisions.start, decisions.splits, rounds)
+    tiles, share = setting.target.tiles, 0.0
+    for holding, chain in zip(draft.holdings if draft else (), decisions.chains, strict=False):
+        if holding is None:
+            continue
+        limits = {"tasks": _MOST_TASKS, "transfers": max(_MOST_TRANSFERS, 2 * tiles**2) + len(holding.boxes)}
+        for stage, sizes in enumerate(_sizes(setting, holding, chain), 1):
+            for (what, limit), size in zip(limits.items(), sizes, strict=True):
+                share += rounds * size / limit
+                if size > limit:
+                    raise ValueError(
+                        f"stage {stage} has about {size:,} {what}, over the limit of {limit:,}; "
+                        "raise its width, panel or factor"
+                    )
+    if share > _FULL_STAGES:
+        raise ValueError("the plan has too many transfers to count; use fewer rounds or wider stages")
+
+
+def _sizes(setting: Setting, holding: Holding, chain: Sequence[Step]) -> Iterator[tuple[int, int]]:
+    """About how many tasks each stage has, and at least how many transfers."""
+    columns, depth, depths, widths = holding.columns, holding.depth, holding.boxes.depth, holding.boxes.width
+    alike, wanted = 1, setting.wanted  # each box stands for `alike` boxes
+    for n, step in enumerate(chain, 1):
+        factor, width, copies = min(step.factor, depth) if n < len(chain) else depth, step.width, 1.0
+        if n == len(chain) and wanted is not None and (step.direct or setting.reduction.update):
+            width, copies = columns, int(wanted.size.sum()) / setting.reduction.outputs
+        piece = min(width, step.panel) if 1 < step.panel < step.width and not holding.down else width
+        transfers = (ceil_div(depths, factor) * ceil_div(widths, piece)).sum(dtype=float) * alike * copies
+        tasks = ceil_div(depth, factor) * ceil_div(columns, width)
+        yield min(tasks, int(transfers)), int(transfers)
+        depth, span = ceil_div(depth, factor) * min(step.keep, factor), min(width, columns)
+        depths, widths, alike = ints([1]), ints([span]), depth * ceil_div(columns, span)

@@ -2,36 +2,42 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
-from numbers import Integral
+from dataclasses import asdict, dataclass
+from inspect import signature
 from typing import Any
 
 from ...vertices.counting import whole
 from ...vertices.names import unknown
+from .limits import MAX_EXCHANGES, MAX_TILES, require_within
+from .values import items_of, shown
 
-_MOST_TILES = 1 << 16
 _LARGEST = 1 << 50  # any larger limit means the same, and would overflow the search's arrays
 
 
-def parse_tiles(what: str, value: object) -> tuple[int, ...]:
+def parse_tiles(what: str, value: object, ordered: bool = True) -> tuple[int, ...]:
     """Tile numbers, in the order given, from an iterable or from text such as `0-63,128`."""
     tiles: list[int] = []
     if isinstance(value, str):
         for part in re.split(r"[,;]", value):
             match = re.fullmatch(r"\s*([0-9]{1,9})\s*(?:-\s*([0-9]{1,9})\s*)?", part)
-            if not match or not int(match[1]) <= int(match[2] or match[1]) < _MOST_TILES:
+            if not match or int(match[1]) > int(match[2] or match[1]):
                 raise ValueError(
-                    f"{what} must be tile numbers or rising ranges such as 0-63,128, not {part!r}"
+                    f"{what} must be tile numbers or rising ranges such as 0-63,128, not {shown(part)}"
                 )
-            tiles += range(int(match[1]), int(match[2] or match[1]) + 1)
+            tiles += range(int(match[1]), _tile(what, int(match[2] or match[1])) + 1)
+            require_within(f"entries in {what}", len(tiles), MAX_TILES)
         return tuple(tiles)
-    if not isinstance(value, Iterable):
-        raise ValueError(f"{what} must be a list of tile numbers, or text such as '0-63,128', not {value!r}")
-    for tile in value:
-        tiles.append(whole(f"each of {what}", tile))
-        if tiles[-1] >= _MOST_TILES:
-            raise ValueError(f"{what} has tile {tile}, which does not exist")
-    return tuple(tiles)
+    if (items := items_of(what, value, MAX_TILES, ordered)) is None:
+        raise ValueError(
+            f"{what} must be a list of tile numbers, or text such as '0-63,128', not {shown(value)}"
+        )
+    return tuple(_tile(what, item) for item in items)
+
+
+def _tile(what: str, value: object) -> int:
+    if (tile := whole(f"each of {what}", value)) >= MAX_TILES:
+        raise ValueError(f"{what} has tile {shown(tile)}, which does not exist")
+    return tile
 
 
 def format_tiles(tiles: Sequence[int]) -> str:
@@ -48,17 +54,15 @@ def format_tiles(tiles: Sequence[int]) -> str:
 def from_fields(kind: Any, what: str, values: object) -> Any:
     """The dataclass `kind` from a mapping of its fields, as a file has it."""
     if not isinstance(values, Mapping):
-        raise ValueError(f"{what} must be an object, not {str(values)[:40]!r}")
-    names = [field.name for field in fields(kind)]
+        raise ValueError(f"{what} must be an object, not {shown(values)}")
+    parameters = signature(kind).parameters
     for key in values:
-        if key not in names:
-            raise unknown(f"key of {what}", key, names)
-    try:
-        return kind(**values)
-    except TypeError:
-        raise ValueError(
-            f"{what} lacks one of its keys, or has a value of the wrong kind: {', '.join(names)}"
-        ) from None
+        if key not in parameters:
+            raise unknown(f"key of {what}", key, parameters)
+    for name, parameter in parameters.items():
+        if name not in values and parameter.default is parameter.empty:
+            raise ValueError(f"{what} lacks the key {name!r}")
+    return kind(**values)
 
 
 @dataclass(frozen=True)
@@ -74,6 +78,8 @@ class Pin:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "stage", whole("a pin's stage", self.stage, 1))
+        if self.stage > MAX_EXCHANGES:
+            raise ValueError(f"a pin's stage is {shown(self.stage)}, over the limit of {MAX_EXCHANGES:,}")
         for name in ("factor", "width"):
             if getattr(self, name) is not None:
                 object.__setattr__(
@@ -83,12 +89,14 @@ class Pin:
             raise ValueError(f"the pin of stage {self.stage} needs a factor or a width")
 
     @classmethod
-    def parse(cls, text: str) -> "Pin":
+    def parse(cls, text: object) -> "Pin":
         """Reads `STAGE:factor=F,width=W`, where either setting may be missing."""
         setting = r"\s*(factor|width)\s*=\s*([0-9]{1,18})\s*"
-        if not re.fullmatch(rf"\s*[0-9]{{1,9}}\s*:{setting}(,{setting})?", text):
-            raise ValueError(f"a pin looks like 1:factor=8 or 2:factor=4,width=16, not {text!r}")
-        return cls(int(text.split(":")[0]), **{name: int(value) for name, value in re.findall(setting, text)})
+        form = rf"\s*([0-9]{{1,9}})\s*:{setting}(?:,{setting})?"
+        match = re.fullmatch(form, text.lower()) if isinstance(text, str) else None
+        if not match or match[2] == match[4]:
+            raise ValueError(f"a pin looks like 1:factor=8 or 2:factor=4,width=16, not {shown(text)}")
+        return cls(int(match[1]), **{match[n]: int(match[n + 1]) for n in (2, 4) if match[n]})
 
     def __str__(self) -> str:
         settings = [f"{name}={getattr(self, name)}" for name in ("factor", "width") if getattr(self, name)]
@@ -128,7 +136,7 @@ class Constraints:
             max_stages=_limit("max_stages", max_stages, 0),
             max_fan_in=_limit("max_fan_in", max_fan_in, 1),
             max_temp_bytes=_bytes(max_temp_bytes),
-            use_tiles=None if use_tiles is None else tuple(sorted(set(parse_tiles("use_tiles", use_tiles)))),
+            use_tiles=_tile_set(use_tiles),
             pins=_pins(pins),
         )
 
@@ -154,26 +162,29 @@ def _limit(name: str, value: object, least: int) -> int | None:
     return None if value is None else min(whole(name, value, least), _LARGEST)
 
 
-def _bytes(value: Any) -> int | tuple[int, ...] | None:
-    if isinstance(value, Iterable) and not isinstance(value, str | Integral):
-        return tuple(min(whole("each of max_temp_bytes", item), _LARGEST) for item in value)
-    return _limit("max_temp_bytes", value, 0)
+def _tile_set(value: object) -> tuple[int, ...] | None:
+    return None if value is None else tuple(sorted(set(parse_tiles("use_tiles", value, ordered=False))))
+
+
+def _bytes(value: object) -> int | tuple[int, ...] | None:
+    if (items := items_of("max_temp_bytes", value, MAX_TILES)) is None:
+        return _limit("max_temp_bytes", value, 0)
+    return tuple(min(whole("each of max_temp_bytes", item), _LARGEST) for item in items)
+
+
+def _pin(value: object) -> Pin:
+    if isinstance(value, Pin):
+        return value
+    pin: Pin = from_fields(Pin, "a pin", value) if isinstance(value, Mapping) else Pin.parse(value)
+    return pin
 
 
 def _pins(value: Any) -> tuple[Pin, ...]:
     if isinstance(value, Mapping) and "stage" not in value:
         value = [{"stage": stage, **pin} if isinstance(pin, Mapping) else pin for stage, pin in value.items()]
-    elif isinstance(value, str | Mapping) or not isinstance(value, Iterable):
-        value = [] if value is None else [value]
+    items = [] if value is None else items_of("pins", value, 2 * MAX_EXCHANGES, ordered=False)
     merged: dict[int, Pin] = {}
-    for item in value:
-        pin = (
-            item
-            if isinstance(item, Pin)
-            else Pin.parse(item)
-            if isinstance(item, str)
-            else from_fields(Pin, "a pin", item)
-        )
+    for pin in map(_pin, [value] if items is None else items):
         old = merged.get(pin.stage, pin)
         merged[pin.stage] = Pin(pin.stage, pin.factor or old.factor, pin.width or old.width)
         if old.factor not in (None, merged[pin.stage].factor) or old.width not in (

@@ -1,5 +1,6 @@
 """Reading and writing the user's files. A malformed file is a one-line `ValueError` that names it."""
 
+import errno
 import gc
 import gzip
 import json
@@ -12,7 +13,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn, TypeAlias
 
+from .errors import NoPlanError
 from .limits import MAX_SMALL_FILE_BYTES
+from .values import shown
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
@@ -21,9 +24,40 @@ _GZIP_LEVEL = 4  # higher levels take several times as long on a schedule, and s
 _LONGEST_MESSAGE = 400
 
 
+def _name(path: object) -> str:
+    """The path as text. `open` would take a number for a file descriptor, and close it."""
+    name = os.fspath(path) if isinstance(path, os.PathLike) else path
+    if not isinstance(name, str) or not name:
+        raise ValueError(f"a file's name must be a path, not {shown(path)}")
+    return name
+
+
+def require_file(what: str, path: FilePath) -> None:
+    """Raises `ValueError` unless there is something to read at `path`."""
+    if os.path.isdir(path) or not os.path.exists(path):
+        fault = "is a folder" if os.path.isdir(path) else "does not exist"
+        raise ValueError(f"the {what} file {os.fspath(path)} {fault}")
+
+
+def require_writable(path: FilePath) -> None:
+    """Raises the `OSError` that writing would, as far as that can be told without writing."""
+    name = _name(path)
+    real = os.path.realpath(name)
+    place = name if os.path.exists(name) and not os.path.isfile(name) else os.path.dirname(real)
+    faults = {
+        errno.EISDIR: os.path.isdir(name) or name.endswith(os.sep),
+        errno.ENOENT: not os.path.exists(place),
+        errno.ENOTDIR: os.path.isfile(place),
+        errno.EACCES: not os.access(place, os.W_OK),
+    }
+    for code, found in faults.items():
+        if found:
+            raise OSError(code, os.strerror(code), name)
+
+
 def write_atomically(path: FilePath, data: str | bytes) -> None:
     """Replaces the file whole or not at all. A name that ends in `.gz` is gzipped, with no time stamp."""
-    name = os.fspath(path)
+    name = _name(path)
     payload = data.encode() if isinstance(data, str) else data
     if name.lower().endswith(".gz"):
         payload = gzip.compress(payload, _GZIP_LEVEL, mtime=0)
@@ -54,17 +88,20 @@ def _replace(path: Path, payload: bytes) -> None:
 @contextmanager
 def naming(path: FilePath) -> Iterator[None]:
     """Turns whatever a file's content causes inside the block into one line that starts with its name."""
+    name = _name(path)
     try:
         yield
+    except NoPlanError as error:
+        raise type(error)(f"{name}: {error}", error.conflict, error.nearest) from None
     except RecursionError:
-        raise ValueError(f"{os.fspath(path)}: nested too deeply") from None
+        raise ValueError(f"{name}: nested too deeply") from None
     except (ValueError, OverflowError) as error:
         cause = " ".join(str(error).splitlines())
         if isinstance(error, OverflowError) or "set_int_max_str_digits" in cause:
             cause = "a number is too large"
         if len(cause) > _LONGEST_MESSAGE:
             cause = f"{cause[: _LONGEST_MESSAGE // 2]} ... {cause[-_LONGEST_MESSAGE // 2 :]}"
-        raise ValueError(f"{os.fspath(path)}: {cause}") from None
+        raise ValueError(f"{name}: {cause}") from None
 
 
 @contextmanager

@@ -2,8 +2,11 @@
 
 MAX_RANK = 32
 MAX_ELEMENTS = 1 << 44
+MAX_TILES = 1 << 16
 MAX_RANGES = 2_000_000
 """Ranges in a mapping that the user lists, or boxes that a layout is cut into."""
+MAX_EXCHANGES = 2048
+"""In a plan file, over all its rounds."""
 MAX_JOINT = 256
 """Reductions that are planned to run together."""
 MAX_FILE_BYTES = 1 << 30

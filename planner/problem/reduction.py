@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, cast
@@ -11,26 +11,35 @@ from ...vertices.dtypes import DType, parse_dtype
 from ...vertices.names import spelling
 from ...vertices.operations import TYPE_PAIRS, Op, parse_op
 from .limits import MAX_ELEMENTS, MAX_RANK, require_within
+from .values import items_of, shown
 
 _MEANS = {"mean": Op.ADD, "average": Op.ADD, "avg": Op.ADD, "mean_square": Op.SQUARE_ADD}
 _SEPARATOR = re.compile(r"\s*[,;x×*]\s*|\s+", re.IGNORECASE)
+_THOUSANDS = re.compile(r"[0-9],0[0-9]{2}\b|[x×*].*[0-9],[0-9]|[0-9],[0-9].*[x×*]", re.IGNORECASE)
 _BRACKETS = ("()", "[]", "{}")
 
 
-def parse_ints(what: str, value: object) -> tuple[int, ...]:
-    """Whole numbers from an int, a sequence, or text such as `4,8`, `4x8`, `(4, 8)` or `{4,8}`."""
+def parse_ints(what: str, value: object, ordered: bool = True) -> tuple[int, ...]:
+    """A whole number per axis from an int, a sequence, or text such as `4,8`, `4x8`, `(4, 8)` or `{4,8}`."""
+    items: Iterable[Any] | None
     if isinstance(value, str):
         text = value.strip()
         if text[:1] + text[-1:] in _BRACKETS:
             text = text[1:-1].strip()
-        words = _SEPARATOR.split(text.removesuffix(",")) if text else []
-        if all(re.fullmatch(r"[+-]?[0-9]{1,30}", word) for word in words):
-            return tuple(int(word) for word in words)
-    elif not isinstance(value, Mapping | bytes):
-        items: list[Any] = list(value) if isinstance(value, Iterable) else [value]
-        if all(isinstance(item, Integral) and not isinstance(item, bool) for item in items):
-            return tuple(int(item) for item in items)
-    raise ValueError(f"{what} must be whole numbers such as 4,3136,8, not {value!r}")
+        words = _SEPARATOR.split(text.removesuffix(",").strip()) if text else []
+        items = [int(word) if re.fullmatch(r"[+-]?[0-9]{1,30}", word) else word for word in words]
+    else:
+        items = items_of(what, value, MAX_RANK, ordered)
+    numbers = [value] if items is None else list(items)
+    if not all(isinstance(item, Integral) and not isinstance(item, bool) for item in numbers):
+        raise ValueError(f"{what} must be whole numbers such as 4,3136,8, not {shown(value)}")
+    require_within(f"entries in {what}", len(numbers), MAX_RANK)
+    if isinstance(value, str) and _THOUSANDS.search(value):
+        raise ValueError(f"{what} {shown(value)} is ambiguous; write numbers without thousands separators")
+    whole = tuple(int(cast(Integral, item)) for item in numbers)
+    if any(abs(number) >= 10**30 for number in whole):
+        raise ValueError(f"{what} has a number that is too large")
+    return whole
 
 
 @dataclass(frozen=True, init=False)
@@ -143,7 +152,6 @@ class Reduction:
 
 def _shape(value: object) -> tuple[int, ...]:
     shape = parse_ints("shape", value)
-    require_within("axes in the shape", len(shape), MAX_RANK)
     if any(size < 0 for size in shape):
         raise ValueError(f"shape {shape} has the negative size {min(shape)}")
     require_within("elements in the shape", math.prod(max(1, size) for size in shape), MAX_ELEMENTS)
@@ -155,7 +163,7 @@ def _axes(value: object, shape: tuple[int, ...]) -> tuple[int, ...]:
     if value is None or (isinstance(value, str) and spelling(value) == "all"):
         return tuple(range(rank))
     axes: list[int] = []
-    for axis in parse_ints("axes", value):
+    for axis in parse_ints("axes", value, ordered=False):
         if not -rank <= axis < rank:
             raise ValueError(f"axis {axis} does not exist in shape {shape}, which has rank {rank}")
         if axis % rank in axes:
@@ -183,11 +191,11 @@ def _scale(value: object) -> float | None:
     if value is None:
         return None
     if isinstance(value, bool) or not isinstance(value, Real) or not abs(cast(float, value)) < 1e300:
-        raise ValueError(f"scale must be a finite number, not {value!r}")
+        raise ValueError(f"scale must be a finite number, not {shown(value)}")
     return float(value)
 
 
 def _flag(value: object) -> bool:
-    if value not in (True, False):
-        raise ValueError(f"update must be true or false, not {value!r}")
+    if getattr(value, "ndim", 0) or value not in (True, False):
+        raise ValueError(f"update must be true or false, not {shown(value)}")
     return bool(value)

@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 
 from ...model.target import PRESETS, Target
 from ...vertices.names import spelling, unknown
-from .files import FilePath, naming, read_json, read_text, read_toml
+from .files import FilePath, naming, read_json, read_text, read_toml, require_file
+from .values import shown
 
 TargetSpec: TypeAlias = Target | FilePath | Mapping[str, Any]
 
@@ -30,14 +31,13 @@ def _base(spec: TargetSpec) -> Target:
     if isinstance(spec, Mapping):
         return _from_fields(spec)
     if not isinstance(spec, str | os.PathLike):
-        raise ValueError(f"a target is a preset's name, a file or a mapping of fields, not {spec!r}")
+        raise ValueError(f"a target is a preset's name, a file or a mapping of fields, not {shown(spec)}")
     if isinstance(spec, str) and spelling(spec) in PRESETS:
         return Target.preset(spec)
-    if os.path.exists(spec):
-        return _from_file(spec)
-    if isinstance(spec, str) and not Path(spec).suffix and os.sep not in spec:
+    if isinstance(spec, str) and not (os.path.isfile(spec) or Path(spec).suffix or os.sep in spec):
         raise ValueError(f"{unknown('target', spec, PRESETS)}, or give a TOML or JSON file")
-    raise ValueError(f"the target file {os.fspath(spec)} does not exist")
+    require_file("target", spec)
+    return _from_file(spec)
 
 
 def _from_fields(values: Mapping[str, Any]) -> Target:
