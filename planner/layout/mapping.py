@@ -43,6 +43,8 @@ def _is_list(value: object) -> bool:
 
 
 def _is_whole(value: object) -> bool:
+    if isinstance(value, float | np.floating):  # as `np.linspace` and many writers of JSON give them
+        return float(value).is_integer()
     return type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool))
 
 
@@ -73,10 +75,10 @@ def _parse(spec: Any, elements: int, tiles: int) -> Ranges:
                 pair = pair.start, pair.stop
             if not (_is_list(pair) and len(pair) == 2 and _is_whole(pair[0]) and _is_whole(pair[1])):
                 raise ValueError(f"gives tile {tile} {shown(pair)}, not a range [lo, hi] of whole numbers")
-            lo, hi = pair
+            lo, hi = int(pair[0]), int(pair[1])
             if not 0 <= lo <= hi <= elements:
                 fault = "ends before it starts" if lo > hi else f"is not within 0 to {elements}"
-                raise ValueError(f"gives tile {tile} the range {shown([int(lo), int(hi)])}, which {fault}")
+                raise ValueError(f"gives tile {tile} the range {shown([lo, hi])}, which {fault}")
             if lo < hi and tile >= tiles:
                 raise ValueError(
                     f"puts the range [{lo}, {hi}] on tile {tile}, but the last tile is {tiles - 1}"

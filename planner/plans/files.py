@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from difflib import get_close_matches
 from typing import Any
 
 from ...vertices.counting import ceil_div
@@ -21,7 +22,7 @@ from .starts import begin, with_block
 
 FORMAT, VERSION = "tilereduce-plan", 1
 _REQUIRED = ("format", "version", "problem", "target", "layout", "decisions")
-_OPTIONAL = ("strategy", "cycles", "out_layout", "constraints")
+_KEYS = (*_REQUIRED, "strategy", "cycles", "out_layout", "constraints")
 _MOST_GROUPS = 64
 _MOST_TASKS = 1 << 18
 _MOST_TRANSFERS = 5_000_000
@@ -62,9 +63,10 @@ def from_document(
         raise ValueError(f'not a plan file: it lacks "format": "{FORMAT}"')
     if (version := document.get("version")) != VERSION or isinstance(version, bool):
         raise ValueError(f"plan format version {shown(version)} is unknown; this reads version {VERSION}")
-    for key in document:
-        if key not in _REQUIRED + _OPTIONAL:
-            raise unknown("key", key, _REQUIRED + _OPTIONAL)
+    absent = [key for key in _KEYS if key not in document]
+    for key in document:  # other keys are the user's own, unless they look like a slip for one of ours
+        if key not in _KEYS and get_close_matches(key.lower(), absent, cutoff=0.8):
+            raise unknown("key", key, _KEYS)
     for key in _REQUIRED:
         if key not in document:
             raise ValueError(f"the key {key!r} is missing")
