@@ -136,7 +136,7 @@ def linear(count, dtype, tiles):
 
 
 def expected_input(problem):
-    """Per tile, its elements in memory order, worked out element by element. `None` if the planner chooses."""
+    """Per tile, its elements in memory order, worked out one by one. `None` if the planner chooses."""
     reduction, tiles, layout = problem.reduction, problem.target.tiles, problem.layout
     if isinstance(layout, list):
         return elements_of(layout, tiles)

@@ -9,6 +9,12 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
+FOLDERS = ["vertices", "exchange", "model", "planner"]
+MODULES = {
+    ".".join(["tilereduce", *path.relative_to(ROOT).with_suffix("").parts]).removesuffix(".__init__"): path
+    for folder in FOLDERS
+    for path in sorted((ROOT / folder).rglob("*.py"))
+}
 
 
 def shared(name):

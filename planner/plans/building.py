@@ -28,32 +28,36 @@ from .program import Move, Program
 from .starts import begin, with_block, without_input
 
 
+class UnsuitedError(ValueError):
+    """The decisions were made for another layout, or for another share of the outputs."""
+
+
 def build(
     setting: Setting,
     decisions: Decisions,
     check: Callable[[], None] = lambda: None,
     pools: Sequence[Ints] = (),
 ) -> Program:
-    """The program that `decisions` describe. Raises `ValueError` if they do not suit the setting.
+    """The program that `decisions` describe. Raises `UnsuitedError` if they do not suit the setting.
 
     `check` is called before each round, to stop the work by raising. `pools` may give each stage's tiles.
     """
     if not setting.reduction.elements:
         return without_input(setting).program
     setting = with_block(setting, decisions.block)
-    draft = Draft(setting, (setting.reduction.dtype,))
+    draft = Draft.blank(setting)
     for which in range(decisions.rounds):
         check()
         started = begin(draft, decisions.start, decisions.splits, decisions.rounds, which)
         if started is None:
-            raise ValueError("raw input cannot travel, since the layout cuts through words; set keep to 1")
+            raise UnsuitedError("raw input cannot travel, since the layout cuts through words; set keep to 1")
         draft = started
         chains = [
             () if holding is None else decisions.chains[n] if n < len(decisions.chains) else ()
             for n, holding in enumerate(draft.holdings)
         ]
         if any(holding and not chain for holding, chain in zip(draft.holdings, chains, strict=True)):
-            raise ValueError(
+            raise UnsuitedError(
                 "some outputs have partials on several tiles, but the plan has no stage for them"
             )
         for level in range(max(map(len, chains), default=0)):

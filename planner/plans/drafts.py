@@ -40,6 +40,11 @@ class Draft:
     home: Ranges = field(default_factory=lambda: Ranges.of(0))
     away: Ranges = field(default_factory=lambda: Ranges.of(0))
 
+    @classmethod
+    def blank(cls, setting: Setting) -> "Draft":
+        """Nothing but the input."""
+        return cls(setting, (setting.reduction.dtype,))
+
     @cached_property
     def program(self) -> Program:
         """The steps so far, with the results that are known to stay."""

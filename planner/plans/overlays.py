@@ -96,13 +96,8 @@ def side_by_side(programs: Sequence[Program]) -> Overlay:
 
 def _stages(program: Program) -> list[list[Move | Pass | None]]:
     """Each stage as its exchange and its passes. The first has no exchange."""
-    stages: list[list[Move | Pass | None]] = [[None]]
-    for step in program.steps:
-        if isinstance(step, Pass):
-            stages[-1].append(step)
-        elif step and not step.closing:
-            stages.append([step])
-    return stages
+    stages = [[move, *passes] for move, passes in program.stages if not (move and move.closing)]
+    return stages if stages and stages[0][0] is None else [[None], *stages]
 
 
 def _on_idle_workers(slot: Slot) -> Slot:

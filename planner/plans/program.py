@@ -189,6 +189,17 @@ class Program:
         return bool(self.excess.max() <= 0)
 
     @property
+    def stages(self) -> list[tuple[Move | None, list[Pass]]]:
+        """Each stage's exchange, which only the first may lack, and its passes."""
+        stages: list[tuple[Move | None, list[Pass]]] = []
+        for step in filter(None, self.steps):
+            if isinstance(step, Move) or not stages:
+                stages.append((step if isinstance(step, Move) else None, []))
+            if isinstance(step, Pass):
+                stages[-1][1].append(step)
+        return stages
+
+    @property
     def moves(self) -> list[Move]:
         """The exchanges."""
         return [step for step in self.steps if isinstance(step, Move)]

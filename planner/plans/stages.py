@@ -36,14 +36,9 @@ class Stage:
 
 def stages_of(program: Program) -> tuple[Stage, ...]:
     """The stages. Their cycles add up to the program's."""
-    parts: list[tuple[Move | None, list[Pass]]] = []
-    for step in program.steps:
-        if isinstance(step, Move) or not parts:
-            parts.append((step if isinstance(step, Move) else None, []))
-        if isinstance(step, Pass):
-            parts[-1][1].append(step)
     return tuple(
-        _stage(program, move, passes, cost) for (move, passes), cost in zip(parts, program.costs, strict=True)
+        _stage(program, move, passes, cost)
+        for (move, passes), cost in zip(program.stages, program.costs, strict=True)
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...vertices.workers import tile_cycles
 from ..layout.tables import Ints, ints
-from ..plans.program import Move, Pass, exchange_cycles
+from ..plans.program import Pass, exchange_cycles
 from ..plans.results import Plan
 from ..plans.stages import Stage
 from .text import numbered
@@ -40,14 +40,8 @@ class Activity:
 
 def activities(plan: Plan) -> list[Activity]:
     """One for each stage."""
-    steps: list[tuple[Move | None, list[Pass]]] = []
-    for step in plan._program.steps:
-        if isinstance(step, Move) or not steps:
-            steps.append((step if isinstance(step, Move) else None, []))
-        if isinstance(step, Pass):
-            steps[-1][1].append(step)
     found, start, nothing = [], 0, np.zeros(plan.target.tiles, np.int64)
-    for (number, stage), (move, passes) in zip(numbered(plan), steps, strict=True):
+    for (number, stage), (move, passes) in zip(numbered(plan), plan._program.stages, strict=True):
         sent, received = (move.sent, move.received) if move else (nothing, nothing)
         moving = ints(exchange_cycles(plan.target, np.maximum(sent, received)))
         timed = tuple((one, _cycles(one)) for one in passes)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any, cast
 
+from ...vertices.counting import listed, whole
 from ..layout.setting import Setting, make_setting
 from ..plans.building import build
 from ..plans.files import from_document
@@ -39,7 +40,7 @@ def deadline_of(time_limit: float | None) -> float | None:
         raise ValueError(f"the time limit must be a number of seconds, not {time_limit!r}")
     import ortools.sat.python.cp_model  # noqa: F401  # loading the solver is not searching
 
-    return time.monotonic() + float(time_limit)
+    return time.monotonic() + min(cast(float, time_limit), 1e9)
 
 
 class Planning:
@@ -91,7 +92,7 @@ def plan(
 
     >>> best = plan(Reduction((1472, 64), 0, "add", "float"), layout="partials")
     >>> best.cycles, [stage.reduction_factor for stage in best.stages]
-    (945, [74, 20])
+    (939, [74, 20])
     """
     rule, deadline = parse_strategy(strategy), deadline_of(time_limit)
     return Planning(_setting(reduction, target, layout, out_layout, constraints), deadline).plan(rule)
@@ -110,7 +111,9 @@ def compare(
 
     With the layout `free`, all use the layout that `best` chose.
     """
-    rules = [parse_strategy(one) for one in ([strategies] if isinstance(strategies, str) else strategies)]
+    names = [strategies] if isinstance(strategies, str) else listed("the strategies", strategies)
+    if not (rules := [parse_strategy(name) for name in names]):
+        raise ValueError("there are no strategies to compare")
     planning, plans = (
         Planning(_setting(reduction, target, layout, out_layout, constraints), None),
         Comparison(),
@@ -178,7 +181,7 @@ def stage_graph(
     if not reduction.elements:
         raise ValueError("a reduction without elements has no stages")
     planning, rules = Planning(setting, None), Rules(setting)
-    limit = min(planning.plan().cycles if limit is None else limit, UNLIMITED)
+    limit = min(planning.plan().cycles if limit is None else whole("limit", limit), UNLIMITED)
     return explore(rules, planning.starts.within(rules, limit, cramped=False), limit).to_networkx()
 
 

@@ -6,7 +6,7 @@ from .rules import UNLIMITED, Rules
 from .sources import Source, Starts
 from .walks import Incumbent, Walk
 
-BEAM = 600
+BEAM = 2000
 """Stages that are costed on one level, of those that finish and of those that do not."""
 EFFORT = 200
 """The work, in `Walk`'s units, that counting the paths of one graph may take."""
@@ -57,7 +57,7 @@ def _attempt(walk: Walk, rules: Rules, effort: float, first: bool) -> bool:
         incumbent.cramped |= len(found) < len(sources)
         return found
 
-    beam = BEAM if starts.rounds == 1 and rules.margin == 1 else BEAM // 6
+    beam = BEAM if starts.rounds == 1 and rules.margin == 1 else BEAM // 20
     quick = explore(rules, fitting(starts.usual), incumbent.limit, FIRST_BEAM, incumbent.check)
     if (first or incumbent.deadline is not None) and starts.rounds == 1:  # have a plan early
         walk.rest(quick, 0, dive=True)

@@ -12,16 +12,19 @@ from ..kernels.floors import pass_floor
 from ..layout.tables import Ints, Mask, classes, ints, offsets
 from ..plans.program import exchange_cycles
 from ..plans.starts import first_recipe, widening_cycles
-from .arcs import END, ROOT, Arcs, stages
+from .arcs import END, ROOT, Arcs
+from .costing import stages
+from .floors import close_floor, copy_floor, depth_floor, rest_floor, stage_floor
 from .rules import UNLIMITED, Rules, Wire
 from .sources import Source
-from .states import KEEPS, Sizes, States, copy_floor, rest_floor, sizes, stage_floor
+from .states import KEEPS, Sizes, States, sizes
 
 if TYPE_CHECKING:
     import networkx as nx
 
 FIRST_BEAM = 24
 """A beam this narrow only looks for a first plan, and follows nothing dearer once it has one."""
+_MANY = 300  # stages: it pays to sift so many with a closer floor
 _QUIRKS = 18  # cycles that fewer partials can cost more, as when they are no whole number of vectors
 
 
@@ -128,7 +131,7 @@ def explore(
 
 
 class _Growth:
-    """A graph while it grows. `frontier` has the states of the last level, and `cost` their shortest paths."""
+    """A graph while it grows. `frontier` has the last level's states, and `cost` their shortest paths."""
 
     def __init__(self, rules: Rules, limit: int, beam: int) -> None:
         self.rules, self.limit, self.beam = rules, limit, beam
@@ -191,7 +194,7 @@ class _Growth:
             found = found.replace(final=0)
         state, f, w = states[found.state], found.factor, found.width
         if level:
-            floor = stage_floor(rules, recipe, state.held, f, w, KEEPS[-1]) * rules.rounds
+            floor = stage_floor(setting.target, recipe, state.held, f, w, KEEPS[-1]) * rules.rounds
             fits = f * w * recipe.src.size * rules.margin <= rules.room[0]
         else:
             floor, fits = pass_floor(recipe, f, w, KEEPS[-1]), f * w * recipe.src.size <= setting.capacity
@@ -205,6 +208,10 @@ class _Growth:
             + floor
             + np.where(found.final, copy_floor(rules, owed), rest_floor(rules, recipe.later, after))
         )
+        open_ended = np.flatnonzero((hope <= self.limit) & (found.final == 0))
+        if len(open_ended) > _MANY:
+            closer = close_floor(rules, recipe, state[open_ended], found[open_ended], free=not level)
+            hope[open_ended] = np.maximum(hope[open_ended], cost[found.state[open_ended]] + closer)
         self.cramped |= bool((~fits & (hope <= self.limit)).any())
         found = self.most_promising(found, np.where(fits, hope, np.inf))
         if not len(found):
@@ -234,9 +241,12 @@ class _Growth:
         for n in np.unique(after.wire[~done]):
             mine = ~done & (after.wire == n)
             hope[mine] += rest_floor(self.rules, self.wires[n].recipe, after[mine])
+            if mine.sum() > _MANY and not self.wires[n].raw:
+                closer = depth_floor(self.rules, self.wires[n].recipe, after.depth[mine], after.columns[mine])
+                hope[mine] = np.maximum(hope[mine], cost[mine] + closer)
         self.arcs.append(arcs[done & (hope <= self.limit)])
         on = np.flatnonzero(~done & (hope <= self.limit))
-        if len(on) > self.beam // 2:
+        if len(on) > min(self.beam, _MANY):
             on = on[~_outdone(after[on], cost[on])]
             on = on[np.argsort(hope[on], kind="stable")[: self.beam]]
         self.frontier, which = after[on].distinct()

@@ -1,6 +1,6 @@
 """A chain of stages for each group of outputs, when some outputs have far more partials than others."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +17,7 @@ from .rules import Rules
 from .solver import StageModel
 from .sources import Source, Starts
 from .states import States
-from .walks import Incumbent, step_of
+from .walks import Incumbent, chain_of
 
 _BEAM = 16
 _SHARES = (1, 15 / 16, 7 / 8, 3 / 4, 5 / 8, 1 / 2, 3 / 8, 1 / 4, 1 / 8, 1 / 16, 1 / 32)
@@ -31,34 +31,34 @@ def search_groups(incumbent: Incumbent, starts: Starts) -> None:
         return
     for plain in starts.plain:
         splits = depth_splits(plain.holding) if plain.holding and plain.cycles <= incumbent.limit else ()
-        if not splits:
+        draft = begin(Draft.blank(setting), plain.start, splits) if splits else None
+        if draft is None:
             continue
-        draft = begin(Draft(setting, (setting.reduction.dtype,)), plain.start, splits)
-        assert draft is not None
-        groups = [n for n, holding in enumerate(draft.holdings) if holding]
-        sources = [Source(plain.start, draft, group=n) for n in groups]
-        if any(
-            explore(Rules(setting), [source], incumbent.limit, _BEAM).shortest > incumbent.limit
-            for source in sources
-        ):
-            continue
-        graphs = [menu(Rules(setting), [source], incumbent) for source in sources]
-        if not all(len(graph.arcs) for graph in graphs):
-            continue
-        model = StageModel(setting, graphs, shared_start=True)
-        for _ in range(_TRIES):
-            solution = model.solve(incumbent.seconds)
-            if solution is None or solution[1] > incumbent.limit:
-                break
-            chains = {
-                n: tuple(step_of(g.arcs, arc) for arc in path[1:])
-                for n, g, path in zip(groups, graphs, solution[0], strict=True)
-            }
+        sources = [Source(plain.start, draft, group=n) for n, holding in enumerate(draft.holdings) if holding]
+        for paths in _choices(incumbent, Rules(setting), sources):
+            chains = {source.group: chain_of(path) for source, path in zip(sources, paths, strict=True)}
             decisions = Decisions(
                 plain.start, tuple(chains.get(n, ()) for n in range(len(splits) + 1)), splits
             )
             incumbent.offer(decisions, build(setting, decisions, incumbent.check))
-            model.forbid(solution[0])
+
+
+def _choices(incumbent: Incumbent, rules: Rules, sources: Sequence[Source]) -> Iterator[list[Arcs]]:
+    """A path for each group: first its own best, however many tasks a tile gets, and then CP-SAT's."""
+    alone = [explore(rules, [source], incumbent.limit, _BEAM) for source in sources]
+    if not all(len(graph.arcs) for graph in alone):
+        return
+    yield [graph.arcs[graph.path()] for graph in alone]
+    graphs = [menu(rules, [source], incumbent) for source in sources]
+    if not all(len(graph.arcs) for graph in graphs):
+        return
+    model = StageModel(rules.setting, graphs, shared_start=True)
+    for _ in range(_TRIES):
+        solution = model.solve(incumbent.seconds)
+        if solution is None or solution[1] > incumbent.limit:
+            return
+        yield [graph.arcs[path] for graph, path in zip(graphs, solution[0], strict=True)]
+        model.forbid(solution[0])
 
 
 def depth_splits(holding: Holding) -> tuple[int, ...]:

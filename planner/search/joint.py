@@ -1,12 +1,13 @@
 """Independent reductions that run together, as PopLibs' reduceMany has them: they share syncs and tiles."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ...vertices.counting import listed
 from ..layout.setting import Setting, make_setting
 from ..layout.tables import Ints
 from ..plans.building import build
@@ -23,13 +24,13 @@ from .best import settle
 from .groups import menu
 from .rules import Rules
 from .solver import StageModel
-from .walks import Found, Incumbent, OutOfTime, step_of
+from .walks import Found, Incumbent, OutOfTime, chain_of
 
 _TRIES = 3
 
 
 def plan_jointly(
-    reductions: Sequence[Reduction],
+    reductions: Iterable[Reduction],
     target: TargetSpec = "mk2",
     layout: Any = "linear",
     out_layout: Any = "free",
@@ -43,10 +44,11 @@ def plan_jointly(
 
     `layouts` and `out_layouts` give each its own. The constraints hold for all together.
     """
+    reductions = listed("the reductions", reductions)
     chip, deadline, count = resolve_target(target), deadline_of(time_limit), len(reductions)
     starts, ends = (
-        [layout] * count if layouts is None else layouts,
-        [out_layout] * count if out_layouts is None else out_layouts,
+        [layout] * count if layouts is None else listed("layouts", layouts),
+        [out_layout] * count if out_layouts is None else listed("out_layouts", out_layouts),
     )
     if not count or len(starts) != count or len(ends) != count:
         raise ValueError("a joint plan needs at least one reduction, and a layout for each")
@@ -138,9 +140,8 @@ def _divided(alone: Sequence[Planning], clock: Incumbent) -> Iterator[list[Progr
             for level, tasks in enumerate((arcs.tasks * (1 - arcs.direct))[1:]):
                 pools.append(np.roll(tiles, -taken[level]))
                 taken[level] += tasks
-            chain = tuple(step_of(arcs, arc) for arc in range(1, len(arcs)))
             programs[n] = build(
-                setting, Decisions(graph.sources[arcs.source[0]].start, (chain,)), clock.check, pools
+                setting, Decisions(graph.sources[arcs.source[0]].start, (chain_of(arcs),)), clock.check, pools
             )
         yield programs
         model.forbid(solution[0])

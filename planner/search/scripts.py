@@ -6,10 +6,10 @@ from dataclasses import replace
 from ...vertices.counting import ceil_div
 from ..plans.decisions import Block, Start
 from ..strategies.rules import Advice, Situation, Strategy
+from .floors import stage_floor
 from .graph import explore
 from .rules import Rules
 from .sources import Source, Starts
-from .states import stage_floor
 from .walks import Incumbent, Walk
 
 _BEAM = 100
@@ -77,7 +77,7 @@ def _floor(rules: Rules, source: Source) -> float:
         least = ceil_div(columns, max(1, rules.tiles // depth))
         anywhere = level < len(script) or rules.setting.destination.free
         cycles += stage_floor(
-            rules, recipe, held, factor, min(width or least, columns) if anywhere else least
+            rules.setting.target, recipe, held, factor, min(width or least, columns) if anywhere else least
         )
         recipe, held = recipe.later, 0
     return cycles

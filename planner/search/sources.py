@@ -14,8 +14,9 @@ from ..plans.decisions import Block, Start
 from ..plans.drafts import Draft
 from ..plans.holdings import Holding
 from ..plans.starts import begin, first_recipe, must_widen, widening_cycles, with_block
+from .floors import rest_floor
 from .rules import Rules, Wire
-from .states import KEEPS, States, rest_floor
+from .states import KEEPS, States
 
 _BOXES = 150_000  # that the starts beyond the usual ones may have between them
 _FOLDED = 32  # rows that a fold may leave
@@ -75,7 +76,7 @@ class Starts:
         """That start, or `None` if the layout does not allow it."""
         if (start, block) not in self._built:
             setting = with_block(self.setting, block)
-            draft = begin(Draft(setting, (setting.reduction.dtype,)), start, (), self.rounds)
+            draft = begin(Draft.blank(setting), start, (), self.rounds)
             self._built[start, block] = Source(start, draft, block) if draft else None
         return self._built[start, block]
 

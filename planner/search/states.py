@@ -1,12 +1,10 @@
-"""States of the stage graph, the sizes that a stage may take from each, and floors under what is to come."""
+"""States of the stage graph, and the sizes that a stage may take from each."""
 
 from functools import lru_cache
 
 import numpy as np
 
-from ...vertices.counting import Count, ceil_div, round_up
-from ..kernels.floors import floors, pass_floor
-from ..kernels.recipes import Recipe
+from ...vertices.counting import ceil_div, round_up
 from ..layout.tables import Column, Ints, Rows
 from .rules import Rules, Wire
 
@@ -77,7 +75,7 @@ def sizes(rules: Rules, wire: Wire, states: States, goes_on: Ints, level: int) -
         grains = _WIDTH_GRAINS[_WIDTH_GRAINS % across == 0]
         near = round_up(least, across) + across * np.arange(1, 3)
         widths = np.concatenate([round_up(least, grains), near], axis=2).reshape(len(f), -1 if len(f) else 0)
-        widths = np.sort(np.minimum(widths, end[:, None]), axis=1)
+        widths = np.sort(np.minimum(np.column_stack([widths, end]), end[:, None]), axis=1)
         row, which = np.nonzero(np.diff(widths, axis=1, prepend=0))
         w = widths[row, which]
     else:
@@ -95,58 +93,3 @@ def sizes(rules: Rules, wire: Wire, states: States, goes_on: Ints, level: int) -
         must = True if rules.setting.reduction.update else rules.direct
         found = Sizes.concat([found[found.final == 0] if must else found] + [direct] * (must is not False))
     return found[found.factor <= rules.fan_in] if level else found
-
-
-def stage_floor(
-    rules: Rules, recipe: Recipe, held: Count, factor: Count, width: Count, keep: int = 1
-) -> Count:
-    """Cycles that no stage of these sizes beats."""
-    target = rules.setting.target
-    moved = np.maximum(held, factor * width * recipe.src.size) / target.exchange_bytes_per_cycle
-    return target.sync_cycles + moved + pass_floor(recipe, factor, width, keep)
-
-
-def copy_floor(rules: Rules, most_bytes: Count) -> Count:
-    """Cycles of a closing copy, if there is anything to copy."""
-    target = rules.setting.target
-    return np.where(most_bytes > 0, target.sync_cycles + most_bytes / target.exchange_bytes_per_cycle, 0)
-
-
-def rest_floor(rules: Rules, recipe: Recipe, states: States, at_least: int = 1) -> Count:
-    """Cycles that no way to finish from these states beats, in `at_least` stages that gather by `recipe`."""
-    target, setting = rules.setting.target, rules.setting
-    depth, columns, want = states.depth, states.columns, states.want
-    lines = [*floors(recipe.costs), *floors(recipe.unfinished.costs), *floors(recipe.later.costs)]
-    lines += floors(recipe.later.unfinished.costs)
-    overhead = target.sync_cycles + recipe.launch + target.workers * min(line.first for line in lines)
-    per_value = min(recipe.src.size, recipe.partial.size) / target.exchange_bytes_per_cycle
-    share = columns / rules.tiles
-    merging = min(line.rate for line in lines) * (depth - 1) * share
-    first = np.maximum(states.held / target.exchange_bytes_per_cycle, depth * share * per_value)
-
-    fan_in = min(rules.fan_in, max(2, int(rules.room[0]) // min(recipe.src.size, recipe.partial.size)))
-    fewest = np.ceil(np.log(depth) / np.log(fan_in) - 1e-9) if fan_in > 1 else np.where(depth > 1, np.inf, 1)
-    fewest = np.maximum(np.maximum(fewest, at_least), rules.fewest_levels - states.level)
-    left = rules.levels - states.level
-    count = np.maximum(np.minimum(fewest, 99), 2)
-    several = np.minimum(
-        count * overhead + np.maximum(first, count * depth ** (1 / count) * per_value),
-        (count + 1) * overhead + first,
-    )
-    several = np.where(
-        count <= left, np.where(depth > 1, several + merging, count * target.sync_cycles), np.inf
-    )
-    once = np.where((fewest <= 1) & (left >= 1), 0, np.inf)
-    anywhere = np.minimum(
-        several, once + stage_floor(rules, recipe, states.held, depth, ceil_div(columns, rules.tiles))
-    )
-    if setting.destination.free:
-        return anywhere * rules.rounds
-    in_place = np.minimum(
-        once + stage_floor(rules, recipe, states.held, depth, want),
-        np.maximum(several, np.where(depth > 1, 2 * overhead + first + 2 * want * per_value, 0)),
-    )
-    copied = anywhere * rules.rounds + copy_floor(
-        rules, np.maximum(states.owed, want * setting.reduction.out_dtype.size)
-    )
-    return np.minimum(copied, in_place * rules.rounds + copy_floor(rules, states.owed))

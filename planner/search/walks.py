@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..layout.setting import Setting
-from ..plans.building import build
+from ..layout.tables import ints
+from ..plans.building import UnsuitedError, build
 from ..plans.decisions import Block, Decisions, Start, Step
 from ..plans.drafts import Draft
 from ..plans.program import Program
@@ -93,6 +94,11 @@ def step_of(arcs: Arcs, arc: int) -> Step:
     return Step(factor, width, panel, keep, bool(arcs.padded[arc]), bool(arcs.direct[arc]))
 
 
+def chain_of(path: Arcs) -> tuple[Step, ...]:
+    """The decisions that a path stands for, after its start."""
+    return tuple(step_of(path, arc) for arc in range(1, len(path)))
+
+
 def source_of(graph: StageGraph, arc: int, starts: Starts) -> Source:
     """The start that an arc from the root stands for."""
     arcs = graph.arcs
@@ -157,7 +163,7 @@ class Walk:
         """The draft of a path whose beginning is built, or `None` if it does not fit. Plans are offered."""
         self.incumbent.check()
         source, last = source_of(graph, path[0], self.starts), graph.arcs.dst[path[-1]] == END
-        steps = tuple(step_of(graph.arcs, arc) for arc in path[1:])
+        steps = chain_of(graph.arcs[ints(path)])
         key = source.start, source.block, steps, last
         if key not in self._drafts:
             before = self._drafts[source.start, source.block, steps[:-1], False] if steps else None
@@ -178,7 +184,10 @@ class Walk:
             self.incumbent.offer(decisions, draft.delivered().program)
         else:
             self.effort += (1 + len(decisions.chains[0])) * _work(draft, 0) * decisions.rounds / 2
-            program = build(self.starts.setting, decisions, self.incumbent.check)
+            try:
+                program = build(self.starts.setting, decisions, self.incumbent.check)
+            except UnsuitedError:  # a later round is unlike the first
+                return
             self.incumbent.offer(decisions, program)
             if not program.fits:
                 self.miss = min(self.miss, int(program.excess.max()))

@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+# A strict editable install links file by file, so a new file in any of these folders calls for a new one.
+FOLDERS := $(shell find vertices exchange model planner -type d -not -name __pycache__)
+INSTALL := $(BIN)/pip install --quiet --config-settings editable_mode=strict --editable
+
+.PHONY: demo test lint bench clean
+
+demo: $(VENV)/.installed
+	$(BIN)/python examples/poplibs_benchmarks.py
+
+test: $(VENV)/.installed-dev
+	$(BIN)/pytest -n auto --dist worksteal
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+
+bench: $(VENV)/.installed-dev
+	$(BIN)/python benchmarks/suite.py
+
+clean:
+	rm -rf $(VENV) build benchmarks/out
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml $(FOLDERS) | $(BIN)/pip
+	$(INSTALL) .
+	touch $@
+
+$(VENV)/.installed-dev: pyproject.toml $(FOLDERS) | $(BIN)/pip
+	$(INSTALL) '.[dev]'
+	touch $@ $(VENV)/.installed

@@ -1,0 +1,52 @@
+"""What pruning buys: the whole stage graph under CP-SAT and under networkx, beside the planner."""
+
+import time
+
+import networkx as nx
+
+from tilereduce.planner import Constraints, Reduction, Target, plan
+from tilereduce.planner.layout.setting import make_setting
+from tilereduce.planner.search.graph import explore
+from tilereduce.planner.search.rules import Rules
+from tilereduce.planner.search.solver import StageModel
+from tilereduce.planner.search.sources import Starts
+
+PROBLEMS = [
+    (16, 64, 3),
+    (64, 64, 2),
+    (64, 64, 3),
+    (1472, 64, 2),
+    (1472, 4096, 2),
+]  # partials, outputs, stages
+SOLVER_SECONDS = 10
+
+
+def _timed(function):
+    start = time.perf_counter()
+    result = function()
+    return result, time.perf_counter() - start
+
+
+def _row(depth: int, outputs: int, stages: int) -> list:
+    reduction, constraints = Reduction((depth, outputs), 0, "add", "float"), Constraints(max_stages=stages)
+    best, planning = _timed(lambda: plan(reduction, layout="partials", constraints=constraints))
+    setting = make_setting(reduction, Target(), "partials", "free", constraints)
+    graph, costing = _timed(lambda: explore(Rules(setting), Starts(setting).usual))
+    shortest, searching = _timed(
+        lambda: nx.shortest_path_length(graph.to_networkx(), "start", "end", "cycles")
+    )
+    solution, solving = _timed(lambda: StageModel(setting, [graph]).solve(SOLVER_SECONDS, effort=1e9))
+    return [
+        f"{depth:,} x {outputs:,}, {stages}",
+        f"{len(graph.arcs):,}",
+        f"{best.cycles:,} in {planning:.2f} s",
+        f"{shortest:,} in {costing + searching:.2f} s",
+        f"{f'{solution[1]:,}' if solution else 'nothing'} in {costing + solving:.2f} s",
+    ]
+
+
+def baseline_rows() -> tuple[list[str], list[list]]:
+    """The header and a row per problem. The two baselines' times include costing every arc."""
+    plan(Reduction((2, 2), 0, "add", "float"))  # loads every module
+    header = ["partials x outputs, most stages", "arcs", "planner", "shortest path", "unpruned CP-SAT"]
+    return header, [_row(*problem) for problem in PROBLEMS]

@@ -1,0 +1,79 @@
+"""Times what must stay quick as input grows: `python benchmarks/scale.py`. Each case has a new process."""
+
+import resource
+import subprocess
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from cases import poplibs
+
+from tilereduce.planner import Reduction, check, plan
+
+
+def shuffled(elements: int, ranges: int = 100_000, tiles: int = 1472) -> list:
+    """Ranges of random lengths, dealt out to the tiles in random order."""
+    rng = np.random.default_rng(0)
+    cuts = [0, *np.sort(rng.choice(elements - 1, ranges - 1, replace=False) + 1).tolist(), elements]
+    order = rng.permutation(ranges).tolist()
+    return [[[cuts[n], cuts[n + 1]] for n in order[tile::tiles]] for tile in range(tiles)]
+
+
+def planning(shape: str, axes: str, op: str, dtype: str, layout: str) -> float:
+    reduction = Reduction(shape, axes, op, dtype)
+    mapping = shuffled(reduction.elements) if layout == "shuffled" else layout
+    start = time.perf_counter()
+    plan(reduction, layout=mapping)
+    return time.perf_counter() - start
+
+
+def slowest_replay() -> float:
+    times = []
+    for case in poplibs():
+        best, start = plan(case.reduction, case.target), time.perf_counter()
+        check(best.schedule())
+        times.append(time.perf_counter() - start)
+    return max(times)
+
+
+def help_text() -> float:
+    start = time.perf_counter()
+    subprocess.run([Path(sys.executable).with_name("tilereduce"), "--help"], check=True, capture_output=True)
+    return time.perf_counter() - start
+
+
+CASES = {
+    "`tilereduce --help`": help_text,
+    "building and checking a schedule, slowest of PopLibs' nine": slowest_replay,
+    **{
+        f"planning {op} of {dtype} {shape} over {axes}, {layout}": partial(
+            planning, shape, axes, op, dtype, layout
+        )
+        for shape, axes, op, dtype, layout in [
+            ("2,10000000", "1", "add", "half", "linear"),
+            ("2,100000000", "1", "add", "half", "linear"),
+            ("3010,4099", "0", "add", "float", "linear"),
+            ("30100,4099", "0", "add", "float", "linear"),
+            ("1000,1000", "0", "add", "float", "shuffled"),
+            ("64,3136,16", "1", "add", "half", "shuffled"),
+            ("4096,4096", "0", "add", "half", "shuffled"),
+            ("1472,143000", "0", "add", "float", "partials"),
+        ]
+    },
+}
+
+
+def _measure(name: str) -> str:
+    plan(Reduction((64, 64), 0, "add", "float"))  # loads every module
+    seconds = CASES[name]()
+    return f"| {name} | {seconds:.2f} | {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024} |"
+
+
+if __name__ == "__main__":
+    print("| case | seconds | peak MB |\n| --- | --- | --- |")
+    for case in CASES:
+        with ProcessPoolExecutor(1) as pool:
+            print(pool.submit(_measure, case).result(), flush=True)

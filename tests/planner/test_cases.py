@@ -1,0 +1,63 @@
+"""Cycle counts to match or beat."""
+
+import statistics
+
+import pytest
+
+from problems import Problem, verify
+from support import shared_rows
+from tilereduce.planner import Reduction, Target, check
+
+
+def problem_of(row):
+    reduction = Reduction(row["shape"], row["axes"], row["op"], row["dtype"])
+    return Problem(reduction, Target(tiles=int(row["tiles"])), row["layout"])
+
+
+def test_no_row_of_the_yardstick_is_better_and_the_bound_is_near():
+    gaps = []
+    for row in shared_rows("cases/yardstick.csv"):
+        best = problem_of(row).plan()
+        assert best.lower_bound <= best.cycles <= int(row["cycles"]), row
+        checked = check(best.schedule())
+        assert (checked.cycles, checked.peak_bytes) == (best.cycles, best.peak_bytes), row
+        gaps.append(best.gap)
+    assert statistics.geometric_mean(gaps) <= 1.5
+
+
+def test_poplibs_benchmarks_beat_moving_the_data_first():
+    ratios = []
+    for row in shared_rows("cases/poplibs_benchmarks.csv"):
+        problem = problem_of(row)
+        best = problem.plan()
+        verify(best, problem)
+        assert best.cycles <= int(row["move_first_cycles"]), row
+        ratios.append(best.cycles / int(row["free_layout_cycles"]))
+    assert statistics.geometric_mean(ratios) <= 1.5
+
+
+@pytest.mark.parametrize(
+    ("shape", "op", "dtype", "tiles", "layout", "out_layout", "most"),
+    [
+        ("1,1472,1", "add", "float", 1472, "partials", "free", 917),
+        ("1,1472,64", "add", "float", 1472, "partials", "replicated", 1199),  # an all-reduce
+        ("1,14,904", "add", "int", 16, "partials", "free", 2767),  # the exchange transposes
+        ("1,56,49", "add", "half", 64, "partials", "free", 682),  # narrow rows stay unpadded, and fold
+        ("368,400,1", "log_add", "float", 1472, "linear", "free", 3154),  # one column is padded to two
+        ("1,1600,2", "mul", "float", 16, "linear", "free", 3005),  # whole rows on one worker
+        ("8,80,5", "min", "float", 64, "free", "free", 424),  # a run is folded
+        ("3,1125,8", "mul", "half", 1472, "free", "free", 2721),  # slow vertices: many stages look alike
+        ("1,1245,12", "log_add", "half", 1472, "partials", "free", 3264),
+    ],
+)
+def test_known_schedules_are_matched(shape, op, dtype, tiles, layout, out_layout, most):
+    problem = Problem(Reduction(shape, 1, op, dtype), Target(tiles=tiles), layout, out_layout)
+    best = problem.plan()
+    assert best.cycles <= most
+    verify(best, problem)
+
+
+@pytest.mark.parametrize(("shape", "axes"), [("2,10000000", 1), ("64,300,40", 1), ("1000,24", 0)])
+def test_a_free_layout_is_no_dearer_than_the_linear_one(shape, axes):
+    reduction = Reduction(shape, axes, "add", "half")
+    assert Problem(reduction, Target(), "free").plan().cycles <= Problem(reduction, Target()).plan().cycles
