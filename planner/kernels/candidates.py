@@ -4,7 +4,7 @@ A pass divides a box (a, r, b) between workers along a and b. It may also cut th
 narrow rows into wide ones; both leave several rows for a later pass, or for the next exchange.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -14,9 +14,35 @@ from .divisions import divide
 from .jobs import IDLE, Jobs, Methods
 from .recipes import MOST_COUNT, QUICK_OPS, Recipe, lanes, per_word
 
+_DEEP = 16  # rows from which even shares can repay a second pass
 
-def one_row(recipe: Recipe, jobs: Jobs) -> Iterator[Methods]:
+
+def one_row(recipe: Recipe, jobs: Jobs) -> Methods:
     """The methods that leave one row."""
+    return _also_on_padding(_one_row, recipe, jobs)
+
+
+def several_rows(recipe: Recipe, jobs: Jobs) -> Methods:
+    """The methods that leave several rows: bands, folds, and bands of folds."""
+    return _also_on_padding(_several_rows, recipe, jobs)
+
+
+def _also_on_padding(
+    find: Callable[[Recipe, Jobs], Iterator[Methods]], recipe: Recipe, jobs: Jobs
+) -> Methods:
+    """What `find` gives, also with the padding of rows as more columns: such rows are one slice, and fold."""
+    column, sr = lanes(recipe.src), jobs.sr
+    spare = -(jobs.phase + (jobs.r - 1) * sr + jobs.b) % column  # buffers end on a whole column
+    padded = (jobs.a == 1) & (jobs.r > 1) & (sr > jobs.b) & (sr <= jobs.b + spare)
+    if recipe.has_strided:  # which reads whole columns anyway
+        padded &= (sr % column > 0) | ((sr > 2 * column) & (jobs.r >= _DEEP))
+    if not padded.any():
+        return Methods.concat(find(recipe, jobs))
+    methods = Methods.concat(find(recipe, Jobs.concat([jobs, jobs[padded].replace(b=sr[padded])])))
+    return methods.replace(job=np.append(np.arange(len(jobs)), np.flatnonzero(padded))[methods.job])
+
+
+def _one_row(recipe: Recipe, jobs: Jobs) -> Iterator[Methods]:
     idle, single_row = recipe.plain and recipe.src is recipe.goal, jobs.r == 1
     reduces = ~single_row | (not idle and (not recipe.plain or recipe.stored is recipe.goal))
     if idle:
@@ -29,8 +55,7 @@ def one_row(recipe: Recipe, jobs: Jobs) -> Iterator[Methods]:
             yield divide(recipe, kind, jobs, np.flatnonzero(able))
 
 
-def several_rows(recipe: Recipe, jobs: Jobs) -> Iterator[Methods]:
-    """The methods that leave several rows: bands, folds, and bands of folds."""
+def _several_rows(recipe: Recipe, jobs: Jobs) -> Iterator[Methods]:
     kinds = _kinds(recipe, jobs)
     folds = _folds(recipe, jobs, kinds)
     for kind, able in kinds.items():
@@ -80,7 +105,7 @@ def _folds(recipe: Recipe, jobs: Jobs, kinds: dict[Kind, Mask]) -> dict[Kind, li
         able &= ~kinds[Kind.SINGLE]  # which reads a run as fast, and starts sooner
         vectors = b * fold // vector
         uneven = (
-            ((vectors > 2) | (jobs.a > 1)) & (jobs.a * vectors % jobs.workers > 0) & (jobs.r >= 16 * fold)
+            ((vectors > 2) | (jobs.a > 1)) & (jobs.a * vectors % jobs.workers > 0) & (jobs.r >= _DEEP * fold)
         )
         folds[Kind.STRIDED] = [where(able, fold), where(able & uneven, 2 * fold)]
         slow = slow & ~(able & (fold > 1) & (jobs.r >= 3 * fold))

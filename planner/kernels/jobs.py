@@ -38,7 +38,7 @@ class Methods(Rows):
     After `head` rows, `rows` times `fold` rows are read as one row of `width`, `stride` apart; `tail` rows
     remain. A worker takes `per_a` indices of a, `per_b` columns, and one of `bands` bands of `band` rows.
     With `spread`, it takes that many of the a·`width` columns instead, wherever they begin. Its results lie
-    `dst_a` apart along a, and `dst_band` apart along the bands.
+    `dst_a` apart along a, and `dst_band` apart along the bands. `width` may include the rows' padding.
     """
 
     job = Column()
@@ -96,8 +96,9 @@ def spread_pieces(lo: Ints, hi: Ints, b: Ints) -> tuple[Ints, Ints, Ints]:
 
 def leaves(jobs: Jobs, methods: Methods) -> Jobs:
     """What the methods leave of their jobs, which are given row for row."""
-    stacked = (methods.fold == 1) & (methods.dst_a == jobs.b)  # one band after another, all of a in each
+    pitch = methods.width // methods.fold
+    stacked = (methods.fold == 1) & (methods.dst_a == pitch)  # one band after another, all of a in each
     a, b = np.where(stacked, 1, jobs.a), np.where(stacked, jobs.a * jobs.b, jobs.b)
-    sr = np.where(stacked & (methods.left > 1), methods.dst_band, b)
+    sr = np.where(methods.left == 1, b, np.where(stacked, methods.dst_band, pitch))
     sa = np.where(a == 1, methods.left * b, methods.dst_a)
     return Jobs.of(len(jobs), a=a, r=methods.left, b=b, sa=sa, sr=sr, workers=jobs.workers)

@@ -49,7 +49,7 @@ def _remembered(recipe: Recipe, data: bytes, passes: int, finishing: bool) -> Me
 
 
 def _options(recipe: Recipe, jobs: Jobs, passes: int, finishing: bool) -> Methods:
-    whole = Methods.concat(one_row(recipe, jobs))
+    whole = one_row(recipe, jobs)
     whole = whole.replace(total=whole.cycles + _closing_cycles(recipe, jobs, whole))
     to_beat, width = np.full(len(jobs), NEVER), jobs.a * jobs.b
     np.minimum.at(to_beat, whole.job, whole.total)
@@ -57,7 +57,7 @@ def _options(recipe: Recipe, jobs: Jobs, passes: int, finishing: bool) -> Method
     index = np.flatnonzero(beatable | (not finishing))
     if not len(index):
         return whole
-    several = Methods.concat(several_rows(recipe, jobs[index]))
+    several = several_rows(recipe, jobs[index])
     job, total = index[several.job], np.full(len(several), NEVER)
     if (hopeful := beatable[job]).any():
         hopeful &= several.cycles + pass_floor(recipe.later, several.left, width[job]) < to_beat[job]

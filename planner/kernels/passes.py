@@ -77,7 +77,8 @@ def emit(
     shape = {name: getattr(result, name) for name in ("a", "r", "b", "sa", "sr")}
     left, origin = boxes.replace(buffer=dst, at=base, **shape), np.arange(len(boxes))
     if scattered.any():
-        apart, run = scattered[job], shares.count * shares.columns
+        run = shares.count * np.minimum(shares.columns, box.b - b)
+        apart = scattered[job] & (run > 0)
         pieces = box.replace(
             buffer=dst, at=calls.dst_at, out=box.out + a * box.b + b, a=1, r=1, b=run, sa=run, sr=run
         )
@@ -121,11 +122,11 @@ def _strays(recipe: Recipe, last_band: Calls, box: Boxes, method: Methods, a: In
     """The calls for the head rows and the tail rows of folds. Their results follow those of `last_band`."""
     kinds = stray_kinds(recipe, method.kind)
     src, dst = box.at + a * box.sa, last_band.dst_at + method.width
-    head, tail = method.head * box.b, method.tail * box.b
+    head, tail = method.head * box.sr, method.tail * box.sr
     outputs = covered(recipe, kinds[1], tail)
     before = last_band.replace(kind=kinds[0], src_at=src, dst_at=dst, outputs=head, partials=1, stride=head)
     after = before.replace(
-        kind=kinds[1], src_at=src + box.r * box.b - tail, dst_at=dst + head, outputs=outputs, stride=outputs
+        kind=kinds[1], src_at=src + box.r * box.sr - tail, dst_at=dst + head, outputs=outputs, stride=outputs
     )
     return before[head > 0], after[tail > 0]
 

@@ -39,8 +39,8 @@ def recipe_of(op, dtype, target=None, scatter=True, **options):
     return Recipe.first(reduction, target or Target.preset(), reduction.dtype, scatter)
 
 
-def box_of(a, r, b, at=0):
-    return Boxes.of(1, at=at, a=a, r=r, b=b, sa=r * b, sr=b)
+def box_of(a, r, b, at=0, padding=0):
+    return Boxes.of(1, at=at, a=a, r=r, b=b, sa=r * (b + padding), sr=b + padding)
 
 
 def chosen(recipe, box, keep=1):
@@ -69,6 +69,14 @@ def test_the_best_kernels_compute_the_result(op, dtype, block):
     np.testing.assert_allclose(best.run(x).astype(float), expected, rtol=1e-3 * (op == "log_add"))
 
 
+@pytest.mark.parametrize(
+    ("op", "dtype", "rows", "columns", "cycles"),
+    [("mul", "half", 41, 1, 1414), ("log_add", "half", 44, 1, 1449), ("log_add", "float", 16, 13, 3532)],
+)
+def test_padding_is_computed_on_where_that_is_quicker(op, dtype, rows, columns, cycles):
+    assert chosen(recipe_of(op, dtype), box_of(1, rows, columns, padding=1)).total[0] == cycles
+
+
 @st.composite
 def recipes(draw):
     pairs = [(op, dtype) for op in ("add", "square_add", "mul", "max") for dtype in ("half", "float", "int")]
@@ -88,6 +96,7 @@ boxes = st.builds(
     st.integers(2, 12) | st.integers(2, 700),
     st.integers(1, 8) | st.integers(1, 130),
     st.sampled_from([0, 0, 0, 1, 2, 3]),
+    st.sampled_from([0, 0, 0, 1, 3]),
 )
 
 
