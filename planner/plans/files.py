@@ -134,7 +134,7 @@ def _require_countable(setting: Setting, decisions: Decisions) -> None:
     for holding, chain in zip(draft.holdings if draft else (), decisions.chains, strict=False):
         if holding is None:
             continue
-        limits = {"tasks": _MOST_TASKS, "transfers": max(_MOST_TRANSFERS, 2 * tiles**2) + len(holding.boxes)}
+        limits = {"tasks": _MOST_TASKS, "transfers": max(_MOST_TRANSFERS, 4 * tiles**2) + len(holding.boxes)}
         for stage, sizes in enumerate(_sizes(setting, holding, chain), 1):
             for (what, limit), size in zip(limits.items(), sizes, strict=True):
                 share += rounds * size / limit
