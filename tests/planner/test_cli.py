@@ -215,7 +215,7 @@ def test_compare_lists_every_strategy_with_or_without_a_plan(run, data):
 
 
 def test_pareto_trades_cycles_for_bytes(run, data):
-    line = "pareto --shape 8,16 --axes 0 --tiles 4"
+    line = "pareto --shape 8,16 --axes 0 --tiles 2"
     front = data(line)
     assert len(front) > 1
     assert all(

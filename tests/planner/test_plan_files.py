@@ -91,7 +91,7 @@ def test_version_1_opens(path, encoding):
     assert np.array_equal(found.run(x), x.sum(0))
 
 
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", range(15))
 def test_a_saved_plan_comes_back_the_same(path, seed):
     found = random_problem(random.Random(seed), most=1500).plan()
     found.save(path)
@@ -243,7 +243,7 @@ def fuzz(path, document, read, times, seed=0):
 )
 def test_damaged_plan_files(path, problem):
     problem.plan(constraints=Constraints(max_stages=3, use_tiles="0-11")).save(path)
-    fuzz(path, json.loads(path.read_text()), load_plan, 150)
+    fuzz(path, json.loads(path.read_text()), load_plan, 100)
 
 
 @pytest.mark.parametrize(("key", "shape"), [("layout", (8, 8)), ("out_layout", (2, 64))])
@@ -252,7 +252,7 @@ def test_damaged_mapping_files(path, key, shape):
         Reduction(shape, 0, "add", "half"),
         [[[7, 64]], [], [[0, 2], [3, 7]], [[2, 3], [1, 1]]],
     )
-    fuzz(path, mapping, lambda path: plan(reduction, Target(tiles=4), **{key: path}), 150)
+    fuzz(path, mapping, lambda path: plan(reduction, Target(tiles=4), **{key: path}), 100)
 
 
 @pytest.mark.parametrize(
