@@ -36,7 +36,8 @@ def whole(name: str, value: object, least: int = 0) -> int:
 
 def listed(name: str, values: object) -> list[Any]:
     """`values` as a list, or a `ValueError` that names it."""
-    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+    scalar = isinstance(values, str | bytes | Mapping) or getattr(values, "ndim", 1) == 0
+    if scalar or not isinstance(values, Iterable):
         raise ValueError(f"{name} must be a list, not {values!r}")
     return list(values)
 

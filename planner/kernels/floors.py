@@ -55,7 +55,7 @@ def _floors(costs: ReduceCosts) -> Iterator[Floor]:
     yield Floor(first, empty, each, rate, widths[-1], min(one.step for one in lines))
 
 
-def pass_floor(recipe: Recipe, rows: Count, width: Count, keep: int = 1) -> Count:
+def pass_floor(recipe: Recipe, rows: Count, width: Count, keep: Count = 1) -> Count:
     """Tile cycles that no kernel beats on `rows` rows of `width` outputs, if it may leave `keep` rows.
 
     Workers at best share the merging evenly. In one pass, some vertex also reads a `keep`th of the rows; the

@@ -66,22 +66,32 @@ def flat_indices(index: Ints, shape: Sequence[int], axes: Sequence[int]) -> Ints
 
 
 def from_blocks(
-    name: str, reduction: Reduction, outputs: Ranges, row: Ints, rows: Ints, panel: int
+    name: str, reduction: Reduction, outputs: Ranges, row: Ints, rows: Ints, panel: int, turned: bool
 ) -> Layout:
-    """The layout in which each of `outputs` has `rows` rows from `row` on, in panels of `panel` columns."""
+    """The layout in which each of `outputs` has `rows` rows from `row` on, in panels of `panel` columns.
+
+    Columns that fill no panel make a narrower one, or if `turned` one each.
+    """
     panels, rest = divmod(outputs.size, panel)
     at, count = offsets(outputs.tile, outputs.size * rows), len(outputs)
     done = panels * panel
     whole = dense(count, (1, 1, panels, rows, panel), tile=outputs.tile, at=at, out=outputs.lo, row=row)
     last = dense(
-        count, (1, 1, 1, rows, rest), tile=outputs.tile, at=at + done * rows, out=outputs.lo + done, row=row
+        count,
+        (1, 1, rest, rows, 1) if turned else (1, 1, 1, rows, rest),
+        tile=outputs.tile,
+        at=at + done * rows,
+        out=outputs.lo + done,
+        row=row,
     )
     boxes = Boxes.concat([whole[panels > 0], last[rest > 0]])
     boxes = boxes[np.lexsort((boxes.at, boxes.tile))]
     return Layout(name, "free", boxes, lambda: _element_ranges(reduction, boxes))
 
 
-def regular_blocks(reduction: Reduction, tiles: Ints, rows: int, width: int, panel: int) -> Layout:
+def regular_blocks(
+    reduction: Reduction, tiles: Ints, rows: int, width: int, panel: int, turned: bool
+) -> Layout:
     """The layout that cuts the matrix into blocks of `rows` by `width`, one on each of `tiles`."""
     depth, outputs = reduction.depth, reduction.outputs
     bands, pieces = ceil_div(depth, rows), ceil_div(outputs, width)
@@ -94,7 +104,9 @@ def regular_blocks(reduction: Reduction, tiles: Ints, rows: int, width: int, pan
     blocks = Ranges.of(len(piece), tile=tiles[: len(piece)], lo=piece * width, hi=hi)
     order = "" if width == 1 else ", row by row" if panel >= width else f", in panels {panel} wide"
     name = f"free: each tile has {rows} inputs of {width} output{'s' * (width > 1)}{order}"
-    return from_blocks(name, reduction, blocks, band * rows, np.minimum(rows, depth - band * rows), panel)
+    return from_blocks(
+        name, reduction, blocks, band * rows, np.minimum(rows, depth - band * rows), panel, turned
+    )
 
 
 def _element_ranges(reduction: Reduction, boxes: Boxes) -> Ranges:

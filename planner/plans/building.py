@@ -22,14 +22,10 @@ from ..schedules.schedule import (
     Schedule,
     Table,
 )
-from .decisions import Decisions
+from .decisions import Decisions, UnsuitedError
 from .drafts import Draft
 from .program import Move, Program
 from .starts import begin, with_block, without_input
-
-
-class UnsuitedError(ValueError):
-    """The decisions were made for another layout, or for another share of the outputs."""
 
 
 def build(

@@ -9,6 +9,10 @@ SETTLE = ("anywhere", "home", "nowhere")
 MOST_ROUNDS = 256
 
 
+class UnsuitedError(ValueError):
+    """The decisions cannot be carried out on this layout, or on this share of its outputs."""
+
+
 def _require_flags(item: object, *names: str) -> None:
     for name in names:
         if not isinstance(getattr(item, name), bool):
@@ -25,14 +29,17 @@ def _require_counts(item: object, least: int, *names: str) -> None:
 class Block:
     """A layout that the planner chose: `rows` inputs of `width` outputs on each tile, in panels.
 
-    A `width` of 0 puts all the inputs of each output on a tile where the output must end.
+    A `width` of 0 puts all the inputs of each output on a tile where the output must end. Outputs that fill
+    no panel are stored row by row, or if `turned` one after another.
     """
 
     rows: int
     width: int
     panel: int
+    turned: bool = False
 
     def __post_init__(self) -> None:
+        _require_flags(self, "turned")
         _require_counts(self, 1, "rows", "panel")
         _require_counts(self, 0, "width")
 

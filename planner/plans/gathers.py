@@ -24,8 +24,12 @@ from ..layout.tables import (
     total,
 )
 from ..schedules.schedule import TRANSFER, Table
+from .decisions import UnsuitedError
 from .holdings import Holding
 from .program import Move, touches
+
+
+_MOST_PARCELS = 6_000_000
 
 
 class Slots(Rows):
@@ -87,6 +91,10 @@ def gather(
     # A parcel is what one box has for one slot in one band.
     owner, top, bottom = cut_every(boxes.row, boxes.row + boxes.depth, factor)
     strips, band = boxes[owner], top // factor
+    reached = np.searchsorted(np.sort(slots.lo), strips.out + strips.width)
+    parcels = int((reached - np.searchsorted(np.sort(slots.hi), strips.out, "right")).sum())
+    if parcels > _MOST_PARCELS:
+        raise UnsuitedError(f"a stage needs over {parcels:,} transfers, and the limit is {_MOST_PARCELS:,}")
     strip, slot = overlaps(strips.out, strips.out + strips.width, slots.lo, slots.hi)
     cell = band[strip] * pieces + slots.piece[slot]
     rows = highest(cell, (bottom - band * factor)[strip], (int(band.max()) + 1) * pieces)

@@ -10,9 +10,9 @@ from ...model.target import Target
 from ..problem.files import FilePath, write_atomically
 from ..problem.reduction import Reduction
 from ..schedules.schedule import Schedule
-from .building import to_schedule
+from .building import build, to_schedule
 from .decisions import Decisions
-from .files import to_document, to_text
+from .files import from_document, to_document, to_text
 from .precision import Precision, precision_of, warnings_of
 from .program import Program
 from .stages import Stage, stages_of
@@ -131,6 +131,11 @@ class Plan:
             "warnings": list(self.warnings),
         }
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickles the decisions, so that plans pass between processes."""
+        document = to_document(self._program.setting, self.decisions, self.strategy, self.cycles)
+        return _restored, (document, self.status, self.lower_bound, self.estimate)
+
     def __repr__(self) -> str:
         return f"<Plan {self.strategy}: {self.reduction}, {self.cycles} cycles, {self.status}>"
 
@@ -143,6 +148,11 @@ class Plan:
         from ..reports.notebook import plan_html
 
         return plan_html(self)
+
+
+def _restored(document: dict[str, Any], status: str, bound: int, estimate: int | None) -> Plan:
+    setting, decisions, strategy = from_document(document)
+    return Plan(strategy, status, bound, decisions, build(setting, decisions), estimate)
 
 
 @dataclass(frozen=True)

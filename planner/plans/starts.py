@@ -58,14 +58,19 @@ def with_block(setting: Setting, block: Block | None) -> Setting:
     if block.width:
         per_tile = isinstance(setting.constraints.max_temp_bytes, tuple)
         tiles = setting.tiles[np.argsort(-setting.room[setting.tiles] * per_tile, kind="stable")]
-        return replace(setting, layout=regular_blocks(reduction, tiles, block.rows, block.width, block.panel))
+        return replace(
+            setting,
+            layout=regular_blocks(reduction, tiles, block.rows, block.width, block.panel, block.turned),
+        )
     if wanted is None:
         raise ValueError("a block of width 0 needs an output layout that names tiles")
     wanted = wanted[np.argsort(wanted.lo, kind="stable")]
     own = wanted.replace(lo=np.maximum(wanted.lo, np.append(0, np.maximum.accumulate(wanted.hi)[:-1])))
     own, name = own[own.size > 0], "free: each output's inputs are on a tile that wants it"
     rows = np.full(len(own), reduction.depth)
-    return replace(setting, layout=from_blocks(name, reduction, own, 0 * rows, rows, block.panel))
+    return replace(
+        setting, layout=from_blocks(name, reduction, own, 0 * rows, rows, block.panel, block.turned)
+    )
 
 
 def begin(

@@ -18,6 +18,7 @@ class Arcs(Rows):
     panel = Column(1)
     keep = Column(1)
     padded = Column()
+    turned = Column()
     direct = Column()
     tasks = Column()
     inputs = Column()  # elements that a tile holds before the stage

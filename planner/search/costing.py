@@ -25,6 +25,7 @@ class _Tasks(Rows):
     size = Column()
     panel = Column()
     pitch = Column()
+    turned = Column()
     keep = Column()
     compute = Column()
     short_keep = Column()  # rows that the last band leaves
@@ -91,7 +92,11 @@ class _Stages:
         b = np.minimum(self.tasks.panel, self.state.columns)
         full, edge = boxes(f, b, pitch), np.where(self.panels == 1, self.narrow, b)
         short = boxes(self.state.depth - (self.bands - 1) * f, b, pitch)
-        return [full, short, boxes(f, edge, edge)] if free else [full, short]  # only a layout has no padding
+        if not free:  # the last piece is padded to the width of the others
+            return [full, short]
+        columns = Boxes.of(len(f), a=edge, r=f, b=1, sa=f, sr=1).tidied()
+        turned = Jobs.from_boxes(columns, self.wire.recipe.src, workers)
+        return [full, short, Jobs(np.where(self.tasks.turned, turned.data, boxes(f, edge, edge).data))]
 
     def copy(self) -> Count:
         """The most bytes that a tile sends or receives in the copy after a final stage."""
@@ -154,6 +159,7 @@ class _Stages:
             panel=tasks.panel,
             keep=tasks.keep,
             padded=tasks.pitch > tasks.panel,
+            turned=tasks.turned,
             direct=sizes.direct,
             tasks=self.count,
             inputs=held // size,
@@ -202,7 +208,9 @@ def stages(rules: Rules, wire: Wire, states: States, sizes: Sizes, level: int) -
     def candidates(tasks: _Tasks) -> _Stages:
         return _Stages(rules, wire, level, states[sizes.state[tasks.size]], sizes[tasks.size], tasks)
 
-    stored = candidates(_stores(wire, sizes, not level, rules.setting.target.workers))
+    stored = candidates(
+        _stores(wire, sizes, states.columns[sizes.state], not level, rules.setting.target.workers)
+    )
     jobs, final = stored.jobs(), stored.sizes.final == 1
     finishing = _with_kernels(wire.recipe, stored.tasks, jobs, final, [1])
     others = _with_kernels(
@@ -214,7 +222,7 @@ def stages(rules: Rules, wire: Wire, states: States, sizes: Sizes, level: int) -
     return arcs[allowed], after[allowed]
 
 
-def _stores(wire: Wire, sizes: Sizes, free: bool, workers: int) -> _Tasks:
+def _stores(wire: Wire, sizes: Sizes, columns: Ints, free: bool, workers: int) -> _Tasks:
     """The ways to store each size: in whole rows, padded or not; transposed; or in a panel per worker."""
     recipe, w = wire.recipe, sizes.width[:, None]
     if wire.down:
@@ -222,17 +230,17 @@ def _stores(wire: Wire, sizes: Sizes, free: bool, workers: int) -> _Tasks:
     choices: list[Count] = [w] + [np.ones_like(w)] * (free or wire.across == 1)
     if not recipe.has_strided:  # the regions vertex is quickest on a block of its own
         vector = max(1 if free else wire.across, recipe.costs.width if recipe.costs.vector_regions else 1)
-        for parts in sorted({workers, workers // 2, workers // 3} - {0, 1}):
+        for parts in sorted({workers, workers // 2, workers // 3, *range(min(workers, 6) * free)} - {0, 1}):
             choices.append(np.minimum(round_up(ceil_div(w, parts), vector), w))
     panels = np.sort(np.concatenate(choices, axis=1), axis=1)
     new = np.diff(panels, axis=1, prepend=0) > 0
     size, which = np.nonzero(new & (w % panels == 0) if free else new)
     plain = _Tasks.of(len(size), size=size, panel=panels[size, which], pitch=panels[size, which])
+    whole_rows = (plain.panel == sizes.width[size]) & recipe.has_strided
+    if free:  # a narrow last piece may be better off in columns
+        return _Tasks.concat([plain, plain.replace(turned=1)[whole_rows & (columns[size] % plain.panel > 1)]])
     padded = plain.replace(pitch=round_up(plain.panel, lanes(recipe.src)))
-    helps = (
-        (padded.pitch > plain.pitch) & (plain.panel == sizes.width[size]) & (recipe.has_strided and not free)
-    )
-    return _Tasks.concat([plain, padded[helps]])
+    return _Tasks.concat([plain, padded[whole_rows & (padded.pitch > plain.pitch)]])
 
 
 def _with_kernels(
@@ -242,7 +250,11 @@ def _with_kernels(
     if not these.any():
         return
     distinct, which = Jobs.concat(boxes[these] for boxes in jobs).distinct()
-    tasks, which, methods = tasks[these], which.reshape(len(jobs), -1), options(recipe, distinct)
+    tasks, which, methods = (
+        tasks[these],
+        which.reshape(len(jobs), -1),
+        options(recipe, distinct, finishing=len(keeps) == 1),
+    )
     for keep in keeps:
         chosen = best(methods, keep)
         left = chosen.left[which] if keep > 1 else np.ones_like(which)

@@ -14,7 +14,7 @@ from .states import KEEPS, Sizes, States
 
 
 def stage_floor(
-    target: Target, recipe: Recipe, held: Count, factor: Count, width: Count, keep: int = 1
+    target: Target, recipe: Recipe, held: Count, factor: Count, width: Count, keep: Count = 1
 ) -> Count:
     """Cycles that no stage of these sizes beats."""
     moved = np.maximum(held, factor * width * recipe.src.size) / target.exchange_bytes_per_cycle

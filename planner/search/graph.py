@@ -193,11 +193,12 @@ class _Growth:
         if not level and setting.reduction.update and setting.destination.name not in ("free", "consumers"):
             found = found.replace(final=0)
         state, f, w = states[found.state], found.factor, found.width
+        keep = np.where(found.final, 1, KEEPS[-1])
         if level:
-            floor = stage_floor(setting.target, recipe, state.held, f, w, KEEPS[-1]) * rules.rounds
+            floor = stage_floor(setting.target, recipe, state.held, f, w, keep) * rules.rounds
             fits = f * w * recipe.src.size * rules.margin <= rules.room[0]
         else:
-            floor, fits = pass_floor(recipe, f, w, KEEPS[-1]), f * w * recipe.src.size <= setting.capacity
+            floor, fits = pass_floor(recipe, f, w, keep), f * w * recipe.src.size <= setting.capacity
             state = state.replace(want=w) if setting.destination.name == "consumers" else state
         held = np.minimum(w, state.columns) * recipe.partial.size
         after = state.replace(level=level, depth=ceil_div(state.depth, f), held=held)

@@ -1,13 +1,14 @@
 """A chain of stages for each group of outputs, when some outputs have far more partials than others."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from ..layout.tables import total
 from ..plans.building import build
-from ..plans.decisions import Decisions
+from ..plans.decisions import Decisions, UnsuitedError
 from ..plans.drafts import Draft
 from ..plans.holdings import Holding
 from ..plans.starts import begin, group_depths
@@ -40,7 +41,8 @@ def search_groups(incumbent: Incumbent, starts: Starts) -> None:
             decisions = Decisions(
                 plain.start, tuple(chains.get(n, ()) for n in range(len(splits) + 1)), splits
             )
-            incumbent.offer(decisions, build(setting, decisions, incumbent.check))
+            with suppress(UnsuitedError):
+                incumbent.offer(decisions, build(setting, decisions, incumbent.check))
 
 
 def _choices(incumbent: Incumbent, rules: Rules, sources: Sequence[Source]) -> Iterator[list[Arcs]]:

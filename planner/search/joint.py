@@ -11,7 +11,7 @@ from ...vertices.counting import listed
 from ..layout.setting import Setting, make_setting
 from ..layout.tables import Ints
 from ..plans.building import build
-from ..plans.decisions import Decisions
+from ..plans.decisions import Decisions, UnsuitedError
 from ..plans.overlays import JointPlan, Overlay, in_turn, side_by_side
 from ..plans.program import Program
 from ..problem.constraints import Constraints
@@ -140,8 +140,12 @@ def _divided(alone: Sequence[Planning], clock: Incumbent) -> Iterator[list[Progr
             for level, tasks in enumerate((arcs.tasks * (1 - arcs.direct))[1:]):
                 pools.append(np.roll(tiles, -taken[level]))
                 taken[level] += tasks
-            programs[n] = build(
-                setting, Decisions(graph.sources[arcs.source[0]].start, (chain_of(arcs),)), clock.check, pools
-            )
+            with suppress(UnsuitedError):  # the member then keeps its own plan
+                programs[n] = build(
+                    setting,
+                    Decisions(graph.sources[arcs.source[0]].start, (chain_of(arcs),)),
+                    clock.check,
+                    pools,
+                )
         yield programs
         model.forbid(solution[0])

@@ -11,7 +11,7 @@ from .rules import Rules, Wire
 KEEPS = (1, 2, 3, 6)
 """Rows that a stage's kernel may leave."""
 _SMALL = 64  # every factor up to this is tried
-_FACTOR_GRAINS = np.array([1, 4, 8, 24, 48])
+_FACTOR_GRAINS = np.array([1, 2, 4, 8, 12, 24, 48])
 _WIDTH_GRAINS = np.array([1, 2, 3, 4, 6, 8, 12, 24, 48])
 
 

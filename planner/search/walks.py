@@ -10,8 +10,8 @@ import numpy as np
 
 from ..layout.setting import Setting
 from ..layout.tables import ints
-from ..plans.building import UnsuitedError, build
-from ..plans.decisions import Block, Decisions, Start, Step
+from ..plans.building import build
+from ..plans.decisions import Block, Decisions, Start, Step, UnsuitedError
 from ..plans.drafts import Draft
 from ..plans.program import Program
 from .arcs import END, ROOT, Arcs
@@ -21,6 +21,7 @@ from .solver import StageModel
 from .sources import Source, Starts
 
 _SOLVER_ARCS = 1500
+_REFUSAL = 10  # the work of finding that a stage has too many transfers
 
 
 class OutOfTime(Exception):
@@ -106,7 +107,7 @@ def source_of(graph: StageGraph, arc: int, starts: Starts) -> Source:
         return graph.sources[int(arcs.source[arc])]
     step = step_of(arcs, arc)
     start = Start(step.keep, "anywhere" if arcs.dst[arc] == END else "nowhere")
-    source = starts.get(start, Block(step.factor, step.width, step.panel))
+    source = starts.get(start, Block(step.factor, step.width, step.panel, bool(arcs.turned[arc])))
     assert source is not None
     return source
 
@@ -167,7 +168,11 @@ class Walk:
         key = source.start, source.block, steps, last
         if key not in self._drafts:
             before = self._drafts[source.start, source.block, steps[:-1], False] if steps else None
-            draft = before.advance([(steps[-1], bool(last))]) if before else source.draft
+            try:
+                draft = before.advance([(steps[-1], bool(last))]) if before else source.draft
+            except UnsuitedError:
+                self.effort += _REFUSAL
+                return self._drafts.setdefault(key, None)
             self.effort += _work(draft, len(before.steps) if before else 0)
             fits = _may_fit(draft, self.starts.rounds)
             self.incumbent.cramped |= not fits

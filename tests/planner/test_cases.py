@@ -46,6 +46,9 @@ def test_poplibs_benchmarks_beat_moving_the_data_first():
         ("368,400,1", "log_add", "float", 1472, "linear", "free", 3154),  # one column is padded to two
         ("1,1600,2", "mul", "float", 16, "linear", "free", 3005),  # whole rows on one worker
         ("8,80,5", "min", "float", 64, "free", "free", 424),  # a run is folded
+        ("12,2287,5", "max", "half", 1472, "free", "free", 869),  # an even factor
+        ("8,867,16", "mul", "int", 4, "free", "free", 170_482),  # panels for four workers
+        ("2,818,5", "max", "half", 4, "free", "free", 1228),  # a narrow last piece
         ("3,1125,8", "mul", "half", 1472, "free", "free", 2721),  # slow vertices: many stages look alike
         ("1,1245,12", "log_add", "half", 1472, "partials", "free", 3264),
     ],

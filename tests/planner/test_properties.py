@@ -1,5 +1,6 @@
 """What holds for every problem."""
 
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -107,5 +108,6 @@ def test_a_saved_plan_comes_back_whole_and_counts_on_another_target(rng, folder)
     again = load_plan(folder / "plan.json")
     assert again.to_dict() == found.to_dict()
     assert again.schedule().to_dict() == found.schedule().to_dict()
+    assert pickle.loads(pickle.dumps(found)).to_dict() == found.to_dict()
     other = problem.target.replace(sync_cycles=500, workers=3)
     verify(load_plan(folder / "plan.json", other), replace(problem, target=other))
