@@ -55,6 +55,7 @@ CASES = {
         for shape, axes, op, dtype, layout in [
             ("2,10000000", "1", "add", "half", "linear"),
             ("2,100000000", "1", "add", "half", "linear"),
+            ("301,4099", "0", "add", "float", "linear"),
             ("3010,4099", "0", "add", "float", "linear"),
             ("30100,4099", "0", "add", "float", "linear"),
             ("1000,1000", "0", "add", "float", "shuffled"),

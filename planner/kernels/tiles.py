@@ -84,7 +84,10 @@ def run(works: Sequence[Work], buffers: list[DType]) -> tuple[list[Calls], list[
         return [], [boxes] * len(works)
     workers = works[0].recipe.tile.workers
     shares = np.full(len(boxes), workers)
-    if np.bincount(boxes.tile).max() > 1:
+    counts, size = np.bincount(boxes.tile), boxes.width * boxes.depth
+    if len(boxes) > workers * np.count_nonzero(counts):  # so many boxes balance themselves
+        shares = ceil_div(workers * size, total(boxes.tile, size, len(counts))[boxes.tile])
+    elif counts.max() > 1:
         shares = _best_shares(works, boxes, workers)
     return _run(works, shares, buffers)
 
@@ -170,8 +173,6 @@ def _rules(tile: Ints, size: Ints, tiles: int, workers: int) -> Ints:
     """Rows of shares: workers of its own for each box, workers in proportion, and all for every large box."""
     on_tile = total(tile, size, tiles)[tile]
     fair = np.clip((2 * workers * size + on_tile) // (2 * on_tile), 1, workers)
-    if len(tile) > workers * tiles:
-        return np.stack([np.minimum(ceil_div(workers * size, on_tile), workers)])
     own = np.ones(len(tile), np.int64)
     for _ in range(workers - 1):
         slowest = least_of_each(tile, -(size * 64 // own))

@@ -127,9 +127,11 @@ class Starts:
             if source.holding is None or source.wire is None:
                 continue
             member, _, _ = clusters(*source.holding.boxes.outputs.keyed())
-            if member.max() + 1 < len(member):
+            if (rows := int(np.bincount(member).max())) > 1:
                 two_passes = 2 * (target.launch_cycles + 16 * target.workers)
-                yield replace(source.start, combine=True), (source.cycles + two_passes) * self.rounds
+                after = source.state.replace(depth=source.state.depth // rows, held=source.state.held // rows)
+                rest = float(rest_floor(rules, source.wire.recipe, after)[0]) if after.depth[0] > 1 else 0
+                yield replace(source.start, combine=True), (source.cycles + two_passes) * self.rounds + rest
             if self.rounds == 1:
                 yield from self._unfinished(rules, source, source.wire)
 
@@ -155,6 +157,8 @@ class Starts:
         for keep in (*KEEPS[1:], _FOLDED):
             method = best(methods, keep)
             left, cycles = int(method.left[0]), int(method.cycles[0])
+            if left > keep:
+                continue
             if left not in seen and cycles < source.cycles:
                 held = np.maximum(source.state.held, left * box.width * recipe.partial.size)
                 state = source.state.replace(depth=source.state.depth * (left + 1) // 2, held=held)

@@ -56,7 +56,7 @@ def elementwise_cycles(steps: Iterable[Step], reduction: Reduction, target: Targ
 
 
 def _most_on_a_tile(n: int, dtype: DType, target: Target) -> int:
-    return int(np.diff(linear_bounds(n, dtype, target.tiles)).max())
+    return int(np.diff(linear_bounds(n, dtype, target.tiles, target.tile)).max())
 
 
 def _innermost_runs(reduction: Reduction) -> tuple[int, int]:
