@@ -28,7 +28,6 @@ from .decisions import UnsuitedError
 from .holdings import Holding
 from .program import Move, touches
 
-
 _MOST_PARCELS = 6_000_000
 
 
