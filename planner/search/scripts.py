@@ -31,7 +31,7 @@ def follow(strategy: Strategy, incumbent: Incumbent, starts: Starts, block: Bloc
 
 def _sources(strategy: Strategy, starts: Starts) -> Iterator[Source]:
     """Tiles first reduce what they hold. Where that would merge nothing, raw input travels if it can."""
-    layout, plain = starts.setting.layout, starts.plain
+    layout, plain = starts.setting.layout, [one for one in starts.plain if one.start.settle != "nowhere"]
     assert layout is not None
     if strategy.moves_all and all(source.holding for source in plain):
         moved = (

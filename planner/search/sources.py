@@ -19,6 +19,7 @@ from .rules import Rules, Wire
 from .states import KEEPS, States
 
 _BOXES = 150_000  # that the starts beyond the usual ones may have between them
+_FEW_BOXES = 1000  # with more, outputs that lie whole on a tile travel only raw, unless a pin demands it
 _FOLDED = 32  # rows that a fold may leave
 
 
@@ -93,7 +94,8 @@ class Starts:
             found.append(source := self.get(Start(rotate=rotate)))
             if source and source.state.owed[0]:
                 found.append(self.get(Start(rotate=rotate, settle="home")))
-            if source and setting.constraints.pins:
+            settles = source and len(source.draft.home) + len(source.draft.away)
+            if settles and (len(layout.upright) <= _FEW_BOXES or setting.constraints.pins):
                 found.append(self.get(Start(rotate=rotate, settle="nowhere")))
         return [source for source in found if source]
 
