@@ -1,5 +1,6 @@
 """When no plan exists: which constraints clash, and the nearest values that would work."""
 
+import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -8,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..layout.setting import Setting
+from ...vertices.counting import ceil_div
+from ..layout.setting import BUFFER_BYTES, Setting
 from ..plans.program import Program
 from ..problem.constraints import Constraints, Pin, format_tiles
 from ..problem.errors import NoPlanError
@@ -41,7 +43,11 @@ def explain(setting: Setting, deadline: float | None) -> NoPlanError:
         conflict = next((names for names in subsets if not attempt({n: given[n] for n in names})), conflict)
         if not conflict and (roomy := attempt({}, _BOUNDLESS)):
             least = _least(
-                lambda size: attempt({}, size), setting.target.bytes_per_tile, roomy, lambda p: p.peak_bytes
+                lambda size: attempt({}, size),
+                setting.target.bytes_per_tile,
+                roomy,
+                lambda p: p.peak_bytes,
+                _byte_grain(roomy),
             )
             nearest["bytes_per_tile"] = least
         for name in conflict:
@@ -59,23 +65,31 @@ def explain(setting: Setting, deadline: float | None) -> NoPlanError:
     )
 
 
-def _least(attempt: Attempt, fails: int, works: Program, needs: Callable[[Program], int]) -> int:
-    """Bisects for the least value that works, given one that does not and a plan that `needs` more."""
-    enough, step, tried = max(needs(works), fails + 1), 1, list[int]()
-    while enough - fails > 1 + enough * _CLOSE * (enough > _EXACT_UP_TO):
+def _least(
+    attempt: Attempt, fails: int, works: Program, needs: Callable[[Program], int], grain: int = 1
+) -> int:
+    """Bisects for the least value that works, given one that does not and a plan that `needs` more.
+
+    Only multiples of `grain` are tried.
+    """
+    low, tried, step = fails // grain, list[int](), 1
+    high = max(ceil_div(needs(works), grain), low + 1)
+    while high - low > 1 + high * _CLOSE * (high * grain > _EXACT_UP_TO):
         # Small values are quick to refute, and a plan that is found often needs just the least.
-        middle = (
-            enough - 1
-            if step % 4 == 0 and enough <= _EXACT_UP_TO
-            else min((fails + enough) // 2, 4 * fails + 64)
-        )
-        if found := attempt(middle):
-            enough = max(min(needs(found), middle), fails + 1)
+        guess = step % 4 == 0 and high * grain <= _EXACT_UP_TO
+        middle = high - 1 if guess else min((low + high) // 2, 4 * low + 64)
+        if found := attempt(middle * grain):
+            high = max(min(ceil_div(needs(found), grain), middle), low + 1)
             tried.append(middle)
         else:
-            fails = middle
+            low = middle
         step += 1
-    return enough if not tried or enough in tried or attempt(enough) else tried[-1]
+    return int(high if not tried or high in tried or attempt(high * grain) else tried[-1]) * grain
+
+
+def _byte_grain(program: Program) -> int:
+    """Live bytes are always a multiple of this."""
+    return math.gcd(BUFFER_BYTES, program.setting.target.message_bytes)
 
 
 def _stages(attempt: Attempt, given: int, works: Program) -> int:
@@ -98,7 +112,7 @@ def _temp_bytes(attempt: Attempt, given: int | tuple[int, ...], works: Program) 
         return int((program.temporary_bytes.max(axis=0) - given).max())
 
     if isinstance(given, int):
-        return _least(attempt, given, works, lambda program: needs(program) + given)
+        return _least(attempt, given, works, lambda program: needs(program) + given, _byte_grain(works))
     return raised(
         _least(lambda more: attempt(raised(more)), 0, works, lambda p: needs(p) if p is works else _BOUNDLESS)
     )
