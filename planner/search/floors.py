@@ -67,6 +67,16 @@ def rest_floor(rules: Rules, recipe: Recipe, states: States, at_least: int = 1) 
     return np.minimum(copied, in_place * rules.rounds + copy_floor(rules, states.owed))
 
 
+def rough_floor(rules: Rules, recipe: Recipe, states: States, state: Ints, f: Ints, w: Ints) -> Count:
+    """A floor under stages from the states `state` and all that follows, cheap enough for very many."""
+    target, lines = rules.setting.target, floors(recipe.unfinished.costs) + floors(recipe.costs)
+    moving = target.sync_cycles + f * w * (recipe.src.size / target.exchange_bytes_per_cycle)
+    opening = recipe.launch + target.workers * min(line.first for line in lines)
+    merging = opening + min(line.rate for line in lines) * np.maximum(f - KEEPS[-1], 0) * w
+    rest = depth_floor(rules, recipe.later, ceil_div(states.depth[state], f), states.columns)
+    return np.where(f >= states.depth[state], 0, (moving + merging) * rules.rounds + rest)
+
+
 def close_floor(rules: Rules, recipe: Recipe, states: States, found: Sizes, free: bool) -> Count:
     """A dearer, closer floor under stages that do not finish, and all that follows them.
 

@@ -14,7 +14,7 @@ from ..plans.program import exchange_cycles
 from ..plans.starts import first_recipe, widening_cycles
 from .arcs import END, ROOT, Arcs
 from .costing import stages
-from .floors import close_floor, copy_floor, depth_floor, rest_floor, stage_floor
+from .floors import close_floor, copy_floor, depth_floor, rest_floor, rough_floor, stage_floor
 from .rules import UNLIMITED, Rules, Wire
 from .sources import Source
 from .states import KEEPS, Sizes, States, sizes
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 FIRST_BEAM = 24
 """A beam this narrow only looks for a first plan, and follows nothing dearer once it has one."""
 _MANY = 300  # stages: it pays to sift so many with a closer floor
+_DEEP = 3  # the level from which the beam is a quarter as wide
+_VERY_MANY = 5000  # and so many with a rough one first
 _QUIRKS = 18  # cycles that fewer partials can cost more, as when they are no whole number of vectors
 
 
@@ -174,6 +176,8 @@ class _Growth:
         self.add(found)
 
     def expand(self, level: int) -> None:
+        if level == _DEEP and FIRST_BEAM < self.beam < UNLIMITED:  # few partials are left by now
+            self.beam = max(self.beam // 4, FIRST_BEAM + 1)
         found, first = [], len(self.states) - len(self.frontier)
         for n in np.unique(self.frontier.wire):
             mine = np.flatnonzero(self.frontier.wire == n)
@@ -189,7 +193,14 @@ class _Growth:
         """The promising stages from `states`, where they lead, and the cycles up to their end."""
         rules, recipe, setting = self.rules, wire.recipe, self.rules.setting
         may_go_on = cost + rest_floor(rules, recipe, states, 2) <= self.limit if level else np.ones(1, bool)
-        found = sizes(rules, wire, states, np.flatnonzero(may_go_on), level)
+
+        def hopeful(state: Ints, f: Ints, w: Ints) -> Mask:
+            if not level or len(state) < _VERY_MANY:
+                return np.ones(len(state), bool)
+            within: Mask = cost[state] + rough_floor(rules, recipe, states, state, f, w) <= self.limit
+            return within
+
+        found = sizes(rules, wire, states, np.flatnonzero(may_go_on), level, hopeful)
         if not level and setting.reduction.update and setting.destination.name not in ("free", "consumers"):
             found = found.replace(final=0)
         state, f, w = states[found.state], found.factor, found.width

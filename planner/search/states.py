@@ -1,11 +1,12 @@
 """States of the stage graph, and the sizes that a stage may take from each."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
 
 from ...vertices.counting import ceil_div, round_up
-from ..layout.tables import Column, Ints, Rows
+from ..layout.tables import Column, Ints, Mask, Rows
 from .rules import Rules, Wire
 
 KEEPS = (1, 2, 3, 6)
@@ -50,8 +51,18 @@ def factors(depth: int, tiles: int) -> Ints:
     return found[(found > 1) & (found < depth) & (found * tiles >= depth)]
 
 
-def sizes(rules: Rules, wire: Wire, states: States, goes_on: Ints, level: int) -> Sizes:
-    """The stages that may be number `level` (0 for a free layout). Only those of `goes_on` may go on."""
+def sizes(
+    rules: Rules,
+    wire: Wire,
+    states: States,
+    goes_on: Ints,
+    level: int,
+    hopeful: Callable[[Ints, Ints, Ints], Mask],
+) -> Sizes:
+    """The stages that may be number `level` (0 for a free layout). Only those of `goes_on` may go on.
+
+    `hopeful(state, factor, width)` tells which are worth a closer look; a greater width is never more so.
+    """
     factor, width = rules.fixed(level) if level else (None, None)
     depth, scripted = states.depth, rules.script is not None
     if factor is None:
@@ -62,6 +73,8 @@ def sizes(rules: Rules, wire: Wire, states: States, goes_on: Ints, level: int) -
         state, f = goes_on, np.full(len(goes_on), factor)
         f = round_up(np.minimum(f, depth[state]), wire.along) if scripted else f
     whole = ((f <= depth[state]) | scripted) & (f % wire.along == 0)
+    narrowest = ceil_div(states.columns[state], np.maximum(rules.tiles // ceil_div(depth[state], f), 1))
+    whole &= hopeful(state, f, narrowest)
     ends = np.arange(len(states) if level >= rules.fewest_levels or not level else 0)
     if factor is not None and not scripted:
         ends = ends[depth[ends] == factor]
@@ -83,6 +96,7 @@ def sizes(rules: Rules, wire: Wire, states: States, goes_on: Ints, level: int) -
         row = np.flatnonzero((np.minimum(w, states.columns[state]) == width) | scripted)
         w = w[row]
     fits = (bands[row] * ceil_div(end[row], w) <= rules.tiles) | scripted
+    fits &= hopeful(state[row], f[row], w)
     row, w = row[fits], w[fits]
     found = Sizes.of(len(row), state=state[row], factor=f[row], width=w, final=final[row])
     if level and not rules.setting.destination.free:
