@@ -5,18 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tilereduce.planner import Reduction, Target
+from tilereduce.vertices.operations import TYPE_PAIRS
 
 SEED = 2026
-TYPES = {
-    "add": ["half", "float", "int"],
-    "square_add": ["half", "float", "int"],
-    "log_add": ["half", "float"],
-    "mul": ["half", "float", "int"],
-    "max": ["half", "float", "int", "unsigned"],
-    "min": ["half", "float", "int", "unsigned"],
-    "logical_and": ["bool"],
-    "logical_or": ["bool"],
-}
+TYPES = {str(op): list(dict.fromkeys(str(src) for src, _ in pairs)) for op, pairs in TYPE_PAIRS.items()}
 
 
 @dataclass(frozen=True)

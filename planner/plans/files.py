@@ -129,7 +129,7 @@ def _require_countable(setting: Setting, decisions: Decisions) -> None:
     if not setting.reduction.elements:
         return
     setting, rounds = with_block(setting, decisions.block), decisions.rounds
-    draft = begin(Draft(setting, (setting.reduction.dtype,)), decisions.start, decisions.splits, rounds)
+    draft = begin(Draft.blank(setting), decisions.start, decisions.splits, rounds)
     tiles, share = setting.target.tiles, 0.0
     for holding, chain in zip(draft.holdings if draft else (), decisions.chains, strict=False):
         if holding is None:

@@ -25,6 +25,12 @@ def touches(tile: Ints, buffer: Count, end: Ints, tiles: int) -> Touches:
     return [(int(n), highest(tile, end * (buffer == n), tiles)) for n in np.flatnonzero(np.bincount(buffer))]
 
 
+def pass_cycles(target: Target, work: Ints) -> Ints:
+    """Each tile's cycles for a pass, from those of its workers. A tile without work pays nothing."""
+    slowest = work.max(axis=1)
+    return np.where(slowest > 0, target.launch_cycles + target.workers * slowest, 0)
+
+
 def exchange_cycles(target: Target, most_bytes: Count) -> Count:
     """The cycles, beyond the sync, of an exchange in which the busiest tile sends or receives that much."""
     return np.ceil(most_bytes / target.exchange_bytes_per_cycle).astype(np.int64)
@@ -111,8 +117,7 @@ def stage_costs(target: Target, steps: Iterable[Sequence[Move | Pass]]) -> list[
             costs.append(Cost(target.sync_cycles, int(exchange_cycles(target, most))))
             busy = np.zeros_like(busy)
         else:
-            slowest = _sum(part.work for part in parts if isinstance(part, Pass)).max(axis=1)
-            busy += np.where(slowest > 0, target.launch_cycles + target.workers * slowest, 0)
+            busy += pass_cycles(target, _sum(part.work for part in parts if isinstance(part, Pass)))
             last = costs.pop() if costs else Cost()
             costs.append(Cost(last.sync, last.exchange, int(busy.max())))
     return costs

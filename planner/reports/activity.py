@@ -1,13 +1,11 @@
 """When each stage runs and what each tile does in it, from a plan's sums: no schedule is built."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from ...vertices.workers import tile_cycles
 from ..layout.tables import Ints, ints
-from ..plans.program import Pass, exchange_cycles
+from ..plans.program import Pass, exchange_cycles, pass_cycles
 from ..plans.results import Plan
 from ..plans.stages import Stage
 from .text import numbered
@@ -44,7 +42,7 @@ def activities(plan: Plan) -> list[Activity]:
     for (number, stage), (move, passes) in zip(numbered(plan), plan._program.stages, strict=True):
         sent, received = (move.sent, move.received) if move else (nothing, nothing)
         moving = ints(exchange_cycles(plan.target, np.maximum(sent, received)))
-        timed = tuple((one, _cycles(one)) for one in passes)
+        timed = tuple((one, pass_cycles(plan.target, one.work)) for one in passes)
         found.append(Activity(number, stage, start, sent, received, moving, timed))
         start += stage.cycles
     return found
@@ -53,8 +51,3 @@ def activities(plan: Plan) -> list[Activity]:
 def memory(plan: Plan) -> tuple[Ints, Ints]:
     """The bytes of each tile's input, and the most that is live there beyond it."""
     return plan._program.setting.input_bytes, plan._program.temporary_bytes.max(axis=0)
-
-
-def _cycles(one: Pass) -> Ints:
-    slowest: Any = one.work.max(axis=1)
-    return np.where(slowest > 0, tile_cycles(slowest, one.target.tile, one.target.launch_cycles), 0)

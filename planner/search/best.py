@@ -13,11 +13,10 @@ from ..problem.errors import NoPlanError, OutOfTimeError
 from ..strategies.rules import BUILT_IN, Strategy
 from .chains import search_chain, search_rounds
 from .groups import search_groups
+from .rules import UNLIMITED
 from .scripts import follow
 from .sources import Starts
 from .walks import Found, Incumbent, OutOfTime, violations
-
-_BOUNDLESS = 1 << 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +93,7 @@ def search_strategy(
 def _refusal(strategy: Strategy, setting: Setting, deadline: float | None) -> NoPlanError:
     """Plans without any limit, to tell which one the strategy breaks."""
     loose = replace(
-        setting, constraints=Constraints(use_tiles=setting.constraints.use_tiles), ceiling=_BOUNDLESS
+        setting, constraints=Constraints(use_tiles=setting.constraints.use_tiles), ceiling=UNLIMITED
     )
     incumbent = Incumbent(loose, deadline)
     follow(strategy, incumbent, Starts(loose), None)

@@ -1,6 +1,7 @@
 """The search for one chain of stages that serves all outputs, in one round or in several."""
 
 from .bound import lower_bound_of
+from .floors import least_pass
 from .graph import FIRST_BEAM, explore
 from .rules import UNLIMITED, Rules
 from .sources import Source, Starts
@@ -35,7 +36,7 @@ def search_rounds(incumbent: Incumbent, starts: Starts, first: bool = False) -> 
     setting, target = starts.setting, starts.setting.target
     if setting.layout is None:
         return
-    floor, each = lower_bound_of(setting), target.launch_cycles + 16 * target.workers
+    floor, each = lower_bound_of(setting), least_pass(target)
     each += target.sync_cycles * all(source.holding for source in starts.plain)
     nearest, setbacks = UNLIMITED, 0
     for rounds in _ROUNDS:

@@ -13,6 +13,11 @@ from .rules import Rules
 from .states import KEEPS, Sizes, States
 
 
+def least_pass(target: Target) -> int:
+    """Cycles of a pass whose vertices only start: the strided vertex takes 16 for that."""
+    return target.launch_cycles + 16 * target.workers
+
+
 def stage_floor(
     target: Target, recipe: Recipe, held: Count, factor: Count, width: Count, keep: Count = 1
 ) -> Count:

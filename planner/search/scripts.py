@@ -34,10 +34,7 @@ def _sources(strategy: Strategy, starts: Starts) -> Iterator[Source]:
     layout, plain = starts.setting.layout, [one for one in starts.plain if one.start.settle != "nowhere"]
     assert layout is not None
     if strategy.moves_all and all(source.holding for source in plain):
-        moved = (
-            starts.get(replace(s.start, settle="nowhere")) if len(s.draft.away) + len(s.draft.home) else s
-            for s in plain
-        )
+        moved = (starts.get(replace(s.start, settle="nowhere")) if s.settles else s for s in plain)
         plain = [source for source in dict.fromkeys(moved) if source]
     raw = starts.get(Start(keep=0))
     unmerged = layout.boxes.outputs.united().size.sum() == starts.setting.reduction.elements

@@ -14,7 +14,7 @@ from ..plans.decisions import Block, Start
 from ..plans.drafts import Draft
 from ..plans.holdings import Holding
 from ..plans.starts import begin, first_recipe, must_widen, widening_cycles, with_block
-from .floors import rest_floor
+from .floors import least_pass, rest_floor
 from .rules import Rules, Wire
 from .states import KEEPS, States
 
@@ -41,6 +41,11 @@ class Source:
     def wire(self) -> Wire | None:
         """The kind of data that is open."""
         return Wire.of(self.holding) if self.holding else None
+
+    @property
+    def settles(self) -> bool:
+        """Whether it finishes some outputs before any exchange."""
+        return len(self.draft.home) + len(self.draft.away) > 0
 
     @property
     def cycles(self) -> int:
@@ -94,8 +99,7 @@ class Starts:
             found.append(source := self.get(Start(rotate=rotate)))
             if source and source.state.owed[0]:
                 found.append(self.get(Start(rotate=rotate, settle="home")))
-            settles = source and len(source.draft.home) + len(source.draft.away)
-            if settles and (len(layout.upright) <= _FEW_BOXES or setting.constraints.pins):
+            if source and source.settles and (len(layout.upright) <= _FEW_BOXES or setting.constraints.pins):
                 found.append(self.get(Start(rotate=rotate, settle="nowhere")))
         return [source for source in found if source]
 
@@ -130,7 +134,7 @@ class Starts:
                 continue
             member, _, _ = clusters(*source.holding.boxes.outputs.keyed())
             if (rows := int(np.bincount(member).max())) > 1:
-                two_passes = 2 * (target.launch_cycles + 16 * target.workers)
+                two_passes = 2 * least_pass(target)
                 after = source.state.replace(depth=source.state.depth // rows, held=source.state.held // rows)
                 rest = float(rest_floor(rules, source.wire.recipe, after)[0]) if after.depth[0] > 1 else 0
                 yield replace(source.start, combine=True), (source.cycles + two_passes) * self.rounds + rest
@@ -150,8 +154,8 @@ class Starts:
             boxes[np.argmax(boxes.width * boxes.depth, keepdims=True)],
             first_recipe(setting).unfinished,
         )
-        rest = float(rest_floor(rules, wire.recipe, source.state)[0])
         if box.q[0] > 1:
+            rest = float(rest_floor(rules, wire.recipe, source.state)[0])
             for keep in sorted({int(box.q[0]), int(box.r[0])}):
                 yield from [(replace(source.start, keep=keep), rest)] * (keep <= _FOLDED)
             return

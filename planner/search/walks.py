@@ -201,9 +201,11 @@ class Walk:
 def _may_fit(draft: Draft, rounds: int) -> bool:
     """Whether the first round's steps fit beside an even share of the other rounds' code and results."""
     program, setting = draft.program, draft.setting
+    if rounds == 1 or not program.fits:
+        return program.fits
     results = (draft.home.size.sum() + draft.away.size.sum()) * setting.reduction.out_dtype.size
     share = (rounds - 1) * (program.code_bytes.sum() + results) // len(setting.tiles)
-    return program.fits and bool(np.median(program.excess[setting.tiles]) + share <= 0)
+    return bool(np.median(program.excess[setting.tiles]) + share <= 0)
 
 
 def _work(draft: Draft, since: int) -> float:

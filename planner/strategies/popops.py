@@ -2,10 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...exchange.estimates import plain_exchange
 from ...model.target import Target
@@ -13,8 +12,7 @@ from ...vertices.counting import ceil_div
 from ...vertices.dtypes import DType
 from ...vertices.operations import Op
 from ..layout.linear import even_split
-
-Ints: TypeAlias = NDArray[np.int64]
+from ..layout.tables import Ints
 
 _SHALLOW = 64  # a mean depth up to this goes straight to the output
 _LEAST_TASK = 64  # elements
