@@ -5,11 +5,11 @@ import time
 import networkx as nx
 
 from tilereduce.planner import Constraints, Reduction, Target, plan
-from tilereduce.planner.layout.setting import make_setting
-from tilereduce.planner.search.graph import explore
-from tilereduce.planner.search.rules import Rules
-from tilereduce.planner.search.solver import StageModel
-from tilereduce.planner.search.sources import Starts
+from tilereduce.planner.graph.growth import explore
+from tilereduce.planner.graph.prefixes import Starts
+from tilereduce.planner.graph.space import Rules
+from tilereduce.planner.layout.problem import make_setting
+from tilereduce.planner.solver.stage_model import StageModel
 
 PROBLEMS = [
     (16, 64, 3),

@@ -19,7 +19,7 @@ from plots import draw
 from tqdm import tqdm
 
 from tilereduce.planner import STRATEGIES, compare, plan
-from tilereduce.planner.problem.files import write_atomically
+from tilereduce.planner.support.files import write_atomically
 
 ASSUMPTIONS = [(190, 11), (126, 11), (264, 11), (190, 290)]  # sync_cycles, launch_cycles
 KINDS = {

@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ..model.target import Target
+    from .analysis.stages import Stage
+    from .api.joint import plan_jointly
+    from .api.joint_results import JointPlan
+    from .api.planning import compare, load_plan, lower_bound, pareto_front, plan, stage_graph
+    from .api.results import NoPlan, Plan
     from .layout.grids import Grid
-    from .layout.setting import Linear
-    from .plans.overlays import JointPlan
-    from .plans.results import NoPlan, Plan
-    from .plans.stages import Stage
+    from .layout.problem import Linear
     from .problem.constraints import Constraints, Pin
-    from .problem.errors import CheckError, NoPlanError
     from .problem.reduction import Reduction
     from .replay import check
     from .schedules import JointSchedule, Schedule, load_schedule
-    from .search.api import compare, load_plan, lower_bound, pareto_front, plan, stage_graph
-    from .search.joint import plan_jointly
     from .strategies.rules import STRATEGIES, Situation
+    from .support.errors import CheckError, NoPlanError
     from .workloads.batches import plan_batch
     from .workloads.items import Item, Workload
     from .workloads.reading import read_workload
@@ -30,17 +30,17 @@ if TYPE_CHECKING:
 _HOMES = {
     "..model.target": "Target",
     ".layout.grids": "Grid",
-    ".layout.setting": "Linear",
-    ".plans.overlays": "JointPlan",
-    ".plans.results": "NoPlan Plan",
-    ".plans.stages": "Stage",
+    ".layout.problem": "Linear",
+    ".api.joint_results": "JointPlan",
+    ".api.results": "NoPlan Plan",
+    ".analysis.stages": "Stage",
     ".problem.constraints": "Constraints Pin",
-    ".problem.errors": "CheckError NoPlanError",
+    ".support.errors": "CheckError NoPlanError",
     ".problem.reduction": "Reduction",
     ".replay": "check",
     ".schedules": "JointSchedule Schedule load_schedule",
-    ".search.api": "compare load_plan lower_bound pareto_front plan stage_graph",
-    ".search.joint": "plan_jointly",
+    ".api.planning": "compare load_plan lower_bound pareto_front plan stage_graph",
+    ".api.joint": "plan_jointly",
     ".strategies.rules": "STRATEGIES Situation",
     ".workloads.batches": "plan_batch",
     ".workloads.items": "Item Workload",

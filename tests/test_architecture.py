@@ -13,19 +13,26 @@ from support import FOLDERS, MODULES, ROOT
 MAY_IMPORT = {"vertices": [], "exchange": [], "model": ["vertices", "exchange"], "planner": FOLDERS}
 # Each subpackage of the planner may import those before it. A plan also knows how to show itself.
 STEPS = [
+    "support",
     "problem",
+    "layout",
+    "steps",
+    "emit",
     "schedules",
     "replay",
-    "layout",
     "kernels",
+    "lowering",
     "strategies",
-    "plans",
+    "graph",
+    "solver",
     "search",
+    "analysis",
     "reports",
+    "api",
     "workloads",
     "cli",
 ]
-LATER = {("plans", "reports")}
+LATER = {("reports", "api"), ("search", "analysis")}
 
 
 def imports(module):

@@ -6,9 +6,9 @@ import sys
 from typing import Any
 
 from ...model.target import Target
-from ..problem.errors import CheckError
-from ..problem.files import naming
 from ..problem.targets import resolve_target
+from ..support.errors import CheckError
+from ..support.files import naming
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

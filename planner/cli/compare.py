@@ -2,8 +2,8 @@
 
 import argparse
 
-from ..problem.errors import NoPlanError
-from ..problem.files import write_atomically
+from ..support.errors import NoPlanError
+from ..support.files import write_atomically
 from .options import add_problem_arguments, print_json, problem_from, warn
 from .outputs import require_outputs
 
@@ -16,8 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Prints a row for each strategy. It fails only if none has a plan."""
-    from ..plans.results import Plan
-    from ..search.api import compare
+    from ..api.planning import compare
+    from ..api.results import Plan
 
     require_outputs(args)
     plans = compare(**problem_from(args))

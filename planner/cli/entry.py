@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from ..problem.errors import CheckError, NoPlanError
+from ..support.errors import CheckError, NoPlanError
 
 # A verb's module is imported only when the verb is used, so that `--help` answers at once.
 VERBS = {

@@ -10,9 +10,9 @@ from typing import Any
 
 from ...model.target import Target
 from ..problem.constraints import Constraints
-from ..problem.files import naming, read_json
 from ..problem.reduction import Reduction
 from ..problem.targets import resolve_target
+from ..support.files import naming, read_json
 
 
 def add_problem_arguments(parser: argparse.ArgumentParser) -> None:
@@ -133,7 +133,7 @@ def _temp_bytes(text: str | None) -> Any:
 
 def problem_from(args: argparse.Namespace) -> dict[str, Any]:
     """The arguments of `plan`, `compare` and `pareto_front` that the flags give."""
-    from ..layout.setting import Linear
+    from ..layout.problem import Linear
 
     types = args.dtype, args.out_dtype, args.partials_type
     reduction, layout = (

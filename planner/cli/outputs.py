@@ -4,11 +4,11 @@ import argparse
 import os
 from typing import TYPE_CHECKING
 
-from ..problem.files import require_writable
+from ..support.files import require_writable
 from .options import print_json, warn
 
 if TYPE_CHECKING:
-    from ..plans.results import Plan
+    from ..api.results import Plan
 
 
 def add_output_arguments(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":

@@ -9,8 +9,8 @@ add_arguments = add_problem_arguments
 
 def run(args: argparse.Namespace) -> None:
     """Prints the front, the quickest plan first."""
+    from ..api.planning import pareto_front
     from ..reports.text import front_text
-    from ..search.api import pareto_front
 
     front = pareto_front(**problem_from(args))
     if args.json:

@@ -2,7 +2,7 @@
 
 import argparse
 
-from ..problem.files import write_atomically
+from ..support.files import write_atomically
 from .options import add_problem_arguments, problem_from
 from .outputs import add_output_arguments, require_outputs, show
 
@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Plans, writes the files asked for, and prints the plan."""
-    from ..search.api import compare, plan
+    from ..api.planning import compare, plan
 
     problem = problem_from(args)
     require_outputs(args)

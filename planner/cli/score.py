@@ -20,8 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Loads the plan, and prints it as `plan` does."""
+    from ..api.planning import load_plan
     from ..problem.targets import resolve_target
-    from ..search.api import load_plan
 
     require_outputs(args)
     target = None if args.target is None else resolve_target(args.target)

@@ -8,7 +8,7 @@ from itertools import accumulate, chain, repeat, takewhile
 from operator import mul
 from pathlib import Path
 
-from ..problem.files import write_atomically
+from ..support.files import write_atomically
 from .workload_options import add_workload_arguments, flag, planning, show, workload_from
 
 _FIELDS = {

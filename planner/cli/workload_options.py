@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..problem.errors import NoPlanError
-from ..problem.files import write_atomically
+from ..support.errors import NoPlanError
+from ..support.files import write_atomically
 from .options import add_constraint_arguments, constraints_from
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from ...vertices.casts import cast_cycles
 from ...vertices.counting import Count
 from ...vertices.fills import fill_cycles
 from ...vertices.reduce import ReduceCosts
-from ..layout.tables import Column, Ints, Rows, classes, offsets, total
-from ..schedules.schedule import Kind
+from ..steps.tables import Kind
+from ..support.tables import Column, Ints, Rows, classes, offsets, total
 
 
 class Calls(Rows):

@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ..layout.tables import Ints, Mask
-from ..schedules.schedule import Kind
+from ..steps.tables import Kind
+from ..support.tables import Ints, Mask
 from .divisions import divide
 from .jobs import IDLE, Jobs, Methods
-from .recipes import MOST_COUNT, QUICK_OPS, Recipe, lanes, per_word
+from .specs import MOST_COUNT, QUICK_OPS, Recipe, lanes, per_word
 
 _DEEP = 16  # rows from which even shares can repay a second pass
 

@@ -5,10 +5,11 @@ import numpy as np
 from ...vertices.counting import Count, ceil_div, round_up
 from ...vertices.dtypes import DType
 from ..layout.ranges import Ranges
-from ..layout.tables import Ints, cut_every, starts, total
-from ..schedules.schedule import OPS, Kind
+from ..steps.tables import OPS, Kind
+from ..support.intervals import cut_every
+from ..support.tables import Ints, starts, total
 from .calls import Calls, assign_workers, call_cycles
-from .recipes import Recipe, per_word, reduce_costs
+from .specs import Recipe, per_word, reduce_costs
 
 _GRAIN = 8  # elements: whole words and whole vectors of every type
 

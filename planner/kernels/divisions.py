@@ -7,11 +7,11 @@ import numpy as np
 
 from ...vertices.counting import Count, ceil_div, round_up
 from ...vertices.reduce import ReduceCosts
-from ..layout.tables import Ints, Mask, ints
-from ..schedules.schedule import Kind
+from ..steps.tables import Kind
+from ..support.tables import Ints, Mask, ints
 from .calls import call_cycles
 from .jobs import Jobs, Methods, covered, spread_pieces, stray_kinds, written
-from .recipes import MOST_COUNT, Recipe, lanes, per_word
+from .specs import MOST_COUNT, Recipe, lanes, per_word
 
 
 def divide(recipe: Recipe, kind: Kind, jobs: Jobs, index: Ints, folds: Ints | None = None) -> Methods:

@@ -6,9 +6,9 @@ from ...vertices.counting import Count, round_up
 from ...vertices.dtypes import DType
 from ...vertices.reduce import ReduceCosts
 from ..layout.boxes import Boxes
-from ..layout.tables import Column, Ints, Rows, ints
-from ..schedules.schedule import Kind
-from .recipes import Recipe, lanes, per_word, reduce_costs
+from ..steps.tables import Kind
+from ..support.tables import Column, Ints, Rows, ints
+from .specs import Recipe, lanes, per_word, reduce_costs
 
 IDLE = -1
 """The kind of a method that has nothing to do."""

@@ -4,12 +4,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..layout.tables import Ints, least_of_each
-from ..schedules.schedule import Kind
+from ..steps.tables import Kind
+from ..support.tables import Ints, least_of_each
 from .candidates import one_row, several_rows
-from .floors import pass_floor, two_pass_floor
 from .jobs import IDLE, Jobs, Methods, leaves
-from .recipes import Recipe
+from .lower_bounds import pass_floor, two_pass_floor
+from .specs import Recipe
 
 __all__ = ["PASSES", "Jobs", "Methods", "best", "choose", "options"]
 

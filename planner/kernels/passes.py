@@ -5,11 +5,11 @@ import numpy as np
 from ...vertices.counting import ceil_div, round_up
 from ...vertices.dtypes import DType
 from ..layout.boxes import Boxes
-from ..layout.tables import Column, Ints, Rows, expand, offsets
-from ..schedules.schedule import OPS, Kind
+from ..steps.tables import OPS, Kind
+from ..support.tables import Column, Ints, Rows, expand, offsets
 from .calls import Calls, call_cycles
 from .jobs import Jobs, Methods, covered, leaves, spread_pieces, stray_kinds, written
-from .recipes import Recipe, lanes, per_word
+from .specs import Recipe, lanes, per_word
 
 
 class _Shares(Rows):

@@ -8,13 +8,13 @@ import numpy as np
 from ...vertices.counting import ceil_div
 from ...vertices.dtypes import DType
 from ..layout.boxes import Boxes, dense
-from ..layout.tables import Ints, Mask, classes, highest, ints, least_of_each, total
-from ..schedules.schedule import Kind
+from ..steps.tables import Kind
+from ..support.tables import Ints, Mask, classes, highest, ints, least_of_each, total
 from .calls import Calls, assign_workers
 from .jobs import IDLE, Jobs
 from .methods import PASSES, choose
 from .passes import emit
-from .recipes import Recipe
+from .specs import Recipe
 
 
 @dataclass(frozen=True, eq=False)

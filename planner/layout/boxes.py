@@ -11,10 +11,11 @@ from itertools import pairwise
 import numpy as np
 
 from ...vertices.counting import Count, round_up
-from ..problem.limits import MAX_RANGES, require_within
 from ..problem.reduction import Reduction
+from ..support.intervals import cut_every
+from ..support.limits import MAX_RANGES, require_within
+from ..support.tables import Column, Ints, Rows, expand, offsets, starts
 from .ranges import Ranges
-from .tables import Column, Ints, Rows, cut_every, expand, offsets, starts
 
 LEVELS = 5
 """A box has this many dimensions, kept and reduced in turn, the innermost kept."""

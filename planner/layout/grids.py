@@ -10,12 +10,12 @@ import numpy as np
 from ...vertices.counting import Count, ceil_div
 from ...vertices.names import unknown
 from ..problem.constraints import format_tiles, parse_tiles
-from ..problem.limits import MAX_RANGES, require_within
 from ..problem.reduction import Reduction, parse_ints
+from ..support.limits import MAX_RANGES, require_within
+from ..support.tables import Ints, expand, ints, offsets
 from .boxes import LEVELS, corner, dense, levels
 from .layouts import Layout
 from .ranges import Ranges, Renumbering
-from .tables import Ints, expand, ints, offsets
 
 
 def parse_settings(layout: str, text: str, names: list[str]) -> dict[str, str]:

@@ -8,9 +8,9 @@ import numpy as np
 
 from ...vertices.counting import ceil_div
 from ..problem.reduction import Reduction
+from ..support.tables import Ints, expand, offsets, total
 from .boxes import Boxes, cut, dense, merged
 from .ranges import Ranges, Renumbering
-from .tables import Ints, expand, offsets, total
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ..problem.files import read_json, require_file
-from ..problem.limits import MAX_RANGES, MAX_TILES
-from ..problem.values import shown
+from ..support.files import read_json, require_file
+from ..support.limits import MAX_RANGES, MAX_TILES
+from ..support.tables import ints
+from ..support.values import shown
 from .ranges import Ranges
-from .tables import ints
 
 
 def read_mapping(spec: Any, elements: int, tiles: int, what: str) -> Ranges:

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .tables import Column, Ints, Rows, clusters, overlaps, starts, subtract
+from ..support.intervals import clusters, overlaps, subtract
+from ..support.tables import Column, Ints, Rows, starts
 
 APART = 1 << 46
 """More than any index, so that `tile * APART + index` keeps the ranges of different tiles apart."""

@@ -8,8 +8,8 @@ from typing import Any
 
 from ...vertices.counting import whole
 from ...vertices.names import unknown
-from .limits import MAX_EXCHANGES, MAX_TILES, require_within
-from .values import items_of, shown
+from ..support.limits import MAX_EXCHANGES, MAX_TILES, require_within
+from ..support.values import items_of, shown
 
 _LARGEST = 1 << 50  # any larger limit means the same, and would overflow the search's arrays
 

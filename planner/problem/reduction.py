@@ -10,8 +10,8 @@ from typing import Any, cast
 from ...vertices.dtypes import DType, parse_dtype
 from ...vertices.names import spelling
 from ...vertices.operations import TYPE_PAIRS, Op, parse_op
-from .limits import MAX_ELEMENTS, MAX_RANK, require_within
-from .values import items_of, shown
+from ..support.limits import MAX_ELEMENTS, MAX_RANK, require_within
+from ..support.values import items_of, shown
 
 _MEANS = {"mean": Op.ADD, "average": Op.ADD, "avg": Op.ADD, "mean_square": Op.SQUARE_ADD}
 _SEPARATOR = re.compile(r"\s*[,;x×*]\s*|\s+", re.IGNORECASE)

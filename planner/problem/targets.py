@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 
 from ...model.target import PRESETS, Target
 from ...vertices.names import spelling, unknown
-from .files import FilePath, naming, read_json, read_text, read_toml, require_file
-from .values import shown
+from ..support.files import FilePath, naming, read_json, read_text, read_toml, require_file
+from ..support.values import shown
 
 TargetSpec: TypeAlias = Target | FilePath | Mapping[str, Any]
 

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from ...vertices.dtypes import DType
 from ...vertices.operations import Op
-from ..schedules.schedule import Kind, Schedule
+from ..schedules.schedule import Schedule
+from ..steps.tables import Kind
 from .arrays import Array
 from .batches import Batch, memory_size, output_places, place_input, run
 from .program import prepare

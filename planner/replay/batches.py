@@ -10,8 +10,8 @@ import numpy as np
 
 from ...vertices.dtypes import REDUCE_TYPES, DType
 from ...vertices.operations import Op
-from ..problem.limits import require_within
-from ..schedules.schedule import OPS, Kind, Table
+from ..steps.tables import OPS, Kind, Table
+from ..support.limits import require_within
 from .arrays import Array, Ints, copy_runs, equal_rows, overlaps, ramps, starts_of, windows
 from .jobs import Pass, handled, read_axes
 from .limits import MAX_HANDLED_ELEMENTS, MAX_HELD_ELEMENTS, MAX_REREAD_ELEMENTS

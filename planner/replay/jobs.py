@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..schedules.schedule import VERTEX, Compute, Kind, Table
 from ..schedules.writing import SCALING
+from ..steps.tables import VERTEX, Compute, Kind, Table
 from .arrays import Array, Ints, ramps, starts_of, sums
 
 JOB = np.dtype([*VERTEX.descr, ("vertex", np.int64), ("slices", np.int64), ("first_slice", np.int64)])

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...vertices.counting import round_up
-from ..problem.limits import require_within
-from ..schedules.schedule import Kind, Schedule, Table
+from ..schedules.schedule import Schedule
+from ..steps.tables import Kind, Table
+from ..support.limits import require_within
 from .arrays import Ints, starts_of, sums
 from .jobs import Pass, read_axes
 from .limits import MAX_BUFFER_SLOTS, MAX_COUNTED_ELEMENTS

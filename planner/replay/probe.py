@@ -10,7 +10,7 @@ import numpy as np
 from ...vertices.dtypes import DType
 from ...vertices.operations import Op
 from ..problem.reduction import Reduction
-from ..schedules.schedule import Kind
+from ..steps.tables import Kind
 from .arithmetic import COMBINE, IDENTITY, fold, scaled
 from .arrays import Array
 from .batches import Batch, memory_size, output_places, place_input, run

@@ -7,8 +7,9 @@ import numpy as np
 from ...model.target import Target
 from ...vertices.counting import ceil_div
 from ...vertices.tile import WORD_BYTES
-from ..problem.limits import require_within
-from ..schedules.schedule import Exchange, Schedule, Table
+from ..schedules.schedule import Schedule
+from ..steps.tables import Exchange, Table
+from ..support.limits import require_within
 from .arrays import Ints, overlaps
 from .jobs import Pass, handled
 from .limits import MAX_COUNTED_ELEMENTS

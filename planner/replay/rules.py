@@ -10,8 +10,9 @@ from ...model.target import Target
 from ...vertices.dtypes import REDUCE_TYPES
 from ...vertices.operations import TYPE_PAIRS, Op
 from ...vertices.tile import WORD_BYTES
-from ..problem.errors import CheckError
-from ..schedules.schedule import OPS, Compute, Kind, Schedule, Table
+from ..schedules.schedule import Schedule
+from ..steps.tables import OPS, Compute, Kind, Table
+from ..support.errors import CheckError
 from .arrays import Array, Flags, Ints, overlaps, sums
 from .jobs import Pass, lower, read_axes
 from .limits import MAX_BUFFER_ELEMENTS

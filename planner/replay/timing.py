@@ -12,10 +12,11 @@ from ...vertices.dtypes import REDUCE_TYPES
 from ...vertices.fills import fill_cycles
 from ...vertices.reduce import ReduceCosts
 from ...vertices.tile import Tile
-from ..problem.errors import CheckError
-from ..problem.limits import require_within
 from ..problem.targets import TargetSpec, resolve_target
-from ..schedules.schedule import OPS, Exchange, JointSchedule, Kind, Schedule, Table
+from ..schedules.schedule import JointSchedule, Schedule
+from ..steps.tables import OPS, Exchange, Kind, Table
+from ..support.errors import CheckError
+from ..support.limits import require_within
 from .arrays import Flags, Ints, equal_rows, row_keys, sums
 from .jobs import Pass
 from .limits import MAX_STEP_FIGURES

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from ..problem.errors import CheckError
 from ..problem.targets import TargetSpec
 from ..schedules.schedule import JointSchedule, Schedule
+from ..support.errors import CheckError
 from .probe import probe
 from .timing import Measured, blaming, count, prepare_members
 

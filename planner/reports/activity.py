@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..layout.tables import Ints, ints
-from ..plans.program import Pass, exchange_cycles, pass_cycles
-from ..plans.results import Plan
-from ..plans.stages import Stage
+from ..analysis.stages import Stage
+from ..api.results import Plan
+from ..lowering.program import Pass, exchange_cycles, pass_cycles
+from ..support.tables import Ints, ints
 from .text import numbered
 
 

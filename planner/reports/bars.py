@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ..plans.results import PARTS, NoPlan, Plan
-from ..plans.stages import Stage
+from ..analysis.stages import Stage
+from ..api.results import PARTS, NoPlan, Plan
 from .page import legend, note, safe
 from .text import idle_text, numbered, ratio, reason
 

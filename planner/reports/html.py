@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..plans.results import NoPlan, Plan
+from ..api.results import NoPlan, Plan
 from .maps import load_maps, memory_maps
 from .notebook import figures_html, stages_html, strategies_html
 from .page import html_table, note, page, safe

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..api.results import Plan
 from ..layout.ranges import Ranges
-from ..layout.tables import Ints, expand, ints, least_of_each, overlaps, total
-from ..plans.program import Program
-from ..plans.results import Plan
+from ..lowering.program import Program
 from ..replay.jobs import lower, read_axes
-from ..schedules.schedule import Compute, Exchange, Kind, Schedule
+from ..schedules.schedule import Schedule
+from ..steps.tables import Compute, Exchange, Kind
+from ..support.intervals import overlaps
+from ..support.tables import Ints, expand, ints, least_of_each, total
 
 MOST_ROWS = 3_000_000
 """Transfers, vertices and slices of a schedule that is traced; also values followed at one time."""

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from ...vertices.counting import ceil_div
-from ..layout.tables import Ints, ints, starts
-from ..plans.results import Plan
+from ..api.results import Plan
+from ..support.tables import Ints, ints, starts
 from .activity import activities, memory
 from .page import legend, note, safe
 from .text import counted, spread

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..plans.results import NoPlan, Plan
+from ..api.results import NoPlan, Plan
 from .bars import MOST_STAGES, strategy_bars, timeline
 from .page import fragment, html_table, note, safe
 from .text import comparison_table, heading, stage_table, summary

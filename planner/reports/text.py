@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from ..layout.tables import Ints
-from ..plans.results import PARTS, NoPlan, Plan
-from ..plans.stages import Stage
+from ..analysis.stages import Stage
+from ..api.results import PARTS, NoPlan, Plan
+from ..support.tables import Ints
 
 Table = tuple[list[str], list[list[object]]]
 _NUMBER = re.compile(r"[-+]?[\d,.]+(e[-+]?\d+)?[x%]?|-|")

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..layout.tables import Ints, ints
-from ..plans.results import PARTS, Plan
-from ..problem.files import FilePath, write_atomically
-from ..schedules.schedule import Kind
+from ..api.results import PARTS, Plan
+from ..steps.tables import Kind
+from ..support.files import FilePath, write_atomically
+from ..support.tables import Ints, ints
 from .activity import Activity, activities
 from .text import cell, heading, summary, vertices_text
 

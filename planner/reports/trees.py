@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..layout.tables import Ints, highest
-from ..plans.results import Plan
+from ..api.results import Plan
+from ..support.tables import Ints, highest
 from .lineage import Level, TooLargeError, Tree, tree_of
 from .page import note
 from .text import counted, spread

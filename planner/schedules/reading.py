@@ -9,29 +9,13 @@ import numpy as np
 
 from ...model.target import Target
 from ...vertices.dtypes import REDUCE_TYPES, DType
-from ..problem.errors import CheckError
-from ..problem.files import FilePath, collector_paused, naming, read_json
-from ..problem.limits import MAX_FILE_BYTES
 from ..problem.reduction import Reduction
+from ..steps.tables import OPS, OUTPUT, RANGE, REGION, SLICE, TRANSFER, VERTEX, Compute, Exchange, Kind, Table
+from ..support.errors import CheckError
+from ..support.files import FilePath, collector_paused, naming, read_json
+from ..support.limits import MAX_FILE_BYTES
 from .columns import Column, Ints
-from .schedule import (
-    FORMAT,
-    JOINT_FORMAT,
-    OPS,
-    OUTPUT,
-    RANGE,
-    REGION,
-    SLICE,
-    TRANSFER,
-    VERSION,
-    VERTEX,
-    Compute,
-    Exchange,
-    JointSchedule,
-    Kind,
-    Schedule,
-    Table,
-)
+from .schedule import FORMAT, JOINT_FORMAT, VERSION, JointSchedule, Schedule
 from .writing import BUFFER_COLUMNS, KEYS, SCALING
 
 Buffers = Mapping[str, int]

@@ -7,19 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..problem.files import FilePath, collector_paused, write_atomically
-from .schedule import (
-    FORMAT,
-    JOINT_FORMAT,
-    OPS,
-    VERSION,
-    Compute,
-    Exchange,
-    JointSchedule,
-    Kind,
-    Schedule,
-    Table,
-)
+from ..steps.tables import OPS, Compute, Exchange, Kind, Table
+from ..support.files import FilePath, collector_paused, write_atomically
+from .schedule import FORMAT, JOINT_FORMAT, VERSION, JointSchedule, Schedule
 
 Names = NDArray[np.object_]
 

@@ -3,19 +3,19 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from ..layout.setting import Setting
-from ..layout.tables import total
-from ..plans.building import build
-from ..plans.decisions import Block, Decisions
-from ..plans.starts import first_recipe
+from ..graph.prefixes import Starts
+from ..graph.space import UNLIMITED
+from ..layout.problem import Setting
+from ..lowering.decisions import Block, Decisions
+from ..lowering.first_stage import first_recipe
+from ..lowering.lower import build
 from ..problem.constraints import Constraints
-from ..problem.errors import NoPlanError, OutOfTimeError
 from ..strategies.rules import BUILT_IN, Strategy
+from ..support.errors import NoPlanError, OutOfTimeError
+from ..support.tables import total
 from .chains import search_chain, search_rounds
+from .fixed_stages import follow
 from .groups import search_groups
-from .rules import UNLIMITED
-from .scripts import follow
-from .sources import Starts
 from .walks import Found, Incumbent, OutOfTime, violations
 
 

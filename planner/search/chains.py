@@ -1,10 +1,10 @@
 """The search for one chain of stages that serves all outputs, in one round or in several."""
 
-from .bound import lower_bound_of
-from .floors import least_pass
-from .graph import FIRST_BEAM, explore
-from .rules import UNLIMITED, Rules
-from .sources import Source, Starts
+from ..analysis.bound import lower_bound_of
+from ..graph.growth import FIRST_BEAM, explore
+from ..graph.lower_bounds import least_pass
+from ..graph.prefixes import Source, Starts
+from ..graph.space import UNLIMITED, Rules
 from .walks import Incumbent, Walk
 
 BEAM = 2000

@@ -6,18 +6,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..layout.tables import total
-from ..plans.building import build
-from ..plans.decisions import Decisions, UnsuitedError
-from ..plans.drafts import Draft
-from ..plans.holdings import Holding
-from ..plans.starts import begin, group_depths
-from .arcs import END, ROOT, Arcs
-from .graph import StageGraph, explore
-from .rules import Rules
-from .solver import StageModel
-from .sources import Source, Starts
-from .states import States
+from ..graph.arcs import END, ROOT, Arcs
+from ..graph.growth import StageGraph, explore
+from ..graph.prefixes import Source, Starts
+from ..graph.space import Rules
+from ..graph.states import States
+from ..lowering.builder import Draft
+from ..lowering.decisions import Decisions, UnsuitedError
+from ..lowering.first_stage import begin, group_depths
+from ..lowering.lower import build
+from ..lowering.partials import Holding
+from ..solver.stage_model import StageModel
+from ..support.tables import total
 from .walks import Incumbent, chain_of
 
 _BEAM = 16

@@ -8,17 +8,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..layout.setting import Setting
-from ..layout.tables import ints
-from ..plans.building import build
-from ..plans.decisions import Block, Decisions, Start, Step, UnsuitedError
-from ..plans.drafts import Draft
-from ..plans.program import Program
-from .arcs import END, ROOT, Arcs
-from .graph import StageGraph
-from .rules import UNLIMITED
-from .solver import StageModel
-from .sources import Source, Starts
+from ..graph.arcs import END, ROOT, Arcs
+from ..graph.growth import StageGraph
+from ..graph.prefixes import Source, Starts
+from ..graph.space import UNLIMITED
+from ..layout.problem import Setting
+from ..lowering.builder import Draft
+from ..lowering.decisions import Block, Decisions, Start, Step, UnsuitedError
+from ..lowering.lower import build
+from ..lowering.program import Program
+from ..solver.stage_model import StageModel
+from ..support.tables import ints
 
 _SOLVER_ARCS = 1500
 _REFUSAL = 10  # the work of finding that a stage has too many transfers

@@ -12,7 +12,7 @@ from ...vertices.counting import ceil_div
 from ...vertices.dtypes import DType
 from ...vertices.operations import Op
 from ..layout.linear import even_split
-from ..layout.tables import Ints
+from ..support.tables import Ints
 
 _SHALLOW = 64  # a mean depth up to this goes straight to the output
 _LEAST_TASK = 64  # elements

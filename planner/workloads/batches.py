@@ -8,9 +8,9 @@ from dataclasses import replace
 from itertools import accumulate, pairwise
 from typing import Any
 
-from ..problem.errors import NoPlanError
-from ..problem.files import FilePath
-from ..problem.limits import MAX_JOINT, require_within
+from ..support.errors import NoPlanError
+from ..support.files import FilePath
+from ..support.limits import MAX_JOINT, require_within
 from .elementwise import elementwise_cycles
 from .items import Item, Workload
 from .reading import read_workload

@@ -4,7 +4,7 @@ import json
 from contextlib import suppress
 from importlib.metadata import version
 
-from ..problem.files import FilePath
+from ..support.files import FilePath
 from .tasks import Outcome
 
 _HEADER = b'{"format": "tilereduce-journal", "version": 1}\n'

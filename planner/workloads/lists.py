@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from ...vertices.counting import whole
-from ..problem.files import FilePath, naming, read_json, read_text, read_toml
-from ..problem.limits import require_within
 from ..problem.reduction import Reduction
+from ..support.files import FilePath, naming, read_json, read_text, read_toml
+from ..support.limits import require_within
 from .cells import whole_cell
 from .items import Item, Workload
 from .settings import SETTINGS, setting_names

@@ -12,9 +12,9 @@ from onnx import ModelProto, NodeProto, TensorProto
 from ...vertices.counting import whole
 from ...vertices.dtypes import DType
 from ...vertices.names import unknown
-from ..problem.files import FilePath, naming
-from ..problem.limits import MAX_ELEMENTS, require_within
 from ..problem.reduction import Reduction
+from ..support.files import FilePath, naming
+from ..support.limits import MAX_ELEMENTS, require_within
 from .items import Item, Workload, model_type
 from .onnx_operators import Node, Operator, find_operator
 from .onnx_shapes import STANDARD_DOMAINS, Scope, attributes, drop_weights, graphs_in, walk

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from ..problem.files import FilePath
+from ..support.files import FilePath
 from .results import as_cell
 from .sweeps import Point, Sweep
 from .tables import cell_text, label, printable

@@ -13,8 +13,8 @@ from typing import Self
 from tqdm import tqdm
 
 from ...vertices.counting import whole
-from ..problem.files import FilePath
-from ..problem.limits import require_within
+from ..support.files import FilePath
+from ..support.limits import require_within
 from .journal import Journal
 from .tasks import FAILED, Outcome, Task, perform
 

@@ -10,12 +10,12 @@ from typing import Any
 from ...model.target import Target
 from ...vertices.dtypes import parse_dtype
 from ...vertices.names import unknown
-from ..layout.setting import make_setting
+from ..layout.problem import make_setting
 from ..problem.constraints import Constraints
-from ..problem.files import read_json
 from ..problem.reduction import Reduction
 from ..problem.targets import resolve_target
 from ..strategies.rules import parse_strategy
+from ..support.files import read_json
 from .cells import flag_cell, real_cell, sizes_cell, whole_cell
 
 TARGET_FIELDS = tuple(field.name for field in fields(Target))

@@ -8,8 +8,8 @@ from itertools import islice, product
 from typing import Any
 
 from ...vertices.counting import listed
-from ..problem.files import FilePath
-from ..problem.limits import require_within
+from ..support.files import FilePath
+from ..support.limits import require_within
 from .batches import checked_settings, plan_workloads
 from .items import Item, Workload
 from .lists import MAX_ROWS

@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..layout.setting import make_setting
+from ..layout.problem import make_setting
 from ..problem.constraints import Constraints
-from ..problem.errors import NoPlanError
+from ..support.errors import NoPlanError
 from .settings import Problem
 
 Outcome: TypeAlias = dict[str, Any]
@@ -64,7 +64,7 @@ def perform(task: Task) -> Outcome:
 
 
 def _alone(problem: Problem) -> Outcome:
-    from ..search.api import compare
+    from ..api.planning import compare
 
     arguments = {name: value for name, value in vars(problem).items() if name != "strategy"}
     plans = compare(**arguments, strategies=tuple(dict.fromkeys((problem.strategy, "popops"))))
@@ -74,7 +74,7 @@ def _alone(problem: Problem) -> Outcome:
 
 
 def _jointly(problems: tuple[Problem, ...], schedule: str | None) -> Outcome:
-    from ..search.joint import plan_jointly
+    from ..api.joint import plan_jointly
 
     joint = plan_jointly(
         [problem.reduction for problem in problems],

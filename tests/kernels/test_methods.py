@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from support import shared_checker
 from tilereduce.model import Target
 from tilereduce.planner import Reduction, plan
-from tilereduce.planner.kernels.floors import pass_floor
+from tilereduce.planner.kernels.lower_bounds import pass_floor
 from tilereduce.planner.kernels.methods import Jobs, choose
-from tilereduce.planner.kernels.recipes import Recipe
+from tilereduce.planner.kernels.specs import Recipe
 from tilereduce.planner.kernels.tiles import reduce_boxes
 from tilereduce.planner.layout.boxes import Boxes
 

@@ -13,8 +13,9 @@ from types import SimpleNamespace
 import pytest
 
 from tilereduce.planner import STRATEGIES, Constraints, Linear, Reduction, Target, plan
+from tilereduce.planner.api import planning
 from tilereduce.planner.cli import main
-from tilereduce.planner.search import api, walks
+from tilereduce.planner.search import walks
 
 SMALL = "--shape 64,40 --axes 0 --tiles 16"
 KEYS = {"cycles", "lower_bound", "status", "strategy", "peak_bytes", "stages"}
@@ -265,7 +266,7 @@ def test_a_saved_plan_is_scored_again(run, data):
 )
 def test_an_unwritable_file_is_reported_before_the_search(run, monkeypatch, line, cause):
     Path("file").touch()
-    monkeypatch.setattr(api, "Planning", lambda *_: pytest.fail("the search began"))
+    monkeypatch.setattr(planning, "Planning", lambda *_: pytest.fail("the search began"))
     assert cause in run(f"{line} {SMALL}", 2).err
     assert os.listdir() == ["file"]
 

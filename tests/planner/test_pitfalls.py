@@ -5,7 +5,7 @@ import pytest
 
 from problems import NUMPY, TYPES, Problem, numpy_result, verify
 from tilereduce.planner import Constraints, NoPlanError, Reduction, Target, plan
-from tilereduce.planner.layout.setting import make_setting
+from tilereduce.planner.layout.problem import make_setting
 
 SMALL = Target.preset("mk2", tiles=16)
 LAYOUTS = ["linear", "free"]

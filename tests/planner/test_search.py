@@ -8,17 +8,17 @@ import pytest
 
 from problems import Problem, random_problem, verify
 from tilereduce.planner import Constraints, Reduction, Target, lower_bound, plan, stage_graph
-from tilereduce.planner.layout.setting import make_setting
-from tilereduce.planner.plans.building import build
-from tilereduce.planner.plans.decisions import Decisions, Start, Step
-from tilereduce.planner.plans.drafts import Draft
-from tilereduce.planner.plans.results import Plan
-from tilereduce.planner.plans.starts import begin
-from tilereduce.planner.search.graph import explore
-from tilereduce.planner.search.rules import Rules
-from tilereduce.planner.search.solver import StageModel
-from tilereduce.planner.search.sources import Source, Starts
+from tilereduce.planner.api.results import Plan
+from tilereduce.planner.graph.growth import explore
+from tilereduce.planner.graph.prefixes import Source, Starts
+from tilereduce.planner.graph.space import Rules
+from tilereduce.planner.layout.problem import make_setting
+from tilereduce.planner.lowering.builder import Draft
+from tilereduce.planner.lowering.decisions import Decisions, Start, Step
+from tilereduce.planner.lowering.first_stage import begin
+from tilereduce.planner.lowering.lower import build
 from tilereduce.planner.search.walks import chain_of
+from tilereduce.planner.solver.stage_model import StageModel
 
 SMALL = [  # partials, outputs, operation, type, tiles, sync
     (6, 3, "add", "float", 6, 0),

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from tilereduce.planner import Constraints, Reduction, Target, compare, plan
-from tilereduce.planner.plans.building import build
+from tilereduce.planner.lowering.lower import build
 
 
 def small(shape, axes, op="add", dtype="float", tiles=16, strategy="best", finish=None, **options):

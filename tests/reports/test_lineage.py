@@ -9,7 +9,7 @@ from tilereduce.planner import STRATEGIES, Reduction, Schedule, Target, plan
 from tilereduce.planner.reports import lineage
 from tilereduce.planner.reports.lineage import trace_output, tree_of
 from tilereduce.planner.reports.trees import tree_html
-from tilereduce.planner.schedules.schedule import Exchange
+from tilereduce.planner.steps.tables import Exchange
 
 
 def holders(schedule):

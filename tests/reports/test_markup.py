@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from tilereduce.planner import NoPlan, Reduction, plan
-from tilereduce.planner.plans.building import build
+from tilereduce.planner.lowering.lower import build
 from tilereduce.planner.replay import measure
 from tilereduce.planner.reports.html import report_page
 from tilereduce.planner.reports.maps import load_maps, memory_maps, tile_map

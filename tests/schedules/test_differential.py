@@ -7,9 +7,9 @@ from random import Random
 import pytest
 
 from support import shared, shared_checker
-from tilereduce.planner.problem.errors import CheckError
 from tilereduce.planner.replay import check
 from tilereduce.planner.schedules import load_schedule
+from tilereduce.planner.support.errors import CheckError
 
 from .samples import checked, compute, document, exchange, joint, mutated, priced, random_schedule, vertex
 

@@ -10,8 +10,8 @@ from random import Random
 import pytest
 
 from tilereduce.model import Target
-from tilereduce.planner.problem.files import read_json, read_text, read_toml, write_atomically
 from tilereduce.planner.problem.targets import resolve_target
+from tilereduce.planner.support.files import read_json, read_text, read_toml, write_atomically
 
 from .samples import JUNK, TARGET, damaged
 

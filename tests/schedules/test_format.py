@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from support import shared_checker
-from tilereduce.planner.problem.errors import CheckError
 from tilereduce.planner.replay import check
 from tilereduce.planner.schedules import JointSchedule, Kind, Schedule, load_schedule, schedule_from_dict
+from tilereduce.planner.support.errors import CheckError
 
 from .samples import JUNK, changed, checked, damaged, joint, priced, random_schedule, slots, two_tiles
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from tilereduce.model import Target
-from tilereduce.planner.problem.errors import CheckError
 from tilereduce.planner.replay import measure
 from tilereduce.planner.replay.arrays import row_keys
 from tilereduce.planner.schedules import schedule_from_dict
+from tilereduce.planner.support.errors import CheckError
 from tilereduce.vertices import Tile, strided_reduce
 
 from .samples import TARGET, checked, compute, document, exchange, joint, priced, region, two_tiles, vertex

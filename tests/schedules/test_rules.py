@@ -3,7 +3,7 @@
 import pytest
 
 from support import shared_checker
-from tilereduce.planner.problem.errors import CheckError
+from tilereduce.planner.support.errors import CheckError
 
 from .samples import changed, checked, compute, document, exchange, joint, priced, region, two_tiles, vertex
 

@@ -1,0 +1,168 @@
+"""When no plan exists: which constraints clash, and the nearest values that would work."""
+
+import math
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from ...vertices.counting import ceil_div
+from ..graph.prefixes import Starts
+from ..layout.problem import BUFFER_BYTES, Setting
+from ..lowering.program import Program
+from ..problem.constraints import Constraints, Pin, format_tiles
+from ..search.best import search_best
+from ..search.walks import OutOfTime
+from ..support.errors import NoPlanError
+
+Attempt = Callable[[Any], Program | None]
+_BOUNDLESS = 1 << 40
+_EXACT_UP_TO, _CLOSE = 1 << 13, 0.03  # larger values take long to try, and need only be so close
+
+
+def explain(setting: Setting, deadline: float | None) -> NoPlanError:
+    """The error for a setting in which the search found no plan."""
+
+    def attempt(values: Mapping[str, Any], ceiling: int | None = None) -> Program | None:
+        trial = replace(setting, constraints=Constraints(**values), ceiling=ceiling)
+        outcome = search_best(Starts(trial), deadline, first=True)
+        if not outcome.found and not outcome.complete:
+            raise OutOfTime
+        return outcome.found.program if outcome.found else None
+
+    def varying(name: str, others: Mapping[str, Any]) -> Attempt:
+        return lambda value: attempt({**others, name: value})
+
+    given = setting.constraints.given()
+    conflict, nearest = tuple(given), dict[str, Any]()
+    with suppress(OutOfTime):
+        subsets = (names for size in range(len(given)) for names in combinations(given, size))
+        conflict = next((names for names in subsets if not attempt({n: given[n] for n in names})), conflict)
+        if not conflict and (roomy := attempt({}, _BOUNDLESS)):
+            least = _least(
+                lambda size: attempt({}, size),
+                setting.target.bytes_per_tile,
+                roomy,
+                lambda p: p.peak_bytes,
+                _byte_grain(roomy),
+            )
+            nearest["bytes_per_tile"] = least
+        for name in conflict:
+            # Keep all the other constraints if that can work, and else those of the conflict.
+            for others in (given, {n: given[n] for n in conflict}):
+                if loose := attempt({**others, name: None}):
+                    nearest[name] = _LOOSEN[name](varying(name, others), given[name], loose)
+                    break
+    if not conflict:
+        conflict, given = ("bytes_per_tile",), {"bytes_per_tile": setting.target.bytes_per_tile}
+    clash = " and ".join(_shown(name, given[name]) for name in conflict) + " together" * (len(conflict) > 1)
+    advice = ", or ".join(_shown(name, value) for name, value in nearest.items())
+    return NoPlanError(
+        f"no plan meets {clash}" + f"; there is one with {advice}" * bool(advice), conflict, nearest
+    )
+
+
+def _least(
+    attempt: Attempt, fails: int, works: Program, needs: Callable[[Program], int], grain: int = 1
+) -> int:
+    """Bisects for the least value that works, given one that does not and a plan that `needs` more.
+
+    Only multiples of `grain` are tried.
+    """
+    low, tried, step = fails // grain, list[int](), 1
+    high = max(ceil_div(needs(works), grain), low + 1)
+    while high - low > 1 + high * _CLOSE * (high * grain > _EXACT_UP_TO):
+        # Small values are quick to refute, and a plan that is found often needs just the least.
+        guess = step % 4 == 0 and high * grain <= _EXACT_UP_TO
+        middle = high - 1 if guess else min((low + high) // 2, 4 * low + 64)
+        if found := attempt(middle * grain):
+            high = max(min(ceil_div(needs(found), grain), middle), low + 1)
+            tried.append(middle)
+        else:
+            low = middle
+        step += 1
+    return int(high if not tried or high in tried or attempt(high * grain) else tried[-1]) * grain
+
+
+def _byte_grain(program: Program) -> int:
+    """Live bytes are always a multiple of this."""
+    return math.gcd(BUFFER_BYTES, program.setting.target.message_bytes)
+
+
+def _stages(attempt: Attempt, given: int, works: Program) -> int:
+    return _least(attempt, given, works, lambda program: len(program.moves))
+
+
+def _fan_in(attempt: Attempt, given: int, works: Program) -> int:
+    return _least(
+        attempt, given, works, lambda program: max((move.factor for move in program.moves), default=1)
+    )
+
+
+def _temp_bytes(attempt: Attempt, given: int | tuple[int, ...], works: Program) -> int | tuple[int, ...]:
+    """With a number per tile, all are raised alike."""
+
+    def raised(more: int) -> int | tuple[int, ...]:
+        return given + more if isinstance(given, int) else tuple(limit + more for limit in given)
+
+    def needs(program: Program) -> int:
+        return int((program.temporary_bytes.max(axis=0) - given).max())
+
+    if isinstance(given, int):
+        return _least(attempt, given, works, lambda program: needs(program) + given, _byte_grain(works))
+    return raised(
+        _least(lambda more: attempt(raised(more)), 0, works, lambda p: needs(p) if p is works else _BOUNDLESS)
+    )
+
+
+def _tiles(attempt: Attempt, given: tuple[int, ...], works: Program) -> tuple[int, ...]:
+    """Adds the fewest of the lowest other tiles."""
+    others = np.setdiff1d(np.arange(works.setting.target.tiles), given).tolist()
+    count = _least(lambda count: attempt([*given, *others[:count]]), 0, works, lambda _: len(others))
+    return tuple(sorted([*given, *others[:count]]))
+
+
+def _pins(attempt: Attempt, given: tuple[Pin, ...], works: Program) -> tuple[Pin, ...]:
+    """Moves all pins towards a plan that works, as little as will do. Pins of stages that it lacks go."""
+    moves = works.moves
+    kept = [
+        (pin, moves[pin.stage - 1])
+        for pin in given
+        if pin.stage <= len(moves) and not moves[pin.stage - 1].closing
+    ]
+    gaps = [
+        abs(a - b) for pin, move in kept for a, b in ((pin.factor, move.factor), (pin.width, move.width)) if a
+    ]
+
+    def moved(by: int) -> tuple[Pin, ...]:
+        def toward(value: int | None, goal: int) -> int | None:
+            return value and min(max(goal, value - by), value + by)
+
+        return tuple(
+            Pin(pin.stage, toward(pin.factor, move.factor), toward(pin.width, move.width))
+            for pin, move in kept
+        )
+
+    most = max(gaps, default=0)
+    nearest = moved(_least(lambda by: attempt(moved(by)), -1, works, lambda _: most))
+    return nearest if attempt(nearest) else ()
+
+
+_LOOSEN: dict[str, Callable[[Attempt, Any, Program], Any]] = {
+    "max_stages": _stages,
+    "max_fan_in": _fan_in,
+    "max_temp_bytes": _temp_bytes,
+    "use_tiles": _tiles,
+    "pins": _pins,
+}
+
+
+def _shown(name: str, value: Any) -> str:
+    if name == "pins":
+        return f"pins {' '.join(map(str, value))}" if value else "no pins"
+    if name == "use_tiles":
+        return f"use_tiles {format_tiles(value) or 'none'}"
+    return f"{name} {min(value)} to {max(value)}, by tile" if isinstance(value, tuple) else f"{name} {value}"

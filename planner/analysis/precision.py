@@ -1,0 +1,76 @@
+"""How much of the result a plan's roundings can cost."""
+
+import math
+from dataclasses import dataclass
+
+from ...vertices.dtypes import DType
+from ...vertices.operations import Op
+from ..lowering.program import Program
+from ..steps.tables import Kind
+
+_ROUNDOFF = {DType.HALF: 2.0**-11, DType.FLOAT: 2.0**-24}
+_LARGEST_HALF = 65_504
+_RISKY_DEPTH = 32  # a chain this long of half roundings can cost over 1%
+_RELATIVE_TO = {
+    Op.ADD: "the sum of the inputs' magnitudes",
+    Op.SQUARE_ADD: "the result",
+    Op.MUL: "the result",
+    Op.LOG_ADD: "the largest magnitude among the inputs, the result and 1",
+}
+
+
+@dataclass(frozen=True)
+class Precision:
+    """At most `roundings` roundings lie between an input and its output. Unless a value overflows or
+    underflows, they change the result by at most `error_bound` times `relative_to`."""
+
+    roundings: int
+    error_bound: float
+    relative_to: str
+
+
+def precision_of(program: Program, rounds: int) -> Precision:
+    """Vertices compute in float, and round again when they store a half."""
+    reduction = program.setting.reduction
+    rounds_off = reduction.op in _RELATIVE_TO and reduction.dtype.floating
+    steps, halves = 0, 0
+    for one in program.passes[: math.ceil(len(program.passes) / rounds)] if rounds_off else []:
+        calls = one.calls
+        steps += int(calls.partials.max()) - 1
+        exact = (calls.kind == Kind.FILL) | ((calls.kind == Kind.CAST) & (reduction.dtype is DType.HALF))
+        halves += any(program.buffers[n] is DType.HALF for n in set(calls.dst[~exact].tolist()))
+    if rounds_off:
+        steps = min(steps, max(reduction.depth - 1, 0))
+        steps += (reduction.op is Op.SQUARE_ADD) + 2 * (reduction.scale is not None) + reduction.update
+    elif (
+        reduction.out_dtype.floating
+        and reduction.out_dtype is not reduction.dtype
+        and reduction.dtype.size == 4
+    ):
+        steps, halves = (0, 1) if reduction.out_dtype is DType.HALF else (1, 0)
+    counts = {DType.FLOAT: steps * (4 if reduction.op is Op.LOG_ADD else 1), DType.HALF: halves}
+    if (
+        rounds_off and reduction.op is Op.MUL
+    ):  # every rounding counts in a product, not only those of one chain
+        counts[DType.FLOAT] = reduction.depth
+        counts[DType.HALF] = reduction.depth if reduction.partials_type is DType.HALF else halves
+    growth = sum(count * math.log1p(_ROUNDOFF[dtype]) for dtype, count in counts.items())
+    return Precision(
+        steps + halves, math.expm1(min(growth, 700)), _RELATIVE_TO.get(reduction.op, "the result")
+    )
+
+
+def warnings_of(program: Program) -> tuple[str, ...]:
+    """What the user should know before trusting the result."""
+    reduction = program.setting.reduction
+    if (
+        reduction.partials_type is not DType.HALF
+        or reduction.op not in _RELATIVE_TO
+        or reduction.depth <= _RISKY_DEPTH
+    ):
+        return ()
+    loss = f"half partials can lose the result: they keep 11 bits of {reduction.depth:,} inputs an output"
+    if reduction.op.accumulates:
+        terms = "squares" if reduction.op is Op.SQUARE_ADD else "inputs"
+        loss += f", whose sum overflows once the {terms} average over {_LARGEST_HALF / reduction.depth:.3g}"
+    return (f"{loss}; use float partials",)

@@ -1,0 +1,1 @@
+"""Plans, and the functions that users call to get them."""

@@ -1,0 +1,70 @@
+"""What planning several reductions together returns."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from ...model.target import Target
+from ..lowering.joint import Overlay
+from ..lowering.lower import to_schedule
+from ..lowering.program import Cost, Move
+from ..problem.reduction import Reduction
+from ..schedules.schedule import JointSchedule
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class JointPlan:
+    """A plan for reductions that run together. `in_turn_cycles` is the sum of their best plans alone."""
+
+    status: str
+    lower_bound: int
+    in_turn_cycles: int
+    _overlay: Overlay
+
+    @property
+    def reductions(self) -> tuple[Reduction, ...]:
+        """What the plan computes."""
+        return tuple(program.setting.reduction for program in self._overlay.programs)
+
+    @property
+    def target(self) -> Target:
+        """The chip that it is counted on."""
+        return self._overlay.programs[0].setting.target
+
+    @property
+    def cycles(self) -> int:
+        """The count of the joint schedule."""
+        return self._overlay.cycles
+
+    @property
+    def peak_bytes(self) -> int:
+        """The most that is ever live on one tile."""
+        return self._overlay.peak_bytes
+
+    @property
+    def stages(self) -> tuple[Cost, ...]:
+        """The `sync`, `exchange` and `compute` cycles of each stage."""
+        return tuple(self._overlay.costs)
+
+    def schedule(self) -> JointSchedule:
+        """Every member's transfers and vertices, in the joint format."""
+        kinds = [isinstance(parts[0], Move) for parts in self._overlay.steps]
+        return JointSchedule(
+            self.cycles, tuple(to_schedule(one, kinds, self.cycles) for one in self._overlay.programs)
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The figures, for JSON."""
+        figures = {
+            name: getattr(self, name)
+            for name in ("status", "cycles", "in_turn_cycles", "lower_bound", "peak_bytes")
+        }
+        problems = [reduction.to_dict() for reduction in self.reductions]
+        return {
+            "strategy": "joint",
+            **figures,
+            "problems": problems,
+            "stages": [asdict(stage) for stage in self.stages],
+        }
+
+    def __repr__(self) -> str:
+        return f"<JointPlan of {len(self.reductions)}: {self.cycles} cycles, {self.in_turn_cycles} in turn>"

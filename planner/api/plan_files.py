@@ -1,0 +1,163 @@
+"""Plan files: a plan's problem and decisions as small JSON, to keep, edit and count again."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from difflib import get_close_matches
+from typing import Any
+
+from ...vertices.counting import ceil_div
+from ...vertices.names import unknown
+from ..layout.problem import Setting, is_named, make_setting
+from ..lowering.builder import Draft
+from ..lowering.decisions import Block, Decisions, Start, Step
+from ..lowering.first_stage import begin, with_block
+from ..lowering.partials import Holding
+from ..problem.constraints import Constraints, from_fields
+from ..problem.reduction import Reduction
+from ..problem.targets import TargetSpec, resolve_target
+from ..support.limits import MAX_EXCHANGES, require_within
+from ..support.tables import ints
+from ..support.values import shown
+
+FORMAT, VERSION = "tilereduce-plan", 1
+_REQUIRED = ("format", "version", "problem", "target", "layout", "decisions")
+_KEYS = (*_REQUIRED, "strategy", "cycles", "out_layout", "constraints")
+_MOST_GROUPS = 64
+_MOST_TASKS = 1 << 18
+_MOST_TRANSFERS = 5_000_000
+_FULL_STAGES = 8  # a whole plan may have this many times what one stage may
+
+
+def to_document(setting: Setting, decisions: Decisions, strategy: str, cycles: int) -> dict[str, Any]:
+    """The content of a plan file."""
+    assert setting.layout is not None
+    return {
+        "format": FORMAT,
+        "version": VERSION,
+        "strategy": strategy,
+        "cycles": cycles,
+        "problem": setting.reduction.to_dict(),
+        "target": setting.target.to_dict(),
+        "layout": setting.layout.spec,
+        "out_layout": setting.destination.spec,
+        "constraints": setting.constraints.to_dict(),
+        "decisions": asdict(decisions),
+    }
+
+
+def to_text(document: dict[str, Any]) -> str:
+    """JSON with a line for each key, and the decisions spread out for editing."""
+    lines = []
+    for key, value in document.items():
+        text = json.dumps(value, indent=2 if key == "decisions" else None)
+        lines.append(f'  "{key}": ' + text.replace("\n", "\n  "))
+    return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+def from_document(
+    document: Any, target: TargetSpec | None = None, **overrides: Any
+) -> tuple[Setting, Decisions, str]:
+    """The setting, the decisions and the strategy's name in a plan file, on its own target or on `target`."""
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise ValueError(f'not a plan file: it lacks "format": "{FORMAT}"')
+    if (version := document.get("version")) != VERSION or isinstance(version, bool):
+        raise ValueError(f"plan format version {shown(version)} is unknown; this reads version {VERSION}")
+    absent = [key for key in _KEYS if key not in document]
+    for key in document:  # other keys are the user's own, unless they look like a slip for one of ours
+        if key not in _KEYS and get_close_matches(key.lower(), absent, cutoff=0.8):
+            raise unknown("key", key, _KEYS)
+    for key in _REQUIRED:
+        if key not in document:
+            raise ValueError(f"the key {key!r} is missing")
+    if not isinstance(strategy := document.get("strategy", "saved"), str):
+        raise ValueError(f"strategy must be a name, not {shown(strategy)}")
+    if not isinstance(document["target"], dict):
+        raise ValueError("target must be an object")
+    own, decisions = resolve_target(document["target"]), _decisions(document["decisions"])
+    setting = make_setting(
+        from_fields(Reduction, "problem", document["problem"]),
+        resolve_target(own if target is None else target, **overrides),
+        _inline("layout", document["layout"]),
+        _inline("out_layout", document.get("out_layout", "free")),
+        from_fields(Constraints, "constraints", document.get("constraints", {})),
+    )
+    _require_countable(setting, decisions)
+    return setting, decisions, strategy
+
+
+def _inline(key: str, spec: object) -> object:
+    """A plan file is complete in itself: it never makes us open another file."""
+    if isinstance(spec, str) and not is_named(spec, output=key == "out_layout"):
+        raise ValueError(f"{key} must be a layout's name or the lists of a mapping, not {shown(spec)}")
+    return spec
+
+
+def _step(values: Any) -> Step:
+    if isinstance(values, dict) and "width" in values:
+        values = {"panel": values["width"], **values}
+    step: Step = from_fields(Step, "a stage", values)
+    return step
+
+
+def _decisions(values: Any) -> Decisions:
+    if not isinstance(values, dict):
+        raise ValueError("decisions must be an object")
+    chains, splits = values.get("chains", []), values.get("splits", [])
+    if not isinstance(chains, list | tuple) or not all(isinstance(chain, list | tuple) for chain in chains):
+        raise ValueError("chains must be a list that has a list of stages for each group")
+    if not isinstance(splits, list | tuple):
+        raise ValueError("splits must be a list of depths")
+    require_within("groups", max(len(chains), len(splits) + 1), _MOST_GROUPS)
+    parts = {
+        "start": from_fields(Start, "start", values.get("start", {})),
+        "chains": tuple(tuple(map(_step, chain)) for chain in chains),
+        "splits": tuple(splits),
+        "block": None if values.get("block") is None else from_fields(Block, "block", values["block"]),
+    }
+    decisions: Decisions = from_fields(Decisions, "decisions", values | parts)
+    if len(chains) > len(splits) + 1:
+        raise ValueError(
+            f"chains has {len(chains)} lists of stages, but splits makes groups for {len(splits) + 1}"
+        )
+    require_within("exchanges", decisions.rounds * sum(map(len, chains)), MAX_EXCHANGES)
+    return decisions
+
+
+def _require_countable(setting: Setting, decisions: Decisions) -> None:
+    """Refuses stages so fine that merely counting them would take minutes and gigabytes."""
+    if not setting.reduction.elements:
+        return
+    setting, rounds = with_block(setting, decisions.block), decisions.rounds
+    draft = begin(Draft.blank(setting), decisions.start, decisions.splits, rounds)
+    tiles, share = setting.target.tiles, 0.0
+    for holding, chain in zip(draft.holdings if draft else (), decisions.chains, strict=False):
+        if holding is None:
+            continue
+        limits = {"tasks": _MOST_TASKS, "transfers": max(_MOST_TRANSFERS, 4 * tiles**2) + len(holding.boxes)}
+        for stage, sizes in enumerate(_sizes(setting, holding, chain), 1):
+            for (what, limit), size in zip(limits.items(), sizes, strict=True):
+                share += rounds * size / limit
+                if size > limit:
+                    raise ValueError(
+                        f"stage {stage} has about {size:,} {what}, over the limit of {limit:,}; "
+                        "raise its width, panel or factor"
+                    )
+    if share > _FULL_STAGES:
+        raise ValueError("the plan has too many transfers to count; use fewer rounds or wider stages")
+
+
+def _sizes(setting: Setting, holding: Holding, chain: Sequence[Step]) -> Iterator[tuple[int, int]]:
+    """About how many tasks each stage has, and at least how many transfers."""
+    columns, depth, depths, widths = holding.columns, holding.depth, holding.boxes.depth, holding.boxes.width
+    alike, wanted = 1, setting.wanted  # each box stands for `alike` boxes
+    for n, step in enumerate(chain, 1):
+        factor, width, copies = min(step.factor, depth) if n < len(chain) else depth, step.width, 1.0
+        if n == len(chain) and wanted is not None and (step.direct or setting.reduction.update):
+            width, copies = columns, int(wanted.size.sum()) / setting.reduction.outputs
+        piece = min(width, step.panel) if 1 < step.panel < step.width and not holding.down else width
+        transfers = (ceil_div(depths, factor) * ceil_div(widths, piece)).sum(dtype=float) * alike * copies
+        tasks = ceil_div(depth, factor) * ceil_div(columns, width)
+        yield min(tasks, int(transfers)), int(transfers)
+        depth, span = ceil_div(depth, factor) * min(step.keep, factor), min(width, columns)
+        depths, widths, alike = ints([1]), ints([span]), depth * ceil_div(columns, span)

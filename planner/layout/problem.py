@@ -1,0 +1,246 @@
+"""Everything that a plan is made for, resolved and checked: the reduction and its surroundings."""
+
+import os
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...model.target import Target
+from ...vertices.counting import ceil_div, round_up, whole
+from ...vertices.dtypes import DType
+from ...vertices.names import unknown
+from ..problem.constraints import Constraints
+from ..problem.reduction import Reduction
+from ..support.errors import DoesNotFitError
+from ..support.limits import MAX_ELEMENTS
+from ..support.tables import Ints, ints
+from .grids import Grid, grid_layout, parse_settings
+from .layouts import Layout, from_ranges
+from .linear import even_split, linear_bounds
+from .mapping import read_mapping, to_lists
+from .ranges import Ranges
+
+BUFFER_BYTES = 8
+"""Buffers take memory in multiples of this."""
+_LAYOUTS = ["linear", "free", "partials", "grid:B0,B1,..."]
+_OUT_LAYOUTS = ["free", "linear", "tile:N", "consumers", "replicated"]
+
+
+@dataclass(frozen=True)
+class Linear:
+    """PopLibs' linear mapping with a grain or a least number of elements per tile of the caller's own."""
+
+    grain_size: int | None = None
+    min_elements_per_tile: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, least in (("grain_size", 1), ("min_elements_per_tile", 0)):
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, min(whole(name, getattr(self, name), least), MAX_ELEMENTS))
+
+    @classmethod
+    def parse(cls, text: str) -> "Linear":
+        """Reads `linear[:grain_size=N][:min_elements_per_tile=N]`."""
+        names = [field.name for field in fields(cls)]
+        settings: dict[str, Any] = parse_settings("linear", text.partition(":")[2], names)
+        return cls(**{name: int(word) if word.isdecimal() else word for name, word in settings.items()})
+
+    def __str__(self) -> str:
+        return "linear" + "".join(f":{name}={n}" for name, n in vars(self).items() if n is not None)
+
+    def bounds(self, elements: int, dtype: DType, target: Target) -> Ints:
+        """Tile `j` gets the elements from boundary `j` up to boundary `j + 1`."""
+        if self == Linear():
+            return linear_bounds(elements, dtype, target.tiles, target.tile)
+        grain = self.grain_size or target.tile.vector_width(dtype)
+        least = 128 // dtype.size if self.min_elements_per_tile is None else self.min_elements_per_tile
+        return even_split(elements, grain, target.tiles, max(1, least))
+
+
+@dataclass(frozen=True, eq=False)
+class Destination:
+    """Where the result must end: `free`, `consumers`, `replicated`, or on `ranges`."""
+
+    name: str
+    spec: object
+    ranges: Ranges | None = None
+
+    @property
+    def free(self) -> bool:
+        """Whether the result may stay wherever it is computed."""
+        return self.name == "free"
+
+    def wanted(self, layout: Layout, outputs: int) -> Ranges | None:
+        """The outputs that each tile must end with, as `layout` numbers them."""
+        if self.free:
+            return None
+        if self.name == "consumers":
+            return layout.boxes.outputs.united()
+        if self.ranges is None:
+            tiles = np.unique(layout.boxes.tile)
+            return Ranges.of(len(tiles), tile=tiles, hi=outputs)
+        return (layout.numbering().forward(self.ranges) if layout.numbering else self.ranges).united()
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """A reduction in its surroundings. `layout` is `None` while the planner is still free to choose it."""
+
+    reduction: Reduction
+    target: Target
+    layout: Layout | None
+    destination: Destination
+    constraints: Constraints
+    ceiling: int | None = None  # on peak bytes, under the target's memory
+
+    @property
+    def capacity(self) -> int:
+        """The most bytes that may be live on a tile."""
+        return self.target.bytes_per_tile if self.ceiling is None else self.ceiling
+
+    @cached_property
+    def wanted(self) -> Ranges | None:
+        """The outputs that each tile must end with, if the layouts settle that."""
+        if self.layout is None or not self.reduction.elements:
+            return None if self.destination.ranges is None else self.destination.ranges.united()
+        return self.destination.wanted(self.layout, self.reduction.outputs)
+
+    @cached_property
+    def input_bytes(self) -> Ints:
+        """The size of each tile's input buffer."""
+        if self.layout is None:
+            return np.zeros(self.target.tiles, np.int64)
+        return ints(
+            round_up(self.layout.elements(self.target.tiles) * self.reduction.dtype.size, BUFFER_BYTES)
+        )
+
+    @cached_property
+    def room(self) -> Ints:
+        """Bytes that each tile has for anything but its input."""
+        left, limit = self.capacity - self.input_bytes, self.constraints.max_temp_bytes
+        return left if limit is None else np.minimum(left, limit)
+
+    @cached_property
+    def tiles(self) -> Ints:
+        """The tiles that may work."""
+        if self.constraints.use_tiles is None:
+            return np.arange(self.target.tiles)
+        output = ints([]) if self.destination.ranges is None else self.destination.ranges.tile
+        return np.unique(
+            np.concatenate([ints(self.constraints.use_tiles), np.flatnonzero(self.input_bytes), output])
+        )
+
+
+def make_setting(
+    reduction: Reduction, target: Target, layout: Any, out_layout: Any, constraints: Constraints
+) -> Setting:
+    """Checks the arguments of `plan` against each other, and resolves the two layouts."""
+    if not isinstance(reduction, Reduction):
+        raise ValueError(f"the reduction must be a Reduction, not {type(reduction).__name__}")
+    if not isinstance(constraints, Constraints):
+        raise ValueError(f"the constraints must be a Constraints, not {type(constraints).__name__}")
+    if constraints.use_tiles and constraints.use_tiles[-1] >= target.tiles:
+        raise ValueError(
+            f"use_tiles has tile {constraints.use_tiles[-1]}, but the last tile is {target.tiles - 1}"
+        )
+    if isinstance(limits := constraints.max_temp_bytes, tuple) and len(limits) != target.tiles:
+        raise ValueError(f"max_temp_bytes has {len(limits)} numbers, but the target has {target.tiles} tiles")
+    _require_chip_holds(reduction, target)
+    resolved, destination = _layout(layout, reduction, target), _destination(out_layout, reduction, target)
+    setting = Setting(reduction, target, resolved, destination, constraints)
+    if resolved and (most := int(setting.input_bytes.max())) > target.bytes_per_tile:
+        raise DoesNotFitError(
+            f"layout {resolved.name} puts {most:,} bytes on tile {setting.input_bytes.argmax()}, which has "
+            f"{target.bytes_per_tile:,}; {_other_layout(reduction, target)}",
+            ("layout",),
+        )
+    return setting
+
+
+def _require_chip_holds(reduction: Reduction, target: Target) -> None:
+    for what, needed in (
+        ("input", reduction.elements * reduction.dtype.size),
+        ("result", reduction.outputs * reduction.out_dtype.size),
+    ):
+        if needed > (there := target.tiles * target.bytes_per_tile):
+            tiles = ceil_div(needed, target.bytes_per_tile)
+            raise DoesNotFitError(
+                f"the {what} needs {needed:,} bytes, and the target's {target.tiles:,} tiles have {there:,}; "
+                f"it takes at least {tiles:,} tiles",
+                ("tiles",),
+                {"tiles": tiles},
+            )
+
+
+def _other_layout(reduction: Reduction, target: Target) -> str:
+    most = int(np.diff(Linear().bounds(reduction.elements, reduction.dtype, target)).max())
+    if (size := round_up(most * reduction.dtype.size, BUFFER_BYTES)) > target.bytes_per_tile:
+        return "use more tiles"
+    return f"layout linear would fit, with {size:,} bytes on a tile"
+
+
+def _from_bounds(bounds: Ints) -> Ranges:
+    return Ranges.of(len(bounds) - 1, tile=np.arange(len(bounds) - 1), lo=bounds[:-1], hi=bounds[1:])
+
+
+def is_named(spec: str, output: bool = False) -> bool:
+    """Whether the text is a layout in itself, and so not a file's name."""
+    word = spec.strip().lower()
+    kind, colon, _ = word.partition(":")
+    if colon:
+        return kind in (("tile",) if output else ("grid", "linear"))
+    return word in (_OUT_LAYOUTS if output else _LAYOUTS)
+
+
+def _mapping(what: str, spec: Any, names: list[str], elements: int, tiles: int) -> tuple[str, object, Ranges]:
+    """The name, the form in a plan file, and the ranges of a mapping that is in a file or in lists."""
+    if isinstance(spec, str) and not os.path.isfile(spec) and not {".", os.sep} & set(spec):
+        raise unknown(f"{what} layout", spec, [*names, "a JSON file"])
+    ranges = read_mapping(spec, elements, tiles, what)
+    return f"a mapping of {len(ranges):,} range{'s' * (len(ranges) != 1)}", to_lists(ranges), ranges
+
+
+def _layout(spec: Any, reduction: Reduction, target: Target) -> Layout | None:
+    word = spec.strip().lower() if isinstance(spec, str) else ""
+    elements, dtype = reduction.elements, reduction.dtype
+    if word.startswith("grid:"):
+        spec = Grid.parse(word)
+    elif word.partition(":")[0] == "linear":
+        spec = Linear.parse(word)
+    if not elements and (word in ("free", "partials") or isinstance(spec, Grid | Linear)):
+        return from_ranges(word or str(spec), word or str(spec), reduction, Ranges.of(0))
+    if word == "free":
+        return None
+    if isinstance(spec, Linear):
+        return from_ranges(
+            str(spec), str(spec), reduction, _from_bounds(spec.bounds(elements, dtype, target))
+        )
+    if isinstance(spec, Grid):
+        return grid_layout(str(spec), reduction, spec, target.tiles)
+    if word == "partials":
+        if reduction.depth > target.tiles:
+            raise ValueError(
+                f"layout partials needs {reduction.depth:,} tiles, and the target has {target.tiles:,}; "
+                + _other_layout(reduction, target)
+            )
+        block = [1 if axis in reduction.axes else size for axis, size in enumerate(reduction.shape)]
+        return grid_layout(word, reduction, Grid(block), target.tiles)
+    name, saved, ranges = _mapping("input", spec, _LAYOUTS, elements, target.tiles)
+    return from_ranges(name, saved, reduction, ranges)
+
+
+def _destination(spec: Any, reduction: Reduction, target: Target) -> Destination:
+    word = spec.strip().lower() if isinstance(spec, str) else ""
+    outputs = reduction.outputs
+    if word in ("free", "consumers", "replicated"):
+        return Destination(word, word)
+    if word == "linear":
+        return Destination(word, word, _from_bounds(Linear().bounds(outputs, reduction.out_dtype, target)))
+    if word.startswith("tile:"):
+        number = word.removeprefix("tile:").strip()
+        if not (number.isascii() and number.isdigit() and len(number) < 10 and int(number) < target.tiles):
+            raise ValueError(f"output layout {spec!r} needs a tile from 0 to {target.tiles - 1}")
+        return Destination(word, word, Ranges.of(min(outputs, 1), tile=int(number), hi=outputs))
+    return Destination(*_mapping("output", spec, _OUT_LAYOUTS, outputs, target.tiles))

@@ -1,0 +1,71 @@
+"""The exchange that copies finished results to the tiles that want them."""
+
+import numpy as np
+
+from ...vertices.counting import round_up
+from ...vertices.dtypes import DType
+from ..kernels.passes import new_buffer
+from ..kernels.specs import per_word
+from ..layout.ranges import Ranges
+from ..steps.tables import Table
+from ..support.intervals import cut_at, overlaps
+from ..support.tables import Ints, classes, expand, offsets, total
+from .gathers import transfer_table
+from .program import Move, touches
+
+
+def deliver(
+    results: Ranges, wanted: Ranges, dtype: DType, buffers: list[DType], tiles: int
+) -> tuple[Move, Ranges]:
+    """The move, and where it leaves the `wanted` outputs. Whole words travel, and each is sent once."""
+    word, dst = per_word(dtype), new_buffer(buffers, dtype)
+    results = results[np.argsort(results.lo)].joined(in_memory=True)
+
+    # Many tiles may want the same range, so each different one, an order, is made up only once.
+    first_wanted, order_of = classes(wanted.lo, wanted.hi)
+    orders = wanted[first_wanted]
+    order, source = overlaps(orders.lo, orders.hi, results.lo, results.hi)
+    parts = results.narrowed(source, orders.lo[order], orders.hi[order])
+    first, end = parts.at // word * word, round_up(parts.at + parts.size, word)
+    at, size = offsets(order, end - first), total(order, end - first, len(orders))[order_of]
+    base = offsets(wanted.tile, size)
+
+    def for_each_tile(of_order: Ints) -> tuple[Ints, Ints]:
+        """Pairs every wanted range with the items of its order, which are sorted by order."""
+        counts = np.bincount(of_order, minlength=len(orders))
+        want, nth = expand(counts[order_of])
+        return want, (np.cumsum(counts) - counts)[order_of[want]] + nth
+
+    laid_out = parts.replace(tile=order, buffer=dst, at=at + parts.at - first).joined(in_memory=True)
+    want, item = for_each_tile(laid_out.tile)
+    arrived = laid_out[item].replace(tile=wanted.tile[want], at=laid_out.at[item] + base[want])
+
+    # Transfers are one multicast only if their source ranges are equal, so cut at the ends of all parts.
+    line = classes(results.tile, results.buffer)[1][source] * (int(end.max()) + 1)
+    part, lo, hi = cut_at(line + first, line + end, np.union1d(line + first, line + end))
+    sends = np.unique(lo, return_index=True)[1]
+    sender, count = parts.tile[part], hi - lo
+    sent = total(sender[sends], count[sends] * dtype.size, tiles)
+    receives = total(wanted.tile, np.bincount(order[part])[order_of], tiles)
+
+    def transfers() -> Table:
+        want, piece = for_each_tile(order[part])
+        src_at, shift = lo - line[part], (at - first)[part]
+        return transfer_table(
+            src_tile=sender[piece], src=parts.buffer[part][piece], src_at=src_at[piece], count=count[piece],
+            dst_tile=wanted.tile[want], dst=dst, dst_at=base[want] + (src_at + shift)[piece],
+        )  # fmt: skip
+
+    move = Move(
+        action="multicast the result" if receives.sum() > len(sends) else "copy the result",
+        factor=1,
+        width=int(total(wanted.tile, wanted.size, tiles).max()),
+        held=int(sent.max()) // dtype.size,
+        sent=sent,
+        received=total(wanted.tile, size * dtype.size, tiles),
+        messages=receives + total(sender[sends], 1, tiles),
+        touches=touches(parts.tile, parts.buffer, end, tiles) + touches(wanted.tile, dst, base + size, tiles),
+        transfers=transfers,
+        closing=True,
+    )
+    return move, arrived

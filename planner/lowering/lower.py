@@ -1,0 +1,119 @@
+"""From all of a plan's decisions to its program, and from a program to its schedule."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ..kernels.calls import Calls
+from ..layout.problem import Setting
+from ..layout.ranges import Ranges
+from ..problem.reduction import Reduction
+from ..schedules.schedule import Schedule
+from ..steps.tables import OUTPUT, RANGE, REGION, SLICE, TRANSFER, VERTEX, Compute, Exchange, Kind, Table
+from ..support.intervals import overlaps
+from ..support.tables import Ints, expand
+from .builder import Draft
+from .decisions import Decisions, UnsuitedError
+from .first_stage import begin, with_block, without_input
+from .program import Move, Program
+
+
+def build(
+    setting: Setting,
+    decisions: Decisions,
+    check: Callable[[], None] = lambda: None,
+    pools: Sequence[Ints] = (),
+) -> Program:
+    """The program that `decisions` describe. Raises `UnsuitedError` if they do not suit the setting.
+
+    `check` is called before each round, to stop the work by raising. `pools` may give each stage's tiles.
+    """
+    if not setting.reduction.elements:
+        return without_input(setting).program
+    setting = with_block(setting, decisions.block)
+    draft = Draft.blank(setting)
+    for which in range(decisions.rounds):
+        check()
+        started = begin(draft, decisions.start, decisions.splits, decisions.rounds, which)
+        if started is None:
+            raise UnsuitedError("raw input cannot travel, since the layout cuts through words; set keep to 1")
+        draft = started
+        chains = [
+            () if holding is None else decisions.chains[n] if n < len(decisions.chains) else ()
+            for n, holding in enumerate(draft.holdings)
+        ]
+        if any(holding and not chain for holding, chain in zip(draft.holdings, chains, strict=True)):
+            raise UnsuitedError(
+                "some outputs have partials on several tiles, but the plan has no stage for them"
+            )
+        for level in range(max(map(len, chains), default=0)):
+            steps = [
+                (chain[level], level == len(chain) - 1) if level < len(chain) else None for chain in chains
+            ]
+            draft = draft.advance(steps, pools[level] if level < len(pools) else None)
+    return draft.delivered().program
+
+
+def to_schedule(program: Program, kinds: list[bool] | None = None, cycles: int | None = None) -> Schedule:
+    """Lists every transfer and vertex. In a joint plan, `kinds` tells which steps are exchanges."""
+    setting, layout = program.setting, program.setting.layout
+    assert layout is not None
+    steps: list[Exchange | Compute] = []
+    for n, step in enumerate(program.steps):
+        if isinstance(step, Move):
+            steps.append(Exchange(step.transfers()))
+        elif step is None and kinds and kinds[n]:
+            steps.append(Exchange(np.empty(0, TRANSFER)))
+        else:
+            steps.append(_compute(step.calls if step else Calls.of(0), setting.reduction))
+    results = layout.numbering().backward(program.results) if layout.numbering else program.results
+    results = results[np.lexsort((results.lo, results.tile))].joined(in_memory=True)
+    if setting.destination.ranges is not None:
+        results = _in_order(results, setting.destination.ranges)
+    names = {"in" if n == 0 else f"t{n}": dtype for n, dtype in enumerate(program.buffers)}
+    count = program.cycles if cycles is None else cycles
+    inputs, outputs = _table(RANGE, layout.ranges()), _table(OUTPUT, results)
+    return Schedule(setting.target, setting.reduction, count, names, inputs, tuple(steps), outputs)
+
+
+def _in_order(results: Ranges, asked: Ranges) -> Ranges:
+    """The results cut and ordered as the output mapping lists them. What a tile lists twice, it gets once."""
+    if asked.size.sum() != results.size.sum():
+        return results
+    i, j = overlaps(*asked.keyed(), *results.keyed())
+    return results.narrowed(j, asked.lo[i], asked.hi[i])
+
+
+def _table(dtype: np.dtype[np.void], ranges: Ranges) -> Table:
+    table = np.empty(len(ranges), dtype)
+    for name in dtype.names or ():
+        table[name] = getattr(ranges, name)
+    return table
+
+
+def _compute(calls: Calls, reduction: Reduction) -> Compute:
+    general = calls.kind == Kind.REGIONS
+    call, nth = expand(np.where(general, 1, calls.repeat))
+    each, vertices = calls[call], np.zeros(len(call), VERTEX)
+    for name in ("tile", "worker", "kind", "op", "src", "dst", "outputs", "partials", "stride"):
+        vertices[name] = getattr(each, name)
+    vertices["src_at"], vertices["dst_at"] = (
+        each.src_at + nth * each.src_step,
+        each.dst_at + nth * each.dst_step,
+    )
+    vertices["outer"], vertices["update"] = 1, each.finishes * reduction.update
+    vertices["scale"] = np.where(
+        each.finishes, np.nan if reduction.scale is None else reduction.scale, np.nan
+    )
+
+    which, nth = expand(calls.repeat[general])
+    each, regions = calls[general][which], np.empty(len(which), REGION)
+    regions["vertex"], regions["outputs"] = np.flatnonzero(general[call])[which], each.outputs
+    regions["dst"], regions["dst_at"] = each.dst, each.dst_at + nth * each.dst_step
+    one_slice = each.stride == each.outputs
+    region, row = expand(np.where(one_slice, 1, each.partials))
+    slices = np.empty(len(region), SLICE)
+    slices["region"], slices["src"] = region, each.src[region]
+    slices["src_at"] = (each.src_at + nth * each.src_step)[region] + row * each.stride[region]
+    slices["count"] = (each.outputs * np.where(one_slice, each.partials, 1))[region]
+    return Compute(vertices, regions, slices)

@@ -1,0 +1,142 @@
+"""Partials that are ready to travel, seen as one matrix with a column per output that is still open."""
+
+import heapq
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...vertices.counting import round_up
+from ...vertices.dtypes import DType
+from ..kernels.calls import Calls
+from ..kernels.copies import copy_into_rows
+from ..kernels.passes import new_buffer
+from ..kernels.specs import Recipe, per_word
+from ..layout.boxes import Boxes, dense
+from ..layout.ranges import Ranges, Renumbering
+from ..support.intervals import clusters
+from ..support.tables import Ints, Mask, offsets, total
+
+
+@dataclass(frozen=True, eq=False)
+class Holding:
+    """`boxes` in a matrix of `depth` rows and `columns` columns. Cells that no box has count as the identity.
+
+    `numberings` lead from the layout's outputs to the columns. Boxes are cut for the exchange in whole words,
+    which lie along the rows of the matrix, or with `down` along its columns.
+    """
+
+    recipe: Recipe
+    boxes: Boxes
+    depth: int
+    columns: int
+    numberings: tuple[Renumbering, ...]
+    raw: bool = False
+    down: bool = False
+
+    @property
+    def word(self) -> int:
+        """Elements in a word."""
+        return per_word(self.recipe.src)
+
+    def held(self, tiles: int) -> Ints:
+        """Bytes that each tile sends when the whole holding travels."""
+        width, depth = self.boxes.width, self.boxes.depth
+        size = width * round_up(depth, self.word) if self.down else depth * round_up(width, self.word)
+        return total(self.boxes.tile, size * self.recipe.src.size, tiles)
+
+    def as_columns(self, outputs: Ranges) -> Ranges:
+        """The columns of those `outputs` that are in the matrix."""
+        for numbering in self.numberings:
+            outputs = numbering.forward(outputs)
+        return outputs
+
+    def spans(self, outputs: Ranges) -> Ranges:
+        """The columns that each tile must receive to compute its `outputs`: whole words of them."""
+        columns, word = self.as_columns(outputs), 1 if self.down else self.word
+        return columns.replace(lo=columns.lo // word * word, hi=round_up(columns.hi, word)).united()
+
+    def as_outputs(self, columns: Ranges) -> Ranges:
+        """The outputs that `columns` stand for. Padding drops out."""
+        for numbering in reversed(self.numberings):
+            columns = numbering.backward(columns)
+        return columns
+
+
+def hold_raw(recipe: Recipe, boxes: Boxes, depth: int) -> Holding | None:
+    """Raw input as a holding, or `None` if its boxes cut through words."""
+    word = per_word(recipe.src)
+    packed, numbering, columns = _pack(boxes, word)
+    if _on_words(packed, numbering, word).all():
+        return Holding(recipe, packed, depth, columns, (numbering,), raw=True)
+    ends = (boxes.r % word == 0) | ((boxes.q == 1) & (boxes.row + boxes.r == depth))
+    planes = (boxes.p * boxes.q * boxes.a == 1) | (boxes.sa % word == 0)
+    if (
+        (boxes.b == 1) & (boxes.sr == 1) & (boxes.at % word == 0) & (boxes.row % word == 0) & ends & planes
+    ).all():
+        packed, numbering, columns = _pack(boxes, 1)
+        return Holding(recipe, packed, depth, columns, (numbering,), raw=True, down=True)
+    return None
+
+
+def hold(
+    recipe: Recipe, boxes: Boxes, numberings: tuple[Renumbering, ...], buffers: list[DType]
+) -> tuple[Holding, Calls]:
+    """Simple boxes of partials as a holding, and the pass, mostly empty, that moves some onto whole words."""
+    word = per_word(recipe.src)
+    boxes, numbering, columns = _pack(boxes.by_row(), word)
+    ready, calls = _on_words(boxes, numbering, word), Calls.of(0)
+    if not ready.all():
+        runs = boxes[~ready].runs()
+        lead, dst = runs.lo % word, new_buffer(buffers, recipe.src)
+        length = round_up(lead + runs.size, word)
+        row = offsets(runs.tile, length)
+        calls = copy_into_rows(recipe, runs, recipe.src, dst, row, lead, length)
+        moved = dense(len(runs), (1, 1, 1, 1, length), tile=runs.tile, buffer=dst, at=row, out=runs.lo - lead)
+        boxes = Boxes.concat([boxes[ready], moved])
+    rows = stack_rows(boxes.out, boxes.out + boxes.width)
+    return Holding(
+        recipe, boxes.replace(row=rows), int(rows.max()) + 1, columns, (*numberings, numbering)
+    ), calls
+
+
+def stack_rows(lo: Ints, hi: Ints) -> Ints:
+    """Gives each interval the lowest row in which it meets no other, and so uses the fewest rows."""
+    member, first, end = clusters(lo, hi)
+    if (lo == first[member]).all() and (hi == end[member]).all():
+        return offsets(member, np.ones(len(lo), np.int64))
+    order = np.argsort(lo, kind="stable")
+    rows: list[int] = []
+    busy: list[tuple[int, int]] = []
+    free: list[int] = []
+    for begin, stop in zip(lo[order].tolist(), hi[order].tolist(), strict=True):
+        while busy and busy[0][0] <= begin:
+            heapq.heappush(free, heapq.heappop(busy)[1])
+        rows.append(heapq.heappop(free) if free else len(busy))
+        heapq.heappush(busy, (stop, rows[-1]))
+    placed = np.empty(len(lo), np.int64)
+    placed[order] = rows
+    return placed
+
+
+def _pack(boxes: Boxes, word: int) -> tuple[Boxes, Renumbering, int]:
+    """Renumbers the outputs to close the gaps, and to start each run of overlapping boxes on a word."""
+    member, lo, hi = clusters(boxes.out, boxes.out + boxes.width)
+    padded = round_up(hi - lo, word)
+    new = np.cumsum(padded) - padded
+    return (
+        boxes.replace(out=boxes.out + (new - lo)[member]),
+        Renumbering(lo, new, hi - lo),
+        int(new[-1] + hi[-1] - lo[-1]),
+    )
+
+
+def _on_words(boxes: Boxes, numbering: Renumbering, word: int) -> Mask:
+    """Which boxes have every row on whole words, in memory and in the matrix. Padding may end a row."""
+    if word == 1:
+        return np.ones(len(boxes), bool)
+    end = boxes.out + boxes.width
+    one_run = boxes.p * boxes.a == 1
+    rows = ((boxes.r == 1) | (boxes.sr % word == 0)) & ((one_run & (boxes.q == 1)) | (boxes.sa % word == 0))
+    ends = (boxes.b % word == 0) | (one_run & np.isin(end, numbering.new + numbering.size))
+    ready: Mask = (boxes.at % word == 0) & (boxes.out % word == 0) & rows & ends
+    return ready

@@ -1,0 +1,219 @@
+"""A plan's steps as sums per tile: enough to count its cycles and bytes exactly without listing transfers."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ...model.target import Target
+from ...vertices.counting import Count, round_up
+from ...vertices.dtypes import DType
+from ..kernels.calls import Calls
+from ..layout.problem import BUFFER_BYTES, Setting
+from ..layout.ranges import Ranges
+from ..steps.tables import Table
+from ..support.tables import Ints, highest, ints, total
+
+Touches = list[tuple[int, Ints]]
+"""Buffers, each with one past its highest element that a step uses on every tile."""
+
+
+def touches(tile: Ints, buffer: Count, end: Ints, tiles: int) -> Touches:
+    """The extents of the buffers that these places are in."""
+    buffer = np.broadcast_to(buffer, tile.shape)
+    return [(int(n), highest(tile, end * (buffer == n), tiles)) for n in np.flatnonzero(np.bincount(buffer))]
+
+
+def pass_cycles(target: Target, work: Ints) -> Ints:
+    """Each tile's cycles for a pass, from those of its workers. A tile without work pays nothing."""
+    slowest = work.max(axis=1)
+    return np.where(slowest > 0, target.launch_cycles + target.workers * slowest, 0)
+
+
+def exchange_cycles(target: Target, most_bytes: Count) -> Count:
+    """The cycles, beyond the sync, of an exchange in which the busiest tile sends or receives that much."""
+    return np.ceil(most_bytes / target.exchange_bytes_per_cycle).astype(np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Move:
+    """An exchange. `sent`, `received` and `messages` are per tile; the transfers are listed on request."""
+
+    action: str
+    factor: int
+    width: int
+    held: int
+    sent: Ints
+    received: Ints
+    messages: Ints
+    touches: Touches
+    transfers: Callable[[], Table]
+    closing: bool = False  # whether it only copies finished results
+
+    @staticmethod
+    def together(moves: Sequence["Move"]) -> "Move":
+        """Exchanges of different data, as one."""
+        if len(moves) == 1:
+            return moves[0]
+        return Move(
+            "; ".join(dict.fromkeys(move.action for move in moves)),
+            factor=max(move.factor for move in moves),
+            width=max(move.width for move in moves),
+            held=max(move.held for move in moves),
+            sent=_sum(move.sent for move in moves),
+            received=_sum(move.received for move in moves),
+            messages=_sum(move.messages for move in moves),
+            touches=[touch for move in moves for touch in move.touches],
+            transfers=lambda: np.concatenate([move.transfers() for move in moves]),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Pass:
+    """A compute pass."""
+
+    calls: Calls
+    target: Target
+
+    @cached_property
+    def work(self) -> Ints:
+        """Worker cycles, by tile and worker."""
+        calls, tiles, workers = self.calls, self.target.tiles, self.target.workers
+        return total(calls.tile * workers + calls.worker, calls.cycles, tiles * workers).reshape(
+            tiles, workers
+        )
+
+    @cached_property
+    def touches(self) -> Touches:
+        """The buffers read and written."""
+        calls, tiles = self.calls, self.target.tiles
+        return touches(calls.tile, calls.src, calls.src_end, tiles) + touches(
+            calls.tile, calls.dst, calls.dst_end, tiles
+        )
+
+
+@dataclass(frozen=True)
+class Cost:
+    """The cycles of one stage."""
+
+    sync: int = 0
+    exchange: int = 0
+    compute: int = 0
+
+    @property
+    def cycles(self) -> int:
+        """All three together."""
+        return self.sync + self.exchange + self.compute
+
+
+def stage_costs(target: Target, steps: Iterable[Sequence[Move | Pass]]) -> list[Cost]:
+    """The cost of each stage, when each step is given as the parts that run in it at the same time."""
+    costs: list[Cost] = []
+    busy = np.zeros(target.tiles, np.int64)
+    for parts in steps:
+        if moves := [part for part in parts if isinstance(part, Move)]:
+            most = max(_sum(move.sent for move in moves).max(), _sum(move.received for move in moves).max())
+            costs.append(Cost(target.sync_cycles, int(exchange_cycles(target, most))))
+            busy = np.zeros_like(busy)
+        else:
+            busy += pass_cycles(target, _sum(part.work for part in parts if isinstance(part, Pass)))
+            last = costs.pop() if costs else Cost()
+            costs.append(Cost(last.sync, last.exchange, int(busy.max())))
+    return costs
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """Steps on a setting whose layout is settled. `results` uses the layout's numbering of the outputs.
+
+    In a joint plan, a step is `None` where this program waits.
+    """
+
+    setting: Setting
+    buffers: tuple[DType, ...]
+    steps: tuple[Move | Pass | None, ...]
+    results: Ranges
+
+    @cached_property
+    def costs(self) -> list[Cost]:
+        """The cost of each stage."""
+        return stage_costs(self.setting.target, ([step] for step in self.steps if step))
+
+    @property
+    def cycles(self) -> int:
+        """The count of the schedule."""
+        return sum(cost.cycles for cost in self.costs)
+
+    @cached_property
+    def code_bytes(self) -> Ints:
+        """Exchange code on each tile."""
+        messages = [step.messages for step in self.steps if isinstance(step, Move)]
+        return (
+            _sum([np.zeros(self.setting.target.tiles, np.int64), *messages])
+            * self.setting.target.message_bytes
+        )
+
+    @cached_property
+    def temporary_bytes(self) -> Ints:
+        """Live bytes beyond the input, by step and tile. Step 0 is the time before the first."""
+        tiles, end, results = self.setting.target.tiles, len(self.steps), self.results
+        kept = touches(results.tile, results.buffer, results.at + results.size, tiles)
+        uses = [(0, kept)] * self.setting.reduction.update
+        uses += [(n, step.touches) for n, step in enumerate(self.steps, 1) if step] + [(end, kept)]
+        lives: dict[int, tuple[Count, Count, Count]] = {}
+        for step, touched in uses:
+            for buffer, extent in touched:
+                size, first, last = lives.get(buffer, (0, 0, 0))
+                lives[buffer] = (
+                    np.maximum(size, extent),
+                    np.where(size, first, step),
+                    np.where(extent, step, last),
+                )
+        lives.pop(0, None)
+        change, every = np.zeros((end + 2, tiles), np.int64), np.arange(tiles)
+        for buffer, (size, first, last) in lives.items():
+            size = round_up(size * self.buffers[buffer].size, BUFFER_BYTES)
+            change[first, every] += size
+            change[last + 1, every] -= size
+        return np.cumsum(change[:-1], axis=0) + self.code_bytes
+
+    @property
+    def peak_bytes(self) -> int:
+        """The most that is ever live on one tile."""
+        return int((self.temporary_bytes.max(axis=0) + self.setting.input_bytes).max())
+
+    @property
+    def excess(self) -> Ints:
+        """Per tile, the bytes by which it goes over its memory or the limit on temporaries, if positive."""
+        return ints(self.temporary_bytes.max(axis=0) - self.setting.room)
+
+    @property
+    def fits(self) -> bool:
+        """Whether no tile does."""
+        return bool(self.excess.max() <= 0)
+
+    @property
+    def stages(self) -> list[tuple[Move | None, list[Pass]]]:
+        """Each stage's exchange, which only the first may lack, and its passes."""
+        stages: list[tuple[Move | None, list[Pass]]] = []
+        for step in filter(None, self.steps):
+            if isinstance(step, Move) or not stages:
+                stages.append((step if isinstance(step, Move) else None, []))
+            if isinstance(step, Pass):
+                stages[-1][1].append(step)
+        return stages
+
+    @property
+    def moves(self) -> list[Move]:
+        """The exchanges."""
+        return [step for step in self.steps if isinstance(step, Move)]
+
+    @property
+    def passes(self) -> list[Pass]:
+        """The compute passes."""
+        return [step for step in self.steps if isinstance(step, Pass)]
+
+
+def _sum(arrays: Iterable[Ints]) -> Ints:
+    return ints(sum(arrays))

@@ -1,1 +1,0 @@
-"""From decisions to a counted program and its schedule, and the plan that users get."""

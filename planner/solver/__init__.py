@@ -1,0 +1,1 @@
+"""The CP-SAT model that chooses a plan's stages."""

@@ -1,0 +1,59 @@
+"""Arithmetic on many half-open intervals at once, each given as an array of starts and an array of ends."""
+
+import numpy as np
+
+from ...vertices.counting import Count
+from .tables import Ints, expand
+
+
+def overlaps(lo: Ints, hi: Ints, other_lo: Ints, other_hi: Ints) -> tuple[Ints, Ints]:
+    """Every pair (i, j) of an interval and an other interval that share a point. None may be empty."""
+    order = np.argsort(other_lo, kind="stable")
+    sorted_lo, sorted_hi = other_lo[order], other_hi[order]
+    end = np.searchsorted(sorted_lo, hi)
+    if (sorted_hi[1:] >= sorted_hi[:-1]).all():  # none is nested, so each interval meets a run of them
+        first = np.searchsorted(sorted_hi, lo, "right")
+        i, nth = expand(np.maximum(end - first, 0))
+        return i, order[first[i] + nth]
+    first = np.searchsorted(sorted_lo, lo)
+    i, nth = expand(end - first)
+    mine = np.argsort(lo, kind="stable")
+    after = np.searchsorted(lo[mine], other_lo, "right")
+    j, mth = expand(np.searchsorted(lo[mine], other_hi) - after)
+    return np.concatenate([i, mine[after[j] + mth]]), np.concatenate([order[first[i] + nth], j])
+
+
+def cut_at(lo: Ints, hi: Ints, cuts: Ints) -> tuple[Ints, Ints, Ints]:
+    """Cuts intervals at the sorted points `cuts`, which include their ends: (parent, lo, hi) per piece."""
+    first = np.searchsorted(cuts, lo)
+    parent, nth = expand(np.searchsorted(cuts, hi) - first)
+    return parent, cuts[first[parent] + nth], cuts[first[parent] + nth + 1]
+
+
+def cut_every(lo: Ints, hi: Ints, step: Count) -> tuple[Ints, Ints, Ints]:
+    """Cuts intervals at the multiples of `step`: (parent, lo, hi) per piece."""
+    step = np.broadcast_to(step, lo.shape)
+    first = lo // step
+    parent, nth = expand((hi - 1) // step - first + 1)
+    step = step[parent]
+    begin = (first[parent] + nth) * step
+    return parent, np.maximum(begin, lo[parent]), np.minimum(begin + step, hi[parent])
+
+
+def clusters(lo: Ints, hi: Ints, touching: bool = False) -> tuple[Ints, Ints, Ints]:
+    """Joins intervals that overlap (or just touch): each interval's cluster, and each cluster's lo and hi."""
+    order = np.argsort(lo, kind="stable")
+    reach = np.maximum.accumulate(hi[order])
+    new = np.ones(len(lo), bool)
+    new[1:] = lo[order][1:] >= reach[:-1] + touching
+    member = np.empty(len(lo), np.int64)
+    member[order] = np.cumsum(new) - 1
+    return member, lo[order][new], reach[np.roll(new, -1)]
+
+
+def subtract(lo: Ints, hi: Ints, other_lo: Ints, other_hi: Ints) -> tuple[Ints, Ints, Ints]:
+    """What no other interval covers of each interval: (parent, lo, hi) per piece."""
+    _, first, end = clusters(other_lo, other_hi, touching=True)
+    gap_lo, gap_hi = np.append(-1, end), np.append(first, np.iinfo(np.int64).max)
+    i, j = overlaps(lo, hi, gap_lo, gap_hi)
+    return i, np.maximum(lo[i], gap_lo[j]), np.minimum(hi[i], gap_hi[j])
