@@ -6,9 +6,9 @@ import networkx as nx
 
 from tilereduce.planner import Constraints, Reduction, Target, plan
 from tilereduce.planner.graph.growth import explore
-from tilereduce.planner.graph.prefixes import Starts
-from tilereduce.planner.graph.space import Rules
-from tilereduce.planner.layout.problem import make_setting
+from tilereduce.planner.graph.prefixes import PrefixCache
+from tilereduce.planner.graph.space import SearchSpace
+from tilereduce.planner.layout.problem import make_problem
 from tilereduce.planner.solver.stage_model import StageModel
 
 PROBLEMS = [
@@ -30,12 +30,12 @@ def _timed(function):
 def _row(depth: int, outputs: int, stages: int) -> list:
     reduction, constraints = Reduction((depth, outputs), 0, "add", "float"), Constraints(max_stages=stages)
     best, planning = _timed(lambda: plan(reduction, layout="partials", constraints=constraints))
-    setting = make_setting(reduction, Target(), "partials", "free", constraints)
-    graph, costing = _timed(lambda: explore(Rules(setting), Starts(setting).usual))
+    problem = make_problem(reduction, Target(), "partials", "free", constraints)
+    graph, costing = _timed(lambda: explore(SearchSpace(problem), PrefixCache(problem).usual))
     shortest, searching = _timed(
         lambda: nx.shortest_path_length(graph.to_networkx(), "start", "end", "cycles")
     )
-    solution, solving = _timed(lambda: StageModel(setting, [graph]).solve(SOLVER_SECONDS, effort=1e9))
+    solution, solving = _timed(lambda: StageModel(problem, [graph]).solve(SOLVER_SECONDS, effort=1e9))
     return [
         f"{depth:,} x {outputs:,}, {stages}",
         f"{len(graph.arcs):,}",

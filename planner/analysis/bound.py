@@ -19,7 +19,7 @@ from ...vertices.operations import TYPE_PAIRS, Op
 from ...vertices.tile import Tile
 from ..kernels.lower_bounds import floors
 from ..kernels.specs import reduce_costs
-from ..layout.problem import Setting
+from ..layout.problem import Problem
 from ..layout.ranges import Ranges
 from ..problem.reduction import Reduction
 from ..support.intervals import clusters
@@ -55,18 +55,18 @@ class _Spread:
     fetch_once: int = 0  # the most values that a tile must receive if there is only one exchange
 
 
-def lower_bound_of(setting: Setting) -> int:
-    """Cycles that no schedule with the setting's target and layouts can beat, whatever the constraints."""
-    reduction, target = setting.reduction, setting.target
+def lower_bound_of(problem: Problem) -> int:
+    """Cycles that no schedule with the problem's target and layouts can beat, whatever the constraints."""
+    reduction, target = problem.reduction, problem.target
     if not reduction.elements:
         if reduction.update or not reduction.outputs:
             return 0
         quickest = min(fill_cycles(dtype, n, target.tile) for dtype in REDUCE_TYPES for n in range(1, 9))
         return int(target.launch_cycles + target.workers * quickest)
     types = _types(reduction)
-    rates, spread = _rates(reduction.op, types, target.tile), _spread(setting)
+    rates, spread = _rates(reduction.op, types, target.tile), _spread(problem)
     per_value = min(dtype.size for dtype in types) / target.exchange_bytes_per_cycle
-    moving = _moving(setting, spread) * per_value
+    moving = _moving(problem, spread) * per_value
     syncs = target.sync_cycles * np.arange(_EXCHANGES + 2.0)
     if spread:
         fetched = spread.fetch * min(per_value, reduction.out_dtype.size / target.exchange_bytes_per_cycle)
@@ -76,7 +76,7 @@ def lower_bound_of(setting: Setting) -> int:
     if reduction.depth == 1:
         return math.ceil(float((syncs + moving).min()) + _converting(reduction, target, rates) - 1e-6)
 
-    once, often = _merging(setting, spread, rates)
+    once, often = _merging(problem, spread, rates)
     raw = np.zeros_like(moving)
     if spread:  # with one phase of merging, the input itself has to come together
         strays = reduction.outputs * (reduction.depth - spread.stack)
@@ -112,14 +112,14 @@ def _rates(op: Op, types: tuple[DType, ...], tile: Tile) -> _Rates:
     return _Rates(first, base, each, rate, row)
 
 
-def _spread(setting: Setting) -> _Spread | None:
-    if setting.layout is None:
+def _spread(problem: Problem) -> _Spread | None:
+    if problem.layout is None:
         return None
-    boxes, tiles, wanted = setting.layout.rotated, setting.target.tiles, setting.wanted
+    boxes, tiles, wanted = problem.layout.rotated, problem.target.tiles, problem.wanted
     held = boxes.outputs.united()
     member, lo, _ = clusters(*boxes.outputs.keyed())
-    stack = min(setting.reduction.depth, int(total(member, boxes.depth, len(lo)).max()))
-    elements, outputs = setting.layout.elements(tiles), total(held.tile, held.size, tiles)
+    stack = min(problem.reduction.depth, int(total(member, boxes.depth, len(lo)).max()))
+    elements, outputs = problem.layout.elements(tiles), total(held.tile, held.size, tiles)
     fullest = elements.argmax()
     facts = (
         int(outputs.sum()),
@@ -153,13 +153,13 @@ def _cells(least: int, most: int) -> tuple[Reals, Reals]:
     return np.append(least, tops[:-1] + 1), tops
 
 
-def _moving(setting: Setting, spread: _Spread | None) -> Reals:
+def _moving(problem: Problem, spread: _Spread | None) -> Reals:
     """Per number of exchanges, the least sum over them of the values that the busiest tile handles."""
-    moving, outputs = np.zeros(_EXCHANGES + 2), setting.reduction.outputs
+    moving, outputs = np.zeros(_EXCHANGES + 2), problem.reduction.outputs
     if spread is None or spread.pairs == outputs:
         return moving
     lo, hi = _cells(outputs, spread.pairs)
-    step = np.maximum(lo[:, None] - hi, 0) / np.minimum(setting.target.tiles, hi)
+    step = np.maximum(lo[:, None] - hi, 0) / np.minimum(problem.target.tiles, hi)
     reach = np.where(hi == spread.pairs, 0, np.inf)
     for count in range(_EXCHANGES + 1):
         moving[count] = reach[0]
@@ -179,9 +179,9 @@ def _phase(target: Target, rates: _Rates, merges: Count, left: Count, tiles: int
     return least
 
 
-def _merging(setting: Setting, spread: _Spread | None, rates: _Rates) -> tuple[Reals, Reals]:
+def _merging(problem: Problem, spread: _Spread | None, rates: _Rates) -> tuple[Reals, Reals]:
     """Per number of exchanges, the least compute if values are merged in one phase, and if in several."""
-    reduction, target = setting.reduction, setting.target
+    reduction, target = problem.reduction, problem.target
     elements, outputs = reduction.elements, reduction.outputs
     lo, hi = _cells(outputs, elements)
     step = _phase(target, rates, np.maximum(lo[:, None] - hi, 1), hi, target.tiles)
@@ -198,7 +198,7 @@ def _merging(setting: Setting, spread: _Spread | None, rates: _Rates) -> tuple[R
         np.full(_EXCHANGES + 2, max(step[-1, 0], writing + throughput)),
         np.full(_EXCHANGES + 2, np.inf),
     )
-    once[0] = max(once[0], first[0], _alone(setting, spread, rates))
+    once[0] = max(once[0], first[0], _alone(problem, spread, rates))
     one, several = first, np.full(len(hi), np.inf)
     for count in range(1, _EXCHANGES + 1):
         several = np.minimum(several, (np.minimum(one, several)[:, None] + step).min(axis=0))
@@ -217,9 +217,9 @@ def _chains(target: Target, rates: _Rates, depth: int) -> Reals:
     return times
 
 
-def _alone(setting: Setting, spread: _Spread | None, rates: _Rates) -> float:
+def _alone(problem: Problem, spread: _Spread | None, rates: _Rates) -> float:
     """The time of the fullest tile when nothing is exchanged, so that it finishes whole outputs."""
-    reduction, target = setting.reduction, setting.target
+    reduction, target = problem.reduction, problem.target
     outputs = spread.outputs if spread else -(-reduction.outputs // target.tiles)
     merges, opening = outputs * (reduction.depth - 1), target.launch_cycles + target.workers * rates.first
     busiest = -(-outputs // target.workers)

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ...vertices.counting import ceil_div
-from ..graph.prefixes import Starts
-from ..layout.problem import BUFFER_BYTES, Setting
+from ..graph.prefixes import PrefixCache
+from ..layout.problem import BUFFER_BYTES, Problem
 from ..lowering.program import Program
 from ..problem.constraints import Constraints, Pin, format_tiles
 from ..search.best import search_best
@@ -23,12 +23,12 @@ _BOUNDLESS = 1 << 40
 _EXACT_UP_TO, _CLOSE = 1 << 13, 0.03  # larger values take long to try, and need only be so close
 
 
-def explain(setting: Setting, deadline: float | None) -> NoPlanError:
-    """The error for a setting in which the search found no plan."""
+def explain(problem: Problem, deadline: float | None) -> NoPlanError:
+    """The error for a problem in which the search found no plan."""
 
     def attempt(values: Mapping[str, Any], ceiling: int | None = None) -> Program | None:
-        trial = replace(setting, constraints=Constraints(**values), ceiling=ceiling)
-        outcome = search_best(Starts(trial), deadline, first=True)
+        trial = replace(problem, constraints=Constraints(**values), ceiling=ceiling)
+        outcome = search_best(PrefixCache(trial), deadline, first=True)
         if not outcome.found and not outcome.complete:
             raise OutOfTime
         return outcome.found.program if outcome.found else None
@@ -36,7 +36,7 @@ def explain(setting: Setting, deadline: float | None) -> NoPlanError:
     def varying(name: str, others: Mapping[str, Any]) -> Attempt:
         return lambda value: attempt({**others, name: value})
 
-    given = setting.constraints.given()
+    given = problem.constraints.given()
     conflict, nearest = tuple(given), dict[str, Any]()
     with suppress(OutOfTime):
         subsets = (names for size in range(len(given)) for names in combinations(given, size))
@@ -44,7 +44,7 @@ def explain(setting: Setting, deadline: float | None) -> NoPlanError:
         if not conflict and (roomy := attempt({}, _BOUNDLESS)):
             least = _least(
                 lambda size: attempt({}, size),
-                setting.target.bytes_per_tile,
+                problem.target.bytes_per_tile,
                 roomy,
                 lambda p: p.peak_bytes,
                 _byte_grain(roomy),
@@ -57,7 +57,7 @@ def explain(setting: Setting, deadline: float | None) -> NoPlanError:
                     nearest[name] = _LOOSEN[name](varying(name, others), given[name], loose)
                     break
     if not conflict:
-        conflict, given = ("bytes_per_tile",), {"bytes_per_tile": setting.target.bytes_per_tile}
+        conflict, given = ("bytes_per_tile",), {"bytes_per_tile": problem.target.bytes_per_tile}
     clash = " and ".join(_shown(name, given[name]) for name in conflict) + " together" * (len(conflict) > 1)
     advice = ", or ".join(_shown(name, value) for name, value in nearest.items())
     return NoPlanError(
@@ -89,7 +89,7 @@ def _least(
 
 def _byte_grain(program: Program) -> int:
     """Live bytes are always a multiple of this."""
-    return math.gcd(BUFFER_BYTES, program.setting.target.message_bytes)
+    return math.gcd(BUFFER_BYTES, program.problem.target.message_bytes)
 
 
 def _stages(attempt: Attempt, given: int, works: Program) -> int:
@@ -120,7 +120,7 @@ def _temp_bytes(attempt: Attempt, given: int | tuple[int, ...], works: Program) 
 
 def _tiles(attempt: Attempt, given: tuple[int, ...], works: Program) -> tuple[int, ...]:
     """Adds the fewest of the lowest other tiles."""
-    others = np.setdiff1d(np.arange(works.setting.target.tiles), given).tolist()
+    others = np.setdiff1d(np.arange(works.problem.target.tiles), given).tolist()
     count = _least(lambda count: attempt([*given, *others[:count]]), 0, works, lambda _: len(others))
     return tuple(sorted([*given, *others[:count]]))
 

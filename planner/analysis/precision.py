@@ -31,7 +31,7 @@ class Precision:
 
 def precision_of(program: Program, rounds: int) -> Precision:
     """Vertices compute in float, and round again when they store a half."""
-    reduction = program.setting.reduction
+    reduction = program.problem.reduction
     rounds_off = reduction.op in _RELATIVE_TO and reduction.dtype.floating
     steps, halves = 0, 0
     for one in program.passes[: math.ceil(len(program.passes) / rounds)] if rounds_off else []:
@@ -62,7 +62,7 @@ def precision_of(program: Program, rounds: int) -> Precision:
 
 def warnings_of(program: Program) -> tuple[str, ...]:
     """What the user should know before trusting the result."""
-    reduction = program.setting.reduction
+    reduction = program.problem.reduction
     if (
         reduction.partials_type is not DType.HALF
         or reduction.op not in _RELATIVE_TO

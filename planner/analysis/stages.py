@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..kernels.calls import Calls
-from ..lowering.program import Cost, Move, Pass, Program
+from ..lowering.program import Cost, ExchangeLoad, Pass, Program
 from ..steps.tables import Kind
 
 
@@ -42,8 +42,8 @@ def stages_of(program: Program) -> tuple[Stage, ...]:
     )
 
 
-def _stage(program: Program, move: Move | None, passes: list[Pass], cost: Cost) -> Stage:
-    setting, vertices = program.setting, tuple(_vertices(one.calls) for one in passes)
+def _stage(program: Program, move: ExchangeLoad | None, passes: list[Pass], cost: Cost) -> Stage:
+    problem, vertices = program.problem, tuple(_vertices(one.calls) for one in passes)
     cycles = cost.sync, cost.exchange, cost.compute
     if move:
         return Stage(
@@ -55,7 +55,7 @@ def _stage(program: Program, move: Move | None, passes: list[Pass], cost: Cost) 
             vertices,
             *cycles,
         )
-    assert setting.layout is not None
+    assert problem.layout is not None
     kinds, busy = (
         {kind for counts in vertices for kind in counts},
         sum(one.work.sum(axis=1) for one in passes),
@@ -67,9 +67,9 @@ def _stage(program: Program, move: Move | None, passes: list[Pass], cost: Cost) 
         if kinds <= {"cast", "fill"}
         else "reduce on each tile"
     )
-    outputs = setting.layout.boxes.outputs.united() if setting.reduction.elements else program.results
+    outputs = problem.layout.boxes.outputs.united() if problem.reduction.elements else program.results
     inputs, width = (
-        setting.layout.elements(setting.target.tiles).max(),
+        problem.layout.elements(problem.target.tiles).max(),
         np.bincount(outputs.tile, outputs.size).max(),
     )
     return Stage(action, int(np.count_nonzero(busy)), int(inputs), 1, int(width), vertices, *cycles)

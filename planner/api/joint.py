@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ...vertices.counting import listed
-from ..layout.problem import make_setting
-from ..lowering.joint import Overlay, in_turn, side_by_side
+from ..layout.problem import make_problem
+from ..lowering.joint import JointProgram, in_turn, side_by_side
 from ..problem.constraints import Constraints
 from ..problem.reduction import Reduction
 from ..problem.targets import TargetSpec, resolve_target
@@ -45,12 +45,12 @@ def plan_jointly(
     if not count or len(starts) != count or len(ends) != count:
         raise ValueError("a joint plan needs at least one reduction, and a layout for each")
     require_within("reductions in a joint plan", count, MAX_JOINT)
-    settings = [
-        make_setting(*one, constraints) for one in zip(reductions, [chip] * count, starts, ends, strict=True)
+    problems = [
+        make_problem(*one, constraints) for one in zip(reductions, [chip] * count, starts, ends, strict=True)
     ]
-    alone = [Planning(setting, deadline) for setting in settings]
+    alone = [Planning(problem, deadline) for problem in problems]
     bests = [planning.plan() for planning in alone]
-    inputs = sum(_found(planning).program.setting.input_bytes for planning in alone)
+    inputs = sum(_found(planning).program.problem.input_bytes for planning in alone)
     if (most := int(np.max(inputs))) > chip.bytes_per_tile:
         raise DoesNotFitError(
             f"together the inputs put {most:,} bytes on a tile, which has {chip.bytes_per_tile:,}",
@@ -60,12 +60,12 @@ def plan_jointly(
     best, complete = _search(alone, deadline)
     if best is None:  # give each an equal share of what the inputs leave
         limit = np.minimum(
-            chip.bytes_per_tile - inputs, np.min([setting.room for setting in settings], axis=0)
+            chip.bytes_per_tile - inputs, np.min([problem.room for problem in problems], axis=0)
         )
         shared = Constraints(**{**constraints.given(), "max_temp_bytes": (limit // count).tolist()})
         with suppress(NoPlanError):
             best, complete = _search(
-                [Planning(replace(s, constraints=shared), deadline) for s in settings], deadline, constraints
+                [Planning(replace(s, constraints=shared), deadline) for s in problems], deadline, constraints
             )
     if best is None:
         raise NoPlanError(
@@ -84,18 +84,18 @@ def _found(planning: Planning) -> Found:
 
 def _search(
     alone: Sequence[Planning], deadline: float | None, constraints: Constraints | None = None
-) -> tuple[Overlay | None, bool]:
+) -> tuple[JointProgram | None, bool]:
     """The best of the candidates that fit, and whether there was time for them all."""
     programs, limits = (
         [_found(planning).program for planning in alone],
-        constraints or alone[0].setting.constraints,
+        constraints or alone[0].problem.constraints,
     )
     candidates, complete = [in_turn(programs), side_by_side(programs)], False
     with suppress(OutOfTime):
         candidates += (
             side_by_side(members)
             for members in divided(
-                [(one.starts, _found(one)) for one in alone], Incumbent(alone[0].setting, deadline)
+                [(one.starts, _found(one)) for one in alone], Incumbent(alone[0].problem, deadline)
             )
         )
         complete = True

@@ -4,9 +4,9 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from ...model.target import Target
-from ..lowering.joint import Overlay
+from ..lowering.joint import JointProgram
 from ..lowering.lower import to_schedule
-from ..lowering.program import Cost, Move
+from ..lowering.program import Cost, ExchangeLoad
 from ..problem.reduction import Reduction
 from ..schedules.schedule import JointSchedule
 
@@ -18,17 +18,17 @@ class JointPlan:
     status: str
     lower_bound: int
     in_turn_cycles: int
-    _overlay: Overlay
+    _overlay: JointProgram
 
     @property
     def reductions(self) -> tuple[Reduction, ...]:
         """What the plan computes."""
-        return tuple(program.setting.reduction for program in self._overlay.programs)
+        return tuple(program.problem.reduction for program in self._overlay.programs)
 
     @property
     def target(self) -> Target:
         """The chip that it is counted on."""
-        return self._overlay.programs[0].setting.target
+        return self._overlay.programs[0].problem.target
 
     @property
     def cycles(self) -> int:
@@ -47,7 +47,7 @@ class JointPlan:
 
     def schedule(self) -> JointSchedule:
         """Every member's transfers and vertices, in the joint format."""
-        kinds = [isinstance(parts[0], Move) for parts in self._overlay.steps]
+        kinds = [isinstance(parts[0], ExchangeLoad) for parts in self._overlay.steps]
         return JointSchedule(
             self.cycles, tuple(to_schedule(one, kinds, self.cycles) for one in self._overlay.programs)
         )

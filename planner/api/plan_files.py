@@ -8,11 +8,11 @@ from typing import Any
 
 from ...vertices.counting import ceil_div
 from ...vertices.names import unknown
-from ..layout.problem import Setting, is_named, make_setting
-from ..lowering.builder import Draft
-from ..lowering.decisions import Block, Decisions, Start, Step
+from ..layout.problem import Problem, is_named, make_problem
+from ..lowering.builder import ProgramBuilder
+from ..lowering.decisions import Block, Decisions, StageDecision, Start
 from ..lowering.first_stage import begin, with_block
-from ..lowering.partials import Holding
+from ..lowering.partials import PartialMatrix
 from ..problem.constraints import Constraints, from_fields
 from ..problem.reduction import Reduction
 from ..problem.targets import TargetSpec, resolve_target
@@ -29,19 +29,19 @@ _MOST_TRANSFERS = 5_000_000
 _FULL_STAGES = 8  # a whole plan may have this many times what one stage may
 
 
-def to_document(setting: Setting, decisions: Decisions, strategy: str, cycles: int) -> dict[str, Any]:
+def to_document(problem: Problem, decisions: Decisions, strategy: str, cycles: int) -> dict[str, Any]:
     """The content of a plan file."""
-    assert setting.layout is not None
+    assert problem.layout is not None
     return {
         "format": FORMAT,
         "version": VERSION,
         "strategy": strategy,
         "cycles": cycles,
-        "problem": setting.reduction.to_dict(),
-        "target": setting.target.to_dict(),
-        "layout": setting.layout.spec,
-        "out_layout": setting.destination.spec,
-        "constraints": setting.constraints.to_dict(),
+        "problem": problem.reduction.to_dict(),
+        "target": problem.target.to_dict(),
+        "layout": problem.layout.spec,
+        "out_layout": problem.destination.spec,
+        "constraints": problem.constraints.to_dict(),
         "decisions": asdict(decisions),
     }
 
@@ -57,8 +57,8 @@ def to_text(document: dict[str, Any]) -> str:
 
 def from_document(
     document: Any, target: TargetSpec | None = None, **overrides: Any
-) -> tuple[Setting, Decisions, str]:
-    """The setting, the decisions and the strategy's name in a plan file, on its own target or on `target`."""
+) -> tuple[Problem, Decisions, str]:
+    """The problem, the decisions and the strategy's name in a plan file, on its own target or on `target`."""
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError(f'not a plan file: it lacks "format": "{FORMAT}"')
     if (version := document.get("version")) != VERSION or isinstance(version, bool):
@@ -75,15 +75,15 @@ def from_document(
     if not isinstance(document["target"], dict):
         raise ValueError("target must be an object")
     own, decisions = resolve_target(document["target"]), _decisions(document["decisions"])
-    setting = make_setting(
+    problem = make_problem(
         from_fields(Reduction, "problem", document["problem"]),
         resolve_target(own if target is None else target, **overrides),
         _inline("layout", document["layout"]),
         _inline("out_layout", document.get("out_layout", "free")),
         from_fields(Constraints, "constraints", document.get("constraints", {})),
     )
-    _require_countable(setting, decisions)
-    return setting, decisions, strategy
+    _require_countable(problem, decisions)
+    return problem, decisions, strategy
 
 
 def _inline(key: str, spec: object) -> object:
@@ -93,10 +93,10 @@ def _inline(key: str, spec: object) -> object:
     return spec
 
 
-def _step(values: Any) -> Step:
+def _step(values: Any) -> StageDecision:
     if isinstance(values, dict) and "width" in values:
         values = {"panel": values["width"], **values}
-    step: Step = from_fields(Step, "a stage", values)
+    step: StageDecision = from_fields(StageDecision, "a stage", values)
     return step
 
 
@@ -124,18 +124,18 @@ def _decisions(values: Any) -> Decisions:
     return decisions
 
 
-def _require_countable(setting: Setting, decisions: Decisions) -> None:
+def _require_countable(problem: Problem, decisions: Decisions) -> None:
     """Refuses stages so fine that merely counting them would take minutes and gigabytes."""
-    if not setting.reduction.elements:
+    if not problem.reduction.elements:
         return
-    setting, rounds = with_block(setting, decisions.block), decisions.rounds
-    draft = begin(Draft.blank(setting), decisions.start, decisions.splits, rounds)
-    tiles, share = setting.target.tiles, 0.0
-    for holding, chain in zip(draft.holdings if draft else (), decisions.chains, strict=False):
-        if holding is None:
+    problem, rounds = with_block(problem, decisions.block), decisions.rounds
+    builder = begin(ProgramBuilder.blank(problem), decisions.start, decisions.splits, rounds)
+    tiles, share = problem.target.tiles, 0.0
+    for matrix, chain in zip(builder.matrices if builder else (), decisions.chains, strict=False):
+        if matrix is None:
             continue
-        limits = {"tasks": _MOST_TASKS, "transfers": max(_MOST_TRANSFERS, 4 * tiles**2) + len(holding.boxes)}
-        for stage, sizes in enumerate(_sizes(setting, holding, chain), 1):
+        limits = {"tasks": _MOST_TASKS, "transfers": max(_MOST_TRANSFERS, 4 * tiles**2) + len(matrix.boxes)}
+        for stage, sizes in enumerate(_sizes(problem, matrix, chain), 1):
             for (what, limit), size in zip(limits.items(), sizes, strict=True):
                 share += rounds * size / limit
                 if size > limit:
@@ -147,15 +147,17 @@ def _require_countable(setting: Setting, decisions: Decisions) -> None:
         raise ValueError("the plan has too many transfers to count; use fewer rounds or wider stages")
 
 
-def _sizes(setting: Setting, holding: Holding, chain: Sequence[Step]) -> Iterator[tuple[int, int]]:
+def _sizes(
+    problem: Problem, matrix: PartialMatrix, chain: Sequence[StageDecision]
+) -> Iterator[tuple[int, int]]:
     """About how many tasks each stage has, and at least how many transfers."""
-    columns, depth, depths, widths = holding.columns, holding.depth, holding.boxes.depth, holding.boxes.width
-    alike, wanted = 1, setting.wanted  # each box stands for `alike` boxes
+    columns, depth, depths, widths = matrix.columns, matrix.depth, matrix.boxes.depth, matrix.boxes.width
+    alike, wanted = 1, problem.wanted  # each box stands for `alike` boxes
     for n, step in enumerate(chain, 1):
         factor, width, copies = min(step.factor, depth) if n < len(chain) else depth, step.width, 1.0
-        if n == len(chain) and wanted is not None and (step.direct or setting.reduction.update):
-            width, copies = columns, int(wanted.size.sum()) / setting.reduction.outputs
-        piece = min(width, step.panel) if 1 < step.panel < step.width and not holding.down else width
+        if n == len(chain) and wanted is not None and (step.direct or problem.reduction.update):
+            width, copies = columns, int(wanted.size.sum()) / problem.reduction.outputs
+        piece = min(width, step.panel) if 1 < step.panel < step.width and not matrix.down else width
         transfers = (ceil_div(depths, factor) * ceil_div(widths, piece)).sum(dtype=float) * alike * copies
         tasks = ceil_div(depth, factor) * ceil_div(columns, width)
         yield min(tasks, int(transfers)), int(transfers)

@@ -10,9 +10,9 @@ from ...vertices.counting import listed, whole
 from ..analysis.bound import lower_bound_of
 from ..analysis.conflicts import explain
 from ..graph.growth import explore
-from ..graph.prefixes import Starts
-from ..graph.space import UNLIMITED, Rules
-from ..layout.problem import Setting, make_setting
+from ..graph.prefixes import PrefixCache
+from ..graph.space import UNLIMITED, SearchSpace
+from ..layout.problem import Problem, make_problem
 from ..lowering.lower import build
 from ..problem.constraints import Constraints
 from ..problem.reduction import Reduction
@@ -44,11 +44,11 @@ def deadline_of(time_limit: float | None) -> float | None:
 
 
 class Planning:
-    """The searches for one setting, which share their starts, their best plan and their bound."""
+    """The searches for one problem, which share their starts, their best plan and their bound."""
 
-    def __init__(self, setting: Setting, deadline: float | None) -> None:
-        self.setting, self.deadline, self.starts = setting, deadline, Starts(setting)
-        self.bound = lower_bound_of(setting)
+    def __init__(self, problem: Problem, deadline: float | None) -> None:
+        self.problem, self.deadline, self.starts = problem, deadline, PrefixCache(problem)
+        self.bound = lower_bound_of(problem)
         self._best: Outcome | NoPlanError | None = None
 
     def best(self) -> Outcome:
@@ -57,7 +57,7 @@ class Planning:
             self._best = outcome = search_best(self.starts, self.deadline)
             if not outcome.found:
                 late = OutOfTimeError("no plan was found in time; raise the time limit")
-                self._best = explain(self.setting, self.deadline) if outcome.complete else late
+                self._best = explain(self.problem, self.deadline) if outcome.complete else late
         if isinstance(self._best, NoPlanError):
             raise self._best
         return self._best
@@ -66,13 +66,13 @@ class Planning:
         """The strategy's plan, or the best."""
         if strategy is None:
             return self.result("best", self.best())
-        starts, block = settle(self.starts, None if self.setting.layout else self.best().found)
+        starts, block = settle(self.starts, None if self.problem.layout else self.best().found)
         return self.result(strategy.name, search_strategy(strategy, starts, block, self.deadline))
 
     def result(self, name: str, outcome: Outcome) -> Plan:
         """The outcome as a plan."""
         if (found := outcome.found) is None:
-            raise explain(self.setting, self.deadline)
+            raise explain(self.problem, self.deadline)
         status = "complete" if outcome.complete else "stopped"
         return Plan(name, status, self.bound, found.decisions, found.program, outcome.estimate)
 
@@ -112,13 +112,13 @@ def compare(
     With the layout `free`, all use the layout that `best` chose.
     """
     names = [strategies] if isinstance(strategies, str) else listed("the strategies", strategies)
-    if not (rules := [parse_strategy(name) for name in names]):
+    if not (space := [parse_strategy(name) for name in names]):
         raise ValueError("there are no strategies to compare")
     planning, plans = (
         Planning(_setting(reduction, target, layout, out_layout, constraints), None),
         Comparison(),
     )
-    for rule in rules:
+    for rule in space:
         planning.deadline = deadline_of(time_limit)
         try:
             plans.append(planning.plan(rule))
@@ -139,13 +139,15 @@ def pareto_front(
 
     Each is the quickest under a ceiling on peak bytes, which falls by a tenth of the temporaries at a time.
     """
-    setting = _setting(reduction, target, layout, out_layout, constraints)
-    planning = Planning(setting, deadline_of(time_limit))
+    problem = _setting(reduction, target, layout, out_layout, constraints)
+    planning = Planning(problem, deadline_of(time_limit))
     front = [planning.plan()]
     for _ in range(_FRONT_STEPS):
         last = front[-1]
         for step in dict.fromkeys([max(1, last.temp_bytes // 10), 1]):
-            outcome = search_best(Starts(replace(setting, ceiling=last.peak_bytes - step)), planning.deadline)
+            outcome = search_best(
+                PrefixCache(replace(problem, ceiling=last.peak_bytes - step)), planning.deadline
+            )
             if outcome.found or not outcome.complete:
                 break
         if outcome.found:
@@ -177,12 +179,12 @@ def stage_graph(
 
     Paths from "start" to "end" are plans of one round and one group; an edge's weight is its `cycles`.
     """
-    setting = _setting(reduction, target, layout, out_layout, constraints)
+    problem = _setting(reduction, target, layout, out_layout, constraints)
     if not reduction.elements:
         raise ValueError("a reduction without elements has no stages")
-    planning, rules = Planning(setting, None), Rules(setting)
+    planning, space = Planning(problem, None), SearchSpace(problem)
     limit = min(planning.plan().cycles if limit is None else whole("limit", limit), UNLIMITED)
-    return explore(rules, planning.starts.within(rules, limit, cramped=False), limit).to_networkx()
+    return explore(space, planning.starts.within(space, limit, memory_pruned=False), limit).to_networkx()
 
 
 def load_plan(path: FilePath, target: TargetSpec | None = None, **overrides: Any) -> Plan:
@@ -192,14 +194,14 @@ def load_plan(path: FilePath, target: TargetSpec | None = None, **overrides: Any
     """
     document = read_json(path)
     with naming(path):
-        setting, decisions, strategy = from_document(document, target, **overrides)
-        program = build(setting, decisions)
+        problem, decisions, strategy = from_document(document, target, **overrides)
+        program = build(problem, decisions)
     if broken := violations(program):
         raise NoPlanError(f"the saved plan does not fit: {'; '.join(broken.values())}", tuple(broken))
-    return Plan(strategy, "complete", lower_bound_of(setting), decisions, program)
+    return Plan(strategy, "complete", lower_bound_of(problem), decisions, program)
 
 
 def _setting(
     reduction: Reduction, target: TargetSpec, layout: Any, out_layout: Any, constraints: Constraints
-) -> Setting:
-    return make_setting(reduction, resolve_target(target), layout, out_layout, constraints)
+) -> Problem:
+    return make_problem(reduction, resolve_target(target), layout, out_layout, constraints)

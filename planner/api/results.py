@@ -39,23 +39,23 @@ class Plan:
     @property
     def reduction(self) -> Reduction:
         """What the plan computes."""
-        return self._program.setting.reduction
+        return self._program.problem.reduction
 
     @property
     def target(self) -> Target:
         """The chip that it is counted on."""
-        return self._program.setting.target
+        return self._program.problem.target
 
     @property
     def layout(self) -> str:
         """Where the input starts, in words. For `free`, what the planner chose."""
-        layout = self._program.setting.layout
+        layout = self._program.problem.layout
         return layout.name if layout else "free"
 
     @property
     def out_layout(self) -> str:
         """Where the result ends, in words."""
-        return self._program.setting.destination.name
+        return self._program.problem.destination.name
 
     @property
     def cycles(self) -> int:
@@ -115,7 +115,7 @@ class Plan:
     def save(self, path: FilePath) -> None:
         """Writes the problem and the decisions, which `load_plan` reads."""
         write_atomically(
-            path, to_text(to_document(self._program.setting, self.decisions, self.strategy, self.cycles))
+            path, to_text(to_document(self._program.problem, self.decisions, self.strategy, self.cycles))
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -133,7 +133,7 @@ class Plan:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles the decisions, so that plans pass between processes."""
-        document = to_document(self._program.setting, self.decisions, self.strategy, self.cycles)
+        document = to_document(self._program.problem, self.decisions, self.strategy, self.cycles)
         return _restored, (document, self.status, self.lower_bound, self.estimate)
 
     def __repr__(self) -> str:
@@ -151,8 +151,8 @@ class Plan:
 
 
 def _restored(document: dict[str, Any], status: str, bound: int, estimate: int | None) -> Plan:
-    setting, decisions, strategy = from_document(document)
-    return Plan(strategy, status, bound, decisions, build(setting, decisions), estimate)
+    problem, decisions, strategy = from_document(document)
+    return Plan(strategy, status, bound, decisions, build(problem, decisions), estimate)
 
 
 @dataclass(frozen=True)

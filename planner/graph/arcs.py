@@ -7,12 +7,12 @@ ROOT = END = -1
 
 
 class Arcs(Rows):
-    """Stages from state `src` to state `dst`. Those from `ROOT` are `source`'s start, or a free layout's."""
+    """Stages from state `src` to state `dst`. Those from `ROOT` are `prefix`'s start, or a free layout's."""
 
     src = Column(ROOT)
     dst = Column(END)
     level = Column()
-    source = Column(-1)
+    prefix = Column(-1)
     factor = Column(1)
     width = Column(1)
     panel = Column(1)

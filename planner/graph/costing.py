@@ -9,13 +9,13 @@ import numpy as np
 from ...vertices.counting import Count, ceil_div, round_up
 from ...vertices.tile import WORD_BYTES
 from ..kernels.methods import Jobs, best, options
-from ..kernels.specs import Recipe, lanes, per_word
+from ..kernels.specs import KernelSpec, lanes, per_word
 from ..layout.boxes import Boxes
 from ..layout.problem import BUFFER_BYTES
 from ..lowering.program import exchange_cycles
 from ..support.tables import Column, Ints, Mask, Rows, ints
 from .arcs import Arcs
-from .space import MOST_TRANSFERS, Rules, Wire
+from .space import MOST_TRANSFERS, PartialFormat, SearchSpace
 from .states import KEEPS, Sizes, States
 
 
@@ -36,8 +36,8 @@ class _Tasks(Rows):
 class _Stages:
     """Candidate stages, row for row. At `level` 0 they are free layouts, which need no exchange."""
 
-    rules: Rules
-    wire: Wire
+    space: SearchSpace
+    form: PartialFormat
     level: int
     state: States
     sizes: Sizes
@@ -63,10 +63,8 @@ class _Stages:
     @cached_property
     def result(self) -> Ints:
         """Bytes that a task leaves."""
-        recipe, columns = self.wire.recipe, np.minimum(self.sizes.width, self.state.columns)
-        return ints(
-            columns * np.where(self.sizes.final, recipe.goal.size, self.tasks.keep * recipe.partial.size)
-        )
+        spec, columns = self.form.spec, np.minimum(self.sizes.width, self.state.columns)
+        return ints(columns * np.where(self.sizes.final, spec.goal.size, self.tasks.keep * spec.partial.size))
 
     @cached_property
     def count(self) -> Ints:
@@ -76,18 +74,18 @@ class _Stages:
     @cached_property
     def messages(self) -> Ints:
         """At most as many as a task receives."""
-        wire, f, panel, pitch = self.wire, self.sizes.factor, self.tasks.panel, self.tasks.pitch
-        down = np.where((pitch == wire.run_width) & (pitch == panel), ceil_div(f, wire.run_rows), f)
-        return ints(ceil_div(self.sizes.width, np.minimum(panel, wire.run_width)) * down * (self.level > 0))
+        form, f, panel, pitch = self.form, self.sizes.factor, self.tasks.panel, self.tasks.pitch
+        down = np.where((pitch == form.run_width) & (pitch == panel), ceil_div(f, form.run_rows), f)
+        return ints(ceil_div(self.sizes.width, np.minimum(panel, form.run_width)) * down * (self.level > 0))
 
     def jobs(self) -> list[Jobs]:
         """The box of a full task, of one in the last band, and of one in the last piece."""
         free, f, pitch = not self.level, self.sizes.factor, self.tasks.pitch
-        word, workers = 1 if free else per_word(self.wire.recipe.src), self.rules.setting.target.workers
+        word, workers = 1 if free else per_word(self.form.spec.src), self.space.problem.target.workers
 
         def boxes(rows: Ints, b: Ints, sr: Ints) -> Jobs:
             shape = Boxes.of(len(rows), a=self.panels, r=rows, b=b, sa=round_up(rows * sr, word), sr=sr)
-            return Jobs.from_boxes(shape.tidied(), self.wire.recipe.src, workers)
+            return Jobs.from_boxes(shape.tidied(), self.form.spec.src, workers)
 
         b = np.minimum(self.tasks.panel, self.state.columns)
         full, edge = boxes(f, b, pitch), np.where(self.panels == 1, self.narrow, b)
@@ -95,58 +93,60 @@ class _Stages:
         if not free:  # the last piece is padded to the width of the others
             return [full, short]
         columns = Boxes.of(len(f), a=edge, r=f, b=1, sa=f, sr=1).tidied()
-        turned = Jobs.from_boxes(columns, self.wire.recipe.src, workers)
+        turned = Jobs.from_boxes(columns, self.form.spec.src, workers)
         return [full, short, Jobs(np.where(self.tasks.turned, turned.data, boxes(f, edge, edge).data))]
 
     def copy(self) -> Count:
         """The most bytes that a tile sends or receives in the copy after a final stage."""
-        setting, state, free = self.rules.setting, self.state, not self.level
-        if setting.destination.free or (free and setting.destination.name == "consumers"):
+        problem, state, free = self.space.problem, self.state, not self.level
+        if problem.destination.free or (free and problem.destination.name == "consumers"):
             return 0
         in_words = state.want // self.sizes.width * round_up(self.result, WORD_BYTES)
-        most = np.maximum(np.maximum(state.want * setting.reduction.out_dtype.size, in_words), self.result)
+        most = np.maximum(np.maximum(state.want * problem.reduction.out_dtype.size, in_words), self.result)
         stays = (self.sizes.direct == 1) | (
-            (self.count == 1) & (free and setting.destination.name == "replicated")
+            (self.count == 1) & (free and problem.destination.name == "replicated")
         )
-        return self.sizes.final * np.maximum(np.where(stays, 0, most * self.rules.rounds), state.owed)
+        return self.sizes.final * np.maximum(
+            np.where(stays, 0, most * self.space.rounds), state.bytes_to_deliver
+        )
 
     def memory(self) -> dict[str, Count]:
         """The columns of `Arcs` about memory. With one round, no plan needs less."""
-        rules, state, sizes, tasks, recipe = self.rules, self.state, self.sizes, self.tasks, self.wire.recipe
+        space, state, sizes, tasks, spec = self.space, self.state, self.sizes, self.tasks, self.form.spec
         f, w, tiles, per_message = (
             sizes.factor,
             sizes.width,
-            len(rules.room),
-            rules.setting.target.message_bytes,
+            len(space.room),
+            space.problem.target.message_bytes,
         )
         rows = (self.panels * f - 1) * tasks.pitch + np.minimum(tasks.panel, state.columns)
-        gathered = round_up(rows * recipe.src.size, BUFFER_BYTES) * (self.level > 0)
-        between = (tasks.between > 1) * tasks.between * np.minimum(w, state.columns) * recipe.partial.size
+        gathered = round_up(rows * spec.src.size, BUFFER_BYTES) * (self.level > 0)
+        between = (tasks.between > 1) * tasks.between * np.minimum(w, state.columns) * spec.partial.size
         made = round_up(np.maximum(self.result, between), BUFFER_BYTES) * (tasks.compute > 0)
         # Later rounds go to the emptiest tiles, so what they leave behind spreads over all of them.
-        turns = np.where(sizes.direct, 1, np.minimum(self.count / tiles, 1)) * (rules.rounds - 1)
-        space = gathered + made + turns * self.result * sizes.final
-        if rules.rounds > 1 and not self.wire.raw:  # most receivers still hold what they send
-            space = np.maximum(space, gathered + state.held * (2 * self.count > tiles))
+        turns = np.where(sizes.direct, 1, np.minimum(self.count / tiles, 1)) * (space.rounds - 1)
+        data = gathered + made + turns * self.result * sizes.final
+        if space.rounds > 1 and not self.form.raw:  # most receivers still hold what they send
+            data = np.maximum(data, gathered + state.held * (2 * self.count > tiles))
         code = self.messages * per_message * (1 + turns * (2 - sizes.direct))
 
         full = np.clip(state.depth // f * (state.columns // w), 1, tiles)
-        room = np.where(sizes.direct, rules.room_at_end, rules.room[full - 1])
+        room = np.where(sizes.direct, space.room_at_end, space.room[full - 1])
         if not self.level:
-            room = np.minimum(room, rules.setting.capacity - round_up(f * w * recipe.src.size, BUFFER_BYTES))
-        spare = room - (space + code) * rules.margin
-        if self.level and not rules.setting.destination.free:
-            arriving = (state.want * recipe.goal.size + ceil_div(state.want, w) * per_message) * rules.rounds
-            at_end = np.minimum(spare, rules.room_at_end - arriving * rules.margin)
+            room = np.minimum(room, space.problem.capacity - round_up(f * w * spec.src.size, BUFFER_BYTES))
+        spare = room - (data + code) * space.margin
+        if self.level and not space.problem.destination.free:
+            arriving = (state.want * spec.goal.size + ceil_div(state.want, w) * per_message) * space.rounds
+            at_end = np.minimum(spare, space.room_at_end - arriving * space.margin)
             spare = np.where(sizes.final > sizes.direct, at_end, spare)
-        spread = 2 * self.messages * full * rules.rounds * per_message // tiles
-        return {"space": space, "code": code, "spare": np.floor(spare), "spread": spread}
+        spread = 2 * self.messages * full * space.rounds * per_message // tiles
+        return {"space": data, "code": code, "spare": np.floor(spare), "spread": spread}
 
     def arcs(self) -> Arcs:
         """The stages with their cycles. `src` is as in `sizes`."""
-        rules, sizes, tasks, held = self.rules, self.sizes, self.tasks, self.state.held
-        target, size, copy = rules.setting.target, self.wire.recipe.src.size, self.copy()
-        values = sizes.width * round_up(sizes.factor, self.wire.along) * ceil_div(self.count, rules.tiles)
+        space, sizes, tasks, held = self.space, self.sizes, self.tasks, self.state.held
+        target, size, copy = space.problem.target, self.form.spec.src.size, self.copy()
+        values = sizes.width * round_up(sizes.factor, self.form.along) * ceil_div(self.count, space.tiles)
         receive = values * size * (self.level > 0)
         moving = (target.sync_cycles + exchange_cycles(target, np.maximum(held, receive))) * (self.level > 0)
         closing = (target.sync_cycles + exchange_cycles(target, copy)) * (copy > 0)
@@ -167,15 +167,15 @@ class _Stages:
             receive=receive,
             copy=copy,
             compute=tasks.compute,
-            cycles=(moving + tasks.compute) * rules.rounds + closing,
+            cycles=(moving + tasks.compute) * space.rounds + closing,
             **self.memory(),
         )
 
     def after(self) -> States:
         """The state that each stage leads to. A depth of 0 is the end."""
-        state, w, partial = self.state, self.sizes.width, self.wire.recipe.partial
+        state, w, partial = self.state, self.sizes.width, self.form.spec.partial
         padded, keep = round_up(w, per_word(partial)), self.tasks.keep
-        want = w if not self.level and self.rules.setting.destination.name == "consumers" else state.want
+        want = w if not self.level and self.space.problem.destination.name == "consumers" else state.want
         return state.replace(
             level=self.level,
             depth=np.where(self.sizes.final, 0, (self.bands - 1) * keep + self.tasks.short_keep),
@@ -189,32 +189,34 @@ class _Stages:
 
     def allowed(self, arcs: Arcs, after: States) -> Mask:
         """Which make progress, keep to the number of stages, and have no needless flood of transfers."""
-        rules, level, final, direct = self.rules, self.level, self.sizes.final == 1, self.sizes.direct == 1
-        transfers = self.messages * np.where(direct, len(rules.setting.tiles), self.count) * rules.rounds
-        forced = ~direct | bool(rules.direct or rules.setting.reduction.update)
-        modest = (transfers <= MOST_TRANSFERS) | (((self.panels == 1) | self.wire.down) & forced)
-        in_time = (level * rules.rounds + (arcs.copy > 0) <= rules.max_stages) & (
-            level >= rules.fewest_levels
+        space, level, final, direct = self.space, self.level, self.sizes.final == 1, self.sizes.direct == 1
+        transfers = self.messages * np.where(direct, len(space.problem.tiles), self.count) * space.rounds
+        forced = ~direct | bool(space.direct or space.problem.reduction.update)
+        modest = (transfers <= MOST_TRANSFERS) | (((self.panels == 1) | self.form.down) & forced)
+        in_time = (level * space.rounds + (arcs.copy > 0) <= space.max_stages) & (
+            level >= space.fewest_levels
         )
         allowed: Mask = modest & np.where(
-            final, in_time, (after.depth < self.state.depth) | (level <= rules.fewest_levels)
+            final, in_time, (after.depth < self.state.depth) | (level <= space.fewest_levels)
         )
         return allowed
 
 
-def stages(rules: Rules, wire: Wire, states: States, sizes: Sizes, level: int) -> tuple[Arcs, States]:
+def stages(
+    space: SearchSpace, form: PartialFormat, states: States, sizes: Sizes, level: int
+) -> tuple[Arcs, States]:
     """The arcs of these sizes with every way to store and reduce them, and the states they lead to."""
 
     def candidates(tasks: _Tasks) -> _Stages:
-        return _Stages(rules, wire, level, states[sizes.state[tasks.size]], sizes[tasks.size], tasks)
+        return _Stages(space, form, level, states[sizes.state[tasks.size]], sizes[tasks.size], tasks)
 
     stored = candidates(
-        _stores(wire, sizes, states.columns[sizes.state], not level, rules.setting.target.workers)
+        _stores(form, sizes, states.columns[sizes.state], not level, space.problem.target.workers)
     )
     jobs, final = stored.jobs(), stored.sizes.final == 1
-    finishing = _with_kernels(wire.recipe, stored.tasks, jobs, final, [1])
+    finishing = _with_kernels(form.spec, stored.tasks, jobs, final, [1])
     others = _with_kernels(
-        wire.recipe.unfinished, stored.tasks, jobs, ~final, KEEPS if rules.script is None else [1]
+        form.spec.unfinished, stored.tasks, jobs, ~final, KEEPS if space.script is None else [1]
     )
     found = candidates(_Tasks.concat([*finishing, *others]))
     arcs, after = found.arcs(), found.after()
@@ -222,29 +224,29 @@ def stages(rules: Rules, wire: Wire, states: States, sizes: Sizes, level: int) -
     return arcs[allowed], after[allowed]
 
 
-def _stores(wire: Wire, sizes: Sizes, columns: Ints, free: bool, workers: int) -> _Tasks:
+def _stores(form: PartialFormat, sizes: Sizes, columns: Ints, free: bool, workers: int) -> _Tasks:
     """The ways to store each size: in whole rows, padded or not; transposed; or in a panel per worker."""
-    recipe, w = wire.recipe, sizes.width[:, None]
-    if wire.down:
+    spec, w = form.spec, sizes.width[:, None]
+    if form.down:
         return _Tasks.of(len(sizes), size=np.arange(len(sizes)), panel=1, pitch=1)
-    choices: list[Count] = [w] + [np.ones_like(w)] * (free or wire.across == 1)
-    if not recipe.has_strided:  # the regions vertex is quickest on a block of its own
-        vector = max(1 if free else wire.across, recipe.costs.width if recipe.costs.vector_regions else 1)
+    choices: list[Count] = [w] + [np.ones_like(w)] * (free or form.across == 1)
+    if not spec.has_strided:  # the regions vertex is quickest on a block of its own
+        vector = max(1 if free else form.across, spec.costs.width if spec.costs.vector_regions else 1)
         for parts in sorted({workers, workers // 2, workers // 3, *range(min(workers, 6) * free)} - {0, 1}):
             choices.append(np.minimum(round_up(ceil_div(w, parts), vector), w))
     panels = np.sort(np.concatenate(choices, axis=1), axis=1)
     new = np.diff(panels, axis=1, prepend=0) > 0
     size, which = np.nonzero(new & (w % panels == 0) if free else new)
     plain = _Tasks.of(len(size), size=size, panel=panels[size, which], pitch=panels[size, which])
-    whole_rows = (plain.panel == sizes.width[size]) & recipe.has_strided
+    whole_rows = (plain.panel == sizes.width[size]) & spec.has_strided
     if free:  # a narrow last piece may be better off in columns
         return _Tasks.concat([plain, plain.replace(turned=1)[whole_rows & (columns[size] % plain.panel > 1)]])
-    padded = plain.replace(pitch=round_up(plain.panel, lanes(recipe.src)))
+    padded = plain.replace(pitch=round_up(plain.panel, lanes(spec.src)))
     return _Tasks.concat([plain, padded[whole_rows & (padded.pitch > plain.pitch)]])
 
 
 def _with_kernels(
-    recipe: Recipe, tasks: _Tasks, jobs: list[Jobs], these: Mask, keeps: Sequence[int]
+    spec: KernelSpec, tasks: _Tasks, jobs: list[Jobs], these: Mask, keeps: Sequence[int]
 ) -> Iterator[_Tasks]:
     """`these` tasks with their best kernel for each number of rows that it may leave."""
     if not these.any():
@@ -253,7 +255,7 @@ def _with_kernels(
     tasks, which, methods = (
         tasks[these],
         which.reshape(len(jobs), -1),
-        options(recipe, distinct, finishing=len(keeps) == 1),
+        options(spec, distinct, finishing=len(keeps) == 1),
     )
     for keep in keeps:
         chosen = best(methods, keep)

@@ -15,8 +15,8 @@ from ..support.tables import Ints, Mask, classes, ints, offsets
 from .arcs import END, ROOT, Arcs
 from .costing import stages
 from .lower_bounds import close_floor, copy_floor, depth_floor, rest_floor, rough_floor, stage_floor
-from .prefixes import Source
-from .space import UNLIMITED, Rules, Wire
+from .prefixes import Prefix
+from .space import UNLIMITED, PartialFormat, SearchSpace
 from .states import KEEPS, Sizes, States, sizes
 
 if TYPE_CHECKING:
@@ -27,17 +27,17 @@ FIRST_BEAM = 24
 _MANY = 300  # stages: it pays to sift so many with a closer floor
 _DEEP = 3  # the level from which the beam is a quarter as wide
 _VERY_MANY = 5000  # and so many with a rough one first
-_QUIRKS = 18  # cycles that fewer partials can cost more, as when they are no whole number of vectors
+DOMINANCE_SLACK = 18  # cycles that fewer partials can cost more, as when they are no whole number of vectors
 
 
 @dataclass(frozen=True, eq=False)
 class StageGraph:
-    """`arcs` between `states`, sorted by level. `cramped` tells that memory ruled out an arc of promise."""
+    """`arcs` between `states`, sorted by level."""
 
-    sources: Sequence[Source]
+    prefixes: Sequence[Prefix]
     states: States
     arcs: Arcs
-    cramped: bool
+    memory_pruned: bool
 
     @cached_property
     def to_go(self) -> Ints:
@@ -71,7 +71,10 @@ class StageGraph:
     def pruned(self, limit: int) -> "StageGraph":
         """The graph of the arcs that lie on a path of at most `limit` cycles."""
         return StageGraph(
-            self.sources, self.states, self.arcs[self.through <= min(limit, UNLIMITED - 1)], self.cramped
+            self.prefixes,
+            self.states,
+            self.arcs[self.through <= min(limit, UNLIMITED - 1)],
+            self.memory_pruned,
         )
 
     def best(self, count: int) -> "StageGraph":
@@ -111,66 +114,66 @@ class StageGraph:
 
 
 def explore(
-    rules: Rules,
-    sources: Sequence[Source],
+    space: SearchSpace,
+    prefixes: Sequence[Prefix],
     limit: int = UNLIMITED,
     beam: int = UNLIMITED,
     check: Callable[[], None] = lambda: None,
 ) -> StageGraph:
-    """Every path of at most `limit` cycles, from `sources` and from the free layouts if there are any.
+    """Every path of at most `limit` cycles, from `prefixes` and from the free layouts if there are any.
 
-    Only stages that no floor rules out are costed, and on each level the `beam` most promising.
+    Only stages that no floor space out are costed, and on each level the `beam` most promising.
     `check` is called now and then, to stop the search by raising.
     """
-    growth = _Growth(rules, min(limit, UNLIMITED - 1), beam)
-    growth.start(sources)
-    for level in range(1, rules.levels + 1):
+    growth = _Growth(space, min(limit, UNLIMITED - 1), beam)
+    growth.start(prefixes)
+    for level in range(1, space.levels + 1):
         check()
         if not len(growth.frontier):
             break
         growth.expand(level)
-    return StageGraph(sources, growth.states, Arcs.concat(growth.arcs), growth.cramped).pruned(limit)
+    return StageGraph(prefixes, growth.states, Arcs.concat(growth.arcs), growth.memory_pruned).pruned(limit)
 
 
 class _Growth:
     """A graph while it grows. `frontier` has the last level's states, and `cost` their shortest paths."""
 
-    def __init__(self, rules: Rules, limit: int, beam: int) -> None:
-        self.rules, self.limit, self.beam = rules, limit, beam
-        self.wires: list[Wire] = []
+    def __init__(self, space: SearchSpace, limit: int, beam: int) -> None:
+        self.space, self.limit, self.beam = space, limit, beam
+        self.forms: list[PartialFormat] = []
         self.states, self.arcs = States.of(0), list[Arcs]()
         self.frontier, self.cost = States.of(0), np.zeros(0, np.int64)
         self.code = ints([])  # per state, the least exchange code that an average tile has by then
-        self.cramped = False
+        self.memory_pruned = False
 
-    def wire(self, wire: Wire) -> int:
-        if wire not in self.wires:
-            self.wires.append(wire)
-        return self.wires.index(wire)
+    def form(self, form: PartialFormat) -> int:
+        if form not in self.forms:
+            self.forms.append(form)
+        return self.forms.index(form)
 
-    def start(self, sources: Sequence[Source]) -> None:
-        rules, setting, target = self.rules, self.rules.setting, self.rules.setting.target
+    def start(self, prefixes: Sequence[Prefix]) -> None:
+        space, problem, target = self.space, self.space.problem, self.space.problem.target
         found = []
-        for n, source in enumerate(sources):
-            state = source.state.replace(wire=self.wire(source.wire)) if source.wire else source.state
-            copy = 0 if source.wire else int(state.owed[0])
-            if source.wire or ((copy > 0) <= rules.max_stages and not rules.fewest_levels):
+        for n, prefix in enumerate(prefixes):
+            state = prefix.state.replace(form=self.form(prefix.form)) if prefix.form else prefix.state
+            copy = 0 if prefix.form else int(state.bytes_to_deliver[0])
+            if prefix.form or ((copy > 0) <= space.max_stages and not space.fewest_levels):
                 closing = target.sync_cycles + exchange_cycles(target, copy) if copy else 0
                 arc = Arcs.of(
                     1,
-                    source=n,
-                    compute=source.cycles,
+                    prefix=n,
+                    compute=prefix.cycles,
                     copy=copy,
-                    cycles=source.cycles * rules.rounds + closing,
+                    cycles=prefix.cycles * space.rounds + closing,
                 )
                 found.append((arc, state, arc.cycles))
-        if setting.layout is None:
-            wanted, reduction = setting.wanted, setting.reduction
+        if problem.layout is None:
+            wanted, reduction = problem.wanted, problem.reduction
             want = reduction.outputs if wanted is None else np.bincount(wanted.tile, wanted.size).max()
             whole = States.of(1, depth=reduction.depth, columns=reduction.outputs, want=want, span=want)
-            wire = Wire(first_recipe(setting))
-            arcs, after, _ = self.costed(wire, whole, ints([0]), ints([0]), 0)
-            cast = widening_cycles(setting, arcs.factor * arcs.width)
+            form = PartialFormat(first_recipe(problem))
+            arcs, after, _ = self.costed(form, whole, ints([0]), ints([0]), 0)
+            cast = widening_cycles(problem, arcs.factor * arcs.width)
             arcs = arcs.replace(src=ROOT, compute=arcs.compute + cast, cycles=arcs.cycles + cast)
             found.append((arcs, after, arcs.cycles))
         self.add(found)
@@ -179,59 +182,61 @@ class _Growth:
         if level == _DEEP and FIRST_BEAM < self.beam < UNLIMITED:  # few partials are left by now
             self.beam = max(self.beam // 4, FIRST_BEAM + 1)
         found, first = [], len(self.states) - len(self.frontier)
-        for n in np.unique(self.frontier.wire):
-            mine = np.flatnonzero(self.frontier.wire == n)
+        for n in np.unique(self.frontier.form):
+            mine = np.flatnonzero(self.frontier.form == n)
             arcs, after, cost = self.costed(
-                self.wires[n], self.frontier[mine], self.cost[mine], self.code[first + mine], level
+                self.forms[n], self.frontier[mine], self.cost[mine], self.code[first + mine], level
             )
             found.append((arcs.replace(src=first + mine[arcs.src]), after, cost))
         self.add(found)
 
     def costed(
-        self, wire: Wire, states: States, cost: Ints, code: Ints, level: int
+        self, form: PartialFormat, states: States, cost: Ints, code: Ints, level: int
     ) -> tuple[Arcs, States, Ints]:
         """The promising stages from `states`, where they lead, and the cycles up to their end."""
-        rules, recipe, setting = self.rules, wire.recipe, self.rules.setting
-        may_go_on = cost + rest_floor(rules, recipe, states, 2) <= self.limit if level else np.ones(1, bool)
+        space, spec, problem = self.space, form.spec, self.space.problem
+        may_go_on = cost + rest_floor(space, spec, states, 2) <= self.limit if level else np.ones(1, bool)
 
         def hopeful(state: Ints, f: Ints, w: Ints) -> Mask:
             if not level or len(state) < _VERY_MANY:
                 return np.ones(len(state), bool)
-            within: Mask = cost[state] + rough_floor(rules, recipe, states, state, f, w) <= self.limit
+            within: Mask = cost[state] + rough_floor(space, spec, states, state, f, w) <= self.limit
             return within
 
-        found = sizes(rules, wire, states, np.flatnonzero(may_go_on), level, hopeful)
-        if not level and setting.reduction.update and setting.destination.name not in ("free", "consumers"):
+        found = sizes(space, form, states, np.flatnonzero(may_go_on), level, hopeful)
+        if not level and problem.reduction.update and problem.destination.name not in ("free", "consumers"):
             found = found.replace(final=0)
         state, f, w = states[found.state], found.factor, found.width
         keep = np.where(found.final, 1, KEEPS[-1])
         if level:
-            floor = stage_floor(setting.target, recipe, state.held, f, w, keep) * rules.rounds
-            fits = f * w * recipe.src.size * rules.margin <= rules.room[0]
+            floor = stage_floor(problem.target, spec, state.held, f, w, keep) * space.rounds
+            fits = f * w * spec.src.size * space.margin <= space.room[0]
         else:
-            floor, fits = pass_floor(recipe, f, w, keep), f * w * recipe.src.size <= setting.capacity
-            state = state.replace(want=w) if setting.destination.name == "consumers" else state
-        held = np.minimum(w, state.columns) * recipe.partial.size
+            floor, fits = pass_floor(spec, f, w, keep), f * w * spec.src.size <= problem.capacity
+            state = state.replace(want=w) if problem.destination.name == "consumers" else state
+        held = np.minimum(w, state.columns) * spec.partial.size
         after = state.replace(level=level, depth=ceil_div(state.depth, f), held=held)
-        copied = (found.direct == 0) & (level > 0) & (not setting.destination.free)
-        owed = np.maximum(state.owed, copied * state.want * setting.reduction.out_dtype.size)
+        copied = (found.direct == 0) & (level > 0) & (not problem.destination.free)
+        bytes_to_deliver = np.maximum(
+            state.bytes_to_deliver, copied * state.want * problem.reduction.out_dtype.size
+        )
         hope = (
             cost[found.state]
             + floor
-            + np.where(found.final, copy_floor(rules, owed), rest_floor(rules, recipe.later, after))
+            + np.where(found.final, copy_floor(space, bytes_to_deliver), rest_floor(space, spec.later, after))
         )
         open_ended = np.flatnonzero((hope <= self.limit) & (found.final == 0))
         if len(open_ended) > _MANY:
-            closer = close_floor(rules, recipe, state[open_ended], found[open_ended], free=not level)
+            closer = close_floor(space, spec, state[open_ended], found[open_ended], free=not level)
             hope[open_ended] = np.maximum(hope[open_ended], cost[found.state[open_ended]] + closer)
-        self.cramped |= bool((~fits & (hope <= self.limit)).any())
+        self.memory_pruned |= bool((~fits & (hope <= self.limit)).any())
         found = self.most_promising(found, np.where(fits, hope, np.inf))
         if not len(found):
             return Arcs.of(0), States.of(0), cost[:0]
-        arcs, after = stages(rules, wire, states, found, level)
-        cost, fits = cost[arcs.src] + arcs.cycles, arcs.spare >= code[arcs.src] * (rules.rounds > 1)
-        self.cramped |= bool((~fits & (cost <= self.limit)).any())
-        return arcs[fits], after[fits].replace(wire=self.wire(Wire(recipe.later))), cost[fits]
+        arcs, after = stages(space, form, states, found, level)
+        cost, fits = cost[arcs.src] + arcs.cycles, arcs.spare >= code[arcs.src] * (space.rounds > 1)
+        self.memory_pruned |= bool((~fits & (cost <= self.limit)).any())
+        return arcs[fits], after[fits].replace(form=self.form(PartialFormat(spec.later))), cost[fits]
 
     def most_promising(self, found: Sizes, hope: Count) -> Sizes:
         """Those within the limit. Of too many, the best of all and the best few from each state."""
@@ -250,16 +255,16 @@ class _Growth:
         arcs, after = Arcs.concat(one[0] for one in found), States.concat(one[1] for one in found)
         cost = np.concatenate([self.cost[:0], *(one[2] for one in found)])
         done, hope = after.depth == 0, cost.astype(float)
-        for n in np.unique(after.wire[~done]):
-            mine = ~done & (after.wire == n)
-            hope[mine] += rest_floor(self.rules, self.wires[n].recipe, after[mine])
-            if mine.sum() > _MANY and not self.wires[n].raw:
-                closer = depth_floor(self.rules, self.wires[n].recipe, after.depth[mine], after.columns[mine])
+        for n in np.unique(after.form[~done]):
+            mine = ~done & (after.form == n)
+            hope[mine] += rest_floor(self.space, self.forms[n].spec, after[mine])
+            if mine.sum() > _MANY and not self.forms[n].raw:
+                closer = depth_floor(self.space, self.forms[n].spec, after.depth[mine], after.columns[mine])
                 hope[mine] = np.maximum(hope[mine], cost[mine] + closer)
         self.arcs.append(arcs[done & (hope <= self.limit)])
         on = np.flatnonzero(~done & (hope <= self.limit))
         if len(on) > min(self.beam, _MANY):
-            on = on[~_outdone(after[on], cost[on])]
+            on = on[~_dominated(after[on], cost[on])]
             on = on[np.argsort(hope[on], kind="stable")[: self.beam]]
         self.frontier, which = after[on].distinct()
         self.cost = np.full(len(self.frontier), UNLIMITED)
@@ -273,11 +278,13 @@ class _Growth:
             self.limit = min(self.limit, int(cost[done].min()))
 
 
-def _outdone(states: States, cost: Ints) -> Mask:
+def _dominated(states: States, cost: Ints) -> Mask:
     """Which states are reached much later than another that differs only in having no more partials."""
-    _, kind = classes(states.wire, states.columns, states.held, states.want, states.span, states.owed)
+    _, kind = classes(
+        states.form, states.columns, states.held, states.want, states.span, states.bytes_to_deliver
+    )
     order = np.lexsort((cost, states.depth, kind))
-    apart = cost[order] - kind[order] * (int(cost.max()) + 2 * _QUIRKS)
+    apart = cost[order] - kind[order] * (int(cost.max()) + 2 * DOMINANCE_SLACK)
     outdone = np.empty(len(cost), bool)
-    outdone[order] = apart > np.minimum.accumulate(apart) + _QUIRKS
+    outdone[order] = apart > np.minimum.accumulate(apart) + DOMINANCE_SLACK
     return outdone

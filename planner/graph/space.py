@@ -1,13 +1,13 @@
-"""What the stage search may do in a setting, and what it knows of the data that travels."""
+"""What the stage search may do in a problem, and what it knows of the data that travels."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from ..kernels.specs import Recipe, per_word
-from ..layout.problem import Setting
-from ..lowering.partials import Holding
+from ..kernels.specs import KernelSpec, per_word
+from ..layout.problem import Problem
+from ..lowering.partials import PartialMatrix
 from ..support.tables import Ints
 
 UNLIMITED = 1 << 50
@@ -21,20 +21,20 @@ Script = tuple[tuple[int, int | None], ...]
 
 
 @dataclass(frozen=True)
-class Wire:
+class PartialFormat:
     """The kind of data that a stage gathers. It lies in runs of at most `run_rows` by `run_width`."""
 
-    recipe: Recipe
+    spec: KernelSpec
     down: bool = False
     run_rows: int = 1
     run_width: int = UNLIMITED
 
     @classmethod
-    def of(cls, holding: Holding) -> "Wire":
-        """The wire of a holding."""
-        if not holding.raw:
-            return cls(holding.recipe)
-        return cls(holding.recipe, holding.down, int(holding.boxes.r.max()), int(holding.boxes.b.max()))
+    def of(cls, matrix: PartialMatrix) -> "PartialFormat":
+        """The form of a matrix."""
+        if not matrix.raw:
+            return cls(matrix.spec)
+        return cls(matrix.spec, matrix.down, int(matrix.boxes.r.max()), int(matrix.boxes.b.max()))
 
     @property
     def raw(self) -> bool:
@@ -44,23 +44,23 @@ class Wire:
     @property
     def across(self) -> int:
         """Widths are multiples of this."""
-        return 1 if self.down else per_word(self.recipe.src)
+        return 1 if self.down else per_word(self.spec.src)
 
     @property
     def along(self) -> int:
         """Factors are multiples of this."""
-        return per_word(self.recipe.src) if self.down else 1
+        return per_word(self.spec.src) if self.down else 1
 
 
 @dataclass(frozen=True, eq=False)
-class Rules:
-    """One search's view of a setting.
+class SearchSpace:
+    """One search's view of a problem.
 
     `margin` multiplies the estimates of memory. `budget` is the number of tiles that a stage may use.
     `direct` says where the last stage must run, if that is not for the search to choose.
     """
 
-    setting: Setting
+    problem: Problem
     rounds: int = 1
     margin: float = 1
     budget: int = UNLIMITED
@@ -70,27 +70,27 @@ class Rules:
     @cached_property
     def tiles(self) -> int:
         """Tiles that one stage may use."""
-        return min(self.budget, len(self.setting.tiles))
+        return min(self.budget, len(self.problem.tiles))
 
     @cached_property
     def room(self) -> Ints:
         """The free bytes of the tiles that may work, the most first."""
-        return np.sort(self.setting.room[self.setting.tiles])[::-1]
+        return np.sort(self.problem.room[self.problem.tiles])[::-1]
 
     @cached_property
     def room_at_end(self) -> int:
         """The free bytes of the tile that wants the most outputs, if that is known."""
-        wanted = self.setting.wanted
+        wanted = self.problem.wanted
         if wanted is None:
             return int(self.room[0])
         wants = np.bincount(wanted.tile, wanted.size)
-        return int(self.setting.room[np.flatnonzero(wants == wants.max())].min())
+        return int(self.problem.room[np.flatnonzero(wants == wants.max())].min())
 
     @cached_property
     def budgets(self) -> list[int]:
         """Numbers of tiles to size the pieces for: where memory is limited, fewer tiles may be better."""
         counts = {self.tiles}
-        if self.setting.constraints.max_temp_bytes is not None or self.margin > 1:
+        if self.problem.constraints.max_temp_bytes is not None or self.margin > 1:
             counts |= {self.tiles // 2, self.tiles // 4, self.tiles // 16}
             drops = np.flatnonzero(self.room[1:] < 0.9 * self.room[:-1]) + 1
             counts |= set(drops[:: len(drops) // 4 + 1].tolist())
@@ -99,7 +99,7 @@ class Rules:
     @cached_property
     def max_stages(self) -> int:
         """Exchanges in all."""
-        limit = self.setting.constraints.max_stages
+        limit = self.problem.constraints.max_stages
         return UNLIMITED if limit is None else limit
 
     @cached_property
@@ -112,17 +112,17 @@ class Rules:
         """Reducing exchanges that the script or the pins call for."""
         if self.script is not None:
             return len(self.script)
-        return max((pin.stage for pin in self.setting.constraints.pins), default=0)
+        return max((pin.stage for pin in self.problem.constraints.pins), default=0)
 
     @cached_property
     def fan_in(self) -> int:
         """The largest factor."""
-        return self.setting.constraints.max_fan_in or UNLIMITED
+        return self.problem.constraints.max_fan_in or UNLIMITED
 
     def fixed(self, level: int) -> tuple[int | None, int | None]:
         """The factor and the width of stage number `level`, where the script or a pin has set them."""
         if self.script is not None:
             return self.script[level - 1]
         return next(
-            ((p.factor, p.width) for p in self.setting.constraints.pins if p.stage == level), (None, None)
+            ((p.factor, p.width) for p in self.problem.constraints.pins if p.stage == level), (None, None)
         )

@@ -9,15 +9,17 @@ from ..steps.tables import OPS, Kind
 from ..support.intervals import cut_every
 from ..support.tables import Ints, starts, total
 from .calls import Calls, assign_workers, call_cycles
-from .specs import Recipe, per_word, reduce_costs
+from .specs import KernelSpec, per_word, reduce_costs
 
 _GRAIN = 8  # elements: whole words and whole vectors of every type
 
 
-def fills(recipe: Recipe, dtype: DType, tile: Ints, dst: int, at: Count, count: Ints, worker: Count) -> Calls:
+def fills(
+    spec: KernelSpec, dtype: DType, tile: Ints, dst: int, at: Count, count: Ints, worker: Count
+) -> Calls:
     """Calls that write the operation's identity."""
-    cycles = call_cycles(Kind.FILL, reduce_costs(recipe.op, dtype, dtype, False, recipe.tile), count)
-    what = {"kind": Kind.FILL, "op": OPS.index(recipe.op), "outputs": count, "cycles": cycles}
+    cycles = call_cycles(Kind.FILL, reduce_costs(spec.op, dtype, dtype, False, spec.tile), count)
+    what = {"kind": Kind.FILL, "op": OPS.index(spec.op), "outputs": count, "cycles": cycles}
     return Calls.of(len(tile), tile=tile, worker=worker, dst=dst, dst_at=at, **what)
 
 
@@ -28,7 +30,7 @@ def shared_out(tile: Ints, lo: Ints, hi: Ints, workers: int) -> tuple[Ints, Ints
 
 
 def copy_into_rows(
-    recipe: Recipe, runs: Ranges, dtype: DType, dst: int, row: Ints, lead: Count, length: Ints
+    spec: KernelSpec, runs: Ranges, dtype: DType, dst: int, row: Ints, lead: Count, length: Ints
 ) -> Calls:
     """A pass that casts each run to `dtype`, `lead` elements into a row of its own that starts at `row`.
 
@@ -36,8 +38,8 @@ def copy_into_rows(
     """
     word, begin = per_word(dtype), row + lead
     end = begin + runs.size
-    run, lo, hi = shared_out(runs.tile, begin, end, recipe.tile.workers)
-    costs = reduce_costs(recipe.op, recipe.src, dtype, False, recipe.tile)
+    run, lo, hi = shared_out(runs.tile, begin, end, spec.tile.workers)
+    costs = reduce_costs(spec.op, spec.src, dtype, False, spec.tile)
     casts = Calls.of(
         len(run),
         tile=runs.tile[run],
@@ -52,8 +54,8 @@ def copy_into_rows(
     )
     # A word that is part padding is filled first, by the worker that then copies into it.
     first, last = np.flatnonzero(starts(run)), np.flatnonzero(np.roll(starts(run), -1))
-    before = fills(recipe, dtype, runs.tile, dst, row, round_up(begin, word) - row, first)
-    after = fills(recipe, dtype, runs.tile, dst, end // word * word, row + length - end // word * word, last)
+    before = fills(spec, dtype, runs.tile, dst, row, round_up(begin, word) - row, first)
+    after = fills(spec, dtype, runs.tile, dst, end // word * word, row + length - end // word * word, last)
     return assign_workers(
-        Calls.concat([before[begin > row], after[end < row + length], casts]), recipe.tile.workers
+        Calls.concat([before[begin > row], after[end < row + length], casts]), spec.tile.workers
     )

@@ -11,38 +11,38 @@ from ..steps.tables import Kind
 from ..support.tables import Ints, Mask, ints
 from .calls import call_cycles
 from .jobs import Jobs, Methods, covered, spread_pieces, stray_kinds, written
-from .specs import MOST_COUNT, Recipe, lanes, per_word
+from .specs import MOST_COUNT, KernelSpec, lanes, per_word
 
 
-def divide(recipe: Recipe, kind: Kind, jobs: Jobs, index: Ints, folds: Ints | None = None) -> Methods:
+def divide(spec: KernelSpec, kind: Kind, jobs: Jobs, index: Ints, folds: Ints | None = None) -> Methods:
     """The methods for the jobs `index`. They leave one row, or with `folds` (1 for just bands) several."""
     whole = folds is None
     folds = np.ones_like(index) if folds is None else folds
-    bands, parts = _splits(recipe.tile.workers, whole, bool(jobs.a[index].max() > 1))
+    bands, parts = _splits(spec.tile.workers, whole, bool(jobs.a[index].max() > 1))
     fit = (bands * parts <= jobs.workers[index, None]) & (parts <= jobs.a[index, None])
     if not whole:
         rows = bands * folds[:, None]
-        fit &= (rows > 1) & (rows <= _most_left(recipe, kind, jobs)[index, None])
+        fit &= (rows > 1) & (rows <= _most_left(spec, kind, jobs)[index, None])
     row, split = np.nonzero(fit)
-    jobs, costs = jobs[index[row]], written(recipe, kind, whole)
+    jobs, costs = jobs[index[row]], written(spec, kind, whole)
     methods = _cut_rows(kind, costs, jobs, index[row], folds[row], bands[split])
 
     # Two workers must not write one word, unless the result is final and may lie in pieces.
-    scatter = whole and recipe.scatter and costs.dst is recipe.goal
+    scatter = whole and spec.scatter and costs.dst is spec.goal
     word, per_a = per_word(costs.dst), ceil_div(jobs.a, parts[split])
     if word > 1 and not scatter:
         per_a = np.minimum(round_up(per_a, word // np.gcd(word, methods.width)), jobs.a)
     grain = np.where(scatter & (jobs.a == 1), 1, word)
     per_b = _columns(kind, costs, jobs, methods, jobs.workers // (methods.bands * parts[split]), grain)
 
-    slowest, spare, legal = _slowest(recipe, kind, whole, jobs, methods, per_a, per_b)
-    cycles = recipe.launch + recipe.tile.workers * slowest
+    slowest, spare, legal = _slowest(spec, kind, whole, jobs, methods, per_a, per_b)
+    cycles = spec.launch + spec.tile.workers * slowest
     methods = methods.replace(per_a=per_a, per_b=per_b, spare=spare, cycles=cycles, dst_a=jobs.b)
     methods, jobs = methods[legal], jobs[legal]
     if not whole:
-        methods = _placed(recipe, kind, jobs, methods)
+        methods = _placed(spec, kind, jobs, methods)
     if kind == Kind.STRIDED and (uneven := (parts[split][legal] == 1) & _uneven(costs, jobs, methods)).any():
-        return Methods.concat([methods, _spread(recipe, costs, jobs[uneven], methods[uneven])])
+        return Methods.concat([methods, _spread(spec, costs, jobs[uneven], methods[uneven])])
     return methods
 
 
@@ -54,14 +54,14 @@ def _uneven(costs: ReduceCosts, jobs: Jobs, methods: Methods) -> Mask:
     return uneven
 
 
-def _spread(recipe: Recipe, costs: ReduceCosts, jobs: Jobs, methods: Methods) -> Methods:
+def _spread(spec: KernelSpec, costs: ReduceCosts, jobs: Jobs, methods: Methods) -> Methods:
     """These strided methods, with each band's workers taking equal shares of all its columns."""
     columns = jobs.a * methods.width
     share = round_up(ceil_div(columns, jobs.workers // methods.bands), _vector(costs))
-    ends = np.minimum(np.arange(recipe.tile.workers + 1)[:, None] * share, columns)
+    ends = np.minimum(np.arange(spec.tile.workers + 1)[:, None] * share, columns)
     _, planes, outputs = spread_pieces(ends[:-1], ends[1:], methods.width)
     cycles = call_cycles(Kind.STRIDED, costs, outputs, methods.band, methods.stride, planes).sum(axis=0)
-    return methods.replace(spread=share, cycles=recipe.launch + recipe.tile.workers * cycles.max(axis=0))
+    return methods.replace(spread=share, cycles=spec.launch + spec.tile.workers * cycles.max(axis=0))
 
 
 @cache
@@ -76,9 +76,9 @@ def _splits(workers: int, whole: bool, along_a: bool) -> tuple[Ints, Ints]:
     return table[:, 0], table[:, 1]
 
 
-def _most_left(recipe: Recipe, kind: Kind, jobs: Jobs) -> Ints:
+def _most_left(spec: KernelSpec, kind: Kind, jobs: Jobs) -> Ints:
     """The most rows worth leaving. A fold that merges nothing may still widen rows to whole columns."""
-    return jobs.r - (kind != Kind.STRIDED or recipe.src is recipe.partial)
+    return jobs.r - (kind != Kind.STRIDED or spec.src is spec.partial)
 
 
 def _vector(costs: ReduceCosts) -> int:
@@ -132,11 +132,11 @@ def _widest_cycles(kind: Kind, costs: ReduceCosts, methods: Methods, per_b: Ints
 
 
 def _slowest(
-    recipe: Recipe, kind: Kind, whole: bool, jobs: Jobs, methods: Methods, per_a: Ints, per_b: Ints
+    spec: KernelSpec, kind: Kind, whole: bool, jobs: Jobs, methods: Methods, per_a: Ints, per_b: Ints
 ) -> tuple[Count, Count, Mask]:
     """The slowest worker's cycles, whether stray rows get spare workers, and which methods are legal."""
-    costs, band, stride = written(recipe, kind, whole), methods.band, methods.stride
-    outputs, repeat = covered(recipe, kind, per_b), per_a
+    costs, band, stride = written(spec, kind, whole), methods.band, methods.stride
+    outputs, repeat = covered(spec, kind, per_b), per_a
     if kind == Kind.CONTINUOUS and whole:
         chained = (jobs.sa == jobs.r) | (jobs.a == 1)
         outputs, repeat = np.where(chained, per_a, 1), np.where(chained, 1, per_a)
@@ -153,34 +153,32 @@ def _slowest(
         return main, 0, legal
     end = call_cycles(kind, costs, outputs, last, stride, repeat)
     strays: Count = 0
-    for stray, rows in zip(stray_kinds(recipe, kind), (methods.head, methods.tail), strict=True):
+    for stray, rows in zip(stray_kinds(spec, kind), (methods.head, methods.tail), strict=True):
         if rows.any():
-            one, count = Kind(int(stray)), covered(recipe, stray, rows * jobs.b)
-            strays = strays + (rows > 0) * call_cycles(
-                one, written(recipe, one, False), count, 1, count, per_a
-            )
+            one, count = Kind(int(stray)), covered(spec, stray, rows * jobs.b)
+            strays = strays + (rows > 0) * call_cycles(one, written(spec, one, False), count, 1, count, per_a)
     spare = ceil_div(jobs.a, per_a) * (methods.bands * ceil_div(methods.width, per_b) + 1) <= jobs.workers
     end = np.where(spare, np.maximum(end, strays), end + strays)
-    return np.maximum(main, end), spare, legal & (methods.left <= _most_left(recipe, kind, jobs))
+    return np.maximum(main, end), spare, legal & (methods.left <= _most_left(spec, kind, jobs))
 
 
-def _placed(recipe: Recipe, kind: Kind, jobs: Jobs, methods: Methods) -> Methods:
+def _placed(spec: KernelSpec, kind: Kind, jobs: Jobs, methods: Methods) -> Methods:
     """The methods with their rows laid out for the next pass: by index of a, or stacked, all of a in a row.
 
     Stacked rows suit the strided vertex, and let workers share columns evenly. Rows by index are a run, or
     one slice of a regions vertex, which gets both layouts to choose from.
     """
-    partial, b, folded = recipe.partial, jobs.b, methods.fold > 1
+    partial, b, folded = spec.partial, jobs.b, methods.fold > 1
     word = per_word(partial)
-    grain = lanes(partial) if recipe.has_strided else word
-    pitch = round_up(jobs.a * b, math.lcm(grain, lanes(recipe.src) if kind == Kind.STRIDED else 1))
-    tail = covered(recipe, stray_kinds(recipe, kind)[1], methods.tail * b)
+    grain = lanes(partial) if spec.has_strided else word
+    pitch = round_up(jobs.a * b, math.lcm(grain, lanes(spec.src) if kind == Kind.STRIDED else 1))
+    tail = covered(spec, stray_kinds(spec, kind)[1], methods.tail * b)
     plane = round_up((methods.left - methods.tail) * b + tail, np.where(folded, grain, 1))
     by_index = folded | ((b == 1) & (word == 1 and kind != Kind.STRIDED))
     placed = methods.replace(
         dst_a=np.where(by_index, plane, b), dst_band=np.where(by_index, methods.width, pitch)
     )
-    if recipe.has_strided:
+    if spec.has_strided:
         return placed
     both = ~by_index & (jobs.a > 1) & (b % word == 0)
     return Methods.concat([placed, methods.replace(dst_a=plane, dst_band=b)[both]])

@@ -8,7 +8,7 @@ from ...vertices.reduce import ReduceCosts
 from ..layout.boxes import Boxes
 from ..steps.tables import Kind
 from ..support.tables import Column, Ints, Rows, ints
-from .specs import Recipe, lanes, per_word, reduce_costs
+from .specs import KernelSpec, lanes, per_word, reduce_costs
 
 IDLE = -1
 """The kind of a method that has nothing to do."""
@@ -62,25 +62,23 @@ class Methods(Rows):
     total = Column()  # for this pass and the best ones that then finish the job
 
 
-def written(recipe: Recipe, kind: int, whole: bool) -> ReduceCosts:
+def written(spec: KernelSpec, kind: int, whole: bool) -> ReduceCosts:
     """The estimators of a pass that leaves one row (`whole`) or several."""
     if kind == Kind.CAST:
-        return reduce_costs(
-            recipe.op, recipe.src, recipe.goal if whole else recipe.partial, False, recipe.tile
-        )
-    return (recipe if whole else recipe.unfinished).costs
+        return reduce_costs(spec.op, spec.src, spec.goal if whole else spec.partial, False, spec.tile)
+    return (spec if whole else spec.unfinished).costs
 
 
-def stray_kinds(recipe: Recipe, kind: Count) -> tuple[Count, Count]:
+def stray_kinds(spec: KernelSpec, kind: Count) -> tuple[Count, Count]:
     """The vertices that make partials of the head rows and of the tail rows of folds by `kind`."""
-    head = Kind.CAST if recipe.unfinished.plain else Kind.REGIONS
-    aligned = (kind == Kind.STRIDED) & (head == Kind.REGIONS and per_word(recipe.partial) == 1)
+    head = Kind.CAST if spec.unfinished.plain else Kind.REGIONS
+    aligned = (kind == Kind.STRIDED) & (head == Kind.REGIONS and per_word(spec.partial) == 1)
     return head, np.where(aligned, Kind.STRIDED, head)
 
 
-def covered(recipe: Recipe, kind: Count, columns: Ints) -> Ints:
+def covered(spec: KernelSpec, kind: Count, columns: Ints) -> Ints:
     """The outputs of a vertex that is to make `columns`: the strided one reads and writes whole columns."""
-    return ints(round_up(columns, np.where(kind == Kind.STRIDED, lanes(recipe.src), 1)))
+    return ints(round_up(columns, np.where(kind == Kind.STRIDED, lanes(spec.src), 1)))
 
 
 def spread_pieces(lo: Ints, hi: Ints, b: Ints) -> tuple[Ints, Ints, Ints]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...vertices.counting import Count, ceil_div
 from ...vertices.reduce import ReduceCosts
-from .specs import QUICK_OPS, Recipe
+from .specs import QUICK_OPS, KernelSpec
 
 _PERIOD = 1 << 10  # rows: a multiple of every vector width
 
@@ -55,14 +55,14 @@ def _floors(costs: ReduceCosts) -> Iterator[Floor]:
     yield Floor(first, empty, each, rate, widths[-1], min(one.step for one in lines))
 
 
-def pass_floor(recipe: Recipe, rows: Count, width: Count, keep: Count = 1) -> Count:
+def pass_floor(spec: KernelSpec, rows: Count, width: Count, keep: Count = 1) -> Count:
     """Tile cycles that no kernel beats on `rows` rows of `width` outputs, if it may leave `keep` rows.
 
     Workers at best share the merging evenly. In one pass, some vertex also reads a `keep`th of the rows; the
     way round that is a second pass.
     """
-    workers, least = recipe.tile.workers, np.inf
-    lines, one_more_pass = _lines(recipe)
+    workers, least = spec.tile.workers, np.inf
+    lines, one_more_pass = _lines(spec)
     merged, spared = (rows - 1) * width, (np.minimum(keep, rows) - 1) * width
     longest = ceil_div(rows, keep) - 1
     for floor in lines:
@@ -74,18 +74,18 @@ def pass_floor(recipe: Recipe, rows: Count, width: Count, keep: Count = 1) -> Co
         )
         alone = workers * floor.first + workers * floor.step * longest
         least = np.minimum(least, np.minimum(np.maximum(alone, shared), shared + one_more_pass))
-    return np.where(rows > 1, recipe.launch + least, 0)
+    return np.where(rows > 1, spec.launch + least, 0)
 
 
-def two_pass_floor(recipe: Recipe, rows: Count, width: Count) -> Count:
+def two_pass_floor(spec: KernelSpec, rows: Count, width: Count) -> Count:
     """Tile cycles that no kernel of several passes beats."""
-    lines, one_pass = _lines(recipe)
+    lines, one_pass = _lines(spec)
     return 2 * one_pass + min(line.rate for line in lines) * (rows - 1) * width
 
 
 @lru_cache(maxsize=256)
-def _lines(recipe: Recipe) -> tuple[frozenset[Floor], float]:
+def _lines(spec: KernelSpec) -> tuple[frozenset[Floor], float]:
     """The floors of a kernel's first pass, and the least tile cycles of any of its passes."""
-    lines = frozenset(floors(recipe.unfinished.costs) + floors(recipe.costs))
-    later = floors(recipe.later.unfinished.costs) + floors(recipe.later.costs)
-    return lines, recipe.launch + recipe.tile.workers * min(line.first for line in (*lines, *later))
+    lines = frozenset(floors(spec.unfinished.costs) + floors(spec.costs))
+    later = floors(spec.later.unfinished.costs) + floors(spec.later.costs)
+    return lines, spec.launch + spec.tile.workers * min(line.first for line in (*lines, *later))

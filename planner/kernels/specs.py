@@ -31,7 +31,7 @@ def lanes(dtype: DType) -> int:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class KernelSpec:
     """Apply `op` to `src` elements, and leave partials, or with `out` the finished result.
 
     `scatter` lets each worker put its share of a finished result in words of its own.
@@ -48,20 +48,20 @@ class Recipe:
     scatter: bool = False
 
     @classmethod
-    def first(cls, reduction: Reduction, target: Target, src: DType, scatter: bool) -> "Recipe":
-        """The recipe that finishes `reduction` from raw input of type `src`. Float may stand in for half."""
+    def first(cls, reduction: Reduction, target: Target, src: DType, scatter: bool) -> "KernelSpec":
+        """The spec that finishes `reduction` from raw input of type `src`. Float may stand in for half."""
         exists = (src, reduction.partials_type) in TYPE_PAIRS[reduction.op]
         partial = reduction.partials_type if exists else src
         finish = reduction.out_dtype, reduction.scale, reduction.update, scatter
         return cls(reduction.op, src, partial, target.tile, target.launch_cycles, *finish)
 
     @cached_property
-    def unfinished(self) -> "Recipe":
+    def unfinished(self) -> "KernelSpec":
         """The same, leaving partials."""
-        return Recipe(self.op, self.src, self.partial, self.tile, self.launch)
+        return KernelSpec(self.op, self.src, self.partial, self.tile, self.launch)
 
     @cached_property
-    def later(self) -> "Recipe":
+    def later(self) -> "KernelSpec":
         """The same for partials."""
         return replace(self, op=self.op.later, src=self.partial)
 
@@ -76,7 +76,7 @@ class Recipe:
         return self.out or self.partial
 
     @cached_property
-    def closing(self) -> "Recipe":
+    def closing(self) -> "KernelSpec":
         """The cast that is still to do where no reduce vertex writes `out`."""
         return replace(self.later, scale=None, update=False)
 

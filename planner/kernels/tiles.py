@@ -14,31 +14,31 @@ from .calls import Calls, assign_workers
 from .jobs import IDLE, Jobs
 from .methods import PASSES, choose
 from .passes import emit
-from .specs import Recipe
+from .specs import KernelSpec
 
 
 @dataclass(frozen=True, eq=False)
 class Work:
-    """Simple boxes to reduce by `recipe`, to at most `keep` rows, in at most `passes` passes."""
+    """Simple boxes to reduce by `spec`, to at most `keep` rows, in at most `passes` passes."""
 
-    recipe: Recipe
+    spec: KernelSpec
     boxes: Boxes
     keep: int = 1
     passes: int = PASSES
 
 
 def reduce_boxes(
-    recipe: Recipe, boxes: Boxes, final: Mask, buffers: list[DType], keep: int = 1, passes: int = PASSES
+    spec: KernelSpec, boxes: Boxes, final: Mask, buffers: list[DType], keep: int = 1, passes: int = PASSES
 ) -> tuple[list[Calls], Boxes, Boxes]:
     """The passes, the boxes of partials that they leave, and the finished results of the `final` boxes."""
     twice = boxes.q > 1
     deep, deep_final = boxes[twice], final[twice]
-    first, second = _two_steps(recipe, deep, np.where(deep_final, 1, keep))
+    first, second = _two_steps(spec, deep, np.where(deep_final, 1, keep))
     calls, (partials, results, halfway) = run(
         [
-            Work(recipe.unfinished, boxes[~twice & ~final], keep, passes),
-            Work(recipe, boxes[~twice & final], 1, passes),
-            Work(recipe.unfinished, first.replace(row=np.arange(len(first))), 1, passes),
+            Work(spec.unfinished, boxes[~twice & ~final], keep, passes),
+            Work(spec, boxes[~twice & final], 1, passes),
+            Work(spec.unfinished, first.replace(row=np.arange(len(first))), 1, passes),
         ],
         buffers,
     )
@@ -47,7 +47,7 @@ def reduce_boxes(
     halfway = halfway[np.argsort(halfway.row)]
     second = second.replace(buffer=halfway.buffer, at=halfway.at)
     enough = ~deep_final & (second.r <= keep)
-    later = recipe.later
+    later = spec.later
     more, (rest, finished) = run(
         [
             Work(later.unfinished, second[~deep_final & ~enough], keep, passes),
@@ -58,9 +58,9 @@ def reduce_boxes(
     return calls + more, Boxes.concat([partials, second[enough], rest]), Boxes.concat([results, finished])
 
 
-def _two_steps(recipe: Recipe, boxes: Boxes, keep: Ints) -> tuple[Boxes, Boxes]:
+def _two_steps(spec: KernelSpec, boxes: Boxes, keep: Ints) -> tuple[Boxes, Boxes]:
     """For boxes with two reduced dimensions: the simple boxes that reduce one and then the other."""
-    count, workers = len(boxes), recipe.tile.workers
+    count, workers = len(boxes), spec.tile.workers
     if not count:
         return boxes, boxes
     p, q, a, r, b = boxes.p, boxes.q, boxes.a, boxes.r, boxes.b
@@ -69,8 +69,8 @@ def _two_steps(recipe: Recipe, boxes: Boxes, keep: Ints) -> tuple[Boxes, Boxes]:
         dense(count, (1, 1, *shape), at=boxes.at, **place) for shape in ((p * q * a, r, b), (p, q, a * r * b))
     )
     second = Boxes.concat(dense(count, (1, 1, *shape), **place) for shape in ((p, q, a * b), (p * a, r, b)))
-    start = choose(recipe.unfinished, Jobs.from_boxes(first, recipe.src, workers)).total
-    end = choose(recipe.later.unfinished, Jobs.from_boxes(second, recipe.partial, workers)).total
+    start = choose(spec.unfinished, Jobs.from_boxes(first, spec.src, workers)).total
+    end = choose(spec.later.unfinished, Jobs.from_boxes(second, spec.partial, workers)).total
     chosen = least_of_each(
         np.tile(np.arange(count), 2), start + end * (second.r > np.tile(keep, 2)), second.r
     )
@@ -82,7 +82,7 @@ def run(works: Sequence[Work], buffers: list[DType]) -> tuple[list[Calls], list[
     boxes = Boxes.concat(work.boxes for work in works)
     if not len(boxes):
         return [], [boxes] * len(works)
-    workers = works[0].recipe.tile.workers
+    workers = works[0].spec.tile.workers
     shares = np.full(len(boxes), workers)
     counts, size = np.bincount(boxes.tile), boxes.width * boxes.depth
     if len(boxes) > workers * np.count_nonzero(counts):  # so many boxes balance themselves
@@ -110,7 +110,7 @@ def _run(works: Sequence[Work], shares: Ints, buffers: list[DType]) -> tuple[lis
                 else:
                     done[n].append(left)
         if len(joined := Calls.concat(calls)):
-            passes.append(assign_workers(joined, works[0].recipe.tile.workers))
+            passes.append(assign_workers(joined, works[0].spec.tile.workers))
     return passes, [Boxes.concat(parts) for parts in done]
 
 
@@ -118,20 +118,20 @@ def _one_pass(
     work: Work, shares: Ints, buffers: list[DType]
 ) -> Iterator[tuple[Calls, Boxes, Ints, Work | None]]:
     """Per type written: the calls, the boxes left, their workers, and the work that remains on them."""
-    recipe, boxes = work.recipe, work.boxes
+    spec, boxes = work.spec, work.boxes
     if not len(boxes):
         return
-    jobs = Jobs.from_boxes(boxes, recipe.src, shares)
-    methods = choose(recipe, jobs, work.keep, work.passes)
+    jobs = Jobs.from_boxes(boxes, spec.src, shares)
+    methods = choose(spec, jobs, work.keep, work.passes)
     idle, cast, several = methods.kind == IDLE, methods.kind == Kind.CAST, methods.left > 1
     if idle.any():
         yield Calls.of(0), boxes[idle], shares[idle], None
     one_row = ~idle & ~several
-    uncast = one_row & ~cast & (recipe.stored is not recipe.goal)
-    then = recipe.later if work.keep == 1 else None
-    for these, after in ((one_row & ~uncast, None), (uncast, recipe.closing), (several, then)):
+    uncast = one_row & ~cast & (spec.stored is not spec.goal)
+    then = spec.later if work.keep == 1 else None
+    for these, after in ((one_row & ~uncast, None), (uncast, spec.closing), (several, then)):
         if these.any():
-            used = replace(recipe, scatter=False) if after else recipe
+            used = replace(spec, scatter=False) if after else spec
             calls, left, origin = emit(used, boxes[these], jobs[these], methods[these], buffers)
             rest = Work(after, left, 1, work.passes - 1) if after else None
             yield calls, left, shares[these][origin], rest
@@ -161,7 +161,7 @@ def _best_shares(works: Sequence[Work], boxes: Boxes, workers: int) -> Ints:
     for calls in passes:
         loads = total(calls.tile * workers + calls.worker, calls.cycles, len(cycles) * workers)
         slowest = loads.reshape(-1, workers).max(axis=1)
-        cycles += np.where(slowest > 0, works[0].recipe.launch + workers * slowest, 0)
+        cycles += np.where(slowest > 0, works[0].spec.launch + workers * slowest, 0)
     chosen = rules[cycles.reshape(len(rules), -1).argmin(axis=0)[tile], np.arange(len(tile))]
 
     key, sample_key = kind[boxes.tile] * len(boxes) + rank, tile * len(boxes) + rank[sample]

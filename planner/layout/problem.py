@@ -44,8 +44,8 @@ class Linear:
     def parse(cls, text: str) -> "Linear":
         """Reads `linear[:grain_size=N][:min_elements_per_tile=N]`."""
         names = [field.name for field in fields(cls)]
-        settings: dict[str, Any] = parse_settings("linear", text.partition(":")[2], names)
-        return cls(**{name: int(word) if word.isdecimal() else word for name, word in settings.items()})
+        problems: dict[str, Any] = parse_settings("linear", text.partition(":")[2], names)
+        return cls(**{name: int(word) if word.isdecimal() else word for name, word in problems.items()})
 
     def __str__(self) -> str:
         return "linear" + "".join(f":{name}={n}" for name, n in vars(self).items() if n is not None)
@@ -85,7 +85,7 @@ class Destination:
 
 
 @dataclass(frozen=True, eq=False)
-class Setting:
+class Problem:
     """A reduction in its surroundings. `layout` is `None` while the planner is still free to choose it."""
 
     reduction: Reduction
@@ -133,9 +133,9 @@ class Setting:
         )
 
 
-def make_setting(
+def make_problem(
     reduction: Reduction, target: Target, layout: Any, out_layout: Any, constraints: Constraints
-) -> Setting:
+) -> Problem:
     """Checks the arguments of `plan` against each other, and resolves the two layouts."""
     if not isinstance(reduction, Reduction):
         raise ValueError(f"the reduction must be a Reduction, not {type(reduction).__name__}")
@@ -149,14 +149,14 @@ def make_setting(
         raise ValueError(f"max_temp_bytes has {len(limits)} numbers, but the target has {target.tiles} tiles")
     _require_chip_holds(reduction, target)
     resolved, destination = _layout(layout, reduction, target), _destination(out_layout, reduction, target)
-    setting = Setting(reduction, target, resolved, destination, constraints)
-    if resolved and (most := int(setting.input_bytes.max())) > target.bytes_per_tile:
+    problem = Problem(reduction, target, resolved, destination, constraints)
+    if resolved and (most := int(problem.input_bytes.max())) > target.bytes_per_tile:
         raise DoesNotFitError(
-            f"layout {resolved.name} puts {most:,} bytes on tile {setting.input_bytes.argmax()}, which has "
+            f"layout {resolved.name} puts {most:,} bytes on tile {problem.input_bytes.argmax()}, which has "
             f"{target.bytes_per_tile:,}; {_other_layout(reduction, target)}",
             ("layout",),
         )
-    return setting
+    return problem
 
 
 def _require_chip_holds(reduction: Reduction, target: Target) -> None:

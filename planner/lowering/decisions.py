@@ -69,7 +69,7 @@ class Start:
 
 
 @dataclass(frozen=True)
-class Step:
+class StageDecision:
     """One exchange and the passes after it: a tile gathers `factor` partials of `width` outputs.
 
     It stores them in panels of `panel` outputs (1 transposes them), whose rows may be `padded` to whole
@@ -97,7 +97,7 @@ class Decisions:
     """
 
     start: Start = Start()
-    chains: tuple[tuple[Step, ...], ...] = ()
+    chains: tuple[tuple[StageDecision, ...], ...] = ()
     splits: tuple[int, ...] = ()
     rounds: int = 1
     block: Block | None = None

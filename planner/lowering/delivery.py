@@ -11,12 +11,12 @@ from ..steps.tables import Table
 from ..support.intervals import cut_at, overlaps
 from ..support.tables import Ints, classes, expand, offsets, total
 from .gathers import transfer_table
-from .program import Move, touches
+from .program import ExchangeLoad, touches
 
 
 def deliver(
     results: Ranges, wanted: Ranges, dtype: DType, buffers: list[DType], tiles: int
-) -> tuple[Move, Ranges]:
+) -> tuple[ExchangeLoad, Ranges]:
     """The move, and where it leaves the `wanted` outputs. Whole words travel, and each is sent once."""
     word, dst = per_word(dtype), new_buffer(buffers, dtype)
     results = results[np.argsort(results.lo)].joined(in_memory=True)
@@ -56,7 +56,7 @@ def deliver(
             dst_tile=wanted.tile[want], dst=dst, dst_at=base[want] + (src_at + shift)[piece],
         )  # fmt: skip
 
-    move = Move(
+    move = ExchangeLoad(
         action="multicast the result" if receives.sum() > len(sends) else "copy the result",
         factor=1,
         width=int(total(wanted.tile, wanted.size, tiles).max()),

@@ -12,55 +12,55 @@ from ..kernels.calls import Calls, assign_workers
 from ..kernels.copies import copy_into_rows, fills, shared_out
 from ..kernels.methods import PASSES
 from ..kernels.passes import new_buffer
-from ..kernels.specs import Recipe, lanes
+from ..kernels.specs import KernelSpec, lanes
 from ..kernels.tiles import reduce_boxes
 from ..layout.boxes import Boxes, deal
 from ..layout.layouts import from_blocks, regular_blocks
-from ..layout.problem import Setting
+from ..layout.problem import Problem
 from ..layout.ranges import Ranges
 from ..support.intervals import clusters, overlaps
 from ..support.tables import Ints, Mask, highest, least_of_each, offsets, total
-from .builder import Draft
+from .builder import ProgramBuilder
 from .decisions import Block, Start
-from .partials import Holding, hold, hold_raw, stack_rows
+from .partials import PartialMatrix, hold, hold_raw, stack_rows
 
 
-def must_widen(setting: Setting) -> bool:
+def must_widen(problem: Problem) -> bool:
     """Whether no vertex makes partials of the input's type, so that it is first cast to float."""
-    reduction = setting.reduction
+    reduction = problem.reduction
     return (
         reduction.dtype is DType.HALF
         and (DType.HALF, reduction.partials_type) not in TYPE_PAIRS[reduction.op]
     )
 
 
-def widening_cycles(setting: Setting, elements: Count, widen: bool = False) -> Count:
+def widening_cycles(problem: Problem, elements: Count, widen: bool = False) -> Count:
     """About what that cast takes on a tile with so many elements, if there is one."""
-    target = setting.target
-    if not (widen or must_widen(setting)):
+    target = problem.target
+    if not (widen or must_widen(problem)):
         return 0
     share = cast_cycles(DType.HALF, DType.FLOAT, elements // target.workers // 2 * 2, target.tile)
     return target.launch_cycles + target.workers * share
 
 
-def first_recipe(setting: Setting, widen: bool = False) -> Recipe:
-    """The recipe for raw input."""
-    src = DType.FLOAT if widen or must_widen(setting) else setting.reduction.dtype
-    return Recipe.first(setting.reduction, setting.target, src, scatter=setting.destination.free)
+def first_recipe(problem: Problem, widen: bool = False) -> KernelSpec:
+    """The spec for raw input."""
+    src = DType.FLOAT if widen or must_widen(problem) else problem.reduction.dtype
+    return KernelSpec.first(problem.reduction, problem.target, src, scatter=problem.destination.free)
 
 
-def with_block(setting: Setting, block: Block | None) -> Setting:
-    """The setting with the layout that the planner chose, if it had the choice."""
-    if setting.layout is not None:
-        return setting
+def with_block(problem: Problem, block: Block | None) -> Problem:
+    """The problem with the layout that the planner chose, if it had the choice."""
+    if problem.layout is not None:
+        return problem
     if block is None:
         raise ValueError("a plan for the layout free needs a block")
-    reduction, wanted = setting.reduction, setting.wanted
+    reduction, wanted = problem.reduction, problem.wanted
     if block.width:
-        per_tile = isinstance(setting.constraints.max_temp_bytes, tuple)
-        tiles = setting.tiles[np.argsort(-setting.room[setting.tiles] * per_tile, kind="stable")]
+        per_tile = isinstance(problem.constraints.max_temp_bytes, tuple)
+        tiles = problem.tiles[np.argsort(-problem.room[problem.tiles] * per_tile, kind="stable")]
         return replace(
-            setting,
+            problem,
             layout=regular_blocks(reduction, tiles, block.rows, block.width, block.panel, block.turned),
         )
     if wanted is None:
@@ -70,76 +70,76 @@ def with_block(setting: Setting, block: Block | None) -> Setting:
     own, name = own[own.size > 0], "free: each output's inputs are on a tile that wants it"
     rows = np.full(len(own), reduction.depth)
     return replace(
-        setting, layout=from_blocks(name, reduction, own, 0 * rows, rows, block.panel, block.turned)
+        problem, layout=from_blocks(name, reduction, own, 0 * rows, rows, block.panel, block.turned)
     )
 
 
 def begin(
-    draft: Draft, start: Start, splits: tuple[int, ...] = (), rounds: int = 1, which: int = 0
-) -> Draft | None:
-    """`draft` after the first stage of round `which`, or `None` if raw input cannot travel as it lies."""
-    setting, layout = draft.setting, draft.setting.layout
+    builder: ProgramBuilder, start: Start, splits: tuple[int, ...] = (), rounds: int = 1, which: int = 0
+) -> ProgramBuilder | None:
+    """`builder` after the first stage of round `which`, or `None` if raw input cannot travel as it lies."""
+    problem, layout = builder.problem, builder.problem.layout
     assert layout is not None
     boxes = layout.boxes if start.keep == 0 else layout.rotated if start.rotate else layout.upright
     boxes = deal(boxes, rounds, which, widest=int(layout.boxes.width.max()))
     if not len(boxes):
-        return replace(draft, holdings=())
-    buffers, passes = list(draft.buffers), list[Calls]()
-    recipe = first_recipe(setting, start.widen and setting.reduction.dtype is DType.HALF)
-    if recipe.src is not setting.reduction.dtype:
-        calls, boxes = _widened(replace(recipe, src=setting.reduction.dtype), boxes, buffers)
+        return replace(builder, matrices=())
+    buffers, passes = list(builder.buffers), list[Calls]()
+    spec = first_recipe(problem, start.widen and problem.reduction.dtype is DType.HALF)
+    if spec.src is not problem.reduction.dtype:
+        calls, boxes = _widened(replace(spec, src=problem.reduction.dtype), boxes, buffers)
         passes.append(calls)
     if start.keep == 0:
-        raw = hold_raw(recipe, boxes, setting.reduction.depth)
-        return replace(draft.with_passes(passes, buffers), holdings=(raw,)) if raw else None
+        raw = hold_raw(spec, boxes, problem.reduction.depth)
+        return replace(builder.with_passes(passes, buffers), matrices=(raw,)) if raw else None
 
     most = 1 if start.lean else PASSES
-    final = _settled(setting, boxes, start)
-    more, partials, results = reduce_boxes(recipe, boxes, final, buffers, start.keep, most)
+    final = _settled(problem, boxes, start)
+    more, partials, results = reduce_boxes(spec, boxes, final, buffers, start.keep, most)
     passes += more
     if start.combine and len(partials):
-        calls, partials = _stacked(recipe.later, partials, buffers)
-        final = _settled(setting, partials, start)
-        more, partials, finished = reduce_boxes(recipe.later, partials, final, buffers, 1, most)
+        calls, partials = _stacked(spec.later, partials, buffers)
+        final = _settled(problem, partials, start)
+        more, partials, finished = reduce_boxes(spec.later, partials, final, buffers, 1, most)
         passes, results = [*passes, calls, *more], Boxes.concat([results, finished])
 
-    holdings: list[Holding | None] = []
+    matrices: list[PartialMatrix | None] = []
     for group in _groups(partials, splits):
-        holding, calls = hold(recipe.later, group, (), buffers) if len(group) else (None, Calls.of(0))
-        holdings.append(holding)
+        matrix, calls = hold(spec.later, group, (), buffers) if len(group) else (None, Calls.of(0))
+        matrices.append(matrix)
         passes.append(calls)
     runs = results.runs()
-    home = runs if setting.wanted is None else runs.within(setting.wanted)
-    away = [draft.away] if setting.wanted is None else [draft.away, runs]
-    draft = replace(
-        draft, holdings=tuple(holdings), home=Ranges.concat([draft.home, home]), away=Ranges.concat(away)
+    home = runs if problem.wanted is None else runs.within(problem.wanted)
+    away = [builder.away] if problem.wanted is None else [builder.away, runs]
+    builder = replace(
+        builder, matrices=tuple(matrices), home=Ranges.concat([builder.home, home]), away=Ranges.concat(away)
     )
-    return draft.with_passes(passes, buffers)
+    return builder.with_passes(passes, buffers)
 
 
-def without_input(setting: Setting) -> Draft:
+def without_input(problem: Problem) -> ProgramBuilder:
     """The program of a reduction that has no elements: the identity, or with `update` the old values."""
-    reduction, buffers, wanted = setting.reduction, [setting.reduction.dtype], setting.wanted
+    reduction, buffers, wanted = problem.reduction, [problem.reduction.dtype], problem.wanted
     if not reduction.outputs:
-        return Draft(setting, tuple(buffers))
+        return ProgramBuilder(problem, tuple(buffers))
     if wanted is None:
-        tiles = setting.tiles[np.argsort(-setting.room[setting.tiles], kind="stable")]
+        tiles = problem.tiles[np.argsort(-problem.room[problem.tiles], kind="stable")]
         share = round_up(ceil_div(reduction.outputs, len(tiles)), lanes(reduction.out_dtype))
         lo = np.arange(0, reduction.outputs, share)
         wanted = Ranges.of(len(lo), tile=tiles[: len(lo)], lo=lo, hi=np.append(lo[1:], reduction.outputs))
     dst = new_buffer(buffers, reduction.out_dtype)
-    draft = Draft(
-        setting, tuple(buffers), home=wanted.replace(buffer=dst, at=offsets(wanted.tile, wanted.size))
+    builder = ProgramBuilder(
+        problem, tuple(buffers), home=wanted.replace(buffer=dst, at=offsets(wanted.tile, wanted.size))
     )
     if reduction.update:
-        return draft
-    sizes = total(wanted.tile, wanted.size, setting.target.tiles)
+        return builder
+    sizes = total(wanted.tile, wanted.size, problem.target.tiles)
     tile = np.flatnonzero(sizes)
-    owner, lo, hi = shared_out(tile, 0 * tile, sizes[tile], setting.target.workers)
+    owner, lo, hi = shared_out(tile, 0 * tile, sizes[tile], problem.target.workers)
     calls = fills(
-        first_recipe(setting), reduction.out_dtype, tile[owner], dst, lo, hi - lo, np.arange(len(lo))
+        first_recipe(problem), reduction.out_dtype, tile[owner], dst, lo, hi - lo, np.arange(len(lo))
     )
-    return draft.with_passes([assign_workers(calls, setting.target.workers)], buffers)
+    return builder.with_passes([assign_workers(calls, problem.target.workers)], buffers)
 
 
 def group_depths(partials: Boxes) -> tuple[Ints, Ints]:
@@ -158,12 +158,12 @@ def _groups(partials: Boxes, splits: tuple[int, ...]) -> list[Boxes]:
     return [rows[group == n] for n in range(len(splits) + 1)]
 
 
-def _settled(setting: Setting, boxes: Boxes, start: Start) -> Mask:
+def _settled(problem: Problem, boxes: Boxes, start: Start) -> Mask:
     """Which boxes are finished where they lie. Old values are only where the result is wanted."""
-    outputs, wanted = boxes.outputs, setting.wanted
+    outputs, wanted = boxes.outputs, problem.wanted
     member, _, _ = clusters(outputs.lo, outputs.hi)
     alone: Mask = (np.bincount(member)[member] == 1) & (start.settle != "nowhere")
-    if wanted is None or not alone.any() or (start.settle == "anywhere" and not setting.reduction.update):
+    if wanted is None or not alone.any() or (start.settle == "anywhere" and not problem.reduction.update):
         return alone
     index = np.flatnonzero(alone)
     box, want = overlaps(outputs.lo[index], outputs.hi[index], wanted.lo, wanted.hi)
@@ -171,15 +171,15 @@ def _settled(setting: Setting, boxes: Boxes, start: Start) -> Mask:
     return alone
 
 
-def _widened(recipe: Recipe, boxes: Boxes, buffers: list[DType]) -> tuple[Calls, Boxes]:
+def _widened(spec: KernelSpec, boxes: Boxes, buffers: list[DType]) -> tuple[Calls, Boxes]:
     """A pass that casts each tile's input to float, and the same boxes in that copy."""
     ends = highest(boxes.tile, boxes.address(boxes.depth - 1, boxes.width - 1) + 1, int(boxes.tile.max()) + 1)
     tile, dst = np.flatnonzero(ends), new_buffer(buffers, DType.FLOAT)
     runs = Ranges.of(len(tile), tile=tile, hi=ends[tile])
-    return copy_into_rows(recipe, runs, DType.FLOAT, dst, 0 * tile, 0, runs.size), boxes.replace(buffer=dst)
+    return copy_into_rows(spec, runs, DType.FLOAT, dst, 0 * tile, 0, runs.size), boxes.replace(buffer=dst)
 
 
-def _stacked(recipe: Recipe, partials: Boxes, buffers: list[DType]) -> tuple[Calls, Boxes]:
+def _stacked(spec: KernelSpec, partials: Boxes, buffers: list[DType]) -> tuple[Calls, Boxes]:
     """A pass that copies a tile's rows that share outputs into one box, and all the boxes after it."""
     rows = partials.by_row()
     member, _, _ = clusters(*rows.outputs.keyed())
@@ -190,12 +190,12 @@ def _stacked(recipe: Recipe, partials: Boxes, buffers: list[DType]) -> tuple[Cal
     member, lo, hi = clusters(*runs.keyed())
     top = runs[least_of_each(member, runs.lo)]
     pitch, depth, dst = (
-        round_up(hi - lo, lanes(recipe.src)),
+        round_up(hi - lo, lanes(spec.src)),
         np.bincount(member),
-        new_buffer(buffers, recipe.src),
+        new_buffer(buffers, spec.src),
     )
     at = offsets(top.tile, pitch * depth)
     row = at[member] + offsets(member, pitch[member])
-    calls = copy_into_rows(recipe, runs, recipe.src, dst, row, runs.lo - top.lo[member], (hi - lo)[member])
+    calls = copy_into_rows(spec, runs, spec.src, dst, row, runs.lo - top.lo[member], (hi - lo)[member])
     stacks = Boxes.of(len(at), tile=top.tile, buffer=dst, at=at, out=top.lo, r=depth, b=hi - lo, sr=pitch)
     return calls, Boxes.concat([rows[~shared], stacks.tidied()])

@@ -1,4 +1,4 @@
-"""The exchange of a stage: each task's tile receives a band of rows of a piece of the holding's columns."""
+"""The exchange of a stage: each task's tile receives a band of rows of a piece of the matrix's columns."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,14 +14,14 @@ from ..steps.tables import TRANSFER, Table
 from ..support.intervals import cut_at, cut_every, overlaps, subtract
 from ..support.tables import Column, Ints, Rows, expand, highest, offsets, total
 from .decisions import UnsuitedError
-from .partials import Holding
-from .program import Move, touches
+from .partials import PartialMatrix
+from .program import ExchangeLoad, touches
 
 _MOST_PARCELS = 6_000_000
 
 
 class Slots(Rows):
-    """The holding's columns `lo` to `hi` are those of `piece` from its column `at` on."""
+    """The matrix's columns `lo` to `hi` are those of `piece` from its column `at` on."""
 
     piece = Column()
     lo = Column()
@@ -41,11 +41,11 @@ class Gathered:
     `pad` takes the tile and buffer in which `padding` elements of the identity are waiting.
     """
 
-    move: Move
+    move: ExchangeLoad
     boxes: Boxes
     piece: Ints
     padding: int
-    pad: Callable[[int, int], Move]
+    pad: Callable[[int, int], ExchangeLoad]
 
 
 def transfer_table(**columns: Count) -> Table:
@@ -57,7 +57,7 @@ def transfer_table(**columns: Count) -> Table:
 
 
 def gather(
-    holding: Holding,
+    matrix: PartialMatrix,
     slots: Slots,
     factor: int,
     panel: int,
@@ -71,7 +71,7 @@ def gather(
     Pieces may share columns, which are then multicast. A task stores its columns in panels of `panel`,
     whose rows lie `pitch` apart.
     """
-    boxes, word, dtype = holding.boxes, holding.word, holding.recipe.src
+    boxes, word, dtype = matrix.boxes, matrix.word, matrix.spec.src
     pieces = int(slots.piece.max()) + 1
     widths = highest(slots.piece, slots.at + slots.hi - slots.lo, pieces)
     slots, sends = _single_sends(slots, panel)
@@ -128,31 +128,31 @@ def gather(
             count=round_up((hi - lo) * (end - first), word),
         )  # fmt: skip
 
-    area = width * round_up(rows, word) if holding.down else rows * round_up(width, word)
+    area = width * round_up(rows, word) if matrix.down else rows * round_up(width, word)
     every = np.arange(len(cells))
     ends = boxes.address(boxes.depth - 1, boxes.width - 1) + 1
     touched = touches(boxes.tile, boxes.buffer, ends, tiles)
     touched += touches(tile, dst, address(every, rows - 1, width - 1) + 1, tiles)
-    held = holding.held(tiles)
-    move = Move(
+    held = matrix.held(tiles)
+    move = ExchangeLoad(
         "", int(rows.max()), int(width.max()), int(held.max()) // dtype.size,
         held, total(tile, area * dtype.size, tiles), messages, touched, transfers,
     )  # fmt: skip
-    narrow = min(panel, int(widths.max()), holding.columns)
+    narrow = min(panel, int(widths.max()), matrix.columns)
     result = Boxes.of(
         len(cells), tile=tile, buffer=dst, at=base, a=panels, r=rows, b=narrow, sa=step, sr=pitch
     )
 
     short = (
         np.zeros(len(cells), bool)
-        if holding.raw
+        if matrix.raw
         else total(task, round_up(right - left, word), len(cells)) < area
     )
     into, row, column, size = _holes(
-        holding, slots, np.flatnonzero(short), piece, cells // pieces * factor, rows, panel
+        matrix, slots, np.flatnonzero(short), piece, cells // pieces * factor, rows, panel
     )
 
-    def pad(source: int, buffer: int) -> Move:
+    def pad(source: int, buffer: int) -> ExchangeLoad:
         sizes = np.unique(size)  # each is one multicast
         origin = np.array([source])
         table = transfer_table(
@@ -164,7 +164,7 @@ def gather(
             dst_at=address(into, row, column),
             count=size,
         )
-        return Move(
+        return ExchangeLoad(
             "", 0, 0, 0, total(origin, sizes.sum() * dtype.size, tiles), 0 * held,
             total(tile[into], 1, tiles) + total(origin, len(sizes), tiles),
             touches(origin, buffer, sizes[-1:], tiles), lambda: table,
@@ -186,13 +186,13 @@ def _single_sends(slots: Slots, panel: int) -> tuple[Slots, Ints]:
 
 
 def _holes(
-    holding: Holding, slots: Slots, tasks: Ints, piece: Ints, first_row: Ints, rows: Ints, panel: int
+    matrix: PartialMatrix, slots: Slots, tasks: Ints, piece: Ints, first_row: Ints, rows: Ints, panel: int
 ) -> tuple[Ints, Ints, Ints, Ints]:
     """The cells of `tasks` that no box has, as (task, row, column, size), each size a power of two."""
     if not len(tasks):
         return tasks, tasks, tasks, tasks
-    boxes, word = holding.boxes, holding.word
-    line = round_up(holding.columns, word) + word
+    boxes, word = matrix.boxes, matrix.word
+    line = round_up(matrix.columns, word) + word
     which, slot = overlaps(piece[tasks], piece[tasks] + 1, slots.piece, slots.piece + 1)
     pair, row = expand(rows[tasks[which]])
     task, slot = tasks[which[pair]], slot[pair]

@@ -9,20 +9,20 @@ import numpy as np
 
 from ..problem.constraints import Constraints
 from ..support.tables import Ints, ints
-from .program import Cost, Move, Pass, Program, stage_costs
+from .program import Cost, ExchangeLoad, Pass, Program, stage_costs
 
-Slot = Sequence[Move | Pass | None]
+Slot = Sequence[ExchangeLoad | Pass | None]
 """What each member does in one step."""
 
 
 @dataclass(frozen=True, eq=False)
-class Overlay:
+class JointProgram:
     """Programs with the same number of steps, where step n is of one kind in all that have it."""
 
     programs: tuple[Program, ...]
 
     @cached_property
-    def steps(self) -> list[list[Move | Pass]]:
+    def steps(self) -> list[list[ExchangeLoad | Pass]]:
         """The parts of each step."""
         return [
             [part for part in slot if part] for slot in zip(*(p.steps for p in self.programs), strict=True)
@@ -31,7 +31,7 @@ class Overlay:
     @cached_property
     def costs(self) -> list[Cost]:
         """The cost of each stage."""
-        return stage_costs(self.programs[0].setting.target, self.steps)
+        return stage_costs(self.programs[0].problem.target, self.steps)
 
     @property
     def cycles(self) -> int:
@@ -48,24 +48,24 @@ class Overlay:
     def peak_bytes(self) -> int:
         """The most that is ever live on one tile."""
         return int(
-            (self.temporary_bytes + sum(program.setting.input_bytes for program in self.programs)).max()
+            (self.temporary_bytes + sum(program.problem.input_bytes for program in self.programs)).max()
         )
 
     def meets(self, constraints: Constraints) -> bool:
         """Whether the limits that add up over members hold: memory, and the number of exchanges."""
-        exchanges = sum(isinstance(parts[0], Move) for parts in self.steps)
+        exchanges = sum(isinstance(parts[0], ExchangeLoad) for parts in self.steps)
         if constraints.max_stages is not None and exchanges > constraints.max_stages:
             return False
         within = (
             constraints.max_temp_bytes is None or (self.temporary_bytes <= constraints.max_temp_bytes).all()
         )
-        return bool(within) and self.peak_bytes <= self.programs[0].setting.target.bytes_per_tile
+        return bool(within) and self.peak_bytes <= self.programs[0].problem.target.bytes_per_tile
 
 
-def in_turn(programs: Sequence[Program]) -> Overlay:
+def in_turn(programs: Sequence[Program]) -> JointProgram:
     """One program after another."""
     lengths = [len(program.steps) for program in programs]
-    return Overlay(
+    return JointProgram(
         tuple(
             replace(
                 program, steps=(*[None] * sum(lengths[:n]), *program.steps, *[None] * sum(lengths[n + 1 :]))
@@ -75,7 +75,7 @@ def in_turn(programs: Sequence[Program]) -> Overlay:
     )
 
 
-def side_by_side(programs: Sequence[Program]) -> Overlay:
+def side_by_side(programs: Sequence[Program]) -> JointProgram:
     """The programs' first exchanges as one, their second as one, and so on; closing copies come last."""
     slots: list[Slot] = []
     stages = [_stages(program) for program in programs]
@@ -84,12 +84,12 @@ def side_by_side(programs: Sequence[Program]) -> Overlay:
         slots += [moves, *map(_on_idle_workers, passes)]
     slots.append([next((move for move in program.moves if move.closing), None) for program in programs])
     slots = [slot for slot in slots if any(slot)]
-    return Overlay(
+    return JointProgram(
         tuple(replace(program, steps=tuple(slot[n] for slot in slots)) for n, program in enumerate(programs))
     )
 
 
-def _stages(program: Program) -> list[list[Move | Pass | None]]:
+def _stages(program: Program) -> list[list[ExchangeLoad | Pass | None]]:
     """Each stage as its exchange and its passes. The first has no exchange."""
     stages = [[move, *passes] for move, passes in program.stages if not (move and move.closing)]
     return stages if stages and stages[0][0] is None else [[None], *stages]
@@ -97,7 +97,7 @@ def _stages(program: Program) -> list[list[Move | Pass | None]]:
 
 def _on_idle_workers(slot: Slot) -> Slot:
     """Renumbers each pass's workers, so that on every tile its longest work goes to the least busy worker."""
-    placed: list[Move | Pass | None] = []
+    placed: list[ExchangeLoad | Pass | None] = []
     load: Ints | None = None
     for one in slot:
         if isinstance(one, Pass):

@@ -5,44 +5,44 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ..kernels.calls import Calls
-from ..layout.problem import Setting
+from ..layout.problem import Problem
 from ..layout.ranges import Ranges
 from ..problem.reduction import Reduction
 from ..schedules.schedule import Schedule
 from ..steps.tables import OUTPUT, RANGE, REGION, SLICE, TRANSFER, VERTEX, Compute, Exchange, Kind, Table
 from ..support.intervals import overlaps
 from ..support.tables import Ints, expand
-from .builder import Draft
+from .builder import ProgramBuilder
 from .decisions import Decisions, UnsuitedError
 from .first_stage import begin, with_block, without_input
-from .program import Move, Program
+from .program import ExchangeLoad, Program
 
 
 def build(
-    setting: Setting,
+    problem: Problem,
     decisions: Decisions,
     check: Callable[[], None] = lambda: None,
     pools: Sequence[Ints] = (),
 ) -> Program:
-    """The program that `decisions` describe. Raises `UnsuitedError` if they do not suit the setting.
+    """The program that `decisions` describe. Raises `UnsuitedError` if they do not suit the problem.
 
     `check` is called before each round, to stop the work by raising. `pools` may give each stage's tiles.
     """
-    if not setting.reduction.elements:
-        return without_input(setting).program
-    setting = with_block(setting, decisions.block)
-    draft = Draft.blank(setting)
+    if not problem.reduction.elements:
+        return without_input(problem).program
+    problem = with_block(problem, decisions.block)
+    builder = ProgramBuilder.blank(problem)
     for which in range(decisions.rounds):
         check()
-        started = begin(draft, decisions.start, decisions.splits, decisions.rounds, which)
+        started = begin(builder, decisions.start, decisions.splits, decisions.rounds, which)
         if started is None:
             raise UnsuitedError("raw input cannot travel, since the layout cuts through words; set keep to 1")
-        draft = started
+        builder = started
         chains = [
-            () if holding is None else decisions.chains[n] if n < len(decisions.chains) else ()
-            for n, holding in enumerate(draft.holdings)
+            () if matrix is None else decisions.chains[n] if n < len(decisions.chains) else ()
+            for n, matrix in enumerate(builder.matrices)
         ]
-        if any(holding and not chain for holding, chain in zip(draft.holdings, chains, strict=True)):
+        if any(matrix and not chain for matrix, chain in zip(builder.matrices, chains, strict=True)):
             raise UnsuitedError(
                 "some outputs have partials on several tiles, but the plan has no stage for them"
             )
@@ -50,30 +50,30 @@ def build(
             steps = [
                 (chain[level], level == len(chain) - 1) if level < len(chain) else None for chain in chains
             ]
-            draft = draft.advance(steps, pools[level] if level < len(pools) else None)
-    return draft.delivered().program
+            builder = builder.advance(steps, pools[level] if level < len(pools) else None)
+    return builder.delivered().program
 
 
 def to_schedule(program: Program, kinds: list[bool] | None = None, cycles: int | None = None) -> Schedule:
     """Lists every transfer and vertex. In a joint plan, `kinds` tells which steps are exchanges."""
-    setting, layout = program.setting, program.setting.layout
+    problem, layout = program.problem, program.problem.layout
     assert layout is not None
     steps: list[Exchange | Compute] = []
     for n, step in enumerate(program.steps):
-        if isinstance(step, Move):
+        if isinstance(step, ExchangeLoad):
             steps.append(Exchange(step.transfers()))
         elif step is None and kinds and kinds[n]:
             steps.append(Exchange(np.empty(0, TRANSFER)))
         else:
-            steps.append(_compute(step.calls if step else Calls.of(0), setting.reduction))
+            steps.append(_compute(step.calls if step else Calls.of(0), problem.reduction))
     results = layout.numbering().backward(program.results) if layout.numbering else program.results
     results = results[np.lexsort((results.lo, results.tile))].joined(in_memory=True)
-    if setting.destination.ranges is not None:
-        results = _in_order(results, setting.destination.ranges)
+    if problem.destination.ranges is not None:
+        results = _in_order(results, problem.destination.ranges)
     names = {"in" if n == 0 else f"t{n}": dtype for n, dtype in enumerate(program.buffers)}
     count = program.cycles if cycles is None else cycles
     inputs, outputs = _table(RANGE, layout.ranges()), _table(OUTPUT, results)
-    return Schedule(setting.target, setting.reduction, count, names, inputs, tuple(steps), outputs)
+    return Schedule(problem.target, problem.reduction, count, names, inputs, tuple(steps), outputs)
 
 
 def _in_order(results: Ranges, asked: Ranges) -> Ranges:

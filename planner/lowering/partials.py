@@ -10,7 +10,7 @@ from ...vertices.dtypes import DType
 from ..kernels.calls import Calls
 from ..kernels.copies import copy_into_rows
 from ..kernels.passes import new_buffer
-from ..kernels.specs import Recipe, per_word
+from ..kernels.specs import KernelSpec, per_word
 from ..layout.boxes import Boxes, dense
 from ..layout.ranges import Ranges, Renumbering
 from ..support.intervals import clusters
@@ -18,14 +18,14 @@ from ..support.tables import Ints, Mask, offsets, total
 
 
 @dataclass(frozen=True, eq=False)
-class Holding:
+class PartialMatrix:
     """`boxes` in a matrix of `depth` rows and `columns` columns. Cells that no box has count as the identity.
 
     `numberings` lead from the layout's outputs to the columns. Boxes are cut for the exchange in whole words,
     which lie along the rows of the matrix, or with `down` along its columns.
     """
 
-    recipe: Recipe
+    spec: KernelSpec
     boxes: Boxes
     depth: int
     columns: int
@@ -36,13 +36,13 @@ class Holding:
     @property
     def word(self) -> int:
         """Elements in a word."""
-        return per_word(self.recipe.src)
+        return per_word(self.spec.src)
 
     def held(self, tiles: int) -> Ints:
-        """Bytes that each tile sends when the whole holding travels."""
+        """Bytes that each tile sends when the whole matrix travels."""
         width, depth = self.boxes.width, self.boxes.depth
         size = width * round_up(depth, self.word) if self.down else depth * round_up(width, self.word)
-        return total(self.boxes.tile, size * self.recipe.src.size, tiles)
+        return total(self.boxes.tile, size * self.spec.src.size, tiles)
 
     def as_columns(self, outputs: Ranges) -> Ranges:
         """The columns of those `outputs` that are in the matrix."""
@@ -62,40 +62,40 @@ class Holding:
         return columns
 
 
-def hold_raw(recipe: Recipe, boxes: Boxes, depth: int) -> Holding | None:
-    """Raw input as a holding, or `None` if its boxes cut through words."""
-    word = per_word(recipe.src)
+def hold_raw(spec: KernelSpec, boxes: Boxes, depth: int) -> PartialMatrix | None:
+    """Raw input as a matrix, or `None` if its boxes cut through words."""
+    word = per_word(spec.src)
     packed, numbering, columns = _pack(boxes, word)
     if _on_words(packed, numbering, word).all():
-        return Holding(recipe, packed, depth, columns, (numbering,), raw=True)
+        return PartialMatrix(spec, packed, depth, columns, (numbering,), raw=True)
     ends = (boxes.r % word == 0) | ((boxes.q == 1) & (boxes.row + boxes.r == depth))
     planes = (boxes.p * boxes.q * boxes.a == 1) | (boxes.sa % word == 0)
     if (
         (boxes.b == 1) & (boxes.sr == 1) & (boxes.at % word == 0) & (boxes.row % word == 0) & ends & planes
     ).all():
         packed, numbering, columns = _pack(boxes, 1)
-        return Holding(recipe, packed, depth, columns, (numbering,), raw=True, down=True)
+        return PartialMatrix(spec, packed, depth, columns, (numbering,), raw=True, down=True)
     return None
 
 
 def hold(
-    recipe: Recipe, boxes: Boxes, numberings: tuple[Renumbering, ...], buffers: list[DType]
-) -> tuple[Holding, Calls]:
-    """Simple boxes of partials as a holding, and the pass, mostly empty, that moves some onto whole words."""
-    word = per_word(recipe.src)
+    spec: KernelSpec, boxes: Boxes, numberings: tuple[Renumbering, ...], buffers: list[DType]
+) -> tuple[PartialMatrix, Calls]:
+    """Simple boxes of partials as a matrix, and the pass, mostly empty, that moves some onto whole words."""
+    word = per_word(spec.src)
     boxes, numbering, columns = _pack(boxes.by_row(), word)
     ready, calls = _on_words(boxes, numbering, word), Calls.of(0)
     if not ready.all():
         runs = boxes[~ready].runs()
-        lead, dst = runs.lo % word, new_buffer(buffers, recipe.src)
+        lead, dst = runs.lo % word, new_buffer(buffers, spec.src)
         length = round_up(lead + runs.size, word)
         row = offsets(runs.tile, length)
-        calls = copy_into_rows(recipe, runs, recipe.src, dst, row, lead, length)
+        calls = copy_into_rows(spec, runs, spec.src, dst, row, lead, length)
         moved = dense(len(runs), (1, 1, 1, 1, length), tile=runs.tile, buffer=dst, at=row, out=runs.lo - lead)
         boxes = Boxes.concat([boxes[ready], moved])
     rows = stack_rows(boxes.out, boxes.out + boxes.width)
-    return Holding(
-        recipe, boxes.replace(row=rows), int(rows.max()) + 1, columns, (*numberings, numbering)
+    return PartialMatrix(
+        spec, boxes.replace(row=rows), int(rows.max()) + 1, columns, (*numberings, numbering)
     ), calls
 
 

@@ -10,7 +10,7 @@ from ...model.target import Target
 from ...vertices.counting import Count, round_up
 from ...vertices.dtypes import DType
 from ..kernels.calls import Calls
-from ..layout.problem import BUFFER_BYTES, Setting
+from ..layout.problem import BUFFER_BYTES, Problem
 from ..layout.ranges import Ranges
 from ..steps.tables import Table
 from ..support.tables import Ints, highest, ints, total
@@ -37,7 +37,7 @@ def exchange_cycles(target: Target, most_bytes: Count) -> Count:
 
 
 @dataclass(frozen=True, eq=False)
-class Move:
+class ExchangeLoad:
     """An exchange. `sent`, `received` and `messages` are per tile; the transfers are listed on request."""
 
     action: str
@@ -52,11 +52,11 @@ class Move:
     closing: bool = False  # whether it only copies finished results
 
     @staticmethod
-    def together(moves: Sequence["Move"]) -> "Move":
+    def together(moves: Sequence["ExchangeLoad"]) -> "ExchangeLoad":
         """Exchanges of different data, as one."""
         if len(moves) == 1:
             return moves[0]
-        return Move(
+        return ExchangeLoad(
             "; ".join(dict.fromkeys(move.action for move in moves)),
             factor=max(move.factor for move in moves),
             width=max(move.width for move in moves),
@@ -107,12 +107,12 @@ class Cost:
         return self.sync + self.exchange + self.compute
 
 
-def stage_costs(target: Target, steps: Iterable[Sequence[Move | Pass]]) -> list[Cost]:
+def stage_costs(target: Target, steps: Iterable[Sequence[ExchangeLoad | Pass]]) -> list[Cost]:
     """The cost of each stage, when each step is given as the parts that run in it at the same time."""
     costs: list[Cost] = []
     busy = np.zeros(target.tiles, np.int64)
     for parts in steps:
-        if moves := [part for part in parts if isinstance(part, Move)]:
+        if moves := [part for part in parts if isinstance(part, ExchangeLoad)]:
             most = max(_sum(move.sent for move in moves).max(), _sum(move.received for move in moves).max())
             costs.append(Cost(target.sync_cycles, int(exchange_cycles(target, most))))
             busy = np.zeros_like(busy)
@@ -125,20 +125,20 @@ def stage_costs(target: Target, steps: Iterable[Sequence[Move | Pass]]) -> list[
 
 @dataclass(frozen=True, eq=False)
 class Program:
-    """Steps on a setting whose layout is settled. `results` uses the layout's numbering of the outputs.
+    """Steps on a problem whose layout is settled. `results` uses the layout's numbering of the outputs.
 
     In a joint plan, a step is `None` where this program waits.
     """
 
-    setting: Setting
+    problem: Problem
     buffers: tuple[DType, ...]
-    steps: tuple[Move | Pass | None, ...]
+    steps: tuple[ExchangeLoad | Pass | None, ...]
     results: Ranges
 
     @cached_property
     def costs(self) -> list[Cost]:
         """The cost of each stage."""
-        return stage_costs(self.setting.target, ([step] for step in self.steps if step))
+        return stage_costs(self.problem.target, ([step] for step in self.steps if step))
 
     @property
     def cycles(self) -> int:
@@ -148,18 +148,18 @@ class Program:
     @cached_property
     def code_bytes(self) -> Ints:
         """Exchange code on each tile."""
-        messages = [step.messages for step in self.steps if isinstance(step, Move)]
+        messages = [step.messages for step in self.steps if isinstance(step, ExchangeLoad)]
         return (
-            _sum([np.zeros(self.setting.target.tiles, np.int64), *messages])
-            * self.setting.target.message_bytes
+            _sum([np.zeros(self.problem.target.tiles, np.int64), *messages])
+            * self.problem.target.message_bytes
         )
 
     @cached_property
     def temporary_bytes(self) -> Ints:
-        """Live bytes beyond the input, by step and tile. Step 0 is the time before the first."""
-        tiles, end, results = self.setting.target.tiles, len(self.steps), self.results
+        """Live bytes beyond the input, by step and tile. StageDecision 0 is the time before the first."""
+        tiles, end, results = self.problem.target.tiles, len(self.steps), self.results
         kept = touches(results.tile, results.buffer, results.at + results.size, tiles)
-        uses = [(0, kept)] * self.setting.reduction.update
+        uses = [(0, kept)] * self.problem.reduction.update
         uses += [(n, step.touches) for n, step in enumerate(self.steps, 1) if step] + [(end, kept)]
         lives: dict[int, tuple[Count, Count, Count]] = {}
         for step, touched in uses:
@@ -181,12 +181,12 @@ class Program:
     @property
     def peak_bytes(self) -> int:
         """The most that is ever live on one tile."""
-        return int((self.temporary_bytes.max(axis=0) + self.setting.input_bytes).max())
+        return int((self.temporary_bytes.max(axis=0) + self.problem.input_bytes).max())
 
     @property
     def excess(self) -> Ints:
         """Per tile, the bytes by which it goes over its memory or the limit on temporaries, if positive."""
-        return ints(self.temporary_bytes.max(axis=0) - self.setting.room)
+        return ints(self.temporary_bytes.max(axis=0) - self.problem.room)
 
     @property
     def fits(self) -> bool:
@@ -194,20 +194,20 @@ class Program:
         return bool(self.excess.max() <= 0)
 
     @property
-    def stages(self) -> list[tuple[Move | None, list[Pass]]]:
+    def stages(self) -> list[tuple[ExchangeLoad | None, list[Pass]]]:
         """Each stage's exchange, which only the first may lack, and its passes."""
-        stages: list[tuple[Move | None, list[Pass]]] = []
+        stages: list[tuple[ExchangeLoad | None, list[Pass]]] = []
         for step in filter(None, self.steps):
-            if isinstance(step, Move) or not stages:
-                stages.append((step if isinstance(step, Move) else None, []))
+            if isinstance(step, ExchangeLoad) or not stages:
+                stages.append((step if isinstance(step, ExchangeLoad) else None, []))
             if isinstance(step, Pass):
                 stages[-1][1].append(step)
         return stages
 
     @property
-    def moves(self) -> list[Move]:
+    def moves(self) -> list[ExchangeLoad]:
         """The exchanges."""
-        return [step for step in self.steps if isinstance(step, Move)]
+        return [step for step in self.steps if isinstance(step, ExchangeLoad)]
 
     @property
     def passes(self) -> list[Pass]:

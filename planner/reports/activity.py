@@ -50,4 +50,4 @@ def activities(plan: Plan) -> list[Activity]:
 
 def memory(plan: Plan) -> tuple[Ints, Ints]:
     """The bytes of each tile's input, and the most that is live there beyond it."""
-    return plan._program.setting.input_bytes, plan._program.temporary_bytes.max(axis=0)
+    return plan._program.problem.input_bytes, plan._program.temporary_bytes.max(axis=0)

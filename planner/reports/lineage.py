@@ -157,7 +157,7 @@ def _before_pass(step: Compute, values: _Values) -> _Values:
 
 
 def _most_shared(program: Program) -> int:
-    layout = program.setting.layout
+    layout = program.problem.layout
     assert layout is not None
     held = layout.boxes.outputs.united()
     lo, hi = np.sort(held.lo), np.sort(held.hi)

@@ -3,9 +3,9 @@
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from ..graph.prefixes import Starts
+from ..graph.prefixes import PrefixCache
 from ..graph.space import UNLIMITED
-from ..layout.problem import Setting
+from ..layout.problem import Problem
 from ..lowering.decisions import Block, Decisions
 from ..lowering.first_stage import first_recipe
 from ..lowering.lower import build
@@ -28,16 +28,16 @@ class Outcome:
     estimate: int | None = None
 
 
-def search_best(starts: Starts, deadline: float | None = None, first: bool = False) -> Outcome:
+def search_best(starts: PrefixCache, deadline: float | None = None, first: bool = False) -> Outcome:
     """The plan with the fewest cycles; with `first`, any plan."""
-    setting = starts.setting
-    incumbent = Incumbent(setting, deadline)
+    problem = starts.problem
+    incumbent = Incumbent(problem, deadline)
     with suppress(OutOfTime):
-        if not setting.reduction.elements:
-            incumbent.offer(Decisions(), build(setting, Decisions()))
-        elif len(setting.tiles) and _result_fits(setting):
+        if not problem.reduction.elements:
+            incumbent.offer(Decisions(), build(problem, Decisions()))
+        elif len(problem.tiles) and _result_fits(problem):
             search_chain(incumbent, starts, first)
-            if incumbent.cramped:
+            if incumbent.memory_pruned:
                 search_rounds(incumbent, starts, first)
             if not (first and incumbent.found):
                 search_groups(incumbent, starts)
@@ -46,43 +46,43 @@ def search_best(starts: Starts, deadline: float | None = None, first: bool = Fal
     return Outcome(incumbent.found, complete=False)
 
 
-def _result_fits(setting: Setting) -> bool:
+def _result_fits(problem: Problem) -> bool:
     """Whether there is room for the result alone. With nothing to compute, the input may serve as it."""
-    reduction, room, wanted = setting.reduction, setting.room, setting.wanted
+    reduction, room, wanted = problem.reduction, problem.room, problem.wanted
     size = reduction.out_dtype.size
-    if reduction.depth == 1 and first_recipe(setting).plain and reduction.out_dtype is reduction.dtype:
-        room = room + (setting.input_bytes if setting.layout else setting.capacity)
+    if reduction.depth == 1 and first_recipe(problem).plain and reduction.out_dtype is reduction.dtype:
+        room = room + (problem.input_bytes if problem.layout else problem.capacity)
     if wanted is not None and (total(wanted.tile, wanted.size * size, len(room)) > room).any():
         return False
-    return bool(reduction.outputs * size <= room[setting.tiles].sum())
+    return bool(reduction.outputs * size <= room[problem.tiles].sum())
 
 
-def _try_strategies(incumbent: Incumbent, starts: Starts) -> None:
-    if (starts.setting.layout or incumbent.found) and not starts.setting.constraints.pins:
+def _try_strategies(incumbent: Incumbent, starts: PrefixCache) -> None:
+    if (starts.problem.layout or incumbent.found) and not starts.problem.constraints.pins:
         settled, block = settle(starts, incumbent.found)
         for strategy in BUILT_IN.values():
             follow(strategy, incumbent, settled, block)
 
 
-def settle(starts: Starts, best: Found | None) -> tuple[Starts, Block | None]:
+def settle(starts: PrefixCache, best: Found | None) -> tuple[PrefixCache, Block | None]:
     """The starts on which strategies are judged: a free layout is the one that the best plan chose."""
-    if starts.setting.layout or best is None:
+    if starts.problem.layout or best is None:
         return starts, None
-    return Starts(best.program.setting), best.decisions.block
+    return PrefixCache(best.program.problem), best.decisions.block
 
 
 def search_strategy(
-    strategy: Strategy, starts: Starts, block: Block | None, deadline: float | None
+    strategy: Strategy, starts: PrefixCache, block: Block | None, deadline: float | None
 ) -> Outcome:
     """The strategy's plan on a settled layout. Raises `NoPlanError` with the reason if it has none."""
-    setting = starts.setting
-    if not setting.reduction.elements:
+    problem = starts.problem
+    if not problem.reduction.elements:
         return search_best(starts)
-    incumbent = Incumbent(setting, deadline)
+    incumbent = Incumbent(problem, deadline)
     try:
         estimate = follow(strategy, incumbent, starts, block)
         if incumbent.found is None:
-            raise _refusal(strategy, setting, deadline)
+            raise _refusal(strategy, problem, deadline)
     except OutOfTime:
         if incumbent.found is None:
             raise OutOfTimeError(f"no plan for strategy {strategy.name} was found in time") from None
@@ -90,13 +90,13 @@ def search_strategy(
     return Outcome(incumbent.found, True, estimate)
 
 
-def _refusal(strategy: Strategy, setting: Setting, deadline: float | None) -> NoPlanError:
+def _refusal(strategy: Strategy, problem: Problem, deadline: float | None) -> NoPlanError:
     """Plans without any limit, to tell which one the strategy breaks."""
     loose = replace(
-        setting, constraints=Constraints(use_tiles=setting.constraints.use_tiles), ceiling=UNLIMITED
+        problem, constraints=Constraints(use_tiles=problem.constraints.use_tiles), ceiling=UNLIMITED
     )
     incumbent = Incumbent(loose, deadline)
-    follow(strategy, incumbent, Starts(loose), None)
-    broken = violations(replace(incumbent.found.program, setting=setting)) if incumbent.found else {}
+    follow(strategy, incumbent, PrefixCache(loose), None)
+    broken = violations(replace(incumbent.found.program, problem=problem)) if incumbent.found else {}
     reason = "; ".join(broken.values()) or "it takes too many transfers or too much memory"
     return NoPlanError(f"strategy {strategy.name} does not fit: {reason}", tuple(broken))

@@ -8,14 +8,14 @@ import numpy as np
 
 from ..graph.arcs import END, ROOT, Arcs
 from ..graph.growth import StageGraph, explore
-from ..graph.prefixes import Source, Starts
-from ..graph.space import Rules
+from ..graph.prefixes import Prefix, PrefixCache
+from ..graph.space import SearchSpace
 from ..graph.states import States
-from ..lowering.builder import Draft
+from ..lowering.builder import ProgramBuilder
 from ..lowering.decisions import Decisions, UnsuitedError
 from ..lowering.first_stage import begin, group_depths
 from ..lowering.lower import build
-from ..lowering.partials import Holding
+from ..lowering.partials import PartialMatrix
 from ..solver.stage_model import StageModel
 from ..support.tables import total
 from .walks import Incumbent, chain_of
@@ -25,36 +25,38 @@ _SHARES = (1, 15 / 16, 7 / 8, 3 / 4, 5 / 8, 1 / 2, 3 / 8, 1 / 4, 1 / 8, 1 / 16, 
 _TRIES = 4
 
 
-def search_groups(incumbent: Incumbent, starts: Starts) -> None:
+def search_groups(incumbent: Incumbent, starts: PrefixCache) -> None:
     """Parts the outputs by depth, and has CP-SAT divide the tiles between the groups, stage by stage."""
-    setting = starts.setting
-    if setting.layout is None or setting.constraints.pins:
+    problem = starts.problem
+    if problem.layout is None or problem.constraints.pins:
         return
     for plain in starts.plain:
-        splits = depth_splits(plain.holding) if plain.holding and plain.cycles <= incumbent.limit else ()
-        draft = begin(Draft.blank(setting), plain.start, splits) if splits else None
-        if draft is None:
+        splits = depth_splits(plain.matrix) if plain.matrix and plain.cycles <= incumbent.limit else ()
+        builder = begin(ProgramBuilder.blank(problem), plain.start, splits) if splits else None
+        if builder is None:
             continue
-        sources = [Source(plain.start, draft, group=n) for n, holding in enumerate(draft.holdings) if holding]
-        for paths in _choices(incumbent, Rules(setting), sources):
-            chains = {source.group: chain_of(path) for source, path in zip(sources, paths, strict=True)}
+        prefixes = [
+            Prefix(plain.start, builder, group=n) for n, matrix in enumerate(builder.matrices) if matrix
+        ]
+        for paths in _choices(incumbent, SearchSpace(problem), prefixes):
+            chains = {prefix.group: chain_of(path) for prefix, path in zip(prefixes, paths, strict=True)}
             decisions = Decisions(
                 plain.start, tuple(chains.get(n, ()) for n in range(len(splits) + 1)), splits
             )
             with suppress(UnsuitedError):
-                incumbent.offer(decisions, build(setting, decisions, incumbent.check))
+                incumbent.offer(decisions, build(problem, decisions, incumbent.check))
 
 
-def _choices(incumbent: Incumbent, rules: Rules, sources: Sequence[Source]) -> Iterator[list[Arcs]]:
+def _choices(incumbent: Incumbent, space: SearchSpace, prefixes: Sequence[Prefix]) -> Iterator[list[Arcs]]:
     """A path for each group: first its own best, however many tasks a tile gets, and then CP-SAT's."""
-    alone = [explore(rules, [source], incumbent.limit, _BEAM) for source in sources]
+    alone = [explore(space, [prefix], incumbent.limit, _BEAM) for prefix in prefixes]
     if not all(len(graph.arcs) for graph in alone):
         return
     yield [graph.arcs[graph.path()] for graph in alone]
-    graphs = [menu(rules, [source], incumbent) for source in sources]
+    graphs = [menu(space, [prefix], incumbent) for prefix in prefixes]
     if not all(len(graph.arcs) for graph in graphs):
         return
-    model = StageModel(rules.setting, graphs, shared_start=True)
+    model = StageModel(space.problem, graphs, shared_start=True)
     for _ in range(_TRIES):
         solution = model.solve(incumbent.seconds)
         if solution is None or solution[1] > incumbent.limit:
@@ -63,10 +65,10 @@ def _choices(incumbent: Incumbent, rules: Rules, sources: Sequence[Source]) -> I
         model.forbid(solution[0])
 
 
-def depth_splits(holding: Holding) -> tuple[int, ...]:
+def depth_splits(matrix: PartialMatrix) -> tuple[int, ...]:
     """Up to two depths at which parting the outputs saves at least a fifth of the padded matrix."""
-    member, depth = group_depths(holding.boxes)
-    end = holding.boxes.out + holding.boxes.width
+    member, depth = group_depths(matrix.boxes)
+    end = matrix.boxes.out + matrix.boxes.width
     width = np.diff(
         np.maximum.reduceat(np.sort(end), np.cumsum(np.bincount(member)) - np.bincount(member)), prepend=0
     )
@@ -88,15 +90,15 @@ def depth_splits(holding: Holding) -> tuple[int, ...]:
 
 
 def menu(
-    rules: Rules, sources: Sequence[Source], incumbent: Incumbent, shares: Sequence[float] = ()
+    space: SearchSpace, prefixes: Sequence[Prefix], incumbent: Incumbent, shares: Sequence[float] = ()
 ) -> StageGraph:
     """A small graph for the solver: the best path of each length, for each of several shares of the tiles."""
     paths: list[Arcs] = []
-    used = rules.tiles + 1
-    for budget in sorted({max(1, int(rules.tiles * share)) for share in (*_SHARES, *shares)}, reverse=True):
+    used = space.tiles + 1
+    for budget in sorted({max(1, int(space.tiles * share)) for share in (*_SHARES, *shares)}, reverse=True):
         if budget >= used:
             continue
-        graph = explore(replace(rules, budget=budget), sources, beam=_BEAM, check=incumbent.check)
+        graph = explore(replace(space, budget=budget), prefixes, beam=_BEAM, check=incumbent.check)
         ends = graph.arcs.dst == END
         found = [
             replace(graph, arcs=graph.arcs[~ends | (graph.arcs.level == n)])
@@ -112,4 +114,6 @@ def menu(
         chains.append(path.replace(src=np.append(ROOT, inner), dst=np.append(inner, END)))
         count += len(inner)
     arcs = Arcs.concat(chains)
-    return StageGraph(sources, States.of(count), arcs[np.argsort(arcs.level, kind="stable")], cramped=False)
+    return StageGraph(
+        prefixes, States.of(count), arcs[np.argsort(arcs.level, kind="stable")], memory_pruned=False
+    )

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..graph.arcs import END, ROOT
 from ..graph.growth import StageGraph
-from ..layout.problem import Setting
+from ..layout.problem import Problem
 from ..lowering.program import exchange_cycles
 from ..support.tables import Ints, Mask
 
@@ -31,11 +31,11 @@ class StageModel:
     With `shared_start`, they are groups of one reduction, whose start is paid once.
     """
 
-    def __init__(self, setting: Setting, graphs: Sequence[StageGraph], shared_start: bool = False) -> None:
+    def __init__(self, problem: Problem, graphs: Sequence[StageGraph], shared_start: bool = False) -> None:
         from ortools.sat.python import cp_model
 
         self._sum = cp_model.LinearExpr.weighted_sum
-        self.setting, self.graphs, self.model = setting, graphs, cp_model.CpModel()
+        self.problem, self.graphs, self.model = problem, graphs, cp_model.CpModel()
         self.taken = [[self.model.new_bool_var("") for _ in range(len(graph.arcs))] for graph in graphs]
         self.levels = max(int(graph.arcs.level.max()) for graph in graphs)
         self.inputs_per_tile: list[list[Any]] = []
@@ -99,7 +99,7 @@ class StageModel:
 
     def _share_memory(self) -> None:
         """The exchange code of all stages, at both ends, and the data of any one stage fit on the chip."""
-        room, code, data = int(self.setting.room.sum()), 0, [0] * (self.levels + 1)
+        room, code, data = int(self.problem.room.sum()), 0, [0] * (self.levels + 1)
         full = [(graph.arcs.tasks + 1) // 2 for graph in self.graphs]  # at least so many tasks are not ragged
         if (
             sum(
@@ -123,11 +123,11 @@ class StageModel:
                 self._total(n, g.arcs.tasks, (g.arcs.level == level) & (g.arcs.direct == 0))
                 for n, g in enumerate(self.graphs)
             ]
-            self.model.add(sum(tasks) <= len(self.setting.tiles))
+            self.model.add(sum(tasks) <= len(self.problem.tiles))
 
     def _side_by_side(self, shared_start: bool) -> Any:
         """A step takes as long as its slowest part; parts that are on the same tiles add up."""
-        target, every = self.setting.target, list(enumerate(graph.arcs for graph in self.graphs))
+        target, every = self.problem.target, list(enumerate(graph.arcs for graph in self.graphs))
         most = sum(int(arcs.cycles.max()) for _, arcs in every) + target.sync_cycles
 
         def slowest(*parts: Any) -> Any:

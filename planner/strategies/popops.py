@@ -95,8 +95,8 @@ def popops_stages(
     >>> [stage.fan_in for stage in stages]
     [16, 19, 5]
     """
-    holding = _without_empty(tile, lo, hi)
-    if not len(holding.tile):
+    matrix = _without_empty(tile, lo, hi)
+    if not len(matrix.tile):
         return []
     mapped = None
     if mapping is not None:
@@ -106,13 +106,13 @@ def popops_stages(
     accumulated = accumulation_type(op, out_dtype)
     stages = []
     while True:
-        segments, loads = _segments(holding, outputs), holding.per_tile()
+        segments, loads = _segments(matrix, outputs), matrix.per_tile()
         can_cast = op.accumulates and held is DType.HALF
         cast = can_cast and loads.min() == 1
         if _is_last(segments, loads, target.tiles):
             break
         gathered, written = (DType.FLOAT, DType.FLOAT) if cast else (held, accumulated)
-        stage, holding = _intermediate(segments, int(loads.sum()), gathered, written, op, target)
+        stage, matrix = _intermediate(segments, int(loads.sum()), gathered, written, op, target)
         stages.append(stage)
         held, computed = written, True
     cast = cast or (can_cast and mapped is not None and mapped.per_tile().min() == 1)
@@ -137,12 +137,12 @@ def _one_run_a_tile(bounds: Ints) -> _Holding:
     return _Holding(np.arange(len(bounds) - 1), bounds[:-1], bounds[1:])
 
 
-def _segments(holding: _Holding, outputs: int) -> _Segments:
+def _segments(matrix: _Holding, outputs: int) -> _Segments:
     """Cuts the outputs where some tile's run begins or ends; entries that meet on a tile are one run."""
-    tile_bits = int(holding.tile.max()).bit_length()
-    keys = np.concatenate((holding.lo, holding.hi)) << tile_bits | np.tile(holding.tile, 2)
+    tile_bits = int(matrix.tile.max()).bit_length()
+    keys = np.concatenate((matrix.lo, matrix.hi)) << tile_bits | np.tile(matrix.tile, 2)
     order = np.argsort(keys)
-    keys, steps = keys[order], np.where(order < len(holding.tile), 1, -1)
+    keys, steps = keys[order], np.where(order < len(matrix.tile), 1, -1)
     firsts = np.flatnonzero(np.diff(keys, prepend=-1))
     net = np.add.reduceat(steps, firsts)
     places, depths = keys[firsts[net != 0]] >> tile_bits, np.cumsum(net[net != 0])

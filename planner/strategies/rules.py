@@ -35,7 +35,7 @@ class Situation:
 
 
 @dataclass(frozen=True)
-class Advice:
+class FixedStages:
     """Each stage's factor, and its width if the strategy cares. The last stage takes whatever is left."""
 
     stages: tuple[tuple[int, int | None], ...]
@@ -48,7 +48,7 @@ class Strategy:
     """A named rule. If it `moves_all`, even outputs that lie whole on one tile go through its stages."""
 
     name: str
-    advise: Callable[[Situation], Advice]
+    advise: Callable[[Situation], FixedStages]
     moves_all: bool = False
 
 
@@ -56,11 +56,11 @@ StrategyFunction = Callable[[Situation], Sequence[int | tuple[int, int]]]
 """A user's strategy: it returns each stage's factor, or its (factor, width)."""
 
 
-def _factors(factors: Iterable[int]) -> Advice:
-    return Advice(tuple((factor, None) for factor in factors) or ((1, None),))
+def _factors(factors: Iterable[int]) -> FixedStages:
+    return FixedStages(tuple((factor, None) for factor in factors) or ((1, None),))
 
 
-def _popops(at: Situation) -> Advice:
+def _popops(at: Situation) -> FixedStages:
     held, wanted, reduction = at.held, at.wanted, at.reduction
     mapping = wanted and (wanted.tile, wanted.lo, wanted.hi)
     op = reduction.op.later if at.computed else reduction.op
@@ -76,24 +76,24 @@ def _popops(at: Situation) -> Advice:
         at.target,
         mapping=mapping or None,
     )
-    return Advice(tuple((stage.fan_in, stage.width) for stage in stages), direct=stages[-1].direct)
+    return FixedStages(tuple((stage.fan_in, stage.width) for stage in stages), direct=stages[-1].direct)
 
 
-def _conv(at: Situation) -> Advice:
+def _conv(at: Situation) -> FixedStages:
     depths = [at.depth, *conv_depths(at.depth), 1]
     return _factors(map(ceil_div, depths, depths[1:]))
 
 
-def _balanced(at: Situation) -> Advice:
+def _balanced(at: Situation) -> FixedStages:
     types: dict[str, Any] = {"input_type": at.dtype, "partials_type": at.dtype, "op": at.reduction.op.later}
     factors, total = best_balanced_chain(at.target, at.inputs_per_tile, at.depth, _BALANCED_STAGES, **types)
     stages, width = [], at.inputs_per_tile
     for factor in factors or (1,):
         stages.append((factor, width := ceil_div(width, factor)))
-    return Advice(tuple(stages), estimate=total)
+    return FixedStages(tuple(stages), estimate=total)
 
 
-def _two_stage(at: Situation) -> Advice:
+def _two_stage(at: Situation) -> FixedStages:
     first = math.isqrt(at.depth - 1) + 1
     return _factors(factor for factor in (first, ceil_div(at.depth, first)) if factor > 1)
 
@@ -107,7 +107,7 @@ BUILT_IN = {
         Strategy("single-stage", lambda at: _factors([at.depth])),
         Strategy("two-stage", _two_stage),
         Strategy("binary-tree", lambda at: _factors([2] * (at.depth - 1).bit_length())),
-        Strategy("gather", lambda at: Advice(((at.depth, at.outputs),)), moves_all=True),
+        Strategy("gather", lambda at: FixedStages(((at.depth, at.outputs),)), moves_all=True),
     )
 }
 STRATEGIES = ("best", *BUILT_IN)
@@ -124,7 +124,7 @@ def parse_strategy(value: str | StrategyFunction) -> Strategy | None:
     )
 
 
-def _checked(name: str, answer: Any, depth: int) -> Advice:
+def _checked(name: str, answer: Any, depth: int) -> FixedStages:
     if isinstance(answer, str) or not isinstance(answer, Iterable):
         raise ValueError(
             f"strategy {name} must return a list of factors or of (factor, width), not {answer!r}"
@@ -141,4 +141,4 @@ def _checked(name: str, answer: Any, depth: int) -> Advice:
             break
     if left > 1:
         raise ValueError(f"the factors of strategy {name} leave {left} of the {depth} partials of an output")
-    return Advice(tuple(stages) or ((1, None),))
+    return FixedStages(tuple(stages) or ((1, None),))

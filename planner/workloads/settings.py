@@ -10,7 +10,7 @@ from typing import Any
 from ...model.target import Target
 from ...vertices.dtypes import parse_dtype
 from ...vertices.names import unknown
-from ..layout.problem import make_setting
+from ..layout.problem import make_problem
 from ..problem.constraints import Constraints
 from ..problem.reduction import Reduction
 from ..problem.targets import resolve_target
@@ -133,7 +133,7 @@ def check_setting(name: str, value: Any) -> Any:
         if name in ("layout", "out_layout") and isinstance(value, str):
             layouts = {"layout": "free", "out_layout": "free", name: value}
             nothing = Reduction(0, (), dtype="float")  # it suits every layout that has a name
-            make_setting(nothing, Target(tiles=1 << 16), **layouts, constraints=Constraints())
+            make_problem(nothing, Target(tiles=1 << 16), **layouts, constraints=Constraints())
     if name == "shape":
         return list(problem_of({"shape": value, "axes": ()}).reduction.shape)
     if name not in ("axes", "op"):

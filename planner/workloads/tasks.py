@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..layout.problem import make_setting
+from ..layout.problem import make_problem
 from ..problem.constraints import Constraints
 from ..support.errors import NoPlanError
 from .settings import Problem
@@ -99,7 +99,7 @@ def _at_fault(problem: Problem) -> str:
     ]
     for setting, argument, value in trials:
         try:
-            make_setting(problem.reduction, problem.target, **{**given, argument: value})
+            make_problem(problem.reduction, problem.target, **{**given, argument: value})
         except (ValueError, OSError):
             return setting
     return "strategy" if problem.strategy != "best" else ""

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given, problems
 from hypothesis import strategies as st
 
 from support import shared_checker
@@ -10,7 +10,7 @@ from tilereduce.model import Target
 from tilereduce.planner import Reduction, plan
 from tilereduce.planner.kernels.lower_bounds import pass_floor
 from tilereduce.planner.kernels.methods import Jobs, choose
-from tilereduce.planner.kernels.specs import Recipe
+from tilereduce.planner.kernels.specs import KernelSpec
 from tilereduce.planner.kernels.tiles import reduce_boxes
 from tilereduce.planner.layout.boxes import Boxes
 
@@ -36,15 +36,15 @@ BEST = {
 
 def recipe_of(op, dtype, target=None, scatter=True, **options):
     reduction = Reduction((2, 2), 1, op, dtype, **options)
-    return Recipe.first(reduction, target or Target.preset(), reduction.dtype, scatter)
+    return KernelSpec.first(reduction, target or Target.preset(), reduction.dtype, scatter)
 
 
 def box_of(a, r, b, at=0, padding=0):
     return Boxes.of(1, at=at, a=a, r=r, b=b, sa=r * (b + padding), sr=b + padding)
 
 
-def chosen(recipe, box, keep=1):
-    return choose(recipe, Jobs.from_boxes(box, recipe.src, recipe.tile.workers), keep)
+def chosen(spec, box, keep=1):
+    return choose(spec, Jobs.from_boxes(box, spec.src, spec.tile.workers), keep)
 
 
 @pytest.mark.parametrize(("op", "dtype", "block", "cycles"), BEST.values(), ids=BEST)
@@ -100,22 +100,22 @@ boxes = st.builds(
 )
 
 
-def tile_cycles(recipe, passes):
+def tile_cycles(spec, passes):
     slowest = (np.bincount(calls.worker, calls.cycles).max() for calls in passes)
-    return sum(recipe.launch + recipe.tile.workers * cycles for cycles in slowest)
+    return sum(spec.launch + spec.tile.workers * cycles for cycles in slowest)
 
 
-@settings(max_examples=400)
+@problems(max_examples=400)
 @given(recipes(), boxes, st.sampled_from([0, 0, 1, 1, 2, 3, 6, 32]))
-def test_a_choice_costs_what_its_passes_do_and_no_less_than_the_floor(recipe, box, keep):
+def test_a_choice_costs_what_its_passes_do_and_no_less_than_the_floor(spec, box, keep):
     """A `keep` of 0 finishes the result."""
     final, keep = keep == 0, max(keep, 1)
-    passes, partials, results = reduce_boxes(recipe, box, np.array([final]), [recipe.src], keep)
-    recipe = recipe if final else recipe.unfinished
-    cycles = chosen(recipe, box, keep).total[0]
-    assert cycles == tile_cycles(recipe, passes)
-    assert cycles >= pass_floor(recipe, box.r, box.width, keep)[0] - 1e-6
+    passes, partials, results = reduce_boxes(spec, box, np.array([final]), [spec.src], keep)
+    spec = spec if final else spec.unfinished
+    cycles = chosen(spec, box, keep).total[0]
+    assert cycles == tile_cycles(spec, passes)
+    assert cycles >= pass_floor(spec, box.r, box.width, keep)[0] - 1e-6
     left = results if final else partials
     assert left.width.sum() == box.width[0]
     assert left.r.max() <= keep
-    assert max(calls.worker.max() for calls in passes) < recipe.tile.workers
+    assert max(calls.worker.max() for calls in passes) < spec.tile.workers

@@ -5,7 +5,7 @@ import pytest
 
 from problems import NUMPY, TYPES, Problem, numpy_result, verify
 from tilereduce.planner import Constraints, NoPlanError, Reduction, Target, plan
-from tilereduce.planner.layout.problem import make_setting
+from tilereduce.planner.layout.problem import make_problem
 
 SMALL = Target.preset("mk2", tiles=16)
 LAYOUTS = ["linear", "free"]
@@ -175,7 +175,7 @@ def test_a_long_axis_with_few_outputs_is_split_over_tiles():
 def test_the_planner_works_on_boxes_and_not_on_elements():
     for length in (100_000, 10_000_000):
         reduction = Reduction((2, length), 1, "add", "half")
-        assert len(make_setting(reduction, Target(), "linear", "free", Constraints()).layout.boxes) <= 1473
+        assert len(make_problem(reduction, Target(), "linear", "free", Constraints()).layout.boxes) <= 1473
         vertices = [
             count for stage in plan(reduction).stages for kinds in stage.vertices for count in kinds.values()
         ]

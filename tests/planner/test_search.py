@@ -10,11 +10,11 @@ from problems import Problem, random_problem, verify
 from tilereduce.planner import Constraints, Reduction, Target, lower_bound, plan, stage_graph
 from tilereduce.planner.api.results import Plan
 from tilereduce.planner.graph.growth import explore
-from tilereduce.planner.graph.prefixes import Source, Starts
-from tilereduce.planner.graph.space import Rules
-from tilereduce.planner.layout.problem import make_setting
-from tilereduce.planner.lowering.builder import Draft
-from tilereduce.planner.lowering.decisions import Decisions, Start, Step
+from tilereduce.planner.graph.prefixes import Prefix, PrefixCache
+from tilereduce.planner.graph.space import SearchSpace
+from tilereduce.planner.layout.problem import make_problem
+from tilereduce.planner.lowering.builder import ProgramBuilder
+from tilereduce.planner.lowering.decisions import Decisions, StageDecision, Start
 from tilereduce.planner.lowering.first_stage import begin
 from tilereduce.planner.lowering.lower import build
 from tilereduce.planner.search.walks import chain_of
@@ -31,32 +31,32 @@ SMALL = [  # partials, outputs, operation, type, tiles, sync
 
 def small_setting(depth, outputs, op, dtype, tiles, sync):
     reduction, target = Reduction((depth, outputs), 0, op, dtype), Target(tiles=tiles, sync_cycles=sync)
-    return make_setting(reduction, target, "partials", "free", Constraints(max_stages=2))
+    return make_problem(reduction, target, "partials", "free", Constraints(max_stages=2))
 
 
-def every_plan(setting):
+def every_plan(problem):
     """The exact cycles of every chain of up to two stages with a task on a tile, built one by one."""
-    depth, outputs, tiles = setting.reduction.depth, setting.reduction.outputs, setting.target.tiles
+    depth, outputs, tiles = problem.reduction.depth, problem.reduction.outputs, problem.target.tiles
     stores = [
         (w, panel, padded) for w in range(1, outputs + 1) for panel in {1, w} for padded in (False, True)
     ]
-    lasts = [Step(depth, w, panel, 1, padded) for w, panel, padded in stores]
+    lasts = [StageDecision(depth, w, panel, 1, padded) for w, panel, padded in stores]
     firsts = [
-        Step(factor, w, panel, keep, padded)
+        StageDecision(factor, w, panel, keep, padded)
         for factor, keep, (w, panel, padded) in itertools.product(range(2, depth), (1, 2), stores)
         if -(-depth // factor) * -(-outputs // w) <= tiles
     ]
-    for source in Starts(setting).usual:
-        for draft in [source.draft, *(source.draft.advance([(first, False)]) for first in firsts)]:
-            if draft.program.cycles < 4000:
-                yield from (draft.advance([(last, True)]).program.cycles for last in lasts[-4:] + lasts[:4])
+    for prefix in PrefixCache(problem).usual:
+        for builder in [prefix.builder, *(prefix.builder.advance([(first, False)]) for first in firsts)]:
+            if builder.program.cycles < 4000:
+                yield from (builder.advance([(last, True)]).program.cycles for last in lasts[-4:] + lasts[:4])
 
 
 @pytest.mark.parametrize("case", SMALL)
 def test_cp_sat_the_shortest_path_and_brute_force_agree(case):
-    setting = small_setting(*case)
-    graph = explore(Rules(setting), Starts(setting).usual)
-    model = StageModel(setting, [graph])
+    problem = small_setting(*case)
+    graph = explore(SearchSpace(problem), PrefixCache(problem).usual)
+    model = StageModel(problem, [graph])
     (path,), solved = model.solve(effort=10)
     network = graph.to_networkx()
     shortest = nx.shortest_path_length(network, "start", "end", "cycles")
@@ -64,15 +64,15 @@ def test_cp_sat_the_shortest_path_and_brute_force_agree(case):
         sum(network.edges[edge]["cycles"] for edge in edges)
         for edges in nx.all_simple_edge_paths(network, "start", "end")
     )
-    best = plan(setting.reduction, setting.target, "partials", constraints=setting.constraints)
-    assert solved == shortest == enumerated == min(every_plan(setting)) == best.cycles
+    best = plan(problem.reduction, problem.target, "partials", constraints=problem.constraints)
+    assert solved == shortest == enumerated == min(every_plan(problem)) == best.cycles
     assert graph.arcs.cycles[path].sum() == solved
 
 
 def test_the_solvers_integers_are_the_stages_sizes():
-    setting = small_setting(8, 2, "mul", "float", 8, 20)
-    graph = explore(Rules(setting), Starts(setting).usual)
-    model = StageModel(setting, [graph])
+    problem = small_setting(8, 2, "mul", "float", 8, 20)
+    graph = explore(SearchSpace(problem), PrefixCache(problem).usual)
+    model = StageModel(problem, [graph])
     model.model.add(model.reduction_factor[0][0] == 3)
     (path,), _ = model.solve(effort=10)
     assert graph.arcs.factor[path[1]] == 3
@@ -113,12 +113,12 @@ def test_cp_sat_beats_independent_shortest_paths_for_groups_that_share_tiles():
     verify(best, problem)
     assert len(best.decisions.chains) == 2
 
-    setting = make_setting(problem.reduction, problem.target, problem.layout, "free", Constraints())
+    problem = make_problem(problem.reduction, problem.target, problem.layout, "free", Constraints())
     start, splits = best.decisions.start, best.decisions.splits
-    draft = begin(Draft.blank(setting), start, splits)
-    graphs = [explore(Rules(setting), [Source(start, draft, group=n)], beam=200) for n in range(2)]
+    builder = begin(ProgramBuilder.blank(problem), start, splits)
+    graphs = [explore(SearchSpace(problem), [Prefix(start, builder, group=n)], beam=200) for n in range(2)]
     chains = tuple(chain_of(graph.arcs[graph.path()]) for graph in graphs)
-    assert best.cycles < build(setting, Decisions(start, chains, splits)).cycles
+    assert best.cycles < build(problem, Decisions(start, chains, splits)).cycles
 
 
 @pytest.mark.parametrize("seed", range(120))
@@ -135,17 +135,17 @@ def test_no_program_of_random_decisions_is_illegal_or_beats_the_bound(seed):
         sizes = [
             rng.choice(values) for values in ([2, 3, 4, 30], [1, 2, 3, 8, 100], [1, 2, 4, 1000], [1, 1, 2, 6])
         ]
-        return Step(*sizes, rng.random() < 0.5, rng.random() < 0.5)
+        return StageDecision(*sizes, rng.random() < 0.5, rng.random() < 0.5)
 
     chains = tuple(tuple(step() for _ in range(rng.randint(1, 3))) for _ in range(len(splits) + 1))
-    setting = make_setting(
+    problem = make_problem(
         problem.reduction, problem.target, problem.layout, problem.out_layout, Constraints()
     )
     if start.keep == 0 and problem.reduction.dtype.size < 4:  # small types may cut through words
         start = Start(1, start.settle, *flags)
     decisions = Decisions(start, chains, splits, rng.choice([1, 1, 2, 3]))
     bound = lower_bound(problem.reduction, problem.target, problem.layout, problem.out_layout)
-    verify(Plan("random", "complete", bound, decisions, build(setting, decisions)), problem)
+    verify(Plan("random", "complete", bound, decisions, build(problem, decisions)), problem)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ def small(shape, axes, op="add", dtype="float", tiles=16, strategy="best", finis
 def in_rounds(found, rounds):
     """The same decisions in that many rounds, as a tight limit on memory would make them."""
     decisions = replace(found.decisions, rounds=rounds)
-    return replace(found, decisions=decisions, _program=build(found._program.setting, decisions))
+    return replace(found, decisions=decisions, _program=build(found._program.problem, decisions))
 
 
 def markup(at):

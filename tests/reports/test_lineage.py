@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given, problems
 from hypothesis import strategies as st
 
 from tilereduce.planner import STRATEGIES, Reduction, Schedule, Target, plan
@@ -48,7 +48,7 @@ def test_the_tree_is_of_a_most_spread_output(each_plan):
     assert len(tree.levels[0].tiles) == max(len(set(row)) for row in holders(schedule))
 
 
-@settings(max_examples=30)
+@problems(max_examples=30)
 @given(
     shape=st.lists(st.integers(1, 23), min_size=3, max_size=3),
     axes=st.sets(st.integers(0, 2), min_size=1),

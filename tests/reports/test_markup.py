@@ -62,7 +62,7 @@ def test_a_legend_has_the_range_and_the_tiles_of_each_shade():
 def test_a_hundred_rounds_on_a_whole_chip_stay_small():
     found = plan(Reduction((1472, 800), 0, dtype="float"), layout="partials", strategy="two-stage")
     decisions = replace(found.decisions, rounds=100)
-    found = replace(found, decisions=decisions, _program=build(found._program.setting, decisions))
+    found = replace(found, decisions=decisions, _program=build(found._program.problem, decisions))
     text = report_page(found, [found])
     assert "in 100 rounds" in text and "All 200 stages" in text and len(text) < 1_000_000
 
