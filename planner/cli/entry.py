@@ -21,6 +21,9 @@ VERBS = {
     "check": "replay a schedule file and count its cycles",
     "batch": "plan every reduction of an ONNX model or of a list",
     "sweep": "plan over ranges of shapes and target fields",
+    "bench": "score planners on a suite of problems",
+    "fit": "find a target's fields from measured cycles",
+    "emit": "write a schedule as pseudocode or as a Poplar program",
     "vertex": "list, describe and evaluate PopLibs' vertex estimators",
 }
 _PLAIN = {"µ": "u", "–": "-", "×": "x"}
