@@ -1,5 +1,6 @@
 """A program's stages, as users read them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,9 @@ import numpy as np
 from ..kernels.calls import Calls
 from ..lowering.program import Cost, ExchangeLoad, Pass, Program
 from ..steps.tables import Kind
+
+PARTS = ("sync", "exchange", "compute")
+"""What a stage's cycles go to."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,16 @@ def stages_of(program: Program) -> tuple[Stage, ...]:
         _stage(program, move, passes, cost)
         for (move, passes), cost in zip(program.stages, program.costs, strict=True)
     )
+
+
+def numbered(stages: Sequence[Stage]) -> list[tuple[int, Stage]]:
+    """The stages and their numbers. Those with an exchange count from 1, as pins do."""
+    return list(enumerate(stages, 0 if stages and not stages[0].exchange else 1))
+
+
+def cycles_by_part(stages: Sequence[Stage]) -> dict[str, int]:
+    """The stages' sync, exchange and compute, each added up."""
+    return {part: sum(getattr(stage, part) for stage in stages) for part in PARTS}
 
 
 def _stage(program: Program, move: ExchangeLoad | None, passes: list[Pass], cost: Cost) -> Stage:

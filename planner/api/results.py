@@ -1,23 +1,31 @@
 """What planning returns."""
 
-from dataclasses import asdict, dataclass, field
-from functools import cached_property
+from dataclasses import asdict, dataclass, field, fields
+from functools import cached_property, partial
 from typing import Any
 
 from numpy.typing import ArrayLike, NDArray
 
 from ...model.target import Target
+from ..analysis import mappings
+from ..analysis.activity import activity_of
+from ..analysis.lineage import tree_of
 from ..analysis.precision import Precision, precision_of, warnings_of
-from ..analysis.stages import Stage, stages_of
+from ..analysis.stages import PARTS, Stage, cycles_by_part, stages_of
+from ..analysis.summary import NoPlan, PlanSummary, entry_of
 from ..lowering.decisions import Decisions
 from ..lowering.lower import build, to_schedule
 from ..lowering.program import Program
 from ..problem.reduction import Reduction
+from ..reports.notebook import comparison_html, plan_html
+from ..reports.text import comparison_text, name_of, plan_text
 from ..schedules.schedule import Schedule
 from ..support.files import FilePath, write_atomically
 from .plan_files import from_document, to_document, to_text
 
-PARTS = ("sync", "exchange", "compute")
+__all__ = ["Comparison", "NoPlan", "Plan"]
+
+_NOT_IN_FILES = ("status", "lower_bound", "estimate", "limits_hit", "method")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,7 +33,9 @@ class Plan:
     """A way to compute a reduction. `cycles` is the exact count of its schedule, in model cycles.
 
     `status` is `complete` if the search ran to its end, and `stopped` if time ran out. No legal schedule at
-    all beats `lower_bound`. `estimate` is a strategy's own idea of the cycles, if it has one.
+    all beats `lower_bound`. `estimate` is a strategy's own idea of the cycles, if it has one. `limits_hit`
+    names the effort limits that cut the search short. `method` is how a composite is computed, and `None`
+    for a plain reduction.
     """
 
     strategy: str
@@ -34,6 +44,8 @@ class Plan:
     decisions: Decisions
     _program: Program
     estimate: int | None = None
+    limits_hit: tuple[str, ...] = ()
+    method: str | None = None
     error: None = field(default=None, init=False)
 
     @property
@@ -56,6 +68,22 @@ class Plan:
     def out_layout(self) -> str:
         """Where the result ends, in words."""
         return self._program.problem.destination.name
+
+    @property
+    def input_mapping(self) -> mappings.TileMapping:
+        """Each tile's `[lo, hi]` ranges of the input, in memory order. `layout` accepts it."""
+        return mappings.input_mapping(self._program)
+
+    @property
+    def output_mapping(self) -> mappings.TileMapping:
+        """Each tile's `[lo, hi]` ranges of the result, in memory order. `out_layout` accepts it, and so does
+        the next plan's `layout` unless the result has copies."""
+        return mappings.output_mapping(self._program)
+
+    @property
+    def next_layout(self) -> mappings.TileMapping:
+        """`output_mapping` with one copy of each element, which the next plan's `layout` always accepts."""
+        return mappings.output_mapping_without_copies(self._program)
 
     @property
     def cycles(self) -> int:
@@ -83,6 +111,17 @@ class Plan:
         return stages_of(self._program)
 
     @property
+    def rounds(self) -> int:
+        """How many times the stages run, each time for a share of the outputs. More rounds save memory."""
+        return self.decisions.rounds
+
+    @property
+    def fan_ins(self) -> tuple[int, ...]:
+        """The reduction factors of one round's exchanges."""
+        factors = tuple(stage.reduction_factor for stage in self.stages if stage.exchange)
+        return factors[: max(1, len(factors) // self.rounds)]
+
+    @property
     def gap(self) -> float:
         """`cycles` over `lower_bound`: the most that any other schedule could gain."""
         return max(self.cycles, 1) / max(self.lower_bound, 1)
@@ -90,17 +129,27 @@ class Plan:
     @property
     def limited_by(self) -> str:
         """What most of the cycles go to: `sync`, `exchange` or `compute`."""
-        return max(reversed(PARTS), key=lambda part: sum(getattr(stage, part) for stage in self.stages))
+        return max(reversed(PARTS), key=cycles_by_part(self.stages).__getitem__)
 
     @cached_property
     def precision(self) -> Precision:
         """The longest chain of roundings, and the error that it can cause."""
-        return precision_of(self._program, self.decisions.rounds)
+        return precision_of(self._program, self.rounds)
 
     @property
     def warnings(self) -> tuple[str, ...]:
         """Reasons to distrust the result, such as half partials of a long sum."""
         return warnings_of(self._program)
+
+    @cached_property
+    def summary(self) -> PlanSummary:
+        """The plan as plain data, from which every report is made."""
+        on_request: dict[str, Any] = {
+            "activity": partial(activity_of, self._program, self.stages),
+            "tree": partial(tree_of, self._program),
+        }
+        names = [one.name for one in fields(PlanSummary) if one.name not in on_request]
+        return PlanSummary(**{name: getattr(self, name) for name in names} | on_request)
 
     def schedule(self) -> Schedule:
         """Every transfer and vertex. It is built on each call, and can be large."""
@@ -114,18 +163,17 @@ class Plan:
 
     def save(self, path: FilePath) -> None:
         """Writes the problem and the decisions, which `load_plan` reads."""
-        write_atomically(
-            path, to_text(to_document(self._program.problem, self.decisions, self.strategy, self.cycles))
-        )
+        write_atomically(path, to_text(self._document()))
 
     def to_dict(self) -> dict[str, Any]:
         """What `tilereduce plan --json` prints."""
         figures = "strategy status cycles lower_bound gap limited_by microseconds peak_bytes temp_bytes"
-        figures += " estimate layout out_layout"
+        figures += " estimate layout out_layout method"
         return {name: getattr(self, name) for name in figures.split()} | {
+            "limits_hit": list(self.limits_hit),
             "problem": self.reduction.to_dict(),
             "target": self.target.to_dict(),
-            "rounds": self.decisions.rounds,
+            "rounds": self.rounds,
             "stages": [asdict(stage) for stage in self.stages],
             "precision": asdict(self.precision),
             "warnings": list(self.warnings),
@@ -133,54 +181,31 @@ class Plan:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles the decisions, so that plans pass between processes."""
-        document = to_document(self._program.problem, self.decisions, self.strategy, self.cycles)
-        return _restored, (document, self.status, self.lower_bound, self.estimate)
+        return _restored, (self._document(), {name: getattr(self, name) for name in _NOT_IN_FILES})
+
+    def _document(self) -> dict[str, Any]:
+        return to_document(self._program.problem, self.decisions, self.strategy, self.cycles)
 
     def __repr__(self) -> str:
-        return f"<Plan {self.strategy}: {self.reduction}, {self.cycles} cycles, {self.status}>"
+        return f"<Plan {name_of(self.summary)}: {self.reduction}, {self.cycles} cycles, {self.status}>"
 
     def __str__(self) -> str:
-        from ..reports.text import plan_text
-
-        return plan_text(self)
+        return plan_text(self.summary)
 
     def _repr_html_(self) -> str:
-        from ..reports.notebook import plan_html
-
-        return plan_html(self)
+        return plan_html(self.summary)
 
 
-def _restored(document: dict[str, Any], status: str, bound: int, estimate: int | None) -> Plan:
+def _restored(document: dict[str, Any], values: dict[str, Any]) -> Plan:
     problem, decisions, strategy = from_document(document)
-    return Plan(strategy, status, bound, decisions, build(problem, decisions), estimate)
-
-
-@dataclass(frozen=True)
-class NoPlan:
-    """A strategy's place in a comparison when it has no plan, and the reason."""
-
-    strategy: str
-    error: str
-    lower_bound: int
-    status: str = "no plan"
-    cycles: None = None
-    peak_bytes: None = None
-    stages: tuple[Stage, ...] = ()
-
-    def to_dict(self) -> dict[str, Any]:
-        """What `tilereduce compare --json` prints for it."""
-        return asdict(self) | {"stages": []}
+    return Plan(strategy=strategy, decisions=decisions, _program=build(problem, decisions), **values)
 
 
 class Comparison(list[Plan | NoPlan]):
-    """A plan for each strategy: a list that prints as a table."""
+    """A plan for each strategy, or for each method of a composite: a list that prints as a table."""
 
     def __str__(self) -> str:
-        from ..reports.text import comparison_text
-
-        return comparison_text(self)
+        return comparison_text([entry_of(plan) for plan in self])
 
     def _repr_html_(self) -> str:
-        from ..reports.notebook import comparison_html
-
-        return comparison_html(self)
+        return comparison_html([entry_of(plan) for plan in self])

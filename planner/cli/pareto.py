@@ -16,5 +16,5 @@ def run(args: argparse.Namespace) -> None:
     if args.json:
         print_json([plan.to_dict() for plan in front])
     else:
-        print(front_text(front))
+        print(front_text([plan.summary for plan in front]))
     warn(front[0].warnings)

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from ..analysis.stages import Stage
-from ..api.results import PARTS, NoPlan, Plan
+from ..analysis.stages import PARTS, Stage, cycles_by_part, numbered
+from ..analysis.summary import Entry, NoPlan, PlanSummary
 from .page import legend, note, safe
-from .text import idle_text, numbered, ratio, reason
+from .text import idle_text, name_of, ratio, reason
 
 MOST_STAGES = 16
 """A plan with more stages is not shown stage by stage."""
@@ -15,9 +15,9 @@ _ENLARGED = 10
 _LEGEND = [(part, part) for part in PARTS]
 
 
-def strategy_bars(plans: Sequence[Plan | NoPlan], focus: Plan | None = None) -> str:
+def strategy_bars(plans: Sequence[Entry], focus: PlanSummary | None = None) -> str:
     """A bar for each plan with the lower bound across it, and the reason for each that is missing."""
-    counts = [plan.cycles for plan in plans if isinstance(plan, Plan)]
+    counts = [plan.cycles for plan in plans if isinstance(plan, PlanSummary)]
     least, bound = min(counts, default=0), max((plan.lower_bound for plan in plans), default=0)
     scale = max([1, *(cycles for cycles in counts if cycles <= _WIDEST * least or not least)])
     scale += scale // 8 * (max(counts, default=0) > scale)
@@ -25,7 +25,7 @@ def strategy_bars(plans: Sequence[Plan | NoPlan], focus: Plan | None = None) -> 
     onward = '<text x="98%" y="50%">»</text>'
     rows = []
     for plan in plans:
-        name = f"<b>{safe(plan.strategy)}</b>" if plan is focus else safe(plan.strategy)
+        name = f"<b>{safe(name_of(plan))}</b>" if plan is focus else safe(name_of(plan))
         if isinstance(plan, NoPlan):
             rows.append(_row(name, "no plan", f'<div class="reason">{safe(reason(plan))}</div>'))
             continue
@@ -40,15 +40,15 @@ def strategy_bars(plans: Sequence[Plan | NoPlan], focus: Plan | None = None) -> 
     )
 
 
-def timeline(plan: Plan) -> str:
+def timeline(plan: PlanSummary) -> str:
     """A row for each stage, along the plan's cycles. A long plan is added up, and its start is enlarged."""
     if not plan.stages:
         return note(f"{idle_text(plan).capitalize()}.")
     keys = legend(
         (part, f"{part} {cycles:,} ({cycles / max(plan.cycles, 1):.0%})")
-        for part, cycles in _parts(plan.stages).items()
+        for part, cycles in cycles_by_part(plan.stages).items()
     )
-    stages = numbered(plan)
+    stages = numbered(plan.stages)
     if len(stages) <= MOST_STAGES:
         return keys + _staircase([[one] for one in stages])
     first, rest = stages[:_ENLARGED], stages[_ENLARGED:]
@@ -71,13 +71,9 @@ def _staircase(groups: Sequence[Sequence[tuple[int, Stage]]]) -> str:
     return f'<div class="chart timeline">{"".join(rows)}{_row("", "", axis)}</div>'
 
 
-def _parts(stages: Sequence[Stage]) -> dict[str, int]:
-    return {part: sum(getattr(stage, part) for stage in stages) for part in PARTS}
-
-
 def _segments(stages: Sequence[Stage], start: int, scale: float) -> str:
     shapes = []
-    for part, cycles in _parts(stages).items():
+    for part, cycles in cycles_by_part(stages).items():
         if cycles:
             place = f'x="{start / scale:.3%}" width="{cycles / scale:.3%}" y="15%" height="70%"'
             shapes.append(f'<rect class="{part}" {place}><title>{part}: {cycles:,} cycles</title></rect>')
@@ -86,7 +82,7 @@ def _segments(stages: Sequence[Stage], start: int, scale: float) -> str:
 
 
 def _bar(stages: Sequence[Stage], shapes: str) -> str:
-    label = ", ".join(f"{part} {cycles:,}" for part, cycles in _parts(stages).items())
+    label = ", ".join(f"{part} {cycles:,}" for part, cycles in cycles_by_part(stages).items())
     return f'<svg class="bar" width="100%" height="24" role="img" aria-label="{label}">{shapes}</svg>'
 
 

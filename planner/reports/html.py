@@ -1,12 +1,12 @@
 """The page that `--report` writes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from ..api.results import NoPlan, Plan
+from ..analysis.summary import Entry, NoPlan, PlanSummary, Summarised, entry_of, summary_of
 from .maps import load_maps, memory_maps
 from .notebook import figures_html, stages_html, strategies_html
 from .page import html_table, note, page, safe
-from .text import heading
+from .text import heading, name_of
 from .trees import tree_html
 
 _BESIDE = "No legal schedule beats the lower bound. The rest of this page is about the strategy in bold."
@@ -16,19 +16,24 @@ _MODEL = (
 )
 
 
-def report_page(plan: Plan, plans: Sequence[Plan | NoPlan]) -> str:
+def report_page(plan: Summarised, plans: Iterable[Summarised | NoPlan] = ()) -> str:
     """One self-contained page about `plan`, which it sets beside `plans` for the same problem."""
+    return _page(summary_of(plan), [entry_of(other) for other in plans])
+
+
+def _page(plan: PlanSummary, plans: Sequence[Entry]) -> str:
     problem, layouts = heading(plan).split("\n", 1)
     fields = [
         (name, f"{value:g}" if isinstance(value, float) else value)
         for name, value in plan.target.to_dict().items()
     ]
+    activity = plan.activity()
     sections = {
         "Strategies": note(_BESIDE) + strategies_html(_including(plan, plans), plan),
         "Timeline": stages_html(plan),
         "Reduction tree": tree_html(plan),
-        "Tile load": load_maps(plan),
-        "Memory": memory_maps(plan),
+        "Tile load": load_maps(activity),
+        "Memory": memory_maps(activity, plan.target.bytes_per_tile),
         "Target": note(_MODEL) + html_table(["field", "value"], fields),
     }
     body = [f"<p>{safe(layouts)}</p>", figures_html(plan)]
@@ -39,9 +44,9 @@ def report_page(plan: Plan, plans: Sequence[Plan | NoPlan]) -> str:
     return page(problem, "\n".join(body))
 
 
-def _including(plan: Plan, plans: Sequence[Plan | NoPlan]) -> list[Plan | NoPlan]:
+def _including(plan: PlanSummary, plans: Sequence[Entry]) -> list[Entry]:
     """The plans, with `plan` in the place of its equal, or else before them all."""
     for n, other in enumerate(plans):
-        if (other.strategy, other.cycles) == (plan.strategy, plan.cycles):
+        if (name_of(other), other.cycles) == (name_of(plan), plan.cycles):
             return [*plans[:n], plan, *plans[n + 1 :]]
     return [plan, *plans]

@@ -5,9 +5,8 @@ import math
 import numpy as np
 
 from ...vertices.counting import ceil_div
-from ..api.results import Plan
+from ..analysis.activity import Activity
 from ..support.tables import Ints, ints, starts
-from .activity import activities, memory
 from .page import legend, note, safe
 from .text import counted, spread
 
@@ -16,16 +15,16 @@ _MOST_SQUARES = 2048
 _MOST_STAGES = 6
 
 
-def load_maps(plan: Plan) -> str:
+def load_maps(activity: Activity) -> str:
     """Each tile's compute and exchange over the whole plan, and its work in each of the first stages."""
-    stages = activities(plan)
+    stages = activity.stages
     if not stages:
         return note("No tile has any work.")
     computing, moving = ints(sum(one.computing for one in stages)), ints(sum(one.moving for one in stages))
     whole = tile_map("Compute", computing, "cycle", "compute") + tile_map(
         "Exchange", moving, "cycle", "exchange"
     )
-    text = f"The cycles that each tile works, without syncs and waiting. {_reading(plan.target.tiles)}"
+    text = f"The cycles that each tile works, without syncs and waiting. {_reading(len(moving))}"
     parts = [note(text), f'<div class="maps">{whole}</div>']
     if len(stages) > 1:
         shown = stages[:_MOST_STAGES]
@@ -40,15 +39,15 @@ def load_maps(plan: Plan) -> str:
     return "".join(parts)
 
 
-def memory_maps(plan: Plan) -> str:
-    """The most bytes that are live on each tile, with and without its input."""
-    held, temporary = memory(plan)
-    size, peak = plan.target.bytes_per_tile, held + temporary
+def memory_maps(activity: Activity, size: int) -> str:
+    """The most bytes that are live on each tile, which has `size`, with and without its input."""
+    temporary = activity.temporary_bytes
+    peak = activity.input_bytes + temporary
     if not peak.any():
         return note("No tile holds any data.")
     text = (
-        f"The fullest is tile {peak.argmax()}, with {plan.peak_bytes:,} of its {size:,} bytes "
-        f"({plan.peak_bytes / size:.2%}). "
+        f"The fullest is tile {peak.argmax()}, with {peak.max():,} of its {size:,} bytes "
+        f"({peak.max() / size:.2%}). "
         "Temporaries are everything but the input: received data, partials, results and exchange code."
     )
     maps = tile_map("Peak", peak, "byte", "memory") + tile_map("Temporaries", temporary, "byte", "memory")

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from ..analysis.stages import Stage
-from ..api.results import PARTS, NoPlan, Plan
+from ..analysis.stages import PARTS, Stage, numbered
+from ..analysis.summary import Entry, NoPlan, PlanSummary
 from ..support.tables import Ints
 
 Table = tuple[list[str], list[list[object]]]
@@ -47,7 +47,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
 
 
-def heading(plan: Plan) -> str:
+def heading(plan: PlanSummary) -> str:
     """The problem in two lines."""
     tiles = counted(plan.target.tiles, "tile")
     return f"{plan.reduction}, on {tiles}\nlayout {plan.layout}; result {plan.out_layout}"
@@ -60,19 +60,14 @@ def vertices_text(stage: Stage) -> str:
     )
 
 
-def numbered(plan: Plan) -> list[tuple[int, Stage]]:
-    """The stages and their numbers. Those with an exchange count from 1, as pins do."""
-    return list(enumerate(plan.stages, 0 if plan.stages and not plan.stages[0].exchange else 1))
-
-
-def idle_text(plan: Plan) -> str:
+def idle_text(plan: PlanSummary) -> str:
     """Why a plan has no stages."""
     return (
         f"nothing to do: the result {'is already in place' if plan.reduction.outputs else 'has no elements'}"
     )
 
 
-def stage_table(plan: Plan) -> Table:
+def stage_table(plan: PlanSummary) -> Table:
     """A row for each stage."""
     header = ["stage", "what happens", "tiles", "fan-in", "outputs/tile", "vertices", *PARTS]
     rows: list[list[object]] = [
@@ -87,14 +82,14 @@ def stage_table(plan: Plan) -> Table:
             s.exchange,
             s.compute,
         ]
-        for n, s in numbered(plan)
+        for n, s in numbered(plan.stages)
     ]
     return header, rows
 
 
-def summary(plan: Plan) -> list[tuple[str, str]]:
+def figures(plan: PlanSummary) -> list[tuple[str, str]]:
     """The plan's figures, as labelled phrases."""
-    precision, rounds = plan.precision, plan.decisions.rounds
+    precision, rounds = plan.precision, plan.rounds
     error = f"error at most {precision.error_bound:.2g} of {precision.relative_to}"
     roundings = f"up to {counted(precision.roundings, 'rounding')}; {error}"
     lines = [
@@ -116,16 +111,20 @@ def summary(plan: Plan) -> list[tuple[str, str]]:
         ("precision", roundings if precision.roundings else "exact"),
         ("status", f"{plan.status}, strategy {cell(plan.strategy)}"),
     ]
+    if plan.method:
+        lines.append(("method", plan.method))
+    if plan.limits_hit:
+        lines.append(("limits hit", f"{', '.join(plan.limits_hit)}: a wider search might do better"))
     if plan.estimate is not None:
         lines.insert(1, ("own estimate", f"{plan.estimate:,} cycles"))
     return lines
 
 
-def plan_text(plan: Plan) -> str:
+def plan_text(plan: PlanSummary) -> str:
     """What `tilereduce plan` prints."""
     stages = table(*stage_table(plan)) if plan.stages else idle_text(plan)
     return "\n\n".join(
-        [heading(plan), stages, "\n".join(f"{label:<13}{text}" for label, text in summary(plan))]
+        [heading(plan), stages, "\n".join(f"{label:<13}{text}" for label, text in figures(plan))]
     )
 
 
@@ -134,25 +133,32 @@ def ratio(cycles: int, least: int) -> str:
     return f"{max(cycles, 1) / max(least, 1):.2f}x"
 
 
+def name_of(plan: Entry) -> str:
+    """What tells a row of a comparison from the others: its strategy, and a composite's method."""
+    return f"{plan.strategy} ({plan.method})" if plan.method else plan.strategy
+
+
 def reason(failed: NoPlan) -> str:
     """Why a strategy has no plan, for a place beside its name."""
     return failed.error.removeprefix(f"strategy {failed.strategy} ")
 
 
-def comparison_table(plans: Sequence[Plan | NoPlan]) -> Table:
+def comparison_table(plans: Sequence[Entry]) -> Table:
     """A row for each strategy."""
-    least = min((plan.cycles for plan in plans if isinstance(plan, Plan)), default=0)
-    header = ["strategy", "cycles", "vs best", "gap", "limited by", "peak bytes", "fan-ins", "note"]
+    least = min((plan.cycles for plan in plans if isinstance(plan, PlanSummary)), default=0)
+    name = "strategy (method)" if any(plan.method for plan in plans) else "strategy"
+    header = [name, "cycles", "vs best", "gap", "limited by", "peak bytes", "fan-ins", "note"]
     rows: list[list[object]] = []
     for plan in plans:
         if isinstance(plan, NoPlan):
-            rows.append([plan.strategy, *[None] * 6, reason(plan)])
+            rows.append([name_of(plan), *[None] * 6, reason(plan)])
             continue
         notes = [f"own estimate {plan.estimate:,}"] if plan.estimate is not None else []
         notes += [plan.status] * (plan.status != "complete")
+        notes += [f"limits hit: {', '.join(plan.limits_hit)}"] * bool(plan.limits_hit)
         rows.append(
             [
-                plan.strategy,
+                name_of(plan),
                 plan.cycles,
                 ratio(plan.cycles, least),
                 f"{plan.gap:.2f}x",
@@ -165,23 +171,19 @@ def comparison_table(plans: Sequence[Plan | NoPlan]) -> Table:
     return header, rows
 
 
-def fan_ins(plan: Plan) -> str:
+def fan_ins(plan: PlanSummary) -> str:
     """The reduction factors of one round's exchanges."""
-    factors = [str(stage.reduction_factor) for stage in plan.stages if stage.exchange]
-    rounds = plan.decisions.rounds
-    if rounds > 1:
-        factors = factors[: max(map(len, plan.decisions.chains), default=0)]
-    return (" ".join(factors) or "none") + f" in {rounds} rounds" * (rounds > 1)
+    return (" ".join(map(str, plan.fan_ins)) or "none") + f" in {plan.rounds} rounds" * (plan.rounds > 1)
 
 
-def comparison_text(plans: Sequence[Plan | NoPlan]) -> str:
+def comparison_text(plans: Sequence[Entry]) -> str:
     """What `tilereduce compare` prints."""
-    top = [heading(plan) for plan in plans if isinstance(plan, Plan)][:1]
+    top = [heading(plan) for plan in plans if isinstance(plan, PlanSummary)][:1]
     bound = [f"lower bound {plan.lower_bound:,}; all figures are model cycles" for plan in plans[:1]]
     return "\n\n".join([*top, table(*comparison_table(plans)), *bound])
 
 
-def front_text(front: Sequence[Plan]) -> str:
+def front_text(front: Sequence[PlanSummary]) -> str:
     """What `tilereduce pareto` prints."""
     rows = [[plan.cycles, plan.peak_bytes, plan.temp_bytes, fan_ins(plan), plan.status] for plan in front]
     return f"{heading(front[0])}\n\n" + table(

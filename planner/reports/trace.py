@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ..api.results import PARTS, Plan
-from ..steps.tables import Kind
+from ..analysis.activity import StageActivity
+from ..analysis.stages import PARTS
+from ..analysis.summary import PlanSummary, Summarised, summary_of
 from ..support.files import FilePath, write_atomically
 from ..support.tables import Ints, ints
-from .activity import Activity, activities
-from .text import cell, heading, summary, vertices_text
+from .text import cell, figures, heading, name_of, vertices_text
 
 MOST_TILE_SLICES = 50_000
 """Beyond this many slices, only some tiles get a track."""
@@ -36,20 +36,22 @@ class _Slice:
     args: dict[str, object] = field(default_factory=dict)
 
 
-def save_trace(plan: Plan, path: FilePath) -> None:
+def save_trace(plan: Summarised, path: FilePath) -> None:
     """Writes a track of stages and a track for each working tile, gzipped if the name ends in `.gz`."""
+    write_atomically(path, _trace(summary_of(plan)))
+
+
+def _trace(plan: PlanSummary) -> str:
     problem, layouts = heading(plan).split("\n", 1)
-    about = {"problem": problem, "layouts": layouts, **dict(summary(plan)), "clock_hz": plan.target.clock_hz}
+    about = {"problem": problem, "layouts": layouts, **dict(figures(plan)), "clock_hz": plan.target.clock_hz}
     events = ",\n".join(json.dumps(event, separators=(",", ":")) for event in _events(plan))
-    write_atomically(
-        path, f'{{"displayTimeUnit":"ns","traceEvents":[\n{events}\n],"otherData":{json.dumps(about)}}}\n'
-    )
+    return f'{{"displayTimeUnit":"ns","traceEvents":[\n{events}\n],"otherData":{json.dumps(about)}}}\n'
 
 
-def _events(plan: Plan) -> Iterator[Event]:
-    stages = activities(plan)
+def _events(plan: PlanSummary) -> Iterator[Event]:
+    stages = plan.activity().stages
     tiles, working = _tracked(stages)
-    yield _metadata("process_name", _PLAN, _PLAN, name=f"{cell(plan.strategy)}: {plan.reduction}")
+    yield _metadata("process_name", _PLAN, _PLAN, name=f"{cell(name_of(plan))}: {plan.reduction}")
     yield _metadata("thread_name", _PLAN, _PLAN, name="stages")
     if working:
         name = "tiles" if len(tiles) == working else f"{len(tiles):,} of {working:,} working tiles"
@@ -87,19 +89,19 @@ def _microseconds(nanoseconds: int) -> float:
     return value if value * 1000 >= nanoseconds else math.nextafter(value, math.inf)
 
 
-def _tracked(stages: Sequence[Activity]) -> tuple[Ints, int]:
+def _tracked(stages: Sequence[StageActivity]) -> tuple[Ints, int]:
     """The tiles with a track (first those that set a stage's pace, then the busiest), and how many work."""
     if not stages:
         return ints([]), 0
     busy = ints(sum(one.busy for one in stages))
-    slices = ints(sum(2 * (one.moving > 0) + sum(cycles > 0 for _, cycles in one.passes) for one in stages))
+    slices = ints(sum(2 * (one.moving > 0) + sum(step.cycles > 0 for step in one.passes) for one in stages))
     slowest = [load.argmax() for one in stages for load in (one.moving, one.computing) if load.any()]
     working = np.flatnonzero(busy)
     order = working[np.lexsort((-busy[working], ~np.isin(working, slowest)))]
     return np.sort(order[np.cumsum(slices[order]) <= MOST_TILE_SLICES]), len(working)
 
 
-def _stage_slices(one: Activity) -> Iterator[_Slice]:
+def _stage_slices(one: StageActivity) -> Iterator[_Slice]:
     stage, start = one.stage, one.start
     args = {"tiles": stage.tiles, "fan_in": stage.reduction_factor, "vertices": vertices_text(stage)}
     yield _Slice(_PLAN, f"stage {one.number}: {stage.action}", "stage", start, stage.cycles, args)
@@ -108,7 +110,7 @@ def _stage_slices(one: Activity) -> Iterator[_Slice]:
         start += getattr(stage, part)
 
 
-def _tile_slices(one: Activity, tiles: Ints) -> Iterator[_Slice]:
+def _tile_slices(one: StageActivity, tiles: Ints) -> Iterator[_Slice]:
     """All tiles enter and leave the exchange together; then each runs its passes without waiting."""
     stage, number = one.stage, {"stage": one.number}
     for tile in tiles[one.moving[tiles] > 0].tolist():
@@ -120,12 +122,9 @@ def _tile_slices(one: Activity, tiles: Ints) -> Iterator[_Slice]:
         yield _Slice(thread, "sync", "sync", one.start, stage.sync, {**number})
         yield _Slice(thread, name, "exchange", one.start + stage.sync, int(one.moving[tile]), args)
     clock = np.full(len(one.moving), one.start + stage.sync + stage.exchange)
-    for step, cycles in one.passes:
-        runs = np.zeros((len(cycles), len(Kind)), bool)
-        runs[step.calls.tile, step.calls.kind] = True
-        workers = np.count_nonzero(step.work, axis=1)
-        for tile in tiles[cycles[tiles] > 0].tolist():
-            name = " + ".join(kind.label for kind in Kind if runs[tile, kind])
-            args = {**number, "workers": int(workers[tile])}
-            yield _Slice(_FIRST_TILE + tile, name, "compute", int(clock[tile]), int(cycles[tile]), args)
-        clock = clock + cycles
+    for step in one.passes:
+        for tile in tiles[step.cycles[tiles] > 0].tolist():
+            name = " + ".join(kind for kind, runs in step.vertices.items() if runs[tile])
+            args = {**number, "workers": int(step.workers[tile])}
+            yield _Slice(_FIRST_TILE + tile, name, "compute", int(clock[tile]), int(step.cycles[tile]), args)
+        clock = clock + step.cycles

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..api.results import Plan
+from ..analysis.lineage import Level, TooLargeError, Tree
+from ..analysis.summary import PlanSummary
 from ..support.tables import Ints, highest
-from .lineage import Level, TooLargeError, Tree, tree_of
 from .page import note
 from .text import counted, spread
 
@@ -13,13 +13,13 @@ _MOST_LINES = 64
 _MOST_WEDGES = 256
 
 
-def tree_html(plan: Plan) -> str:
+def tree_html(plan: PlanSummary) -> str:
     """The tree of one output with its caption, or the reason that there is none."""
     reduction = plan.reduction
     if not reduction.elements:
         return note("There is no tree: the input has no elements.")
     try:
-        tree = tree_of(plan)
+        tree = plan.tree()
     except TooLargeError as error:
         return note(f"The tree is not drawn: {error}.")
     places, rows = _places(tree), []
@@ -29,7 +29,7 @@ def tree_html(plan: Plan) -> str:
     return f'{note(_caption(plan, tree))}<div class="tree">{"".join(rows)}</div>'
 
 
-def _caption(plan: Plan, tree: Tree) -> str:
+def _caption(plan: PlanSummary, tree: Tree) -> str:
     reduction, root = plan.reduction, int(tree.levels[-1].tiles[0])
     index = ", ".join(map(str, np.unravel_index(tree.output, reduction.out_shape or (1,))))
     which = f"output [{index}]" if reduction.outputs > 1 else "the only output"

@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, problems
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tilereduce.planner import STRATEGIES, Reduction, Schedule, Target, plan
-from tilereduce.planner.reports import lineage
-from tilereduce.planner.reports.lineage import trace_output, tree_of
+from tilereduce.planner.analysis import lineage
+from tilereduce.planner.analysis.lineage import trace_output
 from tilereduce.planner.reports.trees import tree_html
 from tilereduce.planner.steps.tables import Exchange
 
@@ -41,14 +41,14 @@ def assert_true_to(schedule, tree):
 
 def test_the_tree_is_of_a_most_spread_output(each_plan):
     if not each_plan.reduction.elements:
-        assert "no elements" in tree_html(each_plan)
+        assert "no elements" in tree_html(each_plan.summary)
         return
-    schedule, tree = each_plan.schedule(), tree_of(each_plan)
+    schedule, tree = each_plan.schedule(), each_plan.summary.tree()
     assert_true_to(schedule, tree)
     assert len(tree.levels[0].tiles) == max(len(set(row)) for row in holders(schedule))
 
 
-@problems(max_examples=30)
+@settings(max_examples=30)
 @given(
     shape=st.lists(st.integers(1, 23), min_size=3, max_size=3),
     axes=st.sets(st.integers(0, 2), min_size=1),
@@ -64,7 +64,7 @@ def test_any_output_can_be_traced(shape, axes, kind, out_layout, strategy, share
 
 
 def test_a_binary_tree_halves(plans):
-    levels = tree_of(plans("binary")).levels
+    levels = plans("binary").summary.tree().levels
     assert [len(level.tiles) for level in levels] == [150, 75, 38, 19, 10, 5, 3, 2, 1]
     assert [level.stage for level in levels] == list(range(9))
     assert levels[2].values.sum() == 75 and set(levels[2].values) == {1, 2}
@@ -102,5 +102,5 @@ def test_outer_loops_and_regions_are_followed():
 def test_a_schedule_over_the_limit_is_not_built(plans, monkeypatch):
     found = plans("binary")
     monkeypatch.setattr(lineage, "MOST_ROWS", 100)
-    monkeypatch.setattr(type(found), "schedule", lambda _: pytest.fail("the schedule was built"))
-    assert "not drawn" in tree_html(found) and "over the limit of 100" in tree_html(found)
+    monkeypatch.setattr(lineage, "to_schedule", lambda _: pytest.fail("the schedule was built"))
+    assert "not drawn" in tree_html(found.summary) and "over the limit of 100" in tree_html(found.summary)

@@ -14,7 +14,7 @@ from tilereduce.planner.lowering.lower import build
 from tilereduce.planner.replay import measure
 from tilereduce.planner.reports.html import report_page
 from tilereduce.planner.reports.maps import load_maps, memory_maps, tile_map
-from tilereduce.planner.reports.notebook import comparison_html, plan_html
+from tilereduce.planner.reports.notebook import comparison_html
 from tilereduce.planner.reports.page import html_table, page
 from tilereduce.planner.reports.text import table
 
@@ -31,12 +31,12 @@ def mapped(markup):
 
 
 def test_maps_match_the_replay(each_plan):
-    counted = measure(each_plan.schedule())
+    counted, activity = measure(each_plan.schedule()), each_plan.summary.activity()
     busy = counted.tile_cycles - each_plan.target.sync_cycles * counted.is_exchange[:, None]
     loads = [busy[~counted.is_exchange].sum(axis=0).tolist(), busy[counted.is_exchange].sum(axis=0).tolist()]
-    assert mapped(load_maps(each_plan))[:2] == loads * bool(each_plan.stages)
+    assert mapped(load_maps(activity))[:2] == loads * bool(each_plan.stages)
     if each_plan.stages:
-        peak, temporary = mapped(memory_maps(each_plan))
+        peak, temporary = mapped(memory_maps(activity, each_plan.target.bytes_per_tile))
         assert peak == counted.live_bytes.max(axis=0).tolist()
         assert max(temporary) == each_plan.temp_bytes
 
@@ -97,7 +97,7 @@ def test_comparisons_without_a_plan():
     ("name", "why"), [("in place", "is already in place"), ("no outputs", "has no elements")]
 )
 def test_a_plan_without_stages_says_why(plans, name, why):
-    for text in (str(plans(name)), plan_html(plans(name))):
+    for text in (str(plans(name)), plans(name)._repr_html_()):
         assert why in text and "limited by" not in text
 
 

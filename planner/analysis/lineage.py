@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..api.results import Plan
 from ..layout.ranges import Ranges
+from ..lowering.lower import to_schedule
 from ..lowering.program import Program
 from ..replay.jobs import lower, read_axes
 from ..schedules.schedule import Schedule
@@ -60,10 +60,10 @@ class _Values:
     parent: Ints
 
 
-def tree_of(plan: Plan) -> Tree:
+def tree_of(program: Program) -> Tree:
     """The tree of an output whose inputs lie on the most tiles. The reduction must have elements."""
-    _require_few(_rows(plan._program))
-    return trace_output(plan.schedule(), _most_shared(plan._program))
+    _require_few(_rows(program))
+    return trace_output(to_schedule(program), _most_shared(program))
 
 
 def trace_output(schedule: Schedule, output: int) -> Tree:

@@ -1,0 +1,83 @@
+"""What a `Plan` carries beside its figures: its mappings, its method and the limits that its search hit."""
+
+import json
+import pickle
+from dataclasses import replace
+
+import pytest
+
+from tilereduce.planner import NoPlan, Reduction, Target, plan
+from tilereduce.planner.api.results import Comparison
+from tilereduce.planner.reports.html import report_page
+from tilereduce.planner.reports.trace import save_trace
+
+TARGET = Target(tiles=12)
+
+
+def elements(mapping):
+    return [[n for lo, hi in ranges for n in range(lo, hi)] for ranges in mapping]
+
+
+def test_mappings_are_those_of_the_schedule(each_plan):
+    saved = each_plan.schedule().to_dict()
+    assert elements(each_plan.input_mapping) == elements(saved["input"])
+    ends = [[] for _ in saved["input"]]
+    for tile, _, _, lo, hi in saved["output"]:
+        ends[tile] += range(lo, hi)
+    assert [sorted(tile) for tile in elements(each_plan.output_mapping)] == [sorted(tile) for tile in ends]
+
+
+def test_a_free_result_is_listed_in_memory_order():
+    found = plan(Reduction((4, 6, 6), 0, dtype="float"), TARGET, "grid:4,3,3:order=0,2,1")
+    rows = found.schedule().to_dict()["output"]
+    for tile, listed in enumerate(elements(found.output_mapping)):
+        place = {
+            n: (int(buffer[1:]), at + n - lo)
+            for t, buffer, at, lo, hi in rows
+            if t == tile
+            for n in range(lo, hi)
+        }
+        assert listed == sorted(place, key=place.get)
+    assert any(listed != sorted(listed) for listed in elements(found.output_mapping))
+
+
+@pytest.mark.parametrize("layout", ["linear", "free", "grid:5,4,70"])
+@pytest.mark.parametrize("out_layout", ["free", "consumers", "replicated", "tile:3"])
+def test_mappings_can_be_passed_on(layout, out_layout):
+    reduction = Reduction((10, 7, 70), 0, dtype="half")
+    first = plan(reduction, TARGET, layout, out_layout, "single-stage")
+    mappings = json.loads(json.dumps([first.input_mapping, first.output_mapping]))
+    again = plan(reduction, TARGET, *mappings, "single-stage")
+    assert [again.input_mapping, again.output_mapping] == mappings
+
+    second = plan(Reduction((7, 70), 1, dtype="half"), TARGET, first.next_layout, strategy="single-stage")
+    for kept, held in zip(elements(second.input_mapping), elements(first.output_mapping), strict=True):
+        assert set(kept) <= set(held)
+    if out_layout in ("free", "tile:3"):
+        assert first.next_layout == first.output_mapping
+    if out_layout == "replicated":
+        assert max(map(len, elements(first.next_layout))) <= 192 or layout == "free"
+
+
+def test_limits_and_method_show_everywhere_and_survive_a_pickle(plans):
+    found = replace(plans("ragged"), limits_hit=("beam", "boxes"), method="two-rounds")
+    found = pickle.loads(pickle.dumps(found))
+    assert (found.to_dict()["limits_hit"], found.to_dict()["method"]) == (["beam", "boxes"], "two-rounds")
+    for text in (str(found), found._repr_html_(), report_page(found), str(Comparison([found]))):
+        assert "beam, boxes" in text and "two-rounds" in text
+    assert "limits hit" not in str(plans("ragged")) and "method" not in str(plans("ragged"))
+
+
+def test_a_comparison_tells_methods_apart(plans):
+    found = plans("closing copy")
+    rows = [replace(found, method="one"), replace(found, method="two"), NoPlan("best", "why", 1, method="3")]
+    assert all(f"\nbest ({name}) " in str(Comparison(rows)) for name in ("one", "two", "3"))
+    assert "<b>best (two)</b>" in report_page(rows[1], rows)
+
+
+def test_a_schedule_in_place_of_a_plan_is_told_what_to_pass(plans, tmp_path):
+    found = plans("ragged")
+    for call in (report_page, lambda it: report_page(found, [it]), lambda it: save_trace(it, tmp_path / "t")):
+        with pytest.raises(ValueError, match=r"pass the Plan .* not a Schedule"):
+            call(found.schedule())
+    assert not list(tmp_path.iterdir())
