@@ -16,10 +16,11 @@ test: $(VENV)/.installed-dev
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
 	$(BIN)/mypy --strict
 
 bench: $(VENV)/.installed-dev
-	$(BIN)/python benchmarks/suite.py
+	$(BIN)/tilereduce bench
 
 clean:
 	rm -rf $(VENV) build benchmarks/out
