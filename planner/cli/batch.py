@@ -4,6 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from .guard import OutputFile
 from .options import add_target_arguments, target_from
 from .workload_options import add_workload_arguments, planning, show, workload_from
 
@@ -15,7 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_target_arguments(parser)
     add_workload_arguments(parser)
-    parser.add_argument("--schedule", metavar="FILE", help="with --joint, save the joint schedule")
+    parser.add_argument(
+        "--schedule", metavar="FILE", type=OutputFile, help="with --joint, save the joint schedule"
+    )
 
 
 def run(args: argparse.Namespace) -> int:

@@ -9,7 +9,8 @@ from operator import mul
 from pathlib import Path
 
 from ..support.files import write_atomically
-from .workload_options import add_workload_arguments, flag, planning, show, workload_from
+from .guard import OutputFile, flag
+from .workload_options import add_workload_arguments, planning, show, workload_from
 
 _FIELDS = {
     "target": "mk1, mk2, bow, or TOML or JSON files (default: mk2)",
@@ -42,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="any other column of a list, such as launch_cycles=11,290 or dtype=half,float; repeat it",
     )
     add_workload_arguments(parser)
-    parser.add_argument("--plot", metavar="FILE", help="draw the cycles as PNG, SVG or PDF")
+    parser.add_argument("--plot", metavar="FILE", type=OutputFile, help="draw the cycles as PNG, SVG or PDF")
 
 
 def _values(name: str, text: str) -> Iterable[object]:

@@ -2,17 +2,16 @@
 
 import argparse
 import json
-import os
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..support.errors import NoPlanError
 from ..support.files import write_atomically
+from .guard import OutputFile, flag
 from .options import add_constraint_arguments, constraints_from
+from .running import add_running_arguments, running
 
 if TYPE_CHECKING:
     from ..workloads.items import Workload
@@ -31,12 +30,6 @@ _SETTINGS = {
     "strategy": "how to choose the stages (default: best)",
     "time_limit": "seconds of search for each problem",
 }
-_OUTPUTS = ("csv", "report", "plot", "schedule")
-
-
-def flag(setting: str) -> str:
-    """The flag for a setting."""
-    return "--" + setting.replace("_", "-")
 
 
 def add_workload_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,26 +48,15 @@ def add_workload_arguments(parser: argparse.ArgumentParser) -> None:
         "--update", action="store_true", default=None, help="combine the result with the old output"
     )
     add_constraint_arguments(parser)
-    group = parser.add_argument_group("running")
-    group.add_argument(
+    add_running_arguments(parser).add_argument(
         "--joint", action="store_true", help="let the rows of a list run together, sharing syncs"
-    )
-    group.add_argument(
-        "--jobs", type=int, metavar="N", help="processes (default: up to one a core, for long runs)"
-    )
-    group.add_argument(
-        "--resume",
-        metavar="JOURNAL",
-        help="keep finished plans in this file, and plan only what it lacks; without this flag, "
-        "an interrupted run that writes a file resumes when it is repeated",
-    )
-    group.add_argument(
-        "--progress", action=argparse.BooleanOptionalAction, help="a bar (default: on a terminal)"
     )
     group = parser.add_argument_group("output")
     group.add_argument("--json", action="store_true", help="print a list of objects in place of the table")
-    group.add_argument("--csv", metavar="FILE", help="write the rows as CSV")
-    group.add_argument("--report", metavar="FILE.html", help="write a page that needs no other file")
+    group.add_argument("--csv", metavar="FILE", type=OutputFile, help="write the rows as CSV")
+    group.add_argument(
+        "--report", metavar="FILE.html", type=OutputFile, help="write a page that needs no other file"
+    )
 
 
 def workload_from(args: argparse.Namespace) -> "Workload":
@@ -92,44 +74,9 @@ def workload_from(args: argparse.Namespace) -> "Workload":
 @contextmanager
 def planning(args: argparse.Namespace) -> Iterator[dict[str, Any]]:
     """The keywords of `plan_batch` or `plan_sweep`. An unnamed journal lasts until the block ends well."""
-    outputs = [path for name in _OUTPUTS if (path := getattr(args, name, None)) is not None]
-    _require_writable([*outputs, *filter(None, [args.resume])], args.file)
-    files = [
-        path
-        for path in outputs
-        if not os.path.islink(path) and (os.path.isfile(path) or not os.path.exists(path))
-    ]
-    journal = args.resume or (f"{files[0]}.journal" if files else None)
-    keywords = {name: getattr(args, name) for name in (*_SETTINGS, "update", "joint", "jobs")}
-    progress = sys.stderr.isatty() if args.progress is None else args.progress
-    resumed = journal is not None and os.path.exists(journal)
-    try:
-        yield {**keywords, "constraints": constraints_from(args), "journal": journal, "progress": progress}
-    except KeyboardInterrupt:
-        if journal and os.path.exists(journal):
-            print(
-                f"tilereduce: finished plans are in {journal}; repeat the command to go on", file=sys.stderr
-            )
-        raise
-    except (ValueError, NoPlanError):
-        if journal and not (args.resume or resumed):
-            Path(journal).unlink(missing_ok=True)
-        raise
-    if journal and not args.resume:
-        Path(journal).unlink(missing_ok=True)
-
-
-def _require_writable(paths: Sequence[str], source: str | None) -> None:
-    """Finds a mistyped name before the planning, not after it."""
-    taken = [os.path.realpath(source)] if source else []
-    for path in paths:
-        if os.path.realpath(path) in taken:
-            raise ValueError(f"{path} is named twice; writing it would destroy the other")
-        if os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or "."):
-            raise ValueError(
-                f"{path} {'is a folder' if os.path.isdir(path) else 'lies in a folder that does not exist'}"
-            )
-        taken.append(os.path.realpath(path))
+    settings = {name: getattr(args, name) for name in (*_SETTINGS, "update", "joint")}
+    with running(args) as keywords:
+        yield {**settings, "constraints": constraints_from(args), **keywords}
 
 
 def show(

@@ -15,6 +15,7 @@ from typing import Any, NoReturn, TypeAlias
 
 from .errors import NoPlanError
 from .limits import MAX_SMALL_FILE_BYTES
+from .overwrites import note_input, require_no_input
 from .values import shown
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -58,6 +59,7 @@ def require_writable(path: FilePath) -> None:
 def write_atomically(path: FilePath, data: str | bytes) -> None:
     """Replaces the file whole or not at all. A name that ends in `.gz` is gzipped, with no time stamp."""
     name = _name(path)
+    require_no_input(name, f"writing {name}")
     payload = data.encode() if isinstance(data, str) else data
     if name.lower().endswith(".gz"):
         payload = gzip.compress(payload, _GZIP_LEVEL, mtime=0)
@@ -133,6 +135,7 @@ def _read_bytes(path: FilePath, limit: int) -> bytes:
 
 def read_text(path: FilePath, limit: int = MAX_SMALL_FILE_BYTES) -> str:
     """The text of a UTF-8, UTF-16 or UTF-32 file, gzipped or not, of at most `limit` bytes once unzipped."""
+    note_input(_name(path))
     with naming(path):
         data = _read_bytes(path, limit)
         try:

@@ -13,11 +13,12 @@ from ..support.files import FilePath
 from ..support.limits import MAX_JOINT, require_within
 from .elementwise import elementwise_cycles
 from .items import Item, Workload
+from .journal import Outcome
 from .reading import read_workload
 from .results import Batch, Row
 from .running import Runner
 from .settings import SettingError, check_setting, only_settings, problem_of
-from .tasks import BAD_INPUT, NO_PLAN, Outcome, Task
+from .tasks import BAD_INPUT, NO_PLAN, PlanningTask
 
 
 def plan_batch(
@@ -74,7 +75,9 @@ def plan_workloads(
     for rows in tables if joint else ():
         require_within("runs to plan jointly", sum(row.item.count for row in rows), MAX_JOINT)
     outcomes = iter(
-        runner.run([Task((row.problem,)) for rows in tables for row in rows if row.problem], "planning")
+        runner.run(
+            [PlanningTask((row.problem,)) for rows in tables for row in rows if row.problem], "planning"
+        )
     )
     tables = [[_planned(row, next(outcomes)) if row.problem else row for row in rows] for rows in tables]
     groups = [_groups(rows, joint, least=1 if schedule else 2) for rows in tables]
@@ -146,8 +149,8 @@ def _groups(rows: Sequence[Row], joint: bool, least: int) -> list[list[int]]:
     return [group for group in groups.values() if sum(rows[place].item.count for place in group) >= least]
 
 
-def _joint_task(rows: Sequence[Row], schedule: str | None) -> Task:
-    return Task(
+def _joint_task(rows: Sequence[Row], schedule: str | None) -> PlanningTask:
+    return PlanningTask(
         tuple(row.problem for row in rows for _ in range(row.item.count) if row.problem), True, schedule
     )
 

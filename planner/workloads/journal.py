@@ -1,39 +1,66 @@
-"""Finished tasks in a file, a line each, so that an interrupted run can go on where it stopped."""
+"""Finished tasks in a file, a line each, so that an interrupted run can go on where it stopped.
+
+After a header, each line is `[seal, key, outcome]` in JSON. The seal is a digest of the key, the outcome and
+the planner's own code. A line whose seal does not fit was cut short, edited, or written by another planner,
+and is passed over: its task is done again.
+"""
 
 import json
+import os
+import re
 from contextlib import suppress
-from importlib.metadata import version
+from typing import Any, TypeAlias
 
 from ..support.files import FilePath
-from .tasks import Outcome
+from .digests import digest, planner_digest
 
-_HEADER = b'{"format": "tilereduce-journal", "version": 1}\n'
+Outcome: TypeAlias = dict[str, Any]
+"""What a task found, as plain JSON data."""
+
+_HEADER = '{"format": "tilereduce-journal", "version": 1}'
+_ENTRY = re.compile(r'\["[^"]*", "[0-9a-f]{32}", \{')
 
 
 class Journal:
-    """Reads what earlier runs finished, and appends to it. A line that was cut short is ignored."""
+    """Reads what earlier runs finished, and appends to it. Several runs may share the file."""
 
     def __init__(self, path: FilePath) -> None:
         self.outcomes: dict[str, Outcome] = {}
-        self._planner = version("tilereduce")  # another version may plan differently
         self._path = path
-        with open(path, "a+b") as file:
-            file.seek(0)
-            line = file.readline(len(_HEADER))
-            if not _HEADER.startswith(line):
+        with suppress(FileNotFoundError), open(path, encoding="utf-8-sig", errors="replace") as file:
+            first = file.readline(200)
+            if not (_HEADER.startswith(first.strip() or first) or _ENTRY.match(first)):
                 raise ValueError(f"{path} is not the journal of an earlier run; name another file")
-            if line != _HEADER:
-                file.write(_HEADER[len(line) :])
-                return
+            file.seek(0)
             for line in file:
                 with suppress(ValueError, TypeError, RecursionError):
-                    planner, key, outcome = json.loads(line)
-                    if planner == self._planner:
-                        self.outcomes[key] = dict(outcome)
-            if not line.endswith(b"\n"):
-                file.write(b"\n")
+                    seal, key, outcome = json.loads(line)
+                    if seal == _seal(key, outcome):
+                        self.outcomes[key] = outcome
+        self.restore()
 
     def add(self, key: str, outcome: Outcome) -> None:
         """Records one outcome at once."""
-        with open(self._path, "a", encoding="ascii", newline="") as file:
-            file.write(json.dumps([self._planner, key, outcome]) + "\n")
+        self._append([_line(key, outcome)])
+        self.outcomes[key] = outcome
+
+    def restore(self) -> None:
+        """Writes the file anew if it is gone, as when another run that used it has ended."""
+        self._append([])
+
+    def _append(self, lines: list[str]) -> None:
+        with open(self._path, "a+b") as file:
+            if file.seek(0, os.SEEK_END) == 0:
+                lines = [_HEADER, *(_line(*entry) for entry in self.outcomes.items()), *lines]
+            else:
+                file.seek(-1, os.SEEK_END)
+                lines = [""] * (file.read(1) != b"\n") + lines  # ends a line that was cut short
+            file.write("".join(line + "\n" for line in lines).encode())
+
+
+def _seal(key: str, outcome: Outcome) -> str:
+    return digest(planner_digest(), key, outcome)
+
+
+def _line(key: str, outcome: Outcome) -> str:
+    return json.dumps([_seal(key, outcome), key, outcome])

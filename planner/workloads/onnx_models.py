@@ -15,6 +15,7 @@ from ...vertices.names import unknown
 from ..problem.reduction import Reduction
 from ..support.files import FilePath, naming
 from ..support.limits import MAX_ELEMENTS, require_within
+from ..support.overwrites import note_input
 from .items import Item, Workload, model_type
 from .onnx_operators import Node, Operator, find_operator
 from .onnx_shapes import STANDARD_DOMAINS, Scope, attributes, drop_weights, graphs_in, walk
@@ -64,6 +65,7 @@ def _load(source: FilePath | ModelProto) -> ModelProto:
         model.CopyFrom(source)
     else:
         path = os.fspath(source)
+        note_input(path)
     with naming(path):
         try:
             if not isinstance(source, ModelProto):

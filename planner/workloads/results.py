@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .items import Item
-from .settings import SETTINGS, Problem
+from .settings import SETTINGS, Request
 
 _DESCRIPTION = ("shape", "axes", "op", "dtype", "out_dtype", "partials_type", "scale", "update", "tiles")
 _SEARCH = ("layout", "out_layout", "strategy")
@@ -39,7 +39,7 @@ class Row:
     """One reduction. `cycles`, `lower_bound` and `gain` are for one run of it alone."""
 
     item: Item
-    problem: Problem | None = field(default=None, compare=False)
+    problem: Request | None = field(default=None, compare=False)
     status: str = ""
     """The plan's, or else `no plan`, `bad input` or `failed`."""
     error: str | None = None

@@ -85,7 +85,7 @@ def blaming(setting: str) -> Iterator[None]:
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class Request:
     """The arguments of one call of `plan`."""
 
     reduction: Reduction
@@ -148,7 +148,7 @@ def _require_op(value: Any) -> None:
         Reduction(1, 0, value, "float")
 
 
-def problem_of(settings: Mapping[str, Any]) -> Problem:
+def problem_of(settings: Mapping[str, Any]) -> Request:
     """The problem that `settings` describe, in which `None` means not given. Raises `SettingError`."""
     values = {}
     for name, value in settings.items():
@@ -159,7 +159,7 @@ def problem_of(settings: Mapping[str, Any]) -> Problem:
         if "time_limit" in values and not float(values["time_limit"]) >= 0:
             raise ValueError(f"the time limit must be seconds, not {values['time_limit']!r}")
     search = {name: values[name] for name in _SEARCH if name in values}
-    return Problem(_reduction(values), _target(values), _constraints(values), **search)
+    return Request(_reduction(values), _target(values), _constraints(values), **search)
 
 
 def _reduction(values: Mapping[str, Any]) -> Reduction:

@@ -1,30 +1,29 @@
-"""The units of planning that are sent to other processes. Each gives plain JSON data back."""
+"""The tasks of a batch or a sweep: one problem planned beside `popops`, or several planned jointly.
 
-import hashlib
-import json
+An outcome holds what was found, or else an `error`, its `status` and perhaps the `setting` at fault.
+"""
+
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
-
-import numpy as np
+from typing import Any
 
 from ..layout.problem import make_problem
 from ..problem.constraints import Constraints
 from ..support.errors import NoPlanError
-from .settings import Problem
+from .digests import digest
+from .journal import Outcome
+from .running import FAILED
+from .settings import Request
 
-Outcome: TypeAlias = dict[str, Any]
-"""What was found, or else an `error`, its `status` and perhaps the `setting` at fault."""
-
-NO_PLAN, BAD_INPUT, FAILED = "no plan", "bad input", "failed"
-"""The statuses of a row without a plan. `failed` is the planner's own fault."""
+NO_PLAN, BAD_INPUT = "no plan", "bad input"
+"""The statuses of a row without a plan, besides `FAILED`, which is the planner's own fault."""
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class PlanningTask:
     """One problem to plan beside `popops`, or several to plan jointly."""
 
-    problems: tuple[Problem, ...]
+    problems: tuple[Request, ...]
     joint: bool = False
     schedule: str | None = None
     """Where to save the joint schedule."""
@@ -32,38 +31,33 @@ class Task:
     @cached_property
     def key(self) -> str:
         """The same text for equal tasks, in any process."""
-        described = [self.joint, *(vars(problem) for problem in self.problems)]
-        return hashlib.sha256(json.dumps(described, default=_describe).encode()).hexdigest()[:32]
+        return digest(self)
+
+    def perform(self) -> Outcome:
+        """Plans. Whatever goes wrong is part of the outcome, so that other tasks go on."""
+        try:
+            return _jointly(self.problems, self.schedule) if self.joint else _alone(self.problems[0])
+        except NoPlanError as error:
+            return {"status": NO_PLAN, "error": str(error)}
+        except ValueError as error:
+            return {"status": BAD_INPUT, "error": str(error), "setting": _at_fault(self.problems[0])}
+        except OSError as error:
+            if self.schedule is not None:
+                raise
+            message = f"{error.filename}: {error.strerror}"
+            return {"status": BAD_INPUT, "error": message, "setting": _at_fault(self.problems[0])}
+        except Exception as error:
+            return {"status": FAILED, "error": f"the planner failed: {error!r}"}
+
+    def is_final(self, outcome: Outcome) -> bool:
+        """A plan is. That there is none is final only if no clock was running."""
+        if self.schedule is not None or outcome.get("status") == BAD_INPUT:
+            return False
+        lacks_a_plan = "error" in outcome or (not self.joint and outcome["popops_cycles"] is None)
+        return not lacks_a_plan or self.problems[0].time_limit is None
 
 
-def _describe(value: object) -> object:
-    if isinstance(value, np.ndarray):
-        return value.tolist()  # the repr of a long array leaves out its middle
-    return repr(value)
-
-
-def perform(task: Task) -> Outcome:
-    """Plans a task. Whatever goes wrong is part of the outcome, so that other tasks go on."""
-    try:
-        found = _jointly(task.problems, task.schedule) if task.joint else _alone(task.problems[0])
-        return dict(json.loads(json.dumps(found)))
-    except NoPlanError as error:
-        return {"status": NO_PLAN, "error": str(error)}
-    except ValueError as error:
-        return {"status": BAD_INPUT, "error": str(error), "setting": _at_fault(task.problems[0])}
-    except OSError as error:
-        if task.schedule is not None:
-            raise
-        return {
-            "status": BAD_INPUT,
-            "error": f"{error.filename}: {error.strerror}",
-            "setting": _at_fault(task.problems[0]),
-        }
-    except Exception as error:
-        return {"status": FAILED, "error": f"the planner failed: {error!r}"}
-
-
-def _alone(problem: Problem) -> Outcome:
+def _alone(problem: Request) -> Outcome:
     from ..api.planning import compare
 
     arguments = {name: value for name, value in vars(problem).items() if name != "strategy"}
@@ -73,7 +67,7 @@ def _alone(problem: Problem) -> Outcome:
     return {"plan": plans[0].to_dict(), "popops_cycles": plans[-1].cycles}
 
 
-def _jointly(problems: tuple[Problem, ...], schedule: str | None) -> Outcome:
+def _jointly(problems: tuple[Request, ...], schedule: str | None) -> Outcome:
     from ..api.joint import plan_jointly
 
     joint = plan_jointly(
@@ -89,7 +83,7 @@ def _jointly(problems: tuple[Problem, ...], schedule: str | None) -> Outcome:
     return {name: getattr(joint, name) for name in ("cycles", "lower_bound", "peak_bytes", "status")}
 
 
-def _at_fault(problem: Problem) -> str:
+def _at_fault(problem: Request) -> str:
     """The first of the problem's surroundings that the planner refuses."""
     given: dict[str, Any] = {"layout": "free", "out_layout": "free", "constraints": Constraints()}
     trials = [("layout", "layout", problem.layout), ("out_layout", "out_layout", problem.out_layout)]
