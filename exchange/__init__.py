@@ -1,5 +1,6 @@
-"""What moving bytes between tiles costs."""
+"""What moving bytes between tiles costs: the planner's model, and PopLibs' estimates."""
 
 from .estimates import broadcast_exchange, plain_exchange, plain_rate, transfer_cycles
+from .fabric import Fabric
 
-__all__ = ["broadcast_exchange", "plain_exchange", "plain_rate", "transfer_cycles"]
+__all__ = ["Fabric", "broadcast_exchange", "plain_exchange", "plain_rate", "transfer_cycles"]
