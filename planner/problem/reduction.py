@@ -8,25 +8,28 @@ from numbers import Integral, Real
 from typing import Any, cast
 
 from ...vertices.dtypes import DType, parse_dtype
-from ...vertices.names import spelling
+from ...vertices.names import spelling, unknown
 from ...vertices.operations import TYPE_PAIRS, Op, parse_op
 from ..support.limits import MAX_ELEMENTS, MAX_RANK, require_within
 from ..support.values import items_of, shown
+from .composite_ops import COMPOSITE_NAMES, DEFAULT_EPSILON, Composite
 
 _MEANS = {"mean": Op.ADD, "average": Op.ADD, "avg": Op.ADD, "mean_square": Op.SQUARE_ADD}
 _SEPARATOR = re.compile(r"\s*[,;x×*]\s*|\s+", re.IGNORECASE)
-_THOUSANDS = re.compile(r"[0-9],0[0-9]{2}\b|[x×*].*[0-9],[0-9]|[0-9],[0-9].*[x×*]", re.IGNORECASE)
+# A group with a leading zero, or one of the spaces that only locales put between digits.
+_THOUSANDS = re.compile(r"[0-9][, ]0[0-9]{2}(?![0-9])|[0-9][\u00a0\u2009\u202f][0-9]{3}(?![0-9])")
 _BRACKETS = ("()", "[]", "{}")
 
 
 def parse_ints(what: str, value: object, ordered: bool = True) -> tuple[int, ...]:
     """A whole number per axis from an int, a sequence, or text such as `4,8`, `4x8`, `(4, 8)` or `{4,8}`."""
     items: Iterable[Any] | None
+    text = ""
     if isinstance(value, str):
         text = value.strip()
         if text[:1] + text[-1:] in _BRACKETS:
             text = text[1:-1].strip()
-        words = _SEPARATOR.split(text.removesuffix(",").strip()) if text else []
+        words = _SEPARATOR.split(text := text.removesuffix(",").strip()) if text else []
         items = [int(word) if re.fullmatch(r"[+-]?[0-9]{1,30}", word) else word for word in words]
     else:
         items = items_of(what, value, MAX_RANK, ordered)
@@ -34,8 +37,12 @@ def parse_ints(what: str, value: object, ordered: bool = True) -> tuple[int, ...
     if not all(isinstance(item, Integral) and not isinstance(item, bool) for item in numbers):
         raise ValueError(f"{what} must be whole numbers such as 4,3136,8, not {shown(value)}")
     require_within(f"entries in {what}", len(numbers), MAX_RANK)
-    if isinstance(value, str) and _THOUSANDS.search(value):
-        raise ValueError(f"{what} {shown(value)} is ambiguous; write numbers without thousands separators")
+    separators = {re.sub("[X×*]", "x", found.strip()) for found in _SEPARATOR.findall(text)}
+    if len(separators) > 1 or _THOUSANDS.search(text):
+        raise ValueError(
+            f"{what} {shown(value)} is ambiguous; write numbers without thousands separators, "
+            "and with one kind of separator between them"
+        )
     whole = tuple(int(cast(Integral, item)) for item in numbers)
     if any(abs(number) >= 10**30 for number in whole):
         raise ValueError(f"{what} has a number that is too large")
@@ -48,7 +55,11 @@ class Reduction:
 
     The result is multiplied by `scale` (for `log_add`, `scale` is added), combined with the old output if
     `update` is set, and stored as `out_dtype`. Intermediate results are held as `partials_type`.
-    The operations `mean` and `mean_square` are `add` and `square_add` with a scale.
+    The operations `mean` and `mean_square` are `add` and `square_add` with a scale. A scale that changes
+    nothing becomes `None`.
+
+    `op` may also be a `Composite`, such as `softmax`. That takes half or float, and neither scales nor
+    updates; `layer_norm` and `rms_norm` have an `epsilon`, 1e-5 unless it is given.
 
     >>> Reduction((4, 8), -1, "mean", dtype="fp16").scale
     0.125
@@ -56,12 +67,14 @@ class Reduction:
 
     shape: tuple[int, ...]
     axes: tuple[int, ...]
-    op: Op
+    op: Op | Any
+    """A `Composite` if `composite` is set. The planner's core only sees plain reductions, and so an `Op`."""
     dtype: DType
     out_dtype: DType
     partials_type: DType
     scale: float | None
     update: bool
+    epsilon: float | None = None
 
     def __init__(
         self,
@@ -73,11 +86,11 @@ class Reduction:
         partials_type: object = None,
         scale: float | None = None,
         update: bool = False,
+        epsilon: float | None = None,
     ) -> None:
         if dtype is None:
             raise ValueError("dtype is required: half, float, int, unsigned or bool")
-        sizes = _shape(shape)
-        operation, src = _MEANS.get(spelling(op)) or parse_op(op), parse_dtype(dtype)
+        sizes, operation, src = _shape(shape), _operation(op), parse_dtype(dtype)
         values = {
             "shape": sizes,
             "axes": _axes(axes, sizes),
@@ -85,18 +98,28 @@ class Reduction:
             "dtype": src,
             "out_dtype": src if out_dtype is None else parse_dtype(out_dtype),
             "partials_type": _partials_type(operation, src, partials_type),
-            "scale": _scale(scale),
             "update": _flag(update),
+            "epsilon": _epsilon(operation, epsilon),
         }
         self.__dict__.update(values)
+        scale = _number("scale", scale)
         if spelling(op) in _MEANS:
             if self.depth == 0:
                 raise ValueError(f"the mean of nothing is undefined: shape {sizes} has an empty reduced axis")
-            self.__dict__["scale"] = (1.0 if self.scale is None else self.scale) / self.depth
+            scale = (1.0 if scale is None else scale) / self.depth
+        self.__dict__["scale"] = None if scale == neutral_scale(operation) else scale
         self._check_finish()
+        if self.composite:
+            self._check_composite()
+
+    def _check_composite(self) -> None:
+        if not self.out_dtype.floating:
+            raise ValueError(f"the result of {self.op} is half or float, not {self.out_dtype}")
+        if not self.elements:
+            raise ValueError(f"{self.op} needs some input, and shape {self.shape} has none")
 
     def _check_finish(self) -> None:
-        if not self.op.scales and (self.update or self.scale is not None):
+        if (self.composite or not self.op.scales) and (self.update or self.scale is not None):
             asked = "update" if self.update else "scale"
             raise ValueError(f"{self.op} cannot {asked}; only add, square_add and log_add can")
         if self.update and (self.partials_type, self.out_dtype) not in TYPE_PAIRS[self.op]:
@@ -106,6 +129,16 @@ class Reduction:
                 f"an int sum scaled by {self.scale:g} is rounded to int and cannot become {self.out_dtype}; "
                 "reduce a float tensor instead"
             )
+
+    @property
+    def composite(self) -> Composite | None:
+        """The operation if it is a composite, or `None` for a plain reduction."""
+        return self.op if isinstance(self.op, Composite) else None
+
+    @property
+    def keeps_shape(self) -> bool:
+        """Whether the result has the input's shape, as that of a softmax or a normalisation does."""
+        return isinstance(self.op, Composite) and self.op.keeps_shape
 
     @property
     def elements(self) -> int:
@@ -119,7 +152,12 @@ class Reduction:
 
     @property
     def out_shape(self) -> tuple[int, ...]:
-        """The shape of the result, without the reduced axes."""
+        """The shape of the result: without the reduced axes, unless the operation keeps the shape."""
+        return self.shape if self.keeps_shape else self.reduced_shape
+
+    @property
+    def reduced_shape(self) -> tuple[int, ...]:
+        """The shape without the reduced axes."""
         return tuple(size for axis, size in enumerate(self.shape) if axis not in self.axes)
 
     @property
@@ -138,16 +176,41 @@ class Reduction:
             "partials_type": str(self.partials_type),
             "scale": self.scale,
             "update": self.update,
-        }
+        } | ({} if self.epsilon is None else {"epsilon": self.epsilon})
 
     def __str__(self) -> str:
         shape, axes = "x".join(map(str, self.shape)) or "scalar", ",".join(map(str, self.axes))
         over = f"{'axes' if len(self.axes) > 1 else 'axis'} {axes}" if self.axes else "no axis"
         extras = [f"to {self.out_dtype}"] * (self.out_dtype is not self.dtype)
         extras += [] if self.scale is None else [f"scale {self.scale:g}"]
+        extras += [] if self.epsilon in (None, DEFAULT_EPSILON) else [f"epsilon {self.epsilon:g}"]
         return ", ".join(
             [f"{self.op} of {self.dtype} {shape} over {over}", *extras, *["update"] * self.update]
         )
+
+
+def neutral_scale(op: object) -> float:
+    """The scale that changes nothing: `log_add` adds its scale, and every other operation multiplies."""
+    return 0.0 if op is Op.LOG_ADD else 1.0
+
+
+def _operation(value: object) -> Op | Composite:
+    name = spelling(value)
+    try:
+        return COMPOSITE_NAMES.get(name) or _MEANS.get(name) or parse_op(value)
+    except ValueError:
+        raise unknown("operation", value, [*Op, "mean", "mean_square", *Composite]) from None
+
+
+def _epsilon(op: Op | Composite, value: object) -> float | None:
+    epsilon = _number("epsilon", value)
+    if not (isinstance(op, Composite) and op.takes_epsilon):
+        if epsilon is not None:
+            raise ValueError(f"{op} has no epsilon; only layer_norm and rms_norm have")
+        return None
+    if epsilon is not None and epsilon < 0:
+        raise ValueError(f"epsilon cannot be negative: {epsilon:g}")
+    return DEFAULT_EPSILON if epsilon is None else epsilon
 
 
 def _shape(value: object) -> tuple[int, ...]:
@@ -172,7 +235,13 @@ def _axes(value: object, shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(sorted(axes))
 
 
-def _partials_type(op: Op, dtype: DType, value: object) -> DType:
+def _partials_type(op: Op | Composite, dtype: DType, value: object) -> DType:
+    if isinstance(op, Composite):
+        if not dtype.floating:
+            raise ValueError(f"{op} cannot take {dtype}; it takes half, float")
+        if value is not None:
+            parse_dtype(value)
+        return DType.FLOAT  # whatever was asked for: a composite's method chooses its own types
     readable = list(dict.fromkeys(src for src, _ in TYPE_PAIRS[op]))
     if dtype not in readable:
         raise ValueError(f"{op} cannot reduce {dtype}; it takes {', '.join(readable)}")
@@ -187,11 +256,11 @@ def _partials_type(op: Op, dtype: DType, value: object) -> DType:
     return partials
 
 
-def _scale(value: object) -> float | None:
+def _number(what: str, value: object) -> float | None:
     if value is None:
         return None
     if isinstance(value, bool) or not isinstance(value, Real) or not abs(cast(float, value)) < 1e300:
-        raise ValueError(f"scale must be a finite number, not {shown(value)}")
+        raise ValueError(f"{what} must be a finite number, not {shown(value)}")
     return float(value)
 
 

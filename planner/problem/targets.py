@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from ...model.target import PRESETS, Target
+from ...model.target import PRESETS, TARGET_FIELDS, Target
 from ...vertices.names import spelling, unknown
 from ..support.files import FilePath, naming, read_json, read_text, read_toml, require_file
 from ..support.values import shown
@@ -41,9 +41,9 @@ def _base(spec: TargetSpec) -> Target:
 
 
 def _from_fields(values: Mapping[str, Any]) -> Target:
-    keys = ["preset", *Target().to_dict()]
+    keys = ["preset", *TARGET_FIELDS, "vertices"]
     for key in values:
-        if key not in keys:
+        if key not in (*keys, "rules_version"):
             raise unknown("target field", key, keys)
     whole = {key: int(value) for key, value in values.items() if type(value) is float and value.is_integer()}
     return Target.from_dict({**values, **whole})  # so that a size may be written 1e6

@@ -22,10 +22,8 @@ _MAX_COUNT = 0xFFFF
 _FAST_OPS = (Op.ADD, Op.SQUARE_ADD, Op.LOG_ADD, Op.MAX, Op.MIN)
 _KIND_OPS = {Kind.STRIDED: _FAST_OPS, Kind.CONTINUOUS: _FAST_OPS, Kind.SINGLE: (Op.ADD, Op.SQUARE_ADD)}
 _HAS_OP = np.array([[op in _KIND_OPS.get(kind, OPS) for op in OPS] for kind in Kind])
-_HAS_TYPES = np.array(
-    [[[(a, b) in TYPE_PAIRS[op] for b in REDUCE_TYPES] for a in REDUCE_TYPES] for op in OPS]
-)
-_SCALES = np.array([op.scales for op in OPS])
+_HAS_TYPES = np.array([[[(a, b) in TYPE_PAIRS[op] for b in REDUCE_TYPES] for a in REDUCE_TYPES] for op in Op])
+_SCALES = np.array([op.scales for op in Op])
 _FLOATING = np.array([dtype.floating for dtype in REDUCE_TYPES])
 
 

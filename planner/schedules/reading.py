@@ -20,7 +20,18 @@ from .writing import BUFFER_COLUMNS, KEYS, SCALING
 
 Buffers = Mapping[str, int]
 
-_OPTIONAL_TARGET_FIELDS = ("clock_hz", "data_path_bits", "interleaved")
+_OPTIONAL_TARGET_FIELDS = (
+    "clock_hz",
+    "data_path_bits",
+    "interleaved",
+    "strict",
+    "chips",
+    "topology",
+    "link_bytes_per_cycle",
+    "link_cycles",
+    "hop_cycles",
+    "message_cycles",
+)
 _OPTIONAL_COUNTS = {Kind.STRIDED: {"outer": 1, "outer_stride": 0}, Kind.SINGLE: {"outputs": 1}}
 _KINDS = {kind.label: int(kind) for kind in Kind}
 _OPS = {op.value: place for place, op in enumerate(OPS)}

@@ -1,33 +1,18 @@
 """The steps of a schedule as arrays: the transfers of an exchange, and the vertices of a compute pass."""
 
 from dataclasses import dataclass, field
-from enum import IntEnum
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...vertices.operations import Op
+from ...vertices.specs import ElementOp as ElementOp
+from ...vertices.specs import Kind as Kind
+from ...vertices.specs import VertexOp
 
 Table = NDArray[np.void]
 
-
-class Kind(IntEnum):
-    """The vertices that a schedule may use. In a file each has its name in lower case."""
-
-    STRIDED = 0
-    CONTINUOUS = 1
-    SINGLE = 2
-    REGIONS = 3
-    CAST = 4
-    FILL = 5
-
-    @property
-    def label(self) -> str:
-        """The name in a file."""
-        return self.name.lower()
-
-
-OPS = tuple(Op)
+OPS: tuple[VertexOp, ...] = (*Op, *ElementOp)
 """A vertex's `op` is a place in this tuple."""
 
 
@@ -44,10 +29,25 @@ VERTEX = np.dtype(
             "tile worker kind op src src_at dst dst_at outputs partials stride outer outer_stride update"
         ),
         ("scale", np.float64),  # NaN for no scale
+        *_columns("spec other other_at rows"),
+        ("constant", np.float64),  # NaN for a broadcast whose scalars are in `other`
     ]
 )
 REGION = np.dtype(_columns("vertex dst dst_at outputs"))
 SLICE = np.dtype(_columns("region src src_at count"))
+
+
+def blank_vertices(count: int) -> Table:
+    """A table of vertices to fill in: no scale, no constant, and 1 for every count but `outputs`."""
+    vertices = np.zeros(count, VERTEX)
+    vertices["scale"] = vertices["constant"] = np.nan
+    vertices["partials"] = vertices["outer"] = vertices["rows"] = 1
+    return vertices
+
+
+def spec_indices(vertices: Table) -> NDArray[np.int64]:
+    """Each vertex's row in the vertex table of the schedule's target."""
+    return np.where(vertices["spec"] > 0, vertices["spec"], vertices["kind"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +60,9 @@ class Exchange:
 @dataclass(frozen=True, eq=False)
 class Compute:
     """One pass: each worker runs its vertices in the order of the table.
+
+    `kind` says how a vertex reads, and `spec` which row of the target's vertex table it is; 0 there stands
+    for PopLibs' vertex of the kind. A broadcast reads and writes `rows` runs of `outputs` elements.
 
     Columns that a kind of vertex does not have mean nothing. A regions vertex has its places and sizes in
     `regions`, whose `vertex` is a row of `vertices`, and in `slices`, whose `region` is a row of `regions`.

@@ -1,0 +1,44 @@
+"""The names of the composites: operations made of several reductions and element-wise steps."""
+
+from enum import StrEnum
+
+DEFAULT_EPSILON = 1e-5
+
+
+class Composite(StrEnum):
+    """A composite operation. Means and sums are over the reduction's axes."""
+
+    SOFTMAX = "softmax"
+    LOG_SOFTMAX = "log_softmax"
+    LAYER_NORM = "layer_norm"
+    """(x − mean) / √(variance + epsilon), with no gain or bias."""
+    RMS_NORM = "rms_norm"
+    """x / √(mean of x² + epsilon)."""
+    VARIANCE = "variance"
+    """The mean of (x − mean)²."""
+    L2_NORM = "l2_norm"
+    ABS_ADD = "abs_add"
+    ABS_MAX = "abs_max"
+
+    @property
+    def keeps_shape(self) -> bool:
+        """Whether the result has the input's shape."""
+        return self in (Composite.SOFTMAX, Composite.LOG_SOFTMAX) or self.takes_epsilon
+
+    @property
+    def takes_epsilon(self) -> bool:
+        """Whether it divides by a root that `epsilon` keeps from zero."""
+        return self in (Composite.LAYER_NORM, Composite.RMS_NORM)
+
+
+_SPELLINGS = {
+    Composite.LOG_SOFTMAX: "logsoftmax",
+    Composite.LAYER_NORM: "layernorm",
+    Composite.RMS_NORM: "rmsnorm",
+    Composite.VARIANCE: "var",
+    Composite.L2_NORM: "l2 l2norm",
+    Composite.ABS_ADD: "l1 l1_norm abs_sum",
+    Composite.ABS_MAX: "absmax",
+}
+COMPOSITE_NAMES = {name: op for op in Composite for name in (op.value, *_SPELLINGS.get(op, "").split())}
+"""Every spelling of each composite."""
