@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from ...model.target import Target
 from ..problem.reduction import Reduction
 from .activity import Activity
+from .explanation import Explanation
 from .lineage import Tree
 from .precision import Precision
 from .stages import Stage
@@ -42,6 +43,7 @@ class PlanSummary:
     warnings: tuple[str, ...]
     activity: Callable[[], Activity]
     tree: Callable[[], Tree]
+    explanation: Callable[[], Explanation]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What planning returns."""
 
 from dataclasses import asdict, dataclass, field, fields
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 from numpy.typing import ArrayLike, NDArray
@@ -9,14 +9,17 @@ from numpy.typing import ArrayLike, NDArray
 from ...model.target import Target
 from ..analysis import mappings
 from ..analysis.activity import activity_of
+from ..analysis.explanation import Explanation
 from ..analysis.lineage import tree_of
 from ..analysis.precision import Precision, precision_of, warnings_of
 from ..analysis.stages import PARTS, Stage, cycles_by_part, stages_of
 from ..analysis.summary import NoPlan, PlanSummary, entry_of
+from ..layout.problem import Problem
 from ..lowering.decisions import Decisions
 from ..lowering.lower import build, to_schedule
 from ..lowering.program import Program
 from ..problem.reduction import Reduction
+from ..reports.explanation import explanation_dict, explanation_text
 from ..reports.notebook import comparison_html, plan_html
 from ..reports.text import comparison_text, name_of, plan_text
 from ..schedules.schedule import Schedule
@@ -146,10 +149,25 @@ class Plan:
         """The plan as plain data, from which every report is made."""
         on_request: dict[str, Any] = {
             "activity": partial(activity_of, self._program, self.stages),
-            "tree": partial(tree_of, self._program),
+            "tree": cache(partial(tree_of, self._program)),
+            "explanation": cache(self._explanation),
         }
         names = [one.name for one in fields(PlanSummary) if one.name not in on_request]
         return PlanSummary(**{name: getattr(self, name) for name in names} | on_request)
+
+    def explain(self) -> str:
+        """In plain words: what each stage does, the runners-up and why they lost, where the cycles above the
+        bound go, and what would help most. The first call plans the problem about a dozen times more."""
+        return explanation_text(self.summary)
+
+    def _explanation(self) -> Explanation:
+        from .explaining import explanation_of  # it plans, and so imports this module
+
+        return explanation_of(self, self._program.problem)
+
+    def _program_for(self, problem: Problem) -> Program:
+        """The same decisions, carried out for a changed problem."""
+        return build(problem, self.decisions)
 
     def schedule(self) -> Schedule:
         """Every transfer and vertex. It is built on each call, and can be large."""
@@ -165,8 +183,8 @@ class Plan:
         """Writes the problem and the decisions, which `load_plan` reads."""
         write_atomically(path, to_text(self._document()))
 
-    def to_dict(self) -> dict[str, Any]:
-        """What `tilereduce plan --json` prints."""
+    def to_dict(self, explain: bool = False) -> dict[str, Any]:
+        """What `tilereduce plan --json` prints; with `explain`, also what `--explain` adds."""
         figures = "strategy status cycles lower_bound gap limited_by microseconds peak_bytes temp_bytes"
         figures += " estimate layout out_layout method"
         return {name: getattr(self, name) for name in figures.split()} | {
@@ -177,6 +195,7 @@ class Plan:
             "stages": [asdict(stage) for stage in self.stages],
             "precision": asdict(self.precision),
             "warnings": list(self.warnings),
+            **({"explanation": explanation_dict(self.summary)} if explain else {}),
         }
 
     def __reduce__(self) -> tuple[Any, ...]:

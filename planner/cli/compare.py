@@ -4,6 +4,7 @@ import argparse
 
 from ..support.errors import NoPlanError
 from ..support.files import write_atomically
+from .guard import OutputFile
 from .options import add_problem_arguments, print_json, problem_from, warn
 from .outputs import require_outputs
 
@@ -11,7 +12,9 @@ from .outputs import require_outputs
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Adds the verb's arguments."""
     add_problem_arguments(parser)
-    parser.add_argument("--report", metavar="FILE.html", help="write a page with the strategies side by side")
+    parser.add_argument(
+        "--report", metavar="FILE.html", type=OutputFile, help="write a page with the strategies side by side"
+    )
 
 
 def run(args: argparse.Namespace) -> None:

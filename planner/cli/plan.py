@@ -3,6 +3,7 @@
 import argparse
 
 from ..support.files import write_atomically
+from .guard import OutputFile
 from .options import add_problem_arguments, problem_from
 from .outputs import add_output_arguments, require_outputs, show
 
@@ -13,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     strategies = "best (default), popops, conv, balanced, single-stage, two-stage, binary-tree or gather"
     parser.add_argument("--strategy", default="best", help=strategies)
     add_output_arguments(parser).add_argument(
-        "--report", metavar="FILE.html", help="a page that compares it with all strategies"
+        "--report", metavar="FILE.html", type=OutputFile, help="a page that compares it with all strategies"
     )
 
 

@@ -30,7 +30,7 @@ def strategy_bars(plans: Sequence[Entry], focus: PlanSummary | None = None) -> s
             rows.append(_row(name, "no plan", f'<div class="reason">{safe(reason(plan))}</div>'))
             continue
         length, mark = (plan.cycles / 0.95, onward) if plan.cycles > scale else (scale, line)
-        shapes = _segments(plan.stages, 0, length) + mark
+        shapes = segments(plan.stages, 0, length) + mark
         figures = f"{plan.cycles:,} <small>{ratio(plan.cycles, least)}</small>"
         rows.append(_row(name, figures, _bar(plan.stages, shapes)))
     keys = [*_LEGEND * bool(counts), ("bound", f"lower bound, {bound:,} cycles")]
@@ -65,13 +65,14 @@ def _staircase(groups: Sequence[Sequence[tuple[int, Stage]]]) -> str:
         if len(group) > 1:
             name = f"<b>{number}–{group[-1][0]}</b> added up"
         cycles = sum(stage.cycles for stage in members)
-        rows.append(_row(name, f"{cycles:,}", _bar(members, _segments(members, start, end))))
+        rows.append(_row(name, f"{cycles:,}", _bar(members, segments(members, start, end))))
         start += cycles
     axis = f'<div class="axis"><span>0</span><span>{end:,} cycles</span></div>'
     return f'<div class="chart timeline">{"".join(rows)}{_row("", "", axis)}</div>'
 
 
-def _segments(stages: Sequence[Stage], start: int, scale: float) -> str:
+def segments(stages: Sequence[Stage], start: int, scale: float) -> str:
+    """SVG rectangles for the stages' sync, exchange and compute, where the full width is `scale` cycles."""
     shapes = []
     for part, cycles in cycles_by_part(stages).items():
         if cycles:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from ..analysis.summary import Entry, NoPlan, PlanSummary, Summarised, entry_of, summary_of
+from .explanation import explanation_html
 from .maps import load_maps, memory_maps
 from .notebook import figures_html, stages_html, strategies_html
 from .page import html_table, note, page, safe
@@ -31,6 +32,7 @@ def _page(plan: PlanSummary, plans: Sequence[Entry]) -> str:
     sections = {
         "Strategies": note(_BESIDE) + strategies_html(_including(plan, plans), plan),
         "Timeline": stages_html(plan),
+        "Explanation": explanation_html(plan),
         "Reduction tree": tree_html(plan),
         "Tile load": load_maps(activity),
         "Memory": memory_maps(activity, plan.target.bytes_per_tile),

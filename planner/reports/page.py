@@ -11,6 +11,7 @@ _PAGE_STYLE = """
 :root { color-scheme: light dark; }
 body { font: 15px/1.45 system-ui, sans-serif; margin: 2em auto; max-width: 72em; padding: 0 1em; }
 h1 { font-size: 1.5em; line-height: 1.25; overflow-wrap: anywhere; }
+h3 { font-size: 1em; margin: 1.4em 0 .3em; }
 h2 { font-size: 1.2em; margin: 2em 0 .4em; }
 """
 

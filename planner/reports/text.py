@@ -27,10 +27,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def spread(values: Ints, noun: str) -> str:
+def spread(values: Ints, noun: str = "") -> str:
     """The least and the most of some counts, and their noun."""
     least, most = int(values.min()), int(values.max())
-    return f"{least:,}–" * (least < most) + counted(most, noun)
+    return f"{least:,}–" * (least < most) + (counted(most, noun) if noun else f"{most:,}")
 
 
 def numeric(column: Iterable[str]) -> bool:

@@ -8,7 +8,7 @@ from ..support.tables import Ints, highest
 from .page import note
 from .text import counted, spread
 
-_MOST_BOXES = 32
+MOST_BOXES = 32
 _MOST_LINES = 64
 _MOST_WEDGES = 256
 
@@ -22,9 +22,9 @@ def tree_html(plan: PlanSummary) -> str:
         tree = plan.tree()
     except TooLargeError as error:
         return note(f"The tree is not drawn: {error}.")
-    places, rows = _places(tree), []
+    places, rows = places_of(tree), []
     for n, level in enumerate(tree.levels):
-        links = _links(level, places[n - 1], places[n]) if n else ""
+        links = links_svg(level, places[n - 1], places[n]) if n else ""
         rows.append(f'<div class="level">{_label(level)}{links}{_boxes(level, places[n])}</div>')
     return f'{note(_caption(plan, tree))}<div class="tree">{"".join(rows)}</div>'
 
@@ -36,11 +36,11 @@ def _caption(plan: PlanSummary, tree: Tree) -> str:
     text = f"The schedule's path for {which}, from its {counted(reduction.depth, 'input')} to tile {root}"
     text += f", one of the {tree.copies:,} tiles where it ends." if tree.copies > 1 else "."
     text += " No output has inputs on more tiles." * (reduction.outputs > 1)
-    banded = any(len(level.tiles) > _MOST_BOXES for level in tree.levels)
-    return f"{text} A box is a tile" + f"; a striped band is more than {_MOST_BOXES} of them" * banded + "."
+    banded = any(len(level.tiles) > MOST_BOXES for level in tree.levels)
+    return f"{text} A box is a tile" + f"; a striped band is more than {MOST_BOXES} of them" * banded + "."
 
 
-def _places(tree: Tree) -> list[Ints]:
+def places_of(tree: Tree) -> list[Ints]:
     """Each tile's place in its row: beside those that send to the same tile, so that links do not cross."""
     places = [np.arange(len(tree.levels[-1].tiles))]
     for level, before in zip(tree.levels[:0:-1], tree.levels[-2::-1], strict=True):
@@ -63,7 +63,7 @@ def _label(level: Level) -> str:
 
 
 def _boxes(level: Level, places: Ints) -> str:
-    if len(places) > _MOST_BOXES:
+    if len(places) > MOST_BOXES:
         return f'<div class="nodes"><div class="band"><span>{len(places):,} tiles</span></div></div>'
     order = np.argsort(places)
     boxes = "".join(
@@ -76,7 +76,7 @@ def _boxes(level: Level, places: Ints) -> str:
     return f'<div class="nodes">{boxes}</div>'
 
 
-def _links(level: Level, above: Ints, below: Ints) -> str:
+def links_svg(level: Level, above: Ints, below: Ints) -> str:
     """A line for each link; if they are many, a wedge for each receiver; if those are many too, a sheet."""
     top, bottom = above[level.sources], below[level.targets]
     wide, narrow = 1000 / len(above), 1000 / len(below)

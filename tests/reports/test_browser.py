@@ -7,7 +7,7 @@ import pytest
 from tilereduce.planner import NoPlan, Plan
 from tilereduce.planner.reports.html import report_page
 
-SECTIONS = ["Strategies", "Timeline", "Reduction tree", "Tile load", "Memory", "Target"]
+SECTIONS = ["Strategies", "Timeline", "Explanation", "Reduction tree", "Tile load", "Memory", "Target"]
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,125 @@
+"""Finds a plan's runners-up and what would help it, by counting and planning again with one thing changed.
+
+Only `plan` and `compare` are used, so an explanation holds whatever the search does inside. The number of
+searches depends on the problem's size alone, which keeps the text the same from run to run.
+"""
+
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ..analysis.explanation import Explanation, RunnerUp, WhatIf
+from ..analysis.stages import cycles_by_part
+from ..layout.problem import Problem
+from ..reports.text import name_of
+from ..support.errors import NoPlanError, OutOfTimeError
+from . import alternatives, planning
+from .results import Plan
+
+_SEARCHES = 6
+"""For the runners-up, and as many for the what-ifs. Larger problems than these get fewer in proportion."""
+_USUAL_TILES, _USUAL_BOXES = 1500, 10_000
+_SECONDS = 10.0
+"""A last resort for problems that are small and still slow: no search goes on after this."""
+
+
+@dataclass
+class _Searches:
+    """Plans a problem again and again, with some `arguments` of `plan` changed, and notes what fails."""
+
+    arguments: dict[str, Any]
+    deadline: float
+    impossible: list[str] = field(default_factory=list)
+    untried: list[str] = field(default_factory=list)
+
+    def seconds_left(self) -> float:
+        return max(0.0, self.deadline - time.monotonic())
+
+    def each(self, changes: Iterable[alternatives.Change], most: int, strategy: str) -> dict[str, Plan]:
+        """The plans for the first `most` changes, by name."""
+        found = {}
+        for n, (name, change) in enumerate(changes):
+            try:
+                if n >= most or not (seconds := self.seconds_left()):
+                    raise OutOfTimeError("no time is left")
+                found[name] = planning.plan(**self.arguments | change, strategy=strategy, time_limit=seconds)
+                self.untried += [name] * (found[name].status == "stopped")
+            except OutOfTimeError:
+                self.untried.append(name)
+            except (NoPlanError, ValueError):
+                self.impossible.append(name)
+        return found
+
+    def strategies(self) -> dict[str, Plan]:
+        """The plans of the built-in strategies and of a composite's methods, by name."""
+        found = {}
+        for other in planning.compare(**self.arguments, time_limit=self.seconds_left() / 3):
+            if isinstance(other, Plan):
+                found[name_of(other.summary)] = other
+                self.untried += [name_of(other.summary)] * (other.status == "stopped")
+            else:
+                self.impossible.append(name_of(other))
+        return found
+
+
+def explanation_of(plan: Plan, problem: Problem) -> Explanation:
+    """The explanation of a plan for `problem`."""
+    if not plan.stages:
+        return Explanation((), (), plan.cycles, (), ())
+    assert problem.layout is not None
+    arguments = {
+        "reduction": problem.reduction,
+        "target": problem.target,
+        "layout": problem.layout.spec,
+        "out_layout": problem.destination.spec,
+        "constraints": problem.constraints,
+    }
+    size = max(1, len(problem.input_bytes) / _USUAL_TILES, len(problem.layout.boxes) / _USUAL_BOXES)
+    most, searches = int(_SEARCHES / size), _Searches(arguments, time.monotonic() + _SECONDS)
+
+    others = searches.strategies()
+    again = others.get(name_of(plan.summary))
+    if again and again.cycles == plan.cycles:
+        del others[name_of(plan.summary)]
+        start = plan
+    else:  # a loaded plan, or that of a user's strategy
+        start = min(others.values(), key=lambda other: other.cycles, default=plan)
+    strategy = start.strategy if others else "best"
+    others |= searches.each(alternatives.other_stages(plan.summary, problem), most, "best")
+    impossible = tuple(searches.impossible)  # a what-if without a plan is of no interest
+    what_ifs = _what_ifs(start, problem, searches, most, strategy)
+    return Explanation(_runners_up(plan, others), what_ifs, start.cycles, impossible, tuple(searches.untried))
+
+
+def _runners_up(plan: Plan, others: dict[str, Plan]) -> tuple[RunnerUp, ...]:
+    """One for each different plan."""
+    own, found = cycles_by_part(plan.stages), dict[object, RunnerUp]()
+    for name, other in sorted(others.items(), key=lambda item: item[1].cycles):
+        differences = {part: cycles - own[part] for part, cycles in cycles_by_part(other.stages).items()}
+        lost_on = max(differences, key=differences.__getitem__) if other.cycles > plan.cycles else None
+        key = (other.fan_ins, *differences.values())
+        names = (*found[key].names, name) if key in found else (name,)
+        found[key] = RunnerUp(names, other.cycles, other.fan_ins, differences, lost_on)
+    return tuple(found.values())
+
+
+def _what_ifs(
+    plan: Plan, problem: Problem, searches: _Searches, most: int, strategy: str
+) -> tuple[WhatIf, ...]:
+    """Counts the decisions on each cheaper target, which is quick; then searches where that may gain most."""
+    targets, found = dict(alternatives.cheaper_targets(problem.target)), dict[str, WhatIf]()
+    for name, change in targets.items():
+        with suppress(ValueError):  # the decisions may not suit that target
+            if (program := plan._program_for(replace(problem, **change))).fits:
+                found[name] = WhatIf("target", name, program.cycles, planned_again=False)
+    freedoms = dict(alternatives.more_freedom(plan.summary, problem))
+    planned, changes = searches.each(freedoms.items(), most, strategy), targets | freedoms
+    promising = sorted(targets, key=lambda name: found[name].cycles if name in found else plan.cycles)
+    chosen = promising[: max(most - len(planned), most // 3)]
+    planned |= searches.each(((name, targets[name]) for name in chosen), most, strategy)
+    for name, other in planned.items():
+        if name not in found or other.cycles <= found[name].cycles:
+            found[name] = WhatIf(alternatives.kind_of(changes[name]), name, other.cycles, planned_again=True)
+    return tuple(sorted(found.values(), key=lambda what_if: what_if.cycles))

@@ -1,0 +1,137 @@
+"""A plan's explanation as text, as HTML and as JSON. All three are made from the same sections."""
+
+import textwrap
+from dataclasses import asdict
+from typing import Any
+
+from ..analysis.explanation import Explanation, RunnerUp
+from ..analysis.stages import PARTS, cycles_by_part
+from ..analysis.summary import PlanSummary
+from .narration import stage_notes, stage_paragraphs
+from .page import html_table, safe
+from .text import Table, cell, counted, idle_text, table
+
+Section = list[str | Table]
+"""Paragraphs and tables."""
+
+_LINE = 100
+_KINDS = {"constraint": "Of the constraints", "target": "Of the target's fields", "layout": "Of the layouts"}
+
+
+def explanation_text(plan: PlanSummary) -> str:
+    """What `plan.explain()` returns."""
+    blocks = []
+    for title, section in _sections(plan).items():
+        blocks.append(f"{title}\n{'=' * len(title)}")
+        blocks += [
+            textwrap.fill(cell(one), _LINE) if isinstance(one, str) else table(*one) for one in section
+        ]
+    return "\n\n".join(blocks)
+
+
+def explanation_html(plan: PlanSummary) -> str:
+    """The explanation as a part of a page."""
+    return "".join(
+        f"<h3>{title}</h3>"
+        + "".join(f"<p>{safe(one)}</p>" if isinstance(one, str) else html_table(*one) for one in section)
+        for title, section in _sections(plan).items()
+    )
+
+
+def explanation_dict(plan: PlanSummary) -> dict[str, Any]:
+    """What `--explain` adds to `--json`."""
+    stages = [{"stage": number, "text": text} for number, text in stage_paragraphs(plan)]
+    return {"stages": stages, **asdict(plan.explanation()), "text": explanation_text(plan)}
+
+
+def _sections(plan: PlanSummary) -> dict[str, Section]:
+    if not plan.stages:
+        return {"What each stage does": [f"There is {idle_text(plan)}."]}
+    found = plan.explanation()
+    stages = [f"Stage {number}: {text}" for number, text in stage_paragraphs(plan)]
+    return {
+        "What each stage does": [*stages, *stage_notes(plan)],
+        "Runners-up": _runners_up(plan, found),
+        "Cycles above the lower bound": _above_bound(plan),
+        "What would help most": _what_ifs(plan, found),
+    }
+
+
+def _runners_up(plan: PlanSummary, found: Explanation) -> Section:
+    section: Section = []
+    quicker = [one for one in found.runners_up if one.cycles < plan.cycles]
+    slower = [one for one in found.runners_up if one.cycles > plan.cycles]
+    if quicker:
+        saved = counted(plan.cycles - quicker[0].cycles, "cycle")
+        part = min(PARTS, key=quicker[0].differences.__getitem__)
+        section.append(f"This is not the quickest plan: {quicker[0].names[0]} saves {saved}, most in {part}.")
+    if slower:
+        section.append(_closest(plan, slower[0]))
+    rows: list[list[object]] = [
+        [
+            ", ".join(one.names),
+            " ".join(map(str, one.fan_ins)) or "none",
+            one.cycles,
+            *(_signed(one.differences[part]) for part in PARTS),
+            one.lost_on or ("nothing: it ties" if one.cycles == plan.cycles else "nothing: it wins"),
+        ]
+        for one in found.runners_up
+    ]
+    if rows:
+        section.append((["plan", "fan-ins", "cycles", *PARTS, "loses on"], rows))
+    if found.impossible:
+        section.append(f"No plan was found for: {', '.join(found.impossible)}.")
+    return section or ["No other plan was found."]
+
+
+def _closest(plan: PlanSummary, other: RunnerUp) -> str:
+    gains = [f"{-cycles:,} of {part}" for part, cycles in other.differences.items() if cycles < 0]
+    assert other.lost_on
+    return (
+        f"The closest loser is {other.names[0]}, by {counted(other.cycles - plan.cycles, 'cycle')}: "
+        f"it spends {other.differences[other.lost_on]:,} more on {other.lost_on}"
+        + f", and saves only {' and '.join(gains)}" * bool(gains)
+        + "."
+    )
+
+
+def _above_bound(plan: PlanSummary) -> Section:
+    above = counted(plan.cycles - plan.lower_bound, "cycle")
+    spent = ", ".join(f"{cycles:,} on {part}" for part, cycles in cycles_by_part(plan.stages).items())
+    return [f"The plan is {above} above the bound of {plan.lower_bound:,}. It spends {spent}."]
+
+
+def _what_ifs(plan: PlanSummary, found: Explanation) -> Section:
+    section: Section = []
+    helpful = [one for one in found.what_ifs if one.cycles < found.baseline]
+    if found.baseline != plan.cycles:
+        section.append(f"These changes start from the best plan, which takes {found.baseline:,} cycles.")
+    if helpful:
+        firsts = {one.kind: one for one in reversed(helpful)}
+        section.append(
+            " ".join(
+                f"{_KINDS[kind]}, {firsts[kind].change} helps most: "
+                f"it saves {counted(found.baseline - firsts[kind].cycles, 'cycle')}."
+                for kind in _KINDS
+                if kind in firsts
+            )
+        )
+        rows: list[list[object]] = [
+            [
+                one.change,
+                one.cycles,
+                f"{1 - one.cycles / found.baseline:.1%}",
+                "planning again" if one.planned_again else "counting the same decisions",
+            ]
+            for one in helpful
+        ]
+        section.append((["change", "cycles", "saves", "found by"], rows))
+    if useless := [one.change for one in found.what_ifs if one not in helpful]:
+        section.append(f"No gain was found from: {'; '.join(useless)}.")
+    if found.untried:
+        section.append(f"Searches left out or cut short, to save time: {'; '.join(found.untried)}.")
+    return section
+
+
+def _signed(cycles: int) -> str:
+    return f"{cycles:+,}" if cycles else "0"

@@ -1,0 +1,133 @@
+"""What each stage of a plan does, in sentences.
+
+The table of stages gives the largest sizes only. The sentences also follow one output through the schedule,
+and so can say why fan-ins do not multiply to the depth: 64 partials have fan-ins 32 and 10 when each of two
+tiles gathers 32, and leaves one partial for each of five workers.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..analysis.activity import StageActivity
+from ..analysis.lineage import Level, TooLargeError
+from ..analysis.summary import PlanSummary
+from .text import counted, spread
+
+_VERTICES = {
+    "strided": "reduces columns that lie side by side",
+    "continuous": "reduces runs of neighbours, one for each output",
+    "single": "reduces one run of neighbours",
+    "regions": "reduces any slices, but slowly",
+    "cast": "converts, or copies to line data up",
+    "fill": "writes the identity, as padding",
+    "binary": "combines two vectors element by element",
+    "unary": "applies a function to each element",
+    "broadcast": "combines each row with one number",
+}
+
+
+def stage_paragraphs(plan: PlanSummary) -> list[tuple[int, str]]:
+    """Each stage's number and description. Of several rounds, only the first is described."""
+    stages, levels = plan.activity().stages, _levels(plan)
+    per_round, paragraphs = len(plan.fan_ins), []
+    for one in stages:
+        if per_round < one.number <= per_round * plan.rounds:
+            continue
+        later = [level for number, level in levels.items() if number > one.number]
+        sentences = [
+            *(_exchange(plan, one) if one.stage.exchange else [_holding(one)]),
+            *(_gathering(one, levels[one.number]) if one.number and one.number in levels else []),
+            *_computing(plan, one),
+            *(_leaving(plan, levels[one.number], later[0]) if later and one.number in levels else []),
+        ]
+        paragraphs.append((one.number, f"{one.stage.action.capitalize()}. {' '.join(sentences)}"))
+    return paragraphs
+
+
+def stage_notes(plan: PlanSummary) -> list[str]:
+    """What holds for all stages: the rounds, and the meaning of each vertex that is used."""
+    used = dict.fromkeys(kind for stage in plan.stages for counts in stage.vertices for kind in counts)
+    meanings = [f"{kind} {_VERTICES.get(kind, 'is a vertex of this target')}" for kind in used]
+    rounds = f"To save memory this runs {plan.rounds} times, each time for a share of the outputs."
+    return [rounds] * (plan.rounds > 1) + [f"Vertices: {'; '.join(meanings)}."] * bool(used)
+
+
+def _levels(plan: PlanSummary) -> dict[int, Level]:
+    """The tree of the output whose inputs lie on the most tiles, by the stage numbers of the first round."""
+    if not plan.reduction.elements or plan.method:
+        return {}
+    try:
+        levels = plan.tree().levels
+    except TooLargeError:
+        return {}
+    count = len(plan.fan_ins)
+    return {
+        (level.stage - 1) % count + 1 if 0 < level.stage <= count * plan.rounds else level.stage: level
+        for level in levels
+    }
+
+
+def _holding(one: StageActivity) -> str:
+    stage = one.stage
+    return (
+        f"With no exchange, {_tiles(stage.tiles, 'work')} on up to {counted(stage.inputs_per_tile, 'input')} "
+        f"of {counted(stage.outputs_per_tile, 'output')}{' each' * (stage.tiles > 1)}."
+    )
+
+
+def _exchange(plan: PlanSummary, one: StageActivity) -> Iterator[str]:
+    stage, senders = one.stage, int(np.count_nonzero(one.sent))
+    yield f"{_tiles(senders, 'send')} to {counted(stage.tiles, 'tile')}."
+    tile = int(one.moving.argmax())
+    verb, size = max(("receives", one.received[tile]), ("sends", one.sent[tile]), key=lambda pair: pair[1])
+    yield (
+        f"After a sync of {counted(stage.sync, 'cycle')} that takes {stage.exchange:,}, "
+        f"since the busiest tile {verb} {counted(int(size), 'byte')}."
+    )
+
+
+def _gathering(one: StageActivity, level: Level) -> Iterator[str]:
+    arriving, tiles = int(level.values.sum()), len(level.tiles)
+    if arriving == 1:
+        return
+    where = "all meet on one tile" if tiles == 1 else f"go to {tiles:,} tiles, {spread(level.values)} to each"
+    yield f"The {arriving:,} partials of an output {where}."
+    if one.stage.reduction_factor > level.values.max():
+        yield f"The fan-in of {one.stage.reduction_factor:,} includes padding, or is that of other outputs."
+
+
+def _computing(plan: PlanSummary, one: StageActivity) -> Iterator[str]:
+    if not one.passes:
+        return
+    cycles = one.computing
+    tile, mean = int(cycles.argmax()), cycles[cycles > 0].mean()
+    passes = [
+        f"{' + '.join(kind for kind, runs in step.vertices.items() if runs[tile])} "
+        f"on {step.workers[tile]} of {plan.target.workers} workers"
+        for step in one.passes
+        if step.cycles[tile]
+    ]
+    average = f"; the average tile takes {mean:,.0f}" * bool(mean < 0.9 * cycles[tile])
+    work = f"{counted(one.stage.compute, 'cycle')} ({', then '.join(passes)})"
+    yield f"The slowest tile computes for {work}{average}."
+
+
+def _leaving(plan: PlanSummary, level: Level, following: Level) -> Iterator[str]:
+    """Why the next stage has more partials to gather than there are tiles."""
+    tiles, left, had = len(level.tiles), int(following.values.sum()), int(level.values.sum())
+    if tiles == left:
+        if not level.stage and tiles > 1:
+            yield f"An output's {had:,} inputs lie on up to {tiles:,} tiles, and each leaves one partial."
+    elif left == had:
+        yield f"None of an output's {had:,} values is merged yet."
+    else:
+        each = f"{left // tiles}" if left % tiles == 0 else f"about {left / tiles:.1f}"
+        yield (
+            f"A tile does not merge all that it has of an output, which would take another pass: "
+            f"it keeps {each} partials apart, so {_tiles(tiles, 'leave')} {left:,} for the next stage."
+        )
+
+
+def _tiles(count: int, verb: str) -> str:
+    return f"{counted(count, 'tile')} {verb}{'s' * (count == 1)}"

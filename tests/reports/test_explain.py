@@ -1,0 +1,111 @@
+"""Explanations, held against plans that the tests make for themselves."""
+
+import json
+import pickle
+import re
+from dataclasses import replace
+
+import pytest
+
+from tilereduce.planner import Constraints, Reduction, Target, load_plan, plan
+from tilereduce.planner.api import explaining
+from tilereduce.planner.lowering.decisions import Decisions, StageDecision, Start
+from tilereduce.planner.lowering.lower import build
+from tilereduce.planner.reports.narration import stage_paragraphs
+
+TITLES = ["What each stage does", "Runners-up", "Cycles above the lower bound", "What would help most"]
+REDUCTION, TARGET = Reduction((48, 8), 0, dtype="float"), Target(tiles=48)
+
+
+def planned(target=TARGET, **options):
+    return plan(REDUCTION, target, "partials", **options)
+
+
+def spent(found):
+    return {part: sum(getattr(s, part) for s in found.stages) for part in ("sync", "exchange", "compute")}
+
+
+def flowing(text):
+    return " ".join(text.split())
+
+
+def test_every_kind_of_plan_is_explained(each_plan):
+    text = each_plan.explain()
+    assert [title for title in TITLES if f"{title}\n=" in text] == TITLES[: 4 if each_plan.stages else 1]
+    data = json.loads(json.dumps(each_plan.to_dict(explain=True)))["explanation"]
+    assert data["text"] == text and all(flowing(stage["text"]) in flowing(text) for stage in data["stages"])
+    assert len(data["stages"]) == len(each_plan.stages) or each_plan.rounds > 1
+    assert "explanation" not in each_plan.to_dict()
+
+
+def test_kept_rows_explain_fan_ins_that_do_not_multiply_to_the_depth():
+    found = plan(Reduction((64, 2), 0, dtype="float"), Target(tiles=64), "partials", strategy="gather")
+    stages = StageDecision(32, 2, 2, keep=5), StageDecision(10, 2, 2)
+    decisions = Decisions(Start(keep=0), (stages,))
+    found = replace(found, decisions=decisions, _program=build(found._program.problem, decisions))
+    factor, left = found.fan_ins
+    assert factor == 32 and left > 2
+    (_, first), (_, second) = stage_paragraphs(found.summary)
+    assert "The 64 partials of an output go to 2 tiles, 32 to each" in first
+    assert f"keeps {left // 2} partials apart, so 2 tiles leave {left} " in first
+    assert f"The {left} partials of an output all meet on one tile" in second
+
+
+def test_runners_up_are_real_plans_and_name_the_term_that_lost():
+    found = planned(TARGET.replace(sync_cycles=5000))
+    by_name = {name: one for one in found.summary.explanation().runners_up for name in one.names}
+    (more,) = (name for name in by_name if name.startswith("a stage more"))
+    pinned = Constraints(pins=re.search(r"pin (.*)\)", more)[1])
+    for name, options in {"binary-tree": {"strategy": "binary-tree"}, more: {"constraints": pinned}}.items():
+        other, listed = planned(found.target, **options), by_name[name]
+        assert (listed.cycles, listed.lost_on) == (other.cycles, "sync")
+        assert sum(listed.differences.values()) == other.cycles - found.cycles
+    assert "best" not in by_name
+
+
+def test_a_stage_fewer_loses_on_exchange_where_syncs_are_free():
+    found = planned(TARGET.replace(sync_cycles=0, exchange_bytes_per_cycle=1 / 16))
+    (fewer,) = (one for one in found.summary.explanation().runners_up if "a stage fewer" in str(one.names))
+    assert fewer.lost_on == "exchange" and len(fewer.fan_ins) < len(found.fan_ins)
+
+
+@pytest.mark.parametrize(
+    ("field", "slow", "better"),
+    [("sync_cycles", 9000, 4500), ("launch_cycles", 9000, 4500), ("exchange_bytes_per_cycle", 0.0625, 0.125)],
+)
+def test_the_field_that_helps_most_is_found_by_planning_again(field, slow, better):
+    found = planned(TARGET.replace(**{field: slow}))
+    first = next(one for one in found.summary.explanation().what_ifs if one.kind == "target")
+    assert first.change == f"{field} {slow} -> {better}"
+    assert first.cycles == planned(TARGET.replace(**{field: better})).cycles < found.cycles
+    assert f"Of the target's fields, {first.change} helps most" in flowing(found.explain())
+
+
+def test_the_constraint_that_costs_most_is_named():
+    found = planned(constraints=Constraints(max_fan_in=2, max_temp_bytes=10_000))
+    saved = found.cycles - planned().cycles
+    assert f"dropping max_fan_in helps most: it saves {saved:,} cycles" in flowing(found.explain())
+    assert re.search("No gain was found from: [^.]*dropping max_temp_bytes", flowing(found.explain()))
+
+
+def test_a_strategy_is_told_that_it_loses_and_keeps_its_stages_in_the_what_ifs():
+    found = planned(strategy="binary-tree")
+    assert f"not the quickest plan: best saves {found.cycles - planned().cycles:,}" in flowing(found.explain())
+    (sync,) = (one for one in found.summary.explanation().what_ifs if one.change.startswith("sync_cycles"))
+    assert sync.cycles == found.cycles - spent(found)["sync"] // 2
+
+
+def test_loaded_and_unpickled_plans_explain_alike(tmp_path):
+    found = planned(strategy=lambda at: [2, 2, 12])
+    found.save(tmp_path / "plan.json")
+    text = found.explain()
+    assert load_plan(tmp_path / "plan.json").explain() == pickle.loads(pickle.dumps(found)).explain() == text
+    assert f"start from the best plan, which takes {planned().cycles:,} cycles" in flowing(text)
+
+
+def test_a_large_problem_gets_fewer_searches_and_says_so(monkeypatch):
+    monkeypatch.setattr(explaining, "_USUAL_TILES", 1)
+    found = planned()
+    what_ifs = found.summary.explanation().what_ifs
+    assert what_ifs and not any(one.planned_again for one in what_ifs)
+    assert re.search("to save time: .*layout free", flowing(found.explain()))
