@@ -190,7 +190,7 @@ class Plan:
         return {name: getattr(self, name) for name in figures.split()} | {
             "limits_hit": list(self.limits_hit),
             "problem": self.reduction.to_dict(),
-            "target": self.target.to_dict(),
+            "target": self.target.to_dict(saving=False),
             "rounds": self.rounds,
             "stages": [asdict(stage) for stage in self.stages],
             "precision": asdict(self.precision),

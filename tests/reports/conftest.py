@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 
 from tilereduce.planner import Constraints, Reduction, Target, compare, plan
+from tilereduce.planner.api import explaining
 from tilereduce.planner.lowering.lower import build
 
 
@@ -40,6 +41,18 @@ PLANS = {
     "no outputs": lambda: small((4, 0), 0),
     "markup": lambda: small((8, 8), 0, layout="partials", strategy=markup),
 }
+
+
+@pytest.fixture(autouse=True)
+def few_searches(request, monkeypatch):
+    """Every page has an explanation. Only the tests of its figures, which ask for `searches`, pay for them."""
+    if "searches" not in request.fixturenames:
+        monkeypatch.setattr(explaining, "_SEARCHES", 0)
+
+
+@pytest.fixture
+def searches():
+    """Lets explanations plan as often as they usually do."""
 
 
 @pytest.fixture(scope="session")

@@ -14,7 +14,7 @@ from tilereduce.planner.lowering.lower import build
 from tilereduce.planner.reports.narration import stage_paragraphs
 
 TITLES = ["What each stage does", "Runners-up", "Cycles above the lower bound", "What would help most"]
-REDUCTION, TARGET = Reduction((48, 8), 0, dtype="float"), Target(tiles=48)
+REDUCTION, TARGET = Reduction((48, 2), 0, dtype="float"), Target(tiles=48)
 
 
 def planned(target=TARGET, **options):
@@ -51,7 +51,7 @@ def test_kept_rows_explain_fan_ins_that_do_not_multiply_to_the_depth():
     assert f"The {left} partials of an output all meet on one tile" in second
 
 
-def test_runners_up_are_real_plans_and_name_the_term_that_lost():
+def test_runners_up_are_real_plans_and_name_the_term_that_lost(searches):
     found = planned(TARGET.replace(sync_cycles=5000))
     by_name = {name: one for one in found.summary.explanation().runners_up for name in one.names}
     (more,) = (name for name in by_name if name.startswith("a stage more"))
@@ -63,7 +63,7 @@ def test_runners_up_are_real_plans_and_name_the_term_that_lost():
     assert "best" not in by_name
 
 
-def test_a_stage_fewer_loses_on_exchange_where_syncs_are_free():
+def test_a_stage_fewer_loses_on_exchange_where_syncs_are_free(searches):
     found = planned(TARGET.replace(sync_cycles=0, exchange_bytes_per_cycle=1 / 16))
     (fewer,) = (one for one in found.summary.explanation().runners_up if "a stage fewer" in str(one.names))
     assert fewer.lost_on == "exchange" and len(fewer.fan_ins) < len(found.fan_ins)
@@ -73,7 +73,7 @@ def test_a_stage_fewer_loses_on_exchange_where_syncs_are_free():
     ("field", "slow", "better"),
     [("sync_cycles", 9000, 4500), ("launch_cycles", 9000, 4500), ("exchange_bytes_per_cycle", 0.0625, 0.125)],
 )
-def test_the_field_that_helps_most_is_found_by_planning_again(field, slow, better):
+def test_the_field_that_helps_most_is_found_by_planning_again(field, slow, better, searches):
     found = planned(TARGET.replace(**{field: slow}))
     first = next(one for one in found.summary.explanation().what_ifs if one.kind == "target")
     assert first.change == f"{field} {slow} -> {better}"
@@ -81,8 +81,8 @@ def test_the_field_that_helps_most_is_found_by_planning_again(field, slow, bette
     assert f"Of the target's fields, {first.change} helps most" in flowing(found.explain())
 
 
-def test_the_constraint_that_costs_most_is_named():
-    found = planned(constraints=Constraints(max_fan_in=2, max_temp_bytes=10_000))
+def test_the_constraint_that_costs_most_is_named(searches):
+    found = planned(constraints=Constraints(max_fan_in=4, max_temp_bytes=10_000))
     saved = found.cycles - planned().cycles
     assert f"dropping max_fan_in helps most: it saves {saved:,} cycles" in flowing(found.explain())
     assert re.search("No gain was found from: [^.]*dropping max_temp_bytes", flowing(found.explain()))
@@ -90,7 +90,9 @@ def test_the_constraint_that_costs_most_is_named():
 
 def test_a_strategy_is_told_that_it_loses_and_keeps_its_stages_in_the_what_ifs():
     found = planned(strategy="binary-tree")
-    assert f"not the quickest plan: best saves {found.cycles - planned().cycles:,}" in flowing(found.explain())
+    assert f"not the quickest plan: best saves {found.cycles - planned().cycles:,}" in flowing(
+        found.explain()
+    )
     (sync,) = (one for one in found.summary.explanation().what_ifs if one.change.startswith("sync_cycles"))
     assert sync.cycles == found.cycles - spent(found)["sync"] // 2
 
@@ -103,7 +105,7 @@ def test_loaded_and_unpickled_plans_explain_alike(tmp_path):
     assert f"start from the best plan, which takes {planned().cycles:,} cycles" in flowing(text)
 
 
-def test_a_large_problem_gets_fewer_searches_and_says_so(monkeypatch):
+def test_a_large_problem_gets_fewer_searches_and_says_so(monkeypatch, searches):
     monkeypatch.setattr(explaining, "_USUAL_TILES", 1)
     found = planned()
     what_ifs = found.summary.explanation().what_ifs
