@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from ..support.errors import CheckError, NoPlanError
+from .guard import guarded
 
 # A verb's module is imported only when the verb is used, so that `--help` answers at once.
 VERBS = {
@@ -88,7 +89,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="tilereduce")
     try:
         args = _parser(words[0] if words else None).parse_args(words)
-        status = args.run(args)
+        with guarded(args):
+            status = args.run(args)
         sys.stdout.flush()
         return int(status or 0)
     except (NoPlanError, CheckError) as error:
