@@ -7,11 +7,10 @@ import numpy as np
 from ..layout.ranges import Ranges
 from ..lowering.lower import to_schedule
 from ..lowering.program import Program
-from ..replay.jobs import lower, read_axes
 from ..schedules.schedule import Schedule
-from ..steps.tables import Compute, Exchange, Kind
+from ..steps.tables import Compute, Exchange, Kind, Table
 from ..support.intervals import overlaps
-from ..support.tables import Ints, expand, ints, least_of_each, total
+from ..support.tables import Column, Ints, Rows, expand, ints, least_of_each, total
 
 MOST_ROWS = 3_000_000
 """Transfers, vertices and slices of a schedule that is traced; also values followed at one time."""
@@ -46,18 +45,17 @@ class Tree:
     levels: tuple[Level, ...]
 
 
-@dataclass(frozen=True, eq=False)
-class _Values:
-    """`count` elements each, read on the way to the value `parent` that arrives in the next exchange.
+class _Values(Rows):
+    """`count` elements each, read on the way to the value `parent` that is there after the next exchange.
 
     Only entries for the input buffer, where tracing ends, stand for more than one element.
     """
 
-    tile: Ints
-    buffer: Ints
-    at: Ints
-    count: Ints
-    parent: Ints
+    tile = Column()
+    buffer = Column()
+    at = Column()
+    count = Column(1)
+    parent = Column()
 
 
 def tree_of(program: Program) -> Tree:
@@ -67,49 +65,62 @@ def tree_of(program: Program) -> Tree:
 
 
 def trace_output(schedule: Schedule, output: int) -> Tree:
-    """The tree of the copy of `output` that is written last. The identity, as padding, is left out."""
+    """The tree of the copy of `output` that is written last. The identity, as padding, is left out.
+
+    A composite reads a value more than once, so there a tile may have links to several others.
+    """
     ends = schedule.output[(schedule.output["lo"] <= output) & (output < schedule.output["hi"])]
     end = ends[[ends["buffer"].argmax()]]
-    values = _Values(end["tile"], end["buffer"], end["at"] + output - end["lo"], ints([1]), ints([0]))
+    values = _Values.of(1, tile=end["tile"], buffer=end["buffer"], at=end["at"] + output - end["lo"])
     stage = sum(isinstance(step, Exchange) for step in schedule.steps)
     arrivals: list[tuple[int, _Values]] = []
     for step in reversed(schedule.steps):
         if isinstance(step, Compute):
-            values = _before_pass(step, values)
+            values = _before_pass(step, values, whole_runs=schedule.problem.composite is None)
             continue
-        if earlier := _before_exchange(step, values):
+        if (earlier := _before_exchange(step, _unique(values)[0])) is not None:
             arrivals.append((stage, values))
             values = earlier
         stage -= 1
-    return Tree(output, len(np.unique(ends["tile"])), _levels([(0, values), *reversed(arrivals)]))
+    levels = _levels([(0, values), *reversed(arrivals)], schedule.problem.depth)
+    return Tree(output, len(np.unique(ends["tile"])), levels)
 
 
-def _levels(arrivals: list[tuple[int, _Values]]) -> tuple[Level, ...]:
+def _unique(values: _Values) -> tuple[_Values, Ints]:
+    """The different values, whatever they are read for, and which of them each entry is."""
+    return values.replace(parent=0).distinct()
+
+
+def _levels(arrivals: list[tuple[int, _Values]], depth: int) -> tuple[Level, ...]:
+    """Goes forwards again, to find how many inputs stand behind each value. Padding has none."""
     levels, nothing = list[Level](), ints([])
-    inputs, place, parent = nothing, nothing, nothing
-    for stage, values in arrivals:
-        inputs = total(parent, inputs, len(values.tile)) if levels else values.count * (values.buffer == 0)
+    carried, place, parent = nothing, nothing, nothing
+    for stage, entries in arrivals:
+        values, which = _unique(entries)
+        inputs = total(parent, carried, len(values)) if levels else values.count * (values.buffer == 0)
         real = inputs > 0
         tiles = np.unique(values.tile[real])
         here = np.searchsorted(tiles, values.tile)
         sources, targets = np.unique(np.stack([place, here[parent]]), axis=1)
-        place, parent, inputs = here[real], values.parent[real], inputs[real]
-        counts = (total(place, each, len(tiles)) for each in (values.count[real], inputs))
-        levels.append(Level(stage, tiles, next(counts), next(counts), sources, targets))
+        counts, behind = (total(here[real], each[real], len(tiles)) for each in (values.count, inputs))
+        levels.append(Level(stage, tiles, counts, np.minimum(behind, depth), sources, targets))
+        onward = which[real[which]]
+        place, parent, carried = here[onward], entries.parent[real[which]], np.minimum(inputs[onward], depth)
     return tuple(levels)
 
 
 def _writers(values: _Values, tile: Ints, buffer: Ints, at: Ints, size: Ints) -> tuple[Ints, Ints, Ints]:
     """Which values lie in these ranges, the last range that each lies in, and how far into it."""
-    if not len(tile) or not len(values.tile):
+    some = np.flatnonzero(size)
+    if not len(some) or not len(values):
         return ints([]), ints([]), ints([])
     buffers = max(buffer.max(), values.buffer.max()) + 1
     span = max((at + size).max(), values.at.max()) + 1
-    begin = (tile * buffers + buffer) * span + at
+    begin = ((tile * buffers + buffer) * span + at)[some]
     address = (values.tile * buffers + values.buffer) * span + values.at
-    row, value = overlaps(begin, begin + size, address, address + 1)
+    row, value = overlaps(begin, begin + size[some], address, address + 1)
     last = least_of_each(value, -row)  # a worker may fill a row with the identity, and then write over it
-    return value[last], row[last], address[value[last]] - begin[row[last]]
+    return value[last], some[row[last]], address[value[last]] - begin[row[last]]
 
 
 def _before_exchange(step: Exchange, values: _Values) -> _Values | None:
@@ -121,39 +132,64 @@ def _before_exchange(step: Exchange, values: _Values) -> _Values | None:
     tile, buffer, at = values.tile.copy(), values.buffer.copy(), values.at.copy()
     tile[found], buffer[found] = moves["src_tile"][row], moves["src"][row]
     at[found] = moves["src_at"][row] + into
-    return _Values(tile, buffer, at, values.count, np.arange(len(tile)))
+    return values.replace(tile=tile, buffer=buffer, at=at, parent=np.arange(len(values)))
 
 
-def _before_pass(step: Compute, values: _Values) -> _Values:
-    """The values, with each one that the pass writes replaced by those that it reads for it."""
-    lowered = lower(step)
-    jobs = lowered.jobs
-    found, row, into = _writers(values, jobs["tile"], jobs["dst"], jobs["dst_at"], jobs["outputs"])
-    jobs, kept = jobs[row], np.setdiff1d(np.arange(len(values.tile)), found)
+def _before_pass(step: Compute, values: _Values, whole_runs: bool) -> _Values:
+    """The values, with each one that the pass writes replaced by those that it reads for it.
 
-    # A run is `length` elements `stride` apart: one turn of a vertex's outer loop, or one slice of a region.
-    (outer, leap), (rows, pitch), (_, across) = read_axes(jobs)
-    block, turn = expand(outer * (jobs["kind"] != Kind.REGIONS) * (jobs["kind"] != Kind.FILL))
-    first = (jobs["src_at"] + into * across)[block] + turn * leap[block]
-    region, nth = expand(jobs["slices"])
-    slices, width = lowered.slices[jobs["first_slice"][region] + nth], jobs["outputs"][region]
+    With `whole_runs`, a run of the input is one entry. That is right if no input is read twice.
+    """
+    vertices, regions = step.vertices, step.regions
+    kind = vertices["kind"]
+    size = np.select(
+        [kind == Kind.REGIONS, kind == Kind.SINGLE, kind == Kind.BROADCAST],
+        [0, 1, vertices["outputs"] * vertices["rows"]],
+        vertices["outputs"],
+    )
+    dst, dst_at = (np.append(vertices[name], regions[name]) for name in ("dst", "dst_at"))
+    tile = np.append(vertices["tile"], vertices["tile"][regions["vertex"]])
+    found, row, into = _writers(values, tile, dst, dst_at, np.append(size, regions["outputs"]))
+    plain = row < len(vertices)
     owner, buffer, first, length, stride = np.hstack(
         [
-            (found[block], jobs["src"][block], first, rows[block], pitch[block]),
-            (found[region], slices["src"], slices["src_at"] + into[region], slices["count"] // width, width),
+            _vertex_reads(vertices[row[plain]], found[plain], into[plain]),
+            _region_reads(step, row[~plain] - len(vertices), found[~plain], into[~plain]),
         ]
     )
-    entries = np.where(buffer == 0, 1, length)
+    entries = np.where((buffer == 0) & whole_runs, 1, length)
     _require_few(int(entries.sum()))
     run, nth = expand(entries)
-    origin = np.append(kept, owner[run])
-    return _Values(
-        values.tile[origin],
-        np.append(values.buffer[kept], buffer[run]),
-        np.append(values.at[kept], first[run] + nth * stride[run]),
-        np.append(values.count[kept], (length // entries)[run]),
-        values.parent[origin],
+    read = values[owner[run]].replace(
+        buffer=buffer[run], at=first[run] + nth * stride[run], count=(length // entries)[run]
     )
+    return _Values.concat([values[np.setdiff1d(np.arange(len(values)), found)], read]).distinct()[0]
+
+
+def _vertex_reads(vertices: Table, owner: Ints, into: Ints) -> Ints:
+    """What each vertex reads for its output `into`: rows of owner, buffer, first element, length, stride."""
+    kind, ones = vertices["kind"], np.ones(len(vertices), np.int64)
+    strided, in_runs = kind == Kind.STRIDED, np.isin(kind, (Kind.CONTINUOUS, Kind.SINGLE))
+    length = np.where(strided | in_runs, vertices["partials"], 1)
+    first = vertices["src_at"] + into * np.where(in_runs, length, 1)
+    reads = np.stack([owner, vertices["src"], first, length, np.where(strided, vertices["stride"], 1)])
+    which, turn = expand(np.where(strided, vertices["outer"], kind != Kind.FILL))
+    reads = reads[:, which]
+    reads[2] += turn * vertices["outer_stride"][which]
+
+    scalars = (kind == Kind.BROADCAST) & np.isnan(vertices["constant"])
+    other_at = vertices["other_at"] + into // np.where(scalars, vertices["outputs"], 1)
+    others = np.stack([owner, vertices["other"], other_at, ones, ones])
+    return np.hstack([reads, others[:, scalars | (kind == Kind.BINARY)]])
+
+
+def _region_reads(step: Compute, region: Ints, owner: Ints, into: Ints) -> Ints:
+    """The same for regions, with a run in each of their slices."""
+    begin, end = (np.searchsorted(step.slices["region"], region, side) for side in ("left", "right"))
+    which, nth = expand(end - begin)
+    slices, width = step.slices[begin[which] + nth], step.regions["outputs"][region[which]]
+    first = slices["src_at"] + into[which]
+    return np.stack([owner[which], slices["src"], first, slices["count"] // width, width])
 
 
 def _most_shared(program: Program) -> int:

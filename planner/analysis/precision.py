@@ -3,9 +3,12 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from ...vertices.dtypes import DType
 from ...vertices.operations import Op
 from ..lowering.program import Program
+from ..problem.reduction import Reduction
 from ..steps.tables import Kind
 
 _ROUNDOFF = {DType.HALF: 2.0**-11, DType.FLOAT: 2.0**-24}
@@ -36,7 +39,7 @@ def precision_of(program: Program, rounds: int) -> Precision:
     steps, halves = 0, 0
     for one in program.passes[: math.ceil(len(program.passes) / rounds)] if rounds_off else []:
         calls = one.calls
-        steps += int(calls.partials.max()) - 1
+        steps += int(np.where(calls.kind == Kind.BINARY, 2, calls.partials).max()) - 1
         exact = (calls.kind == Kind.FILL) | ((calls.kind == Kind.CAST) & (reduction.dtype is DType.HALF))
         halves += any(program.buffers[n] is DType.HALF for n in set(calls.dst[~exact].tolist()))
     if rounds_off:
@@ -63,14 +66,28 @@ def precision_of(program: Program, rounds: int) -> Precision:
 def warnings_of(program: Program) -> tuple[str, ...]:
     """What the user should know before trusting the result."""
     reduction = program.problem.reduction
+    return tuple(warning for rule in (_half_partials, _scaled_int) if (warning := rule(reduction)))
+
+
+def _half_partials(reduction: Reduction) -> str | None:
     if (
         reduction.partials_type is not DType.HALF
         or reduction.op not in _RELATIVE_TO
         or reduction.depth <= _RISKY_DEPTH
     ):
-        return ()
+        return None
     loss = f"half partials can lose the result: they keep 11 bits of {reduction.depth:,} inputs an output"
     if reduction.op.accumulates:
         terms = "squares" if reduction.op is Op.SQUARE_ADD else "inputs"
         loss += f", whose sum overflows once the {terms} average over {_LARGEST_HALF / reduction.depth:.3g}"
-    return (f"{loss}; use float partials",)
+    return f"{loss}; use float partials"
+
+
+def _scaled_int(reduction: Reduction) -> str | None:
+    scale = reduction.scale
+    if reduction.dtype.floating or scale is None or scale == math.trunc(scale):
+        return None
+    return (
+        f"an int is scaled by the fraction {scale:g}, which PopLibs' vertices would truncate to "
+        f"{math.trunc(scale)}; use a vertex of your own for this plan, or float input"
+    )

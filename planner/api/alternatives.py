@@ -26,9 +26,16 @@ _BETTER_FIELDS: dict[str, Callable[[Any], Any]] = {
     "sync_cycles": _halved,
     "launch_cycles": _halved,
     "exchange_bytes_per_cycle": _doubled,
+    "message_cycles": lambda cycles: cycles / 2,
     "data_path_bits": _doubled,
     "interleaved": lambda _: True,
     "workers": lambda workers: max(1, workers // 2),  # they share a pipeline, so fewer have shorter turns
+}
+_BETTER_LINKS: dict[str, Callable[[Any], Any]] = {
+    "link_bytes_per_cycle": _doubled,
+    "link_cycles": _halved,
+    "hop_cycles": _halved,
+    "topology": lambda _: "full",
 }
 
 
@@ -63,7 +70,7 @@ def other_stages(plan: PlanSummary, problem: Problem) -> Iterator[Change]:
 
 def cheaper_targets(target: Target) -> Iterator[Change]:
     """Targets with one cost halved or one rate doubled. The same decisions can be counted on them."""
-    for name, better in _BETTER_FIELDS.items():
+    for name, better in (_BETTER_FIELDS | (_BETTER_LINKS if target.chips > 1 else {})).items():
         yield from _with_field(target, name, better(getattr(target, name)))
 
 
@@ -78,6 +85,7 @@ def more_freedom(plan: PlanSummary, problem: Problem) -> Iterator[Change]:
         yield "out_layout free", {"out_layout": "free"}
     if plan.rounds > 1 or 2 * plan.peak_bytes > target.bytes_per_tile:
         yield from _with_field(target, "bytes_per_tile", 2 * target.bytes_per_tile)
+    yield from _with_field(target, "strict", False)
     if not isinstance(problem.constraints.max_temp_bytes, tuple):
         yield from _with_field(target, "tiles", 2 * target.tiles)
 
@@ -94,7 +102,7 @@ def _with_field(target: Target, name: str, value: Any) -> Iterator[Change]:
     except ValueError:
         return
     if changed != target:
-        yield f"{name} {getattr(target, name)} -> {value}".lower(), {"target": changed}
+        yield f"{name} {getattr(target, name)} -> {getattr(changed, name)}".lower(), {"target": changed}
 
 
 def _constrained(constraints: Constraints, **changes: Any) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """What planning returns."""
 
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cache, cached_property, partial
 from typing import Any
 
@@ -58,7 +58,7 @@ class Plan:
 
     @property
     def target(self) -> Target:
-        """The chip that it is counted on."""
+        """The machine that it is counted on."""
         return self._program.problem.target
 
     @property
@@ -181,7 +181,7 @@ class Plan:
 
     def save(self, path: FilePath) -> None:
         """Writes the problem and the decisions, which `load_plan` reads."""
-        write_atomically(path, to_text(self._document()))
+        write_atomically(path, to_text(self._document(self._program.problem)))
 
     def to_dict(self, explain: bool = False) -> dict[str, Any]:
         """What `tilereduce plan --json` prints; with `explain`, also what `--explain` adds."""
@@ -199,11 +199,13 @@ class Plan:
         }
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Pickles the decisions, so that plans pass between processes."""
-        return _restored, (self._document(), {name: getattr(self, name) for name in _NOT_IN_FILES})
+        """Pickles the decisions, so that plans pass between processes. The target goes as it is, since a
+        plan file cannot hold a vertex whose cycles are a Python function."""
+        document = self._document(replace(self._program.problem, target=Target()))
+        return _restored, (document, self.target, {name: getattr(self, name) for name in _NOT_IN_FILES})
 
-    def _document(self) -> dict[str, Any]:
-        return to_document(self._program.problem, self.decisions, self.strategy, self.cycles)
+    def _document(self, problem: Problem) -> dict[str, Any]:
+        return to_document(problem, self.decisions, self.strategy, self.cycles)
 
     def __repr__(self) -> str:
         return f"<Plan {name_of(self.summary)}: {self.reduction}, {self.cycles} cycles, {self.status}>"
@@ -215,8 +217,8 @@ class Plan:
         return plan_html(self.summary)
 
 
-def _restored(document: dict[str, Any], values: dict[str, Any]) -> Plan:
-    problem, decisions, strategy = from_document(document)
+def _restored(document: dict[str, Any], target: Target, values: dict[str, Any]) -> Plan:
+    problem, decisions, strategy = from_document(document, target)
     return Plan(strategy=strategy, decisions=decisions, _program=build(problem, decisions), **values)
 
 

@@ -1,7 +1,9 @@
 """The page that `--report` writes."""
 
+import json
 from collections.abc import Iterable, Sequence
 
+from ...model.target import TARGET_FIELDS, Target
 from ..analysis.summary import Entry, NoPlan, PlanSummary, Summarised, entry_of, summary_of
 from .explanation import explanation_html
 from .maps import load_maps, memory_maps
@@ -13,7 +15,7 @@ from .trees import tree_html
 _BESIDE = "No legal schedule beats the lower bound. The rest of this page is about the strategy in bold."
 _MODEL = (
     "All cycles are model cycles: PopLibs' vertex estimates plus the terms of this target, none of them "
-    "measured on hardware. sync_cycles, launch_cycles and message_bytes are assumptions."
+    "measured on hardware. The costs of a sync, a launch, a message and a link are assumptions."
 )
 
 
@@ -24,10 +26,6 @@ def report_page(plan: Summarised, plans: Iterable[Summarised | NoPlan] = ()) -> 
 
 def _page(plan: PlanSummary, plans: Sequence[Entry]) -> str:
     problem, layouts = heading(plan).split("\n", 1)
-    fields = [
-        (name, f"{value:g}" if isinstance(value, float) else value)
-        for name, value in plan.target.to_dict().items()
-    ]
     activity = plan.activity()
     sections = {
         "Strategies": note(_BESIDE) + strategies_html(_including(plan, plans), plan),
@@ -36,7 +34,7 @@ def _page(plan: PlanSummary, plans: Sequence[Entry]) -> str:
         "Reduction tree": tree_html(plan),
         "Tile load": load_maps(activity),
         "Memory": memory_maps(activity, plan.target.bytes_per_tile),
-        "Target": note(_MODEL) + html_table(["field", "value"], fields),
+        "Target": note(_MODEL) + _target_tables(plan.target),
     }
     body = [f"<p>{safe(layouts)}</p>", figures_html(plan)]
     body += [
@@ -44,6 +42,15 @@ def _page(plan: PlanSummary, plans: Sequence[Entry]) -> str:
         for title, content in sections.items()
     ]
     return page(problem, "\n".join(body))
+
+
+def _target_tables(target: Target) -> str:
+    """The fields, and the vertices that the target changes, removes or adds."""
+    values = target.to_dict(saving=False)
+    rows = [(name, values[name], field.meaning) for name, field in TARGET_FIELDS.items()]
+    own = [(name, json.dumps(keys)) for name, keys in values.get("vertices", {}).items()]
+    tables = html_table(["field", "value", "meaning"], rows)
+    return tables + (html_table(["vertex", "as the target defines it"], own) if own else "")
 
 
 def _including(plan: PlanSummary, plans: Sequence[Entry]) -> list[Entry]:

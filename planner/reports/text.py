@@ -49,8 +49,19 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def heading(plan: PlanSummary) -> str:
     """The problem in two lines."""
-    tiles = counted(plan.target.tiles, "tile")
-    return f"{plan.reduction}, on {tiles}\nlayout {plan.layout}; result {plan.out_layout}"
+    target = plan.target
+    machine = counted(target.tiles, "tile")
+    if target.chips > 1:
+        machine = f"{target.chips} chips of {machine} ({target.topology})"
+    rules = (
+        "strict alignment"
+        if target.strict
+        else "not strict"
+        if target.rules_version > 1
+        else "version 1 rules"
+    )
+    rules += ", own vertices" * bool(target.vertices)
+    return f"{plan.reduction}, on {machine}\nlayout {plan.layout}; result {plan.out_layout}; {rules}"
 
 
 def vertices_text(stage: Stage) -> str:

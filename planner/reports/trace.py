@@ -57,7 +57,8 @@ def _events(plan: PlanSummary) -> Iterator[Event]:
         name = "tiles" if len(tiles) == working else f"{len(tiles):,} of {working:,} working tiles"
         yield _metadata("process_name", _TILES, _TILES, name=name)
     for tile in tiles.tolist():
-        name = f"tile {tile:0{len(str(plan.target.tiles - 1))}}"  # padded, to sort by name too
+        name = f"tile {tile:0{len(str(plan.target.total_tiles - 1))}}"  # padded, to sort by name too
+        name += f" (chip {tile // plan.target.tiles})" * (plan.target.chips > 1)
         yield _metadata("thread_name", _TILES, _FIRST_TILE + tile, name=name)
         yield _metadata("thread_sort_index", _TILES, _FIRST_TILE + tile, sort_index=tile)
 

@@ -45,7 +45,7 @@ PLANS = {
 
 @pytest.fixture(autouse=True)
 def few_searches(request, monkeypatch):
-    """Every page has an explanation. Only the tests of its figures, which ask for `searches`, pay for them."""
+    """Every page has an explanation. Only tests that ask for `searches` pay for all of it."""
     if "searches" not in request.fixturenames:
         monkeypatch.setattr(explaining, "_SEARCHES", 0)
 

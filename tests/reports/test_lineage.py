@@ -1,5 +1,7 @@
 """The tree of an output, against NumPy's view of the input and against the schedule's transfers."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -100,7 +102,7 @@ def test_outer_loops_and_regions_are_followed():
 
 
 def test_a_schedule_over_the_limit_is_not_built(plans, monkeypatch):
-    found = plans("binary")
+    found = replace(plans("binary"))  # a copy, which has no tree yet
     monkeypatch.setattr(lineage, "MOST_ROWS", 100)
     monkeypatch.setattr(lineage, "to_schedule", lambda _: pytest.fail("the schedule was built"))
     assert "not drawn" in tree_html(found.summary) and "over the limit of 100" in tree_html(found.summary)

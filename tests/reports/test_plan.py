@@ -81,3 +81,38 @@ def test_a_schedule_in_place_of_a_plan_is_told_what_to_pass(plans, tmp_path):
         with pytest.raises(ValueError, match=r"pass the Plan .* not a Schedule"):
             call(found.schedule())
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("dtype", "op", "scale", "warns"),
+    [
+        ("int", "add", 2.5, True),
+        ("int", "mean", None, True),
+        ("int", "add", -3, False),
+        ("float", "add", 2.5, False),
+    ],
+)
+def test_an_int_scaled_by_a_fraction_is_warned_of(dtype, op, scale, warns):
+    found = plan(Reduction((8, 2), 0, op, dtype, scale=scale), Target(tiles=1))
+    assert ["truncate" in warning for warning in found.warnings] == [True] * warns
+
+
+def test_the_heading_says_which_rules_hold():
+    targets = {
+        "strict alignment": Target(tiles=1, strict=True),
+        "not strict": Target(tiles=1, strict=False),
+        "version 1 rules": Target(tiles=1).with_version_1_rules(),
+    }
+    for words, target in targets.items():
+        assert str(plan(Reduction((8, 2), 0), target)).splitlines()[1].endswith(f"; {words}")
+
+
+def cheap(outputs, elements):
+    return 5 + elements / 16
+
+
+def test_a_vertex_costed_by_a_function_can_be_shown_and_pickled():
+    target = Target(tiles=2, vertices={"wide": {"like": "strided", "cycles": cheap}})
+    found = plan(Reduction((64, 16), 0, dtype="float"), target)
+    assert pickle.loads(pickle.dumps(found)).to_dict() == found.to_dict()
+    assert "own vertices" in str(found) and "a Python function" in report_page(found)
