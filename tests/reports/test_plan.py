@@ -104,7 +104,7 @@ def test_the_heading_says_which_rules_hold():
         "version 1 rules": Target(tiles=1).with_version_1_rules(),
     }
     for words, target in targets.items():
-        assert str(plan(Reduction((8, 2), 0), target)).splitlines()[1].endswith(f"; {words}")
+        assert str(plan(Reduction((8, 2), 0, dtype="float"), target)).splitlines()[1].endswith(f"; {words}")
 
 
 def cheap(outputs, elements):
