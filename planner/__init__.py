@@ -22,6 +22,10 @@ if TYPE_CHECKING:
     from .strategies.rules import STRATEGIES, Situation
     from .support.errors import CheckError, NoPlanError
     from .workloads.batches import plan_batch
+    from .workloads.bench.problems import BenchProblem
+    from .workloads.bench.result import BenchResult
+    from .workloads.bench.suite import Suite, read_suite
+    from .workloads.bench.trials import bench
     from .workloads.items import Item, Workload
     from .workloads.reading import read_workload
     from .workloads.results import Batch, Row
@@ -43,6 +47,10 @@ _HOMES = {
     ".api.joint": "plan_jointly",
     ".strategies.rules": "STRATEGIES Situation",
     ".workloads.batches": "plan_batch",
+    ".workloads.bench.problems": "BenchProblem",
+    ".workloads.bench.result": "BenchResult",
+    ".workloads.bench.suite": "Suite read_suite",
+    ".workloads.bench.trials": "bench",
     ".workloads.items": "Item Workload",
     ".workloads.reading": "read_workload",
     ".workloads.results": "Batch Row",
@@ -52,6 +60,8 @@ _HOMES = {
 __all__ = [
     "STRATEGIES",
     "Batch",
+    "BenchProblem",
+    "BenchResult",
     "CheckError",
     "Constraints",
     "Grid",
@@ -69,9 +79,11 @@ __all__ = [
     "Schedule",
     "Situation",
     "Stage",
+    "Suite",
     "Sweep",
     "Target",
     "Workload",
+    "bench",
     "check",
     "compare",
     "load_plan",
@@ -82,6 +94,7 @@ __all__ = [
     "plan_batch",
     "plan_jointly",
     "plan_sweep",
+    "read_suite",
     "read_workload",
     "stage_graph",
 ]

@@ -9,6 +9,7 @@ import importlib
 import importlib.util
 import os
 import sys
+import threading
 import traceback
 from collections.abc import Callable
 from contextlib import redirect_stdout
@@ -18,8 +19,10 @@ from types import ModuleType
 from typing import Any
 
 from ...vertices.names import unknown
+from .overwrites import note_input
 
 _NOT_THE_USERS = sys.stdlib_module_names | {"tilereduce"}
+_LOADING = threading.RLock()
 
 
 def names_function(text: str) -> bool:
@@ -48,10 +51,11 @@ def load_function(spec: str) -> Callable[..., Any]:
     if is_file and not os.path.isfile(source):
         raise ValueError(f"cannot load {spec}: there is no file {source}")
     try:
-        with redirect_stdout(sys.stderr):
+        with _LOADING, redirect_stdout(sys.stderr):
             module = _run_file(Path(source).resolve()) if is_file else _import(source)
     except (Exception, SystemExit) as error:
         raise ValueError(f"cannot load {spec}: {describe_error(error)}") from error
+    note_input(getattr(module, "__file__", None) or "")
     try:
         function: Callable[..., Any] = attrgetter(name)(module)
     except AttributeError:
