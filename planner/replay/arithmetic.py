@@ -10,7 +10,7 @@ from ...vertices.operations import Op
 from ..schedules.schedule import Schedule
 from ..steps.tables import Kind
 from .arrays import Array
-from .batches import Batch, memory_size, output_places, place_input, run
+from .batches import JobBatch, memory_size, output_places, place_input, run
 from .program import prepare
 
 NUMPY_TYPES: dict[DType, Any] = {
@@ -123,7 +123,7 @@ def scaled(op: Op, values: Array, scale: float | None) -> Array:
     return _convert(np.where(np.isclose(product, nearest, rtol=3e-16, atol=0), nearest, product), DType.INT)
 
 
-def _compute(batch: Batch, cells: dict[DType, Array]) -> Array:
+def _compute(batch: JobBatch, cells: dict[DType, Array]) -> Array:
     if batch.kind is Kind.FILL:
         return np.array([IDENTITY[batch.op]])
     partials = batch.read(cells[batch.src])

@@ -13,16 +13,16 @@ from ...vertices.operations import Op
 from ..steps.tables import OPS, Kind, Table
 from ..support.limits import require_within
 from .arrays import Array, Ints, copy_runs, equal_rows, overlaps, ramps, starts_of, windows
-from .jobs import Pass, handled, read_axes
+from .jobs import PassJobs, handled, read_axes
 from .limits import MAX_HANDLED_ELEMENTS, MAX_HELD_ELEMENTS, MAX_REREAD_ELEMENTS
 from .memory import held
-from .program import Program, work
+from .program import PreparedSchedule, work
 
 _BATCH_ELEMENTS = 1 << 19
 
 
 @dataclass(frozen=True, eq=False)
-class Batch:
+class JobBatch:
     """Jobs of one step that differ only in their addresses, and do not overlap in what they write."""
 
     step: int
@@ -51,19 +51,19 @@ class Batch:
         windows(memory, (self.outputs, 1))[self.places] = values
 
 
-def memory_size(program: Program) -> int:
+def memory_size(program: PreparedSchedule) -> int:
     """Elements of the flat memory. Raises `ValueError` if a run would take too much memory or time."""
     size = int(program.memory.elements.sum())
     require_within("elements in buffers", size, MAX_HELD_ELEMENTS)
     require_within("elements handled in all steps", sum(map(work, program.steps)), MAX_HANDLED_ELEMENTS)
     for index, step in enumerate(program.steps):
-        if isinstance(step, Pass):
+        if isinstance(step, PassJobs):
             most = int(handled(step.jobs).max(initial=0))
             require_within(f"elements read by a vertex of step {index}", most, max(size, MAX_REREAD_ELEMENTS))
     return size
 
 
-def place_input(program: Program, memory: Array, values: Array) -> None:
+def place_input(program: PreparedSchedule, memory: Array, values: Array) -> None:
     """Lays the flattened tensor out in each tile's `in`."""
     ranges = held(program.schedule.input)
     tile, counts = ranges["tile"], ranges["hi"] - ranges["lo"]
@@ -72,7 +72,7 @@ def place_input(program: Program, memory: Array, values: Array) -> None:
     copy_runs(values, ranges["lo"], memory, places, counts)
 
 
-def output_places(program: Program) -> tuple[Ints, Ints]:
+def output_places(program: PreparedSchedule) -> tuple[Ints, Ints]:
     """For every element of every entry of the output mapping: its address, and which result it is."""
     output = held(program.schedule.output)
     starts = program.memory.address(output["tile"], output["buffer"], output["at"])
@@ -80,11 +80,11 @@ def output_places(program: Program) -> tuple[Ints, Ints]:
     return ramps(starts, counts), ramps(output["lo"], counts)
 
 
-def run(program: Program, memories: Sequence[Array]) -> Iterator[Batch]:
+def run(program: PreparedSchedule, memories: Sequence[Array]) -> Iterator[JobBatch]:
     """Carries out each exchange on all of `memories`, and yields the batches for the caller to compute."""
     address = program.memory.address
     for index, step in enumerate(program.steps):
-        if isinstance(step, Pass):
+        if isinstance(step, PassJobs):
             yield from _batches(program, index, step)
         else:
             sources = address(step["src_tile"], step["src"], step["src_at"])
@@ -105,7 +105,7 @@ def _waves(starts: Ints, counts: Ints) -> Ints:
     return waves
 
 
-def _batches(program: Program, index: int, step: Pass) -> Iterator[Batch]:
+def _batches(program: PreparedSchedule, index: int, step: PassJobs) -> Iterator[JobBatch]:
     jobs, slices, types, address = step.jobs, step.slices, program.types, program.memory.address
     sources = address(jobs["tile"], jobs["src"], jobs["src_at"])
     places = address(jobs["tile"], jobs["dst"], jobs["dst_at"])
@@ -126,7 +126,7 @@ def _batches(program: Program, index: int, step: Pass) -> Iterator[Batch]:
                 block: tuple[tuple[int, int], ...] = ((outputs, 1),)
             else:
                 starts, block = sources[rows], tuple((int(n[first]), int(apart[first])) for n, apart in axes)
-            yield Batch(
+            yield JobBatch(
                 step=index,
                 jobs=jobs[rows],
                 kind=kind,

@@ -24,7 +24,7 @@ _NOT_SCALING = {"scale": np.nan, "update": 0}
 
 
 @dataclass(frozen=True, eq=False)
-class Pass:
+class PassJobs:
     """A job writes one run of `outputs` elements: it is a region, or a vertex of any other kind.
 
     Jobs stand in the order of their vertices. Each output comes from `outer` × `partials` elements. A region
@@ -36,7 +36,7 @@ class Pass:
     slice_job: Ints
 
 
-def lower(step: Compute) -> Pass:
+def lower(step: Compute) -> PassJobs:
     """The jobs of a pass. Any numbers are taken: the rules are checked on the result."""
     vertices, regions, slices = step.vertices, step.regions, step.slices
     listed = sums(regions["vertex"], 1, len(vertices))
@@ -60,7 +60,7 @@ def lower(step: Compute) -> Pass:
     jobs["slices"][rows], jobs["first_slice"][rows] = lengths, starts_of(lengths)
     jobs["partials"][rows] = sums(region, slices["count"], len(regions)) // np.maximum(regions["outputs"], 1)
     jobs["src"][rows[lengths > 0]] = slices["src"][starts_of(lengths)[lengths > 0]]
-    return Pass(jobs, slices, rows[region])
+    return PassJobs(jobs, slices, rows[region])
 
 
 def read_axes(jobs: Table) -> list[tuple[Ints, Ints]]:

@@ -10,7 +10,7 @@ from ..schedules.schedule import Schedule
 from ..steps.tables import Kind, Table
 from ..support.limits import require_within
 from .arrays import Ints, starts_of, sums
-from .jobs import Pass, read_axes
+from .jobs import PassJobs, read_axes
 from .limits import MAX_BUFFER_SLOTS, MAX_COUNTED_ELEMENTS
 
 _ALLOCATION_BYTES = 8
@@ -55,7 +55,7 @@ def held(mapping: Table) -> Table:
     return mapping[mapping["lo"] < mapping["hi"]]
 
 
-def reads(step: Pass) -> Touch:
+def reads(step: PassJobs) -> Touch:
     """What a pass reads."""
     jobs, slices = step.jobs, step.slices
     block = (jobs["kind"] != Kind.REGIONS) & (jobs["kind"] != Kind.FILL)
@@ -67,7 +67,9 @@ def reads(step: Pass) -> Touch:
     )
 
 
-def _touches(schedule: Schedule, steps: Sequence[Table | Pass], tiles: int) -> Iterator[tuple[int, Touch]]:
+def _touches(
+    schedule: Schedule, steps: Sequence[Table | PassJobs], tiles: int
+) -> Iterator[tuple[int, Touch]]:
     ranges, output = held(schedule.input), held(schedule.output)
     results = output["tile"], output["buffer"], output["at"] + output["hi"] - output["lo"]
     yield (
@@ -81,7 +83,7 @@ def _touches(schedule: Schedule, steps: Sequence[Table | Pass], tiles: int) -> I
     if schedule.problem.update:
         yield 0, results
     for time, step in enumerate(steps, 1):
-        if isinstance(step, Pass):
+        if isinstance(step, PassJobs):
             yield time, reads(step)
             yield time, (step.jobs["tile"], step.jobs["dst"], step.jobs["dst_at"] + step.jobs["outputs"])
         else:
@@ -90,7 +92,7 @@ def _touches(schedule: Schedule, steps: Sequence[Table | Pass], tiles: int) -> I
     yield len(steps), results
 
 
-def allocate(schedule: Schedule, steps: Sequence[Table | Pass], tiles: int, sizes: Ints) -> Memory:
+def allocate(schedule: Schedule, steps: Sequence[Table | PassJobs], tiles: int, sizes: Ints) -> Memory:
     """A buffer reaches to the highest element touched, and lives from its first use to its last."""
     slots = len(sizes) * tiles
     require_within("buffers × tiles", slots, MAX_BUFFER_SLOTS)

@@ -13,8 +13,8 @@ from ..problem.reduction import Reduction
 from ..steps.tables import Kind
 from .arithmetic import COMBINE, IDENTITY, fold, scaled
 from .arrays import Array
-from .batches import Batch, memory_size, output_places, place_input, run
-from .program import Program
+from .batches import JobBatch, memory_size, output_places, place_input, run
+from .program import PreparedSchedule
 from .rules import job_rows, output_rows
 
 _UNTOUCHED, _COMPUTED, _FINAL = range(3)
@@ -24,7 +24,7 @@ _RELATIVE_ERROR, _LOG_ERROR = 1e-10, 1e-12
 _STAND_IN = {op: op for op in Op} | dict.fromkeys([Op.MAX, Op.MIN, Op.LOGICAL_AND, Op.LOGICAL_OR], Op.ADD)
 
 
-def probe(program: Program) -> None:
+def probe(program: PreparedSchedule) -> None:
     """Raises `CheckError` if a final value is used again, or if the result is not NumPy's."""
     problem, size = program.schedule.problem, memory_size(program)
     values, marks = np.full(size, np.nan), np.full(size, _UNTOUCHED, np.int8)
@@ -64,7 +64,7 @@ def _experiment(problem: Reduction) -> tuple[Array, Array | None, Array]:
     return x, old, COMBINE[op](old, expected)
 
 
-def _values(batch: Batch, values: Array) -> Array | float:
+def _values(batch: JobBatch, values: Array) -> Array | float:
     op = _STAND_IN[batch.op]
     if batch.kind is Kind.FILL:
         return IDENTITY[op]
@@ -74,7 +74,7 @@ def _values(batch: Batch, values: Array) -> Array | float:
     return COMBINE[op](batch.old(values), new) if batch.update else new
 
 
-def _marks(program: Program, batch: Batch, marks: Array) -> Array | int:
+def _marks(program: PreparedSchedule, batch: JobBatch, marks: Array) -> Array | int:
     """The marks of what a batch writes. A final value may only be copied."""
     if batch.kind is Kind.FILL:
         return _UNTOUCHED

@@ -11,26 +11,26 @@ from ..schedules.schedule import Schedule
 from ..steps.tables import Exchange, Table
 from ..support.limits import require_within
 from .arrays import Ints, overlaps
-from .jobs import Pass, handled
+from .jobs import PassJobs, handled
 from .limits import MAX_COUNTED_ELEMENTS
 from .memory import Memory, allocate, reads
-from .rules import Rows, Rules, job_rows, output_rows, transfer_rows
+from .rules import BlamedRows, StepRules, job_rows, output_rows, transfer_rows
 
 
 @dataclass(frozen=True, eq=False)
-class Program:
+class PreparedSchedule:
     """`steps` holds transfers or a pass. `types` and `sizes` are those of each buffer's elements."""
 
     schedule: Schedule
-    steps: tuple[Table | Pass, ...]
+    steps: tuple[Table | PassJobs, ...]
     memory: Memory
     types: Ints
     sizes: Ints
 
 
-def prepare(schedule: Schedule, target: Target) -> Program:
+def prepare(schedule: Schedule, target: Target) -> PreparedSchedule:
     """Raises `CheckError` for the first broken rule. Takes no memory for the tensor."""
-    rules = Rules(schedule, target)
+    rules = StepRules(schedule, target)
     rules.mappings()
     steps = tuple(
         rules.exchange(index, step.transfers) if isinstance(step, Exchange) else rules.compute(index, step)
@@ -40,7 +40,7 @@ def prepare(schedule: Schedule, target: Target) -> Program:
     _outputs_apart(schedule, memory)
     for index, step in enumerate(steps):
         require_within(f"elements handled in step {index}", work(step), MAX_COUNTED_ELEMENTS)
-        if isinstance(step, Pass):
+        if isinstance(step, PassJobs):
             rows = job_rows(schedule, index, step.jobs)
             _reads_apart_from_writes(rows, step, memory)
             _one_worker_per_word(rows, memory, rules.sizes)
@@ -48,12 +48,12 @@ def prepare(schedule: Schedule, target: Target) -> Program:
             places = memory.address(step["dst_tile"], step["dst"], step["dst_at"])
             rule = "its destination in {dst} overlaps that of transfer {other}"
             transfer_rows(schedule, index, step).forbid_overlap(places, step["count"], rule)
-    return Program(schedule, steps, memory, rules.types, rules.sizes)
+    return PreparedSchedule(schedule, steps, memory, rules.types, rules.sizes)
 
 
-def work(step: Table | Pass) -> int:
+def work(step: Table | PassJobs) -> int:
     """About how many elements a step handles."""
-    return int((handled(step.jobs) if isinstance(step, Pass) else step["count"]).sum(dtype=float))
+    return int((handled(step.jobs) if isinstance(step, PassJobs) else step["count"]).sum(dtype=float))
 
 
 def _outputs_apart(schedule: Schedule, memory: Memory) -> None:
@@ -65,13 +65,13 @@ def _outputs_apart(schedule: Schedule, memory: Memory) -> None:
     output_rows(schedule).forbid_overlap(places, counts, "it overlaps output entry {other} in {buffer}")
 
 
-def _reads_apart_from_writes(rows: Rows, step: Pass, memory: Memory) -> None:
+def _reads_apart_from_writes(rows: BlamedRows, step: PassJobs, memory: Memory) -> None:
     tile, buffer, _ = reads(step)
     both = np.isin(memory.slot(step.jobs["tile"], step.jobs["dst"]), memory.slot(tile, buffer))
     rows.forbid(both, "one pass both reads and writes {dst}")
 
 
-def _one_worker_per_word(rows: Rows, memory: Memory, sizes: Ints) -> None:
+def _one_worker_per_word(rows: BlamedRows, memory: Memory, sizes: Ints) -> None:
     jobs = rows.table
     # A buffer has no more words than elements, so its words can be numbered from its base too.
     base, size = memory.address(jobs["tile"], jobs["dst"]), sizes[jobs["dst"]]

@@ -14,7 +14,7 @@ from ..schedules.schedule import Schedule
 from ..steps.tables import OPS, Compute, Kind, Table
 from ..support.errors import CheckError
 from .arrays import Array, Flags, Ints, overlaps, sums
-from .jobs import Pass, lower, read_axes
+from .jobs import PassJobs, lower, read_axes
 from .limits import MAX_BUFFER_ELEMENTS
 
 COLUMN_BYTES = 8
@@ -28,7 +28,7 @@ _FLOATING = np.array([dtype.floating for dtype in REDUCE_TYPES])
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class BlamedRows:
     """A table whose rows can be blamed. `place` and each rule are templates over a row's columns."""
 
     schedule: Schedule
@@ -61,25 +61,25 @@ class Rows:
             raise self.error(second, rule, other=first)
 
 
-def transfer_rows(schedule: Schedule, index: int, transfers: Table) -> Rows:
+def transfer_rows(schedule: Schedule, index: int, transfers: Table) -> BlamedRows:
     """The transfers of step `index`."""
-    return Rows(
+    return BlamedRows(
         schedule, transfers, f"step {index}, transfer {{row}} from tile {{src_tile}} to tile {{dst_tile}}"
     )
 
 
-def job_rows(schedule: Schedule, index: int, jobs: Table) -> Rows:
+def job_rows(schedule: Schedule, index: int, jobs: Table) -> BlamedRows:
     """The jobs of step `index`."""
-    return Rows(schedule, jobs, f"step {index}, vertex {{vertex}} ({{kind}}) on tile {{tile}}")
+    return BlamedRows(schedule, jobs, f"step {index}, vertex {{vertex}} ({{kind}}) on tile {{tile}}")
 
 
-def output_rows(schedule: Schedule) -> Rows:
+def output_rows(schedule: Schedule) -> BlamedRows:
     """The entries of the output mapping."""
-    return Rows(schedule, schedule.output, "output entry {row} on tile {tile}")
+    return BlamedRows(schedule, schedule.output, "output entry {row} on tile {tile}")
 
 
 @dataclass(frozen=True, eq=False)
-class Rules:
+class StepRules:
     """Holds the parts of one schedule to the machine's rules."""
 
     schedule: Schedule
@@ -95,7 +95,7 @@ class Rules:
         """Bytes in an element of each buffer."""
         return np.array([dtype.size for dtype in self.schedule.buffers.values()])
 
-    def _tiles(self, rows: Rows, tiles: Ints, where: Flags | bool = True) -> None:
+    def _tiles(self, rows: BlamedRows, tiles: Ints, where: Flags | bool = True) -> None:
         missing = where & ((tiles < 0) | (tiles >= self.target.tiles))
         rows.forbid(missing, f"no tile {{missing}} on a target of {self.target.tiles} tiles", missing=tiles)
 
@@ -104,7 +104,7 @@ class Rules:
         schedule, problem = self.schedule, self.schedule.problem
         if next(iter(schedule.buffers.items()), None) != ("in", problem.dtype):
             raise CheckError(f"buffer 'in' must have the problem's type, {problem.dtype}")
-        self._cover(Rows(schedule, schedule.input, "input of tile {tile}"), "input", problem.elements)
+        self._cover(BlamedRows(schedule, schedule.input, "input of tile {tile}"), "input", problem.elements)
         rows, output = output_rows(schedule), schedule.output
         self._cover(rows, "output", problem.outputs)
         used = output["lo"] < output["hi"]
@@ -114,7 +114,7 @@ class Rules:
         )
         _in_memory(rows.forbid, "{buffer}", output["at"], output["hi"] - output["lo"], used)
 
-    def _cover(self, rows: Rows, what: str, count: int) -> None:
+    def _cover(self, rows: BlamedRows, what: str, count: int) -> None:
         lo, hi = rows.table["lo"], rows.table["hi"]
         outside = (lo < 0) | (lo > hi) | (hi > count)
         rows.forbid(outside, f"[{{lo}}, {{hi}}] is not a range of the {count} {what} elements")
@@ -143,7 +143,7 @@ class Rules:
         rows.forbid(split, "{count} {src_type} elements from offset {src_at} to {dst_at} are not whole words")
         return transfers
 
-    def compute(self, index: int, step: Compute) -> Pass:
+    def compute(self, index: int, step: Compute) -> PassJobs:
         """Each vertex exists, for its operation, types, counts and alignment, on a worker that exists."""
         vertices = step.vertices
         bare = (vertices["kind"] == Kind.REGIONS) & (sums(step.regions["vertex"], 1, len(vertices)) == 0)
@@ -167,7 +167,7 @@ class Rules:
         _in_memory(rows.forbid, "{src}", jobs["src_at"], reach, jobs["kind"] != Kind.REGIONS)
         return lowered
 
-    def _regions(self, rows: Rows, lowered: Pass) -> None:
+    def _regions(self, rows: BlamedRows, lowered: PassJobs) -> None:
         jobs, slices, job = lowered.jobs, lowered.slices, lowered.slice_job
         rows.forbid((jobs["kind"] == Kind.REGIONS) & (jobs["slices"] == 0), "a region needs a slice to read")
 
@@ -185,7 +185,7 @@ class Rules:
         mixed |= self.types[jobs["dst"][job]] != self.types[jobs["dst"][head]]
         forbid(mixed, "a regions vertex reads one type and writes one type")
 
-    def _operations(self, rows: Rows) -> None:
+    def _operations(self, rows: BlamedRows) -> None:
         jobs, wanted = rows.table, self.schedule.problem.op
         kind, op = jobs["kind"], jobs["op"]
         foreign = (kind != Kind.CAST) & (op != OPS.index(wanted)) & (op != OPS.index(wanted.later))
@@ -197,7 +197,7 @@ class Rules:
         reduces = (kind != Kind.CAST) & (kind != Kind.FILL)
         rows.forbid(reduces & ~typed, "{op} has no vertex from {src_type} to {dst_type}")
 
-    def _counts(self, rows: Rows) -> None:
+    def _counts(self, rows: BlamedRows) -> None:
         jobs = rows.table
         counted = jobs["kind"] <= Kind.SINGLE
         rows.forbid(counted & (jobs["partials"] <= 0), "partials must be positive, not {partials}")
@@ -208,7 +208,7 @@ class Rules:
         too_many = counted & (jobs["outputs"] // lanes > _MAX_COUNT)
         rows.forbid(too_many, "{outputs} outputs do not fit a 16-bit count")
 
-    def _strided(self, rows: Rows) -> None:
+    def _strided(self, rows: BlamedRows) -> None:
         jobs = rows.table
         strided = jobs["kind"] == Kind.STRIDED
         rows.forbid(strided & ~_FLOATING[self.types[jobs["src"]]], "a strided vertex cannot read {src_type}")

@@ -18,9 +18,9 @@ from ..steps.tables import OPS, Exchange, Kind, Table
 from ..support.errors import CheckError
 from ..support.limits import require_within
 from .arrays import Flags, Ints, equal_rows, row_keys, sums
-from .jobs import Pass
+from .jobs import PassJobs
 from .limits import MAX_STEP_FIGURES
-from .program import Program, prepare
+from .program import PreparedSchedule, prepare
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ def blaming(schedule: Schedule | JointSchedule, member: int) -> Iterator[None]:
 
 def prepare_members(
     schedule: Schedule | JointSchedule, target: TargetSpec | None
-) -> tuple[list[Program], Target]:
+) -> tuple[list[PreparedSchedule], Target]:
     """The program of each member, and the target that they are counted on."""
     members = (schedule,) if isinstance(schedule, Schedule) else schedule.schedules
     first = members[0]
@@ -88,7 +88,7 @@ def prepare_members(
     return programs, target
 
 
-def count(programs: Sequence[Program], target: Target) -> Measured:
+def count(programs: Sequence[PreparedSchedule], target: Target) -> Measured:
     """The figures of programs that run together: their loads add up in each step."""
     is_exchange = np.array([isinstance(step, Exchange) for step in programs[0].schedule.steps], bool)
     steps, tiles, workers = len(is_exchange), target.tiles, target.workers
@@ -98,7 +98,7 @@ def count(programs: Sequence[Program], target: Target) -> Measured:
     for program in programs:
         live += program.memory.live_bytes(steps + 1)
         for index, step in enumerate(program.steps):
-            if isinstance(step, Pass):
+            if isinstance(step, PassJobs):
                 cycles = _job_cycles(step.jobs, program.types, target.tile)
                 np.add.at(work[index], (step.jobs["tile"], step.jobs["worker"]), cycles)
                 continue
@@ -129,7 +129,7 @@ def _starts(is_exchange: Flags, busy: Ints) -> Ints:
     return start
 
 
-def _distinct_sources(transfers: Table, program: Program) -> Ints:
+def _distinct_sources(transfers: Table, program: PreparedSchedule) -> Ints:
     """One transfer of each multicast."""
     sources = program.memory.address(transfers["src_tile"], transfers["src"], transfers["src_at"])
     return np.unique(row_keys(sources, transfers["count"]), return_index=True)[1]

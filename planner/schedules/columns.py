@@ -19,7 +19,7 @@ _REQUIRED = object()
 
 
 @dataclass(frozen=True)
-class Column:
+class JsonValues:
     """JSON values of one role. `where(i)` names the place of the i-th, and is called only for an error."""
 
     values: Sequence[Any]
@@ -52,16 +52,18 @@ class Column:
             name = error.args[0]
             raise ValueError(f"{self.where(values.index(name))}: {unknown(what, name, known)}") from None
 
-    def key(self, name: str, default: object = _REQUIRED) -> "Column":
+    def key(self, name: str, default: object = _REQUIRED) -> "JsonValues":
         """One key of values that are objects."""
         values = [value.get(name, default) for value in self.typed([dict], "an object")]
         if default is _REQUIRED and _REQUIRED in values:
             raise ValueError(f"{self.where(values.index(_REQUIRED))} has no key {name!r}")
-        return Column(values, lambda i: f"{self.where(i)}, {name}")
+        return JsonValues(values, lambda i: f"{self.where(i)}, {name}")
 
-    def item(self, index: int, names: Sequence[str]) -> "Column":
+    def item(self, index: int, names: Sequence[str]) -> "JsonValues":
         """One item of values that `require_items` has passed."""
-        return Column(list(map(itemgetter(index), self.values)), lambda i: f"{self.where(i)}, {names[index]}")
+        return JsonValues(
+            list(map(itemgetter(index), self.values)), lambda i: f"{self.where(i)}, {names[index]}"
+        )
 
     def require_items(self, names: Sequence[str]) -> None:
         """Each value is a list with one item for each of `names`."""
@@ -69,7 +71,7 @@ class Column:
         if set(map(len, self.typed([list, tuple], wanted))) - {len(names)}:
             self.refuse(lambda value: len(value) != len(names), wanted)
 
-    def flatten(self, noun: str) -> tuple["Column", Ints]:
+    def flatten(self, noun: str) -> tuple["JsonValues", Ints]:
         """The items of values that are lists, and for each item the list that it came from."""
         lists = self.typed([list, tuple], "a list")
         owner = np.repeat(np.arange(len(lists)), np.fromiter(map(len, lists), np.int64, len(lists)))
@@ -77,12 +79,12 @@ class Column:
         def where(i: int) -> str:
             return f"{self.where(owner[i])}, {noun} {i - np.searchsorted(owner, owner[i])}"
 
-        return Column(list(chain.from_iterable(lists)), where), owner
+        return JsonValues(list(chain.from_iterable(lists)), where), owner
 
-    def take(self, rows: Sequence[int]) -> "Column":
+    def take(self, rows: Sequence[int]) -> "JsonValues":
         """Some of the values."""
-        return Column([self.values[row] for row in rows], lambda i: self.where(rows[i]))
+        return JsonValues([self.values[row] for row in rows], lambda i: self.where(rows[i]))
 
-    def named(self, where: Callable[[int], str]) -> "Column":
+    def named(self, where: Callable[[int], str]) -> "JsonValues":
         """The same values, with other words for their places."""
-        return Column(self.values, where)
+        return JsonValues(self.values, where)

@@ -14,7 +14,7 @@ from ..steps.tables import OPS, OUTPUT, RANGE, REGION, SLICE, TRANSFER, VERTEX, 
 from ..support.errors import CheckError
 from ..support.files import FilePath, collector_paused, naming, read_json
 from ..support.limits import MAX_FILE_BYTES
-from .columns import Column, Ints
+from .columns import Ints, JsonValues
 from .schedule import FORMAT, JOINT_FORMAT, VERSION, JointSchedule, Schedule
 from .writing import BUFFER_COLUMNS, KEYS, SCALING
 
@@ -53,7 +53,7 @@ def load_schedule(path: FilePath) -> Schedule | JointSchedule:
 
 def schedule_from_dict(values: object) -> Schedule | JointSchedule:
     """The single or joint schedule that a file's JSON value describes. Unknown keys are ignored."""
-    root = Column([values], lambda _: "the schedule")
+    root = JsonValues([values], lambda _: "the schedule")
     if _format(root, FORMAT, JOINT_FORMAT) == FORMAT:
         return _schedule(root, _top(root, "cycles"))
     members, _ = _top(root, "schedules").flatten("member")
@@ -68,11 +68,11 @@ def schedule_from_dict(values: object) -> Schedule | JointSchedule:
     return JointSchedule(int(_top(root, "cycles").ints()[0]), tuple(schedules))
 
 
-def _top(root: Column, key: str) -> Column:
+def _top(root: JsonValues, key: str) -> JsonValues:
     return root.key(key).named(lambda _: key)
 
 
-def _format(root: Column, *formats: str) -> str:
+def _format(root: JsonValues, *formats: str) -> str:
     name = _top(root, "format")
     if name.values[0] not in formats:
         name.refuse(lambda _: True, " or ".join(map(repr, formats)))
@@ -82,7 +82,7 @@ def _format(root: Column, *formats: str) -> str:
     return str(name.values[0])
 
 
-def _schedule(root: Column, cycles: Column) -> Schedule:
+def _schedule(root: JsonValues, cycles: JsonValues) -> Schedule:
     target, problem = _target(_top(root, "target")), _problem(_top(root, "problem"))
     types = _buffers(_top(root, "buffers"))
     buffers = {name: place for place, name in enumerate(types)}
@@ -100,7 +100,7 @@ def _schedule(root: Column, cycles: Column) -> Schedule:
     )
 
 
-def _target(given: Column) -> Target:
+def _target(given: JsonValues) -> Target:
     fields = {
         name: (given.key(name, default) if name in _OPTIONAL_TARGET_FIELDS else given.key(name)).values[0]
         for name, default in Target().to_dict().items()
@@ -111,7 +111,7 @@ def _target(given: Column) -> Target:
         raise ValueError(f"target: {error}") from None
 
 
-def _problem(given: Column) -> Reduction:
+def _problem(given: JsonValues) -> Reduction:
     fields: dict[str, Any] = {
         key: given.key(key).flatten("item")[0].ints().tolist() for key in ("shape", "axes")
     }
@@ -128,14 +128,14 @@ def _problem(given: Column) -> Reduction:
     return problem
 
 
-def _buffers(given: Column) -> dict[str, DType]:
+def _buffers(given: JsonValues) -> dict[str, DType]:
     given.key("in")
     names = sorted(given.values[0], key=lambda name: name != "in")
-    types = Column([given.values[0][name] for name in names], lambda i: f"buffers, {names[i]!r}")
+    types = JsonValues([given.values[0][name] for name in names], lambda i: f"buffers, {names[i]!r}")
     return {name: REDUCE_TYPES[i] for name, i in zip(names, types.places("type", _TYPES), strict=True)}
 
 
-def _store(table: Table, keys: tuple[str, ...], rows: Column, buffers: Buffers, at: Any = ...) -> None:
+def _store(table: Table, keys: tuple[str, ...], rows: JsonValues, buffers: Buffers, at: Any = ...) -> None:
     """Reads lists with one item for each of `keys` into those columns of `table`."""
     rows.require_items(keys)
     for index, key in enumerate(keys):
@@ -143,7 +143,7 @@ def _store(table: Table, keys: tuple[str, ...], rows: Column, buffers: Buffers, 
         table[key][at] = items.places("buffer", buffers) if key in BUFFER_COLUMNS else items.ints()
 
 
-def _table(dtype: np.dtype[np.void], rows: Column, buffers: Buffers, owner: Ints | None = None) -> Table:
+def _table(dtype: np.dtype[np.void], rows: JsonValues, buffers: Buffers, owner: Ints | None = None) -> Table:
     """A table from lists. Its first column is `owner`, if that is given."""
     table, keys = np.zeros(len(rows.values), dtype), dtype.names or ()
     if owner is not None:
@@ -152,7 +152,7 @@ def _table(dtype: np.dtype[np.void], rows: Column, buffers: Buffers, owner: Ints
     return table
 
 
-def _scales(objects: Column) -> list[float]:
+def _scales(objects: JsonValues) -> list[float]:
     scales = objects.key("scale", None)
 
     def bad(value: float | None) -> bool:
@@ -163,12 +163,12 @@ def _scales(objects: Column) -> list[float]:
     return [np.nan if value is None else float(value) for value in scales.values]
 
 
-def _updates(objects: Column) -> list[bool]:
+def _updates(objects: JsonValues) -> list[bool]:
     return list(map(bool, objects.key("update", None).typed([bool, int, type(None)], "true or false")))
 
 
-def _step(step: Column, buffers: Buffers) -> Exchange | Compute:
-    def listed(key: str, noun: str) -> Column:
+def _step(step: JsonValues, buffers: Buffers) -> Exchange | Compute:
+    def listed(key: str, noun: str) -> JsonValues:
         return step.key(key).flatten(noun)[0].named(lambda i: f"{step.where(0)}, {noun} {i}")
 
     if step.key("kind").places("kind of step", {"exchange": 0, "compute": 1})[0] == 0:
@@ -176,7 +176,7 @@ def _step(step: Column, buffers: Buffers) -> Exchange | Compute:
     return _compute(listed("vertices", "vertex"), buffers)
 
 
-def _compute(given: Column, buffers: Buffers) -> Compute:
+def _compute(given: JsonValues, buffers: Buffers) -> Compute:
     table = np.zeros(len(given.values), VERTEX)
     table["kind"] = given.key("vertex").places("vertex", _KINDS)
     table["tile"], table["worker"] = given.key("tile").ints(), given.key("worker").ints()
@@ -204,7 +204,7 @@ def _compute(given: Column, buffers: Buffers) -> Compute:
     return Compute(table, regions, _table(SLICE, slices, buffers, region))
 
 
-def _refuse_extras(table: Table, given: Column) -> None:
+def _refuse_extras(table: Table, given: JsonValues) -> None:
     """The two rules that only a file can break: in arrays, these columns of these kinds mean nothing."""
     finishes = (table["update"] != 0) | ~np.isnan(table["scale"])
     rules = {
