@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..schedules.writing import SCALING
-from ..steps.tables import VERTEX, Compute, Kind, Table
-from .arrays import Array, Ints, ramps, starts_of, sums
+from ...vertices.specs import SCALING
+from ..steps.tables import VERTEX, Compute, Kind, Table, spec_indices
+from .arrays import Array, Flags, Ints, ramps, starts_of, sums
 
-JOB = np.dtype([*VERTEX.descr, ("vertex", np.int64), ("slices", np.int64), ("first_slice", np.int64)])
+JOB = np.dtype([*VERTEX.descr, *((name, np.int64) for name in ("vertex", "slices", "first_slice", "run"))])
 
 # What the columns that a kind of vertex does not have are set to.
 _IMPLIED: dict[Kind, dict[str, int]] = {
@@ -18,7 +18,12 @@ _IMPLIED: dict[Kind, dict[str, int]] = {
     Kind.REGIONS: {"src": 0, "src_at": 0},
     Kind.CAST: {"op": 0, "partials": 1},
     Kind.FILL: {"src": 0, "src_at": 0, "partials": 1},
+    Kind.BINARY: {"partials": 1},
+    Kind.UNARY: {"partials": 1},
+    Kind.BROADCAST: {"partials": 1},
 }
+_NOT_BROADCAST = {"rows": 1, "constant": np.nan}
+_EXACT = 2.0**53
 _NOT_STRIDED = {"stride": 0, "outer": 1, "outer_stride": 0}
 _NOT_SCALING = {"scale": np.nan, "update": 0}
 
@@ -29,6 +34,7 @@ class PassJobs:
 
     Jobs stand in the order of their vertices. Each output comes from `outer` × `partials` elements. A region
     has its rows as `partials`, the buffer of its first slice as `src`, and `slices` from `first_slice` on.
+    A broadcast's `outputs` are all its `rows` together, and `run` is one of them; elsewhere they are equal.
     """
 
     jobs: Table
@@ -47,10 +53,12 @@ def lower(step: Compute) -> PassJobs:
         jobs[name] = vertices[name][vertex]
     for kind, implied in _IMPLIED.items():
         rows = np.flatnonzero(jobs["kind"] == kind)
-        unused = (_NOT_STRIDED if kind is not Kind.STRIDED else {}) | implied
-        for name, value in (unused | ({} if kind in SCALING else _NOT_SCALING)).items():
+        unused = ({} if kind is Kind.STRIDED else _NOT_STRIDED) | ({} if kind in SCALING else _NOT_SCALING)
+        for name, value in (unused | ({} if kind is Kind.BROADCAST else _NOT_BROADCAST) | implied).items():
             jobs[name][rows] = value
-    jobs["update"] = jobs["update"] != 0
+    jobs["update"], jobs["spec"] = jobs["update"] != 0, spec_indices(jobs)
+    for name in ("other", "other_at"):
+        jobs[name] *= reads_other(jobs)
 
     rows = ramps(starts_of(counts), listed)
     for name in ("dst", "dst_at", "outputs"):
@@ -60,7 +68,20 @@ def lower(step: Compute) -> PassJobs:
     jobs["slices"][rows], jobs["first_slice"][rows] = lengths, starts_of(lengths)
     jobs["partials"][rows] = sums(region, slices["count"], len(regions)) // np.maximum(regions["outputs"], 1)
     jobs["src"][rows[lengths > 0]] = slices["src"][starts_of(lengths)[lengths > 0]]
+    jobs["run"] = jobs["outputs"]
+    jobs["outputs"] = np.clip(jobs["run"] * jobs["rows"].astype(float), -_EXACT, _EXACT)
     return PassJobs(jobs, slices, rows[region])
+
+
+def reads_other(jobs: Table) -> Flags:
+    """Which jobs read `other`: a binary vertex its `outputs`, a broadcast a scalar for each of its `rows`."""
+    broadcast = (jobs["kind"] == Kind.BROADCAST) & np.isnan(jobs["constant"])
+    return np.asarray((jobs["kind"] == Kind.BINARY) | broadcast)
+
+
+def other_counts(jobs: Table) -> Ints:
+    """How many elements of `other` each job reads, if it reads any."""
+    return np.where(jobs["kind"] == Kind.BINARY, jobs["outputs"], jobs["rows"])
 
 
 def read_axes(jobs: Table) -> list[tuple[Ints, Ints]]:

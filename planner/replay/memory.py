@@ -10,7 +10,7 @@ from ..schedules.schedule import Schedule
 from ..steps.tables import Kind, Table
 from ..support.limits import require_within
 from .arrays import Ints, starts_of, sums
-from .jobs import PassJobs, read_axes
+from .jobs import PassJobs, other_counts, read_axes, reads_other
 from .limits import MAX_BUFFER_SLOTS, MAX_COUNTED_ELEMENTS
 
 _ALLOCATION_BYTES = 8
@@ -60,10 +60,13 @@ def reads(step: PassJobs) -> Touch:
     jobs, slices = step.jobs, step.slices
     block = (jobs["kind"] != Kind.REGIONS) & (jobs["kind"] != Kind.FILL)
     ends = jobs["src_at"] + 1 + sum((length - 1) * stride for length, stride in read_axes(jobs))
+    pairs = jobs[reads_other(jobs)]
     return (
-        np.concatenate([jobs["tile"][block], jobs["tile"][step.slice_job]]),
-        np.concatenate([jobs["src"][block], slices["src"]]),
-        np.concatenate([ends[block], slices["src_at"] + slices["count"]]),
+        np.concatenate([jobs["tile"][block], jobs["tile"][step.slice_job], pairs["tile"]]),
+        np.concatenate([jobs["src"][block], slices["src"], pairs["other"]]),
+        np.concatenate(
+            [ends[block], slices["src_at"] + slices["count"], pairs["other_at"] + other_counts(pairs)]
+        ),
     )
 
 

@@ -11,10 +11,12 @@ from ..schedules.schedule import Schedule
 from ..steps.tables import Exchange, Table
 from ..support.limits import require_within
 from .arrays import Ints, overlaps
+from .blame import BlamedRows, job_rows, output_rows, transfer_rows
 from .jobs import PassJobs, handled
 from .limits import MAX_COUNTED_ELEMENTS
 from .memory import Memory, allocate, reads
-from .rules import BlamedRows, StepRules, job_rows, output_rows, transfer_rows
+from .rules import StepRules
+from .vertex_rules import VariantJobs
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,17 +28,28 @@ class PreparedSchedule:
     memory: Memory
     types: Ints
     sizes: Ints
+    variants: dict[int, list[VariantJobs]]
+    """For the number of each pass, its jobs by the vertex that runs them."""
+
+
+def target_for(schedule: Schedule, target: Target) -> Target:
+    """The target as it applies to the schedule: version 1 is never strict."""
+    return target.replace(strict=False) if schedule.version == 1 and target.strict else target
 
 
 def prepare(schedule: Schedule, target: Target) -> PreparedSchedule:
     """Raises `CheckError` for the first broken rule. Takes no memory for the tensor."""
-    rules = StepRules(schedule, target)
+    rules = StepRules(schedule, target_for(schedule, target))
     rules.mappings()
-    steps = tuple(
-        rules.exchange(index, step.transfers) if isinstance(step, Exchange) else rules.compute(index, step)
-        for index, step in enumerate(schedule.steps)
-    )
-    memory = allocate(schedule, steps, target.tiles, rules.sizes)
+    steps: list[Table | PassJobs] = []
+    variants = {}
+    for index, given in enumerate(schedule.steps):
+        if isinstance(given, Exchange):
+            steps.append(rules.exchange(index, given.transfers))
+        else:
+            jobs, variants[index] = rules.compute(index, given)
+            steps.append(jobs)
+    memory = allocate(schedule, steps, target.total_tiles, rules.sizes)
     _outputs_apart(schedule, memory)
     for index, step in enumerate(steps):
         require_within(f"elements handled in step {index}", work(step), MAX_COUNTED_ELEMENTS)
@@ -48,7 +61,7 @@ def prepare(schedule: Schedule, target: Target) -> PreparedSchedule:
             places = memory.address(step["dst_tile"], step["dst"], step["dst_at"])
             rule = "its destination in {dst} overlaps that of transfer {other}"
             transfer_rows(schedule, index, step).forbid_overlap(places, step["count"], rule)
-    return PreparedSchedule(schedule, steps, memory, rules.types, rules.sizes)
+    return PreparedSchedule(schedule, tuple(steps), memory, rules.types, rules.sizes, variants)
 
 
 def work(step: Table | PassJobs) -> int:

@@ -7,20 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...model.target import Target
-from ...vertices.casts import cast_cycles
-from ...vertices.dtypes import REDUCE_TYPES
-from ...vertices.fills import fill_cycles
-from ...vertices.reduce import ReduceCosts
-from ...vertices.tile import Tile
 from ..problem.targets import TargetSpec, resolve_target
 from ..schedules.schedule import JointSchedule, Schedule
-from ..steps.tables import OPS, Exchange, Kind, Table
+from ..steps.tables import Exchange, Table
 from ..support.errors import CheckError
 from ..support.limits import require_within
-from .arrays import Flags, Ints, equal_rows, row_keys, sums
+from .arrays import Flags, Ints
 from .jobs import PassJobs
 from .limits import MAX_STEP_FIGURES
-from .program import PreparedSchedule, prepare
+from .program import PreparedSchedule, prepare, target_for
+from .traffic import Traffic
+from .vertex_rules import VariantJobs
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,12 +37,23 @@ class Measured:
     worker_cycles: Ints
     """The sum of a worker's vertex cycles."""
     tile_cycles: Ints
-    """How long the tile is busy. In an exchange that is the sync, and the time for its own bytes."""
+    """How long the tile is busy. In an exchange that is the sync, the links' latency, and the time for its
+    own bytes and messages; a tile with a transfer between chips also waits for the slowest link.
+    """
     start: Ints
     """The cycle at which the tile starts the step. It waits from one step's `end` to the next `start`."""
     end: Ints
     live_bytes: Ints
     """The input, the exchange code and the buffers that are live in the step."""
+    messages_sent: Ints
+    """A multicast counts once."""
+    messages_received: Ints
+    links: tuple[tuple[int, int], ...]
+    """The chips at the start and the end of each link. One chip has none."""
+    link_bytes: Ints
+    """Indexed by step, then by link."""
+    hops: Ints
+    """For each step, the most links that one transfer crosses."""
 
 
 def measure(schedule: Schedule | JointSchedule, target: TargetSpec | None = None) -> Measured:
@@ -74,8 +82,8 @@ def prepare_members(
     """The program of each member, and the target that they are counted on."""
     members = (schedule,) if isinstance(schedule, Schedule) else schedule.schedules
     first = members[0]
-    target = first.target if target is None else resolve_target(target)
-    figures = len(first.steps) * target.tiles * (target.workers + 6)
+    target = target_for(first, first.target if target is None else resolve_target(target))
+    figures = len(first.steps) * target.total_tiles * (target.workers + 6)
     require_within("figures for steps on tiles", figures, MAX_STEP_FIGURES)
     programs = []
     for index, member in enumerate(members):
@@ -91,32 +99,42 @@ def prepare_members(
 def count(programs: Sequence[PreparedSchedule], target: Target) -> Measured:
     """The figures of programs that run together: their loads add up in each step."""
     is_exchange = np.array([isinstance(step, Exchange) for step in programs[0].schedule.steps], bool)
-    steps, tiles, workers = len(is_exchange), target.tiles, target.workers
-    sent, received = np.zeros((2, steps, tiles), np.int64)
+    steps, tiles, workers = len(is_exchange), target.total_tiles, target.workers
     work, live = np.zeros((steps, tiles, workers), np.int64), np.zeros((steps + 1, tiles), np.int64)
-    messages = np.zeros(tiles, np.int64)
+    traffic = Traffic(target, steps)
     for program in programs:
         live += program.memory.live_bytes(steps + 1)
         for index, step in enumerate(program.steps):
             if isinstance(step, PassJobs):
-                cycles = _job_cycles(step.jobs, program.types, target.tile)
+                cycles = _job_cycles(step.jobs, program.variants[index])
                 np.add.at(work[index], (step.jobs["tile"], step.jobs["worker"]), cycles)
-                continue
-            size, sends = step["count"] * program.sizes[step["src"]], _distinct_sources(step, program)
-            sent[index] += sums(step["src_tile"][sends], size[sends], tiles)
-            received[index] += sums(step["dst_tile"], size, tiles)
-            messages += sums(step["src_tile"][sends], 1, tiles) + sums(step["dst_tile"], 1, tiles)
-    live += messages * target.message_bytes
+            else:
+                traffic.add(index, step, program)
+    live += traffic.messages.sum(axis=(0, 1)) * target.message_bytes
 
     slowest = work.max(axis=2)
     busy = np.where(slowest > 0, target.launch_cycles + workers * slowest, 0)
-    moving = np.maximum(sent[is_exchange], received[is_exchange]) / target.exchange_bytes_per_cycle
-    busy[is_exchange] = target.sync_cycles + np.ceil(moving).astype(np.int64)
+    busy[is_exchange] = traffic.tile_cycles(is_exchange)
     start = _starts(is_exchange, busy)
     end = start + busy
-    total, peak, fullest = int(end.max(initial=0)), int(live.max()), int(live.max(axis=0).argmax())
     return Measured(
-        target, total, peak, fullest, is_exchange, sent, received, work, busy, start, end, live[1:]
+        target=target,
+        cycles=int(end.max(initial=0)),
+        peak_bytes=int(live.max()),
+        peak_tile=int(live.max(axis=0).argmax()),
+        is_exchange=is_exchange,
+        sent=traffic.bytes[0],
+        received=traffic.bytes[1],
+        worker_cycles=work,
+        tile_cycles=busy,
+        start=start,
+        end=end,
+        live_bytes=live[1:],
+        messages_sent=traffic.messages[0],
+        messages_received=traffic.messages[1],
+        links=traffic.links,
+        link_bytes=traffic.link_bytes,
+        hops=traffic.hops,
     )
 
 
@@ -129,32 +147,13 @@ def _starts(is_exchange: Flags, busy: Ints) -> Ints:
     return start
 
 
-def _distinct_sources(transfers: Table, program: PreparedSchedule) -> Ints:
-    """One transfer of each multicast."""
-    sources = program.memory.address(transfers["src_tile"], transfers["src"], transfers["src_at"])
-    return np.unique(row_keys(sources, transfers["count"]), return_index=True)[1]
-
-
-def _job_cycles(jobs: Table, types: Ints, tile: Tile) -> Ints:
+def _job_cycles(jobs: Table, variants: Sequence[VariantJobs]) -> Ints:
     cycles = np.zeros(len(jobs), np.int64)
     opens_vertex = np.diff(jobs["vertex"], prepend=-1) != 0
-    for rows in equal_rows(jobs["kind"], jobs["op"], types[jobs["src"]], types[jobs["dst"]], jobs["update"]):
-        alike = jobs[rows]
-        job, outputs, partials = alike[0], alike["outputs"], alike["partials"]
-        src, dst = REDUCE_TYPES[types[job["src"]]], REDUCE_TYPES[types[job["dst"]]]
-        costs = ReduceCosts(OPS[job["op"]], src, dst, bool(job["update"]), tile)
-        match Kind(job["kind"]):
-            case Kind.STRIDED:
-                cycles[rows] = costs.strided(outputs, partials, alike["stride"], alike["outer"])
-            case Kind.CONTINUOUS:
-                cycles[rows] = costs.continuous(outputs, partials)
-            case Kind.SINGLE:
-                cycles[rows] = costs.single(partials)
-            case Kind.REGIONS:
-                setup = costs.regions_setup * opens_vertex[rows]
-                cycles[rows] = setup + costs.region(outputs, alike["slices"], partials)
-            case Kind.CAST:
-                cycles[rows] = cast_cycles(src, dst, outputs, tile)
-            case Kind.FILL:
-                cycles[rows] = fill_cycles(dst, outputs, tile)
+    for variant, rows in variants:
+        run, partials, stride, outer, slices, runs = (
+            jobs[name][rows] for name in ("run", "partials", "stride", "outer", "slices", "rows")
+        )
+        each = variant.cycles(run, partials, stride, outer, slices=slices, rows=runs)
+        cycles[rows] = variant.setup * opens_vertex[rows] + each
     return cycles

@@ -2,10 +2,15 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..problem.targets import TargetSpec
 from ..schedules.schedule import JointSchedule, Schedule
 from ..support.errors import CheckError
+from .batches import actions, memory_size
+from .closeness import require_close
 from .probe import probe
+from .program import PreparedSchedule, target_for
 from .timing import Measured, blaming, count, prepare_members
 
 
@@ -28,12 +33,22 @@ def check(schedule: Schedule | JointSchedule, target: TargetSpec | None = None) 
     _require_fit(measured)
     for index, program in enumerate(programs):
         with blaming(schedule, index):
-            probe(program)
-    if target == schedule.target and measured.cycles != schedule.cycles:
+            _require_right(program)
+    if target == target_for(programs[0].schedule, schedule.target) and measured.cycles != schedule.cycles:
         raise CheckError(
             f"the schedule claims {schedule.cycles} cycles, but its steps take {measured.cycles}"
         )
     return Checked(measured.cycles, measured.peak_bytes)
+
+
+def _require_right(program: PreparedSchedule) -> None:
+    with np.errstate(all="ignore"):
+        if program.schedule.problem.composite is None:
+            return probe(program, actions(program))
+        memory_size(program)  # refuses a run that is too large, before its addresses are listed
+        todo = list(actions(program))
+        probe(program, todo)
+        require_close(program, todo)
 
 
 def _require_fit(measured: Measured) -> None:

@@ -7,33 +7,43 @@ from typing import Any
 
 import numpy as np
 
-from ...model.target import Target
+from ...model.target import TARGET_FIELDS, Target
 from ...vertices.dtypes import REDUCE_TYPES, DType
+from ...vertices.operations import Op
+from ...vertices.specs import SCALING
+from ...vertices.table import VertexTable
+from ..problem.composite_ops import Composite
 from ..problem.reduction import Reduction
-from ..steps.tables import OPS, OUTPUT, RANGE, REGION, SLICE, TRANSFER, VERTEX, Compute, Exchange, Kind, Table
+from ..steps.tables import (
+    OPS,
+    OUTPUT,
+    RANGE,
+    REGION,
+    SLICE,
+    TRANSFER,
+    Compute,
+    Exchange,
+    Kind,
+    Table,
+    blank_vertices,
+)
 from ..support.errors import CheckError
 from ..support.files import FilePath, collector_paused, naming, read_json
 from ..support.limits import MAX_FILE_BYTES
 from .columns import Ints, JsonValues
-from .schedule import FORMAT, JOINT_FORMAT, VERSION, JointSchedule, Schedule
-from .writing import BUFFER_COLUMNS, KEYS, SCALING
+from .schedule import FORMAT, JOINT_FORMAT, VERSION, VERSION_1_FIELDS, JointSchedule, Schedule
+from .writing import BUFFER_COLUMNS, KEYS
 
 Buffers = Mapping[str, int]
 
-_OPTIONAL_TARGET_FIELDS = (
-    "clock_hz",
-    "data_path_bits",
-    "interleaved",
-    "strict",
-    "chips",
-    "topology",
-    "link_bytes_per_cycle",
-    "link_cycles",
-    "hop_cycles",
-    "message_cycles",
-)
-_OPTIONAL_COUNTS = {Kind.STRIDED: {"outer": 1, "outer_stride": 0}, Kind.SINGLE: {"outputs": 1}}
-_KINDS = {kind.label: int(kind) for kind in Kind}
+_OPTIONAL_TARGET_FIELDS = ("clock_hz", "data_path_bits", "interleaved", "vertices", "rules_version")
+_LINK_FIELDS = ("topology", "link_bytes_per_cycle", "link_cycles", "hop_cycles")
+_OPTIONAL_COUNTS = {
+    Kind.STRIDED: {"outer": 1, "outer_stride": 0},
+    Kind.SINGLE: {"outputs": 1},
+    Kind.BROADCAST: {"rows": 1},
+}
+_PROBLEM_OPS = (*Op, *Composite)
 _OPS = {op.value: place for place, op in enumerate(OPS)}
 _TYPES = {dtype.value: place for place, dtype in enumerate(REDUCE_TYPES)}
 
@@ -54,15 +64,17 @@ def load_schedule(path: FilePath) -> Schedule | JointSchedule:
 def schedule_from_dict(values: object) -> Schedule | JointSchedule:
     """The single or joint schedule that a file's JSON value describes. Unknown keys are ignored."""
     root = JsonValues([values], lambda _: "the schedule")
-    if _format(root, FORMAT, JOINT_FORMAT) == FORMAT:
-        return _schedule(root, _top(root, "cycles"))
+    name, version = _format(root, FORMAT, JOINT_FORMAT)
+    if name == FORMAT:
+        return _schedule(root, _top(root, "cycles"), version)
     members, _ = _top(root, "schedules").flatten("member")
     schedules = []
     for index in range(len(members.values)):
         member = members.take([index]).named(root.where)
         try:
-            _format(member, FORMAT)
-            schedules.append(_schedule(member, member.key("cycles", 0)))
+            if _format(member, FORMAT)[1] != version:
+                raise ValueError(f"its version is not {version}, that of the joint schedule")
+            schedules.append(_schedule(member, member.key("cycles", 0), version))
         except (ValueError, CheckError) as error:
             raise type(error)(f"member {index}: {error}") from None
     return JointSchedule(int(_top(root, "cycles").ints()[0]), tuple(schedules))
@@ -72,18 +84,18 @@ def _top(root: JsonValues, key: str) -> JsonValues:
     return root.key(key).named(lambda _: key)
 
 
-def _format(root: JsonValues, *formats: str) -> str:
+def _format(root: JsonValues, *formats: str) -> tuple[str, int]:
     name = _top(root, "format")
     if name.values[0] not in formats:
         name.refuse(lambda _: True, " or ".join(map(repr, formats)))
     version = _top(root, "version").ints()[0]
-    if version != VERSION:
-        raise ValueError(f"the schedule has version {version}, and only version {VERSION} can be read")
-    return str(name.values[0])
+    if not 1 <= version <= VERSION:
+        raise ValueError(f"the schedule has version {version}, and only versions 1 to {VERSION} can be read")
+    return str(name.values[0]), int(version)
 
 
-def _schedule(root: JsonValues, cycles: JsonValues) -> Schedule:
-    target, problem = _target(_top(root, "target")), _problem(_top(root, "problem"))
+def _schedule(root: JsonValues, cycles: JsonValues, version: int) -> Schedule:
+    target, problem = _target(_top(root, "target"), version), _problem(_top(root, "problem"))
     types = _buffers(_top(root, "buffers"))
     buffers = {name: place for place, name in enumerate(types)}
     ranges, tiles = _top(root, "input").flatten("tile")[0].flatten("range")
@@ -95,18 +107,21 @@ def _schedule(root: JsonValues, cycles: JsonValues) -> Schedule:
         int(cycles.ints()[0]),
         types,
         _table(RANGE, ranges, buffers, tiles),
-        tuple(_step(steps.take([index]), buffers) for index in range(len(steps.values))),
+        tuple(_step(steps.take([index]), buffers, target.vertex_table) for index in range(len(steps.values))),
         _table(OUTPUT, outputs, buffers),
+        version,
     )
 
 
-def _target(given: JsonValues) -> Target:
+def _target(given: JsonValues, version: int) -> Target:
+    names = VERSION_1_FIELDS if version == 1 else (*TARGET_FIELDS, "vertices", "rules_version")
+    one_chip = given.key("chips", 1).values[0] == 1
+    optional = _OPTIONAL_TARGET_FIELDS + _LINK_FIELDS * one_chip
     fields = {
-        name: (given.key(name, default) if name in _OPTIONAL_TARGET_FIELDS else given.key(name)).values[0]
-        for name, default in Target().to_dict().items()
+        name: given.key(name).values[0] for name in names if name in given.values[0] or name not in optional
     }
     try:
-        return Target(**fields)
+        return Target(strict=fields.pop("strict", False), **fields)
     except (ValueError, OverflowError) as error:
         raise ValueError(f"target: {error}") from None
 
@@ -115,10 +130,15 @@ def _problem(given: JsonValues) -> Reduction:
     fields: dict[str, Any] = {
         key: given.key(key).flatten("item")[0].ints().tolist() for key in ("shape", "axes")
     }
-    fields["op"] = OPS[given.key("op").places("operation", _OPS)[0]]
-    for key in ("dtype", "out_dtype", "partials_type"):
+    names = {op.value: place for place, op in enumerate(_PROBLEM_OPS)}
+    fields["op"] = op = _PROBLEM_OPS[given.key("op").places("operation", names)[0]]
+    if isinstance(op, Composite):
+        given.key("scale", None).typed([type(None)], f"null for {op}")
+        if op.takes_epsilon:
+            fields["epsilon"] = given.key("epsilon").typed([int, float], "a number")[0]
+    for key in ("dtype", "out_dtype", *["partials_type"] * isinstance(op, Op)):
         fields[key] = REDUCE_TYPES[given.key(key).places("type", _TYPES)[0]]
-    scale = _scales(given)[0]
+    scale = _numbers(given, "scale")[0]
     try:
         problem = Reduction(**fields, scale=None if np.isnan(scale) else scale, update=_updates(given)[0])
     except ValueError as error:
@@ -152,35 +172,37 @@ def _table(dtype: np.dtype[np.void], rows: JsonValues, buffers: Buffers, owner: 
     return table
 
 
-def _scales(objects: JsonValues) -> list[float]:
-    scales = objects.key("scale", None)
+def _numbers(objects: JsonValues, key: str) -> list[float]:
+    """An optional key that holds a number, with NaN where it is absent."""
+    numbers = objects.key(key, None)
 
     def bad(value: float | None) -> bool:
         return value is not None and not abs(value) <= sys.float_info.max
 
-    if any(map(bad, scales.typed([int, float, type(None)], "a number or null"))):
-        scales.refuse(bad, "a finite number")
-    return [np.nan if value is None else float(value) for value in scales.values]
+    if any(map(bad, numbers.typed([int, float, type(None)], "a number or null"))):
+        numbers.refuse(bad, "a finite number")
+    return [np.nan if value is None else float(value) for value in numbers.values]
 
 
 def _updates(objects: JsonValues) -> list[bool]:
     return list(map(bool, objects.key("update", None).typed([bool, int, type(None)], "true or false")))
 
 
-def _step(step: JsonValues, buffers: Buffers) -> Exchange | Compute:
+def _step(step: JsonValues, buffers: Buffers, known: VertexTable) -> Exchange | Compute:
     def listed(key: str, noun: str) -> JsonValues:
         return step.key(key).flatten(noun)[0].named(lambda i: f"{step.where(0)}, {noun} {i}")
 
     if step.key("kind").places("kind of step", {"exchange": 0, "compute": 1})[0] == 0:
         return Exchange(_table(TRANSFER, listed("transfers", "transfer"), buffers))
-    return _compute(listed("vertices", "vertex"), buffers)
+    return _compute(listed("vertices", "vertex"), buffers, known)
 
 
-def _compute(given: JsonValues, buffers: Buffers) -> Compute:
-    table = np.zeros(len(given.values), VERTEX)
-    table["kind"] = given.key("vertex").places("vertex", _KINDS)
+def _compute(given: JsonValues, buffers: Buffers, known: VertexTable) -> Compute:
+    table = blank_vertices(len(given.values))
+    table["spec"] = given.key("vertex").places("vertex", {name: row for row, name in enumerate(known.names)})
+    table["kind"] = np.array([spec.kind for spec in known.rows])[table["spec"]]
     table["tile"], table["worker"] = given.key("tile").ints(), given.key("worker").ints()
-    table["scale"], table["update"], table["outer"] = _scales(given), _updates(given), 1
+    table["scale"], table["update"] = _numbers(given, "scale"), _updates(given)
     for kind in map(Kind, np.unique(table["kind"])):
         rows = np.flatnonzero(table["kind"] == kind)
         vertices = given.take(rows.tolist())
@@ -193,6 +215,10 @@ def _compute(given: JsonValues, buffers: Buffers) -> Compute:
                 table[key][rows] = vertices.key(key).ints()
         for key, default in _OPTIONAL_COUNTS.get(kind, {}).items():
             table[key][rows] = vertices.key(key, default).ints()
+        if kind is Kind.BROADCAST:
+            table["constant"][rows] = _numbers(vertices, "constant")
+            rows = rows[np.isnan(table["constant"][rows])]
+            _store(table, ("other", "other_at"), given.take(rows.tolist()).key("other"), buffers, rows)
     _refuse_extras(table, given)
 
     rows = np.flatnonzero(table["kind"] == Kind.REGIONS)
@@ -205,9 +231,12 @@ def _compute(given: JsonValues, buffers: Buffers) -> Compute:
 
 
 def _refuse_extras(table: Table, given: JsonValues) -> None:
-    """The two rules that only a file can break: in arrays, these columns of these kinds mean nothing."""
+    """The rules that only a file can break: in arrays, these columns of these kinds mean nothing."""
     finishes = (table["update"] != 0) | ~np.isnan(table["scale"])
+    both = ~np.isnan(table["constant"])
+    both[both] = ["other" in given.values[row] for row in np.flatnonzero(both).tolist()]
     rules = {
+        "takes other or constant, not both": both,
         "cannot scale or update": finishes & ~np.isin(table["kind"], SCALING),
         "has exactly one output": (table["kind"] == Kind.SINGLE) & (table["outputs"] != 1),
     }

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..steps.tables import OPS, Compute, Exchange, Kind, Table
+from ...vertices.specs import SCALING
+from ..steps.tables import OPS, Compute, Exchange, Kind, Table, spec_indices
 from ..support.files import FilePath, collector_paused, write_atomically
-from .schedule import FORMAT, JOINT_FORMAT, VERSION, JointSchedule, Schedule
+from .schedule import FORMAT, JOINT_FORMAT, VERSION_1_FIELDS, JointSchedule, Schedule
 
 Names = NDArray[np.object_]
 
@@ -21,10 +22,11 @@ KEYS = {
     Kind.REGIONS: ("op", "regions"),
     Kind.CAST: ("src", "dst", "outputs"),
     Kind.FILL: ("op", "dst", "outputs"),
+    Kind.BINARY: ("op", "src", "other", "dst", "outputs"),
+    Kind.UNARY: ("op", "src", "dst", "outputs"),
+    Kind.BROADCAST: ("op", "src", "dst", "outputs"),
 }
-SCALING = (Kind.STRIDED, Kind.CONTINUOUS, Kind.REGIONS)
-"""The kinds that have `scale` and `update`."""
-BUFFER_COLUMNS = ("src", "dst", "buffer")
+BUFFER_COLUMNS = ("src", "other", "dst", "buffer")
 
 
 def save_document(values: dict[str, Any], path: FilePath) -> None:
@@ -36,21 +38,31 @@ def document(schedule: Schedule | JointSchedule) -> dict[str, Any]:
     """The JSON value of a schedule."""
     if isinstance(schedule, JointSchedule):
         members = [document(member) for member in schedule.schedules]
-        head = {"format": JOINT_FORMAT, "version": VERSION, "cycles": int(schedule.cycles)}
+        head = {"format": JOINT_FORMAT, "version": schedule.version, "cycles": int(schedule.cycles)}
         return head | {"schedules": members}
     names = np.array(list(schedule.buffers), dtype=object)
     with collector_paused():
         return {
             "format": FORMAT,
-            "version": VERSION,
-            "target": schedule.target.to_dict(),
+            "version": schedule.version,
+            "target": _target(schedule),
             "problem": schedule.problem.to_dict(),
             "cycles": int(schedule.cycles),
             "buffers": {name: str(dtype) for name, dtype in schedule.buffers.items()},
-            "input": _input(schedule.input, schedule.target.tiles),
-            "steps": [_step(step, names) for step in schedule.steps],
+            "input": _input(schedule.input, schedule.target.total_tiles),
+            "steps": [_step(step, names, schedule.target.vertex_table.names) for step in schedule.steps],
             "output": _rows(schedule.output, names),
         }
+
+
+def _target(schedule: Schedule) -> dict[str, Any]:
+    target = schedule.target
+    values = target.to_dict()
+    if schedule.version > 1:
+        return values
+    if target.chips > 1 or target.message_cycles or target.vertices:
+        raise ValueError("a version 1 schedule cannot be saved with chips, message_cycles or own vertices")
+    return {name: values[name] for name in VERSION_1_FIELDS}
 
 
 def _rows(table: Table, names: Names) -> list[list[Any]]:
@@ -66,11 +78,12 @@ def _input(ranges: Table, count: int) -> list[list[list[int]]]:
     return tiles
 
 
-def _step(step: Exchange | Compute, names: Names) -> dict[str, Any]:
+def _step(step: Exchange | Compute, names: Names, vertex_names: tuple[str, ...]) -> dict[str, Any]:
     if isinstance(step, Exchange):
         return {"kind": "exchange", "transfers": _rows(step.transfers, names)}
     keys = step.vertices.dtype.names or ()
-    vertices = [_vertex(dict(zip(keys, row, strict=True)), names) for row in step.vertices.tolist()]
+    rows = zip(step.vertices.tolist(), spec_indices(step.vertices).tolist(), strict=True)
+    vertices = [_vertex(dict(zip(keys, row, strict=True)), names, vertex_names[spec]) for row, spec in rows]
     slices: list[list[Any]] = [[] for _ in range(len(step.regions))]
     for region, *place in _rows(step.slices, names):
         slices[region].append(place)
@@ -79,9 +92,11 @@ def _step(step: Exchange | Compute, names: Names) -> dict[str, Any]:
     return {"kind": "compute", "vertices": vertices}
 
 
-def _vertex(row: dict[str, Any], names: Names) -> dict[str, Any]:
+def _vertex(row: dict[str, Any], names: Names, name: str) -> dict[str, Any]:
     kind = Kind(row["kind"])
-    vertex = {"tile": row["tile"], "worker": row["worker"], "vertex": kind.label}
+    vertex = {"tile": row["tile"], "worker": row["worker"], "vertex": name}
+    if name != kind.label:
+        vertex["like"] = kind.label  # for other readers; ours takes it from the target
     for key in KEYS[kind]:
         if key in BUFFER_COLUMNS:
             vertex[key] = [names[row[key]], row[f"{key}_at"]]
@@ -91,6 +106,12 @@ def _vertex(row: dict[str, Any], names: Names) -> dict[str, Any]:
             vertex[key] = [] if key == "regions" else row[key]
     if kind is Kind.STRIDED and (row["outer"], row["outer_stride"]) != (1, 0):
         vertex |= {"outer": row["outer"], "outer_stride": row["outer_stride"]}
+    if kind is Kind.BROADCAST:
+        vertex |= {} if row["rows"] == 1 else {"rows": row["rows"]}
+        if math.isnan(row["constant"]):
+            vertex["other"] = [names[row["other"]], row["other_at"]]
+        else:
+            vertex["constant"] = row["constant"]
     if kind in SCALING and not math.isnan(row["scale"]):
         vertex["scale"] = row["scale"]
     if kind in SCALING and row["update"]:

@@ -63,7 +63,7 @@ def test_columns_that_a_vertex_does_not_have_mean_nothing():
     ("changes", "message"),
     [
         ({"format": "tilereduce-plan"}, "format must be 'tilereduce-schedule'"),
-        ({"version": 2}, "version 2"),
+        ({"version": 3}, "version 3"),
         ({"cycles": "many"}, "cycles must be a whole number"),
         ({"target": {}}, "target has no key 'tiles'"),
         ({"target.tiles": 0}, "target: tiles must be"),

@@ -1,0 +1,123 @@
+"""Holds each vertex of a pass to its row in the vertex table: operation, types, counts, alignment."""
+
+from typing import TypeAlias
+
+import numpy as np
+
+from ...model.target import Target
+from ...vertices.dtypes import REDUCE_TYPES
+from ...vertices.operations import Op
+from ...vertices.specs import COLUMN_BYTES, ELEMENTWISE
+from ...vertices.table import VertexTable, VertexVariant
+from ...vertices.tile import WORD_BYTES
+from ..problem.reduction import neutral_scale
+from ..steps.tables import OPS, Kind
+from .arrays import Ints, equal_rows, sums
+from .blame import BlamedRows
+from .jobs import PassJobs, reads_other
+
+VariantJobs: TypeAlias = tuple[VertexVariant, Ints]
+"""A vertex for one operation and pair of types, and the jobs of a pass that it runs."""
+
+
+def check_vertices(rows: BlamedRows, step: PassJobs, types: Ints, target: Target) -> list[VariantJobs]:
+    """Raises `CheckError` for a job that no vertex of `target` can run. `types` are those of the buffers."""
+    jobs = step.jobs
+    _suit_the_problem(rows)
+    mixed = reads_other(jobs) & (types[jobs["other"]] != types[jobs["src"]])
+    rows.forbid(mixed, "its operands differ in type: {src} is {src_type}, {other} is {other_type}")
+    flavour = jobs["spec"], jobs["kind"], jobs["op"], types[jobs["src"]], types[jobs["dst"]]
+    groups = sorted(
+        equal_rows(*flavour, jobs["update"], ~np.isnan(jobs["scale"])), key=lambda alike: alike[0]
+    )
+    variants = [(_variant(rows, int(alike[0]), types, target.vertex_table), alike) for alike in groups]
+
+    def each(name: str) -> Ints:
+        column = np.ones(len(jobs), np.int64)
+        for variant, alike in variants:
+            column[alike] = getattr(variant, name)
+        return column
+
+    _counts(rows, each("max_outputs"), each("max_partials"), each("column"))
+    wide = sums(jobs["vertex"], jobs["outputs"] > 1, len(jobs))[jobs["vertex"]] > 0
+    dst_grain = np.where(wide, each("destination_grain"), each("scalar_destination_grain"))
+    _alignment(rows, step, types, each("source_grain"), dst_grain)
+    return variants
+
+
+def _suit_the_problem(rows: BlamedRows) -> None:
+    """A plain reduction uses its own operation and scale. A composite may use any."""
+    jobs, problem, version = rows.table, rows.schedule.problem, rows.schedule.version
+    kind, op, scale = jobs["kind"], jobs["op"], jobs["scale"]
+    if version == 1:
+        rows.forbid(np.isin(kind, ELEMENTWISE), "a version 1 schedule has no {kind} vertex")
+    if problem.composite:
+        return
+    rows.forbid(np.isin(kind, (Kind.UNARY, Kind.BROADCAST)), "only a composite may use a {kind} vertex")
+    foreign = (kind != Kind.CAST) & (op != OPS.index(problem.op)) & (op != OPS.index(problem.op.later))
+    rows.forbid(foreign, f"the operation is {{op}}, but the problem's is {problem.op}")
+    if version > 1 and problem.op.scales:
+        neutral = neutral_scale(problem.op)
+        allowed = [neutral, neutral if problem.scale is None else problem.scale]
+        wanted = "the problem has none" if problem.scale is None else f"the problem's is {problem.scale}"
+        rows.forbid(~np.isnan(scale) & ~np.isin(scale, allowed), f"the scale is {{scale}}, but {wanted}")
+
+
+def _variant(rows: BlamedRows, row: int, types: Ints, table: VertexTable) -> VertexVariant:
+    """The vertex that runs one job. The table may be another target's, so the row is found by its name."""
+    job = rows.table[row]
+    name = rows.schedule.target.vertex_table.names[job["spec"]]
+    index = table.names.index(name) if name in table.names else None
+    if index is None or not table.rows[index].signatures or table.rows[index].kind != job["kind"]:
+        raise rows.error(row, "the target has no such vertex")
+    spec, op = table.rows[index], OPS[job["op"]]
+    src, dst = REDUCE_TYPES[types[job["src"]]], REDUCE_TYPES[types[job["dst"]]]
+    scales, updates = not np.isnan(job["scale"]), bool(job["update"])
+    if variant := table.variant(index, op, src, dst, scales, updates):
+        return variant
+    if spec.kind is not Kind.CAST and all(op is not known for known, _, _ in spec.signatures):
+        raise rows.error(row, "a {kind} vertex cannot do {op}")
+    if table.variant(index, op, src, dst):
+        subject = "on this target its {op}" if isinstance(op, Op) and op.scales else "{op}"
+        raise rows.error(row, subject + " cannot scale or update")
+    if spec.kind is Kind.FILL:
+        raise rows.error(row, "a {kind} vertex cannot write {dst_type}")
+    if all(src is not known for _, known, _ in spec.signatures):
+        raise rows.error(row, "a {kind} vertex cannot read {src_type}")
+    subject = "it" if spec.kind is Kind.CAST else "{op}"
+    raise rows.error(row, subject + " has no vertex from {src_type} to {dst_type}")
+
+
+def _counts(rows: BlamedRows, max_outputs: Ints, max_partials: Ints, column: Ints) -> None:
+    jobs = rows.table
+    rows.forbid(jobs["partials"] <= 0, "partials must be positive, not {partials}")
+    for name, key, most in [
+        ("partials", "partials", max_partials),
+        ("rows", "rows", max_partials),
+        ("outputs", "run", max_outputs),
+    ]:
+        over, counts_to = jobs[key] > most, most // column if key == "run" else most
+        rows.forbid(over & (counts_to == 0xFFFF), f"{{{key}}} {name} do not fit a 16-bit count")
+        rows.forbid(over, f"{{{key}}} {name} are over its limit of {{most}}", most=most)
+    strided = jobs["kind"] == Kind.STRIDED
+    rows.forbid(strided & (jobs["stride"] <= 0), "stride must be positive, not {stride}")
+    rows.forbid(jobs["outer"] <= 0, "outer must be positive, not {outer}")
+    rows.forbid(jobs["outer_stride"] < 0, "outer_stride cannot be negative: {outer_stride}")
+    rows.forbid((jobs["outer"] > 1) & (jobs["op"] == OPS.index(Op.LOG_ADD)), "log_add has no outer loop")
+    for key in ("outputs", "stride", "outer_stride"):
+        rule = f"{key}, {{{key}}} {{src_type}} elements, is not in whole {COLUMN_BYTES} bytes"
+        rows.forbid(jobs[key] % column != 0, rule)
+
+
+def _alignment(rows: BlamedRows, step: PassJobs, types: Ints, src_grain: Ints, dst_grain: Ints) -> None:
+    jobs, slices, sizes = step.jobs, step.slices, np.array([dtype.size for dtype in REDUCE_TYPES])[types]
+    offset = jobs["src_at"].copy()  # of each job's source, or of one of its sources that is misaligned
+    astray = slices["src_at"] % src_grain[step.slice_job] != 0
+    offset[step.slice_job[astray]] = slices["src_at"][astray]
+    astray = (jobs["kind"] == Kind.BINARY) & (jobs["other_at"] % src_grain != 0)
+    offset[astray] = jobs["other_at"][astray]
+    rule = "the source offset, {offset} {src_type} elements, is not in whole {size} bytes"
+    rows.forbid(offset % src_grain != 0, rule, offset=offset, size=src_grain * sizes[jobs["src"]])
+    split, size = jobs["dst_at"] % dst_grain != 0, dst_grain * sizes[jobs["dst"]]
+    rows.forbid(split & (size == WORD_BYTES), "the destination offset {dst_at} in {dst} is not word-aligned")
+    rows.forbid(split, "the destination offset {dst_at} in {dst} is not in whole {size} bytes", size=size)
