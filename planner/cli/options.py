@@ -6,13 +6,16 @@ import os
 import sys
 from collections.abc import Iterable
 from configparser import ConfigParser
+from contextlib import suppress
 from typing import Any
 
-from ...model.target import Target
+from ...model.target import TARGET_FIELDS, Target
+from ..problem.composite_ops import DEFAULT_EPSILON, Composite
 from ..problem.constraints import Constraints
 from ..problem.reduction import Reduction
 from ..problem.targets import resolve_target
 from ..support.files import naming, read_json
+from .guard import flag
 
 
 def add_problem_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +29,8 @@ def add_problem_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         help="the axes to reduce, such as 1 or 0,-1; all; or '' for none",
     )
-    operations = "add (default), mean, square_add, log_add, mul, max, min, logical_and or logical_or"
+    plain = "add (default), mean, square_add, log_add, mul, max, min, logical_and, logical_or"
+    operations = f"{plain}; or a composite: {', '.join(Composite)}"
     add("--op", "--operation", default="add", help=operations)
     add(
         "--dtype",
@@ -40,6 +44,7 @@ def add_problem_arguments(parser: argparse.ArgumentParser) -> None:
         "--partials-type", metavar="TYPE", help="of intermediate results (default: float for half arithmetic)"
     )
     add("--scale", type=float, metavar="X", help="multiplies the result; for log_add, is added to it")
+    add("--epsilon", type=float, metavar="X", help=f"of layer_norm and rms_norm (default: {DEFAULT_EPSILON})")
     add(
         "--update",
         nargs="?",
@@ -72,11 +77,35 @@ def _truth(text: str) -> bool:
         raise argparse.ArgumentTypeError(f"must be true or false, not {text!r}") from None
 
 
-def add_target_arguments(parser: argparse.ArgumentParser) -> None:
-    """`--target` and `--tiles`."""
-    add = parser.add_argument_group("the target").add_argument
-    add("--target", default="mk2", help="mk1, mk2 (default), bow, or a TOML or JSON file")
-    add("--tiles", "--tiles-per-ipu", type=int, metavar="N", help="instead of the target's number")
+def _whole(text: str) -> int:
+    """A whole number, which may be written 1e6."""
+    with suppress(ValueError):
+        return int(text)
+    with suppress(ValueError):
+        if float(text).is_integer():
+            return int(float(text))
+    raise argparse.ArgumentTypeError(f"must be a whole number, not {text!r}")
+
+
+_VALUES: dict[type, dict[str, Any]] = {
+    int: {"type": _whole, "metavar": "N"},
+    float: {"type": float, "metavar": "X"},
+    bool: {"type": _truth, "metavar": "true|false", "nargs": "?", "const": True},
+    str: {"metavar": "NAME"},
+}
+_OTHER_FLAGS = {"tiles": ["--tiles-per-ipu"], "chips": ["--ipus"]}
+
+
+def add_target_arguments(parser: argparse.ArgumentParser, default: str | None = "mk2") -> None:
+    """`--target`, and a flag for each of its fields. With no `default`, the verb's input names the target."""
+    add = parser.add_argument_group(
+        "the target", "Each flag after --target overrides one field."
+    ).add_argument
+    names = "mk1, mk2, bow, or a TOML or JSON file"
+    add("--target", default=default, help=f"{names} (default: {default or 'the one in the file'})")
+    for name, field in TARGET_FIELDS.items():
+        flags = flag(name), *_OTHER_FLAGS.get(name, ())
+        add(*flags, help=field.meaning, **_VALUES[field.type])
 
 
 def add_constraint_arguments(parser: argparse.ArgumentParser) -> None:
@@ -103,9 +132,14 @@ def add_constraint_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def target_overrides(args: argparse.Namespace) -> dict[str, Any]:
+    """The fields of the target that flags were given for."""
+    return {name: value for name in TARGET_FIELDS if (value := getattr(args, name)) is not None}
+
+
 def target_from(args: argparse.Namespace) -> Target:
     """The target that the flags name."""
-    return resolve_target(args.target, tiles=args.tiles)
+    return resolve_target(args.target, **target_overrides(args))
 
 
 def constraints_from(args: argparse.Namespace) -> Constraints:
@@ -136,10 +170,9 @@ def problem_from(args: argparse.Namespace) -> dict[str, Any]:
     from ..layout.problem import Linear
 
     types = args.dtype, args.out_dtype, args.partials_type
-    reduction, layout = (
-        Reduction(" ".join(args.shape), " ".join(args.axes), args.op, *types, args.scale, args.update),
-        args.layout,
-    )
+    finish = args.scale, args.update, args.epsilon
+    reduction = Reduction(" ".join(args.shape), " ".join(args.axes), args.op, *types, *finish)
+    layout = args.layout
     if args.grain_size is not None or args.min_elements_per_tile is not None:
         if layout.strip().lower() != "linear":
             raise ValueError(

@@ -99,7 +99,7 @@ def test_malformed_files(tmp_path, reader, data, message):
 )
 def test_targets_from_files(tmp_path, name, text):
     write_atomically(tmp_path / name, text)
-    expected = Target(tiles=64, workers=4, bytes_per_tile=262144, clock_hz=1.6e9)
+    expected = Target.preset("mk1", tiles=64, workers=4)
     for spec in tmp_path / name, str(tmp_path / name):
         assert resolve_target(spec, workers=4, tiles=None) == expected
 
