@@ -6,7 +6,6 @@ from ..support.errors import NoPlanError
 from ..support.files import write_atomically
 from .guard import OutputFile
 from .options import add_problem_arguments, print_json, problem_from, warn
-from .outputs import require_outputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +21,6 @@ def run(args: argparse.Namespace) -> None:
     from ..api.planning import compare
     from ..api.results import Plan
 
-    require_outputs(args)
     plans = compare(**problem_from(args))
     found = [plan for plan in plans if isinstance(plan, Plan)]
     if args.report and found:

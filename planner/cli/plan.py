@@ -5,7 +5,7 @@ import argparse
 from ..support.files import write_atomically
 from .guard import OutputFile
 from .options import add_problem_arguments, problem_from
-from .outputs import add_output_arguments, require_outputs, show
+from .outputs import add_output_arguments, show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +23,6 @@ def run(args: argparse.Namespace) -> None:
     from ..api.planning import compare, plan
 
     problem = problem_from(args)
-    require_outputs(args)
     found = plan(**problem, strategy=args.strategy)
     if args.report:
         from ..reports.html import report_page

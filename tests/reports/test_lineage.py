@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tilereduce.planner import STRATEGIES, Reduction, Schedule, Target, plan
+from support import shared
+from tilereduce.planner import STRATEGIES, Reduction, Schedule, Target, load_schedule, plan
 from tilereduce.planner.analysis import lineage
 from tilereduce.planner.analysis.lineage import trace_output
 from tilereduce.planner.reports.trees import tree_html
@@ -21,7 +22,7 @@ def holders(schedule):
     for tile, lo, hi in schedule.input.tolist():
         tiles[lo:hi] = tile
     last = range(-len(problem.axes), 0)
-    return np.moveaxis(tiles.reshape(problem.shape), problem.axes, last).reshape(problem.outputs, -1)
+    return np.moveaxis(tiles.reshape(problem.shape), problem.axes, last).reshape(-1, problem.depth)
 
 
 def assert_true_to(schedule, tree):
@@ -33,7 +34,9 @@ def assert_true_to(schedule, tree):
     exchanges = [step.transfers for step in schedule.steps if isinstance(step, Exchange)]
     for before, level in zip(tree.levels, tree.levels[1:], strict=False):
         links = zip(before.tiles[level.sources].tolist(), level.tiles[level.targets].tolist(), strict=True)
-        assert set(links) <= set(exchanges[level.stage - 1][["src_tile", "dst_tile"]].tolist())
+        assert {(a, b) for a, b in links if a != b} <= set(
+            exchanges[level.stage - 1][["src_tile", "dst_tile"]].tolist()
+        )
         assert set(level.sources) == set(range(len(before.tiles)))
         assert level.inputs.sum() == schedule.problem.depth
     ends = {tile for tile, _, _, lo, hi in schedule.output.tolist() if lo <= tree.output < hi}
@@ -99,6 +102,27 @@ def test_outer_loops_and_regions_are_followed():
     )
     first, last = trace_output(schedule, 1).levels
     assert (first.inputs.tolist(), last.values.tolist(), last.inputs.tolist()) == ([4, 1], [2], [5])
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["binary", "binary_fold", "even", "fold", "halo", "no_self_send", "phases", "pipelined", "two_chip_sum"],
+)
+def test_schedules_of_every_technique_are_followed(name):
+    (path,) = shared("cases/schedules").glob(f"{name}.json*")
+    schedule = load_schedule(path)
+    for output in {0, schedule.problem.outputs // 2, schedule.problem.outputs - 1}:
+        assert_true_to(schedule, trace_output(schedule, output))
+
+
+@pytest.mark.parametrize("name", ["softmax", "layer_norm"])
+def test_an_output_of_a_composite_comes_from_its_whole_row_once(name):
+    schedule = load_schedule(shared(f"cases/schedules/{name}.json"))
+    rows = holders(schedule)
+    for output in range(0, schedule.problem.outputs, 5):
+        first = trace_output(schedule, output).levels[0]
+        tiles, counts = np.unique(rows[output // schedule.problem.depth], return_counts=True)
+        assert (first.tiles.tolist(), first.values.tolist()) == (tiles.tolist(), counts.tolist())
 
 
 def test_a_schedule_over_the_limit_is_not_built(plans, monkeypatch):
