@@ -10,20 +10,20 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ...model.target import Target
-from ...vertices.casts import cast_cycles
-from ...vertices.counting import Count
-from ...vertices.dtypes import REDUCE_TYPES, DType
-from ...vertices.fills import fill_cycles
-from ...vertices.operations import TYPE_PAIRS, Op
-from ...vertices.tile import Tile
-from ..kernels.lower_bounds import floors
-from ..kernels.specs import reduce_costs
-from ..layout.problem import Problem
-from ..layout.ranges import Ranges
-from ..problem.reduction import Reduction
-from ..support.intervals import clusters
-from ..support.tables import total
+from ....model.target import Target
+from ....vertices.casts import cast_cycles
+from ....vertices.counting import Count
+from ....vertices.dtypes import REDUCE_TYPES, DType
+from ....vertices.fills import fill_cycles
+from ....vertices.operations import TYPE_PAIRS, Op
+from ....vertices.tile import Tile
+from ...kernels.lower_bounds import floors
+from ...kernels.specs import reduce_costs
+from ...layout.problem import Problem
+from ...layout.ranges import Ranges
+from ...problem.reduction import Reduction
+from ...support.intervals import clusters
+from ...support.tables import total
 
 Reals = NDArray[np.float64]
 
