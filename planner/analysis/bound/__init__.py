@@ -16,14 +16,14 @@ from ....vertices.counting import Count
 from ....vertices.dtypes import REDUCE_TYPES, DType
 from ....vertices.fills import fill_cycles
 from ....vertices.operations import TYPE_PAIRS, Op
-from ....vertices.tile import Tile
-from ...kernels.lower_bounds import floors
-from ...kernels.specs import reduce_costs
+from ....vertices.specs import Kind
+from ....vertices.table import VertexTable
 from ...layout.problem import Problem
 from ...layout.ranges import Ranges
 from ...problem.reduction import Reduction
 from ...support.intervals import clusters
 from ...support.tables import total
+from .prices import operands, price_of
 
 Reals = NDArray[np.float64]
 
@@ -58,13 +58,15 @@ class _Spread:
 def lower_bound_of(problem: Problem) -> int:
     """Cycles that no schedule with the problem's target and layouts can beat, whatever the constraints."""
     reduction, target = problem.reduction, problem.target
-    if not reduction.elements:
+    if reduction.composite:
+        return 0
+    if not reduction.elements or (reduction.scale == 0 and reduction.op.accumulates):
         if reduction.update or not reduction.outputs:
             return 0
         quickest = min(fill_cycles(dtype, n, target.tile) for dtype in REDUCE_TYPES for n in range(1, 9))
         return int(target.launch_cycles + target.workers * quickest)
     types = _types(reduction)
-    rates, spread = _rates(reduction.op, types, target.tile), _spread(problem)
+    rates, spread = _rates(reduction.op, types, target.vertex_table), _spread(problem)
     per_value = min(dtype.size for dtype in types) / target.exchange_bytes_per_cycle
     moving = _moving(problem, spread) * per_value
     syncs = target.sync_cycles * np.arange(_EXCHANGES + 2.0)
@@ -80,7 +82,7 @@ def lower_bound_of(problem: Problem) -> int:
     raw = np.zeros_like(moving)
     if spread:  # with one phase of merging, the input itself has to come together
         strays = reduction.outputs * (reduction.depth - spread.stack)
-        raw[:] = strays / min(target.tiles, reduction.outputs, spread.tiles) * per_value
+        raw[:] = strays / min(target.total_tiles, reduction.outputs, spread.tiles) * per_value
     cycles = syncs + np.minimum(once + np.maximum(moving, raw), often + moving)
     return math.ceil(float(cycles.min()) * (1 - 1e-12))
 
@@ -92,20 +94,21 @@ def _types(reduction: Reduction) -> tuple[DType, ...]:
 
 
 @cache
-def _rates(op: Op, types: tuple[DType, ...], tile: Tile) -> _Rates:
-    lines = []
+def _rates(op: Op, types: tuple[DType, ...], table: VertexTable) -> _Rates:
+    lines = [_Rates(1e9, 1e9, 1e9, 1e9, 1e9)]
     for one in {op, op.later}:
         for src, dst in (pair for pair in TYPE_PAIRS[one] if pair[0] in types):
-            lines += [
-                _Rates(f.first, f.base, f.each, f.rate, f.rate * f.width)
-                for f in floors(reduce_costs(one, src, dst, False, tile))
-            ]
-            if op.scales:  # an update merges one more row without reading it as one; `single` has no update
-                updates = [f for f in floors(reduce_costs(one, src, dst, True, tile)) if f.base]
-                lines += [
-                    _Rates(f.first - f.rate * f.width, f.base, f.each - f.rate, f.rate, f.rate * f.width)
-                    for f in updates
-                ]
+            for update in (False, True):
+                for variant in table.variants(None, one, src, dst, update=update):
+                    price = price_of(variant)
+                    column = price.per_column - update * price.per_row
+                    if variant.kind is Kind.BINARY:
+                        lines.append(_Rates(price.base, price.base, 0, column / price.lanes, column))
+                    elif operands(variant) > 1 or update:
+                        rate = price.per_row / price.lanes
+                        lines.append(
+                            _Rates(price.base + column, price.base, column / price.lanes, rate, price.per_row)
+                        )
     each = max(0, min(line.each for line in lines))
     base = min(line.base + line.each - each for line in lines)
     first, rate, row = (min(getattr(line, name) for line in lines) for name in ("first", "rate", "row"))
@@ -115,7 +118,7 @@ def _rates(op: Op, types: tuple[DType, ...], tile: Tile) -> _Rates:
 def _spread(problem: Problem) -> _Spread | None:
     if problem.layout is None:
         return None
-    boxes, tiles, wanted = problem.layout.rotated, problem.target.tiles, problem.wanted
+    boxes, tiles, wanted = problem.layout.rotated, problem.target.total_tiles, problem.wanted
     held = boxes.outputs.united()
     member, lo, _ = clusters(*boxes.outputs.keyed())
     stack = min(problem.reduction.depth, int(total(member, boxes.depth, len(lo)).max()))
@@ -159,7 +162,7 @@ def _moving(problem: Problem, spread: _Spread | None) -> Reals:
     if spread is None or spread.pairs == outputs:
         return moving
     lo, hi = _cells(outputs, spread.pairs)
-    step = np.maximum(lo[:, None] - hi, 0) / np.minimum(problem.target.tiles, hi)
+    step = np.maximum(lo[:, None] - hi, 0) / np.minimum(problem.target.total_tiles, hi)
     reach = np.where(hi == spread.pairs, 0, np.inf)
     for count in range(_EXCHANGES + 1):
         moving[count] = reach[0]
@@ -184,7 +187,7 @@ def _merging(problem: Problem, spread: _Spread | None, rates: _Rates) -> tuple[R
     reduction, target = problem.reduction, problem.target
     elements, outputs = reduction.elements, reduction.outputs
     lo, hi = _cells(outputs, elements)
-    step = _phase(target, rates, np.maximum(lo[:, None] - hi, 1), hi, target.tiles)
+    step = _phase(target, rates, np.maximum(lo[:, None] - hi, 1), hi, target.total_tiles)
     step[lo[:, None] < lo] = np.inf
     first = step[-1]
     if spread:
@@ -193,7 +196,7 @@ def _merging(problem: Problem, spread: _Spread | None, rates: _Rates) -> tuple[R
         first[(hi < spread.pairs) | (spread.pairs == elements)] = np.inf
 
     writing = target.launch_cycles + target.workers * rates.base
-    throughput = (rates.each * outputs + rates.rate * (elements - outputs)) / target.tiles
+    throughput = (rates.each * outputs + rates.rate * (elements - outputs)) / target.total_tiles
     once, often = (
         np.full(_EXCHANGES + 2, max(step[-1, 0], writing + throughput)),
         np.full(_EXCHANGES + 2, np.inf),
@@ -220,7 +223,7 @@ def _chains(target: Target, rates: _Rates, depth: int) -> Reals:
 def _alone(problem: Problem, spread: _Spread | None, rates: _Rates) -> float:
     """The time of the fullest tile when nothing is exchanged, so that it finishes whole outputs."""
     reduction, target = problem.reduction, problem.target
-    outputs = spread.outputs if spread else -(-reduction.outputs // target.tiles)
+    outputs = spread.outputs if spread else -(-reduction.outputs // target.total_tiles)
     merges, opening = outputs * (reduction.depth - 1), target.launch_cycles + target.workers * rates.first
     busiest = -(-outputs // target.workers)
     one_pass = max(rates.first, rates.base + rates.each * busiest) + rates.rate * busiest * (
@@ -245,4 +248,4 @@ def _converting(reduction: Reduction, target: Target, rates: _Rates) -> float:
             for src in _types(reduction)
         ]
         base, each = min(base, *(c[0] - 1 for c in casts)), min(each, *((c[1] - c[0]) / 1024 for c in casts))
-    return target.launch_cycles + target.workers * base + each * reduction.outputs / target.tiles
+    return target.launch_cycles + target.workers * base + each * reduction.outputs / target.total_tiles
