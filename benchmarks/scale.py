@@ -9,9 +9,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from cases import poplibs
 
-from tilereduce.planner import Reduction, check, plan
+from tilereduce.planner import Reduction, check, plan, read_suite
 
 
 def shuffled(elements: int, ranges: int = 100_000, tiles: int = 1472) -> list:
@@ -32,7 +31,7 @@ def planning(shape: str, axes: str, op: str, dtype: str, layout: str) -> float:
 
 def slowest_replay() -> float:
     times = []
-    for case in poplibs():
+    for case in read_suite().only("poplibs").problems:
         best, start = plan(case.reduction, case.target), time.perf_counter()
         check(best.schedule())
         times.append(time.perf_counter() - start)
