@@ -30,7 +30,7 @@ def read_workload(
     ):
         if find_spec("onnx") is None:
             raise ImportError("reading a model needs the onnx package: pip install 'tilereduce[onnx]'")
-        from .onnx_models import read_model
+        from .models.reading import read_model
 
         return read_model(source, dims or {}, dtype, training)
     if dims or training:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from .elementwise import Step
+from ..elementwise import Step
 
 Shape: TypeAlias = tuple[int, ...]
 View: TypeAlias = tuple[Shape, Iterable[int]]

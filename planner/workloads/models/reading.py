@@ -9,16 +9,16 @@ import onnx
 import onnx.inliner
 from onnx import ModelProto, NodeProto, TensorProto
 
-from ...vertices.counting import whole
-from ...vertices.dtypes import DType
-from ...vertices.names import unknown
-from ..problem.reduction import Reduction
-from ..support.files import FilePath, naming
-from ..support.limits import MAX_ELEMENTS, require_within
-from ..support.overwrites import note_input
-from .items import Item, Workload, model_type
-from .onnx_operators import Node, Operator, find_operator
-from .onnx_shapes import STANDARD_DOMAINS, Scope, attributes, drop_weights, graphs_in, walk
+from ....vertices.counting import whole
+from ....vertices.dtypes import DType
+from ....vertices.names import unknown
+from ...problem.reduction import Reduction
+from ...support.files import FilePath, naming
+from ...support.limits import MAX_ELEMENTS, require_within
+from ...support.overwrites import note_input
+from ..items import Item, Workload, model_type
+from .operators import Node, Operator, find_operator
+from .shapes import STANDARD_DOMAINS, Scope, attributes, drop_weights, graphs_in, walk
 
 _MAX_MODEL_BYTES = 1 << 31  # protobuf's own limit
 _TYPES = {
