@@ -4,14 +4,18 @@ import errno
 import gc
 import gzip
 import json
+import math
 import os
 import shutil
 import tomllib
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn, TypeAlias
+
+from charset_normalizer import from_bytes
 
 from .errors import NoPlanError
 from .limits import MAX_SMALL_FILE_BYTES
@@ -118,7 +122,7 @@ def collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _read_bytes(path: FilePath, limit: int) -> bytes:
+def _unzipped(path: FilePath, limit: int) -> bytes:
     too_large = ValueError(f"the file is over the limit of {limit:,} bytes")
     with open(path, "rb") as file:
         if os.fstat(file.fileno()).st_size > limit:
@@ -133,29 +137,47 @@ def _read_bytes(path: FilePath, limit: int) -> bytes:
     return data
 
 
-def read_text(path: FilePath, limit: int = MAX_SMALL_FILE_BYTES) -> str:
-    """The text of a UTF-8, UTF-16 or UTF-32 file, gzipped or not, of at most `limit` bytes once unzipped."""
+def read_bytes(path: FilePath, limit: int = MAX_SMALL_FILE_BYTES) -> bytes:
+    """The content of a file, gzipped or not, of at most `limit` bytes once unzipped."""
     note_input(_name(path))
     with naming(path):
-        data = _read_bytes(path, limit)
-        try:
-            return data.decode(json.detect_encoding(data))
-        except UnicodeDecodeError as error:
-            raise ValueError(f"not UTF-8 or UTF-16 text (at byte {error.start})") from None
+        return _unzipped(path, limit)
+
+
+def read_text(path: FilePath, limit: int = MAX_SMALL_FILE_BYTES) -> str:
+    """The text of such a file, in UTF-8, UTF-16, UTF-32 or Windows-1252."""
+    data = read_bytes(path, limit)
+    # Our files have too little prose to guess from: left to itself, the library takes "März" for Chinese.
+    # So it gets two candidates and next to no sample, and Unicode wins whenever it decodes.
+    candidates = [json.detect_encoding(data).removesuffix("-sig"), "cp1252"]
+    text = from_bytes(
+        data, 1, 1, threshold=math.inf, cp_isolation=candidates, preemptive_behaviour=False
+    ).best()
+    if text is None:
+        raise ValueError(f"{_name(path)}: not UTF-8, UTF-16 or Windows-1252 text")
+    return str(text)
 
 
 def _refuse_constant(name: str) -> NoReturn:
     raise ValueError(f"not valid JSON: {name} is not a number")
 
 
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(values := dict(pairs)) < len(pairs):
+        (key, _), *_ = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key {shown(key)} stands twice in one object, and one would be lost")
+    return values
+
+
 def read_json(path: FilePath, limit: int = MAX_SMALL_FILE_BYTES) -> Any:
     """The value in a JSON file."""
     text = read_text(path, limit)
+    hook = _without_repeats if limit <= MAX_SMALL_FILE_BYTES else None  # too slow for a large schedule
     with naming(path), collector_paused():
         if not text or text.isspace():
             raise ValueError("the file is empty")
         try:
-            return json.loads(text, parse_constant=_refuse_constant)
+            return json.loads(text, parse_constant=_refuse_constant, object_pairs_hook=hook)
         except json.JSONDecodeError as error:
             raise ValueError(f"not valid JSON: {error}") from None
 
