@@ -1,10 +1,10 @@
 """What `plan` and `score` do with a plan: the files they can write, and what they print."""
 
 import argparse
+import json
 from typing import TYPE_CHECKING
 
-from ..support.files import require_writable
-from ..support.overwrites import claim_output
+from ..support.files import write_atomically
 from .guard import OutputFile
 from .options import print_json, warn
 
@@ -25,15 +25,18 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> "argparse._Argument
         help="every transfer and vertex, which `check` reads; may end in .gz",
     )
     group.add_argument("--trace", metavar="FILE", type=OutputFile, help="a timeline that opens in Perfetto")
+    group.add_argument(
+        "--save-layout",
+        metavar="FILE",
+        type=OutputFile,
+        help="where the result ends, as a mapping for the next plan's --layout",
+    )
+    parser.add_argument(
+        "--explain",
+        action="store_true",
+        help="say what each stage does, why the plan won, and what would help most",
+    )
     return group
-
-
-def require_outputs(args: argparse.Namespace) -> None:
-    """Fails before the search, not after it, if a file that was asked for cannot be written."""
-    for flag in ("save", "schedule", "trace", "report"):
-        if (path := getattr(args, flag, None)) is not None:
-            require_writable(path)
-            claim_output(f"--{flag}", path)
 
 
 def show(plan: "Plan", args: argparse.Namespace) -> None:
@@ -42,12 +45,14 @@ def show(plan: "Plan", args: argparse.Namespace) -> None:
         plan.save(args.save)
     if args.schedule:
         plan.schedule().save(args.schedule)
+    if args.save_layout:
+        write_atomically(args.save_layout, json.dumps(plan.next_layout) + "\n")
     if args.trace:
         from ..reports.trace import save_trace
 
         save_trace(plan, args.trace)
     if args.json:
-        print_json(plan.to_dict())
+        print_json(plan.to_dict(args.explain))
     else:
-        print(plan)
+        print(plan, *([plan.explain()] if args.explain else []), sep="\n\n")
     warn(plan.warnings)
