@@ -4,6 +4,7 @@ BIN := $(VENV)/bin
 # A strict editable install links file by file, so a new file in any of these folders calls for a new one.
 FOLDERS := $(shell find vertices exchange model planner -type d -not -name __pycache__)
 INSTALL := $(BIN)/pip install --quiet --config-settings editable_mode=strict --editable
+RIVALS := ring halving_doubling all_pairs
 
 .PHONY: demo test lint bench clean
 
@@ -20,7 +21,10 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy --strict
 
 bench: $(VENV)/.installed-dev
-	$(BIN)/tilereduce bench
+	mkdir -p benchmarks/out
+	$(BIN)/tilereduce bench --planner popops $(foreach rival,$(RIVALS),--planner examples/rivals/textbook.py:$(rival)) \
+		--json --csv benchmarks/out/suite.csv --report benchmarks/out/suite.html > benchmarks/out/suite.json
+	$(BIN)/python benchmarks/figures.py scores speed strategies
 
 clean:
 	rm -rf $(VENV) build benchmarks/out
