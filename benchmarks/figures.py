@@ -23,7 +23,7 @@ from pathlib import Path
 
 from tilereduce.planner import BenchProblem, Reduction, compare, plan, read_suite
 from tilereduce.planner.workloads.bench.scores import ratio
-from tilereduce.planner.workloads.elementwise import Step, elementwise_cycles
+from tilereduce.planner.workloads.elementwise import ElementwiseStep, elementwise_cycles
 
 ADDED_FAMILIES = ("chips", "composites")  # the rest are plain reductions on one chip
 ASSUMPTIONS = [(190, 11), (126, 11), (264, 11), (190, 290)]  # sync_cycles, launch_cycles
@@ -126,7 +126,9 @@ def in_turn(problem: BenchProblem) -> tuple[int, int | None]:
         reduction = Reduction(composite.shape, composite.axes, op, composite.dtype)
         out_layout = problem.out_layout if op == ops[-1] and not composite.keeps_shape else "consumers"
         cycles += plan(reduction, problem.target, problem.layout, out_layout).cycles
-    estimate = elementwise_cycles([Step(*step.split(":")) for step in steps], reduction, problem.target)
+    estimate = elementwise_cycles(
+        [ElementwiseStep(*step.split(":")) for step in steps], reduction, problem.target
+    )
     return cycles, None if estimate is None else cycles + estimate
 
 

@@ -5,20 +5,21 @@ import sys
 from pathlib import Path
 
 from .guard import OutputFile
-from .options import add_target_arguments, target_from
-from .workload_options import add_workload_arguments, planning, show, workload_from
+from .options import add_target_arguments, target_overrides, warn
+from .workload_options import add_workload_arguments, planning, show, sizes_from, workload_from
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Adds the verb's arguments."""
     parser.add_argument(
-        "file", metavar="FILE", help="an ONNX model, or a list of problems in CSV, JSON or TOML"
+        "file", metavar="FILE", help="an ONNX model, or a list of problems in CSV, Excel, JSON or TOML"
     )
-    add_target_arguments(parser)
+    add_target_arguments(parser, default=None)
     add_workload_arguments(parser)
     parser.add_argument(
         "--schedule", metavar="FILE", type=OutputFile, help="with --joint, save the joint schedule"
     )
+    parser.add_argument("--save-plans", metavar="DIR", help="save each row's plan there, for `score`")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -27,11 +28,17 @@ def run(args: argparse.Namespace) -> int:
     from ..workloads.tables import printable
     from ..workloads.tasks import BAD_INPUT
 
-    target, workload = target_from(args), workload_from(args)
+    target = {"target": args.target, **target_overrides(args)}
+    workload = workload_from(args, sizes_from(args))
     with planning(args) as keywords:
-        batch = plan_batch(workload, target=target, tiles=args.tiles, schedule=args.schedule, **keywords)
+        batch = plan_batch(workload, **target, schedule=args.schedule, save_plans=args.save_plans, **keywords)
         show(args, batch, [row.to_record() for row in batch.rows], f"Reductions of {Path(args.file).name}")
     failed = batch.unplanned
+    if workload.is_model and len(failed) == len(batch.rows):
+        cause = f"{failed[0].name}: {failed[0].error}" if failed else "no reductions were found"
+        warn([printable(f"NOTHING in {args.file} could be planned; {cause}")])
+    elif args.json and (left_out := batch.nodes_left_out):
+        warn([f"{left_out:,} of the model's nodes could not be planned; their rows give the reasons"])
     if workload.is_model or not failed:
         return 0
     more = f" (and {len(failed) - 1:,} more without a plan)" * (len(failed) > 1)

@@ -4,22 +4,21 @@ import argparse
 import re
 import sys
 from collections.abc import Iterable
-from itertools import accumulate, chain, repeat, takewhile
+from itertools import accumulate, chain, islice, repeat, takewhile
 from operator import mul
 from pathlib import Path
 
+from ...model.target import TARGET_FIELDS
 from ..support.files import write_atomically
 from .guard import OutputFile, flag
-from .workload_options import add_workload_arguments, planning, show, workload_from
+from .workload_options import add_workload_arguments, planning, show, sizes_from, workload_from
 
 _FIELDS = {
     "target": "mk1, mk2, bow, or TOML or JSON files (default: mk2)",
-    "tiles": "numbers of tiles",
-    "exchange_bytes_per_cycle": "exchange rates",
-    "sync_cycles": "costs of a sync",
-    "data_path_bits": "widths of the data path",
+    **{name: field.meaning for name, field in TARGET_FIELDS.items()},
 }
-_HAVE_COMMAS = ("shape", "axes", "layout", "use_tiles", "pins")
+_OTHER_FLAGS = {"tiles": ["--tiles-per-ipu"], "chips": ["--ipus"]}
+_HAVE_COMMAS = ("shape", "axes", "input_shape", "tensor_shape", "layout", "out_layout", "use_tiles", "pins")
 _RANGE = re.compile(r"([0-9]{1,18}):([0-9]{1,18})(?::([x*]?)([0-9]{1,18}))?")
 
 
@@ -30,11 +29,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     group = parser.add_argument_group(
         "what varies",
-        "VALUES are a list (64,256,1472), a range (0:400:50) or a range of multiples (16:1024:x2).",
+        "VALUES are a list (64,256,1472), a range (0:400:50) or a range of multiples (16:1024:x2). "
+        "--dim takes them too, and --input-shape and --tensor-shape vary if they are repeated.",
     )
     group.add_argument("--shape", action="append", default=[], help="a shape, such as 4,3136,8; repeat it")
     for name, text in _FIELDS.items():
-        group.add_argument(flag(name), action="append", default=[], metavar="VALUES", help=text)
+        flags = flag(name), *_OTHER_FLAGS.get(name, ())
+        group.add_argument(*flags, action="append", default=[], metavar="VALUES", help=text)
     group.add_argument(
         "--vary",
         action="append",
@@ -85,11 +86,16 @@ def run(args: argparse.Namespace) -> int:
     from ..workloads.sweeps import plan_sweep
     from ..workloads.tasks import BAD_INPUT
 
-    vary = _varied(args)
-    if args.file is None and (args.dim or args.training):
-        raise ValueError("--dim and --training are for ONNX models, and no file is named")
+    vary, sizes = _varied(args), {}
+    for (kind, name), texts in sizes_from(args).items():
+        values = chain.from_iterable(_values(kind, text) for text in texts)
+        sizes[kind, name] = list(islice(values, 2))
+        if len(sizes[kind, name]) > 1:
+            vary[f"{kind}:{name}"] = chain(sizes[kind, name], values)
+    if args.file is None and (sizes or args.training or args.whole):
+        raise ValueError("sizes by name, --training and --whole are for ONNX models, and no file is named")
     file_format = None if args.plot is None else plot_format(args.plot)
-    workload = None if args.file is None else workload_from(args)
+    workload = None if args.file is None else workload_from(args, sizes)
     with planning(args) as keywords:
         sweep = plan_sweep(vary, workload, **keywords)
         if file_format is not None:

@@ -20,23 +20,35 @@ if TYPE_CHECKING:
 
 _SETTINGS = {
     "axes": "the axes to reduce, such as 1, 0,2 or all",
-    "op": "the operation (default: add)",
+    "op": "the operation (default: add), or a composite such as softmax",
     "dtype": "the input's type (default: float); in a model, it replaces every floating-point type",
     "out_dtype": "the result's type (default: the input's)",
     "partials_type": "the type of intermediate results",
     "scale": "a factor on the result",
+    "epsilon": "of layer_norm and rms_norm",
+    "grain_size": "of the linear layout",
+    "min_elements_per_tile": "of the linear layout",
     "layout": "where the input starts (default: linear)",
-    "out_layout": "where the result ends (default: free)",
-    "strategy": "how to choose the stages (default: best)",
+    "out_layout": "where the result ends (default: free, or input for a softmax or a norm)",
+    "strategy": "a name (default: best), module:function or file.py:function",
     "time_limit": "seconds of search for each problem",
+}
+_SIZES = {
+    "dim": ("NAME=SIZE", "bind a symbolic size"),
+    "input_shape": ("NAME=SHAPE", "change an input's shape, even a fixed one"),
+    "tensor_shape": ("NAME=SHAPE", "give a tensor's shape, where it depends on the data"),
 }
 
 
 def add_workload_arguments(parser: argparse.ArgumentParser) -> None:
     """Adds the flags for models, for rows without a value of their own, for running, and for output."""
     group = parser.add_argument_group("ONNX models")
+    for name, (metavar, text) in _SIZES.items():
+        group.add_argument(
+            flag(name), action="append", default=[], metavar=metavar, help=f"{text}; repeat it"
+        )
     group.add_argument(
-        "--dim", action="append", default=[], metavar="NAME=SIZE", help="bind a symbolic size; repeat it"
+        "--whole", action="store_true", help="plan each softmax and normalisation as one operation"
     )
     group.add_argument(
         "--training", action="store_true", help="let BatchNormalization compute its statistics"
@@ -59,23 +71,44 @@ def add_workload_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def workload_from(args: argparse.Namespace) -> "Workload":
-    """The model or the list that was named."""
+def sizes_from(args: argparse.Namespace) -> dict[tuple[str, str], list[str]]:
+    """The texts that the flags give for a model's sizes, by kind and name."""
+    sizes: dict[tuple[str, str], list[str]] = {}
+    for kind in _SIZES:
+        for binding in (part for text in getattr(args, kind) for part in re.split(r",(?=[^,]*=)", text)):
+            name, _, value = (part.strip() for part in binding.rpartition("="))
+            if not (name and value):
+                example = "whole number, such as batch=8" if kind == "dim" else "shape, such as x=8,3,224,224"
+                raise ValueError(f"{flag(kind)} takes a name and a {example}, not {binding!r}")
+            sizes.setdefault((kind, name), []).append(value)
+    return sizes
+
+
+def workload_from(args: argparse.Namespace, sizes: Mapping[tuple[str, str], Sequence[object]]) -> "Workload":
+    """The model or the list that was named, with the last value of each size."""
     from ..workloads.reading import read_workload
 
-    dims = {}
-    for binding in (part for text in args.dim for part in text.split(",")):
-        if not (match := re.fullmatch(r"\s*(.+?)\s*=\s*([0-9]{1,30})\s*", binding)):
-            raise ValueError(f"--dim takes a name and a whole number, such as batch=8, not {binding!r}")
-        dims[match[1]] = int(match[2])
-    return read_workload(args.file, dims=dims, dtype=args.dtype, training=args.training)
+    given: dict[str, dict[str, Any]] = {kind: {} for kind in _SIZES}
+    for (kind, name), (*_, value) in sizes.items():
+        if kind == "dim" and not re.fullmatch("[0-9]{1,30}", str(value)):
+            raise ValueError(f"--dim takes one whole number, such as batch=8, not {name}={value}")
+        given[kind][name] = int(str(value)) if kind == "dim" else value
+    return read_workload(
+        args.file,
+        dims=given["dim"],
+        input_shapes=given["input_shape"],
+        tensor_shapes=given["tensor_shape"],
+        dtype=args.dtype,
+        training=args.training,
+        whole=args.whole,
+    )
 
 
 @contextmanager
 def planning(args: argparse.Namespace) -> Iterator[dict[str, Any]]:
     """The keywords of `plan_batch` or `plan_sweep`. An unnamed journal lasts until the block ends well."""
     settings = {name: getattr(args, name) for name in (*_SETTINGS, "update", "joint")}
-    with running(args) as keywords:
+    with running(args, getattr(args, "save_plans", None)) as keywords:
         yield {**settings, "constraints": constraints_from(args), **keywords}
 
 

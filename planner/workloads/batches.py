@@ -1,19 +1,20 @@
 """Plans every reduction of a workload."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Executor
 from dataclasses import replace
-from itertools import accumulate, pairwise
+from itertools import accumulate, islice, pairwise
 from typing import Any
 
 from ..support.errors import NoPlanError
-from ..support.files import FilePath
+from ..support.files import FilePath, write_atomically
 from ..support.limits import MAX_JOINT, require_within
+from ..support.overwrites import claim_output, protecting_inputs
 from .elementwise import elementwise_cycles
 from .items import Item, Workload
 from .journal import Outcome
+from .plan_folder import plan_paths
 from .reading import read_workload
 from .results import Batch, Row
 from .running import Runner
@@ -27,9 +28,10 @@ def plan_batch(
     joint: bool = False,
     schedule: FilePath | None = None,
     jobs: int | None = 1,
-    executor: Executor | None = None,
+    executor: Any = None,
     journal: FilePath | None = None,
     progress: bool = False,
+    save_plans: FilePath | None = None,
     **settings: Any,
 ) -> Batch:
     """Plans a `Workload`, or anything that `read_workload` takes. Equal problems are planned once.
@@ -37,18 +39,35 @@ def plan_batch(
     `settings`, such as `target`, `tiles`, `layout` or `max_stages`, hold for each row that has none of its
     own. With `joint`, the rows of a list run together, and their joint `schedule` can be saved. The work is
     done by `executor`, or else by `jobs` processes (`None`: as many as pay). Finished plans are added to the
-    file `journal`, and those already in it are not planned again.
+    file `journal`, and those already in it are not planned again. Each row's plan is saved in the folder
+    `save_plans`.
 
     >>> rows = [{"shape": (64, 8), "axes": 0, "count": 3}, {"shape": (64, 8), "axes": 5}]
     >>> [row.share for row in plan_batch(rows, tiles=4).rows]
     [1.0, None]
     """
-    settings = checked_settings(settings)
-    workload = read_workload(workload, dtype=settings.get("dtype"))
     if schedule is not None and not joint:
         raise ValueError("--schedule saves a joint schedule, so it needs --joint")
-    with Runner(jobs, executor, journal, progress) as runner:
-        return plan_workloads([workload], settings, runner, joint, schedule)[0]
+    with protecting_inputs():
+        if schedule is not None:
+            claim_output("--schedule", schedule)
+        settings = checked_settings(settings)
+        workload = read_workload(workload, dtype=settings.get("dtype")).with_defaults(settings)
+        with Runner(jobs, executor, journal, progress) as runner:
+            (batch,) = plan_workloads([workload], runner, joint, schedule, save_plans)
+    return replace(batch, notes=batch.notes + _against_earlier_total(batch))
+
+
+def _against_earlier_total(batch: Batch) -> tuple[str, ...]:
+    """A note if the list is an earlier result, and its total was another."""
+    cells = [str(row.item.extras.get("total_cycles") or 0) for row in batch.rows]
+    earlier = sum(int(cell) for cell in cells if cell.isascii() and cell.isdigit() and len(cell) < 30)
+    if earlier in (0, batch.cycles):
+        return ()
+    return (
+        f"the list's own total_cycles add up to {earlier:,}, not {batch.cycles:,}; "
+        "its rows, the flags, a file that it names or the planner have changed since",
+    )
 
 
 def checked_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -61,25 +80,23 @@ def checked_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def plan_workloads(
     workloads: Sequence[Workload],
-    settings: Mapping[str, Any],
     runner: Runner,
     joint: bool,
     schedule: FilePath | None = None,
+    save_plans: FilePath | None = None,
 ) -> list[Batch]:
     """Plans the rows of all workloads alone, and then those that run together."""
     if joint and any(workload.is_model for workload in workloads):
         raise ValueError(
             "--joint is for lists of independent reductions, and a model's nodes depend on each other"
         )
-    tables = [[_posed(item, settings) for item in workload.items] for workload in workloads]
-    for rows in tables if joint else ():
-        require_within("runs to plan jointly", sum(row.item.count for row in rows), MAX_JOINT)
-    outcomes = iter(
-        runner.run(
-            [PlanningTask((row.problem,)) for rows in tables for row in rows if row.problem], "planning"
-        )
-    )
-    tables = [[_planned(row, next(outcomes)) if row.problem else row for row in rows] for rows in tables]
+    tables = [[_posed(item) for item in workload.items] for workload in workloads]
+    for rows in tables:
+        together = Counter[str | None]()
+        for row in rows:
+            together[None if joint else row.item.group] += row.item.count * bool(joint or row.item.group)
+        require_within("runs to plan jointly", max(together.values(), default=0), MAX_JOINT)
+    tables = _planned_alone(tables, runner, save_plans)
     groups = [_groups(rows, joint, least=1 if schedule else 2) for rows in tables]
     if schedule is not None and len(groups[0]) != 1:
         raise ValueError(
@@ -101,29 +118,45 @@ def plan_workloads(
     return batches
 
 
+def _planned_alone(tables: list[list[Row]], runner: Runner, folder: FilePath | None) -> list[list[Row]]:
+    rows = [row for each in tables for row in each]
+    paths = [None] * len(rows) if folder is None else plan_paths(folder, [row.name for row in rows])
+    tasks = [PlanningTask((row.problem,), keeps_plan=folder is not None) for row in rows if row.problem]
+    outcomes = iter(runner.run(tasks, "planning"))
+    done = (
+        _planned(row, next(outcomes), path) if row.problem else row
+        for row, path in zip(rows, paths, strict=True)
+    )
+    return [list(islice(done, len(each))) for each in tables]
+
+
 def _failed(row: Row, status: str, message: str, setting: str | None) -> Row:
     places = [f"row {row.item.row}"] * (row.item.row is not None)
     places += [f"column {setting}"] * bool(places and setting)
     return replace(row, status=status, error=f"{', '.join(places)}: {message}" if places else message)
 
 
-def _posed(item: Item, settings: Mapping[str, Any]) -> Row:
+def _posed(item: Item) -> Row:
     if item.error is not None:
         return Row(item, status=BAD_INPUT if item.node is None else NO_PLAN, error=item.error)
     try:
-        return Row(item, problem_of({**settings, **item.settings}))
+        return Row(item, problem_of(item.settings))
     except SettingError as error:
         return _failed(Row(item), BAD_INPUT, str(error), error.setting)
 
 
-def _planned(row: Row, outcome: Outcome) -> Row:
+def _planned(row: Row, outcome: Outcome, path: str | None) -> Row:
     if "error" in outcome:
         return _failed(row, outcome["status"], outcome["error"], outcome.get("setting"))
+    if path is not None:
+        write_atomically(path, outcome["file"])
     plan, steps, problem = outcome["plan"], row.item.elementwise, row.problem
     return replace(
         row,
         status=plan["status"],
         plan=plan,
+        fan_ins=tuple(outcome["fan_ins"]),
+        plan_file=path,
         popops_cycles=outcome["popops_cycles"],
         elementwise_cycles=elementwise_cycles(steps, problem.reduction, problem.target)
         if problem and steps is not None
@@ -136,16 +169,16 @@ def _groups(rows: Sequence[Row], joint: bool, least: int) -> list[list[int]]:
     """The places of the rows that are to run together. They must share what a joint plan has one of."""
     groups = defaultdict(list)
     for place, row in enumerate(rows):
+        item, problem = row.item, row.problem
         if (
-            (joint or row.item.joint)
-            and row.problem
-            and row.plan
-            and row.item.count
-            and row.problem.strategy == "best"
+            not (problem and row.plan and item.count)
+            or problem.strategy != "best"
+            or problem.reduction.composite
         ):
-            groups[row.item.node, row.problem.target, row.problem.constraints, row.problem.time_limit].append(
-                place
-            )
+            continue
+        if joint or item.joint or item.group:
+            label = None if joint else (item.node, item.group)
+            groups[label, problem.target, problem.constraints, problem.time_limit].append(place)
     return [group for group in groups.values() if sum(rows[place].item.count for place in group) >= least]
 
 

@@ -67,6 +67,13 @@ def real_cell(value: object) -> object:
     return float(match[1].replace(",", ".")) / int(match[2] or 1)
 
 
+def per_tile_cell(value: object) -> object:
+    """A whole number, or one for each tile in brackets."""
+    if isinstance(value, str) and value.startswith("[") and value.endswith("]"):
+        return [whole_cell(part) for part in value[1:-1].split(",")]
+    return whole_cell(value)
+
+
 def flag_cell(value: object) -> object:
     """True or false, yes or no, 1 or 0."""
     if not isinstance(value, str):

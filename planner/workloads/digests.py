@@ -1,10 +1,12 @@
 """Short texts that are equal when values, files or the planner's code are, in any process."""
 
 import hashlib
+import inspect
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import fields, is_dataclass
+from enum import Enum
 from functools import cache
 from importlib import import_module
 from importlib.metadata import version
@@ -35,6 +37,10 @@ def _as_data(value: object) -> object:
         return value.tolist()
     if isinstance(value, Mapping):
         return list(value.items())
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, Set):
+        return sorted(value)
     if isinstance(value, range | slice | os.PathLike):
         return repr(value)
     if is_dataclass(value) and not callable(value):
@@ -46,6 +52,14 @@ def file_digest(path: FilePath) -> str:
     """A digest of a file's bytes."""
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def source_digest(function: object) -> str:
+    """A digest of the file that defines a function, or a callable's class, but not of what that imports."""
+    try:
+        return file_digest(inspect.getfile(function if inspect.isroutine(function) else type(function)))
+    except (TypeError, OSError):
+        return digest(function)
 
 
 @cache

@@ -16,37 +16,39 @@ from ..problem.reduction import Reduction
 _UNARY = {"abs": "absolute", "exp": "exponent", "log": "logarithm", "sqrt": "sqrt", "square": "square"}
 
 
-class Step(NamedTuple):
+class ElementwiseStep(NamedTuple):
     """An operation on each element of the `input` or of the `result`, or on `both`: input and its result."""
 
     op: str
     on: Literal["input", "result", "both"]
 
 
-def elementwise_cycles(steps: Iterable[Step], reduction: Reduction, target: Target) -> int | None:
+def elementwise_cycles(steps: Iterable[ElementwiseStep], reduction: Reduction, target: Target) -> int | None:
     """Model cycles of `steps` on the fullest tile of a linear layout, or `None` if a vertex is missing.
 
-    >>> elementwise_cycles([Step("sqrt", "result")], Reduction((1200, 2), 1, dtype="float"), Target(tiles=1))
+    >>> pairs = Reduction((1200, 2), 1, dtype="float")
+    >>> elementwise_cycles([ElementwiseStep("sqrt", "result")], pairs, Target(tiles=1))
     6122
     """
     if not reduction.elements:
         return 0
-    steps, dtype, tile = list(steps), reduction.dtype, target.tile
+    steps, dtype, statistic, tile = list(steps), reduction.dtype, reduction.out_dtype, target.tile
+    reduction = Reduction(reduction.shape, reduction.axes, dtype="float")  # a composite counts other outputs
     inputs = _most_on_a_tile(reduction.elements, dtype, target)
     kept, reduced = _innermost_runs(reduction)
     if any(step.on == "both" for step in steps):  # every tile finishes the results that it applies
         results = min(inputs, reduction.outputs, kept * ceil_div(inputs, kept * reduced))
     else:
-        results = _most_on_a_tile(reduction.outputs, dtype, target)
+        results = _most_on_a_tile(reduction.outputs, statistic, target)
 
     def cycles(op: str, on: str) -> int:
         if (op, on) == ("divide", "both"):  # as PopLibs does: invert the few, multiply the many
-            return unary("inverse", dtype, results, tile=tile).cycles + cycles("multiply", on)
+            return unary("inverse", statistic, results, tile=tile).cycles + cycles("multiply", on)
         if on == "both":
             return _broadcast(op, dtype, inputs, kept, reduced, tile)
-        n = inputs if on == "input" else results
+        n, kind = (inputs, dtype) if on == "input" else (results, statistic)
         return (
-            unary(_UNARY[op], dtype, n, tile=tile) if op in _UNARY else binary(op, dtype, n, tile=tile)
+            unary(_UNARY[op], kind, n, tile=tile) if op in _UNARY else binary(op, kind, n, tile=tile)
         ).cycles
 
     try:
@@ -56,7 +58,7 @@ def elementwise_cycles(steps: Iterable[Step], reduction: Reduction, target: Targ
 
 
 def _most_on_a_tile(n: int, dtype: DType, target: Target) -> int:
-    return int(np.diff(linear_bounds(n, dtype, target.tiles, target.tile)).max())
+    return int(np.diff(linear_bounds(n, dtype, target.total_tiles, target.tile)).max())
 
 
 def _innermost_runs(reduction: Reduction) -> tuple[int, int]:

@@ -1,13 +1,20 @@
 """A workload as it was read: its reductions by name, and what was wrong with the others."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...vertices.dtypes import FLOATS, DType, parse_dtype
+from ...vertices.names import spelling
+from ..problem.composite_ops import COMPOSITE_NAMES
 from ..problem.reduction import Reduction
-from .elementwise import Step
+from .elementwise import ElementwiseStep
 from .settings import problem_of
+
+ITEM_COLUMNS = ("name", "count", "joint_group")
+"""The columns of a list that are read, but are not settings."""
+SIZE_KINDS = ("dim", "input_shape", "tensor_shape")
+"""The ways to give a model's sizes, as their flags are called."""
 
 
 @dataclass(frozen=True)
@@ -29,8 +36,10 @@ class Item:
     """Its node's place in a model."""
     joint: bool = False
     """Whether it is planned together with the other reductions of its node."""
-    elementwise: tuple[Step, ...] | None = None
+    elementwise: tuple[ElementwiseStep, ...] | None = None
     """The rest of the work of its ONNX operator."""
+    group: str | None = None
+    """The rows of a list that have the same group run together."""
 
     @property
     def reduction(self) -> Reduction:
@@ -49,18 +58,39 @@ class Workload:
     """What the reader wants the user to know."""
     is_model: bool = False
     """Whether the items are nodes of a graph, which may depend on each other."""
+    resized: "Callable[[Mapping[str, Mapping[str, Any]]], Workload] | None" = field(
+        default=None, compare=False, repr=False
+    )
+    """Reads the model again with other sizes, given by name under each of `SIZE_KINDS`."""
 
     def overridden(self, settings: Mapping[str, Any]) -> "Workload":
         """The workload with `settings` in every item. In a model, `dtype` replaces only half and float."""
         if self.is_model and "dtype" in settings:
             model_type(settings["dtype"])
+        return self._merged(settings, lambda own, new: {**own, **new})
 
-        def changed(item: Item) -> Item:
-            kept = self.is_model and item.settings.get("dtype") not in FLOATS
-            new = {name: value for name, value in settings.items() if name != "dtype" or not kept}
-            return replace(item, settings={**item.settings, **new})
+    def with_defaults(self, settings: Mapping[str, Any]) -> "Workload":
+        """The workload with `settings` in every item that has no value of its own."""
+        return self._merged(settings, lambda own, new: {**new, **own})
 
-        return replace(self, items=tuple(map(changed, self.items)))
+    def _merged(self, settings: Mapping[str, Any], merge: Callable[..., dict[str, Any]]) -> "Workload":
+        """A setting such as `epsilon` passes over the rows that have no use for it, unless all are such."""
+        unsuited = [self._unsuited(item, merge(item.settings, settings).get("op")) for item in self.items]
+        refused = set.intersection(*unsuited) - {"dtype"} if unsuited and not self.is_model else set()
+        items = []
+        for item, names in zip(self.items, unsuited, strict=True):
+            new = {name: value for name, value in settings.items() if name in refused or name not in names}
+            items.append(replace(item, settings=merge(item.settings, new)))
+        return replace(self, items=tuple(items))
+
+    def _unsuited(self, item: Item, op: object) -> set[str]:
+        composite = COMPOSITE_NAMES.get(spelling(op))
+        suits = {
+            "method": composite is not None,
+            "epsilon": composite is not None and composite.takes_epsilon,
+            "dtype": not self.is_model or item.settings.get("dtype") in FLOATS,
+        }
+        return {name for name, suited in suits.items() if not suited}
 
 
 def model_type(dtype: object) -> DType:

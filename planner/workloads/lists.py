@@ -1,68 +1,98 @@
-"""Lists of problems, in CSV, JSON or TOML."""
+"""Lists of problems: CSV, spreadsheets, JSON, TOML, and rows in Python."""
 
-import csv
 import difflib
-import io
 import json
+import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice, zip_longest
+from functools import lru_cache, partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from ...vertices.counting import whole
 from ..problem.reduction import Reduction
-from ..support.files import FilePath, naming, read_json, read_text, read_toml
+from ..support.files import FilePath, naming, read_bytes, read_json, read_text, read_toml
 from ..support.limits import require_within
+from ..support.overwrites import note_input
 from .cells import whole_cell
-from .items import Item, Workload
-from .settings import SETTINGS, setting_names
+from .documents import holds, rows_of
+from .items import ITEM_COLUMNS, Item, Workload
+from .results import OWN_COLUMNS
+from .settings import SETTINGS, names_file, setting_names
+from .sheets import SPREADSHEETS, SheetRow, csv_rows, workbook_rows
 
 MAX_ROWS = 100_000
 _MAX_COUNT = 1 << 40
-_OWN = ("name", "count")
-_FILES = ("target", "layout", "out_layout")
-_SEPARATORS = ",;\t|"
-_ROWS_ABOVE_HEADER = 100
 _BLANKS = ("", "-", "n/a", "null")
 
 
-def read_list(path: FilePath) -> Workload:
-    """The problems in a CSV, JSON or TOML file. A bad row becomes an item with an `error`."""
-    suffix = Path(Path(path).name.lower().removesuffix(".gz")).suffix
-    if suffix in (".xlsx", ".xls", ".ods", ".numbers"):
-        raise ValueError(f"{path}: save the sheet as CSV first")
-    text, folder = read_text(path), Path(path).parent
-    is_json = suffix == ".json" or (suffix not in (".csv", ".toml") and text.lstrip()[:1] in ("[", "{"))
-    document = read_json(path) if is_json else read_toml(path) if suffix == ".toml" else None
-    with naming(path):
-        if is_json or document is not None:
-            return from_rows(_rows_of(document), folder)
-        return _workload(_csv_items(text, folder))
+def read_list(path: FilePath, header: str = "shape") -> Workload:
+    """The problems in a file, whose rows have the column `header`. A bad row is an item with an `error`."""
+    suffix, folder = Path(Path(path).name.lower().removesuffix(".gz")).suffix, Path(path).parent
+    namer = partial(setting_names, others=(*ITEM_COLUMNS, header))
+    notes: list[str] = []
+    if suffix == ".numbers":
+        raise ValueError(f"{path}: export the sheet as CSV or Excel first")
+    if suffix in SPREADSHEETS:
+        rows = workbook_rows(read_bytes(path), namer, notes, header)
+        items: Iterator[Item] = (_doubting_shape(_sheet_item(row, folder), notes) for row in rows)
+    elif suffix == ".toml" or _is_json(suffix, text := read_text(path)):
+        document = read_toml(path) if suffix == ".toml" else read_json(path)
+        items = _items(rows_of(document, header, notes), folder)
+    else:
+        items = (_sheet_item(row, folder) for row in csv_rows(text, namer, header))
+    with naming(path):  # the rows are read only now
+        return _workload(items, notes)
 
 
-def from_rows(rows: Iterable[object], folder: Path = Path()) -> Workload:
+def from_rows(rows: Iterable[object]) -> Workload:
     """The workload of `Reduction`s, `Item`s, or mappings like the rows of a list."""
+    return _workload(_items(rows, Path()), [])
 
-    def item(number: int, row: object) -> Item:
+
+def _is_json(suffix: str, text: str) -> bool:
+    return suffix == ".json" or (suffix != ".csv" and text.lstrip()[:1] in ("[", "{"))
+
+
+def _doubting_shape(item: Item, notes: list[str]) -> Item:
+    """A spreadsheet turns the shape 64,512 into the number 64512, and keeps no trace of the comma."""
+    if match := re.fullmatch("([1-9][0-9]{0,2})([1-9][0-9]{2})", item.settings.get("shape", "")):
+        notes.append(f"row {item.row}: shape {match[0]} is one axis; for two, write {match[1]}x{match[2]}")
+    return item
+
+
+def _items(rows: Iterable[object], folder: Path) -> Iterator[Item]:
+    for number, row in enumerate(rows, 1):
         if isinstance(row, Item):
-            return row
-        if isinstance(row, Reduction):
-            return Item(str(row), row.to_dict())
-        if not isinstance(row, Mapping):
-            return _bad(number, f"expected shape, axes and so on by name, not {str(row)[:40]!r}")
-        return _item(number, list(map(str, row)), setting_names(row, _OWN), list(row.values()), folder)
+            yield row
+        elif isinstance(row, Reduction):
+            yield Item(str(row), row.to_dict())
+        elif isinstance(row, Mapping):
+            yield _item(number, list(map(str, row)), list(row.values()), folder)
+        else:
+            yield _bad(number, f"expected shape, axes and so on by name, not {str(row)[:40]!r}")
 
-    return _workload(item(number, row) for number, row in enumerate(rows, 1))
+
+def _sheet_item(row: SheetRow, folder: Path) -> Item:
+    if row.error:
+        return _bad(row.number, row.error)
+    return _item(row.number, row.columns, row.cells, folder, row.sheet)
 
 
-def _workload(found: Iterator[Item]) -> Workload:
+def _workload(found: Iterator[Item], notes: list[str]) -> Workload:
     items = tuple(islice(found, MAX_ROWS + 1))
     if not items:
         raise ValueError("the list has no rows")
     require_within("or more rows", len(items), MAX_ROWS)
-    notes = []
-    for column in dict.fromkeys(column for item in items for column in item.extras):
-        for near in difflib.get_close_matches(column.lower(), (*SETTINGS, *_OWN), n=1, cutoff=0.8):
+    carried = {column: value for item in items for column, value in item.extras.items()}
+    is_result = "total_cycles" in carried
+    for column, value in carried.items():
+        if is_result or column in OWN_COLUMNS:
+            continue
+        if holds(value, {"shape"}):
+            notes.append(f"{column!r} lies inside a row, so it is only carried along and not planned")
+        for near in difflib.get_close_matches(column.lower(), (*SETTINGS, "name", "count"), n=1, cutoff=0.8):
             notes.append(f"column {column!r} is only carried along; did you mean {near!r}?")
     return Workload(items, tuple(notes))
 
@@ -71,112 +101,33 @@ def _bad(row: int, message: str) -> Item:
     return Item(f"row {row}", error=f"row {row}: {message}", row=row)
 
 
-def _item(
-    row: int, columns: Sequence[str], names: Sequence[str | None], cells: Sequence[Any], folder: Path
-) -> Item:
-    settings, extras = {}, {}
-    for column, name, cell in zip(columns, names, cells, strict=True):
+def _item(row: int, columns: Sequence[str], cells: Sequence[Any], folder: Path, sheet: str = "") -> Item:
+    settings, extras = {}, {"sheet": sheet} if sheet else {}
+    for column, name, cell in zip(columns, _names(tuple(columns)), cells, strict=True):
         cell = cell.strip() if isinstance(cell, str) else cell
         if name is None:
             extras[column] = json.loads(json.dumps(cell, default=str), parse_constant=str)
         elif name in settings:
             return _bad(row, f"{name} is given twice")
-        elif name in _FILES and isinstance(cell, str) and "." in cell:
-            settings[name] = str(folder / cell)
         elif cell is not None and not (isinstance(cell, str) and cell.lower() in _BLANKS and name != "name"):
-            settings[name] = cell
+            settings[name] = _beside(folder, cell) if names_file(name, cell) else cell
     label, count, error = str(settings.pop("name", "")) or f"row {row}", 1, None
     try:
         count = whole("count", whole_cell(settings.pop("count", 1)))
         require_within("runs", count, _MAX_COUNT)
     except ValueError as cause:
         count, error = 1, f"row {row}, column count: {cause}"
-    return Item(label, settings, count, extras, error, row)
+    group = str(settings.pop("joint_group")) if "joint_group" in settings else None
+    return Item(label, settings, count, extras, error, row, group=group)
 
 
-def _rows_of(document: object) -> list[Any]:
-    """A list of rows; or a table with one such list, or a table per name, and settings for all beside it."""
-    if isinstance(document, list):
-        return document
-    if not isinstance(document, dict):
-        raise ValueError("expected a list of problems")
-    rows, common = [], {}
-    for (key, value), name in zip(document.items(), setting_names(document, _OWN), strict=True):
-        if name is not None:
-            common[name] = value
-        elif key.lower() == "defaults" and isinstance(value, dict):
-            common |= _renamed(value)
-        elif isinstance(value, list) and any(isinstance(row, dict) for row in value):
-            rows += value
-        elif isinstance(value, dict) and any(setting_names(value)):
-            rows.append({"name": key, **_renamed(value)})
-        else:
-            common[key] = value
-    if not rows and "shape" in common:
-        return [common]
-    return [common | _renamed(row) if isinstance(row, dict) else row for row in rows]
+@lru_cache(16)
+def _names(columns: tuple[str, ...]) -> list[str | None]:
+    return setting_names(columns, ITEM_COLUMNS)
 
 
-def _renamed(row: Mapping[str, Any]) -> dict[str, Any]:
-    names = setting_names(row, _OWN)
-    return {
-        name if name and names.count(name) == 1 else key: row[key]
-        for name, key in zip(names, row, strict=True)
-    }
-
-
-def _records(text: str, separator: str) -> Iterator[list[str]]:
-    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-
-
-def _find_header(text: str) -> tuple[str, int]:
-    """The separator and the row that show the most known column names, `shape` among them."""
-    best, most = None, 0
-    for separator in _SEPARATORS:
-        try:
-            for row, cells in enumerate(islice(_records(text, separator), _ROWS_ABOVE_HEADER), 1):
-                names = set(setting_names(cells, _OWN)) - {None}
-                if "shape" in names and len(names) > most:
-                    best, most = (separator, row), len(names)
-        except csv.Error:
-            continue  # with the wrong separator, a stray quote swallows the rest of the file
-    if best is None:
-        raise ValueError("no header row has a column named shape" if text.strip() else "the file is empty")
-    return best
-
-
-def _csv_items(text: str, folder: Path) -> Iterator[Item]:
-    separator, row = _find_header(text)
-    records = islice(_records(text, separator), row - 1, None)
-    header = [cell.strip() for cell in next(records)]
-    while not header[-1]:
-        header.pop()
-    names = setting_names(header, _OWN)
-    for name in names:
-        if name is not None and names.count(name) > 1:
-            raise ValueError(f"row {row} has two columns for {name}")
-    columns = [
-        cell if cell and header.index(cell) == place else f"{cell or 'column'} {place + 1}"
-        for place, cell in enumerate(header)
-    ]
-    try:
-        for record in records:
-            row += 1
-            cells = [cell.strip() for cell in record]
-            filled = [cell for cell in cells if cell]
-            if not filled or cells[: len(header)] == header or (len(filled) == 1 and filled[0][0] == "#"):
-                continue
-            if any(cells[len(header) :]):
-                yield _bad(
-                    row,
-                    f"a cell lies beyond the last column, {header[-1]}; quote values that have {separator!r}",
-                )
-            elif len(cells) < len(header) and "\n" in cells[-1]:
-                yield _bad(
-                    row, f"a quote opens in column {columns[len(cells) - 1]} and swallows the rows below"
-                )
-            else:
-                kept = [cell for cell, _ in zip_longest(cells[: len(header)], header, fillvalue="")]
-                yield _item(row, columns, names, kept, folder)
-    except csv.Error as error:
-        raise ValueError(f"row {row + 1}: {error}") from None
+def _beside(folder: Path, name: str) -> str:
+    """The file that a cell names. It counts as an input even if its row has a fault, and it is never read."""
+    path = str(folder / name) if "." in name or os.path.isfile(folder / name) else name
+    note_input(path)
+    return path

@@ -5,11 +5,11 @@ import math
 import warnings
 from collections import defaultdict
 from collections.abc import Sequence
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from ..support.files import FilePath
+from .extras import require_extra
 from .results import as_cell
 from .sweeps import Point, Sweep
 from .tables import cell_text, label, printable
@@ -21,15 +21,9 @@ _MOST_TICKS = 12
 _LOG_FROM = 16  # the ratio of largest to smallest from which an axis is logarithmic
 
 
-def can_plot() -> bool:
-    """Whether matplotlib is installed."""
-    return find_spec("matplotlib") is not None
-
-
 def plot_format(path: FilePath) -> str:
     """The format that the file's name asks for. Raises at once if no such plot can be made."""
-    if not can_plot():
-        raise ImportError("a plot needs the matplotlib package: pip install 'tilereduce[plot]'")
+    require_extra("plot", "a plot")
     suffix = Path(path).suffix.lower()[1:]
     if suffix not in _FORMATS:
         raise ValueError(f"the plot {path} must end in .png, .svg or .pdf")

@@ -2,39 +2,52 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from importlib.util import find_spec
 from typing import Any
 
-from .items import Workload
+from .extras import require_extra
+from .items import SIZE_KINDS, Workload, model_type
 from .lists import from_rows, read_list
 
 _MODEL_SUFFIXES = (".onnx", ".pb", ".onnxtxt", ".onnxtext", ".textproto", ".txtpb", ".pbtxt")
 
 
 def read_workload(
-    source: Any, *, dims: Mapping[str, int] | None = None, dtype: object = None, training: bool = False
+    source: Any,
+    *,
+    dims: Mapping[str, int] | None = None,
+    dtype: object = None,
+    training: bool = False,
+    whole: bool = False,
+    input_shapes: Mapping[str, Any] | None = None,
+    tensor_shapes: Mapping[str, Any] | None = None,
 ) -> Workload:
-    """The reductions in a file (ONNX, CSV, JSON, TOML), an `onnx.ModelProto`, or `Reduction`s and mappings.
+    """The reductions in a model or a list: a file, an `onnx.ModelProto`, or `Reduction`s and mappings.
 
-    The keywords are for models. `dims` binds symbolic sizes, `dtype` (half or float) replaces every
-    floating-point type, and `training` makes `BatchNormalization` compute its statistics.
+    The keywords are for models. `dims` binds symbolic sizes, `input_shapes` changes inputs whose sizes are
+    fixed, and `tensor_shapes` gives those that depend on the data. `dtype` (half or float) replaces every
+    floating-point type, `training` makes `BatchNormalization` compute its statistics, and with `whole` each
+    softmax and normalisation is one composite operation.
 
     >>> read_workload([{"shape": "8x128", "axes": "all", "op": "mean"}]).items[0].reduction.scale
     0.0009765625
     """
+    sizes = dict(zip(SIZE_KINDS, (dims or {}, input_shapes or {}, tensor_shapes or {}), strict=True))
     is_path = isinstance(source, str | os.PathLike)
     if (
         str(os.fspath(source)).lower().endswith(_MODEL_SUFFIXES)
         if is_path
         else hasattr(source, "opset_import")
     ):
-        if find_spec("onnx") is None:
-            raise ImportError("reading a model needs the onnx package: pip install 'tilereduce[onnx]'")
-        from .models.reading import read_model
+        require_extra("onnx", "reading a model")
+        from .models.loading import load
+        from .models.reading import ModelReader
 
-        return read_model(source, dims or {}, dtype, training)
-    if dims or training:
-        raise ValueError(f"{'--dim' if dims else '--training'} is for ONNX models, and this is a list")
+        floats = None if dtype is None else model_type(dtype)
+        return ModelReader(load(source), floats, training, whole, sizes)({})
+    for name, given in {**sizes, "training": training, "whole": whole}.items():
+        if given:
+            kind = "was read already" if isinstance(source, Workload) else "is a list"
+            raise ValueError(f"--{name.replace('_', '-')} is for ONNX models, and this {kind}")
     if isinstance(source, Workload):
         return source.overridden({"dtype": dtype}) if source.is_model and dtype is not None else source
     if is_path:

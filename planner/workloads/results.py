@@ -1,11 +1,14 @@
 """A planned workload: a row per reduction, and the totals."""
 
+import os
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from ...model.target import TARGET_FIELDS, Target
 from .items import Item
 from .settings import SETTINGS, Request
 
@@ -22,9 +25,18 @@ _RESULTS = (
         "total_cycles",
         "share",
     ),
-    *("elementwise_cycles", "node_cycles", "peak_bytes", "status", "error"),
+    *(
+        "elementwise_cycles",
+        "node_cycles",
+        "peak_bytes",
+        "limited_by",
+        "fan_ins",
+        "limits_hit",
+        "status",
+        "error",
+    ),
 )
-OWN_COLUMNS = ("name", "count", *_RESULTS, "stages")
+OWN_COLUMNS = ("name", "count", *_RESULTS, "stages", "plan_file")
 """The columns of a result that are not settings."""
 
 
@@ -57,6 +69,10 @@ class Row:
     share: float | None = None
     node_cycles: int | None = None
     """An estimate for its whole ONNX node: the reductions and the element-wise work."""
+    fan_ins: tuple[int, ...] | None = None
+    """The reduction factor of each exchange."""
+    plan_file: str | None = None
+    """Where the plan was saved."""
 
     @property
     def name(self) -> str:
@@ -79,21 +95,31 @@ class Row:
         return self.plan.get("peak_bytes")
 
     @property
+    def limited_by(self) -> str | None:
+        """What most of the cycles go to: `sync`, `exchange` or `compute`."""
+        return self.plan.get("limited_by")
+
+    @property
+    def limits_hit(self) -> list[str] | None:
+        """The effort limits that cut the search short."""
+        return self.plan.get("limits_hit")
+
+    @property
     def gain(self) -> float | None:
         """The cycles of `popops` over the plan's."""
         return _ratio(self.popops_cycles, self.cycles)
 
     def to_record(self) -> dict[str, Any]:
         """The row of the CSV file. A carried column named like one of ours gets `input_` in front."""
-        described = dict.fromkeys((*_DESCRIPTION, *_SEARCH))
+        given = {name: as_cell(value) for name, value in self.item.settings.items() if name != "constraints"}
+        if not isinstance(self.item.settings.get("target"), str | os.PathLike):
+            given.pop("target", None)
+        settings = dict.fromkeys((*_DESCRIPTION, *_SEARCH)) | given
         if self.problem is not None:
-            described |= self.problem.reduction.to_dict() | {"tiles": self.problem.target.tiles}
-            described |= {name: as_cell(getattr(self.problem, name)) for name in _SEARCH}
-        given = {
-            name: as_cell(value) for name, value in self.item.settings.items() if described.get(name) is None
-        }
-        record = {"name": self.name, **described, **given, "count": self.item.count}
-        record |= {name: getattr(self, name) for name in _RESULTS}
+            settings |= _as_cells(self.problem, given)
+        record = {"name": self.name, **settings, "count": self.item.count}
+        record |= {name: as_cell(getattr(self, name)) for name in _RESULTS}
+        record |= {"plan_file": self.plan_file} if self.plan_file else {}
         for column, value in self.item.extras.items():
             while column in record or column in OWN_COLUMNS or column in SETTINGS:
                 column = f"input_{column}"
@@ -107,12 +133,24 @@ class Row:
         return {**record, "stages": [], **rest}
 
 
+def _as_cells(problem: Request, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Cells from which a list gives the same problem again, whether they came from a row or from a flag."""
+    target, default, constraints = problem.target, Target(), problem.constraints.to_dict()
+    cells = problem.reduction.to_dict() | {"tiles": target.tiles}
+    for name in TARGET_FIELDS:
+        if name in given or ("target" not in given and getattr(target, name) != getattr(default, name)):
+            cells[name] = getattr(target, name)
+    cells |= {name: given.get(name) or as_cell(getattr(problem, name)) for name in _SEARCH}
+    cells |= {name: as_cell(value) for name, value in constraints.items()}
+    return cells | ({"pins": " ".join(map(str, problem.constraints.pins))} if "pins" in constraints else {})
+
+
 def as_cell(value: object) -> Any:
     """A setting as one cell."""
     value = value.item() if isinstance(value, np.generic) else value
     if value is None or isinstance(value, str | int) or (isinstance(value, float) and abs(value) < 1e300):
         return value
-    if isinstance(value, list | tuple) and all(isinstance(each, int) for each in value):
+    if isinstance(value, list | tuple) and all(isinstance(each, int | str) for each in value):
         return list(value)
     return "(custom)" if isinstance(value, Iterable) or callable(value) else str(value)
 
@@ -140,6 +178,20 @@ class Batch:
     def microseconds(self) -> float:
         """How long `cycles` take, each row at its target's clock."""
         return sum(row.problem.target.microseconds(row.total_cycles or 0) for row in self.rows if row.problem)
+
+    @property
+    def limited_by(self) -> str | None:
+        """What most of the cycles of all rows, each run alone, go to."""
+        parts = Counter[str]()
+        for row in self.rows:
+            for stage in row.plan.get("stages", ()):
+                parts.update({part: stage[part] * row.item.count for part in ("compute", "exchange", "sync")})
+        return max(parts, key=parts.__getitem__, default=None)
+
+    @property
+    def nodes_left_out(self) -> int:
+        """How many nodes of a model have a row without a plan."""
+        return len({row.item.node for row in self.unplanned} - {None})
 
     @property
     def in_turn_cycles(self) -> int:

@@ -3,63 +3,83 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields
 from typing import Any
 
-from ...model.target import Target
+from ...model.target import PRESETS, TARGET_FIELDS, Target
 from ...vertices.dtypes import parse_dtype
-from ...vertices.names import unknown
-from ..layout.problem import make_problem
+from ...vertices.names import spelling, unknown
+from ..layout.problem import Linear, make_problem
 from ..problem.constraints import Constraints
 from ..problem.reduction import Reduction
 from ..problem.targets import resolve_target
-from ..strategies.rules import parse_strategy
 from ..support.files import read_json
-from .cells import flag_cell, real_cell, sizes_cell, whole_cell
+from .cells import flag_cell, per_tile_cell, real_cell, sizes_cell, whole_cell
+from .strategies import allow_code, strategy_cell
 
-TARGET_FIELDS = tuple(field.name for field in fields(Target))
-_CONSTRAINTS = tuple(field.name for field in fields(Constraints))
-_FINISH = ("out_dtype", "partials_type", "scale", "update")
+CONSTRAINTS = tuple(field.name for field in fields(Constraints))
+_FINISH = ("out_dtype", "partials_type", "scale", "update", "epsilon")
+_LINEAR = tuple(field.name for field in fields(Linear))
 _SEARCH = ("layout", "out_layout", "strategy", "time_limit")
 SETTINGS = (
-    "shape",
-    "axes",
-    "op",
-    "dtype",
-    *_FINISH,
-    "target",
-    *TARGET_FIELDS,
-    *_SEARCH,
-    *_CONSTRAINTS,
-    "constraints",
+    *("shape", "axes", "op", "dtype", *_FINISH),
+    *("target", *TARGET_FIELDS, "vertices"),
+    *(*_SEARCH, *_LINEAR, *CONSTRAINTS, "constraints"),
 )
 
 _ALIASES = {
     "axes": "axis dims",
     "op": "operation",
     "dtype": "type datatype",
+    "epsilon": "eps",
     "tiles": "tilesperipu",
+    "chips": "ipus",
     "exchange_bytes_per_cycle": "exchangerate",
     "sync_cycles": "sync",
     "data_path_bits": "datapath",
     "pins": "pin",
 }
+_LAYOUT_WORD = re.compile(
+    r"(free|linear|partials|consumers|replicated|input)|[a-z_-]{2,}:[^/\\]*", re.IGNORECASE
+)
+
+
+def names_file(setting: str | None, value: object) -> bool:
+    """Whether the value stands for a file, and not for a preset, a layout or a number."""
+    if not isinstance(value, str):
+        return False
+    if setting == "target":
+        return spelling(value) not in PRESETS
+    if setting == "max_temp_bytes":
+        return value.lower().endswith((".json", ".gz"))
+    return setting in ("layout", "out_layout") and not _LAYOUT_WORD.fullmatch(value.strip())
 
 
 def _layout_cell(value: object) -> object:
-    """A mapping file is read here, since the process that plans may run on another machine."""
-    if isinstance(value, os.PathLike) or (isinstance(value, str) and os.path.isfile(value) and "." in value):
-        return read_json(value)
-    return value.strip().lower() if isinstance(value, str) and "." not in value else value
+    """A mapping file is read here: its content belongs in the task's key, and the task may run elsewhere."""
+    if isinstance(value, os.PathLike) or (names_file("layout", value) and os.path.isfile(str(value))):
+        return read_json(os.fspath(value) if isinstance(value, os.PathLike) else str(value))
+    return value.strip().lower() if isinstance(value, str) and not names_file("layout", value) else value
 
 
+_BY_TYPE: dict[type, Callable[[Any], Any]] = {
+    int: whole_cell,
+    float: real_cell,
+    bool: flag_cell,
+    str: spelling,
+}
 _CELLS: dict[str, Callable[[Any], Any]] = {
-    **dict.fromkeys((*TARGET_FIELDS, "max_stages", "max_fan_in", "max_temp_bytes"), whole_cell),
-    **dict.fromkeys(("scale", "exchange_bytes_per_cycle", "clock_hz", "time_limit"), real_cell),
-    **dict.fromkeys(("update", "interleaved"), flag_cell),
+    **{name: _BY_TYPE[field.type] for name, field in TARGET_FIELDS.items()},
+    **dict.fromkeys(("max_stages", "max_fan_in", *_LINEAR), whole_cell),
+    **dict.fromkeys(("scale", "epsilon", "time_limit"), real_cell),
     **dict.fromkeys(("shape", "axes"), sizes_cell),
     **dict.fromkeys(("layout", "out_layout"), _layout_cell),
+    "update": flag_cell,
+    "strategy": strategy_cell,
+    "max_temp_bytes": lambda value: (
+        read_json(value) if names_file("max_temp_bytes", value) else per_tile_cell(value)
+    ),
     "use_tiles": lambda value: [value] if isinstance(value, int) else value,
     "pins": lambda value: re.split(r"[;\s]+(?=[0-9]+\s*:)", value) if isinstance(value, str) else value,
 }
@@ -120,25 +140,25 @@ def only_settings(values: Mapping[str, Any]) -> dict[str, Any]:
     return dict(zip(map(str, names), values.values(), strict=True))
 
 
-def check_setting(name: str, value: Any) -> Any:
-    """One setting's value as the planner takes it. Raises `ValueError` if it would suit no row at all."""
+def check_setting(name: str, given: Any) -> Any:
+    """A value that the caller gives for all rows. Raises `ValueError` if it would suit no row at all."""
+    if name == "strategy":
+        return allow_code(given)
     with blaming(name):
-        value = _CELLS[name](value) if name in _CELLS else value
+        value = _CELLS[name](given) if name in _CELLS else given
         if name in ("dtype", "out_dtype", "partials_type"):
             return str(parse_dtype(value))
         if name == "op":
             _require_op(value)
-        if name == "strategy":
-            parse_strategy(value)
-        if name in ("layout", "out_layout") and isinstance(value, str):
-            layouts = {"layout": "free", "out_layout": "free", name: value}
-            nothing = Reduction(0, (), dtype="float")  # it suits every layout that has a name
-            make_problem(nothing, Target(tiles=1 << 16), **layouts, constraints=Constraints())
+        if name in ("layout", "out_layout") and isinstance(value, str) and names_file(name, value):
+            layouts = {"layout": "free", "out_layout": "free", name: value}  # for the planner's own message
+            make_problem(Reduction(1, (), dtype="float"), Target(), **layouts, constraints=Constraints())
     if name == "shape":
         return list(problem_of({"shape": value, "axes": ()}).reduction.shape)
     if name not in ("axes", "op"):
-        problem_of({"shape": 1, "axes": 0, name: value})
-    return value
+        lenient = {"op": "layer_norm" if name == "epsilon" else "add", "tiles": 1, "topology": "ring"}
+        problem_of({"shape": 1, "axes": 0, **lenient, name: value})
+    return given if names_file(name, given) else value
 
 
 def _require_op(value: Any) -> None:
@@ -158,8 +178,10 @@ def problem_of(settings: Mapping[str, Any]) -> Request:
     with blaming("time_limit"):
         if "time_limit" in values and not float(values["time_limit"]) >= 0:
             raise ValueError(f"the time limit must be seconds, not {values['time_limit']!r}")
-    search = {name: values[name] for name in _SEARCH if name in values}
-    return Request(_reduction(values), _target(values), _constraints(values), **search)
+    reduction = _reduction(values)
+    search: dict[str, Any] = {"out_layout": "input" if reduction.keeps_shape else "free"}
+    search |= {name: values[name] for name in _SEARCH if name in values} | _linear(values)
+    return Request(reduction, _target(values), _constraints(values), **search)
 
 
 def _reduction(values: Mapping[str, Any]) -> Reduction:
@@ -183,12 +205,26 @@ def _reduction(values: Mapping[str, Any]) -> Reduction:
     return reduction
 
 
+def _linear(values: Mapping[str, Any]) -> dict[str, Any]:
+    given = {}
+    for name in filter(values.__contains__, _LINEAR):
+        given[name] = values[name]
+        with blaming(name):
+            layout = Linear(**given)
+            if str(values.get("layout", "linear")) != "linear":
+                raise ValueError(f"{name} belongs to the layout linear")
+    return {"layout": str(layout)} if given else {}
+
+
 def _target(values: Mapping[str, Any]) -> Target:
     with blaming("target"):
         target = resolve_target(values.get("target", "mk2"))
-    for name in filter(values.__contains__, TARGET_FIELDS):
+    given = {name: values[name] for name in (*TARGET_FIELDS, "vertices") if name in values}
+    with suppress(ValueError, TypeError, OverflowError):  # some fields are right only together
+        return target.replace(**given) if given else target
+    for name, value in given.items():
         with blaming(name):
-            target = target.replace(**{name: values[name]})
+            target = target.replace(**{name: value})
     return target
 
 
@@ -196,7 +232,7 @@ def _constraints(values: Mapping[str, Any]) -> Constraints:
     with blaming("constraints"):
         given = values.get("constraints", {})
         constraints = given if isinstance(given, Constraints) else Constraints(**given)
-    for name in filter(values.__contains__, _CONSTRAINTS):
+    for name in filter(values.__contains__, CONSTRAINTS):
         with blaming(name):
             constraints = Constraints(**{**constraints.given(), name: values[name]})
     return constraints

@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from concurrent.futures import Executor
 from dataclasses import dataclass
 from itertools import islice, product
 from typing import Any
 
-from ...vertices.counting import listed
+from ...vertices.counting import listed, whole
 from ..support.files import FilePath
 from ..support.limits import require_within
 from .batches import checked_settings, plan_workloads
-from .items import Item, Workload
+from .cells import whole_cell
+from .items import SIZE_KINDS, Item, Workload
 from .lists import MAX_ROWS
 from .reading import read_workload
 from .results import Batch, as_cell
@@ -32,14 +32,18 @@ class Point:
         return self.batch.cycles if len(self.batch.unplanned) < len(self.batch.rows) else None
 
     def to_record(self) -> dict[str, Any]:
-        """The values and the totals. `error` is that of the first row without a plan."""
+        """The values and the totals. `fan_ins` are the dearest row's, and `error` the first failed row's."""
         batch, failed = self.batch, self.batch.unplanned
+        dearest = max(batch.rows, key=lambda row: -1 if row.cycles is None else row.share or 0, default=None)
         totals = {
             "cycles": batch.cycles,
             "microseconds": round(batch.microseconds, 6),
             "lower_bound": batch.lower_bound,
             "gain": batch.gain,
             "peak_bytes": max((row.peak_bytes or 0 for row in batch.rows), default=0),
+            "limited_by": batch.limited_by,
+            "fan_ins": as_cell(dearest and dearest.fan_ins),
+            "limits_hit": sorted({name for row in batch.rows for name in row.limits_hit or ()}),
         }
         stopped = any(row.status == "stopped" for row in batch.rows)
         return {
@@ -78,14 +82,15 @@ def plan_sweep(
     *,
     joint: bool = False,
     jobs: int | None = 1,
-    executor: Executor | None = None,
+    executor: Any = None,
     journal: FilePath | None = None,
     progress: bool = False,
     **settings: Any,
 ) -> Sweep:
     """Plans `workload`, or else the one reduction that `settings` give, for each combination in `vary`.
 
-    A setting that varies overrides the rows' own. The other arguments are those of `plan_batch`.
+    A setting that varies overrides the rows' own. A model's sizes vary under names such as `dim:batch`,
+    `input_shape:x` and `tensor_shape:boxes`. The other arguments are those of `plan_batch`.
 
     >>> sweep = plan_sweep({"tiles": [4, 16], "sync_cycles": [0, 190]}, shape=(64, 8), axes=0)
     >>> sweep.points[1].values
@@ -104,21 +109,56 @@ def plan_sweep(
         "rows in the sweep", math.prod(map(len, choices.values())) * max(1, len(workload.items)), MAX_ROWS
     )
     points = [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
+    models = {}
+    for point in points:
+        if (key := repr(sizes := _sizes(point))) not in models:
+            models[key] = _resized(workload, sizes, settings.get("dtype")).with_defaults(settings)
+    workloads = [
+        models[repr(_sizes(point))].overridden({name: point[name] for name in point if not _is_size(name)})
+        for point in points
+    ]
     with Runner(jobs, executor, journal, progress) as runner:
-        batches = plan_workloads([workload.overridden(point) for point in points], settings, runner, joint)
-    return Sweep(tuple(map(Point, points, batches)))
+        return Sweep(tuple(map(Point, points, plan_workloads(workloads, runner, joint))))
+
+
+def _is_size(name: object) -> bool:
+    return str(name).startswith(tuple(f"{kind}:" for kind in SIZE_KINDS))
+
+
+def _sizes(point: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    sizes: dict[str, dict[str, Any]] = {}
+    for name in filter(_is_size, point):
+        kind, _, which = name.partition(":")
+        sizes.setdefault(kind, {})[which] = point[name]
+    return sizes
+
+
+def _resized(workload: Workload, sizes: Mapping[str, Mapping[str, Any]], dtype: object) -> Workload:
+    if not sizes:
+        return workload
+    if workload.resized is None:
+        raise ValueError(f"--{next(iter(sizes)).replace('_', '-')} is for ONNX models, and there is none")
+    return read_workload(workload.resized(sizes), dtype=dtype)
+
+
+def _checked(name: str, value: Any) -> Any:
+    if name.startswith("dim:"):
+        return whole(name, whole_cell(value))
+    return check_setting("shape" if _is_size(name) else name, value)
 
 
 def _choices(vary: Mapping[str, Iterable[Any]]) -> dict[str, list[Any]]:
     if not isinstance(vary, Mapping) or not vary:
         raise ValueError("a sweep needs a setting to vary, such as tiles, and a list of its values")
     choices = {}
-    for name, values in only_settings(vary).items():
+    real_names = iter(only_settings({name: None for name in vary if not _is_size(name)}))
+    for word, values in vary.items():
+        name = word if _is_size(word) else next(real_names)
         if isinstance(values, Iterable) and not isinstance(values, str | bytes | Mapping):
             values = islice(values, MAX_ROWS + 1)
         given = listed(f"the values of {name}", values)
         require_within(f"or more values of {name}", len(given), MAX_ROWS)
         if not given:
             raise ValueError(f"there are no values of {name} to sweep")
-        choices[name] = [check_setting(name, value) for value in given]
+        choices[name] = [_checked(name, value) for value in given]
     return choices

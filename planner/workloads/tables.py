@@ -13,7 +13,7 @@ from .settings import SETTINGS
 from .sweeps import Sweep
 
 Record: TypeAlias = Mapping[str, Any]
-Table: TypeAlias = tuple[list[str], list[list[str]]]
+TextTable: TypeAlias = tuple[list[str], list[list[str]]]
 
 ESTIMATE = "Element-wise cycles are an estimate: they lie outside the schedules, and are not in the total."
 _NUMBER = re.compile(r"[+-]?[0-9][0-9.,]*(?:[eE][+-]?[0-9]+)?%?")
@@ -29,8 +29,10 @@ def cell_text(column: str, value: Any) -> str:
     """A value in a form that the reader of lists takes back, and that no spreadsheet takes for a number."""
     if value is None:
         return ""
-    if column in ("shape", "axes") and isinstance(value, list):
-        return ("x" if column == "shape" else " ").join(map(str, value)) or "none"
+    if isinstance(value, list) and (column in ("shape", "axes") or "_shape:" in column):
+        return (" " if column == "axes" else "x").join(map(str, value)) or "none"
+    if isinstance(value, list) and column in ("fan_ins", "limits_hit"):
+        return " ".join(map(str, value))
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
@@ -58,11 +60,14 @@ _FIGURES: dict[str, tuple[str, Callable[[Any], str]]] = {
     "joint_cycles": ("jointly", "{:,}".format),
     "share": ("share", "{:.1%}".format),
     "peak_bytes": ("peak bytes", "{:,}".format),
+    "limited_by": ("bottleneck", str),
+    "fan_ins": ("fan-ins", lambda factors: ", ".join(map(str, factors)) or "none"),
+    "limits_hit": ("limits hit", ", ".join),
     "elementwise_cycles": ("element-wise (estimate)", "{:,}".format),
 }
 
 
-def _table(records: Sequence[Record], columns: Sequence[str]) -> Table:
+def _table(records: Sequence[Record], columns: Sequence[str]) -> TextTable:
     def cell(column: str, value: Any) -> str:
         if column in _FIGURES:
             return "-" if value is None else _FIGURES[column][1](value)
@@ -72,7 +77,7 @@ def _table(records: Sequence[Record], columns: Sequence[str]) -> Table:
     return header, [[cell(column, record.get(column)) for column in columns] for record in records]
 
 
-def batch_table(batch: Batch) -> Table:
+def batch_table(batch: Batch) -> TextTable:
     """A line per row, without the columns that say nothing."""
     records = [row.to_record() for row in batch.rows]
     posed = [record for record, row in zip(records, batch.rows, strict=True) if row.problem]
@@ -80,7 +85,7 @@ def batch_table(batch: Batch) -> Table:
     settings = [
         c
         for c in columns
-        if c in SETTINGS and c not in ("shape", "axes", "op", "dtype", "scale", "partials_type")
+        if c in SETTINGS and c not in ("shape", "axes", "op", "dtype", "scale", "partials_type", "epsilon")
     ]
     shown = ["name", "op", "dtype", "shape", "axes"]
     shown += [c for c in settings if len({str(r.get(c) == r["dtype"] or r.get(c)) for r in posed}) > 1]
@@ -92,11 +97,11 @@ def batch_table(batch: Batch) -> Table:
         if c == "share" or any(r[c] for r in records)
     ]
     shown += ["status"] * any(record["status"] != "complete" for record in records)
-    shown += [c for c in columns if c not in SETTINGS and c not in OWN_COLUMNS]
+    shown += [c for c in columns if c not in SETTINGS and c.removeprefix("input_") not in OWN_COLUMNS]
     return _table(records, shown)
 
 
-def operator_table(batch: Batch) -> Table:
+def operator_table(batch: Batch) -> TextTable:
     """The whole cost of each kind of ONNX operator. It has no lines for a list."""
     kinds = defaultdict(list)
     for row in batch.rows:
@@ -116,6 +121,8 @@ def totals(batch: Batch) -> list[str]:
         return ["No reductions were found."]
     planned = len(batch.rows) - len(batch.unplanned)
     lines = [f"Planned {planned:,} of {len(batch.rows):,} reduction{'s' * (len(batch.rows) > 1)}."]
+    if left_out := batch.nodes_left_out:
+        lines.append(f"{left_out:,} node{'s were' if left_out > 1 else ' was'} left out of the total.")
     if planned:
         lines.append(
             f"Total: {batch.cycles:,} model cycles ({batch.microseconds:,.3f} us); "
@@ -147,10 +154,11 @@ def reasons(batch: Batch) -> list[str]:
     return lines
 
 
-def sweep_table(sweep: Sweep) -> Table:
+def sweep_table(sweep: Sweep) -> TextTable:
     """A line per point."""
     records = sweep.to_list()
     shown = [*sweep.varied, "cycles", "microseconds", "lower_bound", "gain", "peak_bytes"]
+    shown += ["limited_by", "fan_ins"] + ["limits_hit"] * any(record["limits_hit"] for record in records)
     shown += ["unplanned"] * any(
         point.batch.unplanned and len(point.batch.rows) > 1 for point in sweep.points
     )

@@ -5,6 +5,8 @@ An outcome holds what was found, or else an `error`, its `status` and perhaps th
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..layout.problem import make_problem
@@ -14,6 +16,7 @@ from .digests import digest
 from .journal import Outcome
 from .running import FAILED
 from .settings import Request
+from .strategies import as_argument
 
 NO_PLAN, BAD_INPUT = "no plan", "bad input"
 """The statuses of a row without a plan, besides `FAILED`, which is the planner's own fault."""
@@ -27,6 +30,8 @@ class PlanningTask:
     joint: bool = False
     schedule: str | None = None
     """Where to save the joint schedule."""
+    keeps_plan: bool = False
+    """Whether the outcome has the text of the plan's file, under `file`."""
 
     @cached_property
     def key(self) -> str:
@@ -36,7 +41,9 @@ class PlanningTask:
     def perform(self) -> Outcome:
         """Plans. Whatever goes wrong is part of the outcome, so that other tasks go on."""
         try:
-            return _jointly(self.problems, self.schedule) if self.joint else _alone(self.problems[0])
+            if self.joint:
+                return _jointly(self.problems, self.schedule)
+            return _alone(self.problems[0], self.keeps_plan)
         except NoPlanError as error:
             return {"status": NO_PLAN, "error": str(error)}
         except ValueError as error:
@@ -57,14 +64,22 @@ class PlanningTask:
         return not lacks_a_plan or self.problems[0].time_limit is None
 
 
-def _alone(problem: Request) -> Outcome:
+def _alone(problem: Request, keeps_plan: bool) -> Outcome:
     from ..api.planning import compare
+    from ..api.results import NoPlan
 
     arguments = {name: value for name, value in vars(problem).items() if name != "strategy"}
-    plans = compare(**arguments, strategies=tuple(dict.fromkeys((problem.strategy, "popops"))))
-    if plans[0].cycles is None:
-        raise NoPlanError(plans[0].error)
-    return {"plan": plans[0].to_dict(), "popops_cycles": plans[-1].cycles}
+    strategies: Any = dict.fromkeys((as_argument(problem.strategy), "popops"))
+    plans = compare(**arguments, strategies=tuple(strategies))
+    if isinstance(plan := plans[0], NoPlan):
+        raise NoPlanError(plan.error)
+    popops = next((each.cycles for each in plans if each.strategy == "popops"), None)
+    outcome: Outcome = {"plan": plan.to_dict(), "popops_cycles": popops, "fan_ins": plan.fan_ins}
+    if keeps_plan:
+        with TemporaryDirectory() as folder:
+            plan.save(path := Path(folder, "plan.json"))
+            outcome["file"] = path.read_text(encoding="utf-8")
+    return outcome
 
 
 def _jointly(problems: tuple[Request, ...], schedule: str | None) -> Outcome:

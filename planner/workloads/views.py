@@ -5,7 +5,8 @@ from html import escape
 
 from ..reports.page import html_table, page
 from ..reports.text import table
-from .plots import can_plot, plot
+from .extras import has_extra
+from .plots import plot
 from .results import Batch
 from .sweeps import Sweep
 from .tables import batch_table, operator_table, printable, reasons, sweep_reasons, sweep_table, totals
@@ -30,7 +31,7 @@ def as_html(result: Batch | Sweep, title: str) -> str:
     """One page that needs no other file."""
     if isinstance(result, Sweep):
         picture = "<p>Install matplotlib to have a plot here.</p>"
-        if can_plot():
+        if has_extra("plot"):
             svg = plot(result, "svg").decode()
             picture = svg[svg.index("<svg") :].replace("<svg", '<svg style="max-width:100%;height:auto"', 1)
         body = [

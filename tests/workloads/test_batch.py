@@ -104,7 +104,7 @@ def test_a_bad_row_is_named_and_the_others_are_planned(cli, cells, status, error
 
 def test_a_fault_in_the_planner_costs_one_row_and_is_not_remembered(monkeypatch, tmp_path):
     with monkeypatch.context() as patch:
-        patch.setattr(tasks, "_alone", lambda problem: 1 // 0)
+        patch.setattr(tasks, "_alone", lambda *_: 1 // 0)
         (row,) = plan_batch([NORM], tiles=4, journal=tmp_path / "j").rows
     assert row.status == "failed" and "ZeroDivisionError" in row.error
     assert plan_batch([NORM], tiles=4, journal=tmp_path / "j").cycles > 0

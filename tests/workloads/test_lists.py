@@ -140,7 +140,7 @@ def test_a_misspelt_column_is_pointed_out(tmp_path):
         ("a.json", '[{"shape": 8', "not valid JSON"),
         ("a.json", "null", "expected a list"),
         ("a.toml", "[[x]\n", "not valid TOML"),
-        ("a.xlsx", "PK", "as CSV"),
+        ("a.xlsx", "PK", "not a spreadsheet"),
     ],
     ids=lambda value: value[:20],
 )

@@ -198,6 +198,7 @@ def test_nodes_without_a_plan_are_listed_and_not_fatal(cli):
         "int64",
         "run time",
         "index",
+        "not known",
         "unknown",
         "tiles",
         "axes must",
@@ -205,7 +206,7 @@ def test_nodes_without_a_plan_are_listed_and_not_fatal(cli):
         "inputs or attributes",
     ]
     assert status == 0 and last["cycles"] > 0
-    for row, name, cause in zip(failed, "abcdefgh", causes, strict=True):
+    for row, name, cause in zip(failed, "abcodefgh", causes, strict=True):
         assert (row["name"], row["cycles"]) == (name, None) and cause in row["error"]
     assert "a: type int64 is not supported" in cli("batch m.onnx")[1]
 
@@ -236,7 +237,7 @@ def test_the_missing_extra_is_named(cli, monkeypatch):
     assert cli("batch m.onnx") == (
         2,
         "",
-        "tilereduce: reading a model needs the onnx package: pip install 'tilereduce[onnx]'\n",
+        "tilereduce: reading a model needs the extra 'onnx': pip install onnx onnx-ir onnx-shape-inference\n",
     )
 
 

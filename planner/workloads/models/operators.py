@@ -1,178 +1,139 @@
-"""The reductions inside each ONNX operator."""
+"""The reductions inside each ONNX operator that can be planned. A new operator is a row of `_OPERATORS`."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeAlias
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal, NamedTuple
 
-from ..elementwise import Step
-
-Shape: TypeAlias = tuple[int, ...]
-View: TypeAlias = tuple[Shape, Iterable[int]]
-
-
-@dataclass(frozen=True)
-class Node:
-    """What an operator's rule may ask of a node. `shape` and `constant` raise `ValueError` if unknown."""
-
-    opset: int
-    attributes: Mapping[str, Any]
-    inputs: Sequence[str]
-    shape: Callable[[int], Shape]
-    constant: Callable[[int], list[int]]
-
-    def has(self, index: int) -> bool:
-        """Whether the optional input is given."""
-        return any(self.inputs[index : index + 1])
+from ..elementwise import ElementwiseStep
+from . import axes
+from .nodes import Node
 
 
 class Part(NamedTuple):
-    """One reduction of an operator, and the element-wise work that goes with it."""
+    """One row of an operator, and the element-wise work that goes with it."""
 
     op: str
-    steps: tuple[Step, ...] = ()
+    steps: tuple[ElementwiseStep, ...] = ()
 
 
-class Operator(NamedTuple):
+@dataclass(frozen=True)
+class Operator:
     """The tensor and axes that an operator reduces, and with what."""
 
-    view: Callable[[Node], View]
+    view: Callable[[Node], axes.View]
     parts: tuple[Part, ...]
-    affine: tuple[int, ...] = ()
-    """The inputs that scale and shift the normalised tensor."""
+    whole: Part | None = None
+    """The composite operation that stands for the parts under `--whole`, and the work that it leaves."""
     joint: bool = False
     """Whether the parts are independent."""
+    statistics: bool = False
+    """Whether the parts' results are intermediate sums, which half could not hold."""
+    affine: tuple[int, ...] = ()
+    """The inputs that scale and shift the normalised tensor."""
+    epsilon: float = 1e-5
+    """What the attribute is by default."""
+    typed_as: int = 0
+    """The input that has the type of the reduced tensor."""
 
-    def affine_steps(self, node: Node) -> tuple[Step, ...]:
+    def affine_steps(self, node: Node) -> tuple[ElementwiseStep, ...]:
         """Scaling and shifting. A value per channel is broadcast much as the statistics are."""
-        on: Literal["input", "both"] = "input" if self.view is _from_axis else "both"
-        return tuple(
-            Step(op, on)
-            for op, index in zip(("multiply", "add"), self.affine, strict=False)
-            if node.has(index)
-        )
-
-    @property
-    def feeds_back(self) -> bool:
-        """Whether the results are applied to the input, and so must reach the tiles that hold it."""
-        return any(step.on == "both" for part in self.parts for step in part.steps)
+        on: Literal["input", "both"] = "input" if self.view in (axes.from_axis, axes.embeddings) else "both"
+        given = zip(("multiply", "add"), self.affine, strict=False)
+        return tuple(ElementwiseStep(op, on) for op, index in given if node.has(index))
 
 
-def _listed_axes(node: Node) -> View:
-    shape = node.shape(0)
-    axes = node.constant(1) if node.has(1) else node.attributes.get("axes")
-    return shape, axes or (() if node.attributes.get("noop_with_empty_axes") else range(len(shape)))
-
-
-def _from_axis(node: Node, default: int = -1) -> View:
-    shape, axis = node.shape(0), node.attributes.get("axis", default)
-    if not -len(shape) <= axis <= len(shape):
-        raise ValueError(f"axis {axis} does not exist in shape {shape}")
-    return shape, range(len(shape))[axis:]
-
-
-def _one_axis(node: Node) -> View:
-    return node.shape(0), [node.attributes.get("axis", -1)]
-
-
-def _softmax_axes(node: Node) -> View:
-    """Before opset 13, a softmax flattens everything from its axis on."""
-    return _one_axis(node) if node.opset >= 13 else _from_axis(node, 1)
-
-
-def _spatial(node: Node) -> View:
-    return node.shape(0), range(2, len(node.shape(0)))
-
-
-def _all_but_channels(node: Node) -> View:
-    shape, spatial = _spatial(node)
-    return shape, [0, *(spatial if node.attributes.get("spatial", 1) else ())]
-
-
-def _groups(node: Node) -> View:
-    shape, groups = node.shape(0), node.attributes.get("num_groups", 0)
-    if len(shape) < 2 or groups < 1 or shape[1] % groups:
-        raise ValueError(f"the channels of shape {shape} do not divide into {groups} groups")
-    return (shape[0], groups, shape[1] // groups, *shape[2:]), range(2, len(shape) + 1)
-
-
-def _scores(node: Node) -> View:
-    """Attention takes a softmax over the keys, past ones included, for each head and query."""
-    query = node.shape(0)
-    heads = query[1] if len(query) == 4 else node.attributes["q_num_heads"]
-    keys = node.shape(1)[-2] + (node.shape(4)[-2] if node.has(4) else 0)
-    return (query[0], heads, query[-2], keys), [3]
-
-
-_ABS, _EXP = Step("abs", "input"), Step("exp", "input")
-_SQRT, _LOG = Step("sqrt", "result"), Step("log", "result")
-_SUBTRACT, _DIVIDE = Step("subtract", "both"), Step("divide", "both")
-_BY_ROOT = (Step("add", "result"), _SQRT, _DIVIDE)  # the addition is of epsilon
-_VARIANCE = (Step("square", "result"), Step("subtract", "result"))
-
-_NORMS = {1: Part("add", (_ABS,)), 2: Part("square_add", (_SQRT,))}
-_SOFTMAX = (Part("max", (_SUBTRACT,)), Part("add", (_EXP, _DIVIDE)))
+_ABS, _EXP = ElementwiseStep("abs", "input"), ElementwiseStep("exp", "input")
+_SQRT, _LOG = ElementwiseStep("sqrt", "result"), ElementwiseStep("log", "result")
+_SUBTRACT, _DIVIDE = ElementwiseStep("subtract", "both"), ElementwiseStep("divide", "both")
+_BY_ROOT = (ElementwiseStep("add", "result"), _SQRT, _DIVIDE)  # the addition is of epsilon
+_VARIANCE = (ElementwiseStep("square", "result"), ElementwiseStep("subtract", "result"))
 _MOMENTS = (Part("mean", (_SUBTRACT,)), Part("mean_square", (*_VARIANCE, *_BY_ROOT)))
-_RMS = Operator(_from_axis, (Part("mean_square", _BY_ROOT),), (1,))
-_REDUCE = {
-    "Sum": Part("add"),
-    "Mean": Part("mean"),
-    "Max": Part("max"),
-    "Min": Part("min"),
-    "Prod": Part("mul"),
-    "SumSquare": Part("square_add"),
-    "LogSumExp": Part("log_add"),
-    "LogSum": Part("add", (_LOG,)),
-    "L1": _NORMS[1],
-    "L2": _NORMS[2],
-}
 
-_OPERATORS = {
-    **{f"Reduce{name}": Operator(_listed_axes, (part,)) for name, part in _REDUCE.items()},
-    "Softmax": Operator(_softmax_axes, _SOFTMAX),
-    "LogSoftmax": Operator(_softmax_axes, (_SOFTMAX[0], Part("add", (_EXP, _LOG, _SUBTRACT)))),
-    "Attention": Operator(_scores, _SOFTMAX),
-    "LayerNormalization": Operator(_from_axis, _MOMENTS, (1, 2), joint=True),
-    "InstanceNormalization": Operator(_spatial, _MOMENTS, (1, 2), joint=True),
-    "GroupNormalization": Operator(_groups, _MOMENTS, (1, 2), joint=True),
-    "BatchNormalization": Operator(_all_but_channels, _MOMENTS, (1, 2), joint=True),
-    "MeanVarianceNormalization": Operator(
-        lambda node: (node.shape(0), node.attributes.get("axes", (0, 2, 3))), _MOMENTS, joint=True
-    ),
-    "RMSNormalization": _RMS,
-    "SimplifiedLayerNormalization": _RMS,
-    "GlobalAveragePool": Operator(_spatial, (Part("mean"),)),
-    "GlobalMaxPool": Operator(_spatial, (Part("max"),)),
-    "com.microsoft.SkipLayerNormalization": Operator(_from_axis, _MOMENTS, (2, 3), joint=True),
-    "com.microsoft.SkipSimplifiedLayerNormalization": _RMS._replace(affine=(2,)),
-}
-_BY_POWER = {
-    "GlobalLpPool": {p: Operator(_spatial, (norm,)) for p, norm in _NORMS.items()},
-    "LpNormalization": {
-        p: Operator(_one_axis, (Part(op, (*steps, _DIVIDE)),)) for p, (op, steps) in _NORMS.items()
-    },
-}
-_INDICES = ("ArgMax", "ArgMin", "Hardmax")
-_TELLING = (
-    "Reduce",
-    "Softmax",
-    "LayerNorm",
-    "GroupNorm",
-    "RMSNorm",
-    "Attention",
-    "Loss",
-    "GlobalAveragePool",
+_SOFTMAX = Operator(axes.softmax, (Part("max", (_SUBTRACT,)), Part("add", (_EXP, _DIVIDE))), Part("softmax"))
+_LAYER = Operator(axes.from_axis, _MOMENTS, Part("layer_norm"), joint=True, statistics=True, affine=(1, 2))
+_RMS = Operator(
+    axes.from_axis, (Part("mean_square", _BY_ROOT),), Part("rms_norm"), statistics=True, affine=(1,)
 )
+_EMBEDDING = replace(_LAYER, view=axes.embeddings, affine=(5, 6), epsilon=1e-12, typed_as=2)
+_QUANTISE = Operator(axes.everything, (Part("min", (_SUBTRACT,)), Part("max", (_DIVIDE,))), joint=True)
+_REDUCE = {
+    "Sum": "add",
+    "Mean": "mean",
+    "Max": "max",
+    "Min": "min",
+    "Prod": "mul",
+    "SumSquare": "square_add",
+    "LogSumExp": "log_add",
+}
 
 
-def find_operator(name: str, attributes: Mapping[str, Any]) -> Operator | None:
-    """The rule for an operator, or `None` if it reduces nothing. Raises `ValueError` if it has no rule."""
-    if name in _BY_POWER:
-        power = attributes.get("p", 2)
-        if power not in _BY_POWER[name]:
-            raise ValueError(f"{name} is planned for p = 1 or 2, not {power}")
-        return _BY_POWER[name][power]
-    if name in _INDICES:
-        raise ValueError(f"{name} finds an index, which is not a plain reduction")
-    if name not in _OPERATORS and any(word in name for word in _TELLING):
-        raise ValueError(f"the reductions inside {name} are not known")
-    return _OPERATORS.get(name)
+def _plain(view: Callable[[Node], axes.View], op: str) -> Operator:
+    return Operator(view, (Part(op),))
+
+
+def _norm(view: Callable[[Node], axes.View], power: object, *then: ElementwiseStep) -> Operator:
+    """The L1 or L2 norm, and what is `then` done with it."""
+    if power == 1:
+        return Operator(view, (Part("add", (_ABS, *then)),), Part("abs_add", then), statistics=bool(then))
+    if power == 2:
+        return Operator(view, (Part("square_add", (_SQRT, *then)),), Part("l2_norm", then), statistics=True)
+    raise ValueError(f"norms are planned for p = 1 or 2, not {power}")
+
+
+def _normalizer(node: Node) -> Operator:
+    if (norm := node.attributes.get("norm", "MAX")) == "MAX":
+        return Operator(axes.one_axis, (Part("max", (_DIVIDE,)),))
+    return _norm(axes.one_axis, {"L1": 1, "L2": 2}.get(norm, norm), _DIVIDE)
+
+
+_OPERATORS: dict[str, Operator | Callable[[Node], Operator]] = {
+    **{f"Reduce{name}": _plain(axes.listed, op) for name, op in _REDUCE.items()},
+    "ReduceLogSum": Operator(axes.listed, (Part("add", (_LOG,)),), statistics=True),
+    "ReduceL1": _norm(axes.listed, 1),
+    "ReduceL2": _norm(axes.listed, 2),
+    "Einsum": _plain(axes.einsum, "add"),
+    "GlobalAveragePool": _plain(axes.spatial, "mean"),
+    "GlobalMaxPool": _plain(axes.spatial, "max"),
+    "GlobalLpPool": lambda node: _norm(axes.spatial, node.attributes.get("p", 2)),
+    "AveragePool": _plain(axes.windows, "mean"),
+    "MaxPool": _plain(axes.windows, "max"),
+    "LpPool": lambda node: _norm(axes.windows, node.attributes.get("p", 2)),
+    "DynamicQuantizeLinear": _QUANTISE,
+    "Softmax": _SOFTMAX,
+    "LogSoftmax": Operator(
+        axes.softmax, (_SOFTMAX.parts[0], Part("add", (_EXP, _LOG, _SUBTRACT))), Part("log_softmax")
+    ),
+    "Attention": replace(_SOFTMAX, view=axes.attention),
+    "LayerNormalization": _LAYER,
+    "InstanceNormalization": replace(_LAYER, view=axes.spatial),
+    "GroupNormalization": replace(_LAYER, view=axes.groups),
+    "BatchNormalization": replace(_LAYER, view=axes.all_but_channels),
+    "MeanVarianceNormalization": replace(_LAYER, view=axes.mean_variance, affine=(), epsilon=1e-9),
+    "RMSNormalization": _RMS,
+    "LpNormalization": lambda node: _norm(axes.one_axis, node.attributes.get("p", 2), _DIVIDE),
+    "ai.onnx.ml.Normalizer": _normalizer,
+    # ONNX Runtime's
+    "SimplifiedLayerNormalization": _RMS,
+    "com.microsoft.SkipLayerNormalization": replace(_LAYER, affine=(2, 3), epsilon=1e-12),
+    "com.microsoft.SkipSimplifiedLayerNormalization": replace(_RMS, affine=(2,), epsilon=1e-12),
+    "com.microsoft.EmbedLayerNormalization": _EMBEDDING,
+    "com.microsoft.QEmbedLayerNormalization": replace(_EMBEDDING, typed_as=8),
+    "com.microsoft.GroupNorm": replace(_LAYER, view=axes.groups),
+    "com.microsoft.SkipGroupNorm": replace(_LAYER, view=axes.groups),
+    "com.microsoft.BiasSoftmax": replace(_SOFTMAX, view=partial(axes.from_axis, default=1)),
+    "com.microsoft.Attention": replace(_SOFTMAX, view=partial(axes.self_attention, past=4)),
+    "com.microsoft.MultiHeadAttention": replace(_SOFTMAX, view=axes.multi_head_attention),
+    "com.microsoft.GroupQueryAttention": replace(_SOFTMAX, view=axes.grouped_query_attention),
+    "com.microsoft.QAttention": replace(_SOFTMAX, view=partial(axes.self_attention, past=8), typed_as=3),
+    "com.microsoft.DynamicQuantizeMatMul": _QUANTISE,
+}
+
+
+def operators_of(node: Node) -> list[Operator]:
+    """The rules for the reductions in a node; none if its operator has no row."""
+    if (row := _OPERATORS.get(node.kind)) is None:
+        return []
+    operator = row if isinstance(row, Operator) else row(node)
+    counts_tokens = operator.view is axes.embeddings and node.has(7)
+    return [operator] + [Operator(axes.mask, (Part("add"),), typed_as=7)] * counts_tokens
