@@ -6,8 +6,8 @@ import networkx as nx
 
 from tilereduce.planner import Constraints, Reduction, Target, plan
 from tilereduce.planner.graph.growth import explore
-from tilereduce.planner.graph.prefixes import PrefixCache
 from tilereduce.planner.graph.space import SearchSpace
+from tilereduce.planner.graph.starts import PrefixCache
 from tilereduce.planner.layout.problem import make_problem
 from tilereduce.planner.solver.stage_model import StageModel
 
@@ -18,7 +18,7 @@ PROBLEMS = [
     (1472, 64, 2),
     (1472, 4096, 2),
 ]  # partials, outputs, stages
-SOLVER_SECONDS = 10
+SOLVER_WORK = 1000  # about ten seconds
 
 
 def _timed(function):
@@ -35,7 +35,7 @@ def _row(depth: int, outputs: int, stages: int) -> list:
     shortest, searching = _timed(
         lambda: nx.shortest_path_length(graph.to_networkx(), "start", "end", "cycles")
     )
-    solution, solving = _timed(lambda: StageModel(problem, [graph]).solve(SOLVER_SECONDS, effort=1e9))
+    solution, solving = _timed(lambda: StageModel([(problem, [graph])]).solve(SOLVER_WORK))
     return [
         f"{depth:,} x {outputs:,}, {stages}",
         f"{len(graph.arcs):,}",

@@ -11,15 +11,18 @@ if TYPE_CHECKING:
     from .analysis.stages import Stage
     from .api.joint import plan_jointly
     from .api.joint_results import JointPlan
+    from .api.modelling import model_plan
     from .api.planning import compare, load_plan, lower_bound, pareto_front, plan, stage_graph
     from .api.results import NoPlan, Plan
     from .layout.grids import Grid
     from .layout.problem import Linear
     from .problem.constraints import Constraints, Pin
+    from .problem.effort import Effort
     from .problem.reduction import Reduction
     from .replay import check
     from .schedules import JointSchedule, Schedule, load_schedule
-    from .strategies.rules import STRATEGIES, Situation
+    from .strategies.base import FixedStages, Situation
+    from .strategies.registry import STRATEGIES, register_strategy
     from .support.errors import CheckError, NoPlanError
     from .workloads.batches import plan_batch
     from .workloads.bench.problems import BenchProblem
@@ -45,7 +48,10 @@ _HOMES = {
     ".schedules": "JointSchedule Schedule load_schedule",
     ".api.planning": "compare load_plan lower_bound pareto_front plan stage_graph",
     ".api.joint": "plan_jointly",
-    ".strategies.rules": "STRATEGIES Situation",
+    ".strategies.base": "FixedStages Situation",
+    ".strategies.registry": "STRATEGIES register_strategy",
+    ".api.modelling": "model_plan",
+    ".problem.effort": "Effort",
     ".workloads.batches": "plan_batch",
     ".workloads.bench.problems": "BenchProblem",
     ".workloads.bench.result": "BenchResult",
@@ -64,6 +70,8 @@ __all__ = [
     "BenchResult",
     "CheckError",
     "Constraints",
+    "Effort",
+    "FixedStages",
     "Grid",
     "Item",
     "JointPlan",
@@ -89,6 +97,7 @@ __all__ = [
     "load_plan",
     "load_schedule",
     "lower_bound",
+    "model_plan",
     "pareto_front",
     "plan",
     "plan_batch",
@@ -96,6 +105,7 @@ __all__ = [
     "plan_sweep",
     "read_suite",
     "read_workload",
+    "register_strategy",
     "stage_graph",
 ]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..lowering.program import Pass, Program, exchange_cycles, pass_cycles
+from ..lowering.program import Pass, Program
 from ..steps.tables import Kind
 from ..support.tables import Ints, Mask, ints
 from .stages import Stage, numbered
@@ -61,7 +61,7 @@ def activity_of(program: Program, stages: Sequence[Stage]) -> Activity:
     found, start, nothing = [], 0, 0 * input_bytes
     for (number, stage), (move, passes) in zip(numbered(stages), program.stages, strict=True):
         sent, received = (move.sent, move.received) if move else (nothing, nothing)
-        moving = ints(exchange_cycles(target, np.maximum(sent, received)))
+        moving = ints(np.ceil(target.fabric.port_time(np.maximum(sent, received))))
         found.append(StageActivity(number, stage, start, sent, received, moving, tuple(map(_pass, passes))))
         start += stage.cycles
     return Activity(tuple(found), input_bytes, program.temporary_bytes.max(axis=0))
@@ -73,4 +73,6 @@ def _pass(step: Pass) -> PassActivity:
         Kind(kind).label: np.bincount(calls.tile[calls.kind == kind], minlength=tiles) > 0
         for kind in np.unique(calls.kind).tolist()
     }
-    return PassActivity(pass_cycles(step.target, step.work), np.count_nonzero(step.work, axis=1), vertices)
+    return PassActivity(
+        step.target.pass_cycles(step.work.max(axis=1)), np.count_nonzero(step.work, axis=1), vertices
+    )

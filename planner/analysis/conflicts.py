@@ -10,40 +10,53 @@ from typing import Any
 import numpy as np
 
 from ...vertices.counting import ceil_div
-from ..graph.prefixes import PrefixCache
+from ..graph.starts import PrefixCache
 from ..layout.problem import BUFFER_BYTES, Problem
 from ..lowering.program import Program
 from ..problem.constraints import Constraints, Pin, format_tiles
 from ..search.best import search_best
-from ..search.walks import OutOfTime
-from ..support.errors import NoPlanError
+from ..search.incumbent import SearchResult
+from ..support.errors import NoPlanError, OutOfTimeError
 
 Attempt = Callable[[Any], Program | None]
 _BOUNDLESS = 1 << 40
 _EXACT_UP_TO, _CLOSE = 1 << 13, 0.03  # larger values take long to try, and need only be so close
 
 
-def explain(problem: Problem, deadline: float | None) -> NoPlanError:
-    """The error for a problem in which the search found no plan."""
+def _any_plan(problem: Problem) -> SearchResult:
+    return search_best(PrefixCache(problem), any_plan=True)
+
+
+def explain(
+    problem: Problem, failure: NoPlanError, search: Callable[[Problem], Any] = _any_plan
+) -> NoPlanError:
+    """The `failure` of a search, with its reason. `search` finds any plan of a problem, or raises.
+
+    A value is offered only if a plan was found with it and with all the other constraints unchanged.
+    """
 
     def attempt(values: Mapping[str, Any], ceiling: int | None = None) -> Program | None:
-        trial = replace(problem, constraints=Constraints(**values), ceiling=ceiling)
-        outcome = search_best(PrefixCache(trial), deadline, first=True)
-        if not outcome.found and not outcome.complete:
-            raise OutOfTime
-        return outcome.found.program if outcome.found else None
+        try:
+            program: Program = search(
+                replace(problem, constraints=Constraints(**values), ceiling=ceiling)
+            ).program
+        except NoPlanError as error:
+            if isinstance(error, OutOfTimeError):
+                raise
+            return None
+        return program
 
     def varying(name: str, others: Mapping[str, Any]) -> Attempt:
         return lambda value: attempt({**others, name: value})
 
     given = problem.constraints.given()
     conflict, nearest = tuple(given), dict[str, Any]()
-    with suppress(OutOfTime):
+    with suppress(OutOfTimeError):
         subsets = (names for size in range(len(given)) for names in combinations(given, size))
         conflict = next((names for names in subsets if not attempt({n: given[n] for n in names})), conflict)
-        if not conflict and (roomy := attempt({}, _BOUNDLESS)):
+        if not conflict and (roomy := attempt(given, _BOUNDLESS)):
             least = _least(
-                lambda size: attempt({}, size),
+                lambda size: attempt(given, size),
                 problem.target.bytes_per_tile,
                 roomy,
                 lambda p: p.peak_bytes,
@@ -51,17 +64,17 @@ def explain(problem: Problem, deadline: float | None) -> NoPlanError:
             )
             nearest["bytes_per_tile"] = least
         for name in conflict:
-            # Keep all the other constraints if that can work, and else those of the conflict.
-            for others in (given, {n: given[n] for n in conflict}):
-                if loose := attempt({**others, name: None}):
-                    nearest[name] = _LOOSEN[name](varying(name, others), given[name], loose)
-                    break
+            if name in _LOOSEN and (loose := attempt({**given, name: None})):
+                nearest[name] = _LOOSEN[name](varying(name, given), given[name], loose)
     if not conflict:
         conflict, given = ("bytes_per_tile",), {"bytes_per_tile": problem.target.bytes_per_tile}
     clash = " and ".join(_shown(name, given[name]) for name in conflict) + " together" * (len(conflict) > 1)
     advice = ", or ".join(_shown(name, value) for name, value in nearest.items())
     return NoPlanError(
-        f"no plan meets {clash}" + f"; there is one with {advice}" * bool(advice), conflict, nearest
+        f"no plan meets {clash}" + f"; there is one with {advice}" * bool(advice),
+        conflict,
+        nearest,
+        failure.limits_hit,
     )
 
 
@@ -120,7 +133,7 @@ def _temp_bytes(attempt: Attempt, given: int | tuple[int, ...], works: Program) 
 
 def _tiles(attempt: Attempt, given: tuple[int, ...], works: Program) -> tuple[int, ...]:
     """Adds the fewest of the lowest other tiles."""
-    others = np.setdiff1d(np.arange(works.problem.target.tiles), given).tolist()
+    others = np.setdiff1d(np.arange(works.problem.target.total_tiles), given).tolist()
     count = _least(lambda count: attempt([*given, *others[:count]]), 0, works, lambda _: len(others))
     return tuple(sorted([*given, *others[:count]]))
 
@@ -161,6 +174,8 @@ _LOOSEN: dict[str, Callable[[Attempt, Any, Program], Any]] = {
 
 
 def _shown(name: str, value: Any) -> str:
+    if name == "rule":
+        return "the rule"
     if name == "pins":
         return f"pins {' '.join(map(str, value))}" if value else "no pins"
     if name == "use_tiles":

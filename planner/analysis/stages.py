@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..kernels.calls import Calls
-from ..lowering.program import Cost, ExchangeLoad, Pass, Program
+from ..lowering.loads import ExchangeLoad
+from ..lowering.program import Cost, Pass, Program
 from ..steps.tables import Kind
 
 PARTS = ("sync", "exchange", "compute")
@@ -83,7 +84,7 @@ def _stage(program: Program, move: ExchangeLoad | None, passes: list[Pass], cost
     )
     outputs = problem.layout.boxes.outputs.united() if problem.reduction.elements else program.results
     inputs, width = (
-        problem.layout.elements(problem.target.tiles).max(),
+        problem.layout.elements(problem.target.total_tiles).max(),
         np.bincount(outputs.tile, outputs.size).max(),
     )
     return Stage(action, int(np.count_nonzero(busy)), int(inputs), 1, int(width), vertices, *cycles)

@@ -8,36 +8,38 @@ from typing import Any
 import numpy as np
 
 from ...vertices.counting import listed
-from ..layout.problem import make_problem
-from ..lowering.joint import JointProgram, in_turn, side_by_side
+from ..layout.problem import Problem, make_problem
 from ..problem.constraints import Constraints
+from ..problem.effort import DEFAULT_EFFORT, Effort
 from ..problem.reduction import Reduction
 from ..problem.targets import TargetSpec, resolve_target
-from ..search.joint import divided
-from ..search.walks import Found, Incumbent, OutOfTime
+from ..search.joint import search_jointly
+from ..support.clock import time_limited
 from ..support.errors import DoesNotFitError, NoPlanError
 from ..support.limits import MAX_JOINT, require_within
 from .joint_results import JointPlan
-from .planning import NO_CONSTRAINTS, Planning, deadline_of
+from .planning import NO_CONSTRAINTS, Planning
 
 
 def plan_jointly(
     reductions: Iterable[Reduction],
     target: TargetSpec = "mk2",
     layout: Any = "linear",
-    out_layout: Any = "free",
+    out_layout: Any = None,
     constraints: Constraints = NO_CONSTRAINTS,
     time_limit: float | None = None,
     *,
     layouts: Sequence[Any] | None = None,
     out_layouts: Sequence[Any] | None = None,
+    effort: Effort = DEFAULT_EFFORT,
 ) -> JointPlan:
     """One plan for all `reductions`, never slower than running them in turn if that fits.
 
-    `layouts` and `out_layouts` give each its own. The constraints hold for all together.
+    `layouts` and `out_layouts` give each its own. The constraints hold for all together, except that
+    pins and a rule hold for each.
     """
     reductions = listed("the reductions", reductions)
-    chip, deadline, count = resolve_target(target), deadline_of(time_limit), len(reductions)
+    chip, count = resolve_target(target), len(reductions)
     starts, ends = (
         [layout] * count if layouts is None else listed("layouts", layouts),
         [out_layout] * count if out_layouts is None else listed("out_layouts", out_layouts),
@@ -46,59 +48,37 @@ def plan_jointly(
         raise ValueError("a joint plan needs at least one reduction, and a layout for each")
     require_within("reductions in a joint plan", count, MAX_JOINT)
     problems = [
-        make_problem(*one, constraints) for one in zip(reductions, [chip] * count, starts, ends, strict=True)
+        make_problem(*one, constraints, effort)
+        for one in zip(reductions, [chip] * count, starts, ends, strict=True)
     ]
-    alone = [Planning(problem, deadline) for problem in problems]
-    bests = [planning.plan() for planning in alone]
-    inputs = sum(_found(planning).program.problem.input_bytes for planning in alone)
-    if (most := int(np.max(inputs))) > chip.bytes_per_tile:
+    with time_limited(time_limit):
+        return _plan_together(problems, constraints)
+
+
+def _plan_together(problems: Sequence[Problem], constraints: Constraints) -> JointPlan:
+    alone, memory = [Planning(problem) for problem in problems], problems[0].target.bytes_per_tile
+    bests = [planning.best() for planning in alone]
+    inputs = sum(found.program.problem.input_bytes for found in bests)
+    if (most := int(np.max(inputs))) > memory:
         raise DoesNotFitError(
-            f"together the inputs put {most:,} bytes on a tile, which has {chip.bytes_per_tile:,}",
-            ("layout",),
+            f"together the inputs put {most:,} bytes on a tile, which has {memory:,}", ("layout",)
         )
 
-    best, complete = _search(alone, deadline)
+    best, complete, limits_hit = search_jointly([(one.starts, one.best()) for one in alone], constraints)
     if best is None:  # give each an equal share of what the inputs leave
-        limit = np.minimum(
-            chip.bytes_per_tile - inputs, np.min([problem.room for problem in problems], axis=0)
-        )
-        shared = Constraints(**{**constraints.given(), "max_temp_bytes": (limit // count).tolist()})
+        room = np.minimum(memory - inputs, np.min([problem.room for problem in problems], axis=0))
+        shared = replace(constraints, max_temp_bytes=(room // len(problems)).tolist())
         with suppress(NoPlanError):
-            best, complete = _search(
-                [Planning(replace(s, constraints=shared), deadline) for s in problems], deadline, constraints
+            smaller = [Planning(replace(problem, constraints=shared)) for problem in problems]
+            best, complete, limits_hit = search_jointly(
+                [(one.starts, one.best()) for one in smaller], constraints
             )
     if best is None:
         raise NoPlanError(
             "each reduction has a plan, but none was found in which they fit on the tiles together",
             ("memory",),
         )
-    status = "complete" if complete and all(one.status == "complete" for one in bests) else "stopped"
-    return JointPlan(status, max(one.lower_bound for one in bests), sum(one.cycles for one in bests), best)
-
-
-def _found(planning: Planning) -> Found:
-    found = planning.best().found
-    assert found is not None
-    return found
-
-
-def _search(
-    alone: Sequence[Planning], deadline: float | None, constraints: Constraints | None = None
-) -> tuple[JointProgram | None, bool]:
-    """The best of the candidates that fit, and whether there was time for them all."""
-    programs, limits = (
-        [_found(planning).program for planning in alone],
-        constraints or alone[0].problem.constraints,
-    )
-    candidates, complete = [in_turn(programs), side_by_side(programs)], False
-    with suppress(OutOfTime):
-        candidates += (
-            side_by_side(members)
-            for members in divided(
-                [(one.starts, _found(one)) for one in alone], Incumbent(alone[0].problem, deadline)
-            )
-        )
-        complete = True
-    return min(
-        (one for one in candidates if one.meets(limits)), key=lambda one: one.cycles, default=None
-    ), complete
+    status = "complete" if complete and all(found.complete for found in bests) else "stopped"
+    limits_hit = tuple(sorted(set(limits_hit).union(*(found.limits_hit for found in bests))))
+    in_turn = sum(found.program.cycles for found in bests)
+    return JointPlan(status, max(one.bound for one in alone), in_turn, best, limits_hit)

@@ -5,8 +5,9 @@ from typing import Any
 
 from ...model.target import Target
 from ..lowering.joint import JointProgram
+from ..lowering.loads import ExchangeLoad
 from ..lowering.lower import to_schedule
-from ..lowering.program import Cost, ExchangeLoad
+from ..lowering.program import Cost
 from ..problem.reduction import Reduction
 from ..schedules.schedule import JointSchedule
 
@@ -18,38 +19,39 @@ class JointPlan:
     status: str
     lower_bound: int
     in_turn_cycles: int
-    _overlay: JointProgram
+    _program: JointProgram
+    limits_hit: tuple[str, ...] = ()
 
     @property
     def reductions(self) -> tuple[Reduction, ...]:
         """What the plan computes."""
-        return tuple(program.problem.reduction for program in self._overlay.programs)
+        return tuple(program.problem.reduction for program in self._program.programs)
 
     @property
     def target(self) -> Target:
         """The chip that it is counted on."""
-        return self._overlay.programs[0].problem.target
+        return self._program.programs[0].problem.target
 
     @property
     def cycles(self) -> int:
         """The count of the joint schedule."""
-        return self._overlay.cycles
+        return self._program.cycles
 
     @property
     def peak_bytes(self) -> int:
         """The most that is ever live on one tile."""
-        return self._overlay.peak_bytes
+        return self._program.peak_bytes
 
     @property
     def stages(self) -> tuple[Cost, ...]:
         """The `sync`, `exchange` and `compute` cycles of each stage."""
-        return tuple(self._overlay.costs)
+        return tuple(self._program.costs)
 
     def schedule(self) -> JointSchedule:
         """Every member's transfers and vertices, in the joint format."""
-        kinds = [isinstance(parts[0], ExchangeLoad) for parts in self._overlay.steps]
+        kinds = [isinstance(parts[0], ExchangeLoad) for parts in self._program.steps]
         return JointSchedule(
-            self.cycles, tuple(to_schedule(one, kinds, self.cycles) for one in self._overlay.programs)
+            self.cycles, tuple(to_schedule(one, kinds, self.cycles) for one in self._program.programs)
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -62,6 +64,7 @@ class JointPlan:
         return {
             "strategy": "joint",
             **figures,
+            "limits_hit": list(self.limits_hit),
             "problems": problems,
             "stages": [asdict(stage) for stage in self.stages],
         }

@@ -130,7 +130,7 @@ def _require_countable(problem: Problem, decisions: Decisions) -> None:
         return
     problem, rounds = with_block(problem, decisions.block), decisions.rounds
     builder = begin(ProgramBuilder.blank(problem), decisions.start, decisions.splits, rounds)
-    tiles, share = problem.target.tiles, 0.0
+    tiles, share = problem.target.total_tiles, 0.0
     for matrix, chain in zip(builder.matrices if builder else (), decisions.chains, strict=False):
         if matrix is None:
             continue

@@ -1,27 +1,33 @@
 """The functions that users call to plan one reduction."""
 
-import time
 from collections.abc import Iterable
 from dataclasses import replace
-from numbers import Real
-from typing import TYPE_CHECKING, Any, cast
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from ...vertices.counting import listed, whole
 from ..analysis.bound import lower_bound_of
 from ..analysis.conflicts import explain
+from ..graph.domains import UNLIMITED, PlanDomains
 from ..graph.growth import explore
-from ..graph.prefixes import PrefixCache
-from ..graph.space import UNLIMITED, SearchSpace
+from ..graph.space import SearchSpace
+from ..graph.starts import PrefixCache
 from ..layout.problem import Problem, make_problem
 from ..lowering.lower import build
 from ..problem.constraints import Constraints
+from ..problem.effort import DEFAULT_EFFORT, Cuts, Effort
 from ..problem.reduction import Reduction
 from ..problem.targets import TargetSpec, resolve_target
-from ..search.best import Outcome, search_best, search_strategy, settle
-from ..search.walks import violations
-from ..strategies.rules import STRATEGIES, Strategy, StrategyFunction, parse_strategy
+from ..search.best import search_best, settle
+from ..search.incumbent import SearchResult, violations
+from ..search.strategies import search_strategy
+from ..solver.domains import domains_of
+from ..strategies.base import Strategy, StrategyFunction
+from ..strategies.registry import parse_strategy, strategy_names
+from ..support.clock import time_limited
 from ..support.errors import NoPlanError, OutOfTimeError
 from ..support.files import FilePath, naming, read_json
+from ..support.plugins import describe_error
 from .plan_files import from_document
 from .results import Comparison, NoPlan, Plan
 
@@ -29,35 +35,28 @@ if TYPE_CHECKING:
     import networkx as nx
 
 NO_CONSTRAINTS = Constraints()
-_FRONT_STEPS = 40
-
-
-def deadline_of(time_limit: float | None) -> float | None:
-    """When a search that starts now must stop."""
-    if time_limit is None:
-        return None
-    if isinstance(time_limit, bool) or not isinstance(time_limit, Real) or not cast(float, time_limit) >= 0:
-        raise ValueError(f"the time limit must be a number of seconds, not {time_limit!r}")
-    import ortools.sat.python.cp_model  # noqa: F401  # loading the solver is not searching
-
-    return time.monotonic() + min(cast(float, time_limit), 1e9)
+_FRONT_PLANS = 41
 
 
 class Planning:
     """The searches for one problem, which share their starts, their best plan and their bound."""
 
-    def __init__(self, problem: Problem, deadline: float | None) -> None:
-        self.problem, self.deadline, self.starts = problem, deadline, PrefixCache(problem)
-        self.bound = lower_bound_of(problem)
-        self._best: Outcome | NoPlanError | None = None
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.starts = problem, PrefixCache(problem)
+        self._best: SearchResult | NoPlanError | None = None
 
-    def best(self) -> Outcome:
-        """The outcome of the full search. Raises `NoPlanError` if it has no plan."""
+    @cached_property
+    def bound(self) -> int:
+        """Cycles that no schedule beats."""
+        return lower_bound_of(self.problem)
+
+    def best(self) -> SearchResult:
+        """The result of the full search. Raises `NoPlanError`, with the reason, if it has no plan."""
         if self._best is None:
-            self._best = outcome = search_best(self.starts, self.deadline)
-            if not outcome.found:
-                late = OutOfTimeError("no plan was found in time; raise the time limit")
-                self._best = explain(self.problem, self.deadline) if outcome.complete else late
+            try:
+                self._best = search_best(self.starts)
+            except NoPlanError as error:
+                self._best = error if isinstance(error, OutOfTimeError) else explain(self.problem, error)
         if isinstance(self._best, NoPlanError):
             raise self._best
         return self._best
@@ -65,26 +64,27 @@ class Planning:
     def plan(self, strategy: Strategy | None = None) -> Plan:
         """The strategy's plan, or the best."""
         if strategy is None:
-            return self.result("best", self.best())
-        starts, block = settle(self.starts, None if self.problem.layout else self.best().found)
-        return self.result(strategy.name, search_strategy(strategy, starts, block, self.deadline))
+            return self.as_plan("best", self.best())
+        starts = settle(self.starts, None if self.problem.layout else self.best())
+        return self.as_plan(strategy.name, search_strategy(strategy, starts))
 
-    def result(self, name: str, outcome: Outcome) -> Plan:
-        """The outcome as a plan."""
-        if (found := outcome.found) is None:
-            raise explain(self.problem, self.deadline)
-        status = "complete" if outcome.complete else "stopped"
-        return Plan(name, status, self.bound, found.decisions, found.program, outcome.estimate)
+    def as_plan(self, name: str, found: SearchResult) -> Plan:
+        """What a search found, as users get it."""
+        status = "complete" if found.complete else "stopped"
+        return Plan(
+            name, status, self.bound, found.decisions, found.program, found.estimate, found.limits_hit
+        )
 
 
 def plan(
     reduction: Reduction,
     target: TargetSpec = "mk2",
     layout: Any = "linear",
-    out_layout: Any = "free",
+    out_layout: Any = None,
     strategy: str | StrategyFunction = "best",
     constraints: Constraints = NO_CONSTRAINTS,
     time_limit: float | None = None,
+    effort: Effort = DEFAULT_EFFORT,
 ) -> Plan:
     """The plan with the fewest cycles, or the plan of a named strategy or of a function.
 
@@ -94,84 +94,103 @@ def plan(
     >>> best.cycles, [stage.reduction_factor for stage in best.stages]
     (939, [74, 20])
     """
-    rule, deadline = parse_strategy(strategy), deadline_of(time_limit)
-    return Planning(_setting(reduction, target, layout, out_layout, constraints), deadline).plan(rule)
+    rule = parse_strategy(strategy)
+    planning = Planning(problem_of(reduction, target, layout, out_layout, constraints, effort))
+    with time_limited(time_limit):
+        return planning.plan(rule)
 
 
 def compare(
     reduction: Reduction,
     target: TargetSpec = "mk2",
     layout: Any = "linear",
-    out_layout: Any = "free",
-    strategies: Iterable[str | StrategyFunction] = STRATEGIES,
+    out_layout: Any = None,
+    strategies: Iterable[str | StrategyFunction] | None = None,
     constraints: Constraints = NO_CONSTRAINTS,
     time_limit: float | None = None,
+    effort: Effort = DEFAULT_EFFORT,
 ) -> Comparison:
     """A plan for each strategy, or a `NoPlan` with the reason. Each has `time_limit` to itself.
 
-    With the layout `free`, all use the layout that `best` chose.
+    The default is every strategy that suits the target. With the layout `free`, all use the layout that
+    `best` chose. A user's strategy that fails gets a `NoPlan` too.
     """
-    names = [strategies] if isinstance(strategies, str) else listed("the strategies", strategies)
-    if not (space := [parse_strategy(name) for name in names]):
+    planning = Planning(problem_of(reduction, target, layout, out_layout, constraints, effort))
+    asked = strategy_names(planning.problem.target) if strategies is None else strategies
+    names, plans = [asked] if isinstance(asked, str) else listed("the strategies", asked), Comparison()
+    if not names:
         raise ValueError("there are no strategies to compare")
-    planning, plans = (
-        Planning(_setting(reduction, target, layout, out_layout, constraints), None),
-        Comparison(),
-    )
-    for rule in space:
-        planning.deadline = deadline_of(time_limit)
-        try:
-            plans.append(planning.plan(rule))
-        except NoPlanError as error:
-            plans.append(NoPlan(rule.name if rule else "best", str(error), planning.bound))
+    for name in names if strategies is not None else ():  # a slip is bad input, and is refused at once
+        parse_strategy(name)
+    for name in names:
+        with time_limited(time_limit):
+            plans.append(_attempt(planning, name))
     return plans
+
+
+def _attempt(planning: Planning, name: str | StrategyFunction) -> Plan | NoPlan:
+    """The strategy's row in a comparison."""
+    strategy = None
+    try:
+        return planning.plan(strategy := parse_strategy(name))
+    except NoPlanError as error:
+        reason = str(error)
+    except Exception as error:
+        if name == "best" or (strategy and not strategy.function):
+            raise
+        reason = f"it failed: {describe_error(error)}"
+    return NoPlan(strategy.name if strategy else str(name), reason, planning.bound)
 
 
 def pareto_front(
     reduction: Reduction,
     target: TargetSpec = "mk2",
     layout: Any = "linear",
-    out_layout: Any = "free",
+    out_layout: Any = None,
     constraints: Constraints = NO_CONSTRAINTS,
     time_limit: float | None = None,
+    effort: Effort = DEFAULT_EFFORT,
 ) -> list[Plan]:
     """Plans from the quickest to the smallest, none of them both slower and larger than another.
 
     Each is the quickest under a ceiling on peak bytes, which falls by a tenth of the temporaries at a time.
     """
-    problem = _setting(reduction, target, layout, out_layout, constraints)
-    planning = Planning(problem, deadline_of(time_limit))
-    front = [planning.plan()]
-    for _ in range(_FRONT_STEPS):
-        last = front[-1]
-        for step in dict.fromkeys([max(1, last.temp_bytes // 10), 1]):
-            outcome = search_best(
-                PrefixCache(replace(problem, ceiling=last.peak_bytes - step)), planning.deadline
-            )
-            if outcome.found or not outcome.complete:
-                break
-        if outcome.found:
-            found = planning.result("best", outcome)
-            front = [one for one in front if one.cycles < found.cycles] + [found]
-        if not outcome.complete:
-            return [*front[:-1], replace(front[-1], status="stopped")]
-        if not outcome.found or not last.peak_bytes:
-            break
+    problem = problem_of(reduction, target, layout, out_layout, constraints, effort)
+    planning = Planning(problem)
+    with time_limited(time_limit):
+        front = [planning.plan()]
+        try:
+            while len(front) < _FRONT_PLANS and (found := _smaller(problem, front[-1])):
+                front = [one for one in front if one.cycles < found.program.cycles]
+                front.append(planning.as_plan("best", found))
+        except OutOfTimeError:
+            front[-1] = replace(front[-1], status="stopped")
     return front
 
 
+def _smaller(problem: Problem, than: Plan) -> SearchResult | None:
+    """The quickest plan whose peak is lower by a tenth of the temporaries, or else by anything at all."""
+    for step in dict.fromkeys([max(1, than.temp_bytes // 10), 1]) if than.peak_bytes else ():
+        try:
+            return search_best(PrefixCache(replace(problem, ceiling=than.peak_bytes - step)))
+        except NoPlanError as error:
+            if isinstance(error, OutOfTimeError):
+                raise
+    return None
+
+
 def lower_bound(
-    reduction: Reduction, target: TargetSpec = "mk2", layout: Any = "linear", out_layout: Any = "free"
+    reduction: Reduction, target: TargetSpec = "mk2", layout: Any = "linear", out_layout: Any = None
 ) -> int:
     """Cycles that no legal schedule can beat. It takes no search."""
-    return lower_bound_of(_setting(reduction, target, layout, out_layout, NO_CONSTRAINTS))
+    return lower_bound_of(problem_of(reduction, target, layout, out_layout, NO_CONSTRAINTS))
 
 
 def stage_graph(
     reduction: Reduction,
     target: TargetSpec = "mk2",
     layout: Any = "linear",
-    out_layout: Any = "free",
+    out_layout: Any = None,
     constraints: Constraints = NO_CONSTRAINTS,
     limit: int | None = None,
 ) -> "nx.MultiDiGraph[Any]":
@@ -179,12 +198,15 @@ def stage_graph(
 
     Paths from "start" to "end" are plans of one round and one group; an edge's weight is its `cycles`.
     """
-    problem = _setting(reduction, target, layout, out_layout, constraints)
+    problem = problem_of(reduction, target, layout, out_layout, constraints)
     if not reduction.elements:
         raise ValueError("a reduction without elements has no stages")
-    planning, space = Planning(problem, None), SearchSpace(problem)
+    planning, space = (
+        Planning(problem),
+        SearchSpace(problem, domains_of(problem) or PlanDomains(most_stages=-1)),
+    )
     limit = min(planning.plan().cycles if limit is None else whole("limit", limit), UNLIMITED)
-    return explore(space, planning.starts.within(space, limit, memory_pruned=False), limit).to_networkx()
+    return explore(space, planning.starts.within(space, limit, False, Cuts()), limit).to_networkx()
 
 
 def load_plan(path: FilePath, target: TargetSpec | None = None, **overrides: Any) -> Plan:
@@ -201,7 +223,13 @@ def load_plan(path: FilePath, target: TargetSpec | None = None, **overrides: Any
     return Plan(strategy, "complete", lower_bound_of(problem), decisions, program)
 
 
-def _setting(
-    reduction: Reduction, target: TargetSpec, layout: Any, out_layout: Any, constraints: Constraints
+def problem_of(
+    reduction: Reduction,
+    target: TargetSpec,
+    layout: Any,
+    out_layout: Any,
+    constraints: Constraints,
+    effort: Effort = DEFAULT_EFFORT,
 ) -> Problem:
-    return make_problem(reduction, resolve_target(target), layout, out_layout, constraints)
+    """The arguments of `plan`, checked and resolved."""
+    return make_problem(reduction, resolve_target(target), layout, out_layout, constraints, effort)

@@ -11,12 +11,12 @@ from ...vertices.tile import WORD_BYTES
 from ..kernels.methods import Jobs, best, options
 from ..kernels.specs import KernelSpec, lanes, per_word
 from ..layout.boxes import Boxes
+from ..layout.layouts import innermost_run
 from ..layout.problem import BUFFER_BYTES
-from ..lowering.program import exchange_cycles
 from ..support.tables import Column, Ints, Mask, Rows, ints
-from .arcs import Arcs
-from .space import MOST_TRANSFERS, PartialFormat, SearchSpace
-from .states import KEEPS, Sizes, States
+from .arcs import Arcs, PartialFormat, States
+from .sizes import KEEPS, Sizes
+from .space import SearchSpace
 
 
 class _Tasks(Rows):
@@ -77,6 +77,12 @@ class _Stages:
         form, f, panel, pitch = self.form, self.sizes.factor, self.tasks.panel, self.tasks.pitch
         down = np.where((pitch == form.run_width) & (pitch == panel), ceil_div(f, form.run_rows), f)
         return ints(ceil_div(self.sizes.width, np.minimum(panel, form.run_width)) * down * (self.level > 0))
+
+    @property
+    def pieces_sent(self) -> Ints:
+        """At most as many messages as the fullest tile sends."""
+        columns = np.minimum(self.state.held // self.form.spec.src.size, self.state.columns)
+        return ints(np.minimum(columns, self.form.run_width) // self.tasks.panel * (1 - self.sizes.direct))
 
     def jobs(self) -> list[Jobs]:
         """The box of a full task, of one in the last band, and of one in the last piece."""
@@ -139,8 +145,8 @@ class _Stages:
             arriving = (state.want * spec.goal.size + ceil_div(state.want, w) * per_message) * space.rounds
             at_end = np.minimum(spare, space.room_at_end - arriving * space.margin)
             spare = np.where(sizes.final > sizes.direct, at_end, spare)
-        spread = 2 * self.messages * full * space.rounds * per_message // tiles
-        return {"space": data, "code": code, "spare": np.floor(spare), "spread": spread}
+        mean_code = 2 * self.messages * full * space.rounds * per_message // tiles
+        return {"space": data, "code": code, "spare": np.floor(spare), "mean_code": mean_code}
 
     def arcs(self) -> Arcs:
         """The stages with their cycles. `src` is as in `sizes`."""
@@ -148,8 +154,13 @@ class _Stages:
         target, size, copy = space.problem.target, self.form.spec.src.size, self.copy()
         values = sizes.width * round_up(sizes.factor, self.form.along) * ceil_div(self.count, space.tiles)
         receive = values * size * (self.level > 0)
-        moving = (target.sync_cycles + exchange_cycles(target, np.maximum(held, receive))) * (self.level > 0)
-        closing = (target.sync_cycles + exchange_cycles(target, copy)) * (copy > 0)
+        fabric, sync, pieces = target.fabric, target.sync_cycles, self.pieces_sent
+        moving = fabric.cycles(np.maximum(held, receive), np.maximum(pieces, self.messages)) * (
+            self.level > 0
+        )
+        closing = fabric.cycles(copy, ceil_div(self.state.want, sizes.width) * (1 - sizes.direct)) * (
+            copy > 0
+        )
         return Arcs.of(
             len(sizes),
             src=sizes.state,
@@ -163,9 +174,13 @@ class _Stages:
             direct=sizes.direct,
             tasks=self.count,
             inputs=held // size,
-            send=held,
-            receive=receive,
-            copy=copy,
+            outputs=np.minimum(sizes.width, self.state.columns),
+            exchanges=space.rounds * (self.level > 0) + (copy > 0),
+            sending=fabric.cycles(held, pieces) - sync,
+            receiving=fabric.cycles(receive, self.messages) - sync,
+            copying=np.maximum(closing - sync, 0),
+            copied=self.state.want,
+            flood=self.flood(),
             compute=tasks.compute,
             cycles=(moving + tasks.compute) * space.rounds + closing,
             **self.memory(),
@@ -187,22 +202,29 @@ class _Stages:
             ),
         )
 
+    def flood(self) -> Mask:
+        """Which have needlessly many transfers. A free layout has ranges instead."""
+        space, problem, direct = self.space, self.space.problem, self.sizes.direct == 1
+        if not self.level:
+            rows, columns = innermost_run(problem.reduction)
+            panel, whole_rows = self.tasks.panel, self.tasks.panel == self.state.columns
+            run = np.where(panel == 1, np.minimum(self.sizes.factor, rows), np.minimum(panel, columns))
+            run = np.where((panel == columns) | whole_rows, run * self.sizes.factor, run)
+            return np.greater(problem.reduction.elements // run, problem.effort.layout_ranges)
+        transfers = self.messages * np.where(direct, len(problem.tiles), self.count) * space.rounds
+        forced = ~direct | bool(space.fixed or problem.reduction.update)
+        needed: Mask = ((self.panels == 1) | self.form.down) & forced
+        return np.greater(transfers * ~needed, problem.effort.transfers)
+
     def allowed(self, arcs: Arcs, after: States) -> Mask:
-        """Which make progress, keep to the number of stages, and have no needless flood of transfers."""
-        space, level, final, direct = self.space, self.level, self.sizes.final == 1, self.sizes.direct == 1
-        transfers = self.messages * np.where(direct, len(space.problem.tiles), self.count) * space.rounds
-        forced = ~direct | bool(space.direct or space.problem.reduction.update)
-        modest = (transfers <= MOST_TRANSFERS) | (((self.panels == 1) | self.form.down) & forced)
-        in_time = (level * space.rounds + (arcs.copy > 0) <= space.max_stages) & (
-            level >= space.fewest_levels
-        )
-        allowed: Mask = modest & np.where(
-            final, in_time, (after.depth < self.state.depth) | (level <= space.fewest_levels)
-        )
-        return allowed
+        """Which make progress, and keep to the number of stages."""
+        space, level, stages = self.space, self.level, self.level * self.space.rounds + (arcs.copying > 0)
+        in_time = (stages <= space.domains.most_stages) & (stages >= space.domains.fewest_stages)
+        progress = (after.depth < self.state.depth) | (level <= space.fewest_levels or bool(space.fixed))
+        return np.where(self.sizes.final, in_time, progress)
 
 
-def stages(
+def costed_stages(
     space: SearchSpace, form: PartialFormat, states: States, sizes: Sizes, level: int
 ) -> tuple[Arcs, States]:
     """The arcs of these sizes with every way to store and reduce them, and the states they lead to."""
@@ -216,7 +238,7 @@ def stages(
     jobs, final = stored.jobs(), stored.sizes.final == 1
     finishing = _with_kernels(form.spec, stored.tasks, jobs, final, [1])
     others = _with_kernels(
-        form.spec.unfinished, stored.tasks, jobs, ~final, KEEPS if space.script is None else [1]
+        form.spec.unfinished, stored.tasks, jobs, ~final, KEEPS if not space.fixed else [1]
     )
     found = candidates(_Tasks.concat([*finishing, *others]))
     arcs, after = found.arcs(), found.after()

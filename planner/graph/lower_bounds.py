@@ -1,4 +1,7 @@
-"""Floors under the cycles of stages that are not costed yet. They decide what the search may skip."""
+"""Lower bounds on the cycles of stages that are not costed yet. They decide what the search may skip.
+
+They hold for the plans of the stage graph. The bound on all legal schedules is in `analysis`.
+"""
 
 from functools import lru_cache
 
@@ -9,121 +12,157 @@ from ...vertices.counting import Count, ceil_div
 from ..kernels.lower_bounds import floors, pass_floor
 from ..kernels.specs import KernelSpec
 from ..support.tables import Ints
+from .arcs import PartialFormat, States
+from .prefixes import Prefix
+from .sizes import KEEPS, Sizes
 from .space import SearchSpace
-from .states import KEEPS, Sizes, States
+
+# A closer bound takes longer to work out, and pays only from so many candidates on.
+_WORTH_CLOSER = 300
+_WORTH_SIEVING = 5000
 
 
 def least_pass(target: Target) -> int:
     """Cycles of a pass whose vertices only start: the strided vertex takes 16 for that."""
-    return target.launch_cycles + 16 * target.workers
+    return int(target.pass_cycles(16))
 
 
-def stage_floor(
+@lru_cache(maxsize=256)
+def _merging(spec: KernelSpec) -> tuple[float, float]:
+    """The least tile cycles of a pass that merges anything, and of each value merged, now or later."""
+    lines = [
+        line for one in (spec, spec.later) for line in (*floors(one.costs), *floors(one.unfinished.costs))
+    ]
+    return spec.launch + spec.tile.workers * min(x.first for x in lines), min(x.rate for x in lines)
+
+
+def stage_bound(
     target: Target, spec: KernelSpec, held: Count, factor: Count, width: Count, keep: Count = 1
 ) -> Count:
-    """Cycles that no stage of these sizes beats."""
-    moved = np.maximum(held, factor * width * spec.src.size) / target.exchange_bytes_per_cycle
-    return target.sync_cycles + moved + pass_floor(spec, factor, width, keep)
+    """Cycles that no stage of these sizes beats, if a tile sends `held` bytes."""
+    moving = target.fabric.port_time(np.maximum(held, factor * width * spec.src.size))
+    return target.sync_cycles + moving + pass_floor(spec, factor, width, keep)
 
 
-def copy_floor(space: SearchSpace, most_bytes: Count) -> Count:
+def _copy_bound(space: SearchSpace, most_bytes: Count) -> Count:
     """Cycles of a closing copy, if there is anything to copy."""
-    target = space.problem.target
-    return np.where(most_bytes > 0, target.sync_cycles + most_bytes / target.exchange_bytes_per_cycle, 0)
+    return np.where(most_bytes > 0, space.problem.target.fabric.cycles(most_bytes), 0)
 
 
-def rest_floor(space: SearchSpace, spec: KernelSpec, states: States, at_least: int = 1) -> Count:
-    """Cycles that no way to finish from these states beats, in `at_least` stages that gather by `spec`."""
-    target, problem = space.problem.target, space.problem
+def rest_bound(space: SearchSpace, spec: KernelSpec, states: States, at_least: int = 1) -> Count:
+    """Cycles that no way to finish from these states beats, in `at_least` stages.
+
+    One stage has its own bound. Several pay a sync and a pass each, share the merging between all tiles, and
+    have factors whose product is the depth.
+    """
+    problem, target = space.problem, space.problem.target
     depth, columns, want = states.depth, states.columns, states.want
-    lines = [*floors(spec.costs), *floors(spec.unfinished.costs), *floors(spec.later.costs)]
-    lines += floors(spec.later.unfinished.costs)
-    overhead = target.sync_cycles + spec.launch + target.workers * min(line.first for line in lines)
-    per_value = min(spec.src.size, spec.partial.size) / target.exchange_bytes_per_cycle
+    (opening, rate), value_bytes = _merging(spec), min(spec.src.size, spec.partial.size)
+    overhead, per_value = target.sync_cycles + opening, target.fabric.port_time(value_bytes)
     share = columns / space.tiles
-    merging = min(line.rate for line in lines) * (depth - 1) * share
-    first = np.maximum(states.held / target.exchange_bytes_per_cycle, depth * share * per_value)
+    first = np.maximum(target.fabric.port_time(states.held), depth * share * per_value)
 
-    fan_in = min(space.fan_in, max(2, int(space.room[0]) // min(spec.src.size, spec.partial.size)))
+    fan_in = min(space.fan_in, max(2, int(space.room[0]) // value_bytes))
     fewest = np.ceil(np.log(depth) / np.log(fan_in) - 1e-9) if fan_in > 1 else np.where(depth > 1, np.inf, 1)
     fewest = np.maximum(np.maximum(fewest, at_least), space.fewest_levels - states.level)
-    left = space.levels - states.level
-    count = np.maximum(np.minimum(fewest, 99), 2)
+    left, count = space.most_levels - states.level, np.maximum(np.minimum(fewest, 99), 2)
     several = np.minimum(
         count * overhead + np.maximum(first, count * depth ** (1 / count) * per_value),
         (count + 1) * overhead + first,
     )
-    several = np.where(
-        count <= left, np.where(depth > 1, several + merging, count * target.sync_cycles), np.inf
-    )
+    several = np.where(depth > 1, several + rate * (depth - 1) * share, count * target.sync_cycles)
+    several = np.where(count <= left, several, np.inf)
     once = np.where((fewest <= 1) & (left >= 1), 0, np.inf)
-    anywhere = np.minimum(
-        several, once + stage_floor(target, spec, states.held, depth, ceil_div(columns, space.tiles))
-    )
+    anywhere = once + stage_bound(target, spec, states.held, depth, ceil_div(columns, space.tiles))
+    anywhere = np.minimum(several, anywhere) * space.rounds
     if problem.destination.free:
-        return anywhere * space.rounds
+        return anywhere
     in_place = np.minimum(
-        once + stage_floor(target, spec, states.held, depth, want),
+        once + stage_bound(target, spec, states.held, depth, want),
         np.maximum(several, np.where(depth > 1, 2 * overhead + first + 2 * want * per_value, 0)),
     )
-    copied = anywhere * space.rounds + copy_floor(
-        space, np.maximum(states.bytes_to_deliver, want * problem.reduction.out_dtype.size)
+    copied = np.maximum(states.bytes_to_deliver, want * problem.reduction.out_dtype.size)
+    return np.minimum(
+        anywhere + _copy_bound(space, copied),
+        in_place * space.rounds + _copy_bound(space, states.bytes_to_deliver),
     )
-    return np.minimum(copied, in_place * space.rounds + copy_floor(space, states.bytes_to_deliver))
 
 
-def rough_floor(space: SearchSpace, spec: KernelSpec, states: States, state: Ints, f: Ints, w: Ints) -> Count:
-    """A floor under stages from the states `state` and all that follows, cheap enough for very many."""
-    target, lines = space.problem.target, floors(spec.unfinished.costs) + floors(spec.costs)
-    moving = target.sync_cycles + f * w * (spec.src.size / target.exchange_bytes_per_cycle)
-    opening = spec.launch + target.workers * min(line.first for line in lines)
-    merging = opening + min(line.rate for line in lines) * np.maximum(f - KEEPS[-1], 0) * w
-    rest = depth_floor(space, spec.later, ceil_div(states.depth[state], f), states.columns)
-    return np.where(f >= states.depth[state], 0, (moving + merging) * space.rounds + rest)
+def states_bound(space: SearchSpace, form: PartialFormat, states: States) -> Count:
+    """The closest bound on finishing from these states that is worth its time."""
+    bound = rest_bound(space, form.spec, states)
+    if len(states) > _WORTH_CLOSER and not form.raw:
+        return np.maximum(bound, _depth_bound(space, form.spec, states.depth, states.columns))
+    return bound
 
 
-def close_floor(space: SearchSpace, spec: KernelSpec, states: States, found: Sizes, free: bool) -> Count:
-    """A dearer, closer floor under stages that do not finish, and all that follows them.
+def prefix_bound(space: SearchSpace, prefix: Prefix) -> float:
+    """A bound on the plans that begin with the prefix."""
+    rest = rest_bound(space, prefix.form.spec, prefix.state)[0] if prefix.form else 0
+    return float(prefix.arc.cycles[0] + rest)
 
-    A kernel that leaves more rows is quicker but leaves more to do, so each number of rows is tried.
-    """
-    f, w, bands = found.factor, found.width, ceil_div(states.depth, found.factor)
-    least = np.inf
-    for keep in KEEPS:
-        own = (
-            pass_floor(spec, f, w, keep)
-            if free
-            else stage_floor(space.problem.target, spec, states.held, f, w, keep)
+
+def rough_bound(
+    space: SearchSpace, spec: KernelSpec, states: States, state: Ints, factor: Ints, width: Ints, level: int
+) -> Count:
+    """A bound on stages from the states `state` and all that follows them, cheap enough for very many."""
+    if not level or len(state) < _WORTH_SIEVING:
+        return np.zeros(len(state))
+    opening, rate = _merging(spec)
+    moving = space.problem.target.fabric.cycles(factor * width * spec.src.size)
+    merging = opening + rate * np.maximum(factor - KEEPS[-1], 0) * width
+    rest = _depth_bound(space, spec.later, ceil_div(states.depth[state], factor), states.columns)
+    return np.where(factor >= states.depth[state], 0, (moving + merging) * space.rounds + rest)
+
+
+def sizes_bound(
+    space: SearchSpace, form: PartialFormat, states: States, found: Sizes, level: int, slack: Ints
+) -> Count:
+    """A bound on each of these stages and all that follows it. Those within their state's `slack` get a
+    closer one."""
+    problem, spec, state = space.problem, form.spec, states[found.state]
+    if not level and problem.destination.name == "consumers":
+        state = state.replace(want=found.width)
+
+    def own(found: Sizes, held: Ints, keep: Count) -> Count:
+        if not level:
+            return pass_floor(spec, found.factor, found.width, keep)
+        return stage_bound(problem.target, spec, held, found.factor, found.width, keep) * space.rounds
+
+    held = np.minimum(found.width, state.columns) * spec.partial.size
+    after = state.replace(level=level, depth=ceil_div(state.depth, found.factor), held=held)
+    copies = (found.direct == 0) & (level > 0) & (not problem.destination.free)
+    copied = np.maximum(state.bytes_to_deliver, copies * state.want * problem.reduction.out_dtype.size)
+    rest = np.where(found.final, _copy_bound(space, copied), rest_bound(space, spec.later, after))
+    bound = own(found, state.held, np.where(found.final, 1, KEEPS[-1])) + rest
+
+    # A kernel that leaves more rows is quicker but leaves more to do, so try each number of rows.
+    close = np.flatnonzero((bound <= slack[found.state]) & (found.final == 0))
+    if len(close) > _WORTH_CLOSER:
+        keeps = np.array(KEEPS)[:, None]
+        rest = _depth_bound(space, spec.later, (after.depth[close] - 1) * keeps + 1, state.columns[close])
+        bound[close] = np.maximum(
+            bound[close], (own(found[close], state.held[close], keeps) + rest).min(axis=0)
         )
-        least = np.minimum(
-            least,
-            own * space.rounds + depth_floor(space, spec.later, (bands - 1) * keep + 1, states.columns),
-        )
-    return least
+    return bound
 
 
-def depth_floor(space: SearchSpace, spec: KernelSpec, depth: Ints, columns: Ints) -> Count:
-    """A floor under finishing partials of these depths that is closer than `rest_floor`, and dearer."""
-    depths, rest = _depth_floors(space.problem.target, spec, int(columns.min()), space.tiles)
+def _depth_bound(space: SearchSpace, spec: KernelSpec, depth: Ints, columns: Ints) -> Count:
+    """A bound on finishing partials of these depths that is closer than `rest_bound`, and dearer."""
+    depths, rest = _depth_table(space.problem.target, spec, int(columns.min()), space.tiles)
     return rest[np.searchsorted(depths, depth, "right") - 1] * space.rounds
 
 
 @lru_cache(maxsize=64)
-def _depth_floors(target: Target, spec: KernelSpec, columns: int, tiles: int) -> tuple[Ints, Count]:
-    """Some depths, and for each a floor under finishing from it or a greater one: a dynamic program."""
+def _depth_table(target: Target, spec: KernelSpec, columns: int, tiles: int) -> tuple[Ints, Count]:
+    """Some depths, and for each a bound on finishing from it or a greater one: a dynamic program."""
     depths = np.union1d(np.arange(1, 33), np.geomspace(1, KEEPS[-1] * tiles, 110).astype(np.int64))
-    bands = depths[(depths > 1) & (depths <= tiles)]
+    bands, keeps = depths[(depths > 1) & (depths <= tiles)], np.array(KEEPS)[:, None, None]
     most_bands = np.append(bands[1:] - 1, tiles)[: len(bands)]
-    f, w = np.maximum(ceil_div(depths[:, None], most_bands), 2), ceil_div(columns, tiles // bands)
-    stages = [
-        (
-            stage_floor(target, spec, 0, f, w, keep),
-            np.searchsorted(depths, (bands - 1) * keep + 1, "right") - 1,
-        )
-        for keep in KEEPS
-    ]
-    rest = stage_floor(target, spec, 0, depths, ceil_div(columns, tiles))
-    for _ in range(tiles.bit_length() + 3):
-        for cycles, then in stages:
-            rest = np.minimum(rest, (cycles + rest[then]).min(axis=1, initial=np.inf))
+    factor, width = np.maximum(ceil_div(depths[:, None], most_bands), 2), ceil_div(columns, tiles // bands)
+    cycles = stage_bound(target, spec, 0, factor, width, keeps)
+    then = np.searchsorted(depths, (bands - 1) * keeps + 1, "right") - 1
+    rest, before = stage_bound(target, spec, 0, depths, ceil_div(columns, tiles)), np.inf
+    while (rest < before).any():
+        before, rest = rest, np.minimum(rest, (cycles + rest[then]).min(axis=(0, 2), initial=np.inf))
     return depths, np.minimum.accumulate(rest[::-1])[::-1]

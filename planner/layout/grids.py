@@ -113,9 +113,7 @@ class _Blocks:
 def grid_layout(name: str, reduction: Reduction, grid: Grid, tiles: int) -> Layout:
     """The layout of a tensor that has elements. Outputs are numbered block by block, in memory order."""
     shape, rank = reduction.shape, len(reduction.shape)
-    if len(grid.block) != rank:
-        raise ValueError(f"layout {name} has {len(grid.block)} sizes, but shape {shape} has {rank}")
-    block = [min(size, length) for size, length in zip(grid.block, shape, strict=True)]
+    block = _block(name, grid, shape)
     order = grid.order or range(rank)
     tile = _tiles(name, grid, math.prod(map(ceil_div, shape, block)), tiles)
     blocks = _Blocks.over(range(rank), shape, block)
@@ -139,15 +137,27 @@ def grid_layout(name: str, reduction: Reduction, grid: Grid, tiles: int) -> Layo
     row, out = row + first(reduction.axes)[parent], out + first(kept)[parent]
     boxes = dense(len(parent), dims[-LEVELS:], tile=tile[parent], at=at, row=row, out=out)
 
-    def ranges() -> Ranges:
-        found = blocks.ranges(shape, order)
-        return found.replace(tile=tile[found.tile])[np.argsort(tile[found.tile], kind="stable")]
-
     def numbering() -> Renumbering:
         runs = _Blocks.over(kept, shape, block).ranges(shape, order).replace(tile=0).joined()
         return Renumbering(runs.lo, offsets(runs.tile, runs.size), runs.size)
 
-    return Layout(name, name, boxes, ranges, numbering=numbering)
+    return Layout(name, name, boxes, lambda: grid_ranges(grid, shape, tiles), numbering=numbering)
+
+
+def grid_ranges(grid: Grid, shape: Sequence[int], tiles: int) -> Ranges:
+    """The flat ranges that the grid gives each tile of a tensor of `shape`, in memory order."""
+    block, axes = _block(str(grid), grid, shape), range(len(shape))
+    if not math.prod(shape):
+        return Ranges.of(0)
+    tile = _tiles(str(grid), grid, math.prod(map(ceil_div, shape, block)), tiles)
+    found = _Blocks.over(axes, shape, block).ranges(shape, grid.order or axes)
+    return found.replace(tile=tile[found.tile])[np.argsort(tile[found.tile], kind="stable")]
+
+
+def _block(name: str, grid: Grid, shape: Sequence[int]) -> list[int]:
+    if len(grid.block) != len(shape):
+        raise ValueError(f"layout {name} has {len(grid.block)} sizes, but shape {shape} has {len(shape)}")
+    return [min(size, length) for size, length in zip(grid.block, shape, strict=True)]
 
 
 def _tiles(name: str, grid: Grid, blocks: int, tiles: int) -> Ints:

@@ -1,15 +1,17 @@
 """An input layout in the form that the planner uses, and the layouts that are made from ranges or blocks."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from ...vertices.counting import ceil_div
+from ...vertices.counting import ceil_div, round_up
+from ...vertices.specs import COLUMN_BYTES
 from ..problem.reduction import Reduction
+from ..support.intervals import cut_every
 from ..support.tables import Ints, expand, offsets, total
-from .boxes import Boxes, cut, dense, merged
+from .boxes import Boxes, cut, dense, levels, merged
 from .ranges import Ranges, Renumbering
 
 
@@ -109,17 +111,41 @@ def regular_blocks(
     )
 
 
+def split_partials(name: str, reduction: Reduction, tiles: int) -> Layout:
+    """The layout that gives each partial an equal share of the tiles, and spreads it evenly over them."""
+    share, outputs = tiles // reduction.depth, reduction.outputs
+    width = round_up(ceil_div(outputs, share), COLUMN_BYTES // reduction.dtype.size)
+    pieces = ceil_div(outputs, width)
+    row, piece = divmod(np.arange(reduction.depth * pieces), pieces)
+    hi = np.minimum(piece * width + width, outputs)
+    held = Ranges.of(len(row), tile=row * share + piece, lo=piece * width, hi=hi)
+    return replace(from_blocks(name, reduction, held, row, np.ones_like(row), width, False), spec=name)
+
+
+def innermost_run(reduction: Reduction) -> tuple[int, int]:
+    """How many rows and columns of the matrix lie next to each other in the tensor. One of the two is 1."""
+    *_, rows, columns = levels(reduction.shape, [n in reduction.axes for n in range(len(reduction.shape))])
+    return (rows, 1) if columns == 1 else (1, columns)
+
+
 def _element_ranges(reduction: Reduction, boxes: Boxes) -> Ranges:
     """The ranges of dense, simple boxes that keep the reduction's own order of rows and outputs."""
     kept = [axis for axis in range(len(reduction.shape)) if axis not in reduction.axes]
-    sizes = boxes.width * boxes.depth
+    run_rows, run_columns = innermost_run(reduction)
     parts = []
-    for batch in np.split(np.arange(len(boxes)), np.flatnonzero(np.diff(np.cumsum(sizes) >> 20)) + 1):
-        parent, nth = expand(sizes[batch])
-        box = batch[parent]
-        rest, b = divmod(nth, boxes.b[box])
-        a, r = divmod(rest, boxes.r[box])
-        flat = flat_indices(boxes.row[box] + r, reduction.shape, reduction.axes)
-        flat += flat_indices(boxes.out[box] + a * boxes.b[box] + b, reduction.shape, kept)
-        parts.append(Ranges.of(len(flat), tile=boxes.tile[box], lo=flat, hi=flat + 1).joined())
+    sizes = np.cumsum(boxes.width * boxes.depth)
+    for batch in np.split(np.arange(len(boxes)), np.flatnonzero(np.diff(sizes >> 20)) + 1):
+        # Memory is a series of lines: the rows of each plane, or whole planes where those are one column.
+        some = boxes[batch]
+        box, nth = expand(some.a * np.where(some.b == 1, 1, some.r))
+        upright, b, r = some.b[box] == 1, some.b[box], some.r[box]
+        row = some.row[box] + np.where(upright, 0, nth % r)
+        column = some.out[box] + np.where(upright, nth, nth // r * b)
+        first = np.where(upright, row, column)
+        line, lo, hi = cut_every(
+            first, first + np.where(upright, r, b), np.where(upright, run_rows, run_columns)
+        )
+        flat = flat_indices(np.where(upright[line], lo, row[line]), reduction.shape, reduction.axes)
+        flat += flat_indices(np.where(upright[line], column[line], lo), reduction.shape, kept)
+        parts.append(Ranges.of(len(flat), tile=some.tile[box[line]], lo=flat, hi=flat + hi - lo).joined())
     return Ranges.concat(parts).joined()

@@ -12,20 +12,21 @@ from ...vertices.counting import ceil_div, round_up, whole
 from ...vertices.dtypes import DType
 from ...vertices.names import unknown
 from ..problem.constraints import Constraints
+from ..problem.effort import DEFAULT_EFFORT, Effort
 from ..problem.reduction import Reduction
 from ..support.errors import DoesNotFitError
 from ..support.limits import MAX_ELEMENTS
 from ..support.tables import Ints, ints
-from .grids import Grid, grid_layout, parse_settings
-from .layouts import Layout, from_ranges
+from .grids import Grid, grid_layout, grid_ranges, parse_settings
+from .layouts import Layout, from_ranges, split_partials
 from .linear import even_split, linear_bounds
 from .mapping import read_mapping, to_lists
 from .ranges import Ranges
 
 BUFFER_BYTES = 8
 """Buffers take memory in multiples of this."""
-_LAYOUTS = ["linear", "free", "partials", "grid:B0,B1,..."]
-_OUT_LAYOUTS = ["free", "linear", "tile:N", "consumers", "replicated"]
+_LAYOUTS = ["linear", "free", "partials", "split-k", "grid:B0,B1,..."]
+_OUT_LAYOUTS = ["free", "linear", "tile:N", "consumers", "replicated", "input", "grid:B0,B1,..."]
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,10 @@ class Linear:
     def bounds(self, elements: int, dtype: DType, target: Target) -> Ints:
         """Tile `j` gets the elements from boundary `j` up to boundary `j + 1`."""
         if self == Linear():
-            return linear_bounds(elements, dtype, target.tiles, target.tile)
+            return linear_bounds(elements, dtype, target.total_tiles, target.tile)
         grain = self.grain_size or target.tile.vector_width(dtype)
         least = 128 // dtype.size if self.min_elements_per_tile is None else self.min_elements_per_tile
-        return even_split(elements, grain, target.tiles, max(1, least))
+        return even_split(elements, grain, target.total_tiles, max(1, least))
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +95,8 @@ class Problem:
     destination: Destination
     constraints: Constraints
     ceiling: int | None = None  # on peak bytes, under the target's memory
+    effort: Effort = DEFAULT_EFFORT
+    scattered_result: bool = False  # whether a tile's results may lie in many pieces, wherever they must end
 
     @property
     def capacity(self) -> int:
@@ -111,9 +114,9 @@ class Problem:
     def input_bytes(self) -> Ints:
         """The size of each tile's input buffer."""
         if self.layout is None:
-            return np.zeros(self.target.tiles, np.int64)
+            return np.zeros(self.target.total_tiles, np.int64)
         return ints(
-            round_up(self.layout.elements(self.target.tiles) * self.reduction.dtype.size, BUFFER_BYTES)
+            round_up(self.layout.elements(self.target.total_tiles) * self.reduction.dtype.size, BUFFER_BYTES)
         )
 
     @cached_property
@@ -126,7 +129,7 @@ class Problem:
     def tiles(self) -> Ints:
         """The tiles that may work."""
         if self.constraints.use_tiles is None:
-            return np.arange(self.target.tiles)
+            return np.arange(self.target.total_tiles)
         output = ints([]) if self.destination.ranges is None else self.destination.ranges.tile
         return np.unique(
             np.concatenate([ints(self.constraints.use_tiles), np.flatnonzero(self.input_bytes), output])
@@ -134,22 +137,31 @@ class Problem:
 
 
 def make_problem(
-    reduction: Reduction, target: Target, layout: Any, out_layout: Any, constraints: Constraints
+    reduction: Reduction,
+    target: Target,
+    layout: Any,
+    out_layout: Any,
+    constraints: Constraints,
+    effort: Effort = DEFAULT_EFFORT,
 ) -> Problem:
     """Checks the arguments of `plan` against each other, and resolves the two layouts."""
     if not isinstance(reduction, Reduction):
         raise ValueError(f"the reduction must be a Reduction, not {type(reduction).__name__}")
     if not isinstance(constraints, Constraints):
         raise ValueError(f"the constraints must be a Constraints, not {type(constraints).__name__}")
-    if constraints.use_tiles and constraints.use_tiles[-1] >= target.tiles:
+    if not isinstance(effort, Effort):
+        raise ValueError(f"the effort must be an Effort, not {type(effort).__name__}")
+    if constraints.use_tiles and constraints.use_tiles[-1] >= target.total_tiles:
         raise ValueError(
-            f"use_tiles has tile {constraints.use_tiles[-1]}, but the last tile is {target.tiles - 1}"
+            f"use_tiles has tile {constraints.use_tiles[-1]}, but the last tile is {target.total_tiles - 1}"
         )
-    if isinstance(limits := constraints.max_temp_bytes, tuple) and len(limits) != target.tiles:
-        raise ValueError(f"max_temp_bytes has {len(limits)} numbers, but the target has {target.tiles} tiles")
+    if isinstance(limits := constraints.max_temp_bytes, tuple) and len(limits) != target.total_tiles:
+        raise ValueError(
+            f"max_temp_bytes has {len(limits)} numbers, but the target has {target.total_tiles} tiles"
+        )
     _require_chip_holds(reduction, target)
     resolved, destination = _layout(layout, reduction, target), _destination(out_layout, reduction, target)
-    problem = Problem(reduction, target, resolved, destination, constraints)
+    problem = Problem(reduction, target, resolved, destination, constraints, effort=effort)
     if resolved and (most := int(problem.input_bytes.max())) > target.bytes_per_tile:
         raise DoesNotFitError(
             f"layout {resolved.name} puts {most:,} bytes on tile {problem.input_bytes.argmax()}, which has "
@@ -164,11 +176,11 @@ def _require_chip_holds(reduction: Reduction, target: Target) -> None:
         ("input", reduction.elements * reduction.dtype.size),
         ("result", reduction.outputs * reduction.out_dtype.size),
     ):
-        if needed > (there := target.tiles * target.bytes_per_tile):
+        if needed > (there := target.total_tiles * target.bytes_per_tile):
             tiles = ceil_div(needed, target.bytes_per_tile)
             raise DoesNotFitError(
-                f"the {what} needs {needed:,} bytes, and the target's {target.tiles:,} tiles have {there:,}; "
-                f"it takes at least {tiles:,} tiles",
+                f"the {what} needs {needed:,} bytes, and the target's {target.total_tiles:,} tiles "
+                f"have {there:,}; it takes at least {tiles:,} tiles",
                 ("tiles",),
                 {"tiles": tiles},
             )
@@ -190,7 +202,7 @@ def is_named(spec: str, output: bool = False) -> bool:
     word = spec.strip().lower()
     kind, colon, _ = word.partition(":")
     if colon:
-        return kind in (("tile",) if output else ("grid", "linear"))
+        return kind in (("tile", "grid") if output else ("grid", "linear"))
     return word in (_OUT_LAYOUTS if output else _LAYOUTS)
 
 
@@ -209,7 +221,7 @@ def _layout(spec: Any, reduction: Reduction, target: Target) -> Layout | None:
         spec = Grid.parse(word)
     elif word.partition(":")[0] == "linear":
         spec = Linear.parse(word)
-    if not elements and (word in ("free", "partials") or isinstance(spec, Grid | Linear)):
+    if not elements and (word in ("free", "partials", "split-k") or isinstance(spec, Grid | Linear)):
         return from_ranges(word or str(spec), word or str(spec), reduction, Ranges.of(0))
     if word == "free":
         return None
@@ -218,29 +230,43 @@ def _layout(spec: Any, reduction: Reduction, target: Target) -> Layout | None:
             str(spec), str(spec), reduction, _from_bounds(spec.bounds(elements, dtype, target))
         )
     if isinstance(spec, Grid):
-        return grid_layout(str(spec), reduction, spec, target.tiles)
-    if word == "partials":
-        if reduction.depth > target.tiles:
+        return grid_layout(str(spec), reduction, spec, target.total_tiles)
+    if word in ("partials", "split-k"):
+        if reduction.depth > target.total_tiles:
             raise ValueError(
-                f"layout partials needs {reduction.depth:,} tiles, and the target has {target.tiles:,}; "
+                f"layout {word} needs {reduction.depth:,} tiles, and the target has {target.total_tiles:,}; "
                 + _other_layout(reduction, target)
             )
+        if word == "split-k":
+            return split_partials(word, reduction, target.total_tiles)
         block = [1 if axis in reduction.axes else size for axis, size in enumerate(reduction.shape)]
-        return grid_layout(word, reduction, Grid(block), target.tiles)
-    name, saved, ranges = _mapping("input", spec, _LAYOUTS, elements, target.tiles)
+        return grid_layout(word, reduction, Grid(block), target.total_tiles)
+    name, saved, ranges = _mapping("input", spec, _LAYOUTS, elements, target.total_tiles)
     return from_ranges(name, saved, reduction, ranges)
 
 
 def _destination(spec: Any, reduction: Reduction, target: Target) -> Destination:
+    if spec is None:
+        spec = "input" if reduction.keeps_shape else "free"
     word = spec.strip().lower() if isinstance(spec, str) else ""
     outputs = reduction.outputs
-    if word in ("free", "consumers", "replicated"):
+    if word == "input" and not reduction.keeps_shape:
+        raise ValueError(
+            f"output layout input needs a result of the input's shape, which {reduction.op} does not have; "
+            "consumers puts each output on the tiles that held its inputs"
+        )
+    if word in ("free", "consumers", "replicated", "input"):
         return Destination(word, word)
+    if word.startswith("grid:") or isinstance(spec, Grid):
+        grid = spec if isinstance(spec, Grid) else Grid.parse(word)
+        return Destination(str(grid), str(grid), grid_ranges(grid, reduction.out_shape, target.total_tiles))
     if word == "linear":
         return Destination(word, word, _from_bounds(Linear().bounds(outputs, reduction.out_dtype, target)))
     if word.startswith("tile:"):
         number = word.removeprefix("tile:").strip()
-        if not (number.isascii() and number.isdigit() and len(number) < 10 and int(number) < target.tiles):
-            raise ValueError(f"output layout {spec!r} needs a tile from 0 to {target.tiles - 1}")
+        if not (
+            number.isascii() and number.isdigit() and len(number) < 10 and int(number) < target.total_tiles
+        ):
+            raise ValueError(f"output layout {spec!r} needs a tile from 0 to {target.total_tiles - 1}")
         return Destination(word, word, Ranges.of(min(outputs, 1), tile=int(number), hi=outputs))
-    return Destination(*_mapping("output", spec, _OUT_LAYOUTS, outputs, target.tiles))
+    return Destination(*_mapping("output", spec, _OUT_LAYOUTS, outputs, target.total_tiles))

@@ -21,8 +21,9 @@ from ..support.tables import Ints, offsets, total
 from .decisions import StageDecision
 from .delivery import deliver
 from .gathers import Gathered, Slots, gather
+from .loads import ExchangeLoad
 from .partials import PartialMatrix, hold
-from .program import ExchangeLoad, Pass, Program
+from .program import Pass, Program
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +64,7 @@ class ProgramBuilder:
 
     def preferred_tiles(self) -> Ints:
         """The tiles that may work, the emptiest first."""
-        problem, tiles = self.problem, self.problem.target.tiles
+        problem, tiles = self.problem, self.problem.target.total_tiles
         used = self.program.code_bytes + sum(
             matrix.held(tiles) for matrix in self.matrices if matrix and not matrix.raw
         )
@@ -134,9 +135,7 @@ class ProgramBuilder:
         if not len(self.missing):
             return self
         buffers, problem = list(self.buffers), self.problem
-        move, arrived = deliver(
-            self.away, self.missing, problem.reduction.out_dtype, buffers, problem.target.tiles
-        )
+        move, arrived = deliver(self.away, self.missing, problem.reduction.out_dtype, buffers, problem.target)
         return replace(
             self, buffers=tuple(buffers), steps=(*self.steps, move), home=Ranges.concat([self.home, arrived])
         )
@@ -175,7 +174,7 @@ class ProgramBuilder:
         panel = widest if step.panel >= step.width else min(round_up(step.panel, across), widest)
         panel = 1 if matrix.down else panel
         pitch = round_up(panel, lanes(matrix.spec.src) if step.padded and not matrix.down else 1)
-        got = gather(matrix, slots, factor, panel, pitch, place, buffers, self.problem.target.tiles)
+        got = gather(matrix, slots, factor, panel, pitch, place, buffers, self.problem.target)
         return got, Renumbering(
             slots.lo, slots.piece * _SPAN + slots.at, np.minimum(slots.hi, matrix.columns) - slots.lo
         )
@@ -188,7 +187,7 @@ class ProgramBuilder:
         target, buffer = problem.target, new_buffer(buffers, matrix.spec.src)
         before = steps.pop() if steps and isinstance(steps[-1], Pass) else Pass(Calls.of(0), target)
         assert isinstance(before, Pass)
-        earlier = np.zeros(target.tiles, np.int64)
+        earlier = np.zeros(target.total_tiles, np.int64)
         for step in steps:
             earlier = earlier + step.work.max(axis=1) if isinstance(step, Pass) else 0 * earlier
         able = np.union1d(matrix.boxes.tile, got.boxes.tile)

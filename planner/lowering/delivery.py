@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...model.target import Target
 from ...vertices.counting import round_up
 from ...vertices.dtypes import DType
 from ..kernels.passes import new_buffer
@@ -10,15 +11,14 @@ from ..layout.ranges import Ranges
 from ..steps.tables import Table
 from ..support.intervals import cut_at, overlaps
 from ..support.tables import Ints, classes, expand, offsets, total
-from .gathers import transfer_table
-from .program import ExchangeLoad, touches
+from .loads import ExchangeLoad, Traffic, chip_masks, touches, transfer_table
 
 
 def deliver(
-    results: Ranges, wanted: Ranges, dtype: DType, buffers: list[DType], tiles: int
+    results: Ranges, wanted: Ranges, dtype: DType, buffers: list[DType], target: Target
 ) -> tuple[ExchangeLoad, Ranges]:
     """The move, and where it leaves the `wanted` outputs. Whole words travel, and each is sent once."""
-    word, dst = per_word(dtype), new_buffer(buffers, dtype)
+    word, dst, tiles = per_word(dtype), new_buffer(buffers, dtype), target.total_tiles
     results = results[np.argsort(results.lo)].joined(in_memory=True)
 
     # Many tiles may want the same range, so each different one, an order, is made up only once.
@@ -43,10 +43,16 @@ def deliver(
     # Transfers are one multicast only if their source ranges are equal, so cut at the ends of all parts.
     line = classes(results.tile, results.buffer)[1][source] * (int(end.max()) + 1)
     part, lo, hi = cut_at(line + first, line + end, np.union1d(line + first, line + end))
-    sends = np.unique(lo, return_index=True)[1]
+    _, sends, message = np.unique(lo, return_index=True, return_inverse=True)
     sender, count = parts.tile[part], hi - lo
-    sent = total(sender[sends], count[sends] * dtype.size, tiles)
-    receives = total(wanted.tile, np.bincount(order[part])[order_of], tiles)
+
+    def chips() -> Ints:
+        masks = np.zeros(len(sends), np.int64)
+        np.bitwise_or.at(masks, message, chip_masks(target, order_of, wanted.tile, len(orders))[order[part]])
+        return masks
+
+    receives = wanted.tile, size * dtype.size, np.bincount(order[part])[order_of]
+    traffic = Traffic.of(target, (sender[sends], count[sends] * dtype.size, 1), receives, chips)
 
     def transfers() -> Table:
         want, piece = for_each_tile(order[part])
@@ -57,13 +63,11 @@ def deliver(
         )  # fmt: skip
 
     move = ExchangeLoad(
-        action="multicast the result" if receives.sum() > len(sends) else "copy the result",
+        action="multicast the result" if traffic.messages_received.sum() > len(sends) else "copy the result",
         factor=1,
         width=int(total(wanted.tile, wanted.size, tiles).max()),
-        held=int(sent.max()) // dtype.size,
-        sent=sent,
-        received=total(wanted.tile, size * dtype.size, tiles),
-        messages=receives + total(sender[sends], 1, tiles),
+        held=int(traffic.sent.max()) // dtype.size,
+        traffic=traffic,
         touches=touches(parts.tile, parts.buffer, end, tiles) + touches(wanted.tile, dst, base + size, tiles),
         transfers=transfers,
         closing=True,

@@ -46,7 +46,9 @@ def widening_cycles(problem: Problem, elements: Count, widen: bool = False) -> C
 def first_recipe(problem: Problem, widen: bool = False) -> KernelSpec:
     """The spec for raw input."""
     src = DType.FLOAT if widen or must_widen(problem) else problem.reduction.dtype
-    return KernelSpec.first(problem.reduction, problem.target, src, scatter=problem.destination.free)
+    return KernelSpec.first(
+        problem.reduction, problem.target, src, scatter=problem.destination.free or problem.scattered_result
+    )
 
 
 def with_block(problem: Problem, block: Block | None) -> Problem:
@@ -133,7 +135,7 @@ def without_input(problem: Problem) -> ProgramBuilder:
     )
     if reduction.update:
         return builder
-    sizes = total(wanted.tile, wanted.size, problem.target.tiles)
+    sizes = total(wanted.tile, wanted.size, problem.target.total_tiles)
     tile = np.flatnonzero(sizes)
     owner, lo, hi = shared_out(tile, 0 * tile, sizes[tile], problem.target.workers)
     calls = fills(

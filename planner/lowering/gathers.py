@@ -1,21 +1,22 @@
 """The exchange of a stage: each task's tile receives a band of rows of a piece of the matrix's columns."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...model.target import Target
 from ...vertices.counting import Count, round_up
 from ...vertices.dtypes import DType
 from ..kernels.passes import new_buffer
 from ..kernels.specs import lanes
 from ..layout.boxes import Boxes
-from ..steps.tables import TRANSFER, Table
+from ..steps.tables import Table
 from ..support.intervals import cut_at, cut_every, overlaps, subtract
-from ..support.tables import Column, Ints, Rows, expand, highest, offsets, total
+from ..support.tables import Column, Ints, Rows, classes, expand, highest, offsets, total
 from .decisions import UnsuitedError
+from .loads import ExchangeLoad, Traffic, chip_masks, touches, transfer_table
 from .partials import PartialMatrix
-from .program import ExchangeLoad, touches
 
 _MOST_PARCELS = 6_000_000
 
@@ -48,14 +49,6 @@ class Gathered:
     pad: Callable[[int, int], ExchangeLoad]
 
 
-def transfer_table(**columns: Count) -> Table:
-    """Transfers with these columns."""
-    table = np.empty(len(columns["count"]), TRANSFER)
-    for name, values in columns.items():
-        table[name] = values
-    return table
-
-
 def gather(
     matrix: PartialMatrix,
     slots: Slots,
@@ -64,14 +57,14 @@ def gather(
     pitch: int,
     place: Callable[[Ints, Ints], Ints],
     buffers: list[DType],
-    tiles: int,
+    target: Target,
 ) -> Gathered:
     """Sends every band of `factor` rows of each piece to the tile that `place(pieces, sizes)` gives its task.
 
     Pieces may share columns, which are then multicast. A task stores its columns in panels of `panel`,
     whose rows lie `pitch` apart.
     """
-    boxes, word, dtype = matrix.boxes, matrix.word, matrix.spec.src
+    boxes, word, dtype, tiles = matrix.boxes, matrix.word, matrix.spec.src, target.total_tiles
     pieces = int(slots.piece.max()) + 1
     widths = highest(slots.piece, slots.at + slots.hi - slots.lo, pieces)
     slots, sends = _single_sends(slots, panel)
@@ -113,7 +106,17 @@ def gather(
     else:
         joined = np.zeros(1, bool)
     count = down * (right - left if panel == 1 else (right - 1) // b - left // b + 1)
-    messages = total(tile[task], count, tiles) + total(strips.tile[strip], count * sends[slot], tiles)
+    high, wide = (bottom - top)[strip], right - left
+    size = (wide * round_up(high, word) if matrix.down else high * round_up(wide, word)) * dtype.size
+
+    def chips() -> Ints:
+        _, message = classes(strip, slots.lo[slot])
+        return chip_masks(target, message, tile[task], len(message))[message]
+
+    once = sends[slot]
+    traffic = Traffic.of(
+        target, (strips.tile[strip], size * once, count * once), (tile[task], size, count), chips
+    )
 
     def transfers() -> Table:
         parcel, lo, hi = cut_every(left, right, 1 if panel == 1 else b)
@@ -133,11 +136,8 @@ def gather(
     ends = boxes.address(boxes.depth - 1, boxes.width - 1) + 1
     touched = touches(boxes.tile, boxes.buffer, ends, tiles)
     touched += touches(tile, dst, address(every, rows - 1, width - 1) + 1, tiles)
-    held = matrix.held(tiles)
-    move = ExchangeLoad(
-        "", int(rows.max()), int(width.max()), int(held.max()) // dtype.size,
-        held, total(tile, area * dtype.size, tiles), messages, touched, transfers,
-    )  # fmt: skip
+    held = int(traffic.sent.max()) // dtype.size
+    move = ExchangeLoad("", int(rows.max()), int(width.max()), held, traffic, touched, transfers)
     narrow = min(panel, int(widths.max()), matrix.columns)
     result = Boxes.of(
         len(cells), tile=tile, buffer=dst, at=base, a=panels, r=rows, b=narrow, sa=step, sr=pitch
@@ -153,8 +153,6 @@ def gather(
     )
 
     def pad(source: int, buffer: int) -> ExchangeLoad:
-        sizes = np.unique(size)  # each is one multicast
-        origin = np.array([source])
         table = transfer_table(
             src_tile=source,
             src=buffer,
@@ -164,11 +162,7 @@ def gather(
             dst_at=address(into, row, column),
             count=size,
         )
-        return ExchangeLoad(
-            "", 0, 0, 0, total(origin, sizes.sum() * dtype.size, tiles), 0 * held,
-            total(tile[into], 1, tiles) + total(origin, len(sizes), tiles),
-            touches(origin, buffer, sizes[-1:], tiles), lambda: table,
-        )  # fmt: skip
+        return replace(ExchangeLoad.listed(table, target, buffers, ""), held=0)
 
     return Gathered(move, result.tidied(), piece, int(size.max(initial=0)), pad)
 

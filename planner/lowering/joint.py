@@ -9,7 +9,8 @@ import numpy as np
 
 from ..problem.constraints import Constraints
 from ..support.tables import Ints, ints
-from .program import Cost, ExchangeLoad, Pass, Program, stage_costs
+from .loads import ExchangeLoad
+from .program import Cost, Pass, Program, stage_costs
 
 Slot = Sequence[ExchangeLoad | Pass | None]
 """What each member does in one step."""

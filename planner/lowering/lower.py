@@ -1,6 +1,6 @@
 """From all of a plan's decisions to its program, and from a program to its schedule."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,30 +10,31 @@ from ..layout.ranges import Ranges
 from ..problem.reduction import Reduction
 from ..schedules.schedule import Schedule
 from ..steps.tables import OUTPUT, RANGE, REGION, SLICE, TRANSFER, VERTEX, Compute, Exchange, Kind, Table
+from ..support.clock import check_clock
 from ..support.intervals import overlaps
 from ..support.tables import Ints, expand
 from .builder import ProgramBuilder
 from .decisions import Decisions, UnsuitedError
 from .first_stage import begin, with_block, without_input
-from .program import ExchangeLoad, Program
+from .loads import ExchangeLoad
+from .program import Program
 
 
 def build(
     problem: Problem,
     decisions: Decisions,
-    check: Callable[[], None] = lambda: None,
     pools: Sequence[Ints] = (),
 ) -> Program:
     """The program that `decisions` describe. Raises `UnsuitedError` if they do not suit the problem.
 
-    `check` is called before each round, to stop the work by raising. `pools` may give each stage's tiles.
+    `pools` may give each stage's tiles.
     """
     if not problem.reduction.elements:
         return without_input(problem).program
     problem = with_block(problem, decisions.block)
     builder = ProgramBuilder.blank(problem)
     for which in range(decisions.rounds):
-        check()
+        check_clock()
         started = begin(builder, decisions.start, decisions.splits, decisions.rounds, which)
         if started is None:
             raise UnsuitedError("raw input cannot travel, since the layout cuts through words; set keep to 1")

@@ -1,6 +1,6 @@
 """A plan's steps as sums per tile: enough to count its cycles and bytes exactly without listing transfers."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,61 +12,8 @@ from ...vertices.dtypes import DType
 from ..kernels.calls import Calls
 from ..layout.problem import BUFFER_BYTES, Problem
 from ..layout.ranges import Ranges
-from ..steps.tables import Table
-from ..support.tables import Ints, highest, ints, total
-
-Touches = list[tuple[int, Ints]]
-"""Buffers, each with one past its highest element that a step uses on every tile."""
-
-
-def touches(tile: Ints, buffer: Count, end: Ints, tiles: int) -> Touches:
-    """The extents of the buffers that these places are in."""
-    buffer = np.broadcast_to(buffer, tile.shape)
-    return [(int(n), highest(tile, end * (buffer == n), tiles)) for n in np.flatnonzero(np.bincount(buffer))]
-
-
-def pass_cycles(target: Target, work: Ints) -> Ints:
-    """Each tile's cycles for a pass, from those of its workers. A tile without work pays nothing."""
-    slowest = work.max(axis=1)
-    return np.where(slowest > 0, target.launch_cycles + target.workers * slowest, 0)
-
-
-def exchange_cycles(target: Target, most_bytes: Count) -> Count:
-    """The cycles, beyond the sync, of an exchange in which the busiest tile sends or receives that much."""
-    return np.ceil(most_bytes / target.exchange_bytes_per_cycle).astype(np.int64)
-
-
-@dataclass(frozen=True, eq=False)
-class ExchangeLoad:
-    """An exchange. `sent`, `received` and `messages` are per tile; the transfers are listed on request."""
-
-    action: str
-    factor: int
-    width: int
-    held: int
-    sent: Ints
-    received: Ints
-    messages: Ints
-    touches: Touches
-    transfers: Callable[[], Table]
-    closing: bool = False  # whether it only copies finished results
-
-    @staticmethod
-    def together(moves: Sequence["ExchangeLoad"]) -> "ExchangeLoad":
-        """Exchanges of different data, as one."""
-        if len(moves) == 1:
-            return moves[0]
-        return ExchangeLoad(
-            "; ".join(dict.fromkeys(move.action for move in moves)),
-            factor=max(move.factor for move in moves),
-            width=max(move.width for move in moves),
-            held=max(move.held for move in moves),
-            sent=_sum(move.sent for move in moves),
-            received=_sum(move.received for move in moves),
-            messages=_sum(move.messages for move in moves),
-            touches=[touch for move in moves for touch in move.touches],
-            transfers=lambda: np.concatenate([move.transfers() for move in moves]),
-        )
+from ..support.tables import Ints, ints, total
+from .loads import ExchangeLoad, Touches, touches
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +26,7 @@ class Pass:
     @cached_property
     def work(self) -> Ints:
         """Worker cycles, by tile and worker."""
-        calls, tiles, workers = self.calls, self.target.tiles, self.target.workers
+        calls, tiles, workers = self.calls, self.target.total_tiles, self.target.workers
         return total(calls.tile * workers + calls.worker, calls.cycles, tiles * workers).reshape(
             tiles, workers
         )
@@ -87,7 +34,7 @@ class Pass:
     @cached_property
     def touches(self) -> Touches:
         """The buffers read and written."""
-        calls, tiles = self.calls, self.target.tiles
+        calls, tiles = self.calls, self.target.total_tiles
         return touches(calls.tile, calls.src, calls.src_end, tiles) + touches(
             calls.tile, calls.dst, calls.dst_end, tiles
         )
@@ -110,14 +57,16 @@ class Cost:
 def stage_costs(target: Target, steps: Iterable[Sequence[ExchangeLoad | Pass]]) -> list[Cost]:
     """The cost of each stage, when each step is given as the parts that run in it at the same time."""
     costs: list[Cost] = []
-    busy = np.zeros(target.tiles, np.int64)
+    busy = np.zeros(target.total_tiles, np.int64)
     for parts in steps:
         if moves := [part for part in parts if isinstance(part, ExchangeLoad)]:
-            most = max(_sum(move.sent for move in moves).max(), _sum(move.received for move in moves).max())
-            costs.append(Cost(target.sync_cycles, int(exchange_cycles(target, most))))
+            moving = ExchangeLoad.together(moves).traffic.cycles(target)
+            costs.append(Cost(target.sync_cycles, moving - target.sync_cycles))
             busy = np.zeros_like(busy)
         else:
-            busy += pass_cycles(target, _sum(part.work for part in parts if isinstance(part, Pass)))
+            busy += target.pass_cycles(
+                _sum(part.work for part in parts if isinstance(part, Pass)).max(axis=1)
+            )
             last = costs.pop() if costs else Cost()
             costs.append(Cost(last.sync, last.exchange, int(busy.max())))
     return costs
@@ -150,14 +99,14 @@ class Program:
         """Exchange code on each tile."""
         messages = [step.messages for step in self.steps if isinstance(step, ExchangeLoad)]
         return (
-            _sum([np.zeros(self.problem.target.tiles, np.int64), *messages])
+            _sum([np.zeros(self.problem.target.total_tiles, np.int64), *messages])
             * self.problem.target.message_bytes
         )
 
     @cached_property
     def temporary_bytes(self) -> Ints:
         """Live bytes beyond the input, by step and tile. StageDecision 0 is the time before the first."""
-        tiles, end, results = self.problem.target.tiles, len(self.steps), self.results
+        tiles, end, results = self.problem.target.total_tiles, len(self.steps), self.results
         kept = touches(results.tile, results.buffer, results.at + results.size, tiles)
         uses = [(0, kept)] * self.problem.reduction.update
         uses += [(n, step.touches) for n, step in enumerate(self.steps, 1) if step] + [(end, kept)]

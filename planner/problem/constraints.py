@@ -1,7 +1,7 @@
 """What the program around a reduction demands of its plan."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from inspect import signature
 from typing import Any
@@ -112,6 +112,8 @@ class Constraints:
     - `max_temp_bytes`: bytes on a tile beyond its input; one number, or one per tile.
     - `use_tiles`: the only tiles that may work, besides those of the input and the output.
     - `pins`: `Pin`s, their text (`"1:factor=8"`), or a mapping such as `{1: {"factor": 8}}`.
+    - `rule`: a function of a CP-SAT model and the plan's variables, which adds any constraints on them. It
+      may be called more than once. Plan files do not keep it.
     """
 
     max_stages: int | None
@@ -119,6 +121,7 @@ class Constraints:
     max_temp_bytes: int | tuple[int, ...] | None
     use_tiles: tuple[int, ...] | None
     pins: tuple[Pin, ...]
+    rule: Callable[[Any, Any], object] | None
 
     def __init__(
         self,
@@ -131,13 +134,17 @@ class Constraints:
         | Iterable[Pin | str | Mapping[str, int]]
         | Mapping[int, Mapping[str, int]]
         | None = (),
+        rule: Callable[[Any, Any], object] | None = None,
     ) -> None:
+        if rule is not None and not callable(rule):
+            raise ValueError(f"rule must be a function of a model and its variables, not {shown(rule)}")
         self.__dict__.update(
             max_stages=_limit("max_stages", max_stages, 0),
             max_fan_in=_limit("max_fan_in", max_fan_in, 1),
             max_temp_bytes=_bytes(max_temp_bytes),
             use_tiles=_tile_set(use_tiles),
             pins=_pins(pins),
+            rule=rule,
         )
 
     def given(self) -> dict[str, Any]:
@@ -151,6 +158,7 @@ class Constraints:
     def to_dict(self) -> dict[str, Any]:
         """The form in a plan file; `Constraints(**it)` reads it back."""
         values = self.given()
+        values.pop("rule", None)
         if self.use_tiles:
             values["use_tiles"] = format_tiles(self.use_tiles)
         if self.pins:

@@ -1,49 +1,82 @@
 """The whole search for one reduction: chains, rounds, groups, and every built-in strategy as a candidate."""
 
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 
-from ..graph.prefixes import PrefixCache
-from ..graph.space import UNLIMITED
+from ..graph.domains import UNLIMITED
+from ..graph.space import SearchSpace
+from ..graph.starts import PrefixCache
 from ..layout.problem import Problem
-from ..lowering.decisions import Block, Decisions
+from ..lowering.decisions import Decisions
 from ..lowering.first_stage import first_recipe
 from ..lowering.lower import build
-from ..problem.constraints import Constraints
-from ..strategies.rules import BUILT_IN, Strategy
+from ..solver.domains import domains_of
+from ..strategies.registry import built_in
+from ..support.clock import OutOfTime, check_clock
 from ..support.errors import NoPlanError, OutOfTimeError
 from ..support.tables import total
 from .chains import search_chain, search_rounds
-from .fixed_stages import follow
+from .fixed_stages import built_in_routes, follow
 from .groups import search_groups
-from .walks import Found, Incumbent, OutOfTime, violations
+from .incumbent import Incumbent, SearchResult
+
+_WORTH_MANY_RANGES = 0.9  # of the cycles, as `Effort.layout_ranges` says
 
 
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """What a search found, if anything, and whether it ran to its end."""
+def search_best(starts: PrefixCache, any_plan: bool = False, limit: int = UNLIMITED) -> SearchResult:
+    """The plan with the fewest cycles, if it has at most `limit`; with `any_plan`, the first that is found.
 
-    found: Found | None
-    complete: bool
-    estimate: int | None = None
+    Raises `NoPlanError`, which does not say why, or `OutOfTimeError`.
+    """
+    return run(Incumbent(starts.problem, any_plan, limit), lambda incumbent: _search(incumbent, starts))
 
 
-def search_best(starts: PrefixCache, deadline: float | None = None, first: bool = False) -> Outcome:
-    """The plan with the fewest cycles; with `first`, any plan."""
+def run(incumbent: Incumbent, search: Callable[[Incumbent], None]) -> SearchResult:
+    """What `search` finds before the time is up."""
+    try:
+        check_clock()
+        search(incumbent)
+        complete = True
+    except OutOfTime:
+        complete = False
+    if result := incumbent.result(complete):
+        return result
+    if complete:
+        raise NoPlanError("no plan was found", limits_hit=incumbent.limits_hit)
+    raise OutOfTimeError("no plan was found in time; raise the time limit")
+
+
+def _search(incumbent: Incumbent, starts: PrefixCache) -> None:
     problem = starts.problem
-    incumbent = Incumbent(problem, deadline)
-    with suppress(OutOfTime):
-        if not problem.reduction.elements:
-            incumbent.offer(Decisions(), build(problem, Decisions()))
-        elif len(problem.tiles) and _result_fits(problem):
-            search_chain(incumbent, starts, first)
-            if incumbent.memory_pruned:
-                search_rounds(incumbent, starts, first)
-            if not (first and incumbent.found):
-                search_groups(incumbent, starts)
-                _try_strategies(incumbent, starts)
-        return Outcome(incumbent.found, complete=True)
-    return Outcome(incumbent.found, complete=False)
+    if not problem.reduction.elements:
+        incumbent.offer(Decisions(), build(problem, Decisions()))
+        return
+    if not (len(problem.tiles) and _result_fits(problem) and (domains := domains_of(problem))):
+        return
+    space = SearchSpace(problem, domains, every_state=problem.constraints.rule is not None)
+    search_chain(incumbent, starts, space)
+    if incumbent.cuts.get("layout_ranges", UNLIMITED) < _WORTH_MANY_RANGES * incumbent.limit:
+        _search_any_layout(incumbent, space)
+    if incumbent.memory_pruned:
+        search_rounds(incumbent, starts, space)
+    if not incumbent.satisfied:
+        search_groups(incumbent, starts, space)
+    if not incumbent.satisfied and (problem.layout or incumbent.found):
+        starts = settle(starts, incumbent.found)
+        space, strategies = replace(space, problem=starts.problem), list(built_in(problem.target).values())
+        follow(incumbent, starts, space, list(built_in_routes(strategies, starts, space, incumbent.limit)))
+
+
+def _search_any_layout(incumbent: Incumbent, space: SearchSpace) -> None:
+    """Looks for a free layout of very many ranges that saves enough to be worth them."""
+    problem = replace(space.problem, effort=replace(space.problem.effort, layout_ranges=UNLIMITED))
+    found, limit = incumbent.found, incumbent.limit
+    incumbent.limit = int(_WORTH_MANY_RANGES * limit)
+    search_chain(incumbent, PrefixCache(problem), replace(space, problem=problem))
+    if incumbent.found is found:
+        incumbent.limit = limit
+    else:
+        del incumbent.cuts["layout_ranges"]
 
 
 def _result_fits(problem: Problem) -> bool:
@@ -57,46 +90,8 @@ def _result_fits(problem: Problem) -> bool:
     return bool(reduction.outputs * size <= room[problem.tiles].sum())
 
 
-def _try_strategies(incumbent: Incumbent, starts: PrefixCache) -> None:
-    if (starts.problem.layout or incumbent.found) and not starts.problem.constraints.pins:
-        settled, block = settle(starts, incumbent.found)
-        for strategy in BUILT_IN.values():
-            follow(strategy, incumbent, settled, block)
-
-
-def settle(starts: PrefixCache, best: Found | None) -> tuple[PrefixCache, Block | None]:
+def settle(starts: PrefixCache, best: SearchResult | None) -> PrefixCache:
     """The starts on which strategies are judged: a free layout is the one that the best plan chose."""
     if starts.problem.layout or best is None:
-        return starts, None
-    return PrefixCache(best.program.problem), best.decisions.block
-
-
-def search_strategy(
-    strategy: Strategy, starts: PrefixCache, block: Block | None, deadline: float | None
-) -> Outcome:
-    """The strategy's plan on a settled layout. Raises `NoPlanError` with the reason if it has none."""
-    problem = starts.problem
-    if not problem.reduction.elements:
-        return search_best(starts)
-    incumbent = Incumbent(problem, deadline)
-    try:
-        estimate = follow(strategy, incumbent, starts, block)
-        if incumbent.found is None:
-            raise _refusal(strategy, problem, deadline)
-    except OutOfTime:
-        if incumbent.found is None:
-            raise OutOfTimeError(f"no plan for strategy {strategy.name} was found in time") from None
-        return Outcome(incumbent.found, complete=False)
-    return Outcome(incumbent.found, True, estimate)
-
-
-def _refusal(strategy: Strategy, problem: Problem, deadline: float | None) -> NoPlanError:
-    """Plans without any limit, to tell which one the strategy breaks."""
-    loose = replace(
-        problem, constraints=Constraints(use_tiles=problem.constraints.use_tiles), ceiling=UNLIMITED
-    )
-    incumbent = Incumbent(loose, deadline)
-    follow(strategy, incumbent, PrefixCache(loose), None)
-    broken = violations(replace(incumbent.found.program, problem=problem)) if incumbent.found else {}
-    reason = "; ".join(broken.values()) or "it takes too many transfers or too much memory"
-    return NoPlanError(f"strategy {strategy.name} does not fit: {reason}", tuple(broken))
+        return starts
+    return PrefixCache(best.program.problem, block=best.decisions.block)

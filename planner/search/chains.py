@@ -1,81 +1,85 @@
 """The search for one chain of stages that serves all outputs, in one round or in several."""
 
-from ..analysis.bound import lower_bound_of
-from ..graph.growth import FIRST_BEAM, explore
-from ..graph.lower_bounds import least_pass
-from ..graph.prefixes import Prefix, PrefixCache
-from ..graph.space import UNLIMITED, SearchSpace
-from .walks import Incumbent, Walk
+from dataclasses import replace
 
-BEAM = 2000
-"""Stages that are costed on one level, of those that finish and of those that do not."""
-EFFORT = 200
-"""The work, in `Walk`'s units, that counting the paths of one graph may take."""
+from ..graph.domains import UNLIMITED
+from ..graph.growth import explore
+from ..graph.lower_bounds import least_pass, prefix_bound
+from ..graph.prefixes import Prefix
+from ..graph.space import SearchSpace
+from ..graph.starts import PrefixCache
+from .choosing import Chooser
+from .incumbent import Incumbent
+
 _MARGINS = (1, 1.25, 1.6, 2.2, 3.2)
-_ROUNDS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128)
+_RAISES = (1.15, 1.3, 2, UNLIMITED)  # of the limit, in turn, while no plan within it meets the constraints
+_ROUNDS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256)
 
 
-def search_chain(incumbent: Incumbent, starts: PrefixCache, first: bool = False) -> int:
-    """Improves `incumbent` as far as the stage graph allows; with `first`, only until it has a plan.
+def search_chain(incumbent: Incumbent, starts: PrefixCache, space: SearchSpace) -> None:
+    """Improves `incumbent` as far as the stage graph allows.
 
-    The graph's estimates of memory are floors. If counting runs out of effort on paths that turn out not to
-    fit, the search begins again with a margin on them. Returns the fewest bytes by which a plan missed.
+    The graph's estimates of memory are lower bounds. If counting spends its effort on paths that turn out not
+    to fit, the search begins again with a margin on them.
     """
-    walk, effort = Walk(incumbent, starts), EFFORT / (1 if starts.rounds == 1 else 4)
+    chooser, work = (
+        Chooser(incumbent, starts),
+        space.problem.effort.counting / (1 if space.rounds == 1 else 4),
+    )
     for margin in _MARGINS:
         before = incumbent.found
-        finished = _attempt(walk, SearchSpace(starts.problem, starts.rounds, margin), effort, first)
+        finished = _search_graphs(chooser, replace(space, margin=margin), work)
         if finished or incumbent.found is not before or not incumbent.memory_pruned:
             break
-        effort = min(effort, EFFORT / 5)
-    return walk.miss
+        work = min(work, space.problem.effort.counting / 5)
 
 
-def search_rounds(incumbent: Incumbent, starts: PrefixCache, first: bool = False) -> None:
-    """Tries plans of more and more rounds. They need less data in memory, but more exchange code."""
-    problem, target = starts.problem, starts.problem.target
-    if problem.layout is None:
-        return
-    floor, each = lower_bound_of(problem), least_pass(target)
-    each += target.sync_cycles * all(prefix.matrix for prefix in starts.plain)
-    nearest, setbacks = UNLIMITED, 0
-    for rounds in _ROUNDS:
-        too_slow = floor + (rounds - 1) * each > incumbent.limit
-        if too_slow or rounds > problem.reduction.outputs or setbacks == 2 or (first and incumbent.found):
-            return
-        before = incumbent.found
-        miss = search_chain(incumbent, PrefixCache(problem, rounds), first)
-        if incumbent.found is before and (miss < UNLIMITED or before):
-            setbacks, nearest = setbacks + (miss >= nearest), min(nearest, miss)
-
-
-def _attempt(walk: Walk, space: SearchSpace, effort: float, first: bool) -> bool:
-    """Prunes with a limit that rises until a counted plan is within it. Returns whether effort sufficed."""
-    incumbent, starts = walk.incumbent, walk.starts
+def _search_graphs(chooser: Chooser, space: SearchSpace, work: float) -> bool:
+    """Grows graphs under a limit that rises until a plan is within it. Returns whether `work` was enough."""
+    incumbent, starts = chooser.incumbent, chooser.starts
 
     def fitting(prefixes: list[Prefix]) -> list[Prefix]:
-        found = [prefix for prefix in prefixes if prefix.builder.program.fits]
+        found = [prefix for prefix in prefixes if prefix.program.fits]
         incumbent.memory_pruned |= len(found) < len(prefixes)
         return found
 
-    beam = BEAM if starts.rounds == 1 and space.margin == 1 else BEAM // 20
-    quick = explore(space, fitting(starts.usual), incumbent.limit, FIRST_BEAM, incumbent.check)
-    if (first or incumbent.deadline is not None) and starts.rounds == 1:  # have a plan early
-        walk.rest(quick, 0, dive=True)
-    limit, finished, stop = min(quick.shortest, incumbent.limit), True, walk.effort + effort
-    while not (first and incumbent.found):
-        memory_pruned = incumbent.memory_pruned
-        graph = explore(
-            space, fitting(starts.within(space, limit, memory_pruned)), limit, beam, incumbent.check
-        )
+    first = explore(space, fitting(starts.usual), incumbent.limit, "first_beam")
+    chooser.choose(first, 0)
+    beam = "beam" if space.rounds == 1 and space.margin == 1 else "narrow_beam"
+    stop, limit, raises = chooser.work + work, first.shortest, iter(_RAISES)
+    while not incumbent.satisfied:
+        limit, short = incumbent.limit if incumbent.found else limit, incumbent.memory_pruned
+        graph = explore(space, fitting(starts.within(space, limit, short, incumbent.cuts)), limit, beam)
         incumbent.memory_pruned |= graph.memory_pruned
-        walk.solve(graph)
-        finished = walk.rest(graph, stop - walk.effort)
-        if not finished or (incumbent.limit <= limit and incumbent.memory_pruned == memory_pruned):
+        incumbent.cuts.merge(graph.cuts)
+        if not chooser.choose(graph, stop - chooser.work):
+            incumbent.cuts.note("counting", graph.shortest)
+            return False
+        if incumbent.limit <= limit and incumbent.memory_pruned == short:
             break
-        limit = (
-            incumbent.limit if incumbent.found or limit > quick.shortest else min(2 * limit + 200, UNLIMITED)
-        )
-    if not incumbent.found and starts.rounds == 1:
-        walk.rest(quick, 0, dive=True)
-    return finished
+        if incumbent.memory_pruned == short:
+            limit = int(min((limit + 100) * next(raises, UNLIMITED), incumbent.limit))
+    return True
+
+
+def search_rounds(incumbent: Incumbent, starts: PrefixCache, space: SearchSpace) -> None:
+    """Tries plans of more and more rounds. They need less data in memory, but more exchange code."""
+    problem, effort = space.problem, space.problem.effort
+    if problem.layout is None:
+        return
+    must_move = all(prefix.matrix for prefix in starts.plain)
+    lower_bound = min(prefix_bound(space, prefix) for prefix in starts.usual)
+    each = least_pass(problem.target) + problem.target.sync_cycles * must_move
+    nearest, setbacks = UNLIMITED, 0
+    for rounds in _ROUNDS:
+        bound, before = lower_bound + (rounds - 1) * each, incumbent.found
+        too_many = rounds > min(problem.reduction.outputs, space.domains.most_stages if must_move else rounds)
+        if bound > incumbent.limit or too_many or incumbent.satisfied:
+            return
+        if rounds > effort.rounds or setbacks == effort.setbacks:
+            incumbent.cuts.note("rounds" if rounds > effort.rounds else "setbacks", bound)
+            return
+        incumbent.excess = UNLIMITED
+        search_chain(incumbent, PrefixCache(problem, rounds), replace(space, rounds=rounds))
+        if incumbent.found is before and (incumbent.excess < UNLIMITED or before):
+            setbacks, nearest = setbacks + (incumbent.excess >= nearest), min(nearest, incumbent.excess)

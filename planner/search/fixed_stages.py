@@ -1,83 +1,116 @@
 """Plans whose stages a strategy names. Kernels, and whatever else it leaves open, are searched as usual."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+
+import numpy as np
 
 from ...vertices.counting import ceil_div
 from ..graph.growth import explore
-from ..graph.lower_bounds import stage_floor
-from ..graph.prefixes import Prefix, PrefixCache
+from ..graph.lower_bounds import prefix_bound, stage_bound
+from ..graph.prefixes import Prefix
 from ..graph.space import SearchSpace
-from ..lowering.decisions import Block, Start
-from ..strategies.rules import FixedStages, Situation, Strategy
-from .walks import Incumbent, Walk
+from ..graph.starts import PrefixCache
+from ..lowering.decisions import Start
+from ..problem.effort import Cuts
+from ..strategies.base import FixedStages, Situation, Strategy
+from .choosing import Chooser
+from .incumbent import Incumbent
 
-_BEAM = 100
-_EFFORT = 12
-
-
-def follow(strategy: Strategy, incumbent: Incumbent, starts: PrefixCache, block: Block | None) -> int | None:
-    """Offers the strategy's plan, on a layout that is settled. Returns its own estimate, if it has one."""
-    walk, estimate = Walk(incumbent, starts, block), None
-    for prefix in _sources(strategy, starts):
-        advice = strategy.advise(_situation(prefix)) if prefix.matrix else FixedStages(())
-        space, before = (
-            SearchSpace(starts.problem, script=advice.stages, direct=advice.direct),
-            incumbent.found,
-        )
-        if _floor(space, prefix) <= incumbent.limit:
-            walk.rest(explore(space, [prefix], incumbent.limit, _BEAM, incumbent.check), _EFFORT, dive=True)
-        if incumbent.found is not before and advice.estimate is not None:
-            estimate = prefix.cycles + advice.estimate
-    return estimate
+Route = tuple[Prefix, FixedStages]
+"""A start, and the stages that are to follow it."""
 
 
-def _sources(strategy: Strategy, starts: PrefixCache) -> Iterator[Prefix]:
+def follow(incumbent: Incumbent, starts: PrefixCache, space: SearchSpace, routes: Sequence[Route]) -> None:
+    """Offers the best plan along any of the routes, on a layout that is settled."""
+    routes = [route for route in routes if _lower_bound(space, *route, incumbent.limit) <= incumbent.limit]
+    if routes:
+        prefixes, fixed = zip(*routes, strict=True)
+        graph = explore(replace(space, fixed=fixed), prefixes, incumbent.limit, "narrow_beam")
+        if not Chooser(incumbent, starts).choose(graph, space.problem.effort.counting / 5):
+            incumbent.cuts.note("counting", graph.shortest)
+
+
+def built_in_routes(
+    strategies: Sequence[Strategy], starts: PrefixCache, space: SearchSpace, limit: int
+) -> Iterator[Route]:
+    """Each strategy's stages after each start that it may take, if that start is within `limit`."""
+    every = starts.within(space, limit, False, Cuts())
+    every = [one for one in every if not one.program.moves and prefix_bound(space, one) <= limit]
+    situations: dict[Prefix, Situation] = {}
+    for strategy in strategies:
+        prefixes = _reduced(starts, strategy.moves_all, every) if strategy.reduces_first else every
+        if strategy.moves_all and all(prefix.matrix for prefix in starts.plain):
+            prefixes = [prefix for prefix in prefixes if not prefix.settles]
+        elif not all(prefix.matrix for prefix in starts.plain):  # nothing has to be gathered
+            prefixes = [prefix for prefix in prefixes if not prefix.matrix]
+        for prefix in prefixes:
+            if prefix.matrix and prefix not in situations:
+                situations[prefix] = situation(prefix)
+            yield prefix, strategy.advise(situations[prefix]) if prefix.matrix else FixedStages(())
+
+
+def _reduced(starts: PrefixCache, moves_all: bool, among: Sequence[Prefix]) -> list[Prefix]:
     """Tiles first reduce what they hold. Where that would merge nothing, raw input travels if it can."""
-    layout, plain = starts.problem.layout, [one for one in starts.plain if one.start.settle != "nowhere"]
+    layout, raw = starts.problem.layout, starts.get(Start(keep=0))
     assert layout is not None
-    if strategy.moves_all and all(prefix.matrix for prefix in plain):
-        moved = (starts.get(replace(s.start, settle="nowhere")) if s.settles else s for s in plain)
-        plain = [prefix for prefix in dict.fromkeys(moved) if prefix]
-    raw = starts.get(Start(keep=0))
     unmerged = layout.boxes.outputs.united().size.sum() == starts.problem.reduction.elements
-    yield from [raw] if raw and unmerged and all(prefix.matrix for prefix in plain) else plain
+    if raw and unmerged and all(prefix.matrix for prefix in starts.plain):
+        return [raw] * (raw in among)
+    plain = {prefix.decisions.start for prefix in starts.plain}
+    plain |= {replace(start, settle="nowhere") for start in plain if moves_all}
+    return [prefix for prefix in among if prefix.decisions.start in plain]
 
 
-def _situation(prefix: Prefix) -> Situation:
-    matrix, problem = prefix.matrix, prefix.builder.problem
+def users_situation(starts: PrefixCache) -> Situation | None:
+    """What a user's strategy is shown: the partials once the tiles have reduced what they hold, as far as
+    any plain start does. `None` if that leaves nothing to gather."""
+    prefixes = _reduced(starts, False, starts.usual)
+    if not all(prefix.matrix for prefix in prefixes):
+        return None
+    return situation(min(prefixes, key=lambda prefix: int(prefix.state.depth[0])))
+
+
+def users_routes(fixed: FixedStages, starts: PrefixCache, space: SearchSpace, limit: int) -> Iterator[Route]:
+    """The stages after each start whose partials they can finish. Stages that are left over are dropped."""
+    for prefix in starts.within(space, limit, False, Cuts()):
+        start = "raw" if prefix.decisions.start.keep == 0 else "reduced"
+        if fixed.start not in (None, start) or prefix.program.moves:
+            continue
+        depth = np.array([prefix.matrix.depth if prefix.matrix else 1])
+        for count, (factor, _) in enumerate(fixed.stages, 1):
+            if (depth := ceil_div(depth, factor)) == 1:
+                yield prefix, replace(fixed, stages=fixed.stages[: count if prefix.matrix else 0])
+                break
+
+
+def situation(prefix: Prefix) -> Situation:
+    """The partials that the prefix leaves, for a strategy to look at."""
+    matrix, problem = prefix.matrix, prefix.problem
     assert matrix is not None
     held, dtype = matrix.boxes.outputs, matrix.spec.src
     held = held.replace(hi=held.hi.clip(max=matrix.columns))
     wanted = None if problem.wanted is None else matrix.as_columns(problem.wanted)
     per_tile = min(matrix.columns, int(prefix.state.held[0]) // dtype.size)
-    return Situation(
-        problem.reduction,
-        problem.target,
-        matrix.depth,
-        matrix.columns,
-        per_tile,
-        dtype,
-        held,
-        wanted,
-        not matrix.raw,
-    )
+    sizes = matrix.depth, matrix.columns, per_tile
+    return Situation(problem.reduction, problem.target, *sizes, dtype, held, wanted, not matrix.raw)
 
 
-def _floor(space: SearchSpace, prefix: Prefix) -> float:
-    """A quick floor under the script's plans, to spare the search those that cannot win."""
-    cycles, script = float(prefix.cycles), space.script or ()
+def _lower_bound(space: SearchSpace, prefix: Prefix, fixed: FixedStages, limit: int) -> float:
+    """A quick bound on the route's plans, worked out only until it passes `limit`."""
+    target, cycles = space.problem.target, float(prefix.program.cycles)
     if prefix.form is None:
         return cycles
     spec, state = prefix.form.spec, prefix.state
     depth, columns, held = int(state.depth[0]), int(state.columns[0]), int(state.held[0])
-    for level, (factor, width) in enumerate(script, 1):
-        factor = depth if level == len(script) else min(factor, depth)
+    for level, (factor, width) in enumerate(fixed.stages, 1):
+        if (at_least := cycles + (len(fixed.stages) + 1 - level) * target.sync_cycles) > limit:
+            return at_least
+        last = level == len(fixed.stages)
+        factor = depth if last else min(factor, depth)
         depth = ceil_div(depth, factor)
         least = ceil_div(columns, max(1, space.tiles // depth))
-        anywhere = level < len(script) or space.problem.destination.free
-        cycles += stage_floor(
-            space.problem.target, spec, held, factor, min(width or least, columns) if anywhere else least
-        )
+        width = min(width or least, columns) if not last or space.problem.destination.free else least
+        cycles += stage_bound(target, spec, held, factor, width)
         spec, held = spec.later, 0
     return cycles

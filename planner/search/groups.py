@@ -6,63 +6,56 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..graph.arcs import END, ROOT, Arcs
-from ..graph.growth import StageGraph, explore
-from ..graph.prefixes import Prefix, PrefixCache
+from ..graph.arcs import Arcs
+from ..graph.growth import explore
+from ..graph.prefixes import Prefix
 from ..graph.space import SearchSpace
-from ..graph.states import States
+from ..graph.starts import PrefixCache
 from ..lowering.builder import ProgramBuilder
-from ..lowering.decisions import Decisions, UnsuitedError
+from ..lowering.decisions import UnsuitedError
 from ..lowering.first_stage import begin, group_depths
 from ..lowering.lower import build
 from ..lowering.partials import PartialMatrix
 from ..solver.stage_model import StageModel
 from ..support.tables import total
-from .walks import Incumbent, chain_of
-
-_BEAM = 16
-_SHARES = (1, 15 / 16, 7 / 8, 3 / 4, 5 / 8, 1 / 2, 3 / 8, 1 / 4, 1 / 8, 1 / 16, 1 / 32)
-_TRIES = 4
+from .choosing import chain_of
+from .incumbent import Incumbent
+from .sharing import divisions, graph_of_shares
 
 
-def search_groups(incumbent: Incumbent, starts: PrefixCache) -> None:
-    """Parts the outputs by depth, and has CP-SAT divide the tiles between the groups, stage by stage."""
+def search_groups(incumbent: Incumbent, starts: PrefixCache, space: SearchSpace) -> None:
+    """Parts the outputs by depth, and has the solver divide the tiles between the groups."""
     problem = starts.problem
-    if problem.layout is None or problem.constraints.pins:
-        return
-    for plain in starts.plain:
-        splits = depth_splits(plain.matrix) if plain.matrix and plain.cycles <= incumbent.limit else ()
-        builder = begin(ProgramBuilder.blank(problem), plain.start, splits) if splits else None
+    for plain in starts.plain if problem.layout else ():
+        splits = (
+            depth_splits(plain.matrix) if plain.matrix and plain.program.cycles <= incumbent.limit else ()
+        )
+        builder = begin(ProgramBuilder.blank(problem), plain.decisions.start, splits) if splits else None
         if builder is None:
             continue
-        prefixes = [
-            Prefix(plain.start, builder, group=n) for n, matrix in enumerate(builder.matrices) if matrix
-        ]
-        for paths in _choices(incumbent, SearchSpace(problem), prefixes):
+        decisions = replace(plain.decisions, splits=splits)
+        prefixes = [Prefix(decisions, builder, n) for n, matrix in enumerate(builder.matrices) if matrix]
+        for paths in _choices(incumbent, space, prefixes):
             chains = {prefix.group: chain_of(path) for prefix, path in zip(prefixes, paths, strict=True)}
-            decisions = Decisions(
-                plain.start, tuple(chains.get(n, ()) for n in range(len(splits) + 1)), splits
-            )
+            decisions = replace(decisions, chains=tuple(chains.get(n, ()) for n in range(len(splits) + 1)))
             with suppress(UnsuitedError):
-                incumbent.offer(decisions, build(problem, decisions, incumbent.check))
+                incumbent.offer(decisions, build(problem, decisions))
 
 
 def _choices(incumbent: Incumbent, space: SearchSpace, prefixes: Sequence[Prefix]) -> Iterator[list[Arcs]]:
-    """A path for each group: first its own best, however many tasks a tile gets, and then CP-SAT's."""
-    alone = [explore(space, [prefix], incumbent.limit, _BEAM) for prefix in prefixes]
-    if not all(len(graph.arcs) for graph in alone):
-        return
-    yield [graph.arcs[graph.path()] for graph in alone]
-    graphs = [menu(space, [prefix], incumbent) for prefix in prefixes]
-    if not all(len(graph.arcs) for graph in graphs):
-        return
-    model = StageModel(space.problem, graphs, shared_start=True)
-    for _ in range(_TRIES):
-        solution = model.solve(incumbent.seconds)
-        if solution is None or solution[1] > incumbent.limit:
+    """A path for each group: first its own best, however many tasks a tile gets, and then divisions."""
+    problem, alone = space.problem, []
+    for prefix in prefixes:
+        graph = explore(space, [prefix], incumbent.limit, "first_beam")
+        graph = graph.pruned(graph.shortest)
+        solution = (
+            StageModel([(problem, [graph])]).solve(problem.effort.counting) if len(graph.arcs) else None
+        )
+        if solution is None:
             return
-        yield [graph.arcs[path] for graph, path in zip(graphs, solution[0], strict=True)]
-        model.forbid(solution[0])
+        alone.append(graph.arcs[solution[0][0]])
+    yield alone
+    yield from divisions(incumbent, [(problem, [graph_of_shares(space, [prefix]) for prefix in prefixes])])
 
 
 def depth_splits(matrix: PartialMatrix) -> tuple[int, ...]:
@@ -87,33 +80,3 @@ def depth_splits(matrix: PartialMatrix) -> tuple[int, ...]:
             break
         chosen.append(best)
     return tuple(int(depths[n]) for n in sorted(chosen))
-
-
-def menu(
-    space: SearchSpace, prefixes: Sequence[Prefix], incumbent: Incumbent, shares: Sequence[float] = ()
-) -> StageGraph:
-    """A small graph for the solver: the best path of each length, for each of several shares of the tiles."""
-    paths: list[Arcs] = []
-    used = space.tiles + 1
-    for budget in sorted({max(1, int(space.tiles * share)) for share in (*_SHARES, *shares)}, reverse=True):
-        if budget >= used:
-            continue
-        graph = explore(replace(space, budget=budget), prefixes, beam=_BEAM, check=incumbent.check)
-        ends = graph.arcs.dst == END
-        found = [
-            replace(graph, arcs=graph.arcs[~ends | (graph.arcs.level == n)])
-            for n in np.unique(graph.arcs.level[ends])
-        ]
-        paths += [one.arcs[one.path()] for one in found]
-        used = min(
-            budget, max((int(path.tasks.max()) for path in paths[len(paths) - len(found) :]), default=0)
-        )
-    chains, count = [], 0
-    for path in paths:  # each gets states of its own
-        inner = count + np.arange(len(path) - 1)
-        chains.append(path.replace(src=np.append(ROOT, inner), dst=np.append(inner, END)))
-        count += len(inner)
-    arcs = Arcs.concat(chains)
-    return StageGraph(
-        prefixes, States.of(count), arcs[np.argsort(arcs.level, kind="stable")], memory_pruned=False
-    )

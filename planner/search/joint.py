@@ -2,61 +2,75 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
-from ..graph.prefixes import PrefixCache
 from ..graph.space import SearchSpace
-from ..layout.problem import Problem
-from ..lowering.decisions import Decisions, UnsuitedError
+from ..graph.starts import PrefixCache
+from ..lowering.decisions import UnsuitedError
+from ..lowering.joint import JointProgram, in_turn, side_by_side
 from ..lowering.lower import build
 from ..lowering.program import Program
-from ..solver.stage_model import StageModel
-from ..support.tables import Ints
+from ..problem.constraints import Constraints
+from ..solver.domains import domains_of
+from ..support.clock import OutOfTime
+from ..support.tables import Ints, ints
 from .best import settle
-from .groups import menu
-from .walks import Found, Incumbent, chain_of
+from .choosing import chain_of
+from .incumbent import Incumbent, SearchResult, violations
+from .sharing import divisions, graph_of_shares
 
-_TRIES = 3
+Member = tuple[PrefixCache, SearchResult]
+"""A reduction's starts, and its best plan when it has the chip to itself."""
 
 
-def divided(alone: Sequence[tuple[PrefixCache, Found]], clock: Incumbent) -> Iterator[list[Program]]:
-    """The members' programs under CP-SAT's best divisions of the tiles."""
-    members, graphs, problems = [], [], list[Problem]()
-    whole = sum(own.problem.reduction.elements for own, _ in alone)
-    for n, (own, found) in enumerate(alone):
-        elements = own.problem.reduction.elements
-        if not elements:
-            continue
-        starts, _ = settle(own, found)
-        prefixes = [
-            prefix for prefix in dict.fromkeys([*starts.usual, starts.get(found.decisions.start)]) if prefix
-        ]
-        graph = menu(SearchSpace(starts.problem), prefixes, clock, [1 / len(alone), elements / whole])
-        if len(graph.arcs):
-            members.append(n)
-            graphs.append(graph)
-            problems.append(starts.problem)
-    if len(members) < 2:
+def search_jointly(
+    members: Sequence[Member], constraints: Constraints
+) -> tuple[JointProgram | None, bool, tuple[str, ...]]:
+    """The best joint program that fits, whether there was time to finish, and the effort limits hit."""
+    incumbent, programs = Incumbent(members[0][0].problem), [found.program for _, found in members]
+    best, complete = None, False
+
+    def candidates() -> Iterator[JointProgram]:
+        yield from (in_turn(programs), side_by_side(programs))
+        yield from map(side_by_side, _divided(incumbent, members))
+
+    with suppress(OutOfTime):
+        for joint in candidates():
+            if joint.cycles <= incumbent.limit and joint.meets(constraints):
+                best, incumbent.limit = joint, joint.cycles - 1
+        complete = True
+    return best, complete, incumbent.limits_hit
+
+
+def _divided(incumbent: Incumbent, members: Sequence[Member]) -> Iterator[list[Program]]:
+    """The members' programs under the solver's best divisions of the tiles."""
+    whole, graphs = sum(starts.problem.reduction.elements for starts, _ in members), {}
+    for n, (own, found) in enumerate(members):
+        elements, domains = own.problem.reduction.elements, domains_of(own.problem)
+        if elements and domains:
+            starts = settle(own, found)
+            prefixes = [*starts.usual, starts.get(found.decisions.start)]
+            unmoved = [one for one in dict.fromkeys(prefixes) if one and not one.program.moves]
+            space = SearchSpace(starts.problem, domains)
+            graph = graph_of_shares(space, unmoved, [1 / len(members), elements / whole])
+            if len(graph.arcs):
+                graphs[n] = graph
+    if len(graphs) < 2:
         return
+    problems = [graph.prefixes[0].problem for graph in graphs.values()]
     tiles = np.unique(np.concatenate([problem.tiles for problem in problems]))
-    tiles = tiles[np.argsort(sum(problem.input_bytes for problem in problems)[tiles], kind="stable")]  # type: ignore[index]
-    model = StageModel(problems[0], graphs)
-    for _ in range(_TRIES):
-        if (solution := model.solve(clock.seconds)) is None:
-            return
-        programs, taken = [found.program for _, found in alone], np.zeros(model.levels, np.int64)
-        for n, graph, problem, path in zip(members, graphs, problems, solution[0], strict=True):
-            arcs, pools = graph.arcs[path], list[Ints]()
+    tiles = tiles[np.argsort(ints(sum(problem.input_bytes for problem in problems))[tiles], kind="stable")]
+    reductions = [(problem, [graph]) for problem, graph in zip(problems, graphs.values(), strict=True)]
+    for paths in divisions(incumbent, reductions):
+        programs, taken = [found.program for _, found in members], np.zeros(max(map(len, paths)), np.int64)
+        for (n, graph), arcs in zip(graphs.items(), paths, strict=True):
+            prefix, pools = graph.prefixes[int(arcs.prefix[0])], list[Ints]()
             for level, tasks in enumerate((arcs.tasks * (1 - arcs.direct))[1:]):
                 pools.append(np.roll(tiles, -taken[level]))
                 taken[level] += tasks
             with suppress(UnsuitedError):  # the member then keeps its own plan
-                programs[n] = build(
-                    problem,
-                    Decisions(graph.prefixes[arcs.prefix[0]].start, (chain_of(arcs),)),
-                    clock.check,
-                    pools,
-                )
+                program = build(prefix.problem, replace(prefix.decisions, chains=(chain_of(arcs),)), pools)
+                programs[n] = programs[n] if violations(program) else program
         yield programs
-        model.forbid(solution[0])

@@ -4,6 +4,9 @@ from bisect import bisect_right
 
 import numpy as np
 
+from ...vertices.counting import ceil_div
+from .base import FixedStages, Situation
+
 _ONE_MORE_STAGE_FROM = (16, 125)
 
 
@@ -26,3 +29,9 @@ def _cheapest(depth: int, stages: int) -> tuple[np.float32, tuple[int, ...]]:
         cost, depths = _cheapest(left, stages - 1)
         choices.append((cost + np.float32(depth) / np.float32(left), (left, *depths)))
     return min(choices, key=lambda choice: float(choice[0]))
+
+
+def conv(at: Situation) -> FixedStages:
+    """The strategy that has those stages."""
+    depths = [at.depth, *conv_depths(at.depth), 1]
+    return FixedStages.of(map(ceil_div, depths, depths[1:]))

@@ -13,6 +13,7 @@ from ...vertices.dtypes import DType
 from ...vertices.operations import Op
 from ..layout.linear import even_split
 from ..support.tables import Ints
+from .base import FixedStages, Situation
 
 _SHALLOW = 64  # a mean depth up to this goes straight to the output
 _LEAST_TASK = 64  # elements
@@ -109,7 +110,7 @@ def popops_stages(
         segments, loads = _segments(matrix, outputs), matrix.per_tile()
         can_cast = op.accumulates and held is DType.HALF
         cast = can_cast and loads.min() == 1
-        if _is_last(segments, loads, target.tiles):
+        if _is_last(segments, loads, target.total_tiles):
             break
         gathered, written = (DType.FLOAT, DType.FLOAT) if cast else (held, accumulated)
         stage, matrix = _intermediate(segments, int(loads.sum()), gathered, written, op, target)
@@ -121,7 +122,7 @@ def popops_stages(
         where, direct = mapped, True
     else:
         vector = target.tile.vector_width(result)
-        where, direct = _one_run_a_tile(even_split(outputs, vector, target.tiles, 4 * vector)), False
+        where, direct = _one_run_a_tile(even_split(outputs, vector, target.total_tiles, 4 * vector)), False
     widths = where.per_tile()
     inputs = where.per_tile(segments.partials_before(where.hi) - segments.partials_before(where.lo))
     sizes = int(segments.depths.max()), int(widths.max()), len(widths), int(inputs.max())
@@ -164,7 +165,7 @@ def _pieces(segments: _Segments, partials: int, grain: int, written: DType, targ
     joined = (depths[:-1] == depths[1:]) & (inner % grain != 0) & aligned
     kept = np.concatenate(([0], inner[~joined], [outputs]))
     least = grain * max(1, int(np.diff(kept).min()) // grain // math.isqrt(partials // outputs))
-    bounds = np.union1d(kept, even_split(outputs, grain, target.tiles, least))
+    bounds = np.union1d(kept, even_split(outputs, grain, target.total_tiles, least))
     return _Segments(bounds, depths[np.searchsorted(cuts, bounds[:-1], side="right") - 1])
 
 
@@ -175,7 +176,7 @@ def _intermediate(
     grain = target.tile.vector_width(gathered) * (2 if op.accumulates else 1)
     bounds, depths = _pieces(segments, partials, grain, written, target)
     widths = np.diff(bounds)
-    least_task = max(_LEAST_TASK, partials // target.tiles)
+    least_task = max(_LEAST_TASK, partials // target.total_tiles)
     wanted = np.maximum(1, np.minimum(depths * widths // least_task, depths // 2))
     fan_ins = np.maximum(2, ceil_div(depths, wanted))
     tasks = ceil_div(depths, fan_ins)
@@ -183,7 +184,7 @@ def _intermediate(
     task = np.arange(len(piece))
     taken_before = (task - (np.cumsum(tasks) - tasks)[piece]) * fan_ins[piece]
     taken = np.minimum(fan_ins[piece], depths[piece] - taken_before)
-    left = _Holding(task % target.tiles, bounds[piece], bounds[piece + 1])
+    left = _Holding(task % target.total_tiles, bounds[piece], bounds[piece + 1])
     inputs = left.per_tile(taken * widths[piece])
     return PopopsStage(gathered, int(taken.max()), int(widths.max()), len(inputs), int(inputs.max())), left
 
@@ -191,10 +192,20 @@ def _intermediate(
 def _prefers_direct(segments: _Segments, most: int, held: DType, result: DType, target: Target) -> bool:
     """Upstream's rough comparison. It charges a direct stage for moving one partial of each output."""
     depth, vector = int(segments.depths[-1]), target.tile.vector_width(held)
-    share = 8 * ceil_div(ceil_div(int(segments.cuts[-1]), 8), target.tiles)
+    share = 8 * ceil_div(ceil_div(int(segments.cuts[-1]), 8), target.total_tiles)
 
     def move(elements: int, dtype: DType) -> int:
         return plain_exchange(elements * dtype.size, target.exchange_bytes_per_cycle) + target.sync_cycles
 
     direct = move(most, held) + depth * ceil_div(most, vector)
     return bool(direct < move(share * depth, held) + depth * ceil_div(share, vector) + move(most, result))
+
+
+def popops(at: Situation) -> FixedStages:
+    """The strategy that has those stages. Every task of a stage gets the fan-in and width of the largest."""
+    held, wanted, reduction = at.held, at.wanted, at.reduction
+    op = reduction.op.later if at.computed else reduction.op
+    partials = held.tile, held.lo, held.hi, at.outputs, at.dtype, at.computed
+    mapping = (wanted.tile, wanted.lo, wanted.hi) if wanted else None
+    stages = popops_stages(*partials, op, reduction.out_dtype, at.target, mapping=mapping)
+    return FixedStages(tuple((stage.fan_in, stage.width) for stage in stages), direct=stages[-1].direct)

@@ -7,13 +7,19 @@ class NoPlanError(Exception):
     """No plan was found.
 
     `conflict` names a smallest set of constraints that clash, and `nearest` gives for each the closest value
-    that would work with the others unchanged.
+    that would work with the others unchanged. `limits_hit` names the effort limits that may have hidden a
+    plan.
     """
 
     def __init__(
-        self, message: str, conflict: tuple[str, ...] = (), nearest: Mapping[str, object] | None = None
+        self,
+        message: str,
+        conflict: tuple[str, ...] = (),
+        nearest: Mapping[str, object] | None = None,
+        limits_hit: tuple[str, ...] = (),
     ) -> None:
         super().__init__(message)
+        self.limits_hit = limits_hit
         self.conflict = conflict
         self.nearest = dict(nearest or {})
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ..strategies.rules import parse_strategy
+from ..strategies.registry import parse_strategy
 from ..support.plugins import load_function, names_function
 from .digests import source_digest
 

@@ -16,7 +16,7 @@ from typing import Any, TypeAlias
 from ...api.planning import plan
 from ...api.results import Plan
 from ...schedules.schedule import Schedule
-from ...strategies.rules import STRATEGIES, parse_strategy
+from ...strategies.registry import STRATEGIES, parse_strategy
 from ...support.errors import CheckError, NoPlanError
 from ...support.files import FilePath
 from ...support.overwrites import note_input

@@ -1,0 +1,88 @@
+"""Puts the whole planner inside a CP-SAT model of the user's own."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import TYPE_CHECKING, Any, cast
+
+from ..lowering.lower import build
+from ..problem.constraints import Constraints
+from ..problem.effort import DEFAULT_EFFORT, Effort
+from ..problem.reduction import Reduction
+from ..problem.targets import TargetSpec
+from ..search.incumbent import SearchResult
+from ..search.menu import menu_of
+from ..solver.counted import choose_one, counted
+from ..solver.variables import PlanVariables
+from ..support.values import shown
+from .planning import NO_CONSTRAINTS, Planning, problem_of
+from .results import Plan
+
+if TYPE_CHECKING:
+    from ortools.sat.python.cp_model import CpModel, CpSolver
+
+
+@dataclass(frozen=True, eq=False)
+class ModelledPlan(PlanVariables):
+    """The variables of a plan in the user's model. In a solution they have that plan's exact figures.
+
+    `limits_hit` names the effort limits that left plans out of the model.
+    """
+
+    limits_hit: tuple[str, ...]
+    _chosen: Callable[["CpSolver"], Plan] = field(repr=False)
+
+    def plan(self, solver: "CpSolver") -> Plan:
+        """The plan in the solver's solution."""
+        return self._chosen(solver)
+
+
+def model_plan(
+    model: "CpModel",
+    reduction: Reduction,
+    target: TargetSpec = "mk2",
+    layout: Any = "linear",
+    out_layout: Any = None,
+    constraints: Constraints = NO_CONSTRAINTS,
+    within: float = 1.5,
+    effort: Effort = DEFAULT_EFFORT,
+) -> ModelledPlan:
+    """Adds to `model` a choice among the plans that take at most `within` times the best one's cycles.
+
+    It sets no objective. Raises `NoPlanError` if there is no plan at all.
+
+    >>> from ortools.sat.python import cp_model
+    >>> model, solver = cp_model.CpModel(), cp_model.CpSolver()
+    >>> variables = model_plan(model, Reduction((8, 4), 0, dtype="float"), layout="partials", within=2)
+    >>> _ = model.add(variables.stages[0].reduction_factor == 4)
+    >>> _ = solver.solve(model)
+    >>> variables.plan(solver).stages[0].reduction_factor
+    4
+    """
+    from ortools.sat.python import cp_model
+
+    if not isinstance(model, cp_model.CpModel):
+        raise ValueError(f"the model must be a CpModel, not {shown(model)}")
+    if isinstance(within, bool) or not isinstance(within, Real) or not cast(float, within) >= 1:
+        raise ValueError(f"within must be a number of at least 1, not {shown(within)}")
+    problem = problem_of(reduction, target, layout, out_layout, constraints, effort)
+    if reduction.composite:
+        raise ValueError(f"model_plan takes plain reductions, and {reduction.op} is a composite")
+    planning = Planning(problem)
+    best, decisions, figures = planning.best(), [], []
+    for found in menu_of(planning.starts, best, int(min(within, 1e6) * best.program.cycles)):
+        decisions.append(found.decisions)
+        figures.append(counted(found.program))
+    variables, choice = choose_one(model, problem, figures)
+
+    def chosen(solver: "CpSolver") -> Plan:
+        try:
+            solved = solver.response_proto.status in (cp_model.OPTIMAL, cp_model.FEASIBLE)
+        except RuntimeError:
+            solved = False
+        if not solved:
+            raise ValueError("the solver has no solution; solve the model, and check its status, first")
+        taken = decisions[int(choice.path(solver)[0])]
+        return planning.as_plan("model", SearchResult(taken, build(problem, taken), True, found.limits_hit))
+
+    return ModelledPlan(**vars(variables), limits_hit=found.limits_hit, _chosen=chosen)

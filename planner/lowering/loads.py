@@ -1,0 +1,174 @@
+"""An exchange as sums per tile and link: enough to count its cycles and bytes without listing transfers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...model.target import Target
+from ...vertices.counting import Count
+from ...vertices.dtypes import DType
+from ..steps.tables import TRANSFER, Table
+from ..support.tables import Ints, classes, highest, ints, total
+
+Touches = list[tuple[int, Ints]]
+"""Buffers, each with one past its highest element that a step uses on every tile."""
+
+
+def touches(tile: Ints, buffer: Count, end: Ints, tiles: int) -> Touches:
+    """The extents of the buffers that these places are in."""
+    if not np.ndim(buffer):
+        return [(int(buffer), highest(tile, end, tiles))]
+    return [(int(n), highest(tile, end * (buffer == n), tiles)) for n in np.flatnonzero(np.bincount(buffer))]
+
+
+def transfer_table(**columns: Count) -> Table:
+    """Transfers with these columns."""
+    table = np.empty(len(columns["count"]), TRANSFER)
+    for name, values in columns.items():
+        table[name] = values
+    return table
+
+
+def chip_masks(target: Target, message: Ints, receiver: Ints, messages: int) -> Ints:
+    """Per message, a bit for each chip that has one of its receiving tiles."""
+    masks = np.zeros(messages, np.int64)
+    np.bitwise_or.at(masks, message, 1 << receiver // target.tiles)
+    return masks
+
+
+@dataclass(frozen=True, eq=False)
+class Traffic:
+    """Bytes and messages through each tile's port, bytes on each link, and the links of the longest route."""
+
+    sent: Ints
+    received: Ints
+    messages_sent: Ints
+    messages_received: Ints
+    links: Ints
+    hops: int
+
+    @classmethod
+    def of(
+        cls,
+        target: Target,
+        sends: tuple[Ints, Count, Count],
+        receives: tuple[Ints, Count, Count],
+        chips: Callable[[], Ints],
+    ) -> "Traffic":
+        """From the (tile, bytes, messages) of both ends, where a multicast is sent once.
+
+        `chips` gives the `chip_masks` of what is sent, and is called only if there are several chips.
+        """
+        sent, messages_sent = (total(sends[0], load, target.total_tiles) for load in sends[1:])
+        received, messages_received = (total(receives[0], load, target.total_tiles) for load in receives[1:])
+        links, hops = np.zeros((1, len(target.fabric.network.links)), np.int64), ints([0])
+        if target.chips > 1 and len(sends[0]):
+            links, hops = target.fabric.link_loads(sends[0] // target.tiles, chips(), sends[1])
+        return cls(sent, received, messages_sent, messages_received, links[0], int(hops[0]))
+
+    def __add__(self, other: "Traffic") -> "Traffic":
+        return Traffic(
+            self.sent + other.sent,
+            self.received + other.received,
+            self.messages_sent + other.messages_sent,
+            self.messages_received + other.messages_received,
+            self.links + other.links,
+            max(self.hops, other.hops),
+        )
+
+    def cycles(self, target: Target) -> int:
+        """The cycles of an exchange with this traffic, its sync included."""
+        most = max(self.sent.max(), self.received.max())
+        messages = max(self.messages_sent.max(), self.messages_received.max())
+        return int(target.fabric.cycles(most, messages, target.fabric.link_time(self.links), self.hops))
+
+
+@dataclass(frozen=True, eq=False)
+class ExchangeLoad:
+    """An exchange. Its transfers are listed only on request, since there may be millions.
+
+    `action` says in plain words what it is for. On the fullest tile, it brings together `factor` values of
+    each of `width` outputs, and `held` values were there before it.
+    """
+
+    action: str
+    factor: int
+    width: int
+    held: int
+    traffic: Traffic
+    touches: Touches
+    transfers: Callable[[], Table]
+    closing: bool = False  # whether it only copies finished results
+
+    @property
+    def sent(self) -> Ints:
+        """Bytes that each tile sends."""
+        return self.traffic.sent
+
+    @property
+    def received(self) -> Ints:
+        """Bytes that each tile receives."""
+        return self.traffic.received
+
+    @property
+    def messages(self) -> Ints:
+        """Messages that each tile sends or receives, and so has code for."""
+        return self.traffic.messages_sent + self.traffic.messages_received
+
+    @property
+    def tiles(self) -> int:
+        """Tiles that receive."""
+        return int(np.count_nonzero(self.received))
+
+    @classmethod
+    def listed(
+        cls,
+        table: Table,
+        target: Target,
+        buffers: Sequence[DType],
+        action: str,
+        factor: int = 1,
+        width: int = 0,
+    ) -> "ExchangeLoad":
+        """The exchange of the transfers in `table`. Those of the same source range are one multicast."""
+        src_tile, src, src_at, dst_tile, dst, dst_at, count = (table[name] for name in TRANSFER.names or ())
+        size, tiles = count * ints([dtype.size for dtype in buffers])[src], target.total_tiles
+        first, message = classes(src_tile, src, src_at, count)
+        traffic = Traffic.of(
+            target,
+            (src_tile[first], size[first], 1),
+            (dst_tile, size, 1),
+            lambda: chip_masks(target, message, dst_tile, len(first)),
+        )
+        touched = touches(src_tile, src, src_at + count, tiles) + touches(
+            dst_tile, dst, dst_at + count, tiles
+        )
+        held = int(total(src_tile[first], count[first], tiles).max())
+        return cls(action, factor, width, held, traffic, touched, lambda: table)
+
+    @staticmethod
+    def together(loads: Sequence["ExchangeLoad"]) -> "ExchangeLoad":
+        """Exchanges of different data, as one."""
+        if len(loads) == 1:
+            return loads[0]
+        return ExchangeLoad(
+            "; ".join(dict.fromkeys(load.action for load in loads if load.action)),
+            factor=max(load.factor for load in loads),
+            width=max(load.width for load in loads),
+            held=max(load.held for load in loads),
+            traffic=sum((load.traffic for load in loads[1:]), loads[0].traffic),
+            touches=[touch for load in loads for touch in load.touches],
+            transfers=lambda: np.concatenate([load.transfers() for load in loads]),
+            closing=all(load.closing for load in loads),
+        )
+
+    def renumbered(self, numbers: Ints) -> "ExchangeLoad":
+        """The same exchange with buffer `numbers[n]` in place of each buffer `n`."""
+
+        def transfers() -> Table:
+            table = self.transfers().copy()
+            table["src"], table["dst"] = numbers[table["src"]], numbers[table["dst"]]
+            return table
+
+        return replace(self, touches=[(int(numbers[n]), end) for n, end in self.touches], transfers=transfers)

@@ -1,0 +1,68 @@
+"""How hard the search tries: every cut-off, with its reason."""
+
+from dataclasses import dataclass, fields
+
+from ...vertices.counting import whole
+
+
+@dataclass(frozen=True)
+class Effort:
+    """The cut-offs of the search. They are counts and not times, so the same input gives the same plan.
+
+    When one of them drops something whose lower bound is under the plan's cycles, the plan names the field in
+    `limits_hit`. Raising that field may then give a cheaper plan.
+    """
+
+    beam: int = 2000
+    """Stages that are costed on one level of the graph: so many that finish, and so many that do not. From
+    the third exchange on few partials are left, and a quarter as many are."""
+    narrow_beam: int = 100
+    """The same for a strategy's stages, and for each of the many graphs that tight memory calls for."""
+    first_beam: int = 16
+    """The same in the first sweep, which only finds a limit to prune with, and for the paths that groups and
+    joint plans choose from."""
+    counting: int = 250
+    """The work of solving one graph and counting its paths exactly, in units of about a millisecond."""
+    solver_arcs: int = 6000
+    """Arcs in one CP-SAT model. It takes about a second for so many."""
+    stages: int = 24
+    """Reducing exchanges in one round."""
+    start_boxes: int = 600_000
+    """Boxes that the starts beyond the usual ones may have between them, since each is built to be costed."""
+    transfers: int = 4_000_000
+    """Transfers in a stage that cuts its data finer than it must. Such a schedule takes gigabytes to list."""
+    layout_ranges: int = 2_000_000
+    """Ranges in a layout that the planner chooses, unless one with more saves a tenth of the cycles."""
+    rounds: int = 128
+    """Rounds that the outputs are dealt into when memory is short."""
+    setbacks: int = 2
+    """Numbers of rounds that may fail to come closer to fitting before no greater one is tried."""
+    divisions: int = 4
+    """Divisions of the tiles, between groups or the members of a joint plan, that are counted."""
+    model_plans: int = 600
+    """Plans that `model_plan` counts and puts into the user's model."""
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            count = min(whole(f"the effort's {field.name}", getattr(self, field.name), 1), 1 << 40)
+            object.__setattr__(self, field.name, count)
+
+
+DEFAULT_EFFORT = Effort()
+
+
+class Cuts(dict[str, float]):
+    """Per field of `Effort`, the least lower bound of anything that it made a search drop."""
+
+    def note(self, name: str, lower_bound: float) -> None:
+        """Records that the limit `name` dropped plans of at least `lower_bound` cycles."""
+        self[name] = min(self.get(name, lower_bound), lower_bound)
+
+    def merge(self, other: "Cuts") -> None:
+        """Records all that `other` has."""
+        for name, lower_bound in other.items():
+            self.note(name, lower_bound)
+
+    def up_to(self, cycles: float) -> tuple[str, ...]:
+        """The limits that may have dropped a plan of at most `cycles`."""
+        return tuple(sorted(name for name, lower_bound in self.items() if lower_bound <= cycles))

@@ -1,0 +1,101 @@
+"""The search for one strategy's plan, and the reason if it has none."""
+
+import math
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from ...vertices.counting import ceil_div
+from ..graph.domains import UNLIMITED
+from ..graph.space import SearchSpace
+from ..graph.starts import PrefixCache
+from ..problem.constraints import Constraints
+from ..solver.domains import domains_of
+from ..strategies.base import FixedStages, Strategy
+from ..support.clock import OutOfTime
+from ..support.errors import NoPlanError, OutOfTimeError
+from .best import run, search_best
+from .fixed_stages import Route, built_in_routes, follow, users_routes, users_situation
+from .incumbent import Incumbent, SearchResult, violations
+
+
+def search_strategy(strategy: Strategy, starts: PrefixCache) -> SearchResult:
+    """The strategy's plan on a settled layout. Raises `NoPlanError` with the reason if it has none."""
+    problem = starts.problem
+    if not problem.reduction.elements:
+        return search_best(starts)
+    try:
+        situation = users_situation(starts) if strategy.function else None
+        answer = strategy.advise(situation) if situation else FixedStages.of([])
+        with suppress(_NoFit):
+            return _search(strategy, answer, starts)
+        loose = replace(
+            problem, constraints=Constraints(use_tiles=problem.constraints.use_tiles), ceiling=UNLIMITED
+        )
+        broken = {}
+        with suppress(_NoFit):  # plan without any limit, to tell which one the strategy breaks
+            broken = violations(
+                replace(_search(strategy, answer, PrefixCache(loose)).program, problem=problem)
+            )
+    except (OutOfTime, OutOfTimeError):
+        raise OutOfTimeError(f"no plan for strategy {strategy.name} was found in time") from None
+    if situation and not broken:
+        depth = problem.reduction.depth if answer.start == "raw" else situation.depth
+        if (left := ceil_div(depth, math.prod(factor for factor, _ in answer.stages))) > 1:
+            raise ValueError(
+                f"the factors of strategy {strategy.name} leave {left} of the {depth} partials of an output"
+            )
+    reason = "; ".join(broken.values()) or "its start is not possible, or it takes too many transfers"
+    raise NoPlanError(f"strategy {strategy.name} does not fit: {reason}", tuple(broken))
+
+
+class _NoFit(Exception):
+    """The strategy has no plan, and the reason is still to be found."""
+
+
+def _search(strategy: Strategy, answer: FixedStages, starts: PrefixCache) -> SearchResult:
+    routes: list[Route] = []
+
+    def search(incumbent: Incumbent) -> None:
+        if (domains := domains_of(starts.problem)) is None:
+            return
+        space = SearchSpace(starts.problem, domains)
+        if strategy.function is None:
+            routes.extend(built_in_routes([strategy], starts, space, UNLIMITED))
+        else:
+            _offer_exact_match(incumbent, starts, answer)
+            routes.extend(users_routes(answer, starts, space, incumbent.limit))
+        follow(incumbent, starts, space, routes)
+
+    try:
+        found = run(Incumbent(starts.problem), search)
+    except NoPlanError as error:
+        raise error if isinstance(error, OutOfTimeError) else _NoFit from None
+    for prefix, fixed in routes:
+        if prefix.decisions.start == found.decisions.start and fixed.estimate is not None:
+            return replace(found, estimate=prefix.program.cycles + fixed.estimate)
+    return found
+
+
+def _offer_exact_match(incumbent: Incumbent, starts: PrefixCache, answer: FixedStages) -> None:
+    """Offers the best of all plans that report just these fan-ins, so that a plan's own give that plan.
+
+    Its kernels may leave several rows, and so its factors need not multiply to the depth.
+    """
+    problem, stages = starts.problem, [stage for stage in answer.stages if stage != (1, None)]
+    if answer.start is not None or answer.direct is not None or len(stages) > problem.effort.stages:
+        return
+    own = problem.constraints.rule
+
+    def rule(model: Any, plan: Any) -> object:
+        for stage, (factor, width) in zip(plan.stages, stages, strict=False):
+            model.add(stage.reduction_factor == factor)
+            model.add(stage.used == 1 if width is None else stage.outputs_per_tile == width)
+        for stage in plan.stages[len(stages) :]:
+            model.add(stage.reduction_factor == 1)
+        return own and own(model, plan)
+
+    pinned = replace(problem, constraints=replace(problem.constraints, rule=rule))
+    with suppress(NoPlanError):
+        found = search_best(PrefixCache(pinned, block=starts.block))
+        incumbent.offer(found.decisions, replace(found.program, problem=problem))

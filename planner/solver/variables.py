@@ -1,0 +1,133 @@
+"""The variables that describe a plan, and the Booleans that choose a path through a graph and so set them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..graph.arcs import END, ROOT, Arcs, StageSizes
+from ..layout.problem import Problem
+from ..support.tables import Ints, Mask
+
+if TYPE_CHECKING:
+    from ortools.sat.python.cp_model import CpModel, CpSolver, IntVar
+
+FEWEST_STAGES = 4
+"""A plan's variables have at least this many stages, used or not."""
+_MOST_CYCLES = 1 << 40
+
+
+@dataclass(frozen=True, eq=False)
+class StageVariables:
+    """A stage with an exchange, on its fullest tile. One that is not `used` has factor 1, and 0 otherwise."""
+
+    used: "IntVar"
+    inputs_per_tile: "IntVar"
+    reduction_factor: "IntVar"
+    outputs_per_tile: "IntVar"
+    tiles: "IntVar"
+
+
+@dataclass(frozen=True, eq=False)
+class PlanVariables:
+    """The `stages` with an exchange, first to last, and how many `exchanges` there are in all rounds."""
+
+    stages: tuple[StageVariables, ...]
+    exchanges: "IntVar"
+    cycles: "IntVar"
+    temp_bytes: "IntVar"
+
+
+def largest_values(problem: Problem) -> dict[str, int]:
+    """Per variable of a stage, a value that no plan exceeds. Padding adds to the rows and the columns."""
+    reduction = problem.reduction
+    return {
+        "used": 1,
+        "inputs_per_tile": problem.capacity,
+        "reduction_factor": 8 * reduction.depth + 8,
+        "outputs_per_tile": 8 * reduction.outputs + 8,
+        "tiles": problem.target.total_tiles,
+    }
+
+
+def new_variables(model: "CpModel", problem: Problem, stages: int) -> PlanVariables:
+    """Variables for a plan with up to so many stages. Nothing ties them to a plan yet."""
+    largest = largest_values(problem)
+
+    def stage(number: int) -> StageVariables:
+        return StageVariables(
+            *(
+                model.new_int_var(int(name == "reduction_factor"), most, f"stage {number}: {name}")
+                for name, most in largest.items()
+            )
+        )
+
+    return PlanVariables(
+        tuple(map(stage, range(1, max(stages, FEWEST_STAGES) + 1))),
+        model.new_int_var(0, _MOST_CYCLES, "exchanges"),
+        model.new_int_var(0, _MOST_CYCLES, "cycles"),
+        model.new_int_var(0, problem.capacity, "temp_bytes"),
+    )
+
+
+class PathChoice:
+    """A Boolean for each arc of a graph, of which those on one path from the root to the end are true."""
+
+    def __init__(self, model: "CpModel", arcs: Arcs, sizes: StageSizes) -> None:
+        self.arcs, self.sizes = arcs, sizes
+        self.taken = [model.new_bool_var("") for _ in range(len(arcs))]
+        entering, leaving = defaultdict(list), defaultdict(list)
+        for src, dst, taken in zip(arcs.src.tolist(), arcs.dst.tolist(), self.taken, strict=True):
+            leaving[src].append(taken)
+            entering[dst].append(taken)
+        model.add_exactly_one(leaving[ROOT])
+        for state in (entering.keys() | leaving.keys()) - {END}:
+            model.add(sum(entering[state]) == sum(leaving[state]))
+
+    def total(self, values: Ints, where: Mask | bool = True, arcs: Ints | None = None) -> Any:
+        """The sum of `values` over the arcs that are taken. `arcs` may say whose each value is."""
+        from ortools.sat.python.cp_model import LinearExpr
+
+        rows = np.flatnonzero(values * where)
+        taken = [self.taken[arc] for arc in (rows if arcs is None else arcs[rows]).tolist()]
+        return LinearExpr.weighted_sum(taken, values[rows].tolist())
+
+    def stage(self, number: int) -> tuple[Any, ...]:
+        """The values of the `StageVariables` of that stage, on the path that is taken."""
+        sizes = self.sizes[self.sizes.number == number]
+        if not len(sizes):
+            return 0, 0, 1, 0, 0
+        columns = np.ones_like(sizes.arc), sizes.inputs, sizes.factor - 1, sizes.outputs, sizes.tiles
+        used, inputs, more, outputs, tiles = (self.total(column, arcs=sizes.arc) for column in columns)
+        return used, inputs, more + 1, outputs, tiles
+
+    def path(self, solver: "CpSolver") -> Ints:
+        """The arcs that a solution takes, in order."""
+        arcs = np.flatnonzero([solver.boolean_value(taken) for taken in self.taken])
+        return arcs[np.argsort(self.arcs.level[arcs])]
+
+
+def tie_to_paths(model: "CpModel", variables: PlanVariables, paths: Sequence[PathChoice]) -> None:
+    """Sets all variables but the cycles from the paths of a reduction's groups, which share their stages."""
+
+    def largest(variable: "IntVar", values: Sequence[Any]) -> None:
+        if len(values) == 1:
+            model.add(variable == values[0])
+        else:
+            model.add_max_equality(variable, values)
+
+    for number, stage in enumerate(variables.stages, 1):
+        *shared, tiles = zip(*(path.stage(number) for path in paths), strict=True)
+        own = stage.used, stage.inputs_per_tile, stage.reduction_factor, stage.outputs_per_tile
+        for variable, values in zip(own, shared, strict=True):
+            largest(variable, values)
+        model.add(stage.tiles == sum(tiles))
+    largest(variables.exchanges, [path.total(path.arcs.exchanges) for path in paths])
+    needs = [
+        path.total(path.arcs.space + path.arcs.code, path.arcs.level == level)
+        for path in paths
+        for level in np.unique(path.arcs.level)
+    ]
+    largest(variables.temp_bytes, needs)
