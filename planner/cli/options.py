@@ -55,12 +55,13 @@ def add_problem_arguments(parser: argparse.ArgumentParser) -> None:
         help="combine the result with the old output",
     )
     add = parser.add_argument_group("the layouts").add_argument
-    add("--layout", default="linear", help="linear (default), free, partials, grid:B0,B1,... or a JSON file")
+    layouts = "linear (default), free, partials, split-k, grid:B0,B1,... or a JSON file"
+    add("--layout", default="linear", help=layouts)
     add(
         "--out-layout",
-        default="free",
         metavar="LAYOUT",
-        help="free (default), linear, tile:N, consumers, replicated or a JSON file",
+        help="free (default), linear, tile:N, consumers, replicated, grid:B0,B1,... or a JSON file; "
+        "or input, the default where the result has the input's shape",
     )
     add("--grain-size", type=int, metavar="N", help="of the linear layout")
     add("--min-elements-per-tile", type=int, metavar="N", help="of the linear layout")
@@ -96,13 +97,15 @@ _VALUES: dict[type, dict[str, Any]] = {
 _OTHER_FLAGS = {"tiles": ["--tiles-per-ipu"], "chips": ["--ipus"]}
 
 
-def add_target_arguments(parser: argparse.ArgumentParser, default: str | None = "mk2") -> None:
+def add_target_arguments(
+    parser: argparse.ArgumentParser, default: str | None = "mk2", otherwise: str = "the file's own"
+) -> None:
     """`--target`, and a flag for each of its fields. With no `default`, the verb's input names the target."""
     add = parser.add_argument_group(
         "the target", "Each flag after --target overrides one field."
     ).add_argument
     names = "mk1, mk2, bow, or a TOML or JSON file"
-    add("--target", default=default, help=f"{names} (default: {default or 'the one in the file'})")
+    add("--target", default=default, help=f"{names} (default: {default or otherwise})")
     for name, field in TARGET_FIELDS.items():
         flags = flag(name), *_OTHER_FLAGS.get(name, ())
         add(*flags, help=field.meaning, **_VALUES[field.type])

@@ -1,5 +1,6 @@
-"""The ways in which a user can name a target."""
+"""The ways in which a user can name a target, and target files."""
 
+import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any, TypeAlias
 
 from ...model.target import PRESETS, TARGET_FIELDS, Target
 from ...vertices.names import spelling, unknown
-from ..support.files import FilePath, naming, read_json, read_text, read_toml, require_file
+from ..support.files import FilePath, naming, read_json, read_text, read_toml, require_file, write_atomically
 from ..support.values import shown
 
 TargetSpec: TypeAlias = Target | FilePath | Mapping[str, Any]
@@ -23,6 +24,31 @@ def resolve_target(spec: TargetSpec, **overrides: Any) -> Target:
     8
     """
     return _base(spec).replace(**{name: value for name, value in overrides.items() if value is not None})
+
+
+def save_target(target: Target, path: FilePath, comment: str = "") -> None:
+    """Writes every field of `target`: as JSON if the name ends in `.json`, or else as TOML."""
+    values = target.to_dict()
+    if _is_named_json(path):
+        return write_atomically(path, json.dumps(values, indent=2) + "\n")
+    vertices = values.pop("vertices", {})
+    lines = [*(f"# {line}" for line in comment.splitlines()), *_toml_lines(values)]
+    for name, keys in vertices.items():
+        lines += ["", f"[vertices.{name}]", *_toml_lines(keys)]
+    write_atomically(path, "\n".join(lines) + "\n")
+
+
+def _toml_lines(values: Mapping[str, Any]) -> list[str]:
+    """A target's names, numbers, truth values and lists look the same in TOML as in JSON."""
+    return [
+        f"{key} = "
+        + (f"{{ {', '.join(_toml_lines(value))} }}" if isinstance(value, dict) else json.dumps(value))
+        for key, value in values.items()
+    ]
+
+
+def _is_named_json(path: FilePath) -> bool:
+    return ".json" in Path(path).name.lower()
 
 
 def _base(spec: TargetSpec) -> Target:
@@ -50,7 +76,7 @@ def _from_fields(values: Mapping[str, Any]) -> Target:
 
 
 def _from_file(path: FilePath) -> Target:
-    is_json = ".json" in Path(path).name.lower() or read_text(path).lstrip().startswith("{")
+    is_json = _is_named_json(path) or read_text(path).lstrip().startswith("{")
     values = read_json(path) if is_json else read_toml(path)
     with naming(path):
         if not isinstance(values, dict) or not values:

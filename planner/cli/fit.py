@@ -1,0 +1,50 @@
+"""`tilereduce fit`: finds fields of a target from measured cycles."""
+
+import argparse
+
+from .guard import OutputFile
+from .options import add_target_arguments, print_json, target_overrides, warn
+from .running import add_running_arguments, running
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Adds the verb's arguments."""
+    parser.add_argument(
+        "file",
+        metavar="FILE",
+        help="a list whose rows have measured cycles, and either a schedule file, a problem as for batch, "
+        "or the messages and bytes of one exchange's busiest port",
+    )
+    parser.add_argument(
+        "--free",
+        required=True,
+        action="append",
+        metavar="FIELD,...",
+        help="the fields to fit: any of sync_cycles, launch_cycles, exchange_bytes_per_cycle, "
+        "message_cycles, link_bytes_per_cycle, link_cycles and hop_cycles",
+    )
+    parser.add_argument("--strategy", help="of the problems that name none (default: best)")
+    add_target_arguments(parser, default=None, otherwise="a schedule's own, or mk2")
+    add_running_arguments(parser)
+    add = parser.add_argument_group("output").add_argument
+    add("--save", metavar="TARGET.toml", type=OutputFile, help="write the fitted target")
+    add("--report", metavar="FILE.html", type=OutputFile, help="draw predicted against measured cycles")
+    add("--json", action="store_true", help="print JSON instead of a table")
+
+
+def run(args: argparse.Namespace) -> None:
+    """Fits, writes the files that were asked for, and prints the fields and the errors."""
+    from ..workloads.fitting import fit_target
+
+    settings = target_overrides(args) | ({} if args.strategy is None else {"strategy": args.strategy})
+    with running(args) as keywords:
+        fit = fit_target(args.file, ",".join(args.free), args.target, **keywords, **settings)
+        if args.save is not None:
+            fit.save(args.save)
+        if args.report is not None:
+            fit.save_report(args.report)
+    if args.json:
+        print_json(fit.to_dict())
+    else:
+        print(fit, flush=True)
+    warn([*fit.notes, *fit.warnings])
