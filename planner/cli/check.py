@@ -1,34 +1,36 @@
 """`tilereduce check`: replays schedule files."""
 
 import argparse
-import json
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...model.target import Target
 from ..problem.targets import resolve_target
 from ..support.errors import CheckError
 from ..support.files import naming
+from .options import add_target_arguments, print_json, target_overrides, warn
+
+if TYPE_CHECKING:
+    from ..schedules import JointSchedule, Schedule
+    from ..steps.tables import Table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Adds the verb's arguments."""
     parser.add_argument("schedules", nargs="+", metavar="SCHEDULE", help="a single or joint schedule file")
-    parser.add_argument(
-        "--target", help="count on this target instead: mk1, mk2, bow, or a TOML or JSON file"
-    )
-    parser.add_argument("--tiles", type=int, metavar="N", help="count on a target with this many tiles")
+    add_target_arguments(parser, default=None)
     parser.add_argument("--json", action="store_true", help="print an object, or a list for several files")
 
 
 def run(args: argparse.Namespace) -> int:
     """Checks every file, and returns the worst status."""
     other = None if args.target is None else resolve_target(args.target)
-    resolve_target(other or Target(), tiles=args.tiles)  # a bad --tiles is no file's fault
+    overrides = target_overrides(args)
+    resolve_target(other or Target(tiles=1, topology="ring"), **overrides)  # a bad flag is no file's fault
     reports, status = [], 0
     for path in args.schedules:
         try:
-            report = _check_file(path, other, args.tiles)
+            report = _check_file(path, other, overrides)
         except (CheckError, ValueError, OSError) as error:
             message = f"{path}: {error.strerror}" if isinstance(error, OSError) else str(error)
             report = {"file": path, "ok": False, "cycles": None, "peak_bytes": None, "error": message}
@@ -39,19 +41,20 @@ def run(args: argparse.Namespace) -> int:
                 print(_line(report), flush=True)
         reports.append(report)
     if args.json:
-        print(json.dumps(reports if len(reports) > 1 else reports[0], indent=2))
+        print_json(reports if len(reports) > 1 else reports[0])
     return status
 
 
-def _check_file(path: str, other: Target | None, tiles: int | None) -> dict[str, Any]:
-    from ..replay import check  # NumPy is not needed for --help
+def _check_file(path: str, other: Target | None, overrides: dict[str, Any]) -> dict[str, Any]:
+    from ..replay import check
+    from ..replay.program import target_for
     from ..schedules import load_schedule
 
     schedule = load_schedule(path)
-    target = resolve_target(other or schedule.target, tiles=tiles)
     try:
         with naming(path):
-            checked = check(schedule, target)
+            target = target_for(schedule, resolve_target(other or schedule.target, **overrides))
+            checked, bound = check(schedule, target), _lower_bound(path, schedule, target)
     except CheckError as error:
         raise CheckError(f"{path}: {error}") from None
     except MemoryError:
@@ -63,8 +66,34 @@ def _check_file(path: str, other: Target | None, tiles: int | None) -> dict[str,
         "claimed_cycles": schedule.cycles,
         "microseconds": target.microseconds(checked.cycles),
         "peak_bytes": checked.peak_bytes,
+        "lower_bound": bound,
+        "gap": checked.cycles / bound if bound else None,
         "target": target.to_dict(),
     }
+
+
+def _lower_bound(path: str, schedule: "Schedule | JointSchedule", target: Target) -> int | None:
+    """The bound for the schedule's own problem, with its input and its output where it has them."""
+    from ..api.planning import lower_bound
+    from ..schedules import Schedule
+
+    members = (schedule,) if isinstance(schedule, Schedule) else schedule.schedules
+    if any(one.problem.composite for one in members):
+        return None
+    try:
+        return max(
+            lower_bound(one.problem, target, _mapping(one.input), _mapping(one.output)) for one in members
+        )
+    except ValueError as error:  # a legal schedule may have more ranges than the planner takes
+        warn([f"{path}: no lower bound, since {error}"])
+        return None
+
+
+def _mapping(ranges: "Table") -> dict[int, list[list[int]]]:
+    tiles: dict[int, list[list[int]]] = {}
+    for tile, lo, hi in ranges[ranges["lo"] < ranges["hi"]][["tile", "lo", "hi"]].tolist():
+        tiles.setdefault(tile, []).append([lo, hi])
+    return tiles
 
 
 def _line(report: dict[str, Any]) -> str:
@@ -72,6 +101,9 @@ def _line(report: dict[str, Any]) -> str:
         f"{report['file']}: ok, {report['cycles']:,} model cycles ({report['microseconds']:,.3f} us), "
         f"{report['peak_bytes']:,} of {report['target']['bytes_per_tile']:,} bytes on the fullest tile"
     )
+    if report["lower_bound"] is not None:
+        line += f"; lower bound {report['lower_bound']:,}"
+        line += f", gap {report['gap']:.2f}x" if report["gap"] else ""
     if report["cycles"] != report["claimed_cycles"]:
         line += f"; it claims {report['claimed_cycles']:,} cycles on its own target"
     return line

@@ -199,7 +199,7 @@ def _operation(value: object) -> Op | Composite:
     try:
         return COMPOSITE_NAMES.get(name) or _MEANS.get(name) or parse_op(value)
     except ValueError:
-        raise unknown("operation", value, [*Op, "mean", "mean_square", *Composite]) from None
+        raise unknown("operation", value, map(str, [*Op, "mean", "mean_square", *Composite])) from None
 
 
 def _epsilon(op: Op | Composite, value: object) -> float | None:

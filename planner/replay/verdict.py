@@ -34,7 +34,7 @@ def check(schedule: Schedule | JointSchedule, target: TargetSpec | None = None) 
     for index, program in enumerate(programs):
         with blaming(schedule, index):
             _require_right(program)
-    if target == target_for(programs[0].schedule, schedule.target) and measured.cycles != schedule.cycles:
+    if target == target_for(schedule, schedule.target) and measured.cycles != schedule.cycles:
         raise CheckError(
             f"the schedule claims {schedule.cycles} cycles, but its steps take {measured.cycles}"
         )
