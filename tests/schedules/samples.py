@@ -1,11 +1,14 @@
 """Schedules written by hand or drawn at random, as the dicts of a file. None comes from the planner."""
 
+import contextlib
 import copy
 
 import numpy as np
 
+from support import shared_checker
 from tilereduce.planner.replay import check, measure
 from tilereduce.planner.schedules import schedule_from_dict
+from tilereduce.planner.support.errors import CheckError
 
 SIZE = {"half": 2, "float": 4, "int": 4, "unsigned": 4, "bool": 1}
 NUMPY = {"half": np.float16, "float": np.float32, "int": np.int32, "unsigned": np.uint32, "bool": np.bool_}
@@ -69,8 +72,31 @@ def document(shape, axes, buffers, steps, output, input=None, cycles=0, **proble
     }
 
 
+def version_2(values, **target):
+    """The same schedule as a version 2 file, on a target with these fields changed."""
+    new = {"strict": False, "chips": 1, "topology": "ladder", "link_bytes_per_cycle": 22, "link_cycles": 600}
+    new |= {"hop_cycles": 213, "message_cycles": 0}
+    return values | {"version": 2, "target": values["target"] | new | target}
+
+
+def on_random_chips(values, random):
+    """A version 2 schedule whose four tiles lie on up to four chips."""
+    chips = random.choice([1, 2, 4])
+    links = {
+        "topology": random.choice(["ladder", "ring", "full"]),
+        "link_bytes_per_cycle": random.choice([22, 0.3]),
+    }
+    costs = {"message_cycles": random.choice([0, 7.5]), "strict": random.random() < 0.5}
+    return version_2(values, tiles=4 // chips, chips=chips, **links, **costs)
+
+
 def joint(*members, cycles=0):
-    return {"format": "tilereduce-joint", "version": 1, "cycles": cycles, "schedules": list(members)}
+    return {
+        "format": "tilereduce-joint",
+        "version": members[0]["version"] if members else 1,
+        "cycles": cycles,
+        "schedules": list(members),
+    }
 
 
 def priced(values):
@@ -81,6 +107,18 @@ def priced(values):
 def checked(values, target=None):
     result = check(schedule_from_dict(values), target)
     return result.cycles, result.peak_bytes
+
+
+def verdicts(values):
+    """What both checkers say, once the schedule claims the cycles that the other one counts."""
+    other = shared_checker()
+    theirs = ours = None
+    with contextlib.suppress(other.Illegal, LookupError, TypeError, ValueError):
+        values = values | {"cycles": other.run(values)[0]}
+        theirs = other.check(values)
+    with contextlib.suppress(CheckError, ValueError):
+        ours = checked(priced(values) if theirs is None else values)
+    return ours, theirs
 
 
 def two_tiles():
@@ -216,6 +254,10 @@ def mutated(values, random):
         values["target"][key] = random.choice([1, 2, 3, 5, 200, 400] if key != "workers" else [1, 3, 5])
         return values
     names = [list(values["buffers"]), list(SIZE), list(TYPES_OF), ["strided", "continuous", "single", "cast"]]
+    names += [
+        ["binary", "unary", "broadcast"],
+        ["subtract", "abs", "exp", "log", "square", "sqrt", "inverse"],
+    ]
     holder, key = random.choice(list(slots(values[part])) or [(values, "cycles")])
     old = holder[key]
     if type(old) is int:

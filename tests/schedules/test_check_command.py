@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from tilereduce.model import Target
+from tilereduce.planner import Reduction, lower_bound
 from tilereduce.planner.cli import main
 
 from .samples import changed, joint, priced, two_tiles
@@ -26,8 +28,17 @@ def command(tmp_path, monkeypatch, capsys):
 
 
 def test_a_good_file(command):
-    line = "good.json: ok, 1,227 model cycles (0.923 us), 96 of 638,976 bytes on the fullest tile\n"
-    assert command("good.json") == (0, line, "")
+    status, out, err = command("good.json")
+    line = "good.json: ok, 1,227 model cycles (0.923 us), 96 of 638,976 bytes on the fullest tile"
+    problem = Reduction((6, 4), 0, dtype="half")
+    bound = lower_bound(problem, Target(tiles=4, strict=False), [[[0, 12]], [[12, 24]]], "tile:0")
+    assert (status, out, err) == (0, f"{line}; lower bound {bound:,}, gap {1227 / bound:.2f}x\n", "")
+
+
+def test_a_flag_changes_one_field_and_leaves_the_others(command):
+    report = json.loads(command("good.json --sync-cycles 1e3 --ipus 2 --tiles 1 --topology ring --json")[1])
+    expected = Target(tiles=1, chips=2, topology="ring", sync_cycles=1000, strict=False)
+    assert (report["cycles"], report["target"]) == (1227 + 810 + 600, expected.to_dict())
 
 
 def test_another_target(command):

@@ -1,6 +1,5 @@
 """Our checker against the independent one: the same verdict, cycles and peak bytes."""
 
-import contextlib
 from collections import Counter
 from random import Random
 
@@ -9,21 +8,20 @@ import pytest
 from support import shared, shared_checker
 from tilereduce.planner.replay import check
 from tilereduce.planner.schedules import load_schedule
-from tilereduce.planner.support.errors import CheckError
+from tilereduce.planner.support.files import read_json
 
-from .samples import checked, compute, document, exchange, joint, mutated, priced, random_schedule, vertex
-
-
-def verdicts(values):
-    """What both checkers say, once the schedule claims the cycles that the other one counts."""
-    other = shared_checker()
-    theirs = ours = None
-    with contextlib.suppress(other.Illegal, LookupError, TypeError, ValueError):
-        values = values | {"cycles": other.run(values)[0]}
-        theirs = other.check(values)
-    with contextlib.suppress(CheckError, ValueError):
-        ours = checked(priced(values) if theirs is None else values)
-    return ours, theirs
+from .samples import (
+    checked,
+    compute,
+    document,
+    exchange,
+    joint,
+    mutated,
+    on_random_chips,
+    random_schedule,
+    verdicts,
+    vertex,
+)
 
 
 def test_the_shared_example():
@@ -31,14 +29,25 @@ def test_the_shared_example():
     assert (result.cycles, result.peak_bytes) == (712, 288)
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_legal_schedules_and_their_mutants(seed):
-    random, outcomes = Random(seed), Counter()
-    for _ in range(30):
+def test_the_shared_schedules_and_their_mutants():
+    random = Random(4)
+    for path in sorted(shared("cases/schedules").iterdir()):
+        values = read_json(path)
+        assert checked(values) == shared_checker().check(values) == checked(load_schedule(path).to_dict())
+        for _ in range(5 * (path.stat().st_size < 1500 or path.suffix == ".json")):
+            ours, theirs = verdicts(mutant := mutated(values, random))
+            assert ours == theirs, mutant
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_legal_schedules_and_their_mutants(version):
+    random, outcomes = Random(version), Counter()
+    for _ in range(30 * version):
         values = random_schedule(random)
-        assert checked(values) == shared_checker().check(values)
-        for _ in range(8):
-            mutant = mutated(values, random)
+        if version == 1:
+            assert checked(values) == shared_checker().check(values)
+        for _ in range(5):
+            mutant = mutated(values if version == 1 else on_random_chips(values, random), random)
             ours, theirs = verdicts(mutant)
             assert ours == theirs, mutant
             outcomes[ours is None] += 1
@@ -49,6 +58,9 @@ def test_joint_schedules():
     random, accepted = Random(5), 0
     for _ in range(40):
         members = [random_schedule(random) for _ in range(random.randint(1, 3))]
+        if random.random() < 0.5:
+            members = [on_random_chips(member, random) for member in members]
+            members[0]["target"]["strict"] = False
         for member in members:
             member["target"] = members[0]["target"]
             steps = member["steps"]

@@ -73,7 +73,7 @@ def test_the_limit_counts_unzipped_bytes(tmp_path, name):
         (read_json, b"[" * 200_000, "nested too deeply"),
         (read_json, b"9" * 5000, "too large"),
         (read_json, b"[NaN]", "NaN is not a number"),
-        (read_json, b'"\xe9t\xe9"', "not UTF-8"),
+        (read_json, b'"\x81"', "not UTF-8"),
         (read_json, gzip.compress(b"[1, 2, 3]")[:-9], "cut short"),
         (read_toml, b"tiles: 4", "not valid TOML"),
         (read_toml, b"a = " + b"[" * 5000, "nested too deeply"),

@@ -1,0 +1,129 @@
+"""A target's vertex table: PopLibs' rows, and the user's changes to them."""
+
+import pickle
+
+import numpy as np
+import pytest
+
+from tilereduce import vertices
+from tilereduce.model import Target
+from tilereduce.planner.problem.targets import resolve_target, save_target
+from tilereduce.vertices import DType, Op
+from tilereduce.vertices.specs import ELEMENTWISE, Kind
+
+HALF, FLOAT = DType.HALF, DType.FLOAT
+CATALOGUE = {"mul": "multiply", "max": "maximum", "min": "minimum"}
+CATALOGUE |= {"abs": "absolute", "exp": "exponent", "log": "logarithm"}
+FILE = """
+preset = "mk1"
+[vertices.binary]
+enabled = false
+[vertices.wide_add]
+like = "strided"
+ops = ["add"]
+types = [["half", "float"], ["float", "float"]]
+source_alignment = 16
+cycles = { base = 20, per_output = 1, per_element = 0.1 }
+"""
+
+
+@pytest.mark.parametrize("target", [Target(), Target(data_path_bits=256, interleaved=True)])
+@pytest.mark.parametrize("kind", ELEMENTWISE)
+def test_elementwise_rows_cost_what_the_catalogue_does(target, kind):
+    sizes, tile = np.array([1, 2, 5, 8, 63, 1000]), target.tile
+    for op, dtype, _ in target.vertex_table.rows[kind].signatures:
+        (variant,), name = target.vertex_table.variants(kind, op, dtype, dtype), CATALOGUE.get(op, str(op))
+        if kind is Kind.BROADCAST:
+            each = [{"columns": n, "misaligned": n * dtype.size % 8 != 0} for n in sizes.tolist()]
+            expected = [vertices.broadcast_outer(name, dtype, rows=18, tile=tile, **e).cycles for e in each]
+            assert target.pass_cycles(variant.cycles(sizes, rows=3)).tolist() == expected
+        else:
+            estimator = vertices.binary_2d if kind is Kind.BINARY else vertices.unary_2d
+            assert variant.cycles(sizes).tolist() == [
+                estimator(name, dtype, [n], tile=tile).cycles for n in sizes
+            ]
+
+
+def test_a_file_removes_and_adds_vertices(tmp_path):
+    (tmp_path / "t.toml").write_text(FILE)
+    target = resolve_target(tmp_path / "t.toml")
+    table = target.vertex_table
+    assert table.variants(Kind.BINARY, Op.ADD, FLOAT, FLOAT) == ()
+    usual, wide = table.variants(Kind.STRIDED, Op.ADD, HALF, FLOAT, update=True)
+    assert (usual.source_grain, wide.source_grain, wide.column, wide.destination_grain) == (4, 8, 4, 1)
+    assert wide.cycles(np.array([4, 4]), np.array([15, 16]), 4).tolist() == [30, 31]
+    assert len(table.variants(Kind.STRIDED, Op.ADD, HALF, HALF)) == 1
+    assert pickle.loads(pickle.dumps(target)).vertex_table is table
+    assert len({target, Target.from_dict(target.to_dict()), target.replace(tiles=1216)}) == 1
+    for name in ("saved.toml", "saved.json"):
+        save_target(target, tmp_path / name, "a comment\nof two lines")
+        assert resolve_target(tmp_path / name) == target
+
+
+@pytest.mark.parametrize("strict", [True, False])
+def test_a_change_keeps_the_other_keys(strict):
+    target = Target(strict=strict, vertices={"cast": {"destination_alignment": 16}})
+    (cast,) = target.vertex_table.variants(Kind.CAST, None, HALF, FLOAT)
+    assert (cast.source_grain, cast.destination_grain) == (4 if strict else 1, 4)
+    assert cast.cycles(100) == vertices.cast_single_worker("half", "float", 100).cycles
+
+
+def test_a_function_works_but_cannot_be_saved():
+    target = Target(vertices={"binary": {"cycles": lambda outputs, elements: max(10, elements / 3)}})
+    (binary,) = target.vertex_table.variants(Kind.BINARY, Op.MAX, HALF, HALF)
+    assert (binary.cycles(np.array([1, 50])).tolist(), binary.cycles(51)) == ([10, 34], 34)
+    with pytest.raises(ValueError, match=r"cannot be saved.*'binary'"):
+        target.to_dict()
+    broken = Target(vertices={"fill": {"cycles": lambda outputs, elements: None}})
+    with pytest.raises(ValueError, match="gave None"):
+        broken.vertex_table.variants(Kind.FILL, Op.ADD, HALF, HALF)[0].cycles(4)
+
+
+def test_version_1_rules_survive_saving():
+    old = Target.from_dict(Target(strict=True).with_version_1_rules().to_dict())
+    assert not old.strict and "vertices" not in old.to_dict()
+    assert old.vertex_table.variants(Kind.BINARY, Op.ADD, FLOAT, FLOAT) == ()
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"binray": {"enabled": False}}, "did you mean 'binary'"),
+        ({"binary": {"enable": False}}, "did you mean 'enabled'"),
+        ({"binary": False}, "must be a table"),
+        ({"binary": {"enabled": "no"}}, "true or false"),
+        ({"binary": {"like": "cast"}}, "a name of its own"),
+        ({"binary": {"cycles": "__import__('os')"}}, "table of the numbers"),
+        ({"binary": {"cycles": {"base": -1}}}, "cycles.base"),
+        ({"binary": {"cycles": {"per_row": 1}}}, "per_row"),
+        ({"binary": {"cycles": lambda: 1}}, "two arguments"),
+        ({"binary": {"ops": ["log_add"]}}, "needs cycles"),
+        ({"binary": {"ops": []}}, "is empty"),
+        ({"binary": {"types": [["half", "float"]]}}, "half to float"),
+        ({"strided": {"ops": ["exp"]}}, "cannot do exp"),
+        ({"strided": {"source_alignment": 12}}, "power of two"),
+        ({"single": {"scales": True}}, "cannot scale"),
+        ({"<b>": {"like": "fill"}}, "a name is"),
+        ([1], "vertices must be a table"),
+    ],
+)
+def test_bad_changes_are_named(changes, cause):
+    with pytest.raises(ValueError, match=cause):
+        Target(vertices=changes)
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"chips": 3}, "multiple of 2"),
+        ({"chips": 18}, "limit of 16"),
+        ({"chips": 16, "tiles": 8192}, "tiles × chips"),
+        ({"topology": "mesh"}, "unknown topology"),
+        ({"message_cycles": -1}, "message_cycles"),
+        ({"link_bytes_per_cycle": 0}, "link_bytes_per_cycle"),
+        ({"strict": "false"}, "true or false"),
+    ],
+)
+def test_bad_machines_are_named(fields, cause):
+    with pytest.raises(ValueError, match=cause):
+        Target(**fields)
