@@ -5,7 +5,7 @@ from functools import partial
 
 from .counting import Estimate, ceil_div, whole, wholes
 from .dtypes import CHARS, FLOATS, INTS, LONGS, DType
-from .entries import Field, Kind, Vertex
+from .entries import Field, FieldKind, Vertex
 from .tile import MK2, Tile
 from .variants import of_types
 from .workers import SUPERVISOR_CYCLES, share, tile_cycles
@@ -79,17 +79,17 @@ def _from_tensors(
 _ROWS = {"regionSize": Field("region"), "numSubElements": Field("rows")}
 _1D = {**_ROWS, "numBaseElements": Field("", optional=True)}
 _2D = {
-    "baseT": Field("base", Kind.LENGTHS, note="each region once per base element"),
+    "baseT": Field("base", FieldKind.LENGTHS, note="each region once per base element"),
     "numRegions": Field("count"),
     "numBaseElements": Field("base_rows", note="bit 31 is a flag, and is ignored"),
     "numSubElements": Field("rows"),
 }
 _TENSORS = {
-    "srcOffsetT": Field("offsets", Kind.LENGTH),
-    "nElementsT": Field("runs", Kind.LENGTH),
+    "srcOffsetT": Field("offsets", FieldKind.LENGTH),
+    "nElementsT": Field("runs", FieldKind.LENGTH),
     "regionSize": Field("region"),
-    "srcT": Field("src", Kind.LENGTH),
-    "dstT": Field("dst", Kind.LENGTH),
+    "srcT": Field("src", FieldKind.LENGTH),
+    "dstT": Field("dst", FieldKind.LENGTH),
 }
 
 VERTICES = (

@@ -15,7 +15,7 @@ INTERLEAVED = "forceInterleaved"
 """The param, open to every vertex, that overrides the tile's `interleaved`."""
 
 
-class Kind(Enum):
+class FieldKind(Enum):
     """What a field holds."""
 
     NUMBER = "a number"
@@ -32,19 +32,19 @@ def layout_pair(name: str, value: object) -> tuple[str, str]:
     """The outer and the inner layout of a field with regions."""
     layouts = [parse_layout(name, layout) for layout in listed(name, value)]
     if len(layouts) != 2:
-        raise ValueError(f"{name} must be {Kind.LAYOUTS.value}, not {value!r}")
+        raise ValueError(f"{name} must be {FieldKind.LAYOUTS.value}, not {value!r}")
     return layouts[0], layouts[1]
 
 
-_READERS: dict[Kind, Callable[[str, Any], Any]] = {
-    Kind.NUMBER: whole,
-    Kind.LENGTH: whole,
-    Kind.NUMBERS: wholes,
-    Kind.LENGTHS: wholes,
-    Kind.LISTS: lambda name, value: [wholes(f"a list of {name}", row) for row in listed(name, value)],
-    Kind.FLAG: lambda name, value: choose(name, value, BOTH),
-    Kind.LAYOUT: parse_layout,
-    Kind.LAYOUTS: layout_pair,
+_READERS: dict[FieldKind, Callable[[str, Any], Any]] = {
+    FieldKind.NUMBER: whole,
+    FieldKind.LENGTH: whole,
+    FieldKind.NUMBERS: wholes,
+    FieldKind.LENGTHS: wholes,
+    FieldKind.LISTS: lambda name, value: [wholes(f"a list of {name}", row) for row in listed(name, value)],
+    FieldKind.FLAG: lambda name, value: choose(name, value, BOTH),
+    FieldKind.LAYOUT: parse_layout,
+    FieldKind.LAYOUTS: layout_pair,
 }
 
 
@@ -53,13 +53,13 @@ class Field:
     """A piece of vertex state. The estimator gets it as `keyword`, or not at all if that is empty."""
 
     keyword: str
-    kind: Kind = Kind.NUMBER
+    kind: FieldKind = FieldKind.NUMBER
     optional: bool = False
     note: str = ""
 
 
-LENGTH = Field("n", Kind.LENGTH)
-REGIONS = Field("regions", Kind.LENGTHS)
+LENGTH = Field("n", FieldKind.LENGTH)
+REGIONS = Field("regions", FieldKind.LENGTHS)
 
 
 @dataclass(frozen=True)

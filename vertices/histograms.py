@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from .counting import Estimate, whole, wholes
 from .dtypes import FLOATS, DType
-from .entries import LENGTH, REGIONS, Field, Kind, Vertex
+from .entries import LENGTH, REGIONS, Field, FieldKind, Vertex
 from .pointers import unpack_cycles
 from .tile import MK2, Tile
 from .variants import BOTH, Variants
@@ -75,8 +75,8 @@ def histogram_2d(
 
 _BINS = {
     "histogramCount": Field("bins"),
-    "histogramLayout": Field("histogram_layout", Kind.LAYOUT, optional=True),
-    "limitsLayout": Field("limits_layout", Kind.LAYOUT, optional=True),
+    "histogramLayout": Field("histogram_layout", FieldKind.LAYOUT, optional=True),
+    "limitsLayout": Field("limits_layout", FieldKind.LAYOUT, optional=True),
 }
 
 VERTICES = (

@@ -6,7 +6,7 @@ from typing import Any
 
 from .counting import Estimate, ceil_div, whole, wholes
 from .dtypes import FLOATS, INTS, DType
-from .entries import LENGTH, REGIONS, Field, Kind, Vertex, constant
+from .entries import LENGTH, REGIONS, Field, FieldKind, Vertex, constant
 from .tile import MK2, Tile
 from .variants import Variants, of_types
 from .workers import SUPERVISOR_CYCLES, tile_cycles
@@ -79,11 +79,11 @@ def _from_rows(inputs: list[int], basis: list[int], **keywords: Any) -> Estimate
 
 _PIXELS = of_types(*_PIXEL_LOOPS)
 _INTERVAL = {"rowCount": Field("n")}
-_INTERVALS = {"params": Field("n", note="how many regions"), "rowCounts": Field("rows", Kind.NUMBERS)}
+_INTERVALS = {"params": Field("n", note="how many regions"), "rowCounts": Field("rows", FieldKind.NUMBERS)}
 _COLUMNS = {
     "params": _INTERVALS["params"],
-    "regionWidths": Field("widths", Kind.NUMBERS),
-    "regionHeights": Field("heights", Kind.NUMBERS),
+    "regionWidths": Field("widths", FieldKind.NUMBERS),
+    "regionHeights": Field("heights", FieldKind.NUMBERS),
 }
 
 VERTICES = (
@@ -126,6 +126,10 @@ VERTICES = (
         "features weighted by B-splines",
         _from_rows,
         _FLOATS,
-        {"input": Field("inputs", Kind.LENGTHS), "basis": Field("basis", Kind.LENGTHS), "output": REGIONS},
+        {
+            "input": Field("inputs", FieldKind.LENGTHS),
+            "basis": Field("basis", FieldKind.LENGTHS),
+            "output": REGIONS,
+        },
     ),
 )

@@ -2,7 +2,7 @@
 
 from .counting import Estimate, ceil_div, whole
 from .dtypes import CHARS, FLOATS, INTS, DType
-from .entries import Field, Kind, Vertex
+from .entries import Field, FieldKind, Vertex
 from .operations import Op
 from .tile import MK2, WORD_BYTES, Tile
 from .variants import BOTH, Variants, of_types
@@ -161,8 +161,10 @@ def multi_update_op(
     return Estimate(cycles, sizes[0] * (1 + scaled))
 
 
-_ROWS = {"regionSize": Field("region"), "offsets": Field("offsets", Kind.LENGTH)}
-_SPLIT = Field("sorted_offsets", Kind.FLAG, optional=True, note="priced as sorted offsets; it splits nothing")
+_ROWS = {"regionSize": Field("region"), "offsets": Field("offsets", FieldKind.LENGTH)}
+_SPLIT = Field(
+    "sorted_offsets", FieldKind.FLAG, optional=True, note="priced as sorted offsets; it splits nothing"
+)
 _PLANNED = {
     "elemsPerSlice": Field("region"),
     "numOffsets": Field("offsets"),

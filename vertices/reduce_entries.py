@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .counting import Estimate
-from .entries import Field, Kind, Vertex
+from .entries import Field, FieldKind, Vertex
 from .operations import TYPE_PAIRS
 from .reduce import continuous_reduce, regions_reduce, single_reduce, strided_reduce
 from .variants import BOTH, Variants
@@ -21,8 +21,10 @@ _FIELDS = {
     "numPartials": Field("partials", optional=True, note="strided and single input"),
     "stride": Field("stride", optional=True, note="strided; in elements"),
     "outerStrides": Field("outer", optional=True, note="STRIDED_REDUCE_OUTER"),
-    "out": Field("out", Kind.LENGTHS, optional=True, note="DEFAULT and SCALAR_OUTPUT_REGIONS"),
-    "partials": Field("slices", Kind.LISTS, optional=True, note="for each of out, the lengths that it reads"),
+    "out": Field("out", FieldKind.LENGTHS, optional=True, note="DEFAULT and SCALAR_OUTPUT_REGIONS"),
+    "partials": Field(
+        "slices", FieldKind.LISTS, optional=True, note="for each of out, the lengths that it reads"
+    ),
 }
 _SPECIALISATIONS: dict[str, tuple[Callable[..., Estimate], tuple[str, ...]]] = {
     "default": (_regions, ("out", "partials")),

@@ -6,7 +6,7 @@ from typing import Any
 
 from .counting import Estimate, ceil_div, whole, wholes
 from .dtypes import FLOATS, INTS, DType
-from .entries import LENGTH, REGIONS, Field, Kind, Vertex, layout_pair
+from .entries import LENGTH, REGIONS, Field, FieldKind, Vertex, layout_pair
 from .pointers import parse_layout, unpack_cycles
 from .tile import MK2, Tile
 from .variants import BOTH, Variants
@@ -148,8 +148,8 @@ def _two_types(rows: Sequence[tuple[Any, ...]]) -> Variants:
 
 
 _HALF_ONLY = Variants([(_H, BOTH)], dataType="dtype", memConstrained="constrained")
-_LAYOUTS = {f"{x}Layout": Field(f"{x}_layout", Kind.LAYOUT, optional=True) for x in "ab"}
-_LAYOUTS_2D = {f"{x}Layout": Field(f"{x}_layout", Kind.LAYOUTS, optional=True) for x in "ab"}
+_LAYOUTS = {f"{x}Layout": Field(f"{x}_layout", FieldKind.LAYOUT, optional=True) for x in "ab"}
+_LAYOUTS_2D = {f"{x}Layout": Field(f"{x}_layout", FieldKind.LAYOUTS, optional=True) for x in "ab"}
 _OPERATIONS = ("add", "subtract", *_TWO_SCALES)
 
 VERTICES = (

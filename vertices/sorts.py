@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from .counting import Estimate, ceil_div, whole
 from .dtypes import FLOATS, INTS, DType
-from .entries import LENGTH, Field, Kind, Vertex
+from .entries import LENGTH, Field, FieldKind, Vertex
 from .tile import MK2, Tile
 from .variants import BOTH, Variants, of_types
 from .workers import tile_cycles
@@ -117,7 +117,7 @@ _PACKED = (
 )
 _WORK = {
     "distanceToChangeOrder": Field("period"),
-    "worklists": Field("packed", Kind.LISTS, note=f"for each busy worker, {_PACKED}"),
+    "worklists": Field("packed", FieldKind.LISTS, note=f"for each busy worker, {_PACKED}"),
 }
 
 VERTICES = (

@@ -7,7 +7,7 @@ from .broadcasts import HAND_WRITTEN, scalar_trip
 from .counting import Estimate, whole
 from .dtypes import FLOATS, DType
 from .elementwise import rough_loop
-from .entries import Field, Kind, Vertex
+from .entries import Field, FieldKind, Vertex
 from .op_costs import op_flops
 from .tile import MK2, Tile
 from .variants import BOTH, Variants
@@ -142,7 +142,7 @@ def _from_work_list(op: str, dtype: DType, words: list[int], in_place: bool, til
     return broadcast_inner_2d(op, dtype, regions, in_place=in_place, tile=tile)
 
 
-_WORK_LIST = Field("words", Kind.NUMBERS, note="the regions less one, then each one's length and blocks")
+_WORK_LIST = Field("words", FieldKind.NUMBERS, note="the regions less one, then each one's length and blocks")
 _MATRIX = {"columns": Field("columns"), "rows": Field("rows")}
 _SLICES = {"bSliceLen": Field("length"), "bSlicesM1": Field("more"), "bBroadcastFactor": Field("blocks")}
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from ...model.target import Target
 from ...vertices import FAMILIES, Tile, Vertex, find_vertex
-from ...vertices.entries import INTERLEAVED, Kind
+from ...vertices.entries import INTERLEAVED, FieldKind
 from ...vertices.names import unknown
 from ...vertices.pointers import LAYOUTS
 from ...vertices.variants import Variants, poplibs_name, show
@@ -23,7 +23,7 @@ _USAGE = """actions:
 The action may be left out. Example:
   tilereduce vertex UnaryOp2D op=sqrt type=half in=64,100"""
 
-_LISTS = (Kind.NUMBERS, Kind.LENGTHS, Kind.LISTS, Kind.LAYOUTS)
+_LISTS = (FieldKind.NUMBERS, FieldKind.LENGTHS, FieldKind.LISTS, FieldKind.LAYOUTS)
 _FAMILY = {vertex.name: family for family, vertices in FAMILIES.items() for vertex in vertices}
 
 
@@ -134,7 +134,7 @@ def _describe(vertex: Vertex) -> tuple[Any, list[str]]:
             for name, field in fields.items()
         ]
         lines += ["", "Fields:", *_columns(kinds)]
-    if any(field.kind in (Kind.LAYOUT, Kind.LAYOUTS) for field in fields.values()):
+    if any(field.kind in (FieldKind.LAYOUT, FieldKind.LAYOUTS) for field in fields.values()):
         lines += ["", f"Layouts: {', '.join(LAYOUTS)}"]
     return data, lines
 
@@ -147,13 +147,13 @@ def _scalar(text: str) -> Any:
         return text.strip()
 
 
-def _value(text: str, kind: Kind) -> Any:
+def _value(text: str, kind: FieldKind) -> Any:
     """A list may be JSON, or bare: `8,16` for one level and `8,16/4` for two."""
     value = _scalar(text)
     if kind not in _LISTS or isinstance(value, list):
         return value
-    if kind is Kind.LISTS:
-        return [_value(row, Kind.NUMBERS) for row in text.split("/")]
+    if kind is FieldKind.LISTS:
+        return [_value(row, FieldKind.NUMBERS) for row in text.split("/")]
     return [_scalar(item) for item in text.strip("[]").split(",") if item.strip()]
 
 

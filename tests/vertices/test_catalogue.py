@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from support import shared, shared_rows
 from tilereduce.vertices import FAMILIES, DType, Estimate, Tile, estimate, find_vertex, op_costs
 from tilereduce.vertices.dtypes import parse_dtype
-from tilereduce.vertices.entries import Kind
+from tilereduce.vertices.entries import FieldKind
 from tilereduce.vertices.pointers import LAYOUTS
 from tilereduce.vertices.variants import poplibs_name
 
@@ -87,14 +87,14 @@ def test_other_tiles():
 SIZE = st.integers(0, 9) | st.integers(0, 5000)
 SIZES = st.lists(SIZE, max_size=5)
 VALUES = {
-    Kind.NUMBER: SIZE,
-    Kind.LENGTH: SIZE,
-    Kind.NUMBERS: SIZES,
-    Kind.LENGTHS: SIZES,
-    Kind.LISTS: st.lists(SIZES, max_size=2),
-    Kind.FLAG: st.booleans(),
-    Kind.LAYOUT: st.sampled_from(LAYOUTS),
-    Kind.LAYOUTS: st.lists(st.sampled_from(LAYOUTS), min_size=2, max_size=2),
+    FieldKind.NUMBER: SIZE,
+    FieldKind.LENGTH: SIZE,
+    FieldKind.NUMBERS: SIZES,
+    FieldKind.LENGTHS: SIZES,
+    FieldKind.LISTS: st.lists(SIZES, max_size=2),
+    FieldKind.FLAG: st.booleans(),
+    FieldKind.LAYOUT: st.sampled_from(LAYOUTS),
+    FieldKind.LAYOUTS: st.lists(st.sampled_from(LAYOUTS), min_size=2, max_size=2),
 }
 JUNK = st.sampled_from([None, -1, 2.5, "", "x", [], [[]], [-1], ["x"], {}, True])
 
