@@ -8,11 +8,15 @@ from typing import Any
 
 from ...vertices.counting import ceil_div
 from ...vertices.names import unknown
+from ..composites.decisions import Choices, CompositeDecisions
+from ..composites.lower import build_composite
 from ..layout.problem import Problem, is_named, make_problem
 from ..lowering.builder import ProgramBuilder
 from ..lowering.decisions import Block, Decisions, StageDecision, Start
 from ..lowering.first_stage import begin, with_block
+from ..lowering.lower import build
 from ..lowering.partials import PartialMatrix
+from ..lowering.program import Program
 from ..problem.constraints import Constraints, from_fields
 from ..problem.reduction import Reduction
 from ..problem.targets import TargetSpec, resolve_target
@@ -20,9 +24,10 @@ from ..support.limits import MAX_EXCHANGES, require_within
 from ..support.tables import ints
 from ..support.values import shown
 
-FORMAT, VERSION = "tilereduce-plan", 1
+FORMAT, VERSION = "tilereduce-plan", 2
 _REQUIRED = ("format", "version", "problem", "target", "layout", "decisions")
 _KEYS = (*_REQUIRED, "strategy", "cycles", "out_layout", "constraints")
+_COMPOSITE_KEYS = ("method", "choices", "reductions", "rounds", "block")
 _MOST_GROUPS = 64
 _MOST_TASKS = 1 << 18
 _MOST_TRANSFERS = 5_000_000
@@ -32,6 +37,7 @@ _FULL_STAGES = 8  # a whole plan may have this many times what one stage may
 def to_document(problem: Problem, decisions: Decisions, strategy: str, cycles: int) -> dict[str, Any]:
     """The content of a plan file."""
     assert problem.layout is not None
+    values = asdict(decisions)
     return {
         "format": FORMAT,
         "version": VERSION,
@@ -42,7 +48,7 @@ def to_document(problem: Problem, decisions: Decisions, strategy: str, cycles: i
         "layout": problem.layout.spec,
         "out_layout": problem.destination.spec,
         "constraints": problem.constraints.to_dict(),
-        "decisions": asdict(decisions),
+        "decisions": {key: values[key] for key in _COMPOSITE_KEYS} if problem.reduction.composite else values,
     }
 
 
@@ -61,8 +67,10 @@ def from_document(
     """The problem, the decisions and the strategy's name in a plan file, on its own target or on `target`."""
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError(f'not a plan file: it lacks "format": "{FORMAT}"')
-    if (version := document.get("version")) != VERSION or isinstance(version, bool):
-        raise ValueError(f"plan format version {shown(version)} is unknown; this reads version {VERSION}")
+    if (version := document.get("version")) not in (1, VERSION) or isinstance(version, bool):
+        raise ValueError(
+            f"plan format version {shown(version)} is unknown; this reads versions 1 and {VERSION}"
+        )
     absent = [key for key in _KEYS if key not in document]
     for key in document:  # other keys are the user's own, unless they look like a slip for one of ours
         if key not in _KEYS and get_close_matches(key.lower(), absent, cutoff=0.8):
@@ -74,16 +82,30 @@ def from_document(
         raise ValueError(f"strategy must be a name, not {shown(strategy)}")
     if not isinstance(document["target"], dict):
         raise ValueError("target must be an object")
-    own, decisions = resolve_target(document["target"]), _decisions(document["decisions"])
-    problem = make_problem(
+    own, reduction = (
+        resolve_target(document["target"]),
         from_fields(Reduction, "problem", document["problem"]),
-        resolve_target(own if target is None else target, **overrides),
+    )
+    decisions = (_composite_decisions if reduction.composite else _decisions)(document["decisions"])
+    chip = own if target is None else resolve_target(target)
+    if version == 1 or own.rules_version == 1:  # its count stands only under the rules of its day
+        chip = chip.with_version_1_rules()
+    problem = make_problem(
+        reduction,
+        resolve_target(chip, **overrides),
         _inline("layout", document["layout"]),
-        _inline("out_layout", document.get("out_layout", "free")),
+        _inline("out_layout", document.get("out_layout")),
         from_fields(Constraints, "constraints", document.get("constraints", {})),
     )
-    _require_countable(problem, decisions)
     return problem, decisions, strategy
+
+
+def program_of(problem: Problem, decisions: Decisions) -> Program:
+    """The program of a plan's decisions, which someone may have edited."""
+    if isinstance(decisions, CompositeDecisions):
+        return build_composite(problem, decisions, program_of)
+    _require_countable(problem, decisions)
+    return build(problem, decisions)
 
 
 def _inline(key: str, spec: object) -> object:
@@ -113,7 +135,7 @@ def _decisions(values: Any) -> Decisions:
         "start": from_fields(Start, "start", values.get("start", {})),
         "chains": tuple(tuple(map(_step, chain)) for chain in chains),
         "splits": tuple(splits),
-        "block": None if values.get("block") is None else from_fields(Block, "block", values["block"]),
+        "block": _block(values.get("block")),
     }
     decisions: Decisions = from_fields(Decisions, "decisions", values | parts)
     if len(chains) > len(splits) + 1:
@@ -122,6 +144,28 @@ def _decisions(values: Any) -> Decisions:
         )
     require_within("exchanges", decisions.rounds * sum(map(len, chains)), MAX_EXCHANGES)
     return decisions
+
+
+def _composite_decisions(values: Any) -> Decisions:
+    if not isinstance(values, dict):
+        raise ValueError("decisions must be an object")
+    for key in values:
+        if key not in _COMPOSITE_KEYS:
+            raise unknown("key of a composite's decisions", key, _COMPOSITE_KEYS)
+    if not isinstance(reductions := values.get("reductions", []), list | tuple):
+        raise ValueError("reductions must be a list that has the decisions of each")
+    parts = {
+        "choices": from_fields(Choices, "choices", values.get("choices", {})),
+        "reductions": tuple(map(_decisions, reductions)),
+        "block": _block(values.get("block")),
+    }
+    decisions: Decisions = from_fields(CompositeDecisions, "decisions", values | parts)
+    return decisions
+
+
+def _block(values: Any) -> Block | None:
+    block: Block | None = None if values is None else from_fields(Block, "block", values)
+    return block
 
 
 def _require_countable(problem: Problem, decisions: Decisions) -> None:

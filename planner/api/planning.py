@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 from ...vertices.counting import listed, whole
 from ..analysis.bound import lower_bound_of
 from ..analysis.conflicts import explain
+from ..composites.decisions import CompositeDecisions
+from ..composites.methods import Method
+from ..composites.search import search_composite
 from ..graph.domains import UNLIMITED, PlanDomains
 from ..graph.growth import explore
 from ..graph.space import SearchSpace
 from ..graph.starts import PrefixCache
 from ..layout.problem import Problem, make_problem
-from ..lowering.lower import build
 from ..problem.constraints import Constraints
 from ..problem.effort import DEFAULT_EFFORT, Cuts, Effort
 from ..problem.reduction import Reduction
@@ -28,7 +30,8 @@ from ..support.clock import time_limited
 from ..support.errors import NoPlanError, OutOfTimeError
 from ..support.files import FilePath, naming, read_json
 from ..support.plugins import describe_error
-from .plan_files import from_document
+from .composite_planning import CompositeSearches
+from .plan_files import from_document, program_of
 from .results import Comparison, NoPlan, Plan
 
 if TYPE_CHECKING:
@@ -43,6 +46,7 @@ class Planning:
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.starts = problem, PrefixCache(problem)
+        self.composite = CompositeSearches(problem) if problem.reduction.composite else None
         self._best: SearchResult | NoPlanError | None = None
 
     @cached_property
@@ -52,6 +56,8 @@ class Planning:
 
     def best(self) -> SearchResult:
         """The result of the full search. Raises `NoPlanError`, with the reason, if it has no plan."""
+        if self._best is None and self.composite:
+            self._best = self.composite.best()
         if self._best is None:
             try:
                 self._best = search_best(self.starts)
@@ -65,14 +71,17 @@ class Planning:
         """The strategy's plan, or the best."""
         if strategy is None:
             return self.as_plan("best", self.best())
+        if self.composite:
+            return self.as_plan(strategy.name, self.composite.by_strategy(strategy))
         starts = settle(self.starts, None if self.problem.layout else self.best())
         return self.as_plan(strategy.name, search_strategy(strategy, starts))
 
     def as_plan(self, name: str, found: SearchResult) -> Plan:
         """What a search found, as users get it."""
         status = "complete" if found.complete else "stopped"
+        method = found.decisions.method if isinstance(found.decisions, CompositeDecisions) else None
         return Plan(
-            name, status, self.bound, found.decisions, found.program, found.estimate, found.limits_hit
+            name, status, self.bound, found.decisions, found.program, found.estimate, found.limits_hit, method
         )
 
 
@@ -113,9 +122,13 @@ def compare(
     """A plan for each strategy, or a `NoPlan` with the reason. Each has `time_limit` to itself.
 
     The default is every strategy that suits the target. With the layout `free`, all use the layout that
-    `best` chose. A user's strategy that fails gets a `NoPlan` too.
+    `best` chose. A user's strategy that fails gets a `NoPlan` too. For a composite, the default is a row for
+    each of its methods instead, the quickest first.
     """
     planning = Planning(problem_of(reduction, target, layout, out_layout, constraints, effort))
+    if planning.composite and strategies is None:
+        rows = [_by_method(planning, method, time_limit) for method in planning.composite.listed]
+        return Comparison(sorted(rows, key=lambda row: (row.cycles is None, row.cycles)))
     asked = strategy_names(planning.problem.target) if strategies is None else strategies
     names, plans = [asked] if isinstance(asked, str) else listed("the strategies", asked), Comparison()
     if not names:
@@ -126,6 +139,17 @@ def compare(
         with time_limited(time_limit):
             plans.append(_attempt(planning, name))
     return plans
+
+
+def _by_method(planning: Planning, method: Method, time_limit: float | None) -> Plan | NoPlan:
+    """A method's row in the comparison of a composite."""
+    assert planning.composite
+    try:
+        with time_limited(time_limit):
+            return planning.as_plan("best", planning.composite.by_method(method))
+    except NoPlanError as error:
+        reason = str(error).removeprefix(f"method {method.name}: ")
+        return NoPlan("best", reason, planning.bound, method=method.name)
 
 
 def _attempt(planning: Planning, name: str | StrategyFunction) -> Plan | NoPlan:
@@ -140,6 +164,16 @@ def _attempt(planning: Planning, name: str | StrategyFunction) -> Plan | NoPlan:
             raise
         reason = f"it failed: {describe_error(error)}"
     return NoPlan(strategy.name if strategy else str(name), reason, planning.bound)
+
+
+def plan_separately(
+    reduction: Reduction, target: TargetSpec = "mk2", layout: Any = "linear", out_layout: Any = None
+) -> Plan:
+    """The baseline for a composite: its textbook method, with the reductions planned one after another."""
+    planning = Planning(problem_of(reduction, target, layout, out_layout, NO_CONSTRAINTS))
+    if planning.composite is None:
+        raise ValueError(f"{reduction.op} is a single reduction, and has no parts to plan separately")
+    return planning.as_plan("separate", planning.composite.separately())
 
 
 def pareto_front(
@@ -171,8 +205,9 @@ def pareto_front(
 def _smaller(problem: Problem, than: Plan) -> SearchResult | None:
     """The quickest plan whose peak is lower by a tenth of the temporaries, or else by anything at all."""
     for step in dict.fromkeys([max(1, than.temp_bytes // 10), 1]) if than.peak_bytes else ():
+        tight = replace(problem, ceiling=than.peak_bytes - step)
         try:
-            return search_best(PrefixCache(replace(problem, ceiling=than.peak_bytes - step)))
+            return search_composite(tight) if problem.reduction.composite else search_best(PrefixCache(tight))
         except NoPlanError as error:
             if isinstance(error, OutOfTimeError):
                 raise
@@ -199,6 +234,8 @@ def stage_graph(
     Paths from "start" to "end" are plans of one round and one group; an edge's weight is its `cycles`.
     """
     problem = problem_of(reduction, target, layout, out_layout, constraints)
+    if reduction.composite:
+        raise ValueError(f"stage_graph takes plain reductions, and {reduction.op} is a composite")
     if not reduction.elements:
         raise ValueError("a reduction without elements has no stages")
     planning, space = (
@@ -217,10 +254,10 @@ def load_plan(path: FilePath, target: TargetSpec | None = None, **overrides: Any
     document = read_json(path)
     with naming(path):
         problem, decisions, strategy = from_document(document, target, **overrides)
-        program = build(problem, decisions)
+        program = program_of(problem, decisions)
     if broken := violations(program):
         raise NoPlanError(f"the saved plan does not fit: {'; '.join(broken.values())}", tuple(broken))
-    return Plan(strategy, "complete", lower_bound_of(problem), decisions, program)
+    return Planning(problem).as_plan(strategy, SearchResult(decisions, program))
 
 
 def problem_of(

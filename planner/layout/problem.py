@@ -149,6 +149,8 @@ def make_problem(
         raise ValueError(f"the reduction must be a Reduction, not {type(reduction).__name__}")
     if not isinstance(constraints, Constraints):
         raise ValueError(f"the constraints must be a Constraints, not {type(constraints).__name__}")
+    if constraints.method and not reduction.composite:
+        raise ValueError(f"only composites have a method, and {reduction.op} is a plain reduction")
     if not isinstance(effort, Effort):
         raise ValueError(f"the effort must be an Effort, not {type(effort).__name__}")
     if constraints.use_tiles and constraints.use_tiles[-1] >= target.total_tiles:

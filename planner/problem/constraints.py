@@ -114,6 +114,7 @@ class Constraints:
     - `pins`: `Pin`s, their text (`"1:factor=8"`), or a mapping such as `{1: {"factor": 8}}`.
     - `rule`: a function of a CP-SAT model and the plan's variables, which adds any constraints on them. It
       may be called more than once. Plan files do not keep it.
+    - `method`: the only method for a composite, such as `one-pass`.
     """
 
     max_stages: int | None
@@ -122,6 +123,7 @@ class Constraints:
     use_tiles: tuple[int, ...] | None
     pins: tuple[Pin, ...]
     rule: Callable[[Any, Any], object] | None
+    method: str | None
 
     def __init__(
         self,
@@ -135,6 +137,7 @@ class Constraints:
         | Mapping[int, Mapping[str, int]]
         | None = (),
         rule: Callable[[Any, Any], object] | None = None,
+        method: str | None = None,
     ) -> None:
         if rule is not None and not callable(rule):
             raise ValueError(f"rule must be a function of a model and its variables, not {shown(rule)}")
@@ -145,6 +148,7 @@ class Constraints:
             use_tiles=_tile_set(use_tiles),
             pins=_pins(pins),
             rule=rule,
+            method=_method(method),
         )
 
     def given(self) -> dict[str, Any]:
@@ -168,6 +172,12 @@ class Constraints:
 
 def _limit(name: str, value: object, least: int) -> int | None:
     return None if value is None else min(whole(name, value, least), _LARGEST)
+
+
+def _method(value: object) -> str | None:
+    if value is not None and not (isinstance(value, str) and value.strip()):
+        raise ValueError(f"method must be a name such as one-pass, not {shown(value)}")
+    return value and re.sub(r"[\s_]+", "-", value.strip().lower())
 
 
 def _tile_set(value: object) -> tuple[int, ...] | None:

@@ -78,7 +78,8 @@ def violations(program: Program) -> dict[str, str]:
         broken["memory"] = (
             f"it needs {needs:,} temporary bytes on tile {tile}, which has {problem.room[tile]:,}"
         )
-    others = constraints.given().keys() - {"max_stages", "max_fan_in", "pins", "max_temp_bytes", "use_tiles"}
+    known = {"max_stages", "max_fan_in", "pins", "max_temp_bytes", "use_tiles", "method"}
+    others = constraints.given().keys() - known
     if others and not broken and not meets_constraints(program):
         broken = dict.fromkeys(sorted(others), f"it does not meet the {' or '.join(sorted(others))}")
     return broken

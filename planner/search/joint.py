@@ -49,7 +49,7 @@ def _divided(incumbent: Incumbent, members: Sequence[Member]) -> Iterator[list[P
     whole, graphs = sum(starts.problem.reduction.elements for starts, _ in members), {}
     for n, (own, found) in enumerate(members):
         elements, domains = own.problem.reduction.elements, domains_of(own.problem)
-        if elements and domains:
+        if elements and domains and not own.problem.reduction.composite:  # that keeps its own plan
             starts = settle(own, found)
             prefixes = [*starts.usual, starts.get(found.decisions.start)]
             unmoved = [one for one in dict.fromkeys(prefixes) if one and not one.program.moves]

@@ -1,0 +1,52 @@
+"""The plans of one composite: the best, a strategy's, each method's, and the baseline."""
+
+from functools import partial
+
+from ..analysis.conflicts import explain
+from ..composites.methods import Method
+from ..composites.recipes import METHODS, methods_of
+from ..composites.reducers import Searches
+from ..composites.search import search_composite
+from ..layout.problem import Problem
+from ..problem.composite_ops import Composite
+from ..search.incumbent import SearchResult
+from ..search.strategies import search_strategy
+from ..strategies.base import Strategy
+from ..support.errors import NoPlanError, OutOfTimeError
+
+
+class CompositeSearches:
+    """The searches for one composite, which share those of its reductions."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.searches = problem, Searches()
+        self.allowed = methods_of(problem.reduction, problem.constraints.method)
+
+    @property
+    def listed(self) -> list[Method]:
+        """The methods that a comparison has a row for."""
+        asked = self.problem.constraints.method
+        return self.allowed if asked else list(METHODS[Composite(self.problem.reduction.op)])
+
+    def best(self) -> SearchResult:
+        """The best plan of all methods. Raises `NoPlanError`, with the reason, if there is none."""
+        try:
+            return search_composite(self.problem, self.searches)
+        except NoPlanError as error:
+            if error.conflict or isinstance(error, OutOfTimeError):
+                raise
+            raise explain(self.problem, error, partial(search_composite, any_plan=True)) from None
+
+    def by_method(self, method: Method) -> SearchResult:
+        """The best plan of one method."""
+        if method not in self.allowed:
+            raise NoPlanError(f"used only when asked for, since {method.warning(self.problem.reduction)}")
+        return search_composite(self.problem, self.searches, [method])
+
+    def by_strategy(self, strategy: Strategy) -> SearchResult:
+        """The textbook method, unless one is asked for, with each reduction planned by the strategy."""
+        return search_composite(self.problem, Searches(partial(search_strategy, strategy)), self.allowed[:1])
+
+    def separately(self) -> SearchResult:
+        """The textbook method with no choice tried: the best plan of each reduction, one after another."""
+        return search_composite(self.problem, self.searches, self.allowed[:1], tuned=False)

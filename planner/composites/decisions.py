@@ -1,0 +1,44 @@
+"""The decisions of a composite's plan. Its program, its count and its schedule all follow from them."""
+
+from dataclasses import dataclass, fields
+
+from ..lowering.decisions import Decisions
+from ..support.values import shown
+
+
+@dataclass(frozen=True)
+class Choices:
+    """The ways in which one recipe can be lowered. The search tries each that a recipe meets."""
+
+    constant_vectors: bool = False
+    """Write a constant to memory in an earlier pass, so that the quick binary vertex can read it."""
+    late_scale: bool = False
+    """Divide a sum of squares by the size of its set only in the cast that ends its root's inverse."""
+    pad_rows: bool = False
+    """Start by copying every set that is a row to an aligned place of its own."""
+    finish_first: bool = False
+    """Finish the arithmetic on statistics where they were reduced, and only then copy them to other tiles."""
+    lean: bool = False
+    """Reduce a tile's own sets in one pass, and so with no memory between passes."""
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            if not isinstance(value := getattr(self, field.name), bool):
+                raise ValueError(f"{field.name} must be true or false, not {shown(value)}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompositeDecisions(Decisions):
+    """A `method`, its `choices`, and the decisions of each of its `reductions` that spans tiles, in order.
+
+    It has no stages of its own. With several `rounds`, each runs the recipe for a share of every tile's sets.
+    """
+
+    method: str
+    choices: Choices = Choices()
+    reductions: tuple[Decisions, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.method, str):
+            raise ValueError(f"method must be a name, not {shown(self.method)}")

@@ -1,0 +1,137 @@
+"""The reductions inside a composite, each posed as a plain problem and lowered by the planner's own means.
+
+A program of such a problem has the tensor as its buffer 0. Here it is given the composite's buffers, and its
+steps are added to the timeline.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...model.target import Target
+from ...vertices.dtypes import DType
+from ...vertices.operations import Op
+from ..kernels.calls import Calls
+from ..layout.boxes import Boxes, merged
+from ..layout.layouts import Layout
+from ..layout.problem import Destination, Problem
+from ..layout.ranges import Ranges, Renumbering
+from ..lowering.builder import ProgramBuilder
+from ..lowering.decisions import Start
+from ..lowering.first_stage import begin
+from ..lowering.joint import side_by_side
+from ..lowering.loads import ExchangeLoad
+from ..lowering.program import Pass, Program
+from ..problem.constraints import Constraints
+from ..problem.reduction import Reduction
+from ..support.tables import Ints, ints
+from .elementwise import Workspace, bits
+from .tasks import NONE
+from .values import Statistic, Tensor, alone, holders
+
+ANYWHERE, CONSUMERS = Destination("free", "free"), Destination("consumers", "consumers")
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    """`op` of each set, times `scale`, stored as `dtype`."""
+
+    op: Op
+    dtype: DType
+    scale: float | None = None
+
+    def of(self, shape: Sequence[int], axes: Sequence[int], dtype: DType) -> Reduction:
+        """The plain reduction that computes it."""
+        return Reduction(shape, axes, self.op, dtype, self.dtype, scale=self.scale)
+
+
+def shared_by(target: Target, reductions: int) -> Target:
+    """The target as each of several like reductions sees it when they run side by side.
+
+    Each has its share of the workers, and pays its share of what they pay once together. Their cycles then
+    add up to those of the real target.
+    """
+    if reductions == 1 or target.workers % reductions:
+        return target
+    once = "workers", "sync_cycles", "launch_cycles", "link_cycles", "hop_cycles"
+    return replace(target, **{name: getattr(target, name) // reductions for name in once})
+
+
+def across_tiles(problem: Problem, x: Tensor, aggregate: Aggregate, destination: Destination) -> Problem:
+    """The plain problem for a tensor that lies in one buffer."""
+    assert problem.layout is not None
+    boxes, whole = x.boxes.replace(buffer=0), problem.reduction
+    return replace(
+        problem,
+        reduction=aggregate.of(whole.shape, whole.axes, x.dtype),
+        layout=x.layout or replace(problem.layout, boxes=boxes, rotate=lambda: boxes),
+        destination=destination,
+        scattered_result=True,
+    )
+
+
+def on_each_tile(
+    space: Workspace, depth: int, x: Tensor, aggregates: Sequence[Aggregate], lean: bool
+) -> list[Statistic]:
+    """The aggregates of the elements that each tile has of each set. Nothing is exchanged."""
+    inputs, buffer = np.unique(x.boxes.buffer, return_inverse=True)
+    boxes = x.boxes.replace(buffer=buffer)
+    boxes = x.layout.rotated if x.layout else merged(boxes) if len(inputs) == 1 else boxes
+    # A tile's part of a set counts as an output of its own.
+    held = holders(boxes)
+    first = np.cumsum(held.size) - held.size
+    run = np.searchsorted(held.keyed()[0], boxes.outputs.keyed()[0], "right") - 1
+    parts: Boxes = boxes.replace(out=boxes.out + (first - held.lo)[run])
+    layout = Layout("each tile's parts", None, parts, lambda: Ranges.of(0))
+    target, start = shared_by(space.target, len(aggregates)), Start(lean=lean, combine=not alone(parts).all())
+    programs = []
+    for aggregate in aggregates:
+        reduction = aggregate.of((depth, int(held.size.sum())), (0,), x.dtype)
+        problem = Problem(reduction, target, layout, ANYWHERE, Constraints())
+        builder = begin(ProgramBuilder(problem, (x.dtype,) * len(inputs)), start)
+        assert builder is not None
+        programs.append(builder.program)
+    sets = Renumbering(first, held.lo, held.size)
+    return [replace(one, places=sets.forward(one.places)) for one in spliced(space, programs, inputs)]
+
+
+def spliced(space: Workspace, programs: Sequence[Program], inputs: Ints) -> list[Statistic]:
+    """Adds programs, side by side, whose first buffers are `inputs`. Returns their results."""
+    members = []
+    for program in programs:
+        numbers = ints([*inputs, *map(space.new_buffer, program.buffers[len(inputs) :])])
+        steps = tuple(_renumbered(step, numbers, program, space.target) for step in program.steps if step)
+        results = program.results.replace(buffer=numbers[program.results.buffer])
+        members.append(replace(program, steps=steps, results=results))
+    slots = side_by_side(members).steps if len(members) > 1 else [[step] for step in members[0].steps if step]
+    space.timeline.chain([_as_one(space, parts, inputs) for parts in slots])
+    return [Statistic(member.problem.reduction.out_dtype, member.results) for member in members]
+
+
+def _renumbered(
+    step: ExchangeLoad | Pass, numbers: Ints, program: Program, target: Target
+) -> ExchangeLoad | Pass:
+    if isinstance(step, ExchangeLoad):
+        return step.renumbered(numbers)
+    calls, scale = step.calls, program.problem.reduction.scale
+    calls = calls.replace(
+        src=numbers[calls.src],
+        other=np.where(calls.other == NONE, NONE, numbers[calls.other]),
+        dst=numbers[calls.dst],
+        constant=calls.finishes * bits(scale or 0),
+        finishes=0,
+    )
+    return Pass(calls, target)
+
+
+def _as_one(space: Workspace, parts: Sequence[ExchangeLoad | Pass], inputs: Ints) -> ExchangeLoad | Calls:
+    if not (loads := [part for part in parts if isinstance(part, ExchangeLoad)]):
+        return Calls.concat(part.calls for part in parts if isinstance(part, Pass))
+    load = replace(ExchangeLoad.together(loads), closing=False)
+    if len(loads) > 1 and any(buffer in inputs for buffer, _ in load.touches):
+        # What several of them send of the input is one multicast, so their traffic does not just add up.
+        return replace(
+            load, traffic=ExchangeLoad.listed(load.transfers(), space.target, space.buffers, "").traffic
+        )
+    return load

@@ -1,0 +1,180 @@
+"""Element-wise steps before they are given to workers, and the pass that runs several side by side."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from ...model.target import Target
+from ...vertices.counting import Count, ceil_div, round_up
+from ...vertices.specs import COLUMN_BYTES, Kind
+from ...vertices.table import VertexVariant
+from ..kernels.calls import Calls, assign_workers
+from ..lowering.program import Pass
+from ..steps.tables import OPS
+from ..support.tables import Column, Ints, Rows, ints
+from .sharing import Workload, share
+
+NONE = -1
+"""In place of a buffer that a vertex does not read."""
+
+
+class Strips(Rows):
+    """`rows` runs of `length` elements. In each operand, a run lies a `step` after the one before."""
+
+    tile = Column()
+    rows = Column(1)
+    length = Column()
+    src = Column()
+    src_at = Column()
+    src_step = Column()
+    other = Column(NONE)
+    other_at = Column()
+    other_step = Column()
+    dst = Column()
+    dst_at = Column()
+    dst_step = Column()
+    constant = Column()  # as in `Calls`
+
+
+def grain_of(variant: VertexVariant) -> int:
+    """The elements on whose multiples the vertex's work may be cut: aligned, and whole vectors."""
+    lanes = COLUMN_BYTES // min(variant.src.size, variant.dst.size)
+    lanes = variant.column if variant.kind is Kind.STRIDED else lanes
+    return math.lcm(lanes, variant.source_grain, variant.destination_grain)
+
+
+def vertex_cycles(variant: VertexVariant, outputs: Count, rows: Count = 1) -> Count:
+    """Worker cycles of one vertex. A strided one serves as a cast that scales, and reads a single row."""
+    return variant.cycles(outputs, 1, outputs, rows=rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """One kind of vertex over strips, which workers may share in any way."""
+
+    variant: VertexVariant
+    strips: Strips
+
+    @cached_property
+    def _stacked(self) -> Ints:
+        """Whether one vertex takes many rows of a strip, as a broadcast can where they follow one another."""
+        strips = self.strips
+        dense = (strips.src_step == strips.length) & (strips.dst_step == strips.length)
+        return ints(dense & (strips.rows > 1) & (self.variant.kind is Kind.BROADCAST))
+
+    @cached_property
+    def _group(self) -> Ints:
+        """The rows from one aligned start to the next. Such a group is not cut."""
+        grain = grain_of(self.variant)
+        return np.where(self._stacked, grain // np.gcd(self.strips.length, grain), 1)
+
+    @cached_property
+    def workload(self) -> Workload:
+        """The strips as blocks, with straight lines through the vertex's costs."""
+        variant, grain, group, length = self.variant, grain_of(self.variant), self._group, self.strips.length
+        one, many = (vertex_cycles(variant, units * grain) for units in (1, 65))
+        slope = max((many - one) / 64, 1e-3)
+        start = max(one - slope, 0)
+        setup, per_group = np.zeros(len(length)), start + slope * ceil_div(length, grain)
+        if self._stacked.any():
+            two, four = (vertex_cycles(variant, length, times * group) for times in (2, 4))
+            setup = np.where(self._stacked, np.maximum(2.0 * two - four, 0), 0)
+            per_group = np.where(self._stacked, np.maximum((four - two) / 2, 1e-3), per_group)
+        columns = np.where(group > 1, 1, ceil_div(length, grain))
+        per_unit = np.minimum(np.where(group > 1, per_group, slope), per_group / columns)
+        rows = ceil_div(self.strips.rows, group)
+        return Workload(self.strips.tile, rows, columns, setup, per_group - columns * per_unit, per_unit)
+
+    def calls(self, strip: Ints, worker: Ints, lo: Ints, hi: Ints) -> Calls:
+        """The units `lo` to `hi` of each strip: the end of a row, whole rows, and the start of a row."""
+        columns, grain = self.workload.columns[strip], grain_of(self.variant)
+        head = np.minimum(round_up(lo, columns), hi)
+        tail = np.maximum(hi // columns * columns, head)
+        lo, hi = np.concatenate([lo, head, tail]), np.concatenate([head, tail, hi])
+        some = np.flatnonzero(hi > lo)
+        piece, lo, hi = some % len(strip), lo[some], hi[some]
+        strip, columns = strip[piece], columns[piece]
+        strips, group, whole = self.strips[strip], self._group[strip], hi - lo >= columns
+        row, column = lo // columns * group, lo % columns * grain
+        rows = np.minimum(ceil_div(hi - lo, columns) * group, strips.rows - row)
+        outputs = np.where(whole, strips.length, np.minimum((hi - lo) * grain, strips.length - column))
+        moved = strips.replace(
+            rows=rows,
+            length=outputs,
+            src_at=strips.src_at + row * strips.src_step + column,
+            other_at=strips.other_at + row * strips.other_step + column * (self.variant.kind is Kind.BINARY),
+            dst_at=strips.dst_at + row * strips.dst_step + column,
+        )
+        return calls_of(self.variant, moved, worker[piece], self._stacked[strip])
+
+
+def calls_of(variant: VertexVariant, strips: Strips, worker: Ints, stacked: Count = 0) -> Calls:
+    """A call for each strip: one vertex for all its rows where it is `stacked`, and else one for each."""
+    rows, repeat = np.where(stacked, strips.rows, 1), np.where(stacked, 1, strips.rows)
+    outputs = round_up(strips.length, variant.column)
+    return Calls.of(
+        len(strips),
+        **{name: getattr(strips, name) for name in Strips.fields if name not in ("rows", "length")},
+        worker=worker,
+        kind=variant.kind,
+        spec=variant.index,
+        op=0 if variant.op is None else OPS.index(variant.op),
+        outputs=outputs,
+        stride=outputs,
+        rows=rows,
+        repeat=repeat,
+        cycles=repeat * vertex_cycles(variant, outputs, rows),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """What one step does in one pass: a `sweep`, or `fixed` calls whose workers are settled, or both."""
+
+    sweep: Sweep | None = None
+    fixed: Calls = field(default_factory=lambda: Calls.of(0))
+
+    @cached_property
+    def reads(self) -> set[int]:
+        """The buffers that it reads."""
+        fixed = self.fixed[self.fixed.kind != Kind.FILL]
+        columns = [fixed.src, fixed.other]
+        if self.sweep and self.sweep.variant.kind is not Kind.FILL:
+            columns += [self.sweep.strips.src, self.sweep.strips.other]
+        return _buffers(columns)
+
+    @cached_property
+    def writes(self) -> set[int]:
+        """The buffers that it writes."""
+        return _buffers([self.fixed.dst, *([self.sweep.strips.dst] if self.sweep else [])])
+
+
+def _buffers(columns: Sequence[Ints]) -> set[int]:
+    return set((np.flatnonzero(np.bincount(np.concatenate(columns) - NONE)) + NONE).tolist()) - {NONE}
+
+
+def pass_of(tasks: Sequence[Task], target: Target) -> Pass:
+    """The pass that runs all `tasks`. Sweeps fill the time that the fixed calls leave on each worker."""
+    bundles = [task.fixed for task in tasks if len(task.fixed)]
+    fixed = Calls.concat(
+        calls.replace(worker=calls.worker + n * target.workers) for n, calls in enumerate(bundles)
+    )
+    settled = Pass(assign_workers(fixed, target.workers) if len(bundles) > 1 else fixed, target)
+    if not (sweeps := [task.sweep for task in tasks if task.sweep]):
+        return settled
+    loads = [sweep.workload for sweep in sweeps]
+    order = np.argsort(np.concatenate([load.tile for load in loads]), kind="stable")
+    names = "tile", "rows", "columns", "setup", "per_row", "per_unit"
+    block, worker, lo, hi = share(
+        Workload(*(np.concatenate([getattr(load, name) for load in loads])[order] for name in names)),
+        settled.work,
+    )
+    strip, calls = order[block], [settled.calls]
+    for sweep in sweeps:
+        mine = (strip >= 0) & (strip < len(sweep.strips))
+        calls.append(sweep.calls(strip[mine], worker[mine], lo[mine], hi[mine]))
+        strip = strip - len(sweep.strips)
+    return Pass(Calls.concat(calls), target)
