@@ -8,7 +8,6 @@ all-gather of the same pattern follows. Any other placement takes one more excha
 `pieces.py` turns these moves into the transfers and vertices of a schedule.
 """
 
-import gc
 from collections.abc import Callable, Iterator
 
 from pieces import Piece, ScheduleWriter
@@ -106,13 +105,9 @@ def _quickest(
 ) -> Schedule:
     schedules = []
     for chunks in _ways_to_cut(ScheduleWriter(problem), ranks):
-        writer = ScheduleWriter(problem)
-        gc.disable()  # it would scan the growing lists again and again
-        try:
-            collective(writer, chunks)
-            schedules += filter(None, [writer.schedule()])
-        finally:
-            gc.enable()
+        collective(writer := ScheduleWriter(problem), chunks)
+        if schedule := writer.schedule():
+            schedules.append(schedule)
     if not schedules:
         raise NoPlanError("it does not fit in a tile's memory")
     return min(schedules, key=lambda schedule: schedule.cycles)
