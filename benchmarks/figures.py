@@ -15,15 +15,14 @@ import json
 import resource
 import statistics
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from tilereduce.planner import BenchProblem, Reduction, compare, plan, read_suite
+from tilereduce.planner import BenchProblem, compare, plan, plan_separately, read_suite
 from tilereduce.planner.workloads.bench.scores import ratio
-from tilereduce.planner.workloads.elementwise import ElementwiseStep, elementwise_cycles
 
 ADDED_FAMILIES = ("chips", "composites")  # the rest are plain reductions on one chip
 ASSUMPTIONS = [(190, 11), (126, 11), (264, 11), (190, 290)]  # sync_cycles, launch_cycles
@@ -33,17 +32,6 @@ OPERATIONS = {
     "log_add": ("log_add",),
     "mul": ("mul",),
     "logical": ("logical_and", "logical_or"),
-}
-# Each composite as separate operations: its reductions, and the element-wise steps around them.
-IN_TURN = {
-    "softmax": ("max add", "subtract:both exp:input divide:both"),
-    "log_softmax": ("max add", "subtract:both exp:input log:result subtract:both"),
-    "layer_norm": ("mean mean_square", "subtract:both add:result sqrt:result divide:both"),
-    "rms_norm": ("mean_square", "add:result sqrt:result divide:both"),
-    "variance": ("mean mean_square", "subtract:both"),
-    "l2_norm": ("square_add", "sqrt:result"),
-    "abs_add": ("add", "abs:input"),
-    "abs_max": ("max", "abs:input"),
 }
 
 
@@ -100,36 +88,16 @@ def scores(args: argparse.Namespace) -> Iterator[str]:
     limits = Counter(name for row in rows for name in row["results"]["best"]["limits_hit"] or ["none"])
     yield markdown("Effort limits that cut the search short", ["limit", "problems"], limits.most_common())
 
-    problems, gains = {problem.name: problem for problem in read_suite().problems}, {}
+    problems, gains = {problem.name: problem for problem in read_suite().problems}, defaultdict(list)
     for row in groups.get("composites", []):
-        cycles, (alone, whole) = row["results"]["best"]["cycles"], in_turn(problems[row["name"]])
-        for name in (row["problem"]["op"], "all"):
-            gains.setdefault(name, []).append((ratio(alone, cycles), ratio(whole, cycles)))
+        separate = plan_separately(*arguments(problems[row["name"]]))
+        gains[row["problem"]["op"]].append(ratio(separate.cycles, row["results"]["best"]["cycles"]))
+    gains["all"] = [gain for some in gains.values() for gain in some]
     lines = [
-        [
-            name,
-            len(gains[name]),
-            *(text for side in zip(*gains[name], strict=True) for text in mean_and_worst(side, min)),
-        ]
-        for name in (*IN_TURN, "all")
-        if name in gains
+        [op, len(some), *mean_and_worst(some), mean_and_worst(some, min)[1]] for op, some in gains.items()
     ]
-    header = ["composite", "problems", "reductions alone", "least", "with element-wise estimates", "least"]
-    yield markdown("Separate operations over the composite, in the geometric mean", header, lines)
-
-
-def in_turn(problem: BenchProblem) -> tuple[int, int | None]:
-    """The cycles of a composite's reductions, planned one after another; and with its element-wise steps."""
-    composite, cycles = problem.reduction, 0
-    ops, steps = (text.split() for text in IN_TURN[str(composite.op)])
-    for op in ops:
-        reduction = Reduction(composite.shape, composite.axes, op, composite.dtype)
-        out_layout = problem.out_layout if op == ops[-1] and not composite.keeps_shape else "consumers"
-        cycles += plan(reduction, problem.target, problem.layout, out_layout).cycles
-    estimate = elementwise_cycles(
-        [ElementwiseStep(*step.split(":")) for step in steps], reduction, problem.target
-    )
-    return cycles, None if estimate is None else cycles + estimate
+    header = ["composite", "problems", "geometric mean", "most", "least"]
+    yield markdown("Gain over the reductions planned one after another", header, lines)
 
 
 def speed(args: argparse.Namespace) -> Iterator[str]:

@@ -12,7 +12,15 @@ if TYPE_CHECKING:
     from .api.joint import plan_jointly
     from .api.joint_results import JointPlan
     from .api.modelling import model_plan
-    from .api.planning import compare, load_plan, lower_bound, pareto_front, plan, stage_graph
+    from .api.planning import (
+        compare,
+        load_plan,
+        lower_bound,
+        pareto_front,
+        plan,
+        plan_separately,
+        stage_graph,
+    )
     from .api.results import NoPlan, Plan
     from .layout.grids import Grid
     from .layout.problem import Linear
@@ -29,6 +37,7 @@ if TYPE_CHECKING:
     from .workloads.bench.result import BenchResult
     from .workloads.bench.suite import Suite, read_suite
     from .workloads.bench.trials import bench
+    from .workloads.fitting import Fit, fit_target
     from .workloads.items import Item, Workload
     from .workloads.reading import read_workload
     from .workloads.results import Batch, Row
@@ -46,7 +55,7 @@ _HOMES = {
     ".problem.reduction": "Reduction",
     ".replay": "check",
     ".schedules": "JointSchedule Schedule load_schedule",
-    ".api.planning": "compare load_plan lower_bound pareto_front plan stage_graph",
+    ".api.planning": "compare load_plan lower_bound pareto_front plan plan_separately stage_graph",
     ".api.joint": "plan_jointly",
     ".strategies.base": "FixedStages Situation",
     ".strategies.registry": "STRATEGIES register_strategy",
@@ -57,6 +66,7 @@ _HOMES = {
     ".workloads.bench.result": "BenchResult",
     ".workloads.bench.suite": "Suite read_suite",
     ".workloads.bench.trials": "bench",
+    ".workloads.fitting": "Fit fit_target",
     ".workloads.items": "Item Workload",
     ".workloads.reading": "read_workload",
     ".workloads.results": "Batch Row",
@@ -71,6 +81,7 @@ __all__ = [
     "CheckError",
     "Constraints",
     "Effort",
+    "Fit",
     "FixedStages",
     "Grid",
     "Item",
@@ -94,6 +105,7 @@ __all__ = [
     "bench",
     "check",
     "compare",
+    "fit_target",
     "load_plan",
     "load_schedule",
     "lower_bound",
@@ -102,6 +114,7 @@ __all__ = [
     "plan",
     "plan_batch",
     "plan_jointly",
+    "plan_separately",
     "plan_sweep",
     "read_suite",
     "read_workload",

@@ -7,7 +7,17 @@ import sys
 
 import pytest
 
-from tilereduce.planner import BenchResult, NoPlanError, Reduction, Target, bench, plan, read_suite
+from tilereduce.planner import (
+    STRATEGIES,
+    BenchResult,
+    NoPlanError,
+    Reduction,
+    Target,
+    bench,
+    plan,
+    read_suite,
+    register_strategy,
+)
 from tilereduce.planner.cli import main
 from tilereduce.planner.workloads.bench.profiles import profile
 from tilereduce.planner.workloads.bench.scores import Attempt, ProblemResult
@@ -90,6 +100,14 @@ def test_planners_have_names_of_their_own():
     assert [score.name for score in result.planners] == names
 
 
+def test_all_includes_a_registered_strategy(monkeypatch):
+    monkeypatch.setattr("tilereduce.planner.strategies.registry._REGISTERED", {})
+    register_strategy("at-once", lambda situation: [situation.depth])
+    [result] = bench(ONE, "all").problems
+    assert set(result.attempts) >= {*STRATEGIES, "at-once"}
+    assert result.attempts["at-once"].cycles == result.attempts["single-stage"].cycles > 0
+
+
 def test_scores_and_the_profile_by_hand():
     suite = read_suite([ONE[0] | {"family": family} for family in "xxxyy"])
     pairs = [(100, 50), (100, 100), (100, 800), (100, None), (None, 200)]
@@ -151,6 +169,14 @@ def test_a_resumed_run_repeats_only_what_has_changed(folder):
     (folder / "saved" / "a.json").write_text("{}")
     (folder / "rivals.py").write_text(RIVALS + "# edited")
     assert run() == ([2, 2, 0], "abab")
+
+
+def test_a_journal_does_not_take_one_closure_for_another():
+    def following(strategy):
+        return lambda one: plan(one.reduction, one.target, one.layout, strategy=strategy)
+
+    closures = [following("best"), following("binary-tree")]
+    assert [bench(ONE, rival, journal="journal").planners[1].ties for rival in closures] == [1, 0]
 
 
 def test_users_text_stays_text():

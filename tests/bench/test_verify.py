@@ -65,6 +65,14 @@ def test_with_a_free_layout_the_result_follows_the_input_that_was_chosen(out_lay
         free.verify(solved(free, layout=MAPPING, out_layout=free.wanted))
 
 
+def test_a_softmax_is_wanted_where_its_input_lay():
+    softmax = Reduction((12, 8), 1, "softmax", "float")
+    for out_layout in ("input", "consumers"):
+        assert replace(ASKED, reduction=softmax, out_layout=out_layout).wanted == MAPPING
+    everywhere = replace(ASKED, reduction=softmax, layout="grid:12,4", out_layout="replicated")
+    assert everywhere.wanted == [[[0, 96]], [[0, 96]], [], []]
+
+
 def test_the_mappings_are_in_the_order_of_the_flattened_tensors():
     reduction = Reduction((4, 2, 4), 1, dtype="float")
     problem = BenchProblem("p", "f", reduction, Target(tiles=9), "grid:2,1,2:order=2,1,0", "consumers")

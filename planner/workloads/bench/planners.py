@@ -16,13 +16,14 @@ from typing import Any, TypeAlias
 from ...api.planning import plan
 from ...api.results import Plan
 from ...schedules.schedule import Schedule
-from ...strategies.registry import STRATEGIES, parse_strategy
+from ...strategies.base import StrategyFunction
+from ...strategies.registry import parse_strategy, strategy_names
 from ...support.errors import CheckError, NoPlanError
 from ...support.files import FilePath
 from ...support.overwrites import note_input
 from ...support.plugins import describe_error, load_function, names_function
 from ...support.values import shown
-from ..digests import digest, file_digest
+from ..digests import digest, file_digest, source_digest
 from .problems import BenchProblem
 
 BEST = "best"
@@ -40,10 +41,11 @@ class StrategyPlanner:
     """`plan` with a registered strategy."""
 
     name: str
-    strategy: str
+    strategy: str | StrategyFunction
+    """A built-in's name, or else the function: another process does not know what this one registered."""
 
     def fingerprint(self, problem: BenchProblem) -> str:
-        return self.strategy
+        return self.strategy if isinstance(self.strategy, str) else _code_digest(self.strategy)
 
     def solve(self, problem: BenchProblem) -> tuple[Plan, float]:
         """The plan, and the seconds that it took."""
@@ -57,10 +59,11 @@ class FunctionPlanner:
 
     name: str
     function: PlannerSpec
-    source_digest: str
+    source: str
+    """A digest of its file, so that a resumed run does not report the results of older code."""
 
     def fingerprint(self, problem: BenchProblem) -> str:
-        return self.source_digest
+        return self.source
 
     def solve(self, problem: BenchProblem) -> tuple[Plan | Schedule, float]:
         """The function's answer to a copy of the problem, and the seconds that it took."""
@@ -117,7 +120,7 @@ def planners_of(
     if isinstance(specs, Mapping):
         found = [replace(_planner(spec), name=str(name)) for name, spec in specs.items()]
     else:
-        found = [_planner(one) for spec in specs for one in (STRATEGIES if spec == "all" else [spec])]
+        found = [_planner(one) for spec in specs for one in (strategy_names() if spec == "all" else [spec])]
     planners: list[Planner] = []
     seen: list[Planner] = []
     for planner in (StrategyPlanner(BEST, BEST), *found, *map(_folder, folders)):
@@ -132,15 +135,16 @@ def planners_of(
 
 def _planner(spec: PlannerSpec) -> Planner:
     if callable(spec):
-        return FunctionPlanner(getattr(spec, "__name__", type(spec).__name__), spec, _source_digest(spec))
+        return FunctionPlanner(getattr(spec, "__name__", type(spec).__name__), spec, _code_digest(spec))
     if not isinstance(spec, str):
         raise ValueError(f"a planner must be a name or a function, not {shown(spec)}")
     if names_function(spec):
         source, _, name = spec.strip().rpartition(":")
         where = f"{os.path.abspath(source)}:{name}" if source.endswith(".py") else spec
-        return FunctionPlanner(spec, where, _source_digest(load_function(spec)))
-    strategy = parse_strategy(spec)
-    return StrategyPlanner(*[strategy.name if strategy else BEST] * 2)
+        return FunctionPlanner(spec, where, _code_digest(load_function(spec)))
+    if (strategy := parse_strategy(spec)) is None:
+        return StrategyPlanner(BEST, BEST)
+    return StrategyPlanner(strategy.name, strategy.function or strategy.name)
 
 
 def _folder(path: FilePath) -> FolderPlanner:
@@ -153,15 +157,10 @@ def _loaded(function: PlannerSpec) -> PlannerFunction:
     return load_function(function) if isinstance(function, str) else function
 
 
-def _source_digest(function: PlannerFunction) -> str:
-    """Changes when the function's file does, so that a resumed run does not report the old code's results.
-
-    A closure or an object has state that its file does not show, and is known only in this run.
-    """
-    if inspect.isfunction(function) and os.path.isfile(path := inspect.getfile(function)):
-        note_input(path)
-        if "<" not in function.__qualname__:
-            return digest(function.__qualname__, file_digest(path))
+def _code_digest(function: object) -> str:
+    """A closure or an object has state that its file does not show, and so is known only in this run."""
+    if inspect.isfunction(function) and "<" not in function.__qualname__:
+        return digest(function.__qualname__, source_digest(function))
     return digest(function)
 
 

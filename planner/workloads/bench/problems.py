@@ -57,7 +57,9 @@ class BenchProblem:
     @cached_property
     def wanted(self) -> TileMapping | None:
         """For each tile, the ranges of the flattened result that it must end with. `None` if any will do."""
-        ranges = _wanted(self._suggested())
+        problem = self._suggested()
+        assert problem.layout is not None
+        ranges = _wanted(problem, problem.layout.ranges())
         return None if ranges is None else self._listed(ranges)
 
     def description(self) -> dict[str, Any]:
@@ -88,9 +90,7 @@ class BenchProblem:
         if problem.layout is not None:
             _require_same_input(start, problem.layout.ranges())
         checked = check(schedule)
-        if problem.layout is None and not problem.destination.free:
-            problem = replace(problem, layout=from_ranges("free", "free", self.reduction, start))
-        if (wanted := _wanted(problem)) is not None:
+        if (wanted := _wanted(problem, start)) is not None:
             _require_delivered(_ranges(schedule.output), wanted)
         return checked
 
@@ -116,12 +116,21 @@ def _ranges(table: Table) -> Ranges:
     return ranges[ranges.size != 0]
 
 
-def _wanted(problem: Problem) -> Ranges | None:
-    """`Problem.wanted` in the order of the result, where a layout may have its own."""
-    ranges, layout = problem.wanted, problem.layout
-    if ranges is not None and layout is not None and layout.numbering:
-        return layout.numbering().backward(ranges).united()
-    return ranges
+def _wanted(problem: Problem, start: Ranges) -> Ranges | None:
+    """The results that each tile must end with, if the input lies on `start`."""
+    reduction, destination = problem.reduction, problem.destination
+    if destination.ranges is not None:
+        return destination.ranges.united()
+    if destination.free or not reduction.elements:
+        return None
+    if destination.name == "replicated":
+        tiles = np.unique(start.tile)
+        return Ranges.of(len(tiles), tile=tiles, hi=reduction.outputs)
+    if reduction.keeps_shape:  # each result is consumed where its own input lay
+        return start.united()
+    layout = problem.layout or from_ranges("free", "free", reduction, start)
+    consumed = layout.boxes.outputs.united()
+    return layout.numbering().backward(consumed).united() if layout.numbering else consumed
 
 
 def _require_same(what: str, given: Any, asked: Any, ignored: tuple[str, ...] = ()) -> None:
