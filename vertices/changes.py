@@ -9,6 +9,7 @@ enabled = false             like = "strided"
 import inspect
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, fields, replace
 from numbers import Real
 from typing import Any
@@ -189,7 +190,8 @@ def _alignment(key: str, value: object) -> int:
 def _cycles(key: str, value: Any) -> CycleRule:
     if callable(value):
         try:
-            inspect.signature(value).bind(1, 1)
+            with suppress(ValueError):  # some built-in functions have no signature
+                inspect.signature(value).bind(1, 1)
         except TypeError:
             raise ValueError(f"a function for {key} takes two arguments: outputs and elements read") from None
         function: CycleRule = value

@@ -126,6 +126,15 @@ def test_unseen_rows_of_real_measurements(chip, pattern):
     )
 
 
+def test_a_row_of_totals_is_left_out_with_a_note():
+    rows = [
+        {"messages": 1, "bytes": 4, "cycles": 301},
+        {"name": "Total", "messages": 1, "bytes": 4, "cycles": 9},
+    ]
+    fit = fit_target(rows, "sync_cycles")
+    assert (fit.values, fit.held_out_error, len(fit.notes)) == ({"sync_cycles": 300}, None, 1)
+
+
 def test_the_command(tmp_path, capsys):
     rows = exchanges(Target(sync_cycles=300, message_cycles=20, exchange_bytes_per_cycle=32), noise=0.02)
     rows[0]["name"] = "<script>"
@@ -152,6 +161,7 @@ def test_the_command(tmp_path, capsys):
         ({"cycles": 0}, "sync_cycles", "row 1: cycles must be a positive number"),
         ({"cycles": None}, "sync_cycles", "row 1: cycles must be"),
         ({"cycles": "fast"}, "sync_cycles", "not a number"),
+        ({"cycles": "1.731"}, "sync_cycles", "could be 1731"),
         ({"bytes": None}, "sync_cycles", "bytes is missing"),
         ({"bytes": -4}, "sync_cycles", "column bytes"),
         ({"shape": 4, "axes": 0}, "sync_cycles", "give one of"),

@@ -3,10 +3,10 @@
 The file is a list like those of `batch`, and is read by the same reader.
 """
 
-import math
 import os
+import re
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,7 @@ from .loads import Loads, loads_of
 
 _OWN_COLUMNS = ("cycles", "schedule", "messages", "bytes")
 _SHAPE_OF_A_MACHINE = ("tiles", "chips", "topology", "strict")
+_TOTALS = ("total", "totals", "grand_total")
 _MOST = 1 << 50
 
 
@@ -72,12 +73,16 @@ def read_observations(
 
     `settings` stand in for the columns that a row lacks. Without a `target`, a schedule keeps its own.
     """
-    if not isinstance(source, str | os.PathLike):
-        workload = from_rows(source)
-        return [_observation(item, Path(), free, target, settings) for item in workload.items], workload.notes
-    workload, folder = read_list(source, header="cycles"), Path(source).parent
-    with naming(source):
-        return [_observation(item, folder, free, target, settings) for item in workload.items], workload.notes
+    is_path = isinstance(source, str | os.PathLike)
+    workload = read_list(source, header="cycles") if is_path else from_rows(source)
+    folder, rows, notes = Path(source).parent if is_path else Path(), [], list(workload.notes)
+    with naming(source) if is_path else nullcontext():
+        for item in workload.items:
+            if item is workload.items[-1] and spelling(item.name).rstrip(":") in _TOTALS:
+                notes.append(f"row {item.row}, named {item.name!r}, is left out as the total of the others")
+            else:
+                rows.append(_observation(item, folder, free, target, settings))
+    return rows, tuple(notes)
 
 
 @contextmanager
@@ -97,9 +102,7 @@ def _observation(
         raise ValueError(item.error)
     with _in_row(item):
         own = _own_cells(item)
-        cycles: Any = real_cell(own["cycles"]) if "cycles" in own else None
-        if type(cycles) not in (int, float) or not 0 < cycles <= _MOST or math.isnan(cycles):
-            raise ValueError(f"cycles must be a positive number, not {own.get('cycles', '')!r}")
+        cycles = _cycles(own.get("cycles", ""))
         for name in free:
             if name in item.settings:
                 raise ValueError(f"it sets {name}, which is to be fitted; take that column out")
@@ -118,7 +121,20 @@ def _observation(
             subject = loads_of(measure(schedule, counted_on))
         else:
             counted_on, subject = _target(values, Target(), {}), _exchange(own)
-        return Observation(item.name, float(cycles), counted_on, subject)
+        return Observation(item.name, cycles, counted_on, subject)
+
+
+def _cycles(cell: object) -> float:
+    """A mean of timings may have a fraction. But the point in 1.731 may well mark thousands."""
+    if isinstance(cell, str) and re.fullmatch(r"[1-9][0-9]?\.[0-9]{3}", cell):
+        raise ValueError(f"cycles {cell!r} could be {cell.replace('.', '')} or {cell}0; write one of them")
+    try:
+        cycles: Any = real_cell(cell) if cell != "" else None
+    except ValueError as error:
+        raise ValueError(f"column cycles: {error}") from None
+    if type(cycles) not in (int, float) or not 0 < cycles <= _MOST:
+        raise ValueError(f"cycles must be a positive number, not {cell!r}")
+    return float(cycles)
 
 
 def _own_cells(item: Item) -> dict[str, Any]:
