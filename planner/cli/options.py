@@ -133,6 +133,11 @@ def add_constraint_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="PIN",
         help="such as 1:factor=8 or 2:width=4; may be repeated",
     )
+    add(
+        "--method",
+        metavar="NAME",
+        help="the only method for a composite, such as two-pass; compare lists them",
+    )
 
 
 def target_overrides(args: argparse.Namespace) -> dict[str, Any]:
@@ -147,9 +152,8 @@ def target_from(args: argparse.Namespace) -> Target:
 
 def constraints_from(args: argparse.Namespace) -> Constraints:
     """The constraints that the flags name."""
-    return Constraints(
-        args.max_stages, args.max_fan_in, _temp_bytes(args.max_temp_bytes), args.use_tiles, args.pin
-    )
+    limits = args.max_stages, args.max_fan_in, _temp_bytes(args.max_temp_bytes)
+    return Constraints(*limits, args.use_tiles, args.pin, method=args.method)
 
 
 def _temp_bytes(text: str | None) -> Any:
