@@ -23,7 +23,7 @@ _STARTS = 6
 _OUTLIER = 0.03  # the relative error beyond which a row's pull stops growing
 _PRIOR = 1e-3  # a faint pull to the starting target, which settles whatever the data does not
 _DIGITS = 4
-_ENTANGLED = 25  # a field's variance is this many times what it would be, were the others known
+_ENTANGLED = 10  # a field's variance is this many times what it would be, were the others known
 _VAGUE = 0.25  # a standard error above this share of the value
 _SINGULAR = 1e6
 
