@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..lowering.loads import Traffic
 from ..lowering.program import Pass, Program
 from ..steps.tables import Kind
 from ..support.tables import Ints, Mask, ints
-from .stages import Stage, numbered
+from .stages import Stage, exchange_terms, numbered
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,15 +25,23 @@ class PassActivity:
 
 @dataclass(frozen=True, eq=False)
 class StageActivity:
-    """A stage that begins at cycle `start`. Arrays are per tile."""
+    """A stage that begins at cycle `start`. Arrays are per tile, or per link of the target's network."""
 
     number: int
     stage: Stage
     start: int
     sent: Ints
     received: Ints
+    messages: Ints
+    """Those that a tile sends or those that it receives, whichever are more."""
     moving: Ints
-    """The cycles that a tile's own bytes take, after the sync."""
+    """The cycles that a tile's own bytes and messages take, after the sync and the latency."""
+    link_bytes: Ints
+    link_cycles: Ints
+    hops: int
+    """The links on the longest route."""
+    terms: dict[str, int]
+    """The cycles of the exchange's `ports`, `messages`, `links` and `latency`."""
     passes: tuple[PassActivity, ...]
 
     @property
@@ -56,13 +65,31 @@ class Activity:
 
 
 def activity_of(program: Program, stages: Sequence[Stage]) -> Activity:
-    """What the tiles do in the program, whose `stages` these are."""
+    """What the tiles and links do in the program, whose `stages` these are."""
     target, input_bytes = program.problem.target, program.problem.input_bytes
-    found, start, nothing = [], 0, 0 * input_bytes
-    for (number, stage), (move, passes) in zip(numbered(stages), program.stages, strict=True):
-        sent, received = (move.sent, move.received) if move else (nothing, nothing)
-        moving = ints(np.ceil(target.fabric.port_time(np.maximum(sent, received))))
-        found.append(StageActivity(number, stage, start, sent, received, moving, tuple(map(_pass, passes))))
+    fabric, found, start, nothing = target.fabric, [], 0, 0 * input_bytes
+    idle = Traffic(nothing, nothing, nothing, nothing, 0 * fabric.network.widths, 0)
+    for (number, stage), (load, passes) in zip(numbered(stages), program.stages, strict=True):
+        traffic = load.traffic if load else idle
+        messages = np.maximum(traffic.messages_sent, traffic.messages_received)
+        moving = fabric.port_time(np.maximum(traffic.sent, traffic.received), messages)
+        on_links = fabric.link_time(np.diag(traffic.links))
+        found.append(
+            StageActivity(
+                number,
+                stage,
+                start,
+                sent=traffic.sent,
+                received=traffic.received,
+                messages=messages,
+                moving=ints(np.ceil(moving)),
+                link_bytes=traffic.links,
+                link_cycles=ints(np.ceil(on_links)),
+                hops=traffic.hops,
+                terms=exchange_terms(target, traffic),
+                passes=tuple(map(_pass, passes)),
+            )
+        )
         start += stage.cycles
     return Activity(tuple(found), input_bytes, program.temporary_bytes.max(axis=0))
 
@@ -73,6 +100,5 @@ def _pass(step: Pass) -> PassActivity:
         Kind(kind).label: np.bincount(calls.tile[calls.kind == kind], minlength=tiles) > 0
         for kind in np.unique(calls.kind).tolist()
     }
-    return PassActivity(
-        step.target.pass_cycles(step.work.max(axis=1)), np.count_nonzero(step.work, axis=1), vertices
-    )
+    cycles = ints(step.target.pass_cycles(step.work.max(axis=1)))
+    return PassActivity(cycles, np.count_nonzero(step.work, axis=1), vertices)

@@ -199,6 +199,10 @@ def _most_shared(program: Program) -> int:
     lo, hi = np.sort(held.lo), np.sort(held.hi)
     holders = np.searchsorted(lo, lo, "right") - np.searchsorted(hi, lo, "right")
     output = int(lo[holders.argmax()])
+    if program.problem.reduction.keeps_shape:  # the results are numbered as the input lies, tile after tile
+        box = layout.boxes[(layout.boxes.out <= output) & (output < layout.boxes.out + layout.boxes.width)]
+        before = layout.elements(program.problem.target.total_tiles)[: box.tile[0]].sum()
+        output = int(before + box.address(0, output - box.out)[0])
     chosen = Ranges.of(1, lo=output, hi=output + 1)
     return int((layout.numbering().backward(chosen) if layout.numbering else chosen).lo[0])
 

@@ -7,13 +7,16 @@ import numpy as np
 
 from ...vertices.dtypes import DType
 from ...vertices.operations import Op
+from ...vertices.specs import REDUCING, ElementOp
+from ..kernels.calls import Calls
 from ..lowering.program import Program
 from ..problem.reduction import Reduction
-from ..steps.tables import Kind
+from ..steps.tables import OPS, Kind
 
 _ROUNDOFF = {DType.HALF: 2.0**-11, DType.FLOAT: 2.0**-24}
 _LARGEST_HALF = 65_504
 _RISKY_DEPTH = 32  # a chain this long of half roundings can cost over 1%
+_EXACT_OPS = [OPS.index(op) for op in (Op.MAX, Op.MIN, ElementOp.ABS)]
 _RELATIVE_TO = {
     Op.ADD: "the sum of the inputs' magnitudes",
     Op.SQUARE_ADD: "the result",
@@ -25,19 +28,24 @@ _RELATIVE_TO = {
 @dataclass(frozen=True)
 class Precision:
     """At most `roundings` roundings lie between an input and its output. Unless a value overflows or
-    underflows, they change the result by at most `error_bound` times `relative_to`."""
+    underflows, they change the result by at most `error_bound` times `relative_to`.
+
+    A composite has no `error_bound`: its differences and exponentials magnify errors as the data has it.
+    """
 
     roundings: int
-    error_bound: float
+    error_bound: float | None
     relative_to: str
 
 
 def precision_of(program: Program, rounds: int) -> Precision:
     """Vertices compute in float, and round again when they store a half."""
-    reduction = program.problem.reduction
+    reduction, passes = program.problem.reduction, program.passes[: math.ceil(len(program.passes) / rounds)]
+    if reduction.composite:
+        return Precision(sum(_most_roundings(one.calls) for one in passes), None, "the result")
     rounds_off = reduction.op in _RELATIVE_TO and reduction.dtype.floating
     steps, halves = 0, 0
-    for one in program.passes[: math.ceil(len(program.passes) / rounds)] if rounds_off else []:
+    for one in passes if rounds_off else []:
         calls = one.calls
         steps += int(np.where(calls.kind == Kind.BINARY, 2, calls.partials).max()) - 1
         exact = (calls.kind == Kind.FILL) | ((calls.kind == Kind.CAST) & (reduction.dtype is DType.HALF))
@@ -61,6 +69,13 @@ def precision_of(program: Program, rounds: int) -> Precision:
     return Precision(
         steps + halves, math.expm1(min(growth, 700)), _RELATIVE_TO.get(reduction.op, "the result")
     )
+
+
+def _most_roundings(calls: Calls) -> int:
+    """In one pass of a composite: one for each value that is read, and two for a scale and a store."""
+    exact = (calls.kind == Kind.FILL) | (np.isin(calls.op, _EXACT_OPS) & (calls.kind != Kind.CAST))
+    each = np.where(np.isin(calls.kind, REDUCING), calls.partials + 2, 1)
+    return int(each[~exact].max(initial=0))
 
 
 def warnings_of(program: Program) -> tuple[str, ...]:

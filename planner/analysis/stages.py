@@ -1,14 +1,18 @@
 """A program's stages, as users read them."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from ...model.target import Target
 from ..kernels.calls import Calls
-from ..lowering.loads import ExchangeLoad
+from ..lowering.decisions import Decisions
+from ..lowering.loads import ExchangeLoad, Traffic
 from ..lowering.program import Cost, Pass, Program
-from ..steps.tables import Kind
+from ..steps.tables import OPS, Kind
+from .techniques import PAIRWISE, Technique, techniques_of
 
 PARTS = ("sync", "exchange", "compute")
 """What a stage's cycles go to."""
@@ -21,6 +25,8 @@ class Stage:
     `inputs_per_tile` counts the values that a tile holds before the stage. `reduction_factor` is the fan-in:
     the partials of one output that the exchange brings together, and 1 where there is no exchange.
     `vertices` names each pass's kinds of vertex, and how many there are on all tiles together.
+    `exchange_set_by` is the longest of the exchange's terms: `ports`, `messages`, `links` or `latency`.
+    `techniques` are the decisions that `action` and the sizes do not show.
     """
 
     action: str
@@ -32,6 +38,8 @@ class Stage:
     sync: int
     exchange: int
     compute: int
+    exchange_set_by: str | None = None
+    techniques: tuple[Technique, ...] = ()
 
     @property
     def cycles(self) -> int:
@@ -39,12 +47,18 @@ class Stage:
         return self.sync + self.exchange + self.compute
 
 
-def stages_of(program: Program) -> tuple[Stage, ...]:
-    """The stages. Their cycles add up to the program's."""
-    return tuple(
-        _stage(program, move, passes, cost)
-        for (move, passes), cost in zip(program.stages, program.costs, strict=True)
-    )
+def stages_of(program: Program, decisions: Decisions) -> tuple[Stage, ...]:
+    """The stages of the program of these decisions. Their cycles add up to the program's."""
+    stages, number = [], 0
+    per_round = max(map(len, decisions.chains), default=0)
+    for (load, passes), cost in zip(program.stages, program.costs, strict=True):
+        number += load is not None
+        repeated = per_round < number <= per_round * decisions.rounds
+        techniques = techniques_of(decisions, (number - 1) % per_round + 1 if repeated else number)
+        if not program.problem.reduction.composite and Kind.BINARY in _kinds(passes):
+            techniques.append(PAIRWISE)
+        stages.append(_stage(program, load, passes, cost, tuple(techniques)))
+    return tuple(stages)
 
 
 def numbered(stages: Sequence[Stage]) -> list[tuple[int, Stage]]:
@@ -57,37 +71,62 @@ def cycles_by_part(stages: Sequence[Stage]) -> dict[str, int]:
     return {part: sum(getattr(stage, part) for stage in stages) for part in PARTS}
 
 
-def _stage(program: Program, move: ExchangeLoad | None, passes: list[Pass], cost: Cost) -> Stage:
-    problem, vertices = program.problem, tuple(_vertices(one.calls) for one in passes)
-    cycles = cost.sync, cost.exchange, cost.compute
-    if move:
-        return Stage(
-            move.action,
-            int(np.count_nonzero(move.received)),
-            move.held,
-            move.factor,
-            move.width,
-            vertices,
-            *cycles,
-        )
+def exchange_terms(target: Target, traffic: Traffic) -> dict[str, int]:
+    """The cycles of each term of an exchange. It takes the `latency`, and the longest of the other three."""
+    fabric, messages = target.fabric, max(traffic.messages_sent.max(), traffic.messages_received.max())
+    times = {
+        "ports": fabric.port_time(max(traffic.sent.max(), traffic.received.max())),
+        "messages": fabric.port_time(0, messages),
+        "links": fabric.link_time(traffic.links),
+        "latency": fabric.latency(traffic.hops),
+    }
+    return {name: math.ceil(time) for name, time in times.items()}
+
+
+def _stage(
+    program: Program,
+    load: ExchangeLoad | None,
+    passes: list[Pass],
+    cost: Cost,
+    techniques: tuple[Technique, ...],
+) -> Stage:
+    problem = program.problem
+    operations = _operations(passes) if problem.reduction.composite else ""
+    if load:
+        terms = exchange_terms(problem.target, load.traffic)
+        action, set_by = load.action + f"; {operations}" * bool(operations), max(terms, key=terms.__getitem__)
+        sizes = load.tiles, load.held, load.factor, load.width
+    else:
+        action, set_by = f"on each tile: {operations}" if operations else _local_action(_kinds(passes)), None
+        sizes = _local_sizes(program, passes)
+    vertices = tuple(_vertices(one.calls) for one in passes)
+    return Stage(action, *sizes, vertices, cost.sync, cost.exchange, cost.compute, set_by, techniques)
+
+
+def _kinds(passes: Sequence[Pass]) -> set[int]:
+    return {kind for one in passes for kind in np.unique(one.calls.kind).tolist()}
+
+
+def _local_action(kinds: set[int]) -> str:
+    if kinds == {Kind.FILL}:
+        return "fill with the identity"
+    return "convert on each tile" if kinds <= {Kind.CAST, Kind.FILL} else "reduce on each tile"
+
+
+def _operations(passes: Sequence[Pass]) -> str:
+    """What a composite's passes compute, each operation once, in the order of their first use."""
+    computing = (one.calls.op[~np.isin(one.calls.kind, (Kind.CAST, Kind.FILL))] for one in passes)
+    return ", ".join(dict.fromkeys(str(OPS[op]) for ops in computing for op in np.unique(ops).tolist()))
+
+
+def _local_sizes(program: Program, passes: Sequence[Pass]) -> tuple[int, int, int, int]:
+    """The tiles, inputs per tile, fan-in and outputs per tile of a stage without an exchange."""
+    problem = program.problem
     assert problem.layout is not None
-    kinds, busy = (
-        {kind for counts in vertices for kind in counts},
-        sum(one.work.sum(axis=1) for one in passes),
-    )
-    action = (
-        "fill with the identity"
-        if kinds == {"fill"}
-        else "convert on each tile"
-        if kinds <= {"cast", "fill"}
-        else "reduce on each tile"
-    )
+    busy = sum(one.work.sum(axis=1) for one in passes)
     outputs = problem.layout.boxes.outputs.united() if problem.reduction.elements else program.results
-    inputs, width = (
-        problem.layout.elements(problem.target.total_tiles).max(),
-        np.bincount(outputs.tile, outputs.size).max(),
-    )
-    return Stage(action, int(np.count_nonzero(busy)), int(inputs), 1, int(width), vertices, *cycles)
+    inputs = problem.layout.elements(problem.target.total_tiles).max()
+    return int(np.count_nonzero(busy)), int(inputs), 1, int(np.bincount(outputs.tile, outputs.size).max())
 
 
 def _vertices(calls: Calls) -> dict[str, int]:

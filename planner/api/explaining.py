@@ -5,7 +5,7 @@ searches depends on the problem's size alone, which keeps the text the same from
 """
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,7 +13,7 @@ from typing import Any
 from ..analysis.explanation import Explanation, RunnerUp, WhatIf
 from ..analysis.stages import cycles_by_part
 from ..layout.problem import Problem
-from ..reports.text import name_of
+from ..strategies.registry import built_in
 from ..support.errors import NoPlanError, OutOfTimeError
 from . import alternatives, planning
 from .results import Plan
@@ -52,15 +52,16 @@ class _Searches:
                 self.impossible.append(name)
         return found
 
-    def strategies(self) -> dict[str, Plan]:
-        """The plans of the built-in strategies and of a composite's methods, by name."""
+    def strategies(self, names: Sequence[str] | None) -> dict[str, Plan]:
+        """The plans of these strategies, or else of a composite's methods, by name."""
         found = {}
-        for other in planning.compare(**self.arguments, time_limit=self.seconds_left() / 3):
+        for other in planning.compare(**self.arguments, strategies=names, time_limit=self.seconds_left() / 3):
+            name = other.method or other.strategy
             if isinstance(other, Plan):
-                found[name_of(other.summary)] = other
-                self.untried += [name_of(other.summary)] * (other.status == "stopped")
+                found[name] = other
+                self.untried += [name] * (other.status == "stopped")
             else:
-                self.impossible.append(name_of(other))
+                self.impossible.append(name)
         return found
 
 
@@ -75,18 +76,19 @@ def explanation_of(plan: Plan, problem: Problem) -> Explanation:
         "layout": problem.layout.spec,
         "out_layout": problem.destination.spec,
         "constraints": problem.constraints,
+        "effort": problem.effort,
     }
     size = max(1, len(problem.input_bytes) / _USUAL_TILES, len(problem.layout.boxes) / _USUAL_BOXES)
     most, searches = int(_SEARCHES / size), _Searches(arguments, time.monotonic() + _SECONDS)
 
-    others = searches.strategies()
-    again = others.get(name_of(plan.summary))
-    if again and again.cycles == plan.cycles:
-        del others[name_of(plan.summary)]
-        start = plan
-    else:  # a loaded plan, or that of a user's strategy
-        start = min(others.values(), key=lambda other: other.cycles, default=plan)
-    strategy = start.strategy if others else "best"
+    names = sorted(["best", *built_in(problem.target)], key=lambda name: name not in ("best", plan.strategy))
+    tried = None if plan.method else names[: 2 + 2 * most]
+    searches.untried += names[len(tried or names) :]
+    others, own = searches.strategies(tried), plan.method or plan.strategy
+    if own in others and (others[own].cycles, others[own].strategy) == (plan.cycles, plan.strategy):
+        start, strategy = plan, others.pop(own).strategy
+    else:  # an edited plan, one from another target, or that of a user's strategy
+        start, strategy = min([plan, *others.values()], key=lambda other: other.cycles), "best"
     others |= searches.each(alternatives.other_stages(plan.summary, problem), most, "best")
     impossible = tuple(searches.impossible)  # a what-if without a plan is of no interest
     what_ifs = _what_ifs(start, problem, searches, most, strategy)

@@ -14,9 +14,10 @@ from ..analysis.lineage import tree_of
 from ..analysis.precision import Precision, precision_of, warnings_of
 from ..analysis.stages import PARTS, Stage, cycles_by_part, stages_of
 from ..analysis.summary import NoPlan, PlanSummary, entry_of
+from ..composites.recipes import method_warnings
 from ..layout.problem import Problem
 from ..lowering.decisions import Decisions
-from ..lowering.lower import build, to_schedule
+from ..lowering.lower import to_schedule
 from ..lowering.program import Program
 from ..problem.reduction import Reduction
 from ..reports.explanation import explanation_dict, explanation_text
@@ -24,7 +25,7 @@ from ..reports.notebook import comparison_html, plan_html
 from ..reports.text import comparison_text, name_of, plan_text
 from ..schedules.schedule import Schedule
 from ..support.files import FilePath, write_atomically
-from .plan_files import from_document, to_document, to_text
+from .plan_files import from_document, program_of, to_document, to_text
 
 __all__ = ["Comparison", "NoPlan", "Plan"]
 
@@ -111,7 +112,7 @@ class Plan:
     @cached_property
     def stages(self) -> tuple[Stage, ...]:
         """The stages, whose cycles add up to `cycles`."""
-        return stages_of(self._program)
+        return stages_of(self._program, self.decisions)
 
     @property
     def rounds(self) -> int:
@@ -142,7 +143,8 @@ class Plan:
     @property
     def warnings(self) -> tuple[str, ...]:
         """Reasons to distrust the result, such as half partials of a long sum."""
-        return warnings_of(self._program)
+        of_method = method_warnings(self.reduction, self.method) if self.reduction.composite else ()
+        return warnings_of(self._program) + of_method
 
     @cached_property
     def summary(self) -> PlanSummary:
@@ -167,7 +169,7 @@ class Plan:
 
     def _program_for(self, problem: Problem) -> Program:
         """The same decisions, carried out for a changed problem."""
-        return build(problem, self.decisions)
+        return program_of(problem, self.decisions)
 
     def schedule(self) -> Schedule:
         """Every transfer and vertex. It is built on each call, and can be large."""
@@ -219,7 +221,7 @@ class Plan:
 
 def _restored(document: dict[str, Any], target: Target, values: dict[str, Any]) -> Plan:
     problem, decisions, strategy = from_document(document, target)
-    return Plan(strategy=strategy, decisions=decisions, _program=build(problem, decisions), **values)
+    return Plan(strategy=strategy, decisions=decisions, _program=program_of(problem, decisions), **values)
 
 
 class Comparison(list[Plan | NoPlan]):

@@ -6,11 +6,18 @@ from ..support.errors import NoPlanError
 from ..support.files import write_atomically
 from .guard import OutputFile
 from .options import add_problem_arguments, print_json, problem_from, warn
+from .plan import STRATEGY_HELP
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Adds the verb's arguments."""
     add_problem_arguments(parser)
+    parser.add_argument(
+        "--strategy",
+        action="append",
+        metavar="SPEC",
+        help=f"{STRATEGY_HELP}; may be repeated (default: all, or a composite's methods)",
+    )
     parser.add_argument(
         "--report", metavar="FILE.html", type=OutputFile, help="write a page with the strategies side by side"
     )
@@ -21,7 +28,7 @@ def run(args: argparse.Namespace) -> None:
     from ..api.planning import compare
     from ..api.results import Plan
 
-    plans = compare(**problem_from(args))
+    plans = compare(**problem_from(args), strategies=args.strategy)
     found = [plan for plan in plans if isinstance(plan, Plan)]
     if args.report and found:
         from ..reports.html import report_page

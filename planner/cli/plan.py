@@ -7,12 +7,16 @@ from .guard import OutputFile
 from .options import add_problem_arguments, problem_from
 from .outputs import add_output_arguments, show
 
+STRATEGY_HELP = (
+    "best, popops, conv, balanced, single-stage, two-stage, binary-tree, gather, another registered name, "
+    "module:function or file.py:function"
+)
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Adds the verb's arguments."""
     add_problem_arguments(parser)
-    strategies = "best (default), popops, conv, balanced, single-stage, two-stage, binary-tree or gather"
-    parser.add_argument("--strategy", default="best", help=strategies)
+    parser.add_argument("--strategy", default="best", metavar="SPEC", help=f"{STRATEGY_HELP} (default: best)")
     add_output_arguments(parser).add_argument(
         "--report", metavar="FILE.html", type=OutputFile, help="a page that compares it with all strategies"
     )

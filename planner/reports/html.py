@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from ...model.target import TARGET_FIELDS, Target
 from ..analysis.summary import Entry, NoPlan, PlanSummary, Summarised, entry_of, summary_of
 from .explanation import explanation_html
+from .links import links_html
 from .maps import load_maps, memory_maps
 from .notebook import figures_html, stages_html, strategies_html
 from .page import html_table, note, page, safe
@@ -32,7 +33,8 @@ def _page(plan: PlanSummary, plans: Sequence[Entry]) -> str:
         "Timeline": stages_html(plan),
         "Explanation": explanation_html(plan),
         "Reduction tree": tree_html(plan),
-        "Tile load": load_maps(activity),
+        "Tile load": load_maps(activity, plan.target),
+        **({"Links": links_html(activity, plan.target)} if plan.target.chips > 1 else {}),
         "Memory": memory_maps(activity, plan.target.bytes_per_tile),
         "Target": note(_MODEL) + _target_tables(plan.target),
     }

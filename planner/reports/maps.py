@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ...model.target import Target
 from ...vertices.counting import ceil_div
 from ..analysis.activity import Activity
 from ..support.tables import Ints, ints, starts
@@ -15,7 +16,7 @@ _MOST_SQUARES = 2048
 _MOST_STAGES = 6
 
 
-def load_maps(activity: Activity) -> str:
+def load_maps(activity: Activity, target: Target) -> str:
     """Each tile's compute and exchange over the whole plan, and its work in each of the first stages."""
     stages = activity.stages
     if not stages:
@@ -25,6 +26,7 @@ def load_maps(activity: Activity) -> str:
         "Exchange", moving, "cycle", "exchange"
     )
     text = f"The cycles that each tile works, without syncs and waiting. {_reading(len(moving))}"
+    text += f" The chips follow one another, with {counted(target.tiles, 'tile')} each." * (target.chips > 1)
     parts = [note(text), f'<div class="maps">{whole}</div>']
     if len(stages) > 1:
         shown = stages[:_MOST_STAGES]

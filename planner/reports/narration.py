@@ -36,9 +36,10 @@ def stage_paragraphs(plan: PlanSummary) -> list[tuple[int, str]]:
             continue
         later = [level for number, level in levels.items() if number > one.number]
         sentences = [
-            *(_exchange(plan, one) if one.stage.exchange else [_holding(one)]),
+            *(_exchange(plan, one) if one.stage.exchange else [_holding(plan, one)]),
             *(_gathering(one, levels[one.number]) if one.number and one.number in levels else []),
             *_computing(plan, one),
+            *(f"{words.phrase.capitalize()}: {words.meaning}." for words in one.stage.techniques),
             *(_leaving(plan, levels[one.number], later[0]) if later and one.number in levels else []),
         ]
         paragraphs.append((one.number, f"{one.stage.action.capitalize()}. {' '.join(sentences)}"))
@@ -68,23 +69,36 @@ def _levels(plan: PlanSummary) -> dict[int, Level]:
     }
 
 
-def _holding(one: StageActivity) -> str:
+def _holding(plan: PlanSummary, one: StageActivity) -> str:
     stage = one.stage
+    outputs = counted(stage.outputs_per_tile, "reduced set" if plan.method else "output")
     return (
         f"With no exchange, {_tiles(stage.tiles, 'work')} on up to {counted(stage.inputs_per_tile, 'input')} "
-        f"of {counted(stage.outputs_per_tile, 'output')}{' each' * (stage.tiles > 1)}."
+        f"of {outputs}{' each' * (stage.tiles > 1)}."
     )
 
 
 def _exchange(plan: PlanSummary, one: StageActivity) -> Iterator[str]:
-    stage, senders = one.stage, int(np.count_nonzero(one.sent))
-    yield f"{_tiles(senders, 'send')} to {counted(stage.tiles, 'tile')}."
-    tile = int(one.moving.argmax())
-    verb, size = max(("receives", one.received[tile]), ("sends", one.sent[tile]), key=lambda pair: pair[1])
-    yield (
-        f"After a sync of {counted(stage.sync, 'cycle')} that takes {stage.exchange:,}, "
-        f"since the busiest tile {verb} {counted(int(size), 'byte')}."
-    )
+    stage, terms = one.stage, one.terms
+    yield f"{_tiles(int(np.count_nonzero(one.sent)), 'send')} to {counted(stage.tiles, 'tile')}."
+    verb, size = max(("receives", one.received.max()), ("sends", one.sent.max()), key=lambda pair: pair[1])
+    causes = {
+        "ports": f"the busiest tile {verb} {counted(int(size), 'byte')}",
+        "messages": f"the busiest tile sends or receives {counted(int(one.messages.max()), 'message')}",
+    }
+    if one.hops:
+        link = int(one.link_cycles.argmax())
+        source, destination = plan.target.fabric.network.links[link]
+        causes["links"] = (
+            f"the link from chip {source} to {destination} carries {one.link_bytes[link]:,} bytes"
+        )
+    slowest = max(causes, key=terms.__getitem__)
+    start = f"After a sync of {counted(stage.sync, 'cycle')}, the exchange takes {stage.exchange:,}"
+    if one.hops:
+        latency = f"{terms['latency']:,} of latency over {counted(one.hops, 'link')} between chips"
+        yield f"{start}: {latency}, and {terms[slowest]:,} since {causes[slowest]}."
+    else:
+        yield f"{start}{' within the chips' * (plan.target.chips > 1)}, since {causes[slowest]}."
 
 
 def _gathering(one: StageActivity, level: Level) -> Iterator[str]:

@@ -1,13 +1,15 @@
 """Plans as text for a terminal."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
 
 from ..analysis.stages import PARTS, Stage, numbered
 from ..analysis.summary import Entry, NoPlan, PlanSummary
 from ..support.tables import Ints
 
 Table = tuple[list[str], list[list[object]]]
+_WIDEST_VERTICES = 48
 _NUMBER = re.compile(r"[-+]?[\d,.]+(e[-+]?\d+)?[x%]?|-|")
 
 
@@ -78,30 +80,41 @@ def idle_text(plan: PlanSummary) -> str:
     )
 
 
+def action_text(stage: Stage) -> str:
+    """What a stage does, and with which techniques."""
+    return stage.action + f" ({', '.join(one.phrase for one in stage.techniques)})" * bool(stage.techniques)
+
+
 def stage_table(plan: PlanSummary) -> Table:
-    """A row for each stage."""
-    header = ["stage", "what happens", "tiles", "fan-in", "outputs/tile", "vertices", *PARTS]
-    rows: list[list[object]] = [
-        [
-            n,
-            s.action,
-            s.tiles,
-            s.reduction_factor,
-            s.outputs_per_tile,
-            vertices_text(s),
-            s.sync,
-            s.exchange,
-            s.compute,
-        ]
-        for n, s in numbered(plan.stages)
-    ]
-    return header, rows
+    """A row for each stage. What sets an exchange's time is shown only if it is not always the ports."""
+    columns: dict[str, Callable[[Stage], object]] = {
+        "what happens": action_text,
+        "tiles": attrgetter("tiles"),
+        "fan-in": attrgetter("reduction_factor"),
+        "outputs/tile": attrgetter("outputs_per_tile"),
+        "vertices": _few_vertices,
+        **{part: attrgetter(part) for part in PARTS},
+    }
+    if any(stage.exchange_set_by not in (None, "ports") for stage in plan.stages):
+        columns["exchange set by"] = attrgetter("exchange_set_by")
+    rows = [[n, *(value(stage) for value in columns.values())] for n, stage in numbered(plan.stages)]
+    return ["stage", *columns], rows
+
+
+def _few_vertices(stage: Stage) -> str:
+    """A stage's vertices in a form that fits a column."""
+    if len(text := vertices_text(stage)) <= _WIDEST_VERTICES:
+        return text
+    kinds = dict.fromkeys(kind for counts in stage.vertices for kind in counts)
+    return f"{len(stage.vertices)} pass{'es' * (len(stage.vertices) > 1)}: {', '.join(kinds)}"
 
 
 def figures(plan: PlanSummary) -> list[tuple[str, str]]:
     """The plan's figures, as labelled phrases."""
     precision, rounds = plan.precision, plan.rounds
-    error = f"error at most {precision.error_bound:.2g} of {precision.relative_to}"
+    error = "the error depends on the data"
+    if precision.error_bound is not None:
+        error = f"error at most {precision.error_bound:.2g} of {precision.relative_to}"
     roundings = f"up to {counted(precision.roundings, 'rounding')}; {error}"
     lines = [
         (

@@ -13,12 +13,13 @@ from ..analysis.stages import PARTS
 from ..analysis.summary import PlanSummary, Summarised, summary_of
 from ..support.files import FilePath, write_atomically
 from ..support.tables import Ints, ints
-from .text import cell, figures, heading, name_of, vertices_text
+from .text import action_text, cell, figures, heading, name_of, vertices_text
 
 MOST_TILE_SLICES = 50_000
 """Beyond this many slices, only some tiles get a track."""
 
-_PLAN, _TILES = 1, 2  # process ids
+_PLAN, _TILES, _LINKS = 1, 2, 3  # process ids
+_FIRST_LINK = 1_000
 _FIRST_TILE = 100_000  # thread ids are shared by all processes; from here on they end in the tile's number
 
 Event = dict[str, Any]
@@ -62,14 +63,25 @@ def _events(plan: PlanSummary) -> Iterator[Event]:
         yield _metadata("thread_name", _TILES, _FIRST_TILE + tile, name=name)
         yield _metadata("thread_sort_index", _TILES, _FIRST_TILE + tile, sort_index=tile)
 
+    crossed = np.flatnonzero(sum(one.link_bytes for one in stages)).tolist()
+    if crossed:
+        yield _metadata("process_name", _LINKS, _LINKS, name="links")
+    for link in crossed:
+        source, destination = plan.target.fabric.network.links[link]
+        yield _metadata("thread_name", _LINKS, _FIRST_LINK + link, name=f"link {source} to {destination}")
+
     slices = [_Slice(_PLAN, "plan", "plan", 0, plan.cycles, {"lower_bound": plan.lower_bound})]
     for one in stages:
-        slices += [part for part in (*_stage_slices(one), *_tile_slices(one, tiles)) if part.cycles]
+        slices += [
+            part
+            for part in (*_stage_slices(one), *_link_slices(one), *_tile_slices(one, tiles))
+            if part.cycles
+        ]
     for part in sorted(slices, key=lambda part: (part.start, -part.cycles)):  # a slice before those in it
         begin, end = (round(1000 * plan.target.microseconds(part.start + n)) for n in (0, part.cycles))
         yield {
             "ph": "X",
-            "pid": _PLAN if part.thread == _PLAN else _TILES,
+            "pid": _PLAN if part.thread == _PLAN else _LINKS if part.thread < _FIRST_TILE else _TILES,
             "tid": part.thread,
             "name": part.name,
             "cat": part.category,
@@ -105,10 +117,18 @@ def _tracked(stages: Sequence[StageActivity]) -> tuple[Ints, int]:
 def _stage_slices(one: StageActivity) -> Iterator[_Slice]:
     stage, start = one.stage, one.start
     args = {"tiles": stage.tiles, "fan_in": stage.reduction_factor, "vertices": vertices_text(stage)}
-    yield _Slice(_PLAN, f"stage {one.number}: {stage.action}", "stage", start, stage.cycles, args)
+    yield _Slice(_PLAN, f"stage {one.number}: {action_text(stage)}", "stage", start, stage.cycles, args)
     for part in PARTS:
-        yield _Slice(_PLAN, part, part, start, getattr(stage, part))
+        terms = {**one.terms, "set_by": stage.exchange_set_by} if part == "exchange" else {}
+        yield _Slice(_PLAN, part, part, start, getattr(stage, part), {**terms})
         start += getattr(stage, part)
+
+
+def _link_slices(one: StageActivity) -> Iterator[_Slice]:
+    start = one.start + one.stage.sync + one.terms["latency"]
+    for link in np.flatnonzero(one.link_bytes).tolist():
+        args: dict[str, object] = {"stage": one.number, "bytes": int(one.link_bytes[link])}
+        yield _Slice(_FIRST_LINK + link, "carry", "link", start, int(one.link_cycles[link]), args)
 
 
 def _tile_slices(one: StageActivity, tiles: Ints) -> Iterator[_Slice]:
@@ -121,7 +141,14 @@ def _tile_slices(one: StageActivity, tiles: Ints) -> Iterator[_Slice]:
         )
         args: dict[str, object] = {**number, **{f"bytes_{key}": size for key, size in sizes.items()}}
         yield _Slice(thread, "sync", "sync", one.start, stage.sync, {**number})
-        yield _Slice(thread, name, "exchange", one.start + stage.sync, int(one.moving[tile]), args)
+        yield _Slice(
+            thread,
+            name,
+            "exchange",
+            one.start + stage.sync + one.terms["latency"],
+            int(one.moving[tile]),
+            args,
+        )
     clock = np.full(len(one.moving), one.start + stage.sync + stage.exchange)
     for step in one.passes:
         for tile in tiles[step.cycles[tiles] > 0].tolist():

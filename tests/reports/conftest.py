@@ -1,6 +1,7 @@
 import functools
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from tilereduce.planner import Constraints, Reduction, Target, compare, plan
@@ -8,9 +9,11 @@ from tilereduce.planner.api import explaining
 from tilereduce.planner.lowering.lower import build
 
 
-def small(shape, axes, op="add", dtype="float", tiles=16, strategy="best", finish=None, **options):
+def small(
+    shape, axes, op="add", dtype="float", tiles=16, target=None, strategy="best", finish=None, **options
+):
     reduction = Reduction(shape, axes, op, dtype, **(finish or {}))
-    return plan(reduction, Target(tiles=tiles), strategy=strategy, **options)
+    return plan(reduction, Target(tiles=tiles, **(target or {})), strategy=strategy, **options)
 
 
 def in_rounds(found, rounds):
@@ -35,6 +38,8 @@ PLANS = {
     "bool": lambda: small((900, 3), 0, "logical_or", "bool", strategy="conv"),
     "rounds": lambda: in_rounds(small((12, 320), 0, layout="partials", strategy="two-stage"), 20),
     "local rounds": lambda: in_rounds(small((64, 64), 0, strategy="single-stage"), 4),
+    "four chips": lambda: small((24, 96), 0, tiles=6, target={"chips": 4}, out_layout="replicated"),
+    "dear messages": lambda: small((16, 8), 0, layout="partials", target={"message_cycles": 50}),
     "one tile": lambda: small((40, 8), 0, tiles=1),
     "in place": lambda: small((1, 4), 0),
     "identity": lambda: small((0, 4), 0),
@@ -64,6 +69,18 @@ def plans():
 @pytest.fixture(params=PLANS)
 def each_plan(request, plans):
     return plans(request.param)
+
+
+@pytest.fixture
+def port_cycles():
+    """Gives each tile's own time in each step of a replay, without the sync and the links."""
+
+    def cycles(counted):
+        moving = np.maximum(counted.sent, counted.received) / counted.target.exchange_bytes_per_cycle
+        messages = np.maximum(counted.messages_sent, counted.messages_received)
+        return np.ceil(np.maximum(moving, messages * counted.target.message_cycles)).astype(int)
+
+    return cycles
 
 
 @pytest.fixture(scope="session")

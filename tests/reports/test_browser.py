@@ -7,7 +7,16 @@ import pytest
 from tilereduce.planner import NoPlan, Plan
 from tilereduce.planner.reports.html import report_page
 
-SECTIONS = ["Strategies", "Timeline", "Explanation", "Reduction tree", "Tile load", "Memory", "Target"]
+SECTIONS = [
+    "Strategies",
+    "Timeline",
+    "Explanation",
+    "Reduction tree",
+    "Tile load",
+    "Links",
+    "Memory",
+    "Target",
+]
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +58,9 @@ def boxes(scope, selector):
 
 def test_every_page_fits_a_phone(show, each_plan):
     tab = show(report_page(each_plan, [each_plan]), width=360)
-    assert tab.locator("h2").all_inner_texts() == SECTIONS
+    assert tab.locator("h2").all_inner_texts() == [
+        s for s in SECTIONS if s != "Links" or each_plan.target.chips > 1
+    ]
     assert f"{each_plan.cycles:,} model cycles" in tab.inner_text("dl")
     assert tab.evaluate("document.documentElement.scrollWidth") == 360
     assert all(box["width"] > 2 and box["height"] > 2 for box in boxes(tab, "svg, .node, .band"))

@@ -30,11 +30,11 @@ def mapped(markup):
     return maps
 
 
-def test_maps_match_the_replay(each_plan):
+def test_maps_match_the_replay(each_plan, port_cycles):
     counted, activity = measure(each_plan.schedule()), each_plan.summary.activity()
-    busy = counted.tile_cycles - each_plan.target.sync_cycles * counted.is_exchange[:, None]
-    loads = [busy[~counted.is_exchange].sum(axis=0).tolist(), busy[counted.is_exchange].sum(axis=0).tolist()]
-    assert mapped(load_maps(activity))[:2] == loads * bool(each_plan.stages)
+    computing = counted.tile_cycles[~counted.is_exchange]
+    loads = [computing.sum(axis=0).tolist(), port_cycles(counted).sum(axis=0).tolist()]
+    assert mapped(load_maps(activity, each_plan.target))[:2] == loads * bool(each_plan.stages)
     if each_plan.stages:
         peak, temporary = mapped(memory_maps(activity, each_plan.target.bytes_per_tile))
         assert peak == counted.live_bytes.max(axis=0).tolist()

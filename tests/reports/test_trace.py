@@ -41,23 +41,30 @@ def depths(track, nanoseconds):
     return found
 
 
-def test_tile_tracks_match_the_replay(each_plan, tmp_path):
+def test_tile_tracks_match_the_replay(each_plan, port_cycles, tmp_path):
     tracks, counted = tracks_of(each_plan, tmp_path / "t.json"), measure(each_plan.schedule())
-    sync, expected = each_plan.target.sync_cycles, defaultdict(list)
+    target, moving = each_plan.target, port_cycles(counted)
+    sync, expected = target.sync_cycles, defaultdict(list)
     for step, tile in np.argwhere(counted.tile_cycles).tolist():
         start, cycles = counted.start[step, tile], counted.tile_cycles[step, tile]
-        sent, received = counted.sent[step, tile], counted.received[step, tile]
+        sent, received, hops = counted.sent[step, tile], counted.received[step, tile], counted.hops[step]
         if not counted.is_exchange[step]:
             expected[tile].append(("compute", start, cycles, None, None))
         elif sent or received:
             expected[tile].append(("sync", start, sync, None, None))
-            expected[tile].append(("exchange", start + sync, cycles - sync, sent, received))
+            begin = start + sync + (hops > 0) * (target.link_cycles + target.hop_cycles * (hops - 1))
+            expected[tile].append(("exchange", begin, moving[step, tile], sent, received))
     keys = "start_cycle", "cycles", "bytes_sent", "bytes_received"
     assert expected == {
         int(name.split()[1]): [(event["cat"], *map(event["args"].get, keys)) for event in track]
         for name, track in tracks.items()
-        if name != "stages"
+        if name.startswith("tile")
     }
+    carried = {
+        f"link {a} to {b}": n[n > 0].tolist()
+        for (a, b), n in zip(counted.links, counted.link_bytes.T, strict=True)
+    }
+    assert carried == {name: [event["args"]["bytes"] for event in tracks[name]] for name in carried}
     stages = [event["args"]["cycles"] for event in tracks["stages"] if event["cat"] == "stage"]
     assert sum(stages) == counted.cycles and len(stages) == len(each_plan.stages)
 

@@ -1,0 +1,40 @@
+"""What the table of stages says of decisions, of exchanges and of the links between chips."""
+
+import re
+
+import pytest
+
+from tilereduce.planner import Reduction, Target, plan
+from tilereduce.planner.replay import measure
+from tilereduce.planner.reports.links import links_html
+
+
+@pytest.mark.parametrize(
+    ("fields", "term", "cause"),
+    [
+        ({"link_cycles": 0, "exchange_bytes_per_cycle": 0.25}, "ports", "busiest tile receives"),
+        ({"link_cycles": 0, "message_cycles": 500}, "messages", "busiest tile sends or receives"),
+        ({"link_cycles": 0, "link_bytes_per_cycle": 0.01}, "links", "since the link from chip"),
+        ({"link_cycles": 5000}, "latency", "5,000 of latency over 1 link"),
+    ],
+)
+def test_the_term_that_sets_an_exchanges_time_is_named(fields, term, cause):
+    target = Target(tiles=4, chips=2, **fields)
+    found = plan(Reduction((8, 8), 0, dtype="float"), target, "partials", "tile:0", "gather")
+    assert found.to_dict()["stages"][0]["exchange_set_by"] == term
+    assert ("exchange set by" in str(found)) == (term != "ports")
+    assert cause in " ".join(found.explain().split())
+
+
+def test_the_links_loads_are_those_of_the_replay(plans):
+    found = plans("four chips")
+    counted, markup = measure(found.schedule()), links_html(found.summary.activity(), found.target)
+    cells = re.findall(r'title="chip (\d+) to chip (\d+):[^>]*>([\d,]+)<', markup)
+    shown = {(int(a), int(b)): int(load.replace(",", "")) for a, b, load in cells}
+    assert shown == dict(zip(counted.links, counted.link_bytes.sum(axis=0).tolist(), strict=True))
+    assert any(shown.values()) and "on 4 chips of 6 tiles (ladder)" in str(found)
+
+
+def test_chips_that_share_nothing_say_so():
+    found = plan(Reduction((4, 64), 1, dtype="float"), Target(tiles=2, chips=2), "grid:1,64")
+    assert "Nothing crosses" in links_html(found.summary.activity(), found.target)
