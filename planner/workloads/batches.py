@@ -72,10 +72,8 @@ def _against_earlier_total(batch: Batch) -> tuple[str, ...]:
 
 def checked_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Settings for all rows, under their real names. A bad one is no row's fault, and raises."""
-    settings = {name: value for name, value in only_settings(settings).items() if value is not None}
-    for name, value in settings.items():
-        check_setting(name, value)
-    return settings
+    given = only_settings(settings)
+    return {name: check_setting(name, value) for name, value in given.items() if value is not None}
 
 
 def plan_workloads(

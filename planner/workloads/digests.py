@@ -5,6 +5,7 @@ import inspect
 import json
 import os
 from collections.abc import Mapping, Set
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import cache
@@ -44,7 +45,10 @@ def _as_data(value: object) -> object:
     if isinstance(value, range | slice | os.PathLike):
         return repr(value)
     if is_dataclass(value) and not callable(value):
-        return [type(value).__name__, *(getattr(value, field.name) for field in fields(value))]
+        return [
+            type(value).__name__,
+            *(getattr(value, field.name) for field in fields(value) if field.compare),
+        ]
     return [_THIS_RUN, id(value)]
 
 
@@ -54,12 +58,15 @@ def file_digest(path: FilePath) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
-def source_digest(function: object) -> str:
-    """A digest of the file that defines a function, or a callable's class, but not of what that imports."""
-    try:
-        return file_digest(inspect.getfile(function if inspect.isroutine(function) else type(function)))
-    except (TypeError, OSError):
-        return digest(function)
+def function_digest(function: object) -> str:
+    """A digest of the file that defines a function, but not of what that imports.
+
+    A closure, a decorated function or an object may hold any state, and so is taken for new in each run.
+    """
+    with suppress(TypeError, OSError):
+        if inspect.isfunction(function) and not function.__closure__ and "<" not in function.__qualname__:
+            return digest(function.__qualname__, file_digest(inspect.getfile(function)))
+    return digest(function)
 
 
 @cache

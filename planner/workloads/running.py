@@ -12,6 +12,7 @@ import threading
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as_completed
 from contextlib import ExitStack, closing, suppress
+from itertools import islice
 from multiprocessing.connection import Connection
 from typing import Any, Protocol, Self
 
@@ -26,12 +27,13 @@ FAILED = "failed"
 """The `status` in the outcome of a task whose process died. No such outcome is kept in the journal."""
 
 _DIED = "its process died, perhaps for lack of memory"
+_NOT_RECEIVED: Outcome = {"status": "not received"}
 _MAX_JOBS = 1024
 _TASKS_WORTH_A_PROCESS = 8  # a new process spends about a second on imports
 
 
 class Task(Protocol):
-    """A piece of work. One that cannot be pickled, as with a lambda in it, stays in this process."""
+    """A piece of work. One that cannot be sent, as with a lambda in it, is done in this process."""
 
     @property
     def key(self) -> str:
@@ -104,30 +106,33 @@ class Runner:
 
     def _finished(self, tasks: list[Task]) -> Generator[tuple[Task, Outcome], None, None]:
         if self._executor is not None:
-            try:
-                yield from _on_executor(self._executor, tasks, cancel=True)
-            except BrokenExecutor:
-                raise ChildProcessError(f"the executor is broken: {_DIED}") from None
+            yield from _on_executor(self._executor, tasks)
             return
         jobs = min(self._jobs or min(_cores(), len(tasks) // _TASKS_WORTH_A_PROCESS), len(tasks))
-        away = {task.key: task for task in tasks if (jobs > 1 or self._isolated) and _can_be_sent(task)}
-        yield from ((task, perform(task)) for task in tasks if task.key not in away)
-        yield from self._in_processes(away, max(jobs, 1))
+        away = {task.key: sent for task in tasks if (jobs > 1 or self._isolated) and (sent := _packed(task))}
+        here = {task.key: task for task in tasks}
+        for key, outcome in self._in_processes(away, max(jobs, 1)):
+            if outcome != _NOT_RECEIVED:
+                yield here.pop(key), outcome
+        yield from ((task, perform(task)) for task in here.values())
 
-    def _in_processes(self, left: dict[str, Task], jobs: int) -> Iterator[tuple[Task, Outcome]]:
+    def _in_processes(self, left: dict[str, bytes], jobs: int) -> Iterator[tuple[str, Outcome]]:
         """When a process dies, the tasks that may have been running are tried alone, to find the cause."""
         suspects = 0
         while left:
-            tasks = [next(iter(left.values()))] if suspects else list(left.values())
+            keys = list(islice(left, 1 if suspects else None))
             try:
-                for task, outcome in _on_executor(self._processes(jobs), tasks):
-                    yield left.pop(task.key), outcome
+                futures = {self._processes(jobs).submit(_perform_packed, left[key]): key for key in keys}
+                for future in as_completed(futures):
+                    yield futures[future], future.result()
+                    del left[futures[future]]
             except BrokenExecutor:
                 self._end_processes()
                 if not suspects:
                     suspects = jobs
                     continue
-                yield left.pop(tasks[0].key), {"status": FAILED, "error": _DIED}
+                del left[keys[0]]
+                yield keys[0], {"status": FAILED, "error": _DIED}
             suspects = max(suspects - 1, 0)
 
     def _processes(self, jobs: int) -> Executor:
@@ -147,18 +152,17 @@ class Runner:
         self._cleanup.close()
 
 
-def _on_executor(
-    executor: Executor, tasks: Sequence[Task], cancel: bool = False
-) -> Iterator[tuple[Task, Outcome]]:
-    """`cancel` is for a borrowed executor, which should not go on working once the run has ended."""
+def _on_executor(executor: Executor, tasks: Sequence[Task]) -> Iterator[tuple[Task, Outcome]]:
     futures = {}
     try:
         for task in tasks:
             futures[executor.submit(perform, task)] = task
         for future in as_completed(futures):
             yield futures[future], future.result()
+    except BrokenExecutor:
+        raise ChildProcessError(f"the executor is broken: {_DIED}") from None
     finally:
-        for future in futures if cancel else ():
+        for future in futures:  # it is the caller's, and should not go on working for a run that has ended
             future.cancel()
 
 
@@ -172,12 +176,19 @@ def _as_executor(given: Any) -> Executor | None:
     )
 
 
-def _can_be_sent(task: Task) -> bool:
+def _packed(task: Task) -> bytes | None:
     try:
-        pickle.dumps(task)
+        return pickle.dumps(task)
     except (pickle.PicklingError, AttributeError, TypeError):
-        return False
-    return True
+        return None
+
+
+def _perform_packed(data: bytes) -> Outcome:
+    try:
+        task = pickle.loads(data)
+    except (ImportError, AttributeError):  # it names a function that only the parent has, as in a notebook
+        return _NOT_RECEIVED
+    return perform(task)
 
 
 def _cores() -> int:

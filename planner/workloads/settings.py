@@ -5,12 +5,13 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Any
 
 from ...model.target import PRESETS, TARGET_FIELDS, Target
 from ...vertices.dtypes import parse_dtype
 from ...vertices.names import spelling, unknown
-from ..layout.problem import Linear, make_problem
+from ..layout.problem import Linear, is_named, make_problem
 from ..problem.constraints import Constraints
 from ..problem.reduction import Reduction
 from ..problem.targets import resolve_target
@@ -18,7 +19,7 @@ from ..support.files import read_json
 from .cells import flag_cell, per_tile_cell, real_cell, sizes_cell, whole_cell
 from .strategies import allow_code, strategy_cell
 
-CONSTRAINTS = tuple(field.name for field in fields(Constraints))
+CONSTRAINTS = tuple(field.name for field in fields(Constraints) if field.name != "rule")  # that is code
 _FINISH = ("out_dtype", "partials_type", "scale", "update", "epsilon")
 _LINEAR = tuple(field.name for field in fields(Linear))
 _SEARCH = ("layout", "out_layout", "strategy", "time_limit")
@@ -40,9 +41,6 @@ _ALIASES = {
     "data_path_bits": "datapath",
     "pins": "pin",
 }
-_LAYOUT_WORD = re.compile(
-    r"(free|linear|partials|consumers|replicated|input)|[a-z_-]{2,}:[^/\\]*", re.IGNORECASE
-)
 
 
 def names_file(setting: str | None, value: object) -> bool:
@@ -53,14 +51,14 @@ def names_file(setting: str | None, value: object) -> bool:
         return spelling(value) not in PRESETS
     if setting == "max_temp_bytes":
         return value.lower().endswith((".json", ".gz"))
-    return setting in ("layout", "out_layout") and not _LAYOUT_WORD.fullmatch(value.strip())
+    return setting in ("layout", "out_layout") and not is_named(value, output=setting == "out_layout")
 
 
-def _layout_cell(value: object) -> object:
+def _layout_cell(setting: str, value: Any) -> object:
     """A mapping file is read here: its content belongs in the task's key, and the task may run elsewhere."""
-    if isinstance(value, os.PathLike) or (names_file("layout", value) and os.path.isfile(str(value))):
-        return read_json(os.fspath(value) if isinstance(value, os.PathLike) else str(value))
-    return value.strip().lower() if isinstance(value, str) and not names_file("layout", value) else value
+    if isinstance(value, os.PathLike) or names_file(setting, value):
+        return read_json(value) if os.path.exists(value) and not os.path.isdir(value) else value
+    return value.strip().lower() if isinstance(value, str) else value
 
 
 _BY_TYPE: dict[type, Callable[[Any], Any]] = {
@@ -74,7 +72,7 @@ _CELLS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("max_stages", "max_fan_in", *_LINEAR), whole_cell),
     **dict.fromkeys(("scale", "epsilon", "time_limit"), real_cell),
     **dict.fromkeys(("shape", "axes"), sizes_cell),
-    **dict.fromkeys(("layout", "out_layout"), _layout_cell),
+    **{name: partial(_layout_cell, name) for name in ("layout", "out_layout")},
     "update": flag_cell,
     "strategy": strategy_cell,
     "max_temp_bytes": lambda value: (
@@ -151,7 +149,11 @@ def check_setting(name: str, given: Any) -> Any:
         if name == "op":
             _require_op(value)
         if name in ("layout", "out_layout") and isinstance(value, str) and names_file(name, value):
-            layouts = {"layout": "free", "out_layout": "free", name: value}  # for the planner's own message
+            layouts: dict[str, Any] = {
+                "layout": "free",
+                "out_layout": "free",
+                name: value,
+            }  # for the planner's own message
             make_problem(Reduction(1, (), dtype="float"), Target(), **layouts, constraints=Constraints())
     if name == "shape":
         return list(problem_of({"shape": value, "axes": ()}).reduction.shape)

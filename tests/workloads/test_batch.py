@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 from html.parser import HTMLParser
 from pathlib import Path
@@ -180,3 +181,14 @@ def test_progress_goes_to_stderr(cli):
     Path("list.csv").write_text(LIST)
     _, out, err = cli("batch list.csv --tiles 16 --json --progress")
     assert "0/2" in err and len(json.loads(out)) == 3
+
+
+def test_a_result_keeps_its_flags_and_groups_when_it_is_read_back(cli):
+    Path("map.json").write_text("[[[0, 256]], [[256, 512]]]")
+    Path("a.csv").write_text("shape,axes,op,layout\n64x8,0,add,map.json\n64x8,0,max\n")
+    flags = "--joint --target mk1 --tiles 4 --sync-cycles 50 --use-tiles 0-2 --max-stages 2"
+    first = cli(f"batch a.csv {flags} --csv once.csv")
+    again = cli("batch once.csv --csv twice.csv")
+    assert again[::2] == (0, "") and re.search("Total.*", first[1])[0] in again[1]
+    assert [row["joint_group"] for row in read_csv("twice.csv")] == ["1", "1"]
+    assert "own total_cycles add up to" in cli("batch once.csv --launch-cycles 99")[2]

@@ -1,16 +1,20 @@
 """Lists of problems, as people save them."""
 
+import argparse
 import gzip
 import json
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tilereduce.model import Target
+from tilereduce.planner.cli.options import add_problem_arguments
 from tilereduce.planner.problem.reduction import Reduction
 from tilereduce.planner.workloads.cells import real_cell, whole_cell
 from tilereduce.planner.workloads.reading import read_workload
-from tilereduce.planner.workloads.settings import SettingError, problem_of
+from tilereduce.planner.workloads.settings import SettingError, problem_of, setting_names
 
 CSV = (
     'name,shape,axes,op,dtype,tiles,count,owner\nnorm,"4,96,8","0,1",mean,half,1216,3,Zoë\n007,64x8,-1,,,,,\n'
@@ -166,3 +170,92 @@ def test_numbers_read_however_they_are_grouped(n):
     forms = [f"{n}", f"{n:,}", f"{n}.0", f"{n:_}", f"{n:,}".replace(",", "\u202f"), f"{n:.15E}"]
     assert [whole_cell(form) for form in forms] == [n] * len(forms)
     assert real_cell(f"{n},25") == real_cell(f"{n:,}.25") == n + 0.25
+
+
+@pytest.mark.parametrize("word", ["März", "Søren", "café €", "64 × 8", "à"])
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16"])
+def test_a_short_file_is_decoded_right(tmp_path, word, encoding):
+    assert read(tmp_path, f"name,shape,axes\r\n{word},8,0\r\n".encode(encoding)).items[0].name == word
+
+
+def workbook(path, **sheets):
+    book = pytest.importorskip("openpyxl").Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return read_workload(path)
+
+
+def test_a_spreadsheet_reads_like_its_csv(tmp_path):
+    rows = [
+        ["Shapes"],
+        [],
+        CSV.split("\n")[0].split(","),
+        ["norm", "4,96,8", "0,1", "mean", "half", 1216, 3, "Zoë"],
+    ]
+    found = workbook(tmp_path / "a.xlsx", Read_me=[["hello"]], Shapes=[*rows, ["007", "64x8", -1]])
+    clean = read(tmp_path, CSV).items
+    assert [replace(item, row=item.row - 2) for item in found.items] == list(clean)
+    assert found.notes == ("sheet 'Read_me' has no column named shape, and is not read",)
+
+
+def test_every_sheet_is_read_and_numbers_stay_numbers(tmp_path):
+    header = ["shape", "axes", "scale", "update"]
+    found = workbook(tmp_path / "a.xlsx", A=[header, [4096, 0, 1.125, True]], B=[header, [64512, 0]])
+    assert [item.extras for item in found.items] == [{"sheet": "A"}, {"sheet": "B"}]
+    assert found.items[0].reduction == Reduction(4096, 0, dtype="float", scale=1.125, update=True)
+    assert found.notes == ("row 2: shape 64512 is one axis; for two, write 64x512",)
+
+
+@pytest.mark.parametrize(
+    "name", ["block1.norm", "a.b.c", "name", "count", "target", "layout", "shape", "type", "target.norm"]
+)
+def test_no_table_vanishes_whatever_its_name(tmp_path, name):
+    text = f'[loss]\nshape = "8"\naxes = 0\n[{name}]\nshape = "4x4"\naxes = 1'
+    assert [(i.name, i.reduction.shape) for i in read(tmp_path, text, "a.toml").items] == [
+        ("loss", (8,)),
+        (name, (4, 4)),
+    ]
+
+
+def test_nested_tables_inherit(tmp_path):
+    text = """[target]\ntiles = 4\n[about]\nauthor = "me"\n[block]\naxes = 0\ndtype = "half"
+        [block.pool]\nshape = "8x2"\n[block.pool.again]\naxes = 1\n[[block.more]]\nshape = 9"""
+    found = read(tmp_path, text, "a.toml")
+    assert [(item.name, str(item.reduction)) for item in found.items] == [
+        ("block.pool", "add of half 8x2 over axis 0"),
+        ("block.pool.again", "add of half 8x2 over axis 1"),
+        ("row 3", "add of half 9 over axis 0"),
+    ]
+    assert problem_of(found.items[1].settings).target.tiles == 4 and "'about'" in found.notes[0]
+
+
+def test_a_row_that_would_be_lost_is_pointed_out(tmp_path):
+    with pytest.raises(ValueError, match="'a' stands twice"):
+        read(tmp_path, '{"a": {"shape": 8}, "a": {"shape": 9}}', "a.json")
+    inside = read(tmp_path, '[{"shape": 8, "axes": 0, "then": {"shape": 9}}]', "a.json")
+    assert "'then' lies inside a row" in inside.notes[0]
+
+
+def test_every_flag_of_plan_is_a_column(tmp_path):
+    parser = argparse.ArgumentParser()
+    add_problem_arguments(parser)
+    flags = [action.option_strings[0] for action in parser._actions if action.dest not in ("help", "json")]
+    assert [flag for flag in flags if setting_names([flag]) == [None]] == []
+    header = "shape;axes;op;eps;ipus;topology;strict;message cycles;grain size;max temp bytes;tiles"
+    (item,) = read(tmp_path, header + "\n8x8;1;RMS norm;1E-06;3;Ring;no;2,5;4;[99,98,97];1").items
+    asked = problem_of(item.settings)
+    assert asked.target == Target(tiles=1, chips=3, topology="ring", strict=False, message_cycles=2.5)
+    assert (asked.reduction.epsilon, asked.out_layout, asked.layout) == (1e-6, "input", "linear:grain_size=4")
+    assert asked.constraints.max_temp_bytes == (99, 98, 97)
+
+
+def test_epsilon_for_all_rows_reaches_only_the_norms():
+    rows = read_workload([{"shape": 8, "axes": 0, "op": op} for op in ("add", "softmax", "layer_norm")])
+    assert [item.reduction.epsilon for item in rows.with_defaults({"epsilon": 0.5}).items] == [
+        None,
+        None,
+        0.5,
+    ]

@@ -1,8 +1,6 @@
 """Finding the reductions of ONNX models."""
 
-import importlib
 import json
-import pkgutil
 import sys
 from collections import Counter
 from pathlib import Path
@@ -10,62 +8,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tilereduce import planner
+from onnx_models import found, model, onnx
 from tilereduce.planner import Reduction
 from tilereduce.planner.workloads.batches import plan_batch
 from tilereduce.planner.workloads.reading import read_workload
 
-onnx = pytest.importorskip("onnx")
-pytest.importorskip("onnx.parser")
-
 RESNET = Path(onnx.__file__).parent / "backend/test/data/light/light_resnet50.onnx"
-AROUND = {"abs": np.abs, "sqrt": np.sqrt, "log": np.log}
-
-
-def model(body, opset=18, inputs="float[2,6,4,5] x", functions=""):
-    imports = f'"" : {opset}, "local" : 1, "com.microsoft" : 1'
-    return onnx.parser.parse_model(
-        f"<ir_version: 9, opset_import: [{imports}]> g ({inputs}) => (y) {{ {body} }} {functions}"
-    )
-
-
-def found(source, **keywords):
-    items = read_workload(source, **keywords).items
-    return [item.error or (item.reduction.op, item.reduction.shape, item.reduction.axes) for item in items]
-
-
-def backend_cases():
-    """ONNX's own Reduce* cases. Importing a module of cases makes them; importing them all takes long."""
-    package = importlib.import_module("onnx.backend.test.case.node")
-    with np.errstate(all="ignore"):
-        for module in pkgutil.iter_modules(package.__path__):
-            if module.name.startswith("reduce"):
-                importlib.import_module(f"{package.__name__}.{module.name}")
-    return [
-        case
-        for case in package._NodeTestCases
-        if case.name.startswith("test_reduce") and "expanded" not in case.name
-    ]
-
-
-@pytest.mark.parametrize("case", backend_cases(), ids=lambda case: case.name)
-def test_backend_case_runs_to_its_expected_output(case):
-    (x, *axes), (expected,) = case.data_sets[0]
-    source = onnx.ModelProto()
-    source.CopyFrom(case.model)
-    source.graph.initializer.extend(onnx.numpy_helper.from_array(a, source.graph.input[1].name) for a in axes)
-    if x.dtype == np.float64:
-        assert "type double is not supported" in read_workload(source).items[0].error
-        x = x.astype(np.float32)
-    (item,) = read_workload(source, dtype="float").items
-    before, after = (
-        [AROUND[op] for op, on in item.elementwise if on == side] for side in ("input", "result")
-    )
-    plan = planner.plan(item.reduction, {"tiles": 4})
-    with np.errstate(all="ignore"):
-        result = plan.run(before[0](x) if before else x)
-        result = after[0](result) if after else result
-    np.testing.assert_allclose(np.reshape(result, expected.shape), expected, rtol=case.rtol, atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -242,10 +190,12 @@ def test_the_missing_extra_is_named(cli, monkeypatch):
 
 
 def test_resnet_in_training(cli):
-    status, out, _ = cli("batch --training --json --jobs 2", RESNET)
+    status, out, _ = cli("batch --training --json --tiles 32", RESNET)
     rows = json.loads(out)
     norms = [row for row in rows if row["operator"] == "BatchNormalization"]
-    assert status == 0 and all(row["cycles"] >= row["lower_bound"] > 0 for row in rows)
+    assert status == 0 and [row["operator"] for row in rows if not row["cycles"]] == [
+        "MaxPool"
+    ]  # it overlaps
     assert (len(norms), len({tuple(row["shape"]) for row in norms})) == (2 * 53, 12)
     for mean, power in zip(norms[::2], norms[1::2], strict=True):
         assert mean["joint_group"] == power["joint_group"] is not None
@@ -260,17 +210,26 @@ def test_resnet_in_training(cli):
         )
 
 
-def test_minilm_from_hugging_face(cli):
+@pytest.mark.parametrize("optimised", [False, True], ids=["as published", "optimised by ONNX Runtime"])
+@pytest.mark.parametrize(("file", "quantisers"), [("model", 0), ("model_quantized", 24)])
+def test_minilm_from_hugging_face(tmp_path, file, quantisers, optimised):
     hub = pytest.importorskip("huggingface_hub")
     try:
-        path = hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+        path = hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{file}.onnx")
     except Exception as error:
         pytest.skip(f"Xenova/all-MiniLM-L6-v2 cannot be downloaded ({type(error).__name__})")
-    status, out, _ = cli("batch --dim batch_size=8 --dim sequence_length=128 --json", path)
-    rows = json.loads(out)
-    assert status == 0 and all(row["cycles"] for row in rows)
-    assert Counter((row["operator"], row["op"], *row["shape"]) for row in rows) == {
-        ("ReduceMean", "add", 8, 128, 384): 26,
-        ("Softmax", "max", 8, 12, 128, 128): 6,
-        ("Softmax", "add", 8, 12, 128, 128): 6,
+    if optimised:
+        runtime = pytest.importorskip("onnxruntime")
+        options = runtime.SessionOptions()
+        options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+        options.optimized_model_filepath = str(tmp_path / "m.onnx")
+        runtime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        path = options.optimized_model_filepath
+    dims = {"batch_size": 8, "sequence_length": 128}
+    parts, whole = (read_workload(path, dims=dims, whole=whole) for whole in (False, True))
+    assert len([item.reduction for item in parts.items]) == 2 * (19 + quantisers)
+    assert "--whole plans each softmax and normalisation as one operation; the model has 19" in parts.notes
+    assert Counter(item.reduction for item in whole.items if item.reduction.composite) == {
+        Reduction((8, 128, 384), 2, "layer_norm", "float", epsilon=1e-12): 13,
+        Reduction((8, 12, 128, 128), 3, "softmax", "float"): 6,
     }

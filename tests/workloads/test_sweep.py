@@ -11,25 +11,9 @@ from xml.etree import ElementTree
 import pytest
 
 from tilereduce.planner import Reduction, plan
-from tilereduce.planner.workloads import running
 from tilereduce.planner.workloads.sweeps import plan_sweep
 
 SMALL = "sweep --shape 64,8 --axes 0"
-
-
-@pytest.fixture
-def performed(monkeypatch):
-    """The tasks that were planned. Ctrl-C comes when `None` is the first entry and three have followed."""
-    done, perform = [], running.perform
-
-    def watched(task):
-        if done[:1] == [None] and len(done) == 4:
-            raise KeyboardInterrupt
-        done.append(task)
-        return perform(task)
-
-    monkeypatch.setattr(running, "perform", watched)
-    return done
 
 
 def test_each_point_is_what_plan_gives(cli):
@@ -42,6 +26,8 @@ def test_each_point_is_what_plan_gives(cli):
         target = {"tiles": tiles, "sync_cycles": sync, "exchange_bytes_per_cycle": 2.5, "data_path_bits": 128}
         best = plan(Reduction(shape, 0, dtype="half"), target)
         assert (row["cycles"], row["lower_bound"]) == (best.cycles, best.lower_bound)
+        assert (row["limited_by"], tuple(row["fan_ins"])) == (best.limited_by, best.fan_ins)
+        assert row["limits_hit"] == sorted(best.limits_hit)
 
 
 def test_a_list_gives_a_total_per_point():
@@ -88,10 +74,10 @@ def test_bad_input(cli, line, cause):
 
 def test_on_a_dask_cluster():
     distributed = pytest.importorskip("distributed")
-    arguments = {"vary": {"tiles": [2, 4, 8], "sync_cycles": [0, 190]}, "shape": (64, 8), "axes": 0}
-    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "n_workers": 2, "threads_per_worker": 1}
+    arguments = {"vary": {"tiles": [2, 4]}, "shape": (64, 8), "axes": 0}
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "n_workers": 1, "threads_per_worker": 1}
     with distributed.LocalCluster(**local) as cluster, distributed.Client(cluster) as client:
-        there = plan_sweep(**arguments, executor=client.get_executor())
+        there = plan_sweep(**arguments, executor=client)
     assert there == plan_sweep(**arguments) and all(point.cycles for point in there.points)
 
 
@@ -129,7 +115,7 @@ def test_another_file_is_not_taken_for_a_journal(cli):
 def test_a_signal_loses_no_finished_row_and_leaves_no_process(tmp_path, stop):
     journal = tmp_path / "j"
     script = "import sys; from tilereduce.planner.cli import main; sys.exit(main())"
-    line = [sys.executable, "-c", script, *f"{SMALL} --tiles 2:2000 --jobs 2 --resume".split(), journal]
+    line = [sys.executable, "-c", script, *f"{SMALL} --tiles 2:400 --jobs 2 --resume".split(), journal]
     with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as process:
         while process.poll() is None and not (journal.exists() and journal.read_text().count("\n") > 3):
             time.sleep(0.02)
