@@ -4,9 +4,11 @@ BIN := $(VENV)/bin
 # A strict editable install links file by file, so a new file in any of these folders calls for a new one.
 FOLDERS := $(shell find vertices exchange model planner -type d -not -name __pycache__)
 INSTALL := $(BIN)/pip install --quiet --config-settings editable_mode=strict --editable
+LOWEST := $(VENV)/lowest
+LOWEST_TESTS := tests/model $(addprefix tests/workloads/test_,lists.py onnx_rules.py sweep.py::test_table_plot_and_report)
 RIVALS := ring halving_doubling all_pairs
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test lint lowest bench clean
 
 demo: $(VENV)/.installed
 	$(BIN)/python examples/poplibs_benchmarks.py
@@ -19,6 +21,13 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy --strict
+
+# The demo, the CP-SAT tests and the readers, on the lowest versions that pyproject.toml allows.
+lowest:
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/pip install --quiet --no-compile $$($(PYTHON) .ci/floors.py) hypothesis openpyxl pytest .
+	$(LOWEST)/bin/python examples/poplibs_benchmarks.py
+	$(LOWEST)/bin/pytest -q $(LOWEST_TESTS)
 
 bench: $(VENV)/.installed-dev
 	mkdir -p benchmarks/out
