@@ -1,7 +1,7 @@
 """Finds a plan's runners-up and what would help it, by counting and planning again with one thing changed.
 
 Only `plan` and `compare` are used, so an explanation holds whatever the search does inside. The number of
-searches depends on the problem's size alone, which keeps the text the same from run to run.
+searches depends on the problem, not on the clock, which keeps the text the same from run to run.
 """
 
 import time
@@ -22,7 +22,8 @@ _SEARCHES = 6
 """For the runners-up, and as many for the what-ifs. Larger problems than these get fewer in proportion."""
 _USUAL_TILES, _USUAL_BOXES = 1500, 10_000
 _SECONDS = 10.0
-"""A last resort for problems that are small and still slow: no search goes on after this."""
+"""A last resort for problems that look small and are slow: the time limit of each search, and the processor
+time after which none is begun."""
 
 
 @dataclass
@@ -34,17 +35,14 @@ class _Searches:
     impossible: list[str] = field(default_factory=list)
     untried: list[str] = field(default_factory=list)
 
-    def seconds_left(self) -> float:
-        return max(0.0, self.deadline - time.monotonic())
-
     def each(self, changes: Iterable[alternatives.Change], most: int, strategy: str) -> dict[str, Plan]:
         """The plans for the first `most` changes, by name."""
         found = {}
         for n, (name, change) in enumerate(changes):
             try:
-                if n >= most or not (seconds := self.seconds_left()):
+                if n >= most or time.thread_time() > self.deadline:
                     raise OutOfTimeError("no time is left")
-                found[name] = planning.plan(**self.arguments | change, strategy=strategy, time_limit=seconds)
+                found[name] = planning.plan(**self.arguments | change, strategy=strategy, time_limit=_SECONDS)
                 self.untried += [name] * (found[name].status == "stopped")
             except OutOfTimeError:
                 self.untried.append(name)
@@ -55,7 +53,7 @@ class _Searches:
     def strategies(self, names: Sequence[str] | None) -> dict[str, Plan]:
         """The plans of these strategies, or else of a composite's methods, by name."""
         found = {}
-        for other in planning.compare(**self.arguments, strategies=names, time_limit=self.seconds_left() / 3):
+        for other in planning.compare(**self.arguments, strategies=names, time_limit=_SECONDS):
             name = other.method or other.strategy
             if isinstance(other, Plan):
                 found[name] = other
@@ -79,16 +77,19 @@ def explanation_of(plan: Plan, problem: Problem) -> Explanation:
         "effort": problem.effort,
     }
     size = max(1, len(problem.input_bytes) / _USUAL_TILES, len(problem.layout.boxes) / _USUAL_BOXES)
-    most, searches = int(_SEARCHES / size), _Searches(arguments, time.monotonic() + _SECONDS)
+    most, searches = int(_SEARCHES / size), _Searches(arguments, time.thread_time() + _SECONDS)
 
     names = sorted(["best", *built_in(problem.target)], key=lambda name: name not in ("best", plan.strategy))
     tried = None if plan.method else names[: 2 + 2 * most]
     searches.untried += names[len(tried or names) :]
     others, own = searches.strategies(tried), plan.method or plan.strategy
     if own in others and (others[own].cycles, others[own].strategy) == (plan.cycles, plan.strategy):
-        start, strategy = plan, others.pop(own).strategy
+        start = others.pop(own)
+        strategy = start.strategy
     else:  # an edited plan, one from another target, or that of a user's strategy
         start, strategy = min([plan, *others.values()], key=lambda other: other.cycles), "best"
+    if start.limits_hit or any(other.limits_hit for other in others.values() if other.strategy == "best"):
+        most //= 2  # such searches are the slow ones
     others |= searches.each(alternatives.other_stages(plan.summary, problem), most, "best")
     impossible = tuple(searches.impossible)  # a what-if without a plan is of no interest
     what_ifs = _what_ifs(start, problem, searches, most, strategy)
