@@ -1,0 +1,209 @@
+"""Turns a table of whole numbers into loop nests that produce exactly its rows, in some order.
+
+The innermost loop is found first: the rows are cut into runs, and each run becomes one row of a smaller
+table, which holds its first values, its steps and its length. That table is treated in the same way. What
+is left at last is one loop. A column that no formula fits is listed, in a table that its loop runs over.
+Of all the ways tried, the one that is least to read wins.
+
+>>> tile, worker = np.divmod(np.arange(24), 6)
+>>> (nest,) = nests({"tile": tile, "at": 100 * worker + tile}, ["tile", "at"])
+>>> nest.lines, str(nest.values["at"])
+(('for i in range(4):', 'for j in range(6):'), 'i + 100 * j')
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..runs import Columns, Ints, Runs, candidate_runs, row_classes, runs_of_equal
+from .expressions import Expression, choice, reading_effort, term
+from .formulas import formula, pattern
+
+LOOP_VARIABLES = "ijkl"
+_CUTS_TRIED = (2, 2, 1)  # for the innermost loop, the next, and so on
+_MOST_PARTS = 3
+_STATEMENT = 150  # the effort of reading one more, in the units of `reading_effort`
+_PLAIN = 2  # times that is little enough to end the search
+_PER_LINE = 0.2  # by which each line of a nest makes its tables harder to follow
+
+Values = dict[str, Expression]
+Rebuild = Callable[[Values, Expression], Expression]
+
+
+@dataclass(frozen=True)
+class Nest:
+    """Loop headers and assignments from the outside in, and each column's value inside them."""
+
+    lines: tuple[str, ...]
+    values: Values
+
+    @cached_property
+    def text(self) -> str:
+        """All that it says."""
+        return "".join([*self.lines, *map(str, self.values.values())])
+
+    @cached_property
+    def effort(self) -> float:
+        """How much there is to read."""
+        return _STATEMENT + reading_effort(self.text) * (1 + _PER_LINE * len(self.lines) * ("«" in self.text))
+
+    def with_values(self, **values: Expression) -> "Nest":
+        """The same with more values, or other ones."""
+        return replace(self, values=self.values | values)
+
+
+def effort(found: list[Nest]) -> float:
+    """How much there is to read in all of them."""
+    return sum(nest.effort for nest in found)
+
+
+def easiest(ways: Iterable[list[Nest]]) -> list[Nest]:
+    """The way that is least to read, or the first that is so plain that the rest need not be worked out."""
+    best: list[Nest] = []
+    for way in ways:
+        best = min(best or way, way, key=effort)
+        if effort(best) <= _STATEMENT * _PLAIN + 40 * len(best[0].lines) and "«" not in best[0].text:
+            break
+    return best
+
+
+def nests(columns: Columns, places: list[str], depth: int = 0, split: bool = True) -> list[Nest]:
+    """Nests that together produce each row once.
+
+    `places` name the columns that are addresses, a tile first; the others are sizes. `depth` loops lie
+    inside these, and `split` allows rows of different sizes a nest each.
+    """
+    fixed = {name: Expression(int(c[0])) for name, c in columns.items() if (c == c[0]).all()}
+    rows = len(next(iter(columns.values())))
+    if len(fixed) == len(columns):
+        return [Nest((f"for i in range({rows}):",) * (rows > 1), fixed)]
+    varying = {name: column for name, column in columns.items() if name not in fixed}
+    best = easiest(_ways(varying, [name for name in places if name in varying], depth, split))
+    return [nest.with_values(**fixed) for nest in best]
+
+
+def _ways(columns: Columns, places: list[str], depth: int, split: bool) -> Iterator[list[Nest]]:
+    by_first = runs_of_equal(columns, [*places, *(name for name in columns if name not in places)])
+    rows = by_first.values.shape[1]
+    flat = _one_loop(dict(zip(columns, by_first.values, strict=True)))
+    if not re.search("%|//", flat.text):  # where one loop takes its index apart, two mostly read better
+        yield [flat]
+    if depth < len(_CUTS_TRIED) and rows > 3:
+        uneven = [by_first] * (1 < len(by_first.starts) <= rows // 2 and depth < 2)
+        for runs in [*candidate_runs(columns, places, _CUTS_TRIED[depth]), *uneven]:
+            yield _with_inner_loop(list(columns), runs, places, depth, split)
+    yield [flat]
+    sizes = [column for name, column in columns.items() if name not in places]
+    if split and sizes and (part := row_classes(sizes)).max() < _MOST_PARTS:
+        parts = ({name: c[part == n] for name, c in columns.items()} for n in range(part.max() + 1))
+        yield [nest for each in parts for nest in nests(each, places, depth, split=False)]
+
+
+def _one_loop(columns: Columns) -> Nest:
+    values: Values = {}
+    listed: Columns = {}
+    for name, column in columns.items():
+        found = pattern(column, term("i"))
+        if found is None or (
+            (len(found.terms) > 1 or found.terms[0][1] != "i") and found.effort > 4 * len(column)
+        ):
+            found = _from_another(column, listed)
+        if found is None:
+            found, listed[name] = variable(name), column
+        values[name] = found
+    if not listed:
+        return Nest((f"for i in range({len(column)}):",), values)
+    return Nest((_over_table("i", list(listed), f"«{_entries(list(listed.values()))}»", values),), values)
+
+
+def variable(name: str) -> Expression:
+    """What the listing calls a column that it lists. Such names are not given to buffers."""
+    return term(re.sub("^tile", "g", name))
+
+
+def _entries(columns: list[Ints]) -> list[object]:
+    lists = [column.tolist() for column in columns]
+    return list(zip(*lists, strict=True) if len(lists) > 1 else lists[0])
+
+
+def _over_table(index: str, names: list[str], table: str, values: Values) -> str:
+    """The header of a loop over a table's entries, which counts them too if a value needs that."""
+    entry = ", ".join(str(variable(name)) for name in names)
+    if any(index in value.names for value in values.values()):
+        return f"for {index}, {f'({entry})' if len(names) > 1 else entry} in enumerate({table}):"
+    return f"for {entry} in {table}:"
+
+
+def _from_another(column: Ints, listed: Columns) -> Expression | None:
+    """The column as a multiple of one that is listed already, plus a constant."""
+    for name, other in listed.items():
+        differs = int((other != other[0]).argmax())
+        factor = int(column[differs] - column[0]) // int(other[differs] - other[0])
+        rest = column - factor * other
+        if (rest == rest[0]).all():
+            return variable(name) * factor + int(rest[0])
+    return None
+
+
+def _with_inner_loop(names: list[str], runs: Runs, places: list[str], depth: int, split: bool) -> list[Nest]:
+    mark = str(depth + 1) * bool(depth)  # tells this loop's steps from those of the loops inside it
+    outer: Columns = {}
+    rebuild: dict[str, Rebuild] = {}
+    listed: Columns = {}
+    for name, column in zip(names, runs.values, strict=True):
+        if found := _within_runs(name, mark, column, runs):
+            outer |= found[0]
+            rebuild[name] = found[1]
+        elif (link := _from_another(column, listed)) is not None:
+            rebuild[name] = lambda *_, link=link: link
+        else:
+            rebuild[name], listed[name] = (lambda *_, name=name: variable(name)), column
+    entries, table = _entries(list(listed.values())) if listed else [], []
+    if listed:
+        table = [
+            entries[start : start + length] for start, length in zip(runs.starts, runs.lengths, strict=True)
+        ]
+        outer[f"run{mark}"] = np.arange(len(table))
+    if not listed or any(name.endswith(f"_last{mark}") for name in outer):
+        outer[f"trips{mark}"] = runs.lengths
+
+    result = []
+    for nest in nests(outer, [f"run{mark}", *places], depth + 1, split and not listed):
+        index = LOOP_VARIABLES[len(nest.lines)]
+        trips = nest.values.get(f"trips{mark}")
+        once = trips == Expression(1) and not listed
+        values = {
+            name: value(nest.values, Expression(0) if once else term(index))
+            for name, value in rebuild.items()
+        }
+        line = f"for {index} in range({trips}):"
+        if listed:
+            line = _over_table(index, list(listed), f"«{table}»[{nest.values[f'run{mark}']}]", values)
+        result.append(Nest(nest.lines + (line,) * (not once), values))
+    return result
+
+
+def _within_runs(name: str, mark: str, column: Ints, runs: Runs) -> tuple[Columns, Rebuild] | None:
+    """What the outer table must hold of a column, and how those values and the inner index give it back."""
+    first, at, step, last = column[runs.starts], runs.position, f"{name}_step{mark}", f"{name}_last{mark}"
+    change = column - runs.spread(first)
+    steps = runs.steps(column)
+    if (change == runs.spread(steps) * at).all():
+        return {name: first, step: steps}, lambda outer, i: outer[name] + outer[step] * i
+
+    longest = runs.lengths.argmax()
+    shared = change[runs.starts[longest] :][: runs.lengths[longest]]
+    if (change == shared[at]).all() and len(first) > 2:
+        return {name: first}, lambda outer, i: outer[name] + formula(shared, i)
+
+    steps = runs.steps(column, short=2)
+    even = (change == runs.spread(steps) * at) | (at == runs.spread(runs.lengths - 1))
+    if even.all() and runs.lengths.mean() > 3:  # as workers share a job: the last takes what is left
+        ends = {name: first, step: steps, last: column[runs.starts + runs.lengths - 1]}
+        return ends, lambda outer, i: choice(
+            f"{i} < {outer[f'trips{mark}'] - 1}", outer[name] + outer[step] * i, outer[last]
+        )
+    return None

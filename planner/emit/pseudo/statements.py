@@ -1,0 +1,172 @@
+"""A schedule's tables as statements of the pseudocode.
+
+Rows that differ only in whole numbers share a `Statement`: a line with blanks, and a column for each blank.
+Anything else that can differ, such as a buffer, an operation or a scale, starts another statement.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...steps.tables import OPS, Compute, Kind, Table, spec_indices
+from ..runs import Columns, Ints, alike, ordinals
+from ..source import Source, input_offsets, turns
+from .groups import grouped_nests
+from .nests import Nest, effort
+
+# The whole-number arguments of each kind of vertex.
+_COUNTS = {
+    Kind.STRIDED: ("outputs", "partials", "stride", "outer", "outer_stride"),
+    Kind.CONTINUOUS: ("outputs", "partials"),
+    Kind.SINGLE: ("partials",),
+    Kind.REGIONS: ("outputs", "count", "vertex", "region"),
+    Kind.BROADCAST: ("outputs", "rows"),
+}
+DEFAULTS = {"outer": 1, "outer_stride": 0, "rows": 1, "vertex": 0, "region": 0, "turn": 0}
+"""Arguments that are left out where they have these values."""
+_SHORT_SEND = 700  # the effort up to which no other way is tried
+_PLACES = ("sender", "src", "tile", "worker", "other", "dst")
+
+
+@dataclass(frozen=True)
+class Names:
+    """What the listing calls one reduction's tensors and buffers, and the target's vertices."""
+
+    x: str
+    y: str
+    prefix: str
+    """What its buffers' names start with, in a joint schedule."""
+    buffers: Sequence[str]
+    vertices: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A call of `function` with `arguments`, in which `{name}` is a blank, and the nests that fill those."""
+
+    function: str
+    arguments: tuple[str, ...]
+    nests: list[Nest]
+
+
+def _statement(function: str, arguments: list[str], columns: Columns) -> Statement:
+    places = [name for name in _PLACES if name in columns]
+    return Statement(function, tuple(arguments), grouped_nests(columns, places))
+
+
+def input_statements(schedule: Source, names: Names) -> Iterator[Statement]:
+    """Where the input lies."""
+    ranges = schedule.input
+    columns = {"tile": ranges["tile"], "src": ranges["lo"], "dst": input_offsets(ranges)}
+    columns["count"] = ranges["hi"] - ranges["lo"]
+    arguments = [f"{names.x}[{{src}}]", f"tile[{{tile}}].{names.buffers[0]}[{{dst}}]", "count={count}"]
+    if len(ranges):
+        yield _statement("starts_at", arguments, columns)
+
+
+def output_statements(schedule: Source, names: Names) -> Iterator[Statement]:
+    """Where the result lies."""
+    for first, rows in alike(schedule.output["buffer"]):
+        part, buffer = schedule.output[rows], names.buffers[schedule.output["buffer"][first]]
+        columns = {
+            "tile": part["tile"],
+            "src": part["lo"],
+            "dst": part["at"],
+            "count": part["hi"] - part["lo"],
+        }
+        arguments = [f"{names.y}[{{src}}]", f"tile[{{tile}}].{buffer}[{{dst}}]", "count={count}"]
+        yield _statement("ends_at", arguments, columns)
+
+
+def exchange_statements(transfers: Table, schedule: Source, names: Names) -> Iterator[Statement]:
+    """Who sends what to whom. Raw input is named by its place in the tensor, if that is shorter."""
+    for first, rows in alike(transfers["src"], transfers["dst"]):
+        part, (src, dst) = transfers[rows], (names.buffers[transfers[key][first]] for key in ("src", "dst"))
+        rest = [f"tile[{{tile}}].{dst}[{{dst}}]", "count={count}"]
+        sent = [f"tile[{{sender}}].{src}[{{src}}]", *rest]
+        ways = [[_statement("send", sent, _transfer_columns(part))]]
+        if transfers["src"][first] == 0 and effort(ways[0][0].nests) > _SHORT_SEND:
+            fetched, left = _fetches(part, schedule.input)
+            if len(fetched["tile"]):
+                ways.append([_statement("fetch", [f"{names.x}[{{src}}]", *rest], fetched)])
+                ways[1] += [_statement("send", sent, _transfer_columns(left))] if len(left) else []
+        yield from min(ways, key=lambda way: sum(effort(statement.nests) for statement in way))
+
+
+def _transfer_columns(transfers: Table) -> Columns:
+    keys = {"sender": "src_tile", "src": "src_at", "tile": "dst_tile", "dst": "dst_at", "count": "count"}
+    return {name: transfers[key] for name, key in keys.items()}
+
+
+def _fetches(transfers: Table, ranges: Table) -> tuple[Columns, Table]:
+    """Transfers from within one range of the input, joined across the ends of ranges; and the others."""
+    at, size = input_offsets(ranges), ranges["hi"] - ranges["lo"]
+    pitch = int(max((at + size).max(initial=0), transfers["src_at"].max())) + 1
+    place = transfers["src_tile"] * pitch + transfers["src_at"]
+    held = np.searchsorted(ranges["tile"] * pitch + at, place, "right") - 1
+    inside = transfers["src_at"] - at[held]
+    within = (ranges["tile"][held] == transfers["src_tile"]) & (inside + transfers["count"] <= size[held])
+    order = np.flatnonzero(within)[np.lexsort((transfers["dst_at"][within], transfers["dst_tile"][within]))]
+    tile, dst, count = (transfers[key][order] for key in ("dst_tile", "dst_at", "count"))
+    src = (ranges["lo"][held] + inside)[order]
+    goes_on = (np.diff(tile) == 0) & (np.diff(dst) == count[:-1]) & (np.diff(src) == count[:-1])
+    first = np.flatnonzero(np.append(True, ~(goes_on & (inside[order][1:] == 0))))[: len(order)]
+    joined = {
+        "src": src[first],
+        "tile": tile[first],
+        "dst": dst[first],
+        "count": np.add.reduceat(count, first),
+    }
+    return joined, transfers[~within]
+
+
+def compute_statements(step: Compute, schedule: Source, names: Names) -> Iterator[Statement]:
+    """Each worker's vertices."""
+    calls = _calls(step, turns(step, list(schedule.buffers.values()), whole_words=False))
+    kind, scale, constant = calls["kind"], calls["scale"].view(float), calls["constant"].view(float)
+    used = {
+        "src": kind != Kind.FILL,
+        "other": (kind == Kind.BINARY) | ((kind == Kind.BROADCAST) & np.isnan(constant)),
+        "dst": kind == kind,
+    }
+    keys = [np.where(used[key], calls[key], -1) for key in used]
+    keys += [
+        np.where(kind == Kind.CAST, 0, calls["op"]),
+        *(calls[k] for k in ("spec", "scale", "constant", "update")),
+    ]
+    for first, rows in alike(*keys):
+        columns = {key: calls[key][rows] for key in ("tile", "worker")}
+        arguments = [f'"{OPS[calls["op"][first]]}"'] if kind[first] != Kind.CAST else []
+        for key in (key for key in used if used[key][first]):
+            arguments.append(f"{key}={names.buffers[calls[key][first]]}[{{{key}}}]")
+            columns[key] = calls[f"{key}_at"][rows]
+        for key in (*_COUNTS.get(Kind(kind[first]), ("outputs",)), "turn"):
+            arguments.append(f"{key}={{{key}}}")
+            columns[key] = calls[key][rows]
+        numbers = {"scale": float(scale[first]), "constant": float(constant[first])}
+        arguments += [f"{key}={number!r}" for key, number in numbers.items() if not np.isnan(number)]
+        arguments += ["update=True"] * bool(calls["update"][first])
+        yield _statement(
+            f"tile[{{tile}}].worker[{{worker}}].{names.vertices[calls['spec'][first]]}", arguments, columns
+        )
+
+
+def _calls(step: Compute, turn: Ints) -> Columns:
+    """A row for each vertex, but for each slice of a regions vertex. Floats are given by their bits."""
+    vertices, regions, slices = step.vertices, step.regions, step.slices
+    listed = vertices["kind"] == Kind.REGIONS
+    owner = regions["vertex"][slices["region"]]
+    row = np.append(np.flatnonzero(~listed), owner)
+    calls = {key: vertices[key][row].view(np.int64) for key in vertices.dtype.names or ()}
+    calls["constant"][calls["kind"] != Kind.BROADCAST] = np.array(np.nan).view(np.int64)
+    calls |= {"spec": spec_indices(vertices)[row], "turn": turn[row]}
+
+    worker = vertices["tile"] * (vertices["worker"].max(initial=0) + 1) + vertices["worker"]
+    of_slices = {key: slices[key] for key in ("src", "src_at", "count")}
+    of_slices |= {key: regions[key][slices["region"]] for key in ("dst", "dst_at", "outputs")}
+    of_slices["vertex"] = ordinals(np.where(listed, worker, -1))[owner]
+    of_slices["region"] = ordinals(regions["vertex"])[slices["region"]]
+    for key, column in of_slices.items():
+        calls.setdefault(key, 0 * row)[len(row) - len(owner) :] = column
+    return calls

@@ -1,0 +1,153 @@
+"""Ways to cut a table's rows into runs, each of which one inner loop can produce.
+
+Sorted by sender, say, six transfers may differ only by a constant step in each column. They are one run,
+and a loop of six trips stands for them. `candidate_runs` tries many sort orders and proposes the best cuts.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import permutations
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Columns = dict[str, Ints]
+
+_LEAST_TRIPS = 1.75  # on average; shorter runs are mostly chance
+_LARGE = 200_000  # rows from which sorting is so slow that a good cut in the given order is taken at once
+
+
+@dataclass(frozen=True, eq=False)
+class Runs:
+    """Sorted rows, as a matrix with one line per column, and the row at which each run starts."""
+
+    values: Ints
+    starts: Ints
+
+    @cached_property
+    def lengths(self) -> Ints:
+        """The rows in each run."""
+        return np.diff(self.starts, append=self.values.shape[1])
+
+    @cached_property
+    def position(self) -> Ints:
+        """Each row's place in its run."""
+        place: Ints = np.arange(self.values.shape[1]) - self.spread(self.starts)
+        return place
+
+    def spread(self, per_run: Ints) -> Ints:
+        """For each row, its run's value."""
+        return np.repeat(per_run, self.lengths)
+
+    def steps(self, column: Ints, short: int = 1) -> Ints:
+        """The change from each run's first row to its second; for runs of up to `short` rows, the median."""
+        long = self.lengths > short
+        steps: Ints = np.take(column, self.starts + 1, mode="clip") - column[self.starts]
+        steps[~long] = np.sort(steps[long])[long.sum() // 2] if long.any() else 0
+        return steps
+
+
+def candidate_runs(columns: Columns, places: list[str], most: int) -> list[Runs]:
+    """Up to `most` different cuts, the most promising first. `places` name the columns that are addresses."""
+    given = np.stack(list(columns.values()))
+    found: dict[tuple[int, int], Runs] = {}
+    for keys in _sort_keys(columns, places):
+        values = given[:, np.lexsort(keys[::-1])] if keys else given
+        for runs in _cuts(values):
+            if len(runs.starts) * _LEAST_TRIPS <= given.shape[1]:
+                found.setdefault((_numbers_left(runs), len(runs.starts)), runs)
+        found = dict(sorted(found.items(), key=lambda item: item[0])[:most])
+        if given.shape[1] > _LARGE and found and min(found)[0] < given.shape[1] // 4:
+            break
+    return [runs for (numbers, _), runs in found.items() if numbers <= 4 * min(found)[0] + 100]
+
+
+def runs_of_equal(columns: Columns, keys: list[str]) -> Runs:
+    """The rows sorted by `keys`, with a run for each value of the first key."""
+    order = np.lexsort([columns[key] for key in reversed(keys)])
+    values = np.stack(list(columns.values()))[:, order]
+    return Runs(values, np.unique(columns[keys[0]][order], return_index=True)[1])
+
+
+def period(values: Ints) -> int:
+    """The least shift, of half the length at most, under which `values` repeat; else their length."""
+    data, size = values.tobytes(), values.itemsize
+    # If there is such a shift, it is the first place at which the first half of the values shows again.
+    half = data[: (len(values) + 1) // 2 * size]
+    at = data.find(half, size)
+    while at > 0 and at % size:
+        at = data.find(half, at + 1)
+    return at // size if at > 0 and data[at:] == data[:-at] else len(values)
+
+
+def row_classes(columns: list[Ints]) -> Ints:
+    """Numbers the different rows in the order in which they first appear."""
+    order = np.lexsort(columns)
+    opens = np.append(True, (np.diff(np.stack(columns)[:, order]) != 0).any(axis=0))
+    number = np.empty(len(order), np.int64)
+    number[order] = np.argsort(np.argsort(order[opens]))[np.cumsum(opens) - 1]
+    return number
+
+
+def alike(*keys: Ints) -> Iterator[tuple[int, Ints]]:
+    """For each different value of the keys, its first row and all its rows."""
+    if len(keys[0]):
+        number = row_classes(list(keys))
+        for rows in np.split(np.argsort(number, kind="stable"), np.cumsum(np.bincount(number))[:-1]):
+            yield int(rows[0]), rows
+
+
+def ordinals(owner: Ints) -> Ints:
+    """For each row, how many earlier ones have its owner."""
+    order = np.argsort(owner, kind="stable")
+    before = np.empty(len(owner), np.int64)
+    before[order] = np.arange(len(owner)) - np.searchsorted(owner[order], owner[order])
+    return before
+
+
+def _sort_keys(columns: Columns, places: list[str]) -> Iterator[list[NDArray[np.integer]]]:
+    """The given order; then by sizes or not, and by any two places first; then by a tile's phase."""
+    small = {
+        name: (column - column.min()).astype(np.min_scalar_type(np.ptp(column)))
+        for name, column in columns.items()
+    }
+    sizes = [column for name, column in small.items() if name not in places]
+    yield []
+    for first in permutations(places, min(2, len(places))):
+        keys = [small[name] for name in (*first, *(name for name in places if name not in first))]
+        yield [*keys, *sizes]
+        if sizes:
+            yield [*sizes, *keys]
+    if len(places) > 1:
+        # Tiles that hold the same part of different images, say, lie a period apart and do the same.
+        tile, at = columns[places[0]], columns[places[1]]
+        phase = period(np.bincount(tile - tile.min(), at - at.min() + 1).astype(np.int64))
+        if 1 < phase <= np.ptp(tile):
+            rest = [small[name] for name in places[2:]]
+            yield [*sizes, tile % phase, small[places[1]], small[places[0]], *rest]
+
+
+def _cuts(values: Ints) -> Iterator[Runs]:
+    """Runs that all have the commonest step; and runs that each have their own."""
+    steps = np.diff(values)
+    opens = np.append(True, (steps[:, 1:] != steps[:, :-1]).any(axis=0))
+    first = np.flatnonzero(opens)
+    repeats = np.diff(first, append=len(opens))
+    mixed = np.cumprod(np.full(len(values), 1_000_003)) @ steps[:, first]  # a clash only spoils the choice
+    kind = np.searchsorted(np.sort(mixed), mixed)
+    commonest = first[np.bincount(kind, repeats)[kind].argmax()]
+    usual = (steps == steps[:, [commonest]]).all(axis=0)
+    yield Runs(values, np.flatnonzero(np.append(True, ~usual)))
+    joined = usual | np.repeat(repeats > 1, repeats)
+    joined[1:] &= ~(opens[1:] & joined[:-1])  # a row ends one run or starts the next, not both
+    if (joined != usual).any():
+        yield Runs(values, np.flatnonzero(np.append(True, ~joined)))
+
+
+def _numbers_left(runs: Runs) -> int:
+    """How many numbers it would take to list the runs."""
+    long = runs.starts[runs.lengths > 1]
+    outer = [runs.lengths[None], runs.values[:, runs.starts], runs.values[:, long + 1] - runs.values[:, long]]
+    return len(runs.starts) * sum(int((part != part[:, :1]).any(axis=1).sum()) for part in outer)

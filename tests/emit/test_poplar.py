@@ -1,0 +1,279 @@
+"""Emitted Poplar programs, compiled with g++ against the stand-in and compared with NumPy."""
+
+import csv
+import json
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from problems import NUMPY, numpy_result
+from support import ROOT, SHARED
+from tilereduce.model import Target
+from tilereduce.planner import Reduction, plan
+from tilereduce.planner.emit import emit
+from tilereduce.planner.schedules import load_schedule
+from tilereduce.vertices.specs import POPLIBS
+
+from .samples import compute, exchange, gallery, legal, planned, vertex
+
+STAND_IN = Path(__file__).parent / "stand_in"
+HEADERS = [f"poplar/{name}.hpp" for name in ("Graph", "Engine", "IPUModel", "DeviceManager", "CycleCount")]
+HEADERS += ["popops/codelets.hpp", "poputil/VertexTemplates.hpp"]
+HOSTILE = '"); }\n#error \\ */ ??/ $tables é'
+
+
+@pytest.fixture(scope="module")
+def build(tmp_path_factory):
+    """A function from C++ source to the path of a program."""
+    if not shutil.which("g++"):
+        pytest.skip("there is no g++ to compile emitted programs with")
+    folder = tmp_path_factory.mktemp("poplar")
+    for header in HEADERS:
+        (folder / header).parent.mkdir(exist_ok=True)
+        (folder / header).write_text('#include "poplar.hpp"\n')
+
+    def compile_(*words):
+        flags = [
+            "-std=c++17",
+            "-O0",
+            "-Wall",
+            "-Wextra",
+            "-pedantic",
+            "-Werror",
+            f"-I{folder}",
+            f"-I{STAND_IN}",
+        ]
+        done = subprocess.run(["g++", *flags, *words], cwd=folder, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr[:3000]
+
+    def program(name, source):
+        (folder / f"{name}.cpp").write_text(source)
+        compile_(f"{name}.cpp", "poplar.o", "-o", name)
+        return folder / name
+
+    compile_("-c", STAND_IN / "poplar.cpp")
+    return program
+
+
+def data_for(reduction, rng):
+    """Inputs and old outputs that each move the result, and that keep it within every type's range."""
+    op, shape, rare = str(reduction.op), reduction.shape, 0.7 / max(reduction.depth, 1)
+    if op.startswith("logical"):
+        x = (rng.random(shape) < rare) == (op == "logical_or")
+    elif op == "mul":
+        x = rng.choice([-1, 1], shape) * (1 + (rng.random(shape) < rare))
+    elif op in ("max", "min"):
+        x = rng.integers(1, 1000, shape) * (-1 if op == "max" else 1)  # so that a pad of 0 would win
+    else:
+        x = rng.integers(-3, 4, shape) * (0.25 if reduction.dtype.floating else 1)
+    if "unsigned" in (reduction.dtype, reduction.out_dtype):
+        x = abs(x)
+    old = rng.integers(1, 9, reduction.out_shape)
+    return np.asarray(x).astype(NUMPY[reduction.dtype]), np.asarray(old).astype(NUMPY[reduction.out_dtype])
+
+
+@dataclass
+class Ran:
+    schedule: object
+    text: str
+    own_input: bool
+    on_ipu: bool
+    x: np.ndarray
+    old: np.ndarray
+    line: str = ""
+
+    def part(self, index):
+        assert "error" not in self.line, (str(self.schedule.problem), self.line)
+        return self.line.split("|")[index]
+
+    def numbers(self, index):
+        return np.array(self.part(index).split(), float)
+
+
+def run_all(build, schedules):
+    """Runs each reduction in a graph of the test's own, and then its own `main`, all in one program."""
+    rng, runs, source, calls = np.random.default_rng(0), [], [], []
+    for n, schedule in enumerate(schedules):
+        run = Ran(
+            schedule, emit(schedule, "poplar"), n % 3 == 2, n % 4 == 1, *data_for(schedule.problem, rng)
+        )
+        runs.append(run)
+        source += [f"#define TILEREDUCE_NAME r{n}\n#define main main{n}", run.text, "#undef main"]
+        add = f"r{n}::addReduction" if schedule.problem.update else f"withoutOld<r{n}::addReduction>"
+        flags = f"{int(run.own_input)}, {int(run.on_ipu)}"
+        calls.append(f"  both(r{n}::plan, r{n}::createInput, {add}, main{n}, {flags});")
+    source += ['#include "driver.hpp"', "int main() {", *calls, "}"]
+    data = " ".join(str(float(value)) for run in runs for value in [*run.x.flat, *run.old.flat])
+    done = subprocess.run(
+        build("all", "\n".join(source)), input=data, capture_output=True, text=True, check=True
+    )
+    for run, line in zip(runs, done.stdout.split("@")[1:], strict=True):
+        run.line = line
+    return runs
+
+
+def shared_cases():
+    cases = map(load_schedule, sorted(SHARED.glob("cases/schedules/*")))
+    return [schedule for schedule in cases if schedule.problem.composite is None]
+
+
+def misaligned():
+    """Two halves' worth of runs that start off 8 bytes, in a buffer with a name that must stay a name."""
+    singles = [vertex("single", op="add", src=["in", 3 * o], dst=[HOSTILE, o], partials=3) for o in range(4)]
+    reduction = Reduction((4, 3), 1, dtype="half")
+    return legal(
+        reduction, {HOSTILE: "half"}, [[[0, 12]]], [compute(*singles)], [[0, HOSTILE, 0, 0, 4]], strict=False
+    )
+
+
+@pytest.fixture(scope="module")
+def runs(build):
+    empty = [Reduction((3, 0), 1, op, "half") for op in ("add", "mul", "max", "min", "log_add")]
+    empty.append(Reduction((0, 5), 1, dtype="int"))
+    edges = [plan(reduction, Target(tiles=2)).schedule() for reduction in empty]
+    exported = [
+        each for each in planned() if each.problem.dtype != "int" or not (each.problem.scale or 0) % 1
+    ]
+    return run_all(build, [misaligned(), *gallery(), *edges, *exported, *shared_cases()])
+
+
+def expected(run):
+    problem = run.schedule.problem
+    if not problem.depth and str(problem.op) in ("max", "min"):
+        limits = np.finfo if problem.dtype.floating else np.iinfo
+        least, most = (
+            (-np.inf, np.inf)
+            if problem.dtype.floating
+            else (limits(run.x.dtype).min, limits(run.x.dtype).max)
+        )
+        result = np.full(problem.out_shape, least if problem.op == "max" else most)
+    else:
+        result = numpy_result(problem, run.x, run.old if problem.update else None)
+    with np.errstate(all="ignore"):
+        return np.asarray(result).astype(NUMPY[problem.out_dtype]).astype(float).ravel()
+
+
+def require_right(run):
+    problem, want = run.schedule.problem, expected(run)
+    halves = "half" in (problem.partials_type, problem.out_dtype)
+    close = {"rtol": 2e-3 if halves else 1e-6, "atol": 0, "err_msg": str(problem)}
+    if problem.op == "log_add":
+        close["atol"] = (
+            1 if not problem.out_dtype.floating else 0.03 if halves or problem.dtype == "half" else 1e-5
+        )
+    np.testing.assert_allclose(run.numbers(0), want, **close)
+
+    tile, index, value = run.numbers(1).reshape(-1, 3).T
+    np.testing.assert_allclose(value, want[index.astype(int)], **close)
+    tiles, per_chip = run.schedule.target.tiles, 1472 if run.on_ipu else run.schedule.target.tiles
+    rows = run.schedule.output[["tile", "lo", "hi"]].tolist()
+    wanted = [(t // tiles * per_chip + t % tiles, i) for t, lo, hi in rows for i in range(lo, hi)]
+    assert sorted(zip(tile, index, strict=True)) == sorted(wanted)
+
+
+def test_every_copy_of_every_result_is_numpys(runs):
+    for run in runs:
+        require_right(run)
+
+
+def test_each_main_finds_its_result_right_and_prints_cycles_only_on_an_ipu(runs):
+    for run in runs:
+        assert run.part(5) == "0", str(run.schedule.problem)
+        assert run.part(4).startswith("schedule,cycles\n") == run.on_ipu
+
+
+def test_the_classes_that_ran_cover_every_vertex_operation_and_type(runs):
+    ran = {name for run in runs for name in run.part(3).split(";") if name}
+    forms = {"strided": 2, "regions": 2}  # with and without an outer loop; with one output a region and more
+    wanted = 25 + 5  # casts and fills
+    for spec in POPLIBS[:4] + POPLIBS[6:7]:
+        for op in (op for op, _, _ in spec.signatures if op not in ("subtract", "divide")):
+            count = 1 if (spec.name, op) == ("strided", "log_add") else forms.get(spec.name, 1)
+            wanted += count * (4 if op in spec.scaling_ops else 1)
+    assert len(ran) == wanted
+    special = "popops::ReductionSpecialisation::STRIDED_REDUCE_OUTER"
+    assert {
+        f"popops::ScaledReduce<popops::ReduceSquareAdd,half,float,true,{special}>",
+        "popops::ContinuousReduce<popops::ReduceMin,unsigned int,unsigned int,false>",
+        "popops::BinaryOp2D<popops::expr::BinaryOpType::LOGICAL_OR,bool>",
+    } <= ran
+
+
+def test_poplar_need_copy_no_edge_but_those_that_the_heading_counts(runs):
+    for run in (run for run in runs if not run.own_input):
+        said = re.search(r"Misaligned edges: ([\d,]+)", run.text)
+        assert run.numbers(2).tolist() == [0, int(said[1].replace(",", "")) if said else 0]
+        assert not (said and run.schedule.target.strict)
+    assert "Misaligned edges: 3." in runs[0].text
+    assert "Steps that take several compute sets: 0." in runs[0].text
+
+
+def two_tiles():
+    parts = [vertex("single", tile, op="add", src=["in", 0], dst=["part", 0], partials=50) for tile in (0, 1)]
+    total = vertex(
+        "regions",
+        op="add",
+        regions=[{"dst": ["sum", 0], "outputs": 1, "partials": [["both", 0, 1], ["both", 2, 1]]}],
+    )
+    steps = [
+        compute(*parts, vertex("fill", 0, 1, op="add", dst=["spare", 0], outputs=9)),
+        exchange([0, "part", 0, 0, "both", 0, 1], [1, "part", 0, 0, "both", 2, 1]),
+        compute(total),
+    ]
+    buffers = dict.fromkeys(["part", "both", "sum", "spare"], "float")
+    return legal(
+        Reduction(100, 0, dtype="float"), buffers, [[[0, 50]], [[50, 100]]], steps, [[0, "sum", 0, 0, 1]]
+    )
+
+
+@pytest.fixture(scope="module")
+def trial(build):
+    """The emitted file as it is, and code after it that sets the stand-in up from the environment."""
+    snippet = re.search(
+        r"```cpp\n(.*?void printMapping.*?)```", (ROOT / "docs/emit.md").read_text(), re.DOTALL
+    )[1]
+    program = build("trial", f'{emit(two_tiles(), "poplar")}\n{snippet}\n#include "setup.hpp"\n')
+    return lambda *words, **env: subprocess.run([program, *words], env=env, capture_output=True, text=True)
+
+
+def test_main_prints_a_row_that_a_csv_reader_takes(trial):
+    done = trial('my, "own".json', IPU="1")
+    assert (done.returncode, done.stderr) == (0, "the result is right\n")
+    assert list(csv.DictReader(done.stdout.splitlines())) == [
+        {"schedule": 'my, "own".json', "cycles": str(2**32 + 3)}
+    ]
+
+
+def test_main_measures_nothing_without_an_ipu(trial):
+    done = trial()
+    assert (done.returncode, done.stdout) == (0, "")
+    assert "no cycles were measured" in done.stderr
+
+
+def test_main_fails_and_prints_no_row_if_an_input_is_lost(trial):
+    done = trial(IPU="1", FAULTY="1")
+    assert (done.returncode, done.stdout) == (1, "")
+    assert done.stderr.startswith("wrong: output 0 on tile 0")
+
+
+@pytest.mark.parametrize(("limit", "words"), [("REPEATS", "hardware loop"), ("LISTS", "more slices")])
+def test_limits_that_only_the_sdk_knows_are_refused_when_the_graph_is_built(trial, limit, words):
+    done = trial(**{limit: "1"})
+    assert done.returncode == 2
+    assert words in done.stderr
+
+
+def test_the_manuals_lines_print_a_mapping_in_memory_order(trial):
+    mapping = json.loads(trial(MAPPING="1").stdout)
+    assert mapping == [[[8, 12], [0, 4]], [], [[4, 8]]]
+    held = (
+        plan(Reduction((3, 4), 0, dtype="float"), Target(tiles=3), layout=mapping)
+        .schedule()
+        .to_dict()["input"]
+    )
+    assert held == mapping
