@@ -49,11 +49,11 @@ class Runs:
         return steps
 
 
-def candidate_runs(columns: Columns, places: list[str], most: int) -> list[Runs]:
+def candidate_runs(columns: Columns, places: list[str], most: int) -> Iterator[Runs]:
     """Up to `most` different cuts, the most promising first. `places` name the columns that are addresses."""
     given = np.stack(list(columns.values()))
     found: dict[tuple[int, int], Runs] = {}
-    for keys in _sort_keys(columns, places):
+    for keys in _sort_keys(columns, places) if given.shape[1] > 1 else ():
         values = given[:, np.lexsort(keys[::-1])] if keys else given
         for runs in _cuts(values):
             if len(runs.starts) * _LEAST_TRIPS <= given.shape[1]:
@@ -61,7 +61,7 @@ def candidate_runs(columns: Columns, places: list[str], most: int) -> list[Runs]
         found = dict(sorted(found.items(), key=lambda item: item[0])[:most])
         if given.shape[1] > _LARGE and found and min(found)[0] < given.shape[1] // 4:
             break
-    return [runs for (numbers, _), runs in found.items() if numbers <= 4 * min(found)[0] + 100]
+    yield from (runs for (numbers, _), runs in found.items() if numbers <= 4 * min(found)[0] + 100)
 
 
 def runs_of_equal(columns: Columns, keys: list[str]) -> Runs:

@@ -57,8 +57,7 @@ class Tables:
         values = np.stack(list(columns.values()))
         if not values.size:
             return "{}"
-        found = candidate_runs(columns, places, 1) if values.shape[1] > 1 else []
-        runs = found[0] if found else Runs(values, np.arange(values.shape[1]))
+        runs = next(candidate_runs(columns, places, 1), Runs(values, np.arange(values.shape[1])))
         steps = np.take(runs.values, runs.starts + 1, axis=1, mode="clip") - runs.values[:, runs.starts]
         rows = np.concatenate([runs.lengths[None], runs.values[:, runs.starts], steps]).T.tolist()
         rows = [row if row[0] > 1 else row[: len(values) + 1] for row in rows]

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 TABLE = re.compile("«([^»]*)»")
 INLINE_TABLE = 32
 """The most characters of a table that stands where it is used."""
-_NAMED_TABLE = 100
+_NAMED_TABLE, _DIVISION = 100, 20
 _BRACKETED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
 
 
@@ -83,10 +83,11 @@ def names_in(text: str) -> set[str]:
 
 
 def reading_effort(text: str) -> int:
-    """Two for a character of code, and one for a character of a table. A table with a name costs more."""
+    """Two for each character of code, and one for each of a table. Divisions and named tables cost more."""
     tables = TABLE.findall(text)
     named = sum(len(table) > INLINE_TABLE for table in set(tables))
-    return 2 * (len(text) - sum(map(len, tables))) + sum(map(len, set(tables))) + _NAMED_TABLE * named
+    code = 2 * (len(text) - sum(map(len, tables))) + _DIVISION * (text.count("%") + text.count("//"))
+    return code + sum(map(len, set(tables))) + _NAMED_TABLE * named
 
 
 def term(text: str) -> Expression:

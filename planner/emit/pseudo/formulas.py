@@ -61,7 +61,10 @@ def _even_sizes(values: Ints, steps: Ints, index: Expression) -> Iterator[Expres
     if line := _even_mix(values):
         rise, offset, run = line
         small, large = Expression(int(values.min())), Expression(int(values.max()))
-        yield choice(f"{(index * rise + offset) % run} < {run - rise}", small, large)
+        if rise == run - 1:
+            yield choice(f"{index % run} == {offset}", small, large)
+        else:
+            yield choice(f"{(index * rise + offset) % run} < {run - rise}", small, large)
 
 
 def _rows_and_columns(values: Ints, steps: Ints, index: Expression) -> Iterator[Expression]:
@@ -71,7 +74,8 @@ def _rows_and_columns(values: Ints, steps: Ints, index: Expression) -> Iterator[
     for width in sorted(width for width in widths if 1 < width <= len(values) // showings):
         rows, columns = values[::width] - values[0], values[:width]
         if ((rows[:, None] + columns).ravel()[: len(values)] == values).all():
-            yield formula(rows, index // width) + formula(columns, index % width)
+            moved = values[0] * (pattern(rows, index) is None)  # a table reads best with its true values
+            yield formula(rows + moved, index // width) + formula(columns - moved, index % width)
 
 
 def _ragged_edge(values: Ints, steps: Ints, index: Expression) -> Iterator[Expression]:

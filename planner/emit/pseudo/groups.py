@@ -92,8 +92,10 @@ def _end_to_end(work: Columns, others: list[str]) -> Iterator[Nest]:
     pitch = int((work["dst"] + work["count"]).max())
     flat = {name: column for name, column in work.items() if name != "tile"}
     for nest in nests(flat | {"dst": work["tile"] * pitch + work["dst"]}, others):
-        named = Nest((*nest.lines, f"slot = {nest.values['dst']}"), nest.values)
-        yield named.with_values(tile=term("slot") // pitch, dst=term("slot") % pitch)
+        slot = nest.values["dst"]
+        if not str(slot).isidentifier():
+            nest, slot = Nest((*nest.lines, f"slot = {slot}"), nest.values), term("slot")
+        yield nest.with_values(tile=slot // pitch, dst=slot % pitch)
 
 
 def _counted_off(nest: Nest, name: str, tiles: Ints) -> Nest:

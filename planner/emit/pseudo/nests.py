@@ -15,6 +15,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -92,8 +93,8 @@ def _ways(columns: Columns, places: list[str], depth: int, split: bool) -> Itera
     if not re.search("%|//", flat.text):  # where one loop takes its index apart, two mostly read better
         yield [flat]
     if depth < len(_CUTS_TRIED) and rows > 3:
-        uneven = [by_first] * (1 < len(by_first.starts) <= rows // 2 and depth < 2)
-        for runs in [*candidate_runs(columns, places, _CUTS_TRIED[depth]), *uneven]:
+        by_key = [by_first] * (1 < len(by_first.starts) <= rows // 2 and depth < 2)
+        for runs in chain(by_key, candidate_runs(columns, places, _CUTS_TRIED[depth])):
             yield _with_inner_loop(list(columns), runs, places, depth, split)
     yield [flat]
     sizes = [column for name, column in columns.items() if name not in places]
@@ -107,9 +108,7 @@ def _one_loop(columns: Columns) -> Nest:
     listed: Columns = {}
     for name, column in columns.items():
         found = pattern(column, term("i"))
-        if found is None or (
-            (len(found.terms) > 1 or found.terms[0][1] != "i") and found.effort > 4 * len(column)
-        ):
+        if found is None or not _beats_listing(found, len(column)):
             found = _from_another(column, listed)
         if found is None:
             found, listed[name] = variable(name), column
@@ -117,6 +116,13 @@ def _one_loop(columns: Columns) -> Nest:
     if not listed:
         return Nest((f"for i in range({len(column)}):",), values)
     return Nest((_over_table("i", list(listed), f"«{_entries(list(listed.values()))}»", values),), values)
+
+
+def _beats_listing(found: Expression, rows: int) -> bool:
+    """Whether a formula reads better than one more column of a table, at four characters an entry."""
+    if "«" in str(found):
+        return found.effort < rows + 40
+    return found.effort <= 6 * rows or [text for _, text in found.terms] == ["i"]
 
 
 def variable(name: str) -> Expression:
