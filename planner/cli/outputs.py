@@ -4,6 +4,7 @@ import argparse
 import json
 from typing import TYPE_CHECKING
 
+from ..emit import backend_for, emit
 from ..support.files import write_atomically
 from .guard import OutputFile
 from .options import print_json, warn
@@ -31,6 +32,12 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> "argparse._Argument
         type=OutputFile,
         help="where the result ends, as a mapping for the next plan's --layout",
     )
+    group.add_argument(
+        "--emit",
+        metavar="FILE",
+        type=OutputFile,
+        help="the schedule as code: Poplar for .cpp, else pseudocode",
+    )
     parser.add_argument(
         "--explain",
         action="store_true",
@@ -41,10 +48,13 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> "argparse._Argument
 
 def show(plan: "Plan", args: argparse.Namespace) -> None:
     """Writes the files, and then prints the plan and its warnings."""
+    schedule = plan.schedule() if args.schedule or args.emit else None
+    if schedule and args.emit:  # first, since a back end may refuse
+        write_atomically(args.emit, emit(schedule, backend_for(args.emit)))
     if args.save:
         plan.save(args.save)
-    if args.schedule:
-        plan.schedule().save(args.schedule)
+    if schedule and args.schedule:
+        schedule.save(args.schedule)
     if args.save_layout:
         write_atomically(args.save_layout, json.dumps(plan.next_layout) + "\n")
     if args.trace:

@@ -74,6 +74,11 @@ def per_tile_cell(value: object) -> object:
     return whole_cell(value)
 
 
+def word_cell(value: object) -> object:
+    """A name, such as an operation's or a type's."""
+    return _plain(value) if type(value) is str else value
+
+
 def flag_cell(value: object) -> object:
     """True or false, yes or no, 1 or 0."""
     if not isinstance(value, str):

@@ -16,7 +16,7 @@ from ..problem.constraints import Constraints
 from ..problem.reduction import Reduction
 from ..problem.targets import resolve_target
 from ..support.files import read_json
-from .cells import flag_cell, per_tile_cell, real_cell, sizes_cell, whole_cell
+from .cells import flag_cell, per_tile_cell, real_cell, sizes_cell, whole_cell, word_cell
 from .strategies import allow_code, strategy_cell
 
 CONSTRAINTS = tuple(field.name for field in fields(Constraints) if field.name != "rule")  # that is code
@@ -73,6 +73,7 @@ _CELLS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("scale", "epsilon", "time_limit"), real_cell),
     **dict.fromkeys(("shape", "axes"), sizes_cell),
     **{name: partial(_layout_cell, name) for name in ("layout", "out_layout")},
+    **dict.fromkeys(("op", "dtype", "out_dtype", "partials_type"), word_cell),
     "update": flag_cell,
     "strategy": strategy_cell,
     "max_temp_bytes": lambda value: (

@@ -3,10 +3,13 @@ titles above the header, blank rows, remarks, and the header repeated."""
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, TypeAlias
+from zipfile import BadZipFile, ZipFile
 
 SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _SEPARATORS = ",;\t|"
@@ -66,9 +69,19 @@ def workbook_rows(data: bytes, namer: Namer, notes: list[str], required: str) ->
         for name in texts
         if name not in headers
     ]
+    if cells := _error_cells(data):
+        notes.append(f"cells that show an error such as #REF! count as empty: {', '.join(cells[:10])}")
     for name, header in headers.items():
         for row in _rows(texts[name], header, namer):
             yield replace(row, sheet=name) if len(headers) > 1 else row
+
+
+def _error_cells(data: bytes) -> list[str]:
+    """The addresses of an .xlsx file's cells that show an error, which the library gives as empty."""
+    with suppress(BadZipFile), ZipFile(io.BytesIO(data)) as book:
+        sheets = [book.read(name) for name in book.namelist() if name.startswith("xl/worksheets/sheet")]
+        return [cell.decode() for sheet in sheets for cell in re.findall(rb'<c r="(\w+)"[^>]* t="e"', sheet)]
+    return []
 
 
 def _as_text(cell: object) -> str:

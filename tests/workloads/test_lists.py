@@ -259,3 +259,8 @@ def test_epsilon_for_all_rows_reaches_only_the_norms():
         None,
         0.5,
     ]
+
+
+def test_a_cell_that_shows_an_error_is_pointed_out(tmp_path):
+    (note,) = workbook(tmp_path / "a.xlsx", A=[["shape", "axes", "scale"], ["8x8", 0, "#DIV/0!"]]).notes
+    assert note.endswith("count as empty: C2")

@@ -57,6 +57,11 @@ def test_a_saved_layout_is_the_next_plans_input(cli):
     assert cli("plan --shape 64 --axes 0 --tiles 4 --layout l.json")[0] == 0
 
 
+def test_emit_writes_what_the_verb_prints(cli):
+    assert cli("plan --shape 16,64 --axes 0 --tiles 4 --schedule s.json --emit a.cpp")[0] == 0
+    assert Path("a.cpp").read_text() == cli("emit s.json --to poplar")[1]
+
+
 def test_every_plan_is_saved_under_a_safe_name_of_its_own(cli, performed):
     names = ["../../up", "same", "SAME", "same", "層", "x" * 999]
     rows = [{"name": name, "shape": [8 + n % 2, 64], "axes": 0} for n, name in enumerate(names)]
