@@ -58,7 +58,7 @@ def file_digest(path: FilePath) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
-def function_digest(function: object) -> str:
+def source_digest(function: object) -> str:
     """A digest of the file that defines a function, but not of what that imports.
 
     A closure, a decorated function or an object may hold any state, and so is taken for new in each run.

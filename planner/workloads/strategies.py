@@ -7,7 +7,7 @@ from typing import Any
 from ..strategies.base import StrategyFunction
 from ..strategies.registry import parse_strategy, register_strategy
 from ..support.plugins import load_function, names_function
-from .digests import function_digest
+from .digests import source_digest
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class UsersStrategy:
 def allow_code(value: object) -> object:
     """The caller's strategy, in a form that `strategy_cell` lets through."""
     if isinstance(value, str) and names_function(value):
-        return UsersStrategy(value, function_digest(load_function(value)))
+        return UsersStrategy(value, source_digest(load_function(value)))
     return strategy_cell(value)
 
 
@@ -40,7 +40,7 @@ def strategy_cell(value: Any) -> object:
     if (rule := parse_strategy(value)) is None:
         return "best"
     return (
-        UsersStrategy(rule.name, function_digest(rule.function), rule.function)
+        UsersStrategy(rule.name, source_digest(rule.function), rule.function)
         if rule.function
         else rule.name
     )
