@@ -8,6 +8,7 @@ from typing import Any, Self
 
 from ...model.target import Target
 from ...vertices.dtypes import DType
+from ..emit import emit
 from ..problem.reduction import Reduction
 from ..steps.tables import Compute, Exchange, Table
 from ..support.files import FilePath, naming
@@ -35,6 +36,11 @@ class _Saved:
         from .writing import save_document
 
         save_document(self.to_dict(), path)
+
+    def emit(self, backend: str = "pseudo") -> str:
+        """The schedule as pseudocode (`pseudo`) or as the source of a Poplar program (`poplar`)."""
+        assert isinstance(self, Schedule | JointSchedule)
+        return emit(self, backend)
 
     @classmethod
     def from_dict(cls, values: object) -> Self:

@@ -8,6 +8,7 @@ import pytest
 
 from tilereduce.model import Target
 from tilereduce.planner import Reduction
+from tilereduce.planner.emit import emit
 from tilereduce.planner.replay import check, execute, measure
 from tilereduce.planner.schedules import load_schedule, schedule_from_dict
 from tilereduce.planner.support.errors import CheckError
@@ -52,6 +53,12 @@ def test_version_1_ignores_the_new_fields():
     values = two_tiles()
     values["target"] |= {"strict": True, "chips": 2, "message_cycles": 500}
     assert checked(values) == checked(two_tiles())
+
+
+@pytest.mark.parametrize("name", ["odd_mean", "joint"])
+def test_a_schedule_emits_itself(name):
+    schedule = load_schedule(RELEASED / f"{name}.json")
+    assert schedule.emit() == emit(schedule, "pseudo") != schedule.emit("poplar")
 
 
 def test_members_share_their_version():
