@@ -58,7 +58,9 @@ def test_version_1_ignores_the_new_fields():
 @pytest.mark.parametrize("name", ["odd_mean", "joint"])
 def test_a_schedule_emits_itself(name):
     schedule = load_schedule(RELEASED / f"{name}.json")
-    assert schedule.emit() == emit(schedule, "pseudo") != schedule.emit("poplar")
+    assert schedule.emit() == emit(schedule, "pseudo")
+    with pytest.raises(ValueError, match="fortran"):
+        schedule.emit("fortran")
 
 
 def test_members_share_their_version():
