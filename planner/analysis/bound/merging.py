@@ -1,0 +1,166 @@
+"""The least time in which passes, and the phases that they make up, turn much weight into little.
+
+One argument serves at both levels. If weight falls from `before` to `after`, then some worker sheds its even
+share of the difference, and some value is made of `before / after` times its own weight. Each fact takes a
+time, and a shortest path over the weight adds up the steps.
+
+The paths run over *cells*, which are ranges of weight, and charge each step from the bottom of one cell to the
+top of the next. That would let every step shed a cell's width for nothing. So the least rate of shedding is
+charged once for the whole way, and the steps carry only their *excess* over that rate.
+"""
+
+from collections.abc import Callable
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .holdings import Holdings
+from .menus import IMPOSSIBLE, Forest, Menu, Reals, can_scale, whole_up
+
+_TILE_CELLS = 56
+
+
+class Cells(NamedTuple):
+    """Cell `i` has the whole numbers from `lo[i]` to `hi[i]`."""
+
+    lo: Reals
+    hi: Reals
+
+    @classmethod
+    def between(cls, least: float, most: float, count: int) -> "Cells":
+        """About `count` cells, which are narrowest at both ends and have `least` and `most` alone."""
+        octaves = np.log2(most / least)
+        # With a whole number of cells in an octave, halving leads from cell to cell and gains no slack.
+        step = 1 / max(1, int(count * 0.8 / max(octaves, 0.5)))
+        rising = np.floor(least * 2 ** np.arange(0, octaves, step))
+        falling = most - np.floor((most - least) * 0.6 ** np.arange(1, count * 0.2))
+        hi = np.unique(np.concatenate([rising, falling, [max(least, most - 1), most]]))
+        return cls(np.append(least, hi[:-1] + 1), hi)
+
+    @classmethod
+    def at(cls, weights: Any) -> "Cells":
+        """A cell for each of these weights alone."""
+        exact = np.atleast_1d(np.asarray(weights, float))
+        return cls(exact, exact)
+
+
+def shortest(excess: Reals, known: Reals) -> Reals:
+    """Lowers `known[i]` to `excess[i, j] + known[j]` until nothing changes."""
+    while ((shorter := (excess + known).min(axis=1)) < known - 1e-9).any():
+        known = np.minimum(known, shorter)
+    return known
+
+
+class Merging:
+    """The times of the compute phases for one forest. The input is where `held` says, or anywhere."""
+
+    def __init__(self, forest: Forest, held: Holdings | None) -> None:
+        self.forest, self.held, self.workers = forest, held, forest.target.workers
+        self.any, self.last = forest.menu(), forest.menu(forest.writes_result)
+        self._opening = cache(self._opening_menus)
+        self._descent = cache(self._descend)
+
+    def alone(self, outputs: int, moved: bool) -> float:
+        """The time for one tile to make `outputs` outputs from their inputs, `moved` there or in place."""
+        cells, excess = self._descent(outputs, True, True, moved)
+        shed = cells.hi[-1] - cells.hi[0]
+        return float(max(excess[-1] + self.any.rate * shed, self.any.shedding(whole_up(shed / self.workers))))
+
+    def phase(
+        self, before: Cells, after: Cells, tiles: int, first: bool = False, last: bool = False
+    ) -> Reals:
+        """The excess time of a phase on `tiles` tiles, over the rate of all the target's tiles.
+
+        In the `first` phase that works, tiles begin with inputs only; the `last` ends with results only.
+        """
+        cells, excess = self._descent(1, first, last, True)
+        times = excess + self.any.rate * (cells.lo - cells.lo[0])
+
+        def deepening(shed: Reals) -> Reals:
+            cell = np.minimum(np.searchsorted(cells.hi, shed + cells.lo[0]), len(times) - 1)
+            return times[cell] + self.any.rate * np.maximum(shed + cells.lo[0] - cells.lo[cell], 0)
+
+        return self._excess(before, after, self.any, tiles, deepening, self.rate)
+
+    @cached_property
+    def rate(self) -> float:
+        """The least cycles in which all tiles together shed a unit of weight."""
+        return self.any.rate / self.forest.target.total_tiles
+
+    def in_place(self, elements: float) -> tuple[Reals, Reals, Reals]:
+        """Weights that a tile with so many inputs may be left with before any exchange, and the times.
+
+        The second time holds if the tile also scales every input.
+        """
+        forest, held = self.forest, self.held
+        assert held is not None
+        cells, start = Cells.between(1, elements, _TILE_CELLS), Cells.at(elements)
+        later = forest.menu(stack=held.stack)
+        shed = self.any.rate * (elements - cells.hi)
+
+        def one_pass(*tests: Any) -> Reals:
+            return self._pass(
+                start, cells, forest.menu(forest.reads_input, *tests, stack=held.stack, run=held.run)
+            )[0]
+
+        one, onward = one_pass(), self._pass(cells, cells, later).T
+        several = (onward + shortest(np.maximum(onward, 0), one)).min(axis=1)
+        scaling = np.minimum(one_pass(can_scale), several) if forest.scales else several
+        return cells.lo, np.minimum(one, several) + shed, scaling + shed
+
+    def chain(self, leaves: int, through: Menu) -> float:
+        """The time of the passes above the deepest of `leaves` leaves, if one of them is from `through`."""
+        cells = Cells.between(1, leaves, _TILE_CELLS)
+        shed = whole_up(cells.lo[:, None] / cells.hi) - 1
+        others = shortest(self.any.deepening(shed), np.where(cells.hi == 1, 0, IMPOSSIBLE))
+        return float((through.deepening(shed[-1]) + others).min())
+
+    def _opening_menus(self, moved: bool) -> tuple[Menu, Menu]:
+        """The vertices of a first pass, and those of a first pass that is also the last."""
+        forest, held = self.forest, self.held
+        run = held and (held.run_after_exchange if moved else held.run)
+        return forest.menu(forest.reads_input, run=run), forest.menu(
+            forest.reads_input, forest.writes_result, run=run
+        )
+
+    def _descend(self, values: int, first: bool, last: bool, moved: bool) -> tuple[Cells, Reals]:
+        """Cells of weight on one tile, and for each the excess time to merge it into so many values."""
+        if not first:
+            cells, passes = self._passes(values)
+            end = self._pass(cells, Cells.at(cells.lo[0]), self.last)[:, 0] if last else passes[:, 0]
+            return cells, shortest(np.maximum(passes, 0), end)
+        cells, later = self._descent(values, False, last, True)
+        opening, only = self._opening(moved)
+        one = self._pass(cells, Cells.at(cells.lo[0]), only if last else opening)[:, 0]
+        return cells, np.minimum(one, (self._pass(cells, cells, opening) + later).min(axis=1))
+
+    def _passes(self, values: int) -> tuple[Cells, Reals]:
+        cells = Cells.between(values * self.forest.weight, values * self.forest.depth, _TILE_CELLS)
+        return cells, self._pass(cells, cells, self.any)
+
+    def _pass(self, before: Cells, after: Cells, menu: Menu) -> Reals:
+        """The excess time of one pass on one tile."""
+        return self._excess(before, after, menu, 1, menu.deepening, self.any.rate)
+
+    def _excess(
+        self,
+        before: Cells,
+        after: Cells,
+        menu: Menu,
+        tiles: int,
+        deepening: Callable[[Reals], Reals],
+        rate: float,
+    ) -> Reals:
+        """From each cell to each, the least by which a step takes longer than `rate` for each unit shed."""
+        target, weight, workers = self.forest.target, self.forest.weight, tiles * self.workers
+        lo, hi = before.lo[:, None], before.hi[:, None]
+        share = np.maximum(whole_up((lo - after.hi) / workers), 0)
+        worker = menu.worker_cycles(share)
+        deepest = np.maximum(whole_up(lo * weight / after.hi) - weight, 0)
+        time = np.maximum(target.pass_cycles(whole_up(worker)), deepening(deepest))
+        excess = np.maximum(
+            time - rate * np.maximum(hi - after.lo, 0),
+            np.where(share > 0, target.pass_cycles(worker) - rate * workers * share, 0),
+        )
+        return np.where(after.lo > hi, IMPOSSIBLE, excess)
