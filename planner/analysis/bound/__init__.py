@@ -1,28 +1,35 @@
 """Cycles that no legal schedule can beat. docs/bound.md has the proof, in the words that are used here.
 
     prices      the least that each vertex of the table costs
-    menus       which vertices can take part in a problem, and the least time of a pass
+    forests     the trees that combine the inputs, and the vertices that can be in them
+    menus       the least time of a pass
     holdings    what the two layouts say
-    merging     the least time of the compute phases
+    merging     the least time of a compute phase
+    phases      the least time of all compute phases
     moving      the least time of the ports
+    inputs      the choice between sending an input and reading it where it lies
     links       what several chips add
-    relaxation  all of these, for a given number of exchanges
+    relaxation  all of these together, for a given number of exchanges
+    formulas    the same for a composite
+    sharing     the same for reductions that run together
 
 This module tries each number of exchanges, and takes the cheapest.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from ....model.target import Target
-from ....vertices.dtypes import REDUCE_TYPES
-from ....vertices.specs import Kind
+from ....vertices.operations import Op
+from ....vertices.specs import ElementOp, Kind, VertexOp
+from ....vertices.table import VertexVariant
 from ...layout.problem import Problem
-from .menus import IMPOSSIBLE, Reals, can_scale, forest_of, whole_up
-from .prices import price_of
+from .forests import can_scale, forest_of
+from .formulas import FORMULAS, FormulaRelaxation
+from .menus import whole_up
+from .prices import IMPOSSIBLE, price_of
 from .relaxation import Relaxation
+from .sharing import Sharing
 
 _EXCHANGES = 12  # schedules with more share one weaker bound
 
@@ -54,34 +61,49 @@ def bound_parts(problem: Problem) -> BoundParts:
     """The lower bound, with the number of exchanges and the times that give it."""
     reduction = problem.reduction
     if reduction.composite:
-        return BoundParts()
+        if reduction.depth == 1:  # the result may be a constant, but some vertex has to make it
+            return BoundParts(compute=_any_pass(problem))
+        ways = (FormulaRelaxation(problem, formula).times for formula in FORMULAS[reduction.composite])
+        return _possible(
+            min((_cheapest(problem.target, times) for times in ways), key=lambda one: one.cycles)
+        )
     if _ignores_input(problem):
         return BoundParts(compute=_writing_constants(problem))
-    return _cheapest(problem.target, _relaxation(problem).times)
+    return _possible(_cheapest(problem.target, _relaxation(problem).times))
 
 
 def bound_scope(problem: Problem) -> str:
     """A sentence that says which schedules the bound ranges over."""
+    if problem.reduction.composite:
+        return (
+            "No schedule for this target and these layouts takes fewer cycles if it follows a usual formula "
+            f"for {problem.reduction.op}, as all of the planner's methods do, whatever its types, vertices "
+            "and placement."
+        )
     return "No legal schedule for this target and these layouts takes fewer cycles."
 
 
 def joint_lower_bound(problems: Sequence[Problem]) -> int:
     """Cycles that no joint schedule of these problems, which share a target, can beat."""
-    return max(map(lower_bound_of, problems), default=0)
+    plain = [one for one in problems if not (one.reduction.composite or _ignores_input(one))]
+    others = max((lower_bound_of(one) for one in problems if one not in plain), default=0)
+    if not plain:
+        return others
+    sharing = Sharing([_relaxation(one) for one in plain])
+    return max(others, _possible(_cheapest(plain[0].target, sharing.times)).cycles)
 
 
 def _relaxation(problem: Problem) -> Relaxation:
     forest = forest_of(problem.reduction, problem.target)
-    return Relaxation(forest, problem.layout and problem.layout.boxes, problem.wanted)
+    return Relaxation(forest, problem.layout.boxes if problem.layout else None, problem.wanted)
 
 
-def _cheapest(target: Target, times: Callable[[int | None], tuple[Reals, Reals]]) -> BoundParts:
-    """The least sum over all numbers of exchanges. If no schedule exists at all, it is given as 0."""
+def _cheapest(target: Target, times: Callable[[int | None], tuple[float, float]]) -> BoundParts:
+    """The least sum over all numbers of exchanges."""
 
     def least(exchanges: int, given: int | None) -> BoundParts:
         compute, exchange = times(given)
-        best = np.argmin(compute + exchange)
-        total, moving = int(whole_up(compute[best] + exchange[best])), int(exchange[best])
+        total, moving = int(whole_up(compute + exchange)), int(exchange)
         return BoundParts(exchanges, exchanges * target.sync_cycles, moving, total - moving)
 
     best, beyond = least(0, 0), least(0, None)
@@ -91,7 +113,12 @@ def _cheapest(target: Target, times: Callable[[int | None], tuple[Reals, Reals]]
             break
         found = least(exchanges, exchanges if exchanges <= _EXCHANGES else None)
         best = found if found.cycles < best.cycles else best
-    return best if best.cycles < IMPOSSIBLE / 2 else BoundParts()
+    return best
+
+
+def _possible(parts: BoundParts) -> BoundParts:
+    """If the target's vertices allow no schedule at all, the bound is given as 0."""
+    return parts if parts.cycles < IMPOSSIBLE / 2 else BoundParts()
 
 
 def _ignores_input(problem: Problem) -> bool:
@@ -99,27 +126,33 @@ def _ignores_input(problem: Problem) -> bool:
     return not reduction.elements or (reduction.scale == 0 and reduction.op.accumulates)
 
 
+def _first_passes(target: Target, ops: Collection[VertexOp]) -> Iterator[tuple[VertexVariant, int]]:
+    """Each vertex of the target that does one of `ops`, or casts, with the cycles of its shortest pass."""
+    table = target.vertex_table
+    for index, spec in enumerate(table.rows):
+        for op, src, dst in spec.signatures:
+            if (op is None or op in ops) and (variant := table.variant(index, op, src, dst)):
+                price = price_of(variant)
+                yield variant, int(target.pass_cycles(max(1, whole_up(price.base + price.per_column))))
+
+
+def _any_pass(problem: Problem) -> int:
+    return min((cycles for _, cycles in _first_passes(problem.target, {*Op, *ElementOp})), default=0)
+
+
 def _writing_constants(problem: Problem) -> int:
     """The least time to make a result that does not depend on the input: the identity, in the result's type.
 
-    A fill makes it, or a vertex that scales by 0; a cast may follow. One word can then be sent everywhere.
+    A fill makes it, or a vertex that scales by 0; a conversion may follow. One word can be sent everywhere.
     """
-    reduction, target = problem.reduction, problem.target
+    reduction, out = problem.reduction, problem.reduction.out_dtype
     if reduction.update or not reduction.outputs:
         return 0
-    op, out = reduction.op, reduction.out_dtype
-    makers, converters = [], []
-    for src in REDUCE_TYPES:
-        for dst in REDUCE_TYPES:
-            for variant in (
-                v for each in {op, op.later} for v in target.vertex_table.variants(None, each, src, dst)
-            ):
-                price = price_of(variant)
-                cycles = int(target.pass_cycles(max(1, whole_up(price.base + price.per_column))))
-                if variant.kind is Kind.FILL or (reduction.elements and can_scale(variant)):
-                    makers.append((cycles, dst))
-                if dst is out is not src and variant.kind is not Kind.FILL:
-                    converters.append(cycles)
-    converting = min(converters, default=IMPOSSIBLE)
-    least = min((cycles + (dst is not out) * converting for cycles, dst in makers), default=IMPOSSIBLE)
-    return int(least) if least < IMPOSSIBLE else 0
+    passes = list(_first_passes(problem.target, {reduction.op, reduction.op.later}))
+    converting = min((cycles for one, cycles in passes if one.dst is out is not one.src), default=IMPOSSIBLE)
+    ways = (
+        cycles + (one.dst is not out) * converting
+        for one, cycles in passes
+        if one.kind is Kind.FILL or (reduction.elements and can_scale(one))
+    )
+    return _possible(BoundParts(compute=int(min(ways, default=IMPOSSIBLE)))).cycles

@@ -1,7 +1,7 @@
 """What the bound needs to know of the two layouts.
 
-A *pair* is a tile and an output of which it holds some inputs; its depth is how many. Everything here is found
-by sweeping over intervals of outputs, so the time follows the boxes and not the elements.
+A *pair* is a tile and an output of which it holds some inputs; its depth is how many. Everything here is
+found by sweeping over intervals of outputs, so the time follows the boxes and not the elements.
 """
 
 from dataclasses import dataclass
@@ -10,12 +10,14 @@ from typing import Any
 
 import numpy as np
 
+from ....vertices.specs import COLUMN_BYTES, Kind
 from ....vertices.tile import WORD_BYTES
 from ...layout.boxes import Boxes
 from ...layout.ranges import APART, Ranges
 from ...support.intervals import overlaps
-from ...support.tables import Ints
-from .menus import Forest, Reals
+from ...support.tables import Ints, starts
+from .forests import Forest
+from .menus import Reals
 
 
 def sweep(cuts: Ints, lo: Ints, hi: Ints, amounts: Any = None) -> Reals:
@@ -26,8 +28,8 @@ def sweep(cuts: Ints, lo: Ints, hi: Ints, amounts: Any = None) -> Reals:
 
 def cuts_of(*ends: Ints) -> Ints:
     """The different values among `ends`, in order."""
-    every = np.sort(np.concatenate(ends))
-    return every[np.append(True, every[1:] != every[:-1])]
+    every: Ints = np.sort(np.concatenate(ends))
+    return every[starts(every)]
 
 
 def stacked(ranges: Ranges, amounts: Any) -> tuple[Ranges, Reals]:
@@ -44,8 +46,8 @@ class Holdings:
 
     def __init__(self, forest: Forest, boxes: Boxes) -> None:
         self.forest, self.boxes = forest, boxes
-        outputs = Ranges.of(len(boxes), tile=boxes.tile, lo=boxes.out, hi=boxes.out + boxes.width)
-        self.pieces, self.depths = stacked(outputs, boxes.depth)
+        self._outputs = boxes.outputs
+        self.pieces, self.depths = stacked(self._outputs, boxes.depth)
         self.pairs, self.stack = int(self.pieces.size.sum()), int(self.depths.max())
         self.elements = self.per_tile(self.depths)
         self.tiles = int(np.count_nonzero(self.elements))
@@ -58,7 +60,7 @@ class Holdings:
         """The least that pairs of these depths send when all that they hold leaves the tile."""
         forest = self.forest
         unfinished = np.minimum(depths * forest.value_bytes, forest.partial_bytes)
-        return np.where(depths == forest.depth, np.minimum(unfinished, forest.out_dtype.size), unfinished)
+        return np.where(depths == forest.depth, np.minimum(unfinished, forest.result_bytes), unfinished)
 
     def all_but_deepest(self, pairs: Reals) -> tuple[Reals, Reals]:
         """The inputs, and the leaving bytes, of the pairs that are not among so many of the deepest."""
@@ -76,21 +78,33 @@ class Holdings:
         return depths, np.bincount(which, self.pieces.size) * 1.0
 
     @cached_property
-    def run(self) -> int:
+    def rows_in_place(self) -> dict[Kind, int]:
+        """The most inputs of one output that a vertex of each kind can find where they lie.
+
+        A run must be of neighbours, and strided rows lie whole columns apart.
+        """
+        boxes, column = self.boxes, COLUMN_BYTES // self.forest.dtype.size
+        in_step = boxes.q * -(-boxes.r * np.gcd(boxes.sr, column) // column)
+        strided = int(stacked(self._outputs, in_step)[1].max())
+        return {Kind.CONTINUOUS: self._run, Kind.SINGLE: self._run, Kind.STRIDED: strided}
+
+    @cached_property
+    def rows_after_exchange(self) -> dict[Kind, int]:
+        """The same once whole words have moved. If no word is all one output's, a run has parts of two."""
+        mixed = self._run * self.forest.dtype.size < WORD_BYTES
+        return dict.fromkeys((Kind.CONTINUOUS, Kind.SINGLE) * mixed, 2 * self._run)
+
+    @cached_property
+    def _run(self) -> int:
         """No more inputs of one output than this are neighbours in a tile's memory."""
         boxes = self.boxes
         order = np.argsort(boxes.tile * APART + boxes.at, kind="stable")
-        first = (boxes.tile * APART + boxes.out)[order]
-        if (first[1:] == (first + boxes.width[order] - 1)[:-1]).any():  # a run goes on in the next box
+        lo, hi = (end[order] for end in self._outputs.keyed())
+        if (lo[1:] == hi[:-1] - 1).any():  # a run goes on in the next box
             return self.stack
         return int(np.where(boxes.b == 1, np.where(boxes.a == 1, boxes.depth, boxes.r), 1).max())
 
-    @property
-    def run_after_exchange(self) -> int | None:
-        """The same once whole words have moved: if no word is all one output's, a run touches two at most."""
-        return 2 * self.run if self.run * self.forest.dtype.size < WORD_BYTES else None
-
-    @property
+    @cached_property
     def out_of_lane(self) -> int:
         """Inputs of the first output whose place in their word is not its own, wherever it ends up."""
         lanes = WORD_BYTES // self.forest.dtype.size
@@ -111,6 +125,7 @@ class Wants:
     """Over all tiles, the copies beyond the first of each output."""
     missing: int = 0
     """Outputs that the tile wants and does not hold whole."""
+    missing_per_tile: Any = 0
     missing_inputs: float = 0
     missing_bytes: float = 0
     """The leaving bytes of the other tiles' pairs for those outputs."""
@@ -150,6 +165,7 @@ def wants_of(forest: Forest, wanted: Ranges, held: Holdings | None) -> Wants:
     return Wants(
         *known,
         missing=int(missing[neediest]),
+        missing_per_tile=missing,
         missing_inputs=float((sizes * forest.depth - own(held.depths)).max()),
         missing_bytes=float(arriving.max()),
         holders=max(1, int(holders.min()) - holds) if len(holders) else 1,

@@ -4,9 +4,9 @@ One argument serves at both levels. If weight falls from `before` to `after`, th
 share of the difference, and some value is made of `before / after` times its own weight. Each fact takes a
 time, and a shortest path over the weight adds up the steps.
 
-The paths run over *cells*, which are ranges of weight, and charge each step from the bottom of one cell to the
-top of the next. That would let every step shed a cell's width for nothing. So the least rate of shedding is
-charged once for the whole way, and the steps carry only their *excess* over that rate.
+The paths run over *cells*, which are ranges of weight, and charge each step from the bottom of one cell to
+the top of the next. That would let every step shed a cell's width for nothing. So the least rate of shedding
+is charged once for the whole way, and the steps carry only their *excess* over that rate.
 """
 
 from collections.abc import Callable
@@ -15,8 +15,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .forests import Forest, can_scale
 from .holdings import Holdings
-from .menus import IMPOSSIBLE, Forest, Menu, Reals, can_scale, whole_up
+from .menus import Menu, Reals, whole_up
+from .prices import IMPOSSIBLE
 
 _TILE_CELLS = 56
 
@@ -57,7 +59,7 @@ class Merging:
 
     def __init__(self, forest: Forest, held: Holdings | None) -> None:
         self.forest, self.held, self.workers = forest, held, forest.target.workers
-        self.any, self.last = forest.menu(), forest.menu(forest.writes_result)
+        self.any, self.last = Menu(forest), Menu(forest, forest.writes_result)
         self._opening = cache(self._opening_menus)
         self._descent = cache(self._descend)
 
@@ -68,7 +70,7 @@ class Merging:
         return float(max(excess[-1] + self.any.rate * shed, self.any.shedding(whole_up(shed / self.workers))))
 
     def phase(
-        self, before: Cells, after: Cells, tiles: int, first: bool = False, last: bool = False
+        self, before: Cells, after: Cells, tiles: Any, first: bool = False, last: bool = False
     ) -> Reals:
         """The excess time of a phase on `tiles` tiles, over the rate of all the target's tiles.
 
@@ -76,10 +78,12 @@ class Merging:
         """
         cells, excess = self._descent(1, first, last, True)
         times = excess + self.any.rate * (cells.lo - cells.lo[0])
+        times = np.maximum(times, self._doubling * np.log2(cells.lo / cells.lo[0]))
 
         def deepening(shed: Reals) -> Reals:
             cell = np.minimum(np.searchsorted(cells.hi, shed + cells.lo[0]), len(times) - 1)
-            return times[cell] + self.any.rate * np.maximum(shed + cells.lo[0] - cells.lo[cell], 0)
+            time: Reals = times[cell] + self.any.rate * np.maximum(shed + cells.lo[0] - cells.lo[cell], 0)
+            return time
 
         return self._excess(before, after, self.any, tiles, deepening, self.rate)
 
@@ -87,6 +91,13 @@ class Merging:
     def rate(self) -> float:
         """The least cycles in which all tiles together shed a unit of weight."""
         return self.any.rate / self.forest.target.total_tiles
+
+    @cached_property
+    def _doubling(self) -> float:
+        """The least time that a chain of passes takes each time that it doubles the weight under a value."""
+        weight = self.forest.weight
+        lo, hi = Cells.between(1, max(1, self.forest.depth - weight), 200)
+        return float((self.any.deepening(lo) / np.log2(1 + hi / weight)).min())
 
     def in_place(self, elements: float) -> tuple[Reals, Reals, Reals]:
         """Weights that a tile with so many inputs may be left with before any exchange, and the times.
@@ -96,13 +107,12 @@ class Merging:
         forest, held = self.forest, self.held
         assert held is not None
         cells, start = Cells.between(1, elements, _TILE_CELLS), Cells.at(elements)
-        later = forest.menu(stack=held.stack)
+        later = Menu(forest, stack=held.stack)
         shed = self.any.rate * (elements - cells.hi)
 
         def one_pass(*tests: Any) -> Reals:
-            return self._pass(
-                start, cells, forest.menu(forest.reads_input, *tests, stack=held.stack, run=held.run)
-            )[0]
+            menu = Menu(forest, forest.reads_input, *tests, stack=held.stack, rows=held.rows_in_place)
+            return self._pass(start, cells, menu).ravel()
 
         one, onward = one_pass(), self._pass(cells, cells, later).T
         several = (onward + shortest(np.maximum(onward, 0), one)).min(axis=1)
@@ -119,9 +129,9 @@ class Merging:
     def _opening_menus(self, moved: bool) -> tuple[Menu, Menu]:
         """The vertices of a first pass, and those of a first pass that is also the last."""
         forest, held = self.forest, self.held
-        run = held and (held.run_after_exchange if moved else held.run)
-        return forest.menu(forest.reads_input, run=run), forest.menu(
-            forest.reads_input, forest.writes_result, run=run
+        rows = {} if held is None else held.rows_after_exchange if moved else held.rows_in_place
+        return Menu(forest, forest.reads_input, rows=rows), Menu(
+            forest, forest.reads_input, forest.writes_result, rows=rows
         )
 
     def _descend(self, values: int, first: bool, last: bool, moved: bool) -> tuple[Cells, Reals]:
@@ -133,6 +143,10 @@ class Merging:
         cells, later = self._descent(values, False, last, True)
         opening, only = self._opening(moved)
         one = self._pass(cells, Cells.at(cells.lo[0]), only if last else opening)[:, 0]
+        if last:  # one worker makes each value, so some worker makes its share of whole outputs
+            each = (self.forest.depth - self.forest.weight) * -(-values // self.workers)
+            whole = only.shedding(each) - self.any.rate * (cells.hi[-1] - cells.hi[0])
+            one[-1] = max(one[-1], whole)
         return cells, np.minimum(one, (self._pass(cells, cells, opening) + later).min(axis=1))
 
     def _passes(self, values: int) -> tuple[Cells, Reals]:
@@ -148,7 +162,7 @@ class Merging:
         before: Cells,
         after: Cells,
         menu: Menu,
-        tiles: int,
+        tiles: Any,
         deepening: Callable[[Reals], Reals],
         rate: float,
     ) -> Reals:
@@ -161,6 +175,6 @@ class Merging:
         time = np.maximum(target.pass_cycles(whole_up(worker)), deepening(deepest))
         excess = np.maximum(
             time - rate * np.maximum(hi - after.lo, 0),
-            np.where(share > 0, target.pass_cycles(worker) - rate * workers * share, 0),
+            target.pass_cycles(worker) - rate * workers * share,
         )
         return np.where(after.lo > hi, IMPOSSIBLE, excess)

@@ -18,6 +18,9 @@ from ....vertices.counting import round_up
 from ....vertices.specs import REDUCING, Kind, LinearCycles
 from ....vertices.table import VertexVariant
 
+IMPOSSIBLE = 1e18
+"""The cycles of what no vertex can do. It is finite, so that it can be subtracted from."""
+
 _LONG = 1 << 11  # a multiple of every vector width
 _OUTPUTS = np.array(sorted({(1 << bit) - less for bit in range(1, 13) for less in (0, 1)}))[:, None]
 _ROWS = np.array([*range(1, 9), _LONG, 2 * _LONG])

@@ -1,0 +1,142 @@
+"""The trees by which a schedule combines its inputs, and the vertices that they can be built from.
+
+Follow one copy of each output back, and every input of it turns up once: a tree. Work on the trees is
+measured in *weight*. A value weighs as much as it has inputs, up to `Forest.weight`, and a vertex *sheds* the
+difference between the weight that it reads and the weight that it writes.
+"""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+from ....model.target import Target
+from ....vertices.dtypes import DType
+from ....vertices.operations import Op
+from ....vertices.specs import REDUCING, Kind, VertexOp
+from ....vertices.table import VertexVariant
+from ...problem.reduction import Reduction
+from .prices import IMPOSSIBLE, operands, price_of
+
+Test: TypeAlias = Callable[[VertexVariant], bool]
+
+_SHALLOW = 8  # up to this depth, the bound is higher if every value weighs the same
+_HEAVIEST = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """`outputs` trees of `depth` leaves each, whose inner nodes are vertices among `variants`."""
+
+    target: Target
+    outputs: int
+    depth: int
+    dtype: DType
+    partial_types: tuple[DType, ...]
+    """The types of a value that has several inputs and is not finished."""
+    result_types: tuple[DType, ...]
+    variants: tuple[VertexVariant, ...]
+    ops: Collection[VertexOp]
+    """The operations that merge. With any other, a vertex only passes a value on."""
+    first_op: VertexOp | None = None
+    """If set, the only operation that may read an input."""
+    scales: bool = False
+    needs: tuple[Test, ...] = ()
+    """For each of these tests, every tree has a vertex that passes it."""
+
+    @cached_property
+    def weight(self) -> int:
+        """The weight of a partial: how many inputs can be read in the time that one partial takes.
+
+        Any whole number up to the depth gives a true bound, and this one a high one.
+        """
+        rates = dict.fromkeys((self.dtype, *self.partial_types), IMPOSSIBLE)
+        for variant in self.variants:
+            if variant.kind in REDUCING:
+                price = price_of(variant)
+                rates[variant.src] = min(rates[variant.src], price.per_row / price.lanes)
+        if self.dtype in self.partial_types or self.depth <= _SHALLOW or not rates[self.dtype]:
+            return 1
+        return int(
+            min(max(min(rates[each] for each in self.partial_types) // rates[self.dtype], 1), _HEAVIEST)
+        )
+
+    @cached_property
+    def partial_bytes(self) -> int:
+        """The least size of a partial."""
+        return min(each.size for each in self.partial_types)
+
+    @cached_property
+    def value_bytes(self) -> int:
+        """The least size of an input or a partial."""
+        return min(self.dtype.size, self.partial_bytes)
+
+    @cached_property
+    def result_bytes(self) -> int:
+        """The least size of any value, finished or not."""
+        return min(self.value_bytes, *(each.size for each in self.result_types))
+
+    def fan_in(self, variant: VertexVariant) -> int:
+        """The most values that the vertex merges into one."""
+        return operands(variant) + variant.update if variant.op in self.ops else 1
+
+    def reads_input(self, variant: VertexVariant) -> bool:
+        """Whether the vertex can be the first to touch an input."""
+        return variant.src is self.dtype and (self.first_op is None or variant.op in (self.first_op, None))
+
+    def writes_result(self, variant: VertexVariant) -> bool:
+        """Whether the vertex can be the last of a tree."""
+        return variant.dst in self.result_types
+
+
+def can_scale(variant: VertexVariant) -> bool:
+    """Whether the vertex can apply a scale."""
+    return variant.op in variant.spec.scaling_ops
+
+
+def variants_among(
+    target: Target, sources: Collection[DType], destinations: Collection[DType], ops: Collection[VertexOp]
+) -> list[VertexVariant]:
+    """The target's vertices with these types and operations, and its casts; with and without an update."""
+    table = target.vertex_table
+    found = (
+        table.variant(index, op, src, dst, update=update)
+        for index, spec in enumerate(table.rows)
+        if spec.kind is not Kind.FILL
+        for op, src, dst in spec.signatures
+        if (op is None or op in ops) and src in sources and dst in destinations
+        for update in (False, True)[: 1 + (op in spec.scaling_ops)]
+    )
+    return [variant for variant in found if variant]
+
+
+def forest_of(reduction: Reduction, target: Target) -> Forest:
+    """The trees of a plain reduction."""
+    op, dtype, partials, out = reduction.op, reduction.dtype, reduction.partials_type, reduction.out_dtype
+    wide = (DType.HALF, DType.FLOAT) if partials is DType.HALF else (partials,)
+    ops = {op, op.later}
+
+    def useful(variant: VertexVariant) -> bool:
+        if variant.kind is Kind.CAST:
+            return True
+        if variant.kind in (Kind.UNARY, Kind.BROADCAST):
+            return False
+        # What is not written as a partial is final, so it must have all its inputs.
+        inputs = reduction.depth if variant.src in wide else operands(variant) + variant.update
+        writes = variant.dst in wide or (variant.dst is out and inputs >= reduction.depth)
+        return writes and (variant.src in wide or variant.op is op)
+
+    needs: dict[Test, bool] = {
+        can_scale: reduction.scale is not None,
+        (lambda variant: operands(variant) + variant.update > 1): reduction.update,
+        (lambda variant: variant.op is op): op is Op.SQUARE_ADD,
+        (lambda variant: variant.dst is out): out is not dtype,
+    }
+    return Forest(
+        *(target, reduction.outputs, reduction.depth, dtype, wide, (out,)),
+        variants=tuple(filter(useful, variants_among(target, {dtype, *wide}, {dtype, *wide, out}, ops))),
+        ops=ops,
+        first_op=op,
+        scales=needs[can_scale],
+        needs=tuple(need for need, applies in needs.items() if applies),
+    )
