@@ -40,9 +40,7 @@ def strategy_cell(value: Any) -> object:
     if (rule := parse_strategy(value)) is None:
         return "best"
     return (
-        UsersStrategy(rule.name, source_digest(rule.function), rule.function)
-        if rule.function
-        else rule.name
+        UsersStrategy(rule.name, source_digest(rule.function), rule.function) if rule.function else rule.name
     )
 
 

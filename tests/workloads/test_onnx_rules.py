@@ -127,7 +127,7 @@ def test_a_fixed_batch_size_can_be_changed():
 
 
 def test_a_shape_that_depends_on_the_data_is_asked_for(cli):
-    body = "kept = Compress <axis = 0> (x, c)  r = Relu (kept)  y = ReduceMax (r)"
+    body = "kept = Compress <axis = 0> (x, c)  s = Shape (kept)  r = ConstantOfShape (s)  y = ReduceMax (r)"
     onnx.save(model(body, 18, "float[9,4] x, bool[9] c"), "m.onnx")
     status, out, err = cli("batch m.onnx")
     assert status == 0 and "1 node was left out" in out and "--tensor-shape kept=SHAPE" in out

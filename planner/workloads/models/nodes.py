@@ -30,7 +30,7 @@ class Scope:
     """Of the small tensors that do not depend on the data."""
     producers: ChainMap[str, "Node"] = field(default_factory=ChainMap)
     remedies: ChainMap[str, str] = field(default_factory=ChainMap)
-    """For a tensor whose shape is unknown, what the user can do about it."""
+    """For a tensor whose shape is unknown, or the sizes that it holds, what the user can do about it."""
     inside: str | None = None
     """The control-flow operator whose graph this is."""
     runs: bool = True

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from onnx import GraphProto, ModelProto, NodeProto, TypeProto, helper, numpy_helper
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, helper, numpy_helper
 
 from .inference import evaluate, infer
 from .loading import domain_of, opsets_of, subgraphs
@@ -115,6 +115,9 @@ class _Walker:
                 element = scope.element_type(inputs[0])
             return helper.make_tensor_type_proto(element, self.sizes.tensors[name])
         remedy = f"give --tensor-shape {name}=SHAPE for the output of {node.kind}"
+        lost = next((scope.remedies[each] for each in inputs if each in scope.remedies), None)
+        if lost and element == TensorProto.INT64:  # it may hold sizes, which are then unknown for that reason
+            scope.remedies[name] = lost
         if (shape := sizes_of(inferred)) is not None:
             before = scope.shape(inputs[0]) if node.kind == "Reshape" and inputs else None
             if before is None or math.prod(before) == math.prod(shape):
@@ -129,6 +132,5 @@ class _Walker:
                     f"if that is stale, {remedy}",
                 )
             return declared
-        lost = (scope.remedies[each] for each in inputs if each in scope.remedies)
-        scope.remedies[name] = next(lost, remedy)
+        scope.remedies[name] = lost or remedy
         return inferred if inferred.WhichOneof("value") else declared
