@@ -26,8 +26,8 @@ from ....vertices.table import VertexVariant
 from ...layout.problem import Problem
 from .forests import can_scale, forest_of
 from .formulas import FORMULAS, FormulaRelaxation
-from .menus import whole_up
-from .prices import IMPOSSIBLE, price_of
+from .menus import shortest_pass, whole_up
+from .prices import IMPOSSIBLE
 from .relaxation import Relaxation
 from .sharing import Sharing
 
@@ -132,8 +132,7 @@ def _first_passes(target: Target, ops: Collection[VertexOp]) -> Iterator[tuple[V
     for index, spec in enumerate(table.rows):
         for op, src, dst in spec.signatures:
             if (op is None or op in ops) and (variant := table.variant(index, op, src, dst)):
-                price = price_of(variant)
-                yield variant, int(target.pass_cycles(max(1, whole_up(price.base + price.per_column))))
+                yield variant, shortest_pass(target, variant)
 
 
 def _any_pass(problem: Problem) -> int:

@@ -76,6 +76,12 @@ class Forest:
         """The least size of any value, finished or not."""
         return min(self.value_bytes, *(each.size for each in self.result_types))
 
+    @cached_property
+    def fills(self) -> list[VertexVariant]:
+        """The vertices that can overwrite a value of the input's type with an identity."""
+        table, dtype = self.target.vertex_table, self.dtype
+        return [fill for op in self.ops for fill in table.variants(Kind.FILL, op, dtype, dtype)]
+
     def fan_in(self, variant: VertexVariant) -> int:
         """The most values that the vertex merges into one."""
         return operands(variant) + variant.update if variant.op in self.ops else 1

@@ -64,10 +64,11 @@ def crossings(held: Holdings, wanted: Ranges | None) -> list[Crossing]:
     spare = (
         held.pairs - forest.outputs * stacked(on_chips, None)[1].max() - (pieces.size.sum() - forest.outputs)
     )
-    spare_bytes = max(spare, 0) * float(held.leaving_bytes(held.depths).min())
+    smallest = float(held.leaving_bytes(held.depths).min())
+    spare_bytes = max(spare, 0) * smallest
     merging, across = fabric.port_time(spare_bytes / held.tiles), spare_bytes / capacity.sum()
     copies = (counts * np.maximum(wants.sum(axis=1) - 1, 0)).sum() * min(value, forest.result_bytes)
-    traffic = (pieces.size.sum() - forest.outputs) * value / capacity.sum()
+    traffic = (pieces.size.sum() - forest.outputs) * smallest / capacity.sum()
     free = np.clip((times - traffic) / max(across, 1e-9), 0, 1)  # the share that crosses on idle links
     merged = np.minimum((1 - free) * merging + times, np.maximum(times, traffic + across))
     unmerged = times * stacked(on_chips, held.leaving_bytes(held.depths))[1].min() / value

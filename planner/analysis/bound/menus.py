@@ -11,7 +11,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ....model.target import Target
 from ....vertices.specs import Kind
+from ....vertices.table import VertexVariant
 from .forests import Forest, Test
 from .prices import IMPOSSIBLE, price_of
 
@@ -23,6 +25,12 @@ Lines: TypeAlias = tuple[float, float, float, float]
 def whole_up(amount: Any) -> Any:
     """Rounds up, but not a float that is over a whole number only by its own rounding."""
     return np.ceil(amount * (1 - 1e-12))
+
+
+def shortest_pass(target: Target, variant: VertexVariant) -> int:
+    """The least tile cycles of a pass that has this vertex."""
+    price = price_of(variant)
+    return int(target.pass_cycles(max(1, whole_up(price.base + price.per_column))))
 
 
 class Menu:

@@ -17,7 +17,7 @@ import numpy as np
 
 from .forests import Forest, can_scale
 from .holdings import Holdings
-from .menus import Menu, Reals, whole_up
+from .menus import Menu, Reals, shortest_pass, whole_up
 from .prices import IMPOSSIBLE
 
 _TILE_CELLS = 56
@@ -124,15 +124,16 @@ class Merging:
         cells = Cells.between(1, leaves, _TILE_CELLS)
         shed = whole_up(cells.lo[:, None] / cells.hi) - 1
         others = shortest(self.any.deepening(shed), np.where(cells.hi == 1, 0, IMPOSSIBLE))
-        return float((through.deepening(shed[-1]) + others).min())
+        # A worker may run that vertex and an update of the same value in one pass.
+        saved = self.forest.target.launch_cycles * any(each.update for each in self.forest.variants)
+        return float((through.deepening(shed[-1]) + np.maximum(others - saved, 0)).min())
 
     def _opening_menus(self, moved: bool) -> tuple[Menu, Menu]:
         """The vertices of a first pass, and those of a first pass that is also the last."""
         forest, held = self.forest, self.held
         rows = {} if held is None else held.rows_after_exchange if moved else held.rows_in_place
-        return Menu(forest, forest.reads_input, rows=rows), Menu(
-            forest, forest.reads_input, forest.writes_result, rows=rows
-        )
+        opening = Menu(forest, forest.reads_input, rows=rows)
+        return opening, Menu(forest, forest.reads_input, forest.writes_result, rows=rows)
 
     def _descend(self, values: int, first: bool, last: bool, moved: bool) -> tuple[Cells, Reals]:
         """Cells of weight on one tile, and for each the excess time to merge it into so many values."""
@@ -147,7 +148,12 @@ class Merging:
             each = (self.forest.depth - self.forest.weight) * -(-values // self.workers)
             whole = only.shedding(each) - self.any.rate * (cells.hi[-1] - cells.hi[0])
             one[-1] = max(one[-1], whole)
-        return cells, np.minimum(one, (self._pass(cells, cells, opening) + later).min(axis=1))
+        times = np.minimum(one, (self._pass(cells, cells, opening) + later).min(axis=1))
+        if moved and self.held and self.held.rows_after_exchange:
+            # Fills can first overwrite the other outputs' halves of the words, and so make long runs.
+            fills = (shortest_pass(self.forest.target, fill) for fill in self.forest.fills)
+            times = np.minimum(times, later + min(fills, default=IMPOSSIBLE))
+        return cells, times
 
     def _passes(self, values: int) -> tuple[Cells, Reals]:
         cells = Cells.between(values * self.forest.weight, values * self.forest.depth, _TILE_CELLS)

@@ -38,7 +38,7 @@ class Emptying:
             self._times.append((self._step + self._times[-1]).min(axis=1))
         return self._times[exchanges]
 
-    def messages(self, before: Any, after: Reals) -> Reals:
+    def _messages(self, before: Any, after: Reals) -> Reals:
         """Some pair hears from its share of those that empty, and each message is at least a word."""
         messages = np.maximum(np.ceil(before / after) - 1, 0)
         time: Reals = self.forest.target.fabric.port_time(messages * WORD_BYTES, messages)
@@ -47,7 +47,7 @@ class Emptying:
     def _exchange(self, before: Reals, after: Reals, receivers: int) -> Reals:
         values = np.ceil(np.maximum(before - after, 0) / np.minimum(after, receivers))
         time: Reals = self.forest.target.fabric.port_time(values * self.forest.value_bytes)
-        return np.maximum(time, self.messages(before, after))
+        return np.maximum(time, self._messages(before, after))
 
 
 class Moving:
@@ -78,7 +78,7 @@ class Moving:
         busiest = np.maximum(
             np.maximum(moved, self._bytes[cells]) / ports, left[:, None] * unit * (emptied > 0)
         )
-        first = np.maximum(self.time(busiest), emptying.messages(held.pairs, after))
+        first = self.time(busiest)
         times: Reals = np.minimum.accumulate(first + emptying.times(exchanges - 1)[cells], axis=1)
         return times
 
@@ -93,7 +93,8 @@ class Moving:
         if wants and wants.missing:
             delivered = wants.missing * self.forest.result_bytes * _pipelined(wants, exchanges)
             least = max(least, delivered, wants.missing_bytes * (exchanges == 1))
-        return float(self.time(max(least, WORD_BYTES), 1)) if least else 0
+        emptying = self.emptying.times(exchanges)[-1] if exchanges else 0
+        return float(max(emptying, self.time(max(least, WORD_BYTES), 1) if least else 0))
 
 
 def _pipelined(wants: Wants, exchanges: int | None) -> float:

@@ -15,7 +15,7 @@ from functools import lru_cache
 import numpy as np
 
 from ....vertices.counting import round_up
-from ....vertices.specs import REDUCING, Kind, LinearCycles
+from ....vertices.specs import NO_LIMIT, REDUCING, Kind, LinearCycles
 from ....vertices.table import VertexVariant
 
 IMPOSSIBLE = 1e18
@@ -39,7 +39,9 @@ class Price:
 
 def operands(variant: VertexVariant) -> int:
     """The most values that the vertex reads for one that it writes, an updated value aside."""
-    return variant.max_partials if variant.kind in REDUCING else 1 + (variant.kind in _PAIRWISE)
+    if variant.kind in (Kind.CONTINUOUS, Kind.SINGLE):
+        return variant.max_partials
+    return NO_LIMIT if variant.kind in REDUCING else 1 + (variant.kind in _PAIRWISE)
 
 
 @lru_cache(maxsize=1024)
@@ -55,7 +57,7 @@ def price_of(variant: VertexVariant) -> Price:
         price = Price(rule.base, per_column, per_row, variant.column)
     else:
         price = Price(1, 0, 0, 1)
-    if variant.max_outputs == 1:  # every value needs a vertex of its own
+    if variant.kind is Kind.SINGLE:  # every value needs a vertex of its own
         return Price(0, price.base + price.per_column, price.per_row, 1)
     return price
 
@@ -64,7 +66,7 @@ def _estimated(variant: VertexVariant) -> Price:
     """Takes the slopes from long vertices, and then the highest base that no sample falls below."""
     rows = _ROWS if variant.kind in REDUCING else _ROWS[:1]
     cycles = variant.setup + variant.cycles(round_up(_OUTPUTS, variant.column), rows, _LONG)
-    if variant.max_outputs == 1:
+    if variant.kind is Kind.SINGLE:
         per_row = float(cycles[-1] - cycles[-2]) / _LONG
         return Price(0, float((cycles - per_row * (rows - 1)).min()), per_row, 1)
     narrow, wide = cycles[0], (cycles[-1] - cycles[-3]) / _LONG  # one value, and each of many
