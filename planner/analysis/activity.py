@@ -17,6 +17,8 @@ class PassActivity:
     """One compute pass. Arrays are per tile."""
 
     cycles: Ints
+    work: Ints
+    """The cycles of all workers' vertices together. The rest is the launch, and idle workers' turns."""
     workers: Ints
     """How many workers run a vertex."""
     vertices: dict[str, Mask]
@@ -101,4 +103,4 @@ def _pass(step: Pass) -> PassActivity:
         for kind in np.unique(calls.kind).tolist()
     }
     cycles = ints(step.target.pass_cycles(step.work.max(axis=1)))
-    return PassActivity(cycles, np.count_nonzero(step.work, axis=1), vertices)
+    return PassActivity(cycles, step.work.sum(axis=1), np.count_nonzero(step.work, axis=1), vertices)

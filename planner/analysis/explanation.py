@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from .bound import BoundParts
+
 
 @dataclass(frozen=True)
 class RunnerUp:
@@ -33,7 +35,7 @@ class WhatIf:
 
 @dataclass(frozen=True)
 class Explanation:
-    """The runners-up and the what-ifs, each with the quickest first.
+    """The runners-up and the what-ifs, each with the quickest first, and how the lower `bound` divides.
 
     The what-ifs start from a plan of `baseline` cycles. That is the plan itself if its strategy finds it
     again, and else the best plan. `impossible` names the alternatives for which no plan was found, and
@@ -41,6 +43,7 @@ class Explanation:
     """
 
     runners_up: tuple[RunnerUp, ...]
+    bound: BoundParts
     what_ifs: tuple[WhatIf, ...]
     baseline: int
     impossible: tuple[str, ...]

@@ -32,6 +32,7 @@ class PlanSummary:
     microseconds: float
     estimate: int | None
     lower_bound: int
+    bound_scope: str
     gap: float
     limited_by: str
     peak_bytes: int

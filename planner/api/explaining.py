@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ..analysis.bound import BoundParts, bound_parts
 from ..analysis.explanation import Explanation, RunnerUp, WhatIf
 from ..analysis.stages import cycles_by_part
 from ..layout.problem import Problem
@@ -66,7 +67,7 @@ class _Searches:
 def explanation_of(plan: Plan, problem: Problem) -> Explanation:
     """The explanation of a plan for `problem`."""
     if not plan.stages:
-        return Explanation((), (), plan.cycles, (), ())
+        return Explanation((), BoundParts(), (), plan.cycles, (), ())
     assert problem.layout is not None
     arguments = {
         "reduction": problem.reduction,
@@ -93,7 +94,10 @@ def explanation_of(plan: Plan, problem: Problem) -> Explanation:
     others |= searches.each(alternatives.other_stages(plan.summary, problem), most, "best")
     impossible = tuple(searches.impossible)  # a what-if without a plan is of no interest
     what_ifs = _what_ifs(start, problem, searches, most, strategy)
-    return Explanation(_runners_up(plan, others), what_ifs, start.cycles, impossible, tuple(searches.untried))
+    bound = bound_parts(planning.problem_of(**arguments))  # of the problem as asked, whose layout may be free
+    return Explanation(
+        _runners_up(plan, others), bound, what_ifs, start.cycles, impossible, tuple(searches.untried)
+    )
 
 
 def _runners_up(plan: Plan, others: dict[str, Plan]) -> tuple[RunnerUp, ...]:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from ...model.target import Target
 from ..analysis import mappings
 from ..analysis.activity import activity_of
+from ..analysis.bound import bound_scope
 from ..analysis.explanation import Explanation
 from ..analysis.lineage import tree_of
 from ..analysis.precision import Precision, precision_of, warnings_of
@@ -36,8 +37,8 @@ _NOT_IN_FILES = ("status", "lower_bound", "estimate", "limits_hit", "method")
 class Plan:
     """A way to compute a reduction. `cycles` is the exact count of its schedule, in model cycles.
 
-    `status` is `complete` if the search ran to its end, and `stopped` if time ran out. No legal schedule at
-    all beats `lower_bound`. `estimate` is a strategy's own idea of the cycles, if it has one. `limits_hit`
+    `status` is `complete` if the search ran to its end, and `stopped` if time ran out. No schedule in
+    `bound_scope` beats `lower_bound`. `estimate` is a strategy's own idea of the cycles, if it has one. `limits_hit`
     names the effort limits that cut the search short. `method` is how a composite is computed, and `None`
     for a plain reduction.
     """
@@ -126,6 +127,11 @@ class Plan:
         return factors[: max(1, len(factors) // self.rounds)]
 
     @property
+    def bound_scope(self) -> str:
+        """A sentence on the schedules that `lower_bound` ranges over."""
+        return bound_scope(self._program.problem)
+
+    @property
     def gap(self) -> float:
         """`cycles` over `lower_bound`: the most that any other schedule could gain."""
         return max(self.cycles, 1) / max(self.lower_bound, 1)
@@ -188,7 +194,7 @@ class Plan:
     def to_dict(self, explain: bool = False) -> dict[str, Any]:
         """What `tilereduce plan --json` prints; with `explain`, also what `--explain` adds."""
         figures = "strategy status cycles lower_bound gap limited_by microseconds peak_bytes temp_bytes"
-        figures += " estimate layout out_layout method"
+        figures += " estimate layout out_layout method bound_scope"
         return {name: getattr(self, name) for name in figures.split()} | {
             "limits_hit": list(self.limits_hit),
             "problem": self.reduction.to_dict(),

@@ -4,10 +4,11 @@ import textwrap
 from dataclasses import asdict
 from typing import Any
 
+from ..analysis.bound import BoundParts
 from ..analysis.explanation import Explanation, RunnerUp
 from ..analysis.stages import PARTS, cycles_by_part
 from ..analysis.summary import PlanSummary
-from .narration import stage_notes, stage_paragraphs
+from .narration import compute_overheads, stage_notes, stage_paragraphs
 from .page import html_table, safe
 from .text import Table, cell, counted, idle_text, table
 
@@ -41,7 +42,13 @@ def explanation_html(plan: PlanSummary) -> str:
 def explanation_dict(plan: PlanSummary) -> dict[str, Any]:
     """What `--explain` adds to `--json`."""
     stages = [{"stage": number, "text": text} for number, text in stage_paragraphs(plan)]
-    return {"stages": stages, **asdict(plan.explanation()), "text": explanation_text(plan)}
+    found = plan.explanation()
+    return {
+        "stages": stages,
+        **asdict(found),
+        "above_bound": _excess(plan, found.bound),
+        "text": explanation_text(plan),
+    }
 
 
 def _sections(plan: PlanSummary) -> dict[str, Section]:
@@ -52,7 +59,7 @@ def _sections(plan: PlanSummary) -> dict[str, Section]:
     return {
         "What each stage does": [*stages, *stage_notes(plan)],
         "Runners-up": _runners_up(plan, found),
-        "Cycles above the lower bound": _above_bound(plan),
+        "Cycles above the lower bound": _above_bound(plan, found.bound),
         "What would help most": _what_ifs(plan, found),
     }
 
@@ -95,10 +102,28 @@ def _closest(plan: PlanSummary, other: RunnerUp) -> str:
     )
 
 
-def _above_bound(plan: PlanSummary) -> Section:
-    above = counted(plan.cycles - plan.lower_bound, "cycle")
-    spent = ", ".join(f"{cycles:,} on {part}" for part, cycles in cycles_by_part(plan.stages).items())
-    return [f"The plan is {above} above the bound of {plan.lower_bound:,}. It spends {spent}."]
+def _excess(plan: PlanSummary, bound: BoundParts) -> dict[str, int]:
+    """The plan's sync, exchange and compute less the bound's."""
+    return {part: cycles - getattr(bound, part) for part, cycles in cycles_by_part(plan.stages).items()}
+
+
+def _above_bound(plan: PlanSummary, bound: BoundParts) -> Section:
+    scope = f"The bound is {counted(plan.lower_bound, 'cycle')}. {plan.bound_scope}"
+    if plan.cycles <= plan.lower_bound:
+        return [f"{scope} This plan meets it."]
+    spent, excess = cycles_by_part(plan.stages), _excess(plan, bound)
+    exchanges = counted(sum(stage.exchange > 0 for stage in plan.stages), "exchange")
+    most = max(PARTS, key=excess.__getitem__)
+    rows: list[list[object]] = [
+        [part, spent[part], getattr(bound, part), _signed(excess[part])] for part in PARTS
+    ]
+    return [
+        f"{scope} The plan takes {plan.cycles - plan.lower_bound:,} more, most of all in {most}. "
+        f"It has {exchanges}, and the bound is least with {bound.exchanges or 'none'}.",
+        (["part", "plan", "bound", "above"], rows),
+        *["Only the bound's sum is a limit: a plan may spend less on one part."] * (min(excess.values()) < 0),
+        *compute_overheads(plan),
+    ]
 
 
 def _what_ifs(plan: PlanSummary, found: Explanation) -> Section:

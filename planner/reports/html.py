@@ -13,7 +13,7 @@ from .page import html_table, note, page, safe
 from .text import heading, name_of
 from .trees import tree_html
 
-_BESIDE = "No legal schedule beats the lower bound. The rest of this page is about the strategy in bold."
+_BESIDE = "The rest of this page is about the plan in bold."
 _MODEL = (
     "All cycles are model cycles: PopLibs' vertex estimates plus the terms of this target, none of them "
     "measured on hardware. The costs of a sync, a launch, a message and a link are assumptions."
@@ -29,7 +29,8 @@ def _page(plan: PlanSummary, plans: Sequence[Entry]) -> str:
     problem, layouts = heading(plan).split("\n", 1)
     activity = plan.activity()
     sections = {
-        "Strategies": note(_BESIDE) + strategies_html(_including(plan, plans), plan),
+        "Strategies": note(f"The dashed line is the lower bound. {plan.bound_scope} {_BESIDE}")
+        + strategies_html(_including(plan, plans), plan),
         "Timeline": stages_html(plan),
         "Explanation": explanation_html(plan),
         "Reduction tree": tree_html(plan),

@@ -54,6 +54,25 @@ def stage_notes(plan: PlanSummary) -> list[str]:
     return [rounds] * (plan.rounds > 1) + [f"Vertices: {'; '.join(meanings)}."] * bool(used)
 
 
+def compute_overheads(plan: PlanSummary) -> list[str]:
+    """What the compute goes to on the slowest tile of each stage, if there is any."""
+    passes = [
+        (step.cycles[tile], step.work[tile])
+        for one in plan.activity().stages
+        for tile in [one.computing.argmax()]
+        for step in one.passes
+        if step.cycles[tile]
+    ]
+    if not passes:
+        return []
+    cycles, work = map(sum, zip(*passes, strict=True))
+    launches = plan.target.launch_cycles * len(passes)
+    return [
+        f"Of the {cycles:,} cycles of compute, {work:,} run vertices, {launches:,} start passes, and "
+        f"{cycles - work - launches:,} are turns on the pipeline that idle workers leave unused."
+    ]
+
+
 def _levels(plan: PlanSummary) -> dict[int, Level]:
     """The tree of the output whose inputs lie on the most tiles, by the stage numbers of the first round."""
     if not plan.reduction.elements or plan.method:

@@ -124,7 +124,7 @@ def figures(plan: PlanSummary) -> list[tuple[str, str]]:
         ),
         (
             "lower bound",
-            f"{plan.lower_bound:,} cycles (gap {plan.gap:.2f}x)"
+            f"{plan.lower_bound:,} cycles{_scope(plan)} (gap {plan.gap:.2f}x)"
             + f"; limited by {plan.limited_by}" * bool(plan.stages),
         ),
         (
@@ -142,6 +142,11 @@ def figures(plan: PlanSummary) -> list[tuple[str, str]]:
     if plan.estimate is not None:
         lines.insert(1, ("own estimate", f"{plan.estimate:,} cycles"))
     return lines
+
+
+def _scope(plan: Entry) -> str:
+    """What the lower bound ranges over, if that is not every legal schedule."""
+    return " for the usual formulas" if plan.method else ""
 
 
 def plan_text(plan: PlanSummary) -> str:
@@ -203,7 +208,9 @@ def fan_ins(plan: PlanSummary) -> str:
 def comparison_text(plans: Sequence[Entry]) -> str:
     """What `tilereduce compare` prints."""
     top = [heading(plan) for plan in plans if isinstance(plan, PlanSummary)][:1]
-    bound = [f"lower bound {plan.lower_bound:,}; all figures are model cycles" for plan in plans[:1]]
+    bound = [
+        f"lower bound {plan.lower_bound:,}{_scope(plan)}; all figures are model cycles" for plan in plans[:1]
+    ]
     return "\n\n".join([*top, table(*comparison_table(plans)), *bound])
 
 

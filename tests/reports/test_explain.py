@@ -38,6 +38,16 @@ def test_every_kind_of_plan_is_explained(each_plan):
     assert "explanation" not in each_plan.to_dict()
 
 
+def test_the_cycles_above_the_bound_add_up(each_plan):
+    data = each_plan.to_dict(explain=True)["explanation"]
+    assert sum(data["above_bound"].values()) == each_plan.cycles - each_plan.lower_bound
+    if shares := re.search(
+        r"Of the (\S+) cycles of compute, (\S+) run .*?, (\S+) start .*? and (\S+)", flowing(data["text"])
+    ):
+        whole, *parts = (int(number.replace(",", "")) for number in shares.groups())
+        assert whole == sum(parts) == spent(each_plan)["compute"] and min(parts) >= 0
+
+
 def test_kept_rows_explain_fan_ins_that_do_not_multiply_to_the_depth():
     found = plan(Reduction((64, 2), 0, dtype="float"), Target(tiles=64), "partials", strategy="gather")
     stages = StageDecision(32, 2, 2, keep=5), StageDecision(10, 2, 2)
