@@ -69,7 +69,7 @@ def explanation_of(plan: Plan, problem: Problem) -> Explanation:
     if not plan.stages:
         return Explanation((), BoundParts(), (), plan.cycles, (), ())
     assert problem.layout is not None
-    arguments = {
+    arguments: dict[str, Any] = {
         "reduction": problem.reduction,
         "target": problem.target,
         "layout": problem.layout.spec,

@@ -38,9 +38,9 @@ class Plan:
     """A way to compute a reduction. `cycles` is the exact count of its schedule, in model cycles.
 
     `status` is `complete` if the search ran to its end, and `stopped` if time ran out. No schedule in
-    `bound_scope` beats `lower_bound`. `estimate` is a strategy's own idea of the cycles, if it has one. `limits_hit`
-    names the effort limits that cut the search short. `method` is how a composite is computed, and `None`
-    for a plain reduction.
+    `bound_scope` beats `lower_bound`. `estimate` is a strategy's own idea of the cycles, if it has one.
+    `limits_hit` names the effort limits that cut the search short. `method` is how a composite is computed,
+    and `None` for a plain reduction.
     """
 
     strategy: str
