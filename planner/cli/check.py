@@ -5,6 +5,7 @@ import sys
 from typing import TYPE_CHECKING, Any
 
 from ...model.target import Target
+from ..problem.constraints import Constraints
 from ..problem.targets import resolve_target
 from ..support.errors import CheckError
 from ..support.files import naming
@@ -74,16 +75,17 @@ def _check_file(path: str, other: Target | None, overrides: dict[str, Any]) -> d
 
 def _lower_bound(path: str, schedule: "Schedule | JointSchedule", target: Target) -> int | None:
     """The bound for the schedule's own problem, with its input and its output where it has them."""
-    from ..api.planning import lower_bound
+    from ..analysis.bound import joint_lower_bound, lower_bound_of
+    from ..layout.problem import make_problem
     from ..schedules import Schedule
 
     members = (schedule,) if isinstance(schedule, Schedule) else schedule.schedules
-    if any(one.problem.composite for one in members):
-        return None
     try:
-        return max(
-            lower_bound(one.problem, target, _mapping(one.input), _mapping(one.output)) for one in members
-        )
+        problems = [
+            make_problem(one.problem, target, _mapping(one.input), _mapping(one.output), Constraints())
+            for one in members
+        ]
+        return joint_lower_bound(problems) if len(problems) > 1 else lower_bound_of(problems[0])
     except ValueError as error:  # a legal schedule may have more ranges than the planner takes
         warn([f"{path}: no lower bound, since {error}"])
         return None
