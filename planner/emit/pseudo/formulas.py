@@ -99,7 +99,7 @@ def _exceptions(values: Ints, steps: Ints, index: Expression) -> Iterator[Expres
     """One value nearly everywhere."""
     usual = int(np.partition(values, len(values) // 2)[len(values) // 2])
     others = np.flatnonzero(values != usual)
-    if 5 * len(others) < len(values):
+    if len(values) >= max(_NO_CHANCE, 8 * len(others)):
         table = dict(zip(others.tolist(), values[others].tolist(), strict=True))
         yield term(f"«{table}».get({index}, {usual})")
 

@@ -122,11 +122,12 @@ def _heading(schedule: Source | JointSource, names: list[Names], body: str) -> l
     meanings = []
     for index in sorted({int(index) for step in steps for index in np.unique(spec_indices(step.vertices))}):
         own = f"the target's own vertex {rows[index].name!a}. " * (index >= len(Kind))
-        meanings.append(f"{names[0].vertices[index]}(op, ...): {own}{_MEANINGS[rows[index].kind]}")
+        op = "op, " * (rows[index].kind is not Kind.CAST)
+        meanings.append(f"{names[0].vertices[index]}({op}...): {own}{_MEANINGS[rows[index].kind]}")
     calls = [text for sign, text in _CALLS.items() if sign in body]
     options = " ".join(text for sign, text in _OPTIONS.items() if sign in body)
     for text in [*calls, *meanings, options]:
-        lines += comment(text.replace("cast(op, ", "cast("), hanging="    ")
+        lines += comment(text, hanging="    ")
     return lines
 
 

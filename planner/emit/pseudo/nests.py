@@ -121,7 +121,7 @@ def _one_loop(columns: Columns) -> Nest:
 def _beats_listing(found: Expression, rows: int) -> bool:
     """Whether a formula reads better than one more column of a table, at four characters an entry."""
     if "«" in str(found):
-        return found.effort < rows + 40
+        return found.effort < rows
     return found.effort <= 6 * rows or [text for _, text in found.terms] == ["i"]
 
 
