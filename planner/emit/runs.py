@@ -12,7 +12,8 @@ from itertools import permutations
 import numpy as np
 from numpy.typing import NDArray
 
-Ints = NDArray[np.int64]
+from ..support.tables import Ints, classes, offsets
+
 Columns = dict[str, Ints]
 
 _LEAST_TRIPS = 1.75  # on average; shorter runs are mostly chance
@@ -82,29 +83,18 @@ def period(values: Ints) -> int:
     return at // size if at > 0 and data[at:] == data[:-at] else len(values)
 
 
-def row_classes(columns: list[Ints]) -> Ints:
-    """Numbers the different rows in the order in which they first appear."""
-    order = np.lexsort(columns)
-    opens = np.append(True, (np.diff(np.stack(columns)[:, order]) != 0).any(axis=0))
-    number = np.empty(len(order), np.int64)
-    number[order] = np.argsort(np.argsort(order[opens]))[np.cumsum(opens) - 1]
-    return number
-
-
-def alike(*keys: Ints) -> Iterator[tuple[int, Ints]]:
-    """For each different value of the keys, its first row and all its rows."""
-    if len(keys[0]):
-        number = row_classes(list(keys))
-        for rows in np.split(np.argsort(number, kind="stable"), np.cumsum(np.bincount(number))[:-1]):
-            yield int(rows[0]), rows
+def alike(*keys: Ints) -> list[Ints]:
+    """The rows of each different combination of the keys, in the order in which those first appear."""
+    if not len(keys[0]):
+        return []
+    first, number = classes(*keys)
+    parts = np.split(np.argsort(number, kind="stable"), np.cumsum(np.bincount(number))[:-1])
+    return [parts[n] for n in np.argsort(first)]
 
 
 def ordinals(owner: Ints) -> Ints:
     """For each row, how many earlier ones have its owner."""
-    order = np.argsort(owner, kind="stable")
-    before = np.empty(len(owner), np.int64)
-    before[order] = np.arange(len(owner)) - np.searchsorted(owner[order], owner[order])
-    return before
+    return offsets(owner, np.ones(len(owner), np.int64))
 
 
 def _sort_keys(columns: Columns, places: list[str]) -> Iterator[list[NDArray[np.integer]]]:

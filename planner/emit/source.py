@@ -10,7 +10,7 @@ from ...vertices.dtypes import DType
 from ...vertices.tile import WORD_BYTES
 from ..problem.reduction import Reduction
 from ..steps.tables import Compute, Exchange, Kind, Table
-from .runs import Ints
+from ..support.tables import Ints, offsets
 
 
 class Source(Protocol):
@@ -49,8 +49,7 @@ def members(schedule: Source | JointSource) -> Sequence[Source]:
 
 def input_offsets(ranges: Table) -> Ints:
     """Where each range of the input starts in its tile's buffer."""
-    before: Ints = np.cumsum(ranges["hi"] - ranges["lo"]) - (ranges["hi"] - ranges["lo"])
-    return before - before[np.searchsorted(ranges["tile"], ranges["tile"])]
+    return offsets(ranges["tile"], ranges["hi"] - ranges["lo"])
 
 
 def elements_read(vertices: Table) -> Ints:

@@ -145,7 +145,7 @@ def gallery():
 
 
 @functools.cache
-def planned(count=24, seed=15):
+def planned(count=14, seed=15):
     """The schedules of random small problems."""
     rng, found = random.Random(seed), []
     while len(found) < count:

@@ -25,39 +25,26 @@ STAND_IN = Path(__file__).parent / "stand_in"
 HEADERS = [f"poplar/{name}.hpp" for name in ("Graph", "Engine", "IPUModel", "DeviceManager", "CycleCount")]
 HEADERS += ["popops/codelets.hpp", "poputil/VertexTemplates.hpp"]
 HOSTILE = '"); }\n#error \\ */ ??/ $tables é'
+MANUAL = re.findall(r"```cpp\n(.*?)```", (ROOT / "docs" / "emit.md").read_text(), re.DOTALL)
 
 
 @pytest.fixture(scope="module")
-def build(tmp_path_factory):
-    """A function from C++ source to the path of a program."""
+def folder(tmp_path_factory):
+    """Where programs are built. Each of Poplar's headers there is the stand-in."""
     if not shutil.which("g++"):
         pytest.skip("there is no g++ to compile emitted programs with")
-    folder = tmp_path_factory.mktemp("poplar")
+    made = tmp_path_factory.mktemp("poplar")
     for header in HEADERS:
-        (folder / header).parent.mkdir(exist_ok=True)
-        (folder / header).write_text('#include "poplar.hpp"\n')
+        (made / header).parent.mkdir(exist_ok=True)
+        (made / header).write_text('#include "poplar.hpp"\n')
+    return made
 
-    def compile_(*words):
-        flags = [
-            "-std=c++17",
-            "-O0",
-            "-Wall",
-            "-Wextra",
-            "-pedantic",
-            "-Werror",
-            f"-I{folder}",
-            f"-I{STAND_IN}",
-        ]
-        done = subprocess.run(["g++", *flags, *words], cwd=folder, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr[:3000]
 
-    def program(name, source):
-        (folder / f"{name}.cpp").write_text(source)
-        compile_(f"{name}.cpp", "poplar.o", "-o", name)
-        return folder / name
-
-    compile_("-c", STAND_IN / "poplar.cpp")
-    return program
+def compile_in(folder, source, *words):
+    (folder / "all.cpp").write_text(source)
+    flags = ["-std=c++17", "-O0", "-Wall", "-Wextra", "-pedantic", "-Werror", "-I.", f"-I{STAND_IN}"]
+    done = subprocess.run(["g++", *flags, "all.cpp", *words], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[:3000]
 
 
 def data_for(reduction, rng):
@@ -95,7 +82,7 @@ class Ran:
         return np.array(self.part(index).split(), float)
 
 
-def run_all(build, schedules):
+def run_all(folder, schedules):
     """Runs each reduction in a graph of the test's own, and then its own `main`, all in one program."""
     rng, runs, source, calls = np.random.default_rng(0), [], [], []
     for n, schedule in enumerate(schedules):
@@ -107,11 +94,11 @@ def run_all(build, schedules):
         add = f"r{n}::addReduction" if schedule.problem.update else f"withoutOld<r{n}::addReduction>"
         flags = f"{int(run.own_input)}, {int(run.on_ipu)}"
         calls.append(f"  both(r{n}::plan, r{n}::createInput, {add}, main{n}, {flags});")
-    source += ['#include "driver.hpp"', "int main() {", *calls, "}"]
+    source += [MANUAL[-1], '#include "driver.hpp"', "int main(int argc, char **argv) {"]
+    source += ['  if (std::getenv("TRIAL")) return trial(main0, argc, argv);', *calls, "}"]
+    compile_in(folder, "\n".join([*source, '#include "poplar.cpp"']), "-o", "all")
     data = " ".join(str(float(value)) for run in runs for value in [*run.x.flat, *run.old.flat])
-    done = subprocess.run(
-        build("all", "\n".join(source)), input=data, capture_output=True, text=True, check=True
-    )
+    done = subprocess.run(folder / "all", input=data, capture_output=True, text=True, check=True)
     for run, line in zip(runs, done.stdout.split("@")[1:], strict=True):
         run.line = line
     return runs
@@ -132,14 +119,14 @@ def misaligned():
 
 
 @pytest.fixture(scope="module")
-def runs(build):
+def runs(folder):
     empty = [Reduction((3, 0), 1, op, "half") for op in ("add", "mul", "max", "min", "log_add")]
     empty.append(Reduction((0, 5), 1, dtype="int"))
     edges = [plan(reduction, Target(tiles=2)).schedule() for reduction in empty]
     exported = [
         each for each in planned() if each.problem.dtype != "int" or not (each.problem.scale or 0) % 1
     ]
-    return run_all(build, [misaligned(), *gallery(), *edges, *exported, *shared_cases()])
+    return run_all(folder, [two_tiles(), misaligned(), *gallery(), *edges, *exported, *shared_cases()])
 
 
 def expected(run):
@@ -209,8 +196,8 @@ def test_poplar_need_copy_no_edge_but_those_that_the_heading_counts(runs):
         said = re.search(r"Misaligned edges: ([\d,]+)", run.text)
         assert run.numbers(2).tolist() == [0, int(said[1].replace(",", "")) if said else 0]
         assert not (said and run.schedule.target.strict)
-    assert "Misaligned edges: 3." in runs[0].text
-    assert "Steps that take several compute sets: 0." in runs[0].text
+    assert "Misaligned edges: 3." in runs[1].text
+    assert "Steps that take several compute sets: 0." in runs[1].text
 
 
 def two_tiles():
@@ -232,13 +219,21 @@ def two_tiles():
 
 
 @pytest.fixture(scope="module")
-def trial(build):
-    """The emitted file as it is, and code after it that sets the stand-in up from the environment."""
-    snippet = re.search(
-        r"```cpp\n(.*?void printMapping.*?)```", (ROOT / "docs/emit.md").read_text(), re.DOTALL
-    )[1]
-    program = build("trial", f'{emit(two_tiles(), "poplar")}\n{snippet}\n#include "setup.hpp"\n')
-    return lambda *words, **env: subprocess.run([program, *words], env=env, capture_output=True, text=True)
+def trial(folder, runs):
+    """Runs the `main` of `two_tiles`, with the stand-in set up from the environment."""
+
+    def run(*words, **settings):
+        environment = {"TRIAL": "1", **settings}
+        return subprocess.run([folder / "all", *words], env=environment, capture_output=True, text=True)
+
+    return run
+
+
+def test_the_manuals_lines_add_a_reduction_to_a_graph(folder):
+    (folder / "sum.cpp").write_text(emit(two_tiles(), "poplar"))
+    includes, body = MANUAL[0].split("\n\n")
+    function = f"void use(poplar::Graph &graph, poplar::program::Sequence &prog) {{\n{body}}}"
+    compile_in(folder, f"{includes}\n{function}\nint main() {{}}", "-fsyntax-only")
 
 
 def test_main_prints_a_row_that_a_csv_reader_takes(trial):

@@ -14,7 +14,8 @@ from ....vertices.operations import Op
 from ....vertices.specs import SCALING
 from ....vertices.table import VertexVariant, vertex_table
 from ...steps.tables import OPS, Compute, Kind, Table, spec_indices
-from ..runs import Columns, Ints, alike, ordinals
+from ...support.tables import Ints
+from ..runs import Columns, alike, ordinals
 from ..source import Source, elements_read, elements_written
 from .literals import TYPES, identity
 
@@ -72,7 +73,7 @@ def batches(step: Compute, chosen: Ints, schedule: Source) -> Iterator[VertexBat
     wide = (kind == Kind.STRIDED) & (vertices["outer"] > 1)  # or a region of several outputs
     wide[owner[step.regions["outputs"] > 1]] = True
     keys = [vertices[key].view(np.int64) for key in ("op", "src", "other", "dst", "scale", "update")]
-    for _, rows in alike(*(key[chosen] for key in (spec_indices(vertices), wide.astype(np.int64), *keys))):
+    for rows in alike(*(key[chosen] for key in (spec_indices(vertices), wide.astype(np.int64), *keys))):
         part, first = vertices[chosen[rows]], chosen[rows[0]]
         variant = _variant(part[:1], types, schedule)
         scale, its_wide = float(part["scale"][0]), bool(wide[first])

@@ -18,7 +18,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from ..runs import Ints, period
+from ...support.tables import Ints
+from ..runs import period
 from .expressions import Expression, choice, look_up, term
 
 _SHOWINGS = 3

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..runs import Columns, Ints, period, runs_of_equal
+from ...support.tables import Ints
+from ..runs import Columns, period, runs_of_equal
 from .expressions import Expression, look_up, names_in, reading_effort, term
 from .formulas import formula
 from .nests import Nest, easiest, nests

@@ -15,11 +15,12 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 
 import numpy as np
 
-from ..runs import Columns, Ints, Runs, candidate_runs, row_classes, runs_of_equal
+from ...support.tables import Ints, classes
+from ..runs import Columns, Runs, alike, candidate_runs, runs_of_equal
 from .expressions import Expression, choice, reading_effort, term
 from .formulas import formula, pattern
 
@@ -98,9 +99,9 @@ def _ways(columns: Columns, places: list[str], depth: int, split: bool) -> Itera
             yield _with_inner_loop(list(columns), runs, places, depth, split)
     yield [flat]
     sizes = [column for name, column in columns.items() if name not in places]
-    if split and sizes and (part := row_classes(sizes)).max() < _MOST_PARTS:
-        parts = ({name: c[part == n] for name, c in columns.items()} for n in range(part.max() + 1))
-        yield [nest for each in parts for nest in nests(each, places, depth, split=False)]
+    if split and sizes and classes(*sizes)[1].max() < _MOST_PARTS:
+        parts = ({name: column[rows] for name, column in columns.items()} for rows in alike(*sizes))
+        yield [nest for part in parts for nest in nests(part, places, depth, split=False)]
 
 
 def _one_loop(columns: Columns) -> Nest:
@@ -109,13 +110,11 @@ def _one_loop(columns: Columns) -> Nest:
     for name, column in columns.items():
         found = pattern(column, term("i"))
         if found is None or not _beats_listing(found, len(column)):
-            found = _from_another(column, listed)
-        if found is None:
-            found, listed[name] = variable(name), column
+            found = _listed(name, column, listed)
         values[name] = found
     if not listed:
         return Nest((f"for i in range({len(column)}):",), values)
-    return Nest((_over_table("i", list(listed), f"«{_entries(list(listed.values()))}»", values),), values)
+    return Nest((_over_table("i", listed, f"«{_entries(listed)}»", values),), values)
 
 
 def _beats_listing(found: Expression, rows: int) -> bool:
@@ -125,69 +124,61 @@ def _beats_listing(found: Expression, rows: int) -> bool:
     return found.effort <= 6 * rows or [text for _, text in found.terms] == ["i"]
 
 
-def variable(name: str) -> Expression:
-    """What the listing calls a column that it lists. Such names are not given to buffers."""
-    return term(re.sub("^tile", "g", name))
-
-
-def _entries(columns: list[Ints]) -> list[object]:
-    lists = [column.tolist() for column in columns]
-    return list(zip(*lists, strict=True) if len(lists) > 1 else lists[0])
-
-
-def _over_table(index: str, names: list[str], table: str, values: Values) -> str:
-    """The header of a loop over a table's entries, which counts them too if a value needs that."""
-    entry = ", ".join(str(variable(name)) for name in names)
-    if any(index in value.names for value in values.values()):
-        return f"for {index}, {f'({entry})' if len(names) > 1 else entry} in enumerate({table}):"
-    return f"for {entry} in {table}:"
-
-
-def _from_another(column: Ints, listed: Columns) -> Expression | None:
-    """The column as a multiple of one that is listed already, plus a constant."""
-    for name, other in listed.items():
+def _listed(name: str, column: Ints, listed: Columns) -> Expression:
+    """Adds the column to `listed`, by variable, unless it is a multiple of one there plus a constant."""
+    for variable, other in listed.items():
         differs = int((other != other[0]).argmax())
         factor = int(column[differs] - column[0]) // int(other[differs] - other[0])
         rest = column - factor * other
         if (rest == rest[0]).all():
-            return variable(name) * factor + int(rest[0])
-    return None
+            return term(variable) * factor + int(rest[0])
+    variable = re.sub("^tile", "g", name)  # by now it holds the number of a group
+    listed[variable] = column
+    return term(variable)
+
+
+def _entries(listed: Columns) -> list[object]:
+    lists = [column.tolist() for column in listed.values()]
+    return list(zip(*lists, strict=True) if len(lists) > 1 else lists[0])
+
+
+def _over_table(index: str, listed: Columns, table: str, values: Values) -> str:
+    """The header of a loop over a table's entries, which counts them too if a value needs that."""
+    entry = ", ".join(listed)
+    if any(index in value.names for value in values.values()):
+        return f"for {index}, {f'({entry})' if len(listed) > 1 else entry} in enumerate({table}):"
+    return f"for {entry} in {table}:"
 
 
 def _with_inner_loop(names: list[str], runs: Runs, places: list[str], depth: int, split: bool) -> list[Nest]:
+    """Nests whose innermost loop produces one run. Columns that are uneven within runs are listed by run."""
     mark = str(depth + 1) * bool(depth)  # tells this loop's steps from those of the loops inside it
     outer: Columns = {}
     rebuild: dict[str, Rebuild] = {}
     listed: Columns = {}
+    from_list: Values = {}
     for name, column in zip(names, runs.values, strict=True):
         if found := _within_runs(name, mark, column, runs):
             outer |= found[0]
             rebuild[name] = found[1]
-        elif (link := _from_another(column, listed)) is not None:
-            rebuild[name] = lambda *_, link=link: link
         else:
-            rebuild[name], listed[name] = (lambda *_, name=name: variable(name)), column
-    entries, table = _entries(list(listed.values())) if listed else [], []
+            from_list[name] = _listed(name, column, listed)
     if listed:
-        table = [
-            entries[start : start + length] for start, length in zip(runs.starts, runs.lengths, strict=True)
-        ]
-        outer[f"run{mark}"] = np.arange(len(table))
+        entries, bounds = _entries(listed), [*runs.starts.tolist(), len(column)]
+        table = f"«{[entries[lo:hi] for lo, hi in pairwise(bounds)]}»"
+        outer[f"run{mark}"] = np.arange(len(runs.starts))
     if not listed or any(name.endswith(f"_last{mark}") for name in outer):
         outer[f"trips{mark}"] = runs.lengths
 
     result = []
     for nest in nests(outer, [f"run{mark}", *places], depth + 1, split and not listed):
-        index = LOOP_VARIABLES[len(nest.lines)]
-        trips = nest.values.get(f"trips{mark}")
+        letter, trips = LOOP_VARIABLES[len(nest.lines)], nest.values.get(f"trips{mark}")
         once = trips == Expression(1) and not listed
-        values = {
-            name: value(nest.values, Expression(0) if once else term(index))
-            for name, value in rebuild.items()
-        }
-        line = f"for {index} in range({trips}):"
+        index = Expression(0) if once else term(letter)
+        values = from_list | {name: value(nest.values, index) for name, value in rebuild.items()}
+        line = f"for {letter} in range({trips}):"
         if listed:
-            line = _over_table(index, list(listed), f"«{table}»[{nest.values[f'run{mark}']}]", values)
+            line = _over_table(letter, listed, f"{table}[{nest.values[f'run{mark}']}]", values)
         result.append(Nest(nest.lines + (line,) * (not once), values))
     return result
 

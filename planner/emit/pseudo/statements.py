@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...steps.tables import OPS, Compute, Kind, Table, spec_indices
-from ..runs import Columns, Ints, alike, ordinals
+from ...support.tables import Ints
+from ..runs import Columns, alike, ordinals
 from ..source import Source, input_offsets, turns
 from .groups import grouped_nests
 from .nests import Nest, effort
@@ -67,8 +68,9 @@ def input_statements(schedule: Source, names: Names) -> Iterator[Statement]:
 
 def output_statements(schedule: Source, names: Names) -> Iterator[Statement]:
     """Where the result lies."""
-    for first, rows in alike(schedule.output["buffer"]):
-        part, buffer = schedule.output[rows], names.buffers[schedule.output["buffer"][first]]
+    for rows in alike(schedule.output["buffer"]):
+        part = schedule.output[rows]
+        buffer = names.buffers[part["buffer"][0]]
         columns = {
             "tile": part["tile"],
             "src": part["lo"],
@@ -81,12 +83,12 @@ def output_statements(schedule: Source, names: Names) -> Iterator[Statement]:
 
 def exchange_statements(transfers: Table, schedule: Source, names: Names) -> Iterator[Statement]:
     """Who sends what to whom. Raw input is named by its place in the tensor, if that is shorter."""
-    for first, rows in alike(transfers["src"], transfers["dst"]):
-        part, (src, dst) = transfers[rows], (names.buffers[transfers[key][first]] for key in ("src", "dst"))
+    for rows in alike(transfers["src"], transfers["dst"]):
+        part, (src, dst) = transfers[rows], (names.buffers[transfers[key][rows[0]]] for key in ("src", "dst"))
         rest = [f"tile[{{tile}}].{dst}[{{dst}}]", "count={count}"]
         sent = [f"tile[{{sender}}].{src}[{{src}}]", *rest]
         ways = [[_statement("send", sent, _transfer_columns(part))]]
-        if transfers["src"][first] == 0 and effort(ways[0][0].nests) > _SHORT_SEND:
+        if part["src"][0] == 0 and effort(ways[0][0].nests) > _SHORT_SEND:
             fetched, left = _fetches(part, schedule.input)
             if len(fetched["tile"]):
                 ways.append([_statement("fetch", [f"{names.x}[{{src}}]", *rest], fetched)])
@@ -128,14 +130,15 @@ def compute_statements(step: Compute, schedule: Source, names: Names) -> Iterato
     used = {
         "src": kind != Kind.FILL,
         "other": (kind == Kind.BINARY) | ((kind == Kind.BROADCAST) & np.isnan(constant)),
-        "dst": kind == kind,
+        "dst": np.ones(len(kind), bool),
     }
     keys = [np.where(used[key], calls[key], -1) for key in used]
     keys += [
         np.where(kind == Kind.CAST, 0, calls["op"]),
         *(calls[k] for k in ("spec", "scale", "constant", "update")),
     ]
-    for first, rows in alike(*keys):
+    for rows in alike(*keys):
+        first = rows[0]
         columns = {key: calls[key][rows] for key in ("tile", "worker")}
         arguments = [f'"{OPS[calls["op"][first]]}"'] if kind[first] != Kind.CAST else []
         for key in (key for key in used if used[key][first]):

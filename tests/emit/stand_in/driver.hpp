@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cstdio>
+#include <cstdlib>
+#include <iostream>
 #include <set>
 
 using AddReduction = tilereduce::Result(poplar::Graph &, const tilereduce::Input &, const poplar::Tensor &old,
@@ -79,4 +81,20 @@ inline void both(tilereduce::Plan plan(), tilereduce::Input createInput(poplar::
   }
   std::printf("|");
   std::printf("|%d", itsMain(0, nullptr));
+}
+
+// An emitted main, or the manual's printMapping, with the stand-in set up from the environment.
+inline int trial(int itsMain(int, char **), int argc, char **argv) {
+  stand_in::haveIpu = std::getenv("IPU");
+  stand_in::faulty = std::getenv("FAULTY");
+  if (std::getenv("REPEATS")) stand_in::repeatLimit = 4;
+  if (std::getenv("LISTS")) stand_in::listLimit = 1;
+  if (std::getenv("MAPPING")) {  // a 3 by 4 tensor whose last row lies before its first, on tile 0
+    poplar::Graph graph(poplar::Target{poplar::TargetType::IPU_MODEL, 1, 3});
+    const poplar::Tensor memory = graph.addVariable(poplar::FLOAT, {12});
+    graph.setTileMapping(memory.slice(0, 8), 0), graph.setTileMapping(memory.slice(8, 12), 2);
+    printMapping(graph, poplar::concat(memory.slice(4, 12), memory.slice(0, 4)).reshape({3, 4}), std::cout);
+    return 0;
+  }
+  return itsMain(argc, argv);
 }
