@@ -13,15 +13,14 @@ from typing import TypeAlias
 from ....model.target import Target
 from ....vertices.dtypes import DType
 from ....vertices.operations import Op
-from ....vertices.specs import REDUCING, Kind, VertexOp
+from ....vertices.specs import Kind, VertexOp
 from ....vertices.table import VertexVariant
 from ...problem.reduction import Reduction
-from .prices import IMPOSSIBLE, operands, price_of
+from .prices import operands
 
 Test: TypeAlias = Callable[[VertexVariant], bool]
 
 _SHALLOW = 8  # up to this depth, the bound is higher if every value weighs the same
-_HEAVIEST = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,26 +39,11 @@ class Forest:
     """The operations that merge. With any other, a vertex only passes a value on."""
     first_op: VertexOp | None = None
     """If set, the only operation that may read an input."""
+    weight: int = 1
+    """The weight of a partial. It is 1 if inputs have a partial type; else any up to the depth is true."""
     scales: bool = False
     needs: tuple[Test, ...] = ()
     """For each of these tests, every tree has a vertex that passes it."""
-
-    @cached_property
-    def weight(self) -> int:
-        """The weight of a partial: how many inputs can be read in the time that one partial takes.
-
-        Any whole number up to the depth gives a true bound, and this one a high one.
-        """
-        rates = dict.fromkeys((self.dtype, *self.partial_types), IMPOSSIBLE)
-        for variant in self.variants:
-            if variant.kind in REDUCING:
-                price = price_of(variant)
-                rates[variant.src] = min(rates[variant.src], price.per_row / price.lanes)
-        if self.dtype in self.partial_types or self.depth <= _SHALLOW or not rates[self.dtype]:
-            return 1
-        return int(
-            min(max(min(rates[each] for each in self.partial_types) // rates[self.dtype], 1), _HEAVIEST)
-        )
 
     @cached_property
     def partial_bytes(self) -> int:
@@ -138,11 +122,14 @@ def forest_of(reduction: Reduction, target: Target) -> Forest:
         (lambda variant: variant.op is op): op is Op.SQUARE_ADD,
         (lambda variant: variant.dst is out): out is not dtype,
     }
+    # A sum of halves reads two inputs in the time of one float partial.
+    heavier = op.accumulates and dtype not in wide and reduction.depth > _SHALLOW
     return Forest(
         *(target, reduction.outputs, reduction.depth, dtype, wide, (out,)),
         variants=tuple(filter(useful, variants_among(target, {dtype, *wide}, {dtype, *wide, out}, ops))),
         ops=ops,
         first_op=op,
+        weight=2 if heavier else 1,
         scales=needs[can_scale],
         needs=tuple(need for need, applies in needs.items() if applies),
     )

@@ -20,17 +20,15 @@ class TradeOff:
     The ports take `sending` cycles for each that is.
     """
 
-    inputs: Any
+    inputs: float
     sending: float
     computing: float
     fixed: float
 
     def shortfall(self, compute: Any, ports: Any) -> Any:
         """The least cycles to add to these times, in either, so that they are on the line."""
-        if not self.computing:
-            return 0
         unsent = self.inputs - ports / self.sending
-        uncovered = unsent - np.maximum(compute - self.fixed, 0) / self.computing
+        uncovered = unsent - np.maximum(compute - self.fixed, 0) / max(self.computing, 1e-12)
         return np.maximum(uncovered, 0) * min(self.sending, self.computing)
 
 

@@ -5,19 +5,18 @@ exchange crosses links, every chip of a pattern sends straight to the chip that 
 fixes the loads. With more crossings only the total distance and the total traffic are known.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ...layout.ranges import Ranges
-from ...support.tables import Ints
 from .holdings import Holdings, cuts_of, stacked, sweep
 from .menus import Reals
 from .prices import IMPOSSIBLE
 
 _PATTERNS = 32  # the commonest stand for all
-_ROUNDS = 24  # of weighting the links
 
 
 @dataclass(frozen=True)
@@ -34,54 +33,76 @@ NO_CROSSING = Crossing(0, 0, 0)
 
 def crossings(held: Holdings, wanted: Ranges | None) -> list[Crossing]:
     """Every schedule pays at least as much as one of these."""
-    forest, fabric = held.forest, held.forest.target.fabric
-    if fabric.chips == 1:
+    if held.forest.target.chips == 1:
         return [NO_CROSSING]
-    on_chips = held.pieces.replace(tile=held.pieces.tile // fabric.tiles_per_chip)
-    pieces, depths = stacked(on_chips, held.depths)
-    wanting = Ranges.of(0) if wanted is None else wanted.replace(tile=wanted.tile // fabric.tiles_per_chip)
-    holds, wants, counts = _patterns(pieces, wanting.united() if len(wanting) else wanting, fabric.chips)
+    chips = _Chips(held, wanted)
+    return [*chips.once(), *chips.repeatedly()] if chips.distance else [NO_CROSSING]
 
-    network = fabric.network
-    farthest = (holds[:, :, None] * network.hops).max(axis=1)  # per pattern and finishing chip
-    distance = int((farthest.min(axis=1) if wanted is None else farthest * wants).max())
-    if not distance:
-        return [NO_CROSSING]
-    value = float(held.leaving_bytes(depths).min())
-    capacity = fabric.link_bytes_per_cycle * network.widths
-    uses = network.served[:, None, :] >> np.arange(fabric.chips)[:, None] & 1  # per source, destination, link
 
-    if wanted is None:
-        hops = np.arange(distance, network.hops.max() + 1)
-        loads = np.einsum("p,ps,sdl->pdl", counts * value, holds, uses) / capacity
-        times = _least_slowest_link(loads, farthest <= hops[:, None, None])
-    else:
-        hops = np.array([distance])
-        carried = np.einsum("p,ps,psl->l", counts, holds, np.einsum("pd,sdl->psl", wants, uses) > 0)
-        times = np.array([(carried * value / capacity).max()])
+class _Chips:
+    """The layouts as the links see them: each chip is like one tile, and a *share* is like a pair."""
 
-    # The tiles of a chip either merge what they have before the crossing, or each send their own across.
-    spare = (
-        held.pairs - forest.outputs * stacked(on_chips, None)[1].max() - (pieces.size.sum() - forest.outputs)
-    )
-    smallest = float(held.leaving_bytes(held.depths).min())
-    spare_bytes = max(spare, 0) * smallest
-    merging, across = fabric.port_time(spare_bytes / held.tiles), spare_bytes / capacity.sum()
-    copies = (counts * np.maximum(wants.sum(axis=1) - 1, 0)).sum() * min(value, forest.result_bytes)
-    traffic = (pieces.size.sum() - forest.outputs) * smallest / capacity.sum()
-    free = np.clip((times - traffic) / max(across, 1e-9), 0, 1)  # the share that crosses on idle links
-    merged = np.minimum((1 - free) * merging + times, np.maximum(times, traffic + across))
-    unmerged = times * stacked(on_chips, held.leaving_bytes(held.depths))[1].min() / value
+    def __init__(self, held: Holdings, wanted: Ranges | None) -> None:
+        self.held, self.forest, self.free = held, held.forest, wanted is None
+        self.fabric = fabric = held.forest.target.fabric
+        self.pieces = held.pieces.replace(tile=held.pieces.tile // fabric.tiles_per_chip)
+        shares, depths = stacked(self.pieces, held.depths)
+        wanting = Ranges.of(0)
+        if wanted is not None:
+            wanting = wanted.replace(tile=wanted.tile // fabric.tiles_per_chip).united()
+        self.holds, self.wants, self.counts = _patterns(shares, wanting, fabric.chips)
+        self.leaving = int(shares.size.sum()) - held.forest.outputs
+        """The shares that have to cross."""
+        self.share_bytes = float(held.leaving_bytes(depths).min())
+        self.rates = fabric.link_bytes_per_cycle * fabric.network.widths
+        self.farthest = (self.holds[:, :, None] * fabric.network.hops).max(axis=1)
+        """Per pattern and finishing chip, the links of the longest route."""
+        self.distance = int((self.farthest.min(axis=1) if self.free else self.farthest * self.wants).max())
 
-    found = [
-        Crossing(exchanges, float(fabric.latency(most)), float(time))
-        for exchanges, option in ((1, np.maximum(unmerged, merged)), (2, merged))
-        for most, time in zip(hops, option, strict=True)
-    ]
-    for count in range(2, max(2, distance) + 1):
-        latency = (count - 1) * fabric.latency(1) + fabric.latency(max(1, distance - count + 1))
-        found.append(Crossing(count, float(latency), float(traffic + copies / capacity.sum())))
-    return found
+    def once(self) -> Iterator[Crossing]:
+        """The ways with one crossing: as the only exchange, and after others."""
+        held, all_links = self.held, self.rates.sum()
+        pair_bytes = held.leaving_bytes(held.depths)
+        # A share is either merged before the crossing, through the ports, or its pairs each cross.
+        on_finishing_chips = self.forest.outputs * stacked(self.pieces, None)[1].max()
+        spare = max(held.pairs - on_finishing_chips - self.leaving, 0) * pair_bytes.min()
+        merging, crossing = self.fabric.port_time(spare / held.tiles), spare / all_links
+        traffic = self.leaving * pair_bytes.min() / all_links
+        unmerged_bytes = stacked(self.pieces, pair_bytes)[1].min()
+        for hops, time_per_byte in self._slowest_links():
+            time, latency = time_per_byte * self.share_bytes, self.fabric.latency(hops)
+            hidden = np.clip((time - traffic) / max(crossing, 1e-9), 0, 1)  # what idle links can take
+            merged = min((1 - hidden) * merging + time, max(time, traffic + crossing))
+            yield Crossing(1, latency, max(merged, time_per_byte * unmerged_bytes))
+            yield Crossing(2, latency, merged)
+
+    def _slowest_links(self) -> Iterator[tuple[int, float]]:
+        """Per limit on a route's links, the slowest link's time if each share sends one byte."""
+        network = self.fabric.network
+        uses = network.served[:, None, :] >> np.arange(self.fabric.chips)[:, None] & 1  # from, to, link
+        if not self.free:
+            needed = np.einsum("pd,sdl->psl", self.wants, uses) > 0
+            yield (
+                self.distance,
+                (np.einsum("p,ps,psl->l", self.counts, self.holds, needed) / self.rates).max(),
+            )
+            return
+        loads = np.einsum("p,ps,sdl->pdl", self.counts, self.holds, uses)
+        for hops in range(self.distance, network.hops.max() + 1):
+            allowed = self.farthest <= hops
+            carried = np.where(allowed, loads.sum(axis=2), IMPOSSIBLE).min(axis=1).sum()
+            yield hops, carried / self.rates[loads[allowed].any(axis=0)].sum()
+
+    def repeatedly(self) -> Iterator[Crossing]:
+        """The ways with several crossings. More of them than links on the way gain nothing."""
+        fabric, size = self.fabric, self.forest.result_bytes
+        copies = self.counts @ np.maximum(self.wants.sum(axis=1) - 1, 0)
+        arriving = self.counts @ (self.wants * (self.farthest > 0))
+        inwards = np.bincount([chip for _, chip in fabric.network.links], self.rates)
+        time = (self.leaving * self.share_bytes + copies * size) / self.rates.sum()
+        for count in range(2, max(2, self.distance) + 1):
+            latency = (count - 1) * fabric.latency(1) + fabric.latency(max(1, self.distance - count + 1))
+            yield Crossing(count, latency, max(time, (arriving * size / inwards).max()))
 
 
 def _patterns(holding: Ranges, wanting: Ranges, chips: int) -> tuple[Any, Any, Reals]:
@@ -95,21 +116,3 @@ def _patterns(holding: Ranges, wanting: Ranges, chips: int) -> tuple[Any, Any, R
     common = np.argsort(-counts, kind="stable")[:_PATTERNS]
     bits = masks[common, None] >> np.arange(2 * chips) & 1
     return bits[:, :chips], bits[:, chips:], counts[common]
-
-
-def _least_slowest_link(loads: Reals, allowed: Ints) -> Reals:
-    """Per set of allowed finishing chips, a time that the slowest link takes however they are chosen.
-
-    `loads[p, d, l]` is the time of link `l` if pattern `p` finishes on chip `d`. The slowest link is no
-    quicker than any weighted mean of the links, and that is least if each pattern takes its cheapest chip.
-    The weights move towards the links that this choice loads.
-    """
-    weights = (np.einsum("apd,pdl->al", allowed, loads) > 0) * 1.0
-    best, patterns = np.zeros(len(allowed)), np.arange(len(loads))
-    for _ in range(_ROUNDS):
-        weights /= weights.sum(axis=1, keepdims=True)
-        costs = np.where(allowed, np.moveaxis(loads @ weights.T, 2, 0), IMPOSSIBLE)
-        best = np.maximum(best, costs.min(axis=2).sum(axis=1))
-        chosen = loads[patterns, costs.argmin(axis=2)].sum(axis=1)
-        weights *= 1 + chosen / np.maximum(chosen.max(axis=1, keepdims=True), 1e-9)
-    return best

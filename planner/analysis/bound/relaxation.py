@@ -12,7 +12,7 @@ either. Facts that hold for all cases then raise the pairs.
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,8 +37,6 @@ class _Pairs(NamedTuple):
 
     compute: Any
     ports: Any = 0.0
-    split: tuple[Any, Any, Any] | None = None
-    """The compute time until all but some inputs have been read, the time after that, and their number."""
 
 
 class Relaxation:
@@ -60,7 +58,20 @@ class Relaxation:
         ways = self._ways(exchanges)
         cases = [_Pairs(0.0)] if exchanges is None else self._cases(exchanges) if ways else []
         found = [self._raised(case, way) for case in cases for way in ways]
-        return min(found, key=sum, default=(IMPOSSIBLE, IMPOSSIBLE))
+        compute, exchange = best = min(found, key=sum, default=(IMPOSSIBLE, IMPOSSIBLE))
+        if self._one_chip is None:
+            return best
+        crossing = compute, exchange + self.forest.target.fabric.latency(1)
+        return min(crossing, max(best, self._one_chip.times(exchanges), key=sum), key=sum)
+
+    @cached_property
+    def _one_chip(self) -> "Relaxation | None":
+        """With a free layout on several chips: the outputs that some chip makes if nothing crosses."""
+        forest, target = self.forest, self.forest.target
+        if self.held or target.chips == 1:
+            return None
+        outputs = -(-forest.outputs // target.chips)
+        return Relaxation(replace(forest, target=target.replace(chips=1), outputs=outputs), None, None)
 
     def least_exchange(self, exchanges: int | None) -> float:
         """The exchange time alone, however long the compute takes."""
@@ -78,18 +89,12 @@ class Relaxation:
         """The pair of a case that has the least sum, once all meet the facts that hold for every case."""
         compute, ports = np.maximum(case.compute, self.phases.least), np.maximum(case.ports, way.time)
         plain = compute + ports
-        sums = [(plain + line.shortfall(compute, ports), line) for line in self._trade_offs]
-        if sums and case.split:
-            (early, late, unread), reading = case.split, self._trade_offs[0]
-            more = replace(reading, inputs=reading.inputs - unread).shortfall(early, ports)
-            sums.append((early + late + ports + more, reading))
-        total = plain
-        for each, _ in sums:
-            total = np.maximum(total, each)
+        shortfalls = [(line.shortfall(compute, ports), line) for line in self._trade_offs]
+        total = reduce(np.maximum, (plain + more for more, _ in shortfalls), plain)
         best = np.unravel_index(np.argmin(total), np.shape(total))
         least, moved = float(total[best]), float(np.broadcast_to(ports, np.shape(total))[best])
-        if any(each[best] == least and line.sending < line.computing for each, line in sums):
-            moved += least - plain[best]
+        if any(more[best] > 0 and line.sending < line.computing for more, line in shortfalls):
+            moved += least - plain[best]  # sending is the cheaper way to make up the shortfall
         return least - moved, moved + way.latency
 
     @cached_property
@@ -122,10 +127,8 @@ class Relaxation:
         yield _Pairs(phases.only(on_root, moved=True), max(gathering[0, 0], missing))
         if exchanges > 1:
             yield _Pairs(phases.only(phases.share, moved=True), gathering[0, 0])
-            early, late = phases.first_after_moving, phases.later(exchanges - 1)
-            yield _Pairs(
-                early + late, moving.by_weight(gathering, phases.cells.hi), (early, late, phases.cells.hi)
-            )
+            compute = phases.first_after_moving + phases.later(exchanges - 1)
+            yield _Pairs(compute, moving.by_weight(gathering, phases.cells.hi))
 
     def _working_first(self, exchanges: int, moving: Moving) -> Iterator[_Pairs]:
         """It works, and so does a later phase: just one, or more."""
@@ -134,11 +137,8 @@ class Relaxation:
         gathering = moving.gathering(exchanges, first.weights, first.left, first.alike, unit)
         yield _Pairs(first.followed_by(phases.second_and_last(exchanges)), gathering[:, :1])
         if exchanges > 1:
-            second, late = phases.second, phases.later(exchanges - 1)
-            split = first.time[:, None] + second, late, phases.cells.hi
-            yield _Pairs(
-                first.followed_by(second + late), moving.by_weight(gathering, phases.cells.hi), split
-            )
+            compute = first.followed_by(phases.second + phases.later(exchanges - 1))
+            yield _Pairs(compute, moving.by_weight(gathering, phases.cells.hi))
 
     @cached_property
     def _working_anywhere(self) -> tuple[Reals, Any, Emptying]:
