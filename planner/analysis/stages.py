@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...model.target import Target
-from ..kernels.calls import Calls
 from ..lowering.decisions import Decisions
 from ..lowering.loads import ExchangeLoad, Traffic
 from ..lowering.program import Cost, Pass, Program
@@ -99,7 +98,7 @@ def _stage(
     else:
         action, set_by = f"on each tile: {operations}" if operations else _local_action(_kinds(passes)), None
         sizes = _local_sizes(program, passes)
-    vertices = tuple(_vertices(one.calls) for one in passes)
+    vertices = tuple(one.calls.vertex_counts(one.target.vertex_table) for one in passes)
     return Stage(action, *sizes, vertices, cost.sync, cost.exchange, cost.compute, set_by, techniques)
 
 
@@ -127,8 +126,3 @@ def _local_sizes(program: Program, passes: Sequence[Pass]) -> tuple[int, int, in
     outputs = problem.layout.boxes.outputs.united() if problem.reduction.elements else program.results
     inputs = problem.layout.elements(problem.target.total_tiles).max()
     return int(np.count_nonzero(busy)), int(inputs), 1, int(np.bincount(outputs.tile, outputs.size).max())
-
-
-def _vertices(calls: Calls) -> dict[str, int]:
-    counts = np.bincount(calls.kind, np.where(calls.kind == Kind.REGIONS, 1, calls.repeat))
-    return {Kind(kind).name.lower(): int(counts[kind]) for kind in np.flatnonzero(counts).tolist()}

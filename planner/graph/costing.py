@@ -8,8 +8,9 @@ import numpy as np
 
 from ...vertices.counting import Count, ceil_div, round_up
 from ...vertices.tile import WORD_BYTES
-from ..kernels.methods import Jobs, best, options
-from ..kernels.specs import KernelSpec, lanes, per_word
+from ..kernels.costing import Jobs, kernel_costs
+from ..kernels.specs import NEVER, KernelSpec, lanes, per_word
+from ..kernels.toolkit import toolkit
 from ..layout.boxes import Boxes
 from ..layout.layouts import innermost_run
 from ..layout.problem import BUFFER_BYTES
@@ -29,7 +30,7 @@ class _Tasks(Rows):
     keep = Column()
     compute = Column()
     short_keep = Column()  # rows that the last band leaves
-    between = Column()  # rows between the first pass and the second
+    between = Column()  # bytes between the first pass and the second
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,11 +88,11 @@ class _Stages:
     def jobs(self) -> list[Jobs]:
         """The box of a full task, of one in the last band, and of one in the last piece."""
         free, f, pitch = not self.level, self.sizes.factor, self.tasks.pitch
-        word, workers = 1 if free else per_word(self.form.spec.src), self.space.problem.target.workers
+        word = 1 if free else per_word(self.form.spec.src)
 
         def boxes(rows: Ints, b: Ints, sr: Ints) -> Jobs:
             shape = Boxes.of(len(rows), a=self.panels, r=rows, b=b, sa=round_up(rows * sr, word), sr=sr)
-            return Jobs.from_boxes(shape.tidied(), self.form.spec.src, workers)
+            return Jobs.from_boxes(shape.tidied())
 
         b = np.minimum(self.tasks.panel, self.state.columns)
         full, edge = boxes(f, b, pitch), np.where(self.panels == 1, self.narrow, b)
@@ -99,7 +100,7 @@ class _Stages:
         if not free:  # the last piece is padded to the width of the others
             return [full, short]
         columns = Boxes.of(len(f), a=edge, r=f, b=1, sa=f, sr=1).tidied()
-        turned = Jobs.from_boxes(columns, self.form.spec.src, workers)
+        turned = Jobs.from_boxes(columns)
         return [full, short, Jobs(np.where(self.tasks.turned, turned.data, boxes(f, edge, edge).data))]
 
     def copy(self) -> Count:
@@ -127,8 +128,7 @@ class _Stages:
         )
         rows = (self.panels * f - 1) * tasks.pitch + np.minimum(tasks.panel, state.columns)
         gathered = round_up(rows * spec.src.size, BUFFER_BYTES) * (self.level > 0)
-        between = (tasks.between > 1) * tasks.between * np.minimum(w, state.columns) * spec.partial.size
-        made = round_up(np.maximum(self.result, between), BUFFER_BYTES) * (tasks.compute > 0)
+        made = round_up(np.maximum(self.result, tasks.between), BUFFER_BYTES) * (tasks.compute > 0)
         # Later rounds go to the emptiest tiles, so what they leave behind spreads over all of them.
         turns = np.where(sizes.direct, 1, np.minimum(self.count / tiles, 1)) * (space.rounds - 1)
         data = gathered + made + turns * self.result * sizes.final
@@ -252,15 +252,15 @@ def _stores(form: PartialFormat, sizes: Sizes, columns: Ints, free: bool, worker
     if form.down:
         return _Tasks.of(len(sizes), size=np.arange(len(sizes)), panel=1, pitch=1)
     choices: list[Count] = [w] + [np.ones_like(w)] * (free or form.across == 1)
-    if not spec.has_strided:  # the regions vertex is quickest on a block of its own
-        vector = max(1 if free else form.across, spec.costs.width if spec.costs.vector_regions else 1)
+    if grain := toolkit(spec).panel_grain:
+        vector = max(1 if free else form.across, grain)
         for parts in sorted({workers, workers // 2, workers // 3, *range(min(workers, 6) * free)} - {0, 1}):
             choices.append(np.minimum(round_up(ceil_div(w, parts), vector), w))
     panels = np.sort(np.concatenate(choices, axis=1), axis=1)
     new = np.diff(panels, axis=1, prepend=0) > 0
     size, which = np.nonzero(new & (w % panels == 0) if free else new)
     plain = _Tasks.of(len(size), size=size, panel=panels[size, which], pitch=panels[size, which])
-    whole_rows = (plain.panel == sizes.width[size]) & spec.has_strided
+    whole_rows = (plain.panel == sizes.width[size]) & (toolkit(spec).row_grain > 1)
     if free:  # a narrow last piece may be better off in columns
         return _Tasks.concat([plain, plain.replace(turned=1)[whole_rows & (columns[size] % plain.panel > 1)]])
     padded = plain.replace(pitch=round_up(plain.panel, lanes(spec.src)))
@@ -273,14 +273,10 @@ def _with_kernels(
     """`these` tasks with their best kernel for each number of rows that it may leave."""
     if not these.any():
         return
-    distinct, which = Jobs.concat(boxes[these] for boxes in jobs).distinct()
-    tasks, which, methods = (
-        tasks[these],
-        which.reshape(len(jobs), -1),
-        options(spec, distinct, finishing=len(keeps) == 1),
-    )
-    for keep in keeps:
-        chosen = best(methods, keep)
-        left = chosen.left[which] if keep > 1 else np.ones_like(which)
-        slowest, between = chosen.total[which].max(axis=0), chosen.left[which[0]]
-        yield tasks.replace(keep=keep, compute=slowest, short_keep=left[1], between=between)[left[0] == keep]
+    chosen, tasks = Jobs.concat(boxes[these] for boxes in jobs), tasks[these]
+    for keep, costs in zip(keeps, kernel_costs(spec, chosen, keeps), strict=True):
+        slowest, left = costs.cycles.reshape(len(jobs), -1).max(axis=0), costs.left.reshape(len(jobs), -1)
+        found = tasks.replace(
+            keep=keep, compute=slowest, short_keep=left[1], between=costs.between[: len(tasks)]
+        )
+        yield found[(left[0] == keep) & (slowest < NEVER)]

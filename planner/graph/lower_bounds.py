@@ -9,7 +9,7 @@ import numpy as np
 
 from ...model.target import Target
 from ...vertices.counting import Count, ceil_div
-from ..kernels.lower_bounds import floors, pass_floor
+from ..kernels.lower_bounds import kernel_lower_bound, least_pass, merge_rate
 from ..kernels.specs import KernelSpec
 from ..support.tables import Ints
 from .arcs import PartialFormat, States
@@ -22,26 +22,12 @@ _WORTH_CLOSER = 300
 _WORTH_SIEVING = 5000
 
 
-def least_pass(target: Target) -> int:
-    """Cycles of a pass whose vertices only start: the strided vertex takes 16 for that."""
-    return int(target.pass_cycles(16))
-
-
-@lru_cache(maxsize=256)
-def _merging(spec: KernelSpec) -> tuple[float, float]:
-    """The least tile cycles of a pass that merges anything, and of each value merged, now or later."""
-    lines = [
-        line for one in (spec, spec.later) for line in (*floors(one.costs), *floors(one.unfinished.costs))
-    ]
-    return spec.launch + spec.tile.workers * min(x.first for x in lines), min(x.rate for x in lines)
-
-
 def stage_bound(
     target: Target, spec: KernelSpec, held: Count, factor: Count, width: Count, keep: Count = 1
 ) -> Count:
     """Cycles that no stage of these sizes beats, if a tile sends `held` bytes."""
     moving = target.fabric.port_time(np.maximum(held, factor * width * spec.src.size))
-    return target.sync_cycles + moving + pass_floor(spec, factor, width, keep)
+    return target.sync_cycles + moving + kernel_lower_bound(spec, factor, width, keep)
 
 
 def _copy_bound(space: SearchSpace, most_bytes: Count) -> Count:
@@ -57,7 +43,7 @@ def rest_bound(space: SearchSpace, spec: KernelSpec, states: States, at_least: i
     """
     problem, target = space.problem, space.problem.target
     depth, columns, want = states.depth, states.columns, states.want
-    (opening, rate), value_bytes = _merging(spec), min(spec.src.size, spec.partial.size)
+    (opening, rate), value_bytes = (least_pass(spec), merge_rate(spec)), min(spec.src.size, spec.partial.size)
     overhead, per_value = target.sync_cycles + opening, target.fabric.port_time(value_bytes)
     share = columns / space.tiles
     first = np.maximum(target.fabric.port_time(states.held), depth * share * per_value)
@@ -108,7 +94,7 @@ def rough_bound(
     """A bound on stages from the states `state` and all that follows them, cheap enough for very many."""
     if not level or len(state) < _WORTH_SIEVING:
         return np.zeros(len(state))
-    opening, rate = _merging(spec)
+    opening, rate = (least_pass(spec), merge_rate(spec))
     moving = space.problem.target.fabric.cycles(factor * width * spec.src.size)
     merging = opening + rate * np.maximum(factor - KEEPS[-1], 0) * width
     rest = _depth_bound(space, spec.later, ceil_div(states.depth[state], factor), states.columns)
@@ -126,7 +112,7 @@ def sizes_bound(
 
     def own(found: Sizes, held: Ints, keep: Count) -> Count:
         if not level:
-            return pass_floor(spec, found.factor, found.width, keep)
+            return kernel_lower_bound(spec, found.factor, found.width, keep)
         return stage_bound(problem.target, spec, held, found.factor, found.width, keep) * space.rounds
 
     held = np.minimum(found.width, state.columns) * spec.partial.size

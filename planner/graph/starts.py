@@ -11,8 +11,8 @@ from functools import cached_property
 import numpy as np
 
 from ...vertices.dtypes import DType
-from ..kernels.lower_bounds import pass_floor
-from ..kernels.methods import Jobs, best, options
+from ..kernels.costing import Jobs, kernel_costs
+from ..kernels.lower_bounds import kernel_lower_bound, least_pass
 from ..layout.problem import Problem
 from ..lowering.builder import ProgramBuilder
 from ..lowering.decisions import Block, Decisions, Start
@@ -22,7 +22,7 @@ from ..support.clock import check_clock
 from ..support.intervals import clusters
 from ..support.tables import total
 from .arcs import PartialFormat, States
-from .lower_bounds import least_pass, rest_bound
+from .lower_bounds import rest_bound
 from .prefixes import Prefix
 from .sizes import KEEPS
 from .space import SearchSpace
@@ -103,7 +103,9 @@ def _unsettled(space: SearchSpace, prefix: Prefix) -> Offers:
     spec, tiles, boxes = first_recipe(problem), problem.target.total_tiles, problem.layout.rotated
     width, elements = total(boxes.tile, boxes.width, tiles), problem.layout.elements(tiles)
     fullest, share = np.argmax(elements, axis=0, keepdims=True), 1 / space.rounds
-    first = pass_floor(spec.unfinished, elements[fullest] // width[fullest], width[fullest] * share, _FOLDED)
+    first = kernel_lower_bound(
+        spec.unfinished, elements[fullest] // width[fullest], width[fullest] * share, _FOLDED
+    )
     columns, held = problem.reduction.outputs * share, width.max() * spec.partial.size * share
     state = States.of(1, depth=max(1, prefix.state.depth[0]), columns=max(1, columns), held=held)
     yield (
@@ -132,7 +134,7 @@ def _variations(space: SearchSpace, prefix: Prefix, short_of_memory: bool) -> Of
     if (rows := int(np.bincount(member).max())) > 1:
         after = prefix.state.replace(depth=prefix.state.depth // rows, held=prefix.state.held // rows)
         rest = float(rest_bound(space, prefix.form.spec, after)[0]) if after.depth[0] > 1 else 0
-        two_passes = 2 * least_pass(space.problem.target)
+        two_passes = 2 * least_pass(prefix.form.spec)
         yield replace(start, combine=True), (cycles + two_passes) * space.rounds + rest
     if space.rounds == 1:
         yield from _unfinished(space, prefix, prefix.form)
@@ -152,9 +154,8 @@ def _unfinished(space: SearchSpace, prefix: Prefix, form: PartialFormat) -> Offe
         for keep in sorted({int(box.q[0]), int(box.r[0])}):
             yield from [(replace(start, keep=keep), rest)] * (keep <= _FOLDED)
         return
-    methods, seen = options(spec, Jobs.from_boxes(box, spec.src, problem.target.workers), 1), {1}
-    for keep in (*KEEPS[1:], _FOLDED):
-        method = best(methods, keep)
+    keeps, seen = (*KEEPS[1:], _FOLDED), {1}
+    for keep, method in zip(keeps, kernel_costs(spec, Jobs.from_boxes(box), keeps), strict=True):
         left, cycles = int(method.left[0]), int(method.cycles[0])
         if left > keep:
             continue

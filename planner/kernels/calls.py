@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from ...vertices.casts import cast_cycles
-from ...vertices.counting import Count
-from ...vertices.fills import fill_cycles
-from ...vertices.reduce import ReduceCosts
-from ..steps.tables import Kind
-from ..support.tables import Column, Ints, Rows, classes, offsets, total
+from ...vertices.dtypes import DType
+from ...vertices.specs import Kind
+from ...vertices.table import VertexTable
+from ..problem.reduction import Reduction
+from ..steps.tables import REGION, SLICE, Compute, blank_vertices
+from ..support.tables import Column, Ints, Rows, classes, expand, offsets, total
 
 
 class Calls(Rows):
-    """`repeat` equal vertices (or regions of one vertex), each `src_step` and `dst_step` after the last.
+    """`repeat` equal vertices (or regions of one vertex), each a step further on in each of its buffers.
 
     Until workers are assigned, `worker` only tells which calls of a tile must run on the same one.
     """
@@ -19,52 +19,94 @@ class Calls(Rows):
     tile = Column()
     worker = Column()
     kind = Column()
+    spec = Column()  # its row in the vertex table; 0 stands for PopLibs' vertex of its kind
     op = Column()
     src = Column()
     src_at = Column()
+    other = Column(-1)  # a binary's second source, or a broadcast's scalars
+    other_at = Column()
     dst = Column()
     dst_at = Column()
     outputs = Column()
     partials = Column(1)
     stride = Column(1)
+    rows = Column(1)  # of a broadcast
     repeat = Column(1)
     src_step = Column()
+    other_step = Column()
     dst_step = Column()
     finishes = Column()  # whether it applies the reduction's scale and update
+    constant = Column()  # the bits of a float64: a broadcast's constant, or a scale of its own; 0 for none
+    joins = Column()  # whether its regions belong to the vertex of the call before it
     cycles = Column()
 
-    @property
-    def src_end(self) -> Ints:
-        """One past the highest element read."""
-        rows = (self.partials - 1) * self.stride + self.outputs
-        span = np.where(self.kind == Kind.CONTINUOUS, self.outputs * self.partials, rows)
-        return np.where(self.kind == Kind.FILL, 0, self.src_at + (self.repeat - 1) * self.src_step + span)
+    def extents(self) -> list[tuple[Ints, Ints, Ints]]:
+        """For each operand: the tiles, the buffers, and one past the highest element that each call uses."""
+        last, written, kind = self.repeat - 1, self.outputs * self.rows, self.kind
+        read = (self.partials - 1) * self.stride + written
+        read = np.where(kind == Kind.CONTINUOUS, self.outputs * self.partials, read)
+        found = [
+            (self.tile, self.src, (self.src_at + last * self.src_step + read) * (kind != Kind.FILL)),
+            (self.tile, self.dst, self.dst_at + last * self.dst_step + written),
+        ]
+        if (two := self.other >= 0).any():
+            end = self.other_at + last * self.other_step + np.where(kind == Kind.BINARY, written, self.rows)
+            found.append((self.tile[two], self.other[two], end[two]))
+        return found
 
-    @property
-    def dst_end(self) -> Ints:
-        """One past the highest element written."""
-        return self.dst_at + (self.repeat - 1) * self.dst_step + self.outputs
+    def vertex_counts(self, table: VertexTable) -> dict[str, int]:
+        """How many vertices there are of each name in the target's `table`."""
+        counts = total(np.where(self.spec > 0, self.spec, self.kind), self._vertices(), len(table.names))
+        return {name: count for name, count in zip(table.names, counts.tolist(), strict=True) if count}
+
+    def _vertices(self) -> Ints:
+        return np.where(self.kind == Kind.REGIONS, 1 - self.joins, self.repeat)
+
+    def to_compute(self, reduction: Reduction) -> Compute:
+        """Every vertex, as a step of a schedule."""
+        counts = self._vertices()
+        call, nth = expand(counts)
+        each, vertices = self[call], blank_vertices(len(call))
+        for name in [
+            "tile",
+            "worker",
+            "kind",
+            "spec",
+            "op",
+            "src",
+            "dst",
+            "outputs",
+            "partials",
+            "stride",
+            "rows",
+        ]:
+            vertices[name] = getattr(each, name)
+        for name in ("src", "other", "dst"):
+            vertices[f"{name}_at"] = getattr(each, f"{name}_at") + nth * getattr(each, f"{name}_step")
+        number, broadcast = each.constant.view(np.float64), each.kind == Kind.BROADCAST
+        scale = np.where(each.finishes, np.nan if reduction.scale is None else reduction.scale, np.nan)
+        vertices["scale"] = np.where((each.constant != 0) & ~broadcast, number, scale)
+        vertices["constant"] = np.where(broadcast & (each.other < 0), number, np.nan)
+        vertices["other"], vertices["update"] = np.maximum(each.other, 0), each.finishes * reduction.update
+
+        general = self.kind == Kind.REGIONS
+        which, nth = expand(self.repeat[general])
+        each, regions = self[general][which], np.empty(len(which), REGION)
+        regions["vertex"], regions["outputs"] = (np.cumsum(counts) - 1)[general][which], each.outputs
+        regions["dst"], regions["dst_at"] = each.dst, each.dst_at + nth * each.dst_step
+        one_slice = each.stride == each.outputs
+        region, row = expand(np.where(one_slice, 1, each.partials))
+        slices = np.empty(len(region), SLICE)
+        slices["region"], slices["src"] = region, each.src[region]
+        slices["src_at"] = (each.src_at + nth * each.src_step)[region] + row * each.stride[region]
+        slices["count"] = (each.outputs * np.where(one_slice, each.partials, 1))[region]
+        return Compute(vertices, regions, slices)
 
 
-def call_cycles(
-    kind: Kind, costs: ReduceCosts, outputs: Count, partials: Count = 1, stride: Count = 1, repeat: Count = 1
-) -> Count:
-    """Worker cycles of calls of one kind."""
-    match kind:
-        case Kind.STRIDED:
-            each = costs.strided(outputs, partials, stride)
-        case Kind.CONTINUOUS:
-            each = costs.continuous(outputs, partials)
-        case Kind.SINGLE:
-            each = costs.single(partials)
-        case Kind.CAST:
-            each = cast_cycles(costs.src, costs.dst, outputs, costs.tile)
-        case Kind.FILL:
-            each = fill_cycles(costs.dst, outputs, costs.tile)
-        case Kind.REGIONS:
-            slices = np.where(stride == outputs, 1, partials)
-            return costs.regions_setup + repeat * costs.region(outputs, slices, partials)
-    return repeat * each
+def new_buffer(buffers: list[DType], dtype: DType) -> int:
+    """Adds a buffer of this type, and returns its number."""
+    buffers.append(dtype)
+    return len(buffers) - 1
 
 
 def assign_workers(calls: Calls, workers: int) -> Calls:

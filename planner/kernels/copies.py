@@ -4,12 +4,13 @@ import numpy as np
 
 from ...vertices.counting import Count, ceil_div, round_up
 from ...vertices.dtypes import DType
+from ...vertices.specs import Kind
 from ..layout.ranges import Ranges
-from ..steps.tables import OPS, Kind
+from ..steps.tables import OPS
 from ..support.intervals import cut_every
 from ..support.tables import Ints, starts, total
-from .calls import Calls, assign_workers, call_cycles
-from .specs import KernelSpec, per_word, reduce_costs
+from .calls import Calls, assign_workers
+from .specs import NEVER, KernelSpec, NoVertexError, per_word
 
 _GRAIN = 8  # elements: whole words and whole vectors of every type
 
@@ -18,9 +19,26 @@ def fills(
     spec: KernelSpec, dtype: DType, tile: Ints, dst: int, at: Count, count: Ints, worker: Count
 ) -> Calls:
     """Calls that write the operation's identity."""
-    cycles = call_cycles(Kind.FILL, reduce_costs(spec.op, dtype, dtype, False, spec.tile), count)
-    what = {"kind": Kind.FILL, "op": OPS.index(spec.op), "outputs": count, "cycles": cycles}
-    return Calls.of(len(tile), tile=tile, worker=worker, dst=dst, dst_at=at, **what)
+    what = {"kind": Kind.FILL, "op": OPS.index(spec.op), "outputs": count}
+    return _priced(
+        spec, Calls.of(len(tile), tile=tile, worker=worker, dst=dst, dst_at=at, **what), dtype, dtype
+    )
+
+
+def _priced(spec: KernelSpec, calls: Calls, src: DType, dst: DType) -> Calls:
+    """Calls of one kind, each with the quickest vertex of that kind whose alignments it keeps to."""
+    if not len(calls):
+        return calls
+    kind, cycles, row = Kind(calls.kind[0]), np.full(len(calls), NEVER), calls.spec
+    for variant in spec.table.variants(kind, spec.op, src, dst):
+        legal = (calls.src_at % variant.source_grain == 0) & (calls.dst_at % variant.destination_grain == 0)
+        own = np.where(legal, variant.cycles(calls.outputs), NEVER)
+        cycles, row = np.minimum(own, cycles), np.where(own < cycles, variant.index, row)
+    if cycles.max() >= NEVER:
+        raise NoVertexError(
+            f"no plan: the target has no {kind.label} vertex from {src} to {dst} for this data"
+        )
+    return calls.replace(cycles=cycles, spec=row)
 
 
 def shared_out(tile: Ints, lo: Ints, hi: Ints, workers: int) -> tuple[Ints, Ints, Ints]:
@@ -34,12 +52,12 @@ def copy_into_rows(
 ) -> Calls:
     """A pass that casts each run to `dtype`, `lead` elements into a row of its own that starts at `row`.
 
-    The rest of the row's `length` gets the identity. Rows start on words.
+    The rest of the row's `length` gets the identity. Rows start on words. A cast to another type may
+    need runs and rows that start on 8 bytes.
     """
     word, begin = per_word(dtype), row + lead
     end = begin + runs.size
-    run, lo, hi = shared_out(runs.tile, begin, end, spec.tile.workers)
-    costs = reduce_costs(spec.op, spec.src, dtype, False, spec.tile)
+    run, lo, hi = shared_out(runs.tile, begin, end, spec.target.workers)
     casts = Calls.of(
         len(run),
         tile=runs.tile[run],
@@ -50,12 +68,12 @@ def copy_into_rows(
         dst=dst,
         dst_at=lo,
         outputs=hi - lo,
-        cycles=call_cycles(Kind.CAST, costs, hi - lo),
     )
     # A word that is part padding is filled first, by the worker that then copies into it.
     first, last = np.flatnonzero(starts(run)), np.flatnonzero(np.roll(starts(run), -1))
-    before = fills(spec, dtype, runs.tile, dst, row, round_up(begin, word) - row, first)
-    after = fills(spec, dtype, runs.tile, dst, end // word * word, row + length - end // word * word, last)
-    return assign_workers(
-        Calls.concat([before[begin > row], after[end < row + length], casts]), spec.tile.workers
+    gap = np.concatenate([begin > row, end < row + length])
+    at, stop = np.append(row, end // word * word), np.append(round_up(begin, word), row + length)
+    padding = fills(
+        spec, dtype, np.tile(runs.tile, 2)[gap], dst, at[gap], (stop - at)[gap], np.append(first, last)[gap]
     )
+    return assign_workers(Calls.concat([padding, _priced(spec, casts, spec.src, dtype)]), spec.target.workers)

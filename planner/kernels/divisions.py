@@ -1,184 +1,150 @@
-"""How workers divide a job for one kind of vertex, and the cycles of the slowest."""
+"""How workers divide a method's vertices, and the cycles of the slowest.
 
-import math
+A grid gives each worker one band, some planes and some columns. Where the planes do not divide evenly, the
+columns of all planes are laid end to end and spread over the workers instead:
+
+    grid    | plane 0  plane 1 | plane 2          |
+    spread  | plane 0  pla|ne 1  plane 2          |
+"""
+
 from functools import cache
 
 import numpy as np
 
 from ...vertices.counting import Count, ceil_div, round_up
-from ...vertices.reduce import ReduceCosts
-from ..steps.tables import Kind
-from ..support.tables import Ints, Mask, ints
-from .calls import call_cycles
-from .jobs import Jobs, Methods, covered, spread_pieces, stray_kinds, written
-from .specs import MOST_COUNT, KernelSpec, lanes, per_word
-
-
-def divide(spec: KernelSpec, kind: Kind, jobs: Jobs, index: Ints, folds: Ints | None = None) -> Methods:
-    """The methods for the jobs `index`. They leave one row, or with `folds` (1 for just bands) several."""
-    whole = folds is None
-    folds = np.ones_like(index) if folds is None else folds
-    bands, parts = _splits(spec.tile.workers, whole, bool(jobs.a[index].max() > 1))
-    fit = (bands * parts <= jobs.workers[index, None]) & (parts <= jobs.a[index, None])
-    if not whole:
-        rows = bands * folds[:, None]
-        fit &= (rows > 1) & (rows <= _most_left(spec, kind, jobs)[index, None])
-    row, split = np.nonzero(fit)
-    jobs, costs = jobs[index[row]], written(spec, kind, whole)
-    methods = _cut_rows(kind, costs, jobs, index[row], folds[row], bands[split])
-
-    # Two workers must not write one word, unless the result is final and may lie in pieces.
-    scatter = whole and spec.scatter and costs.dst is spec.goal
-    word, per_a = per_word(costs.dst), ceil_div(jobs.a, parts[split])
-    if word > 1 and not scatter:
-        per_a = np.minimum(round_up(per_a, word // np.gcd(word, methods.width)), jobs.a)
-    grain = np.where(scatter & (jobs.a == 1), 1, word)
-    per_b = _columns(kind, costs, jobs, methods, jobs.workers // (methods.bands * parts[split]), grain)
-
-    slowest, spare, legal = _slowest(spec, kind, whole, jobs, methods, per_a, per_b)
-    cycles = spec.launch + spec.tile.workers * slowest
-    methods = methods.replace(per_a=per_a, per_b=per_b, spare=spare, cycles=cycles, dst_a=jobs.b)
-    methods, jobs = methods[legal], jobs[legal]
-    if not whole:
-        methods = _placed(spec, kind, jobs, methods)
-    if kind == Kind.STRIDED and (uneven := (parts[split][legal] == 1) & _uneven(costs, jobs, methods)).any():
-        return Methods.concat([methods, _spread(spec, costs, jobs[uneven], methods[uneven])])
-    return methods
-
-
-def _uneven(costs: ReduceCosts, jobs: Jobs, methods: Methods) -> Mask:
-    """Which strided methods can be spread, and have planes that do not divide between a band's workers."""
-    wide = (methods.width > _vector(costs)) & (methods.width <= MOST_COUNT * lanes(costs.src))
-    ragged = (jobs.a > 1) & (jobs.a % (jobs.workers // methods.bands) > 0)
-    uneven: Mask = wide & ragged & (methods.head + methods.tail == 0)
-    return uneven
-
-
-def _spread(spec: KernelSpec, costs: ReduceCosts, jobs: Jobs, methods: Methods) -> Methods:
-    """These strided methods, with each band's workers taking equal shares of all its columns."""
-    columns = jobs.a * methods.width
-    share = round_up(ceil_div(columns, jobs.workers // methods.bands), _vector(costs))
-    ends = np.minimum(np.arange(spec.tile.workers + 1)[:, None] * share, columns)
-    _, planes, outputs = spread_pieces(ends[:-1], ends[1:], methods.width)
-    cycles = call_cycles(Kind.STRIDED, costs, outputs, methods.band, methods.stride, planes).sum(axis=0)
-    return methods.replace(spread=share, cycles=spec.launch + spec.tile.workers * cycles.max(axis=0))
+from ...vertices.specs import Kind
+from ..support.tables import Ints
+from .jobs import Jobs, Methods, Style
+from .toolkit import Tool, Toolkit
 
 
 @cache
-def _splits(workers: int, whole: bool, along_a: bool) -> tuple[Ints, Ints]:
+def _splits(workers: int, banded: bool, along_a: bool) -> tuple[Ints, Ints]:
     """The numbers of (bands, parts along a) to try."""
 
     def counts(most: int) -> list[int]:
         return sorted({most // n for n in range(1, most + 1)} | set(range(1, min(most, 6) + 1)))
 
-    bands = [1] if whole else counts(workers)
+    bands = counts(workers) if banded else [1]
     table = np.array([(k, n) for k in bands for n in (counts(workers // k) if along_a else [1])], np.int64)
     return table[:, 0], table[:, 1]
 
 
-def _most_left(spec: KernelSpec, kind: Kind, jobs: Jobs) -> Ints:
-    """The most rows worth leaving. A fold that merges nothing may still widen rows to whole columns."""
-    return jobs.r - (kind != Kind.STRIDED or spec.src is spec.partial)
+def split(kit: Toolkit, jobs: Jobs, methods: Methods, banded: bool) -> tuple[Jobs, Methods]:
+    """The methods with each number of bands and parts that their workers allow, and their jobs row for row.
+
+    A banded method's `left` comes in as that of one band.
+    """
+    bands, parts = _splits(kit.workers, banded, bool(methods.planes.max(initial=1) > 1))
+    if len(bands) > 1:
+        fit = (bands * parts <= jobs.workers[methods.job, None]) & (parts <= methods.planes[:, None])
+        if banded:  # a pass that merges nothing may still widen the type
+            left = methods.left[:, None] + (bands - 1) * methods.fold[:, None]
+            fit &= (left > 1) & (left <= jobs.r[methods.job, None] - (kit.spec.src is kit.spec.partial))
+        row, which = np.nonzero(fit)
+        methods, bands = methods[row], bands[which]
+        left = methods.left + (bands - 1) * methods.fold
+        methods = methods.replace(
+            bands=bands, parts=parts[which], left=left, band=ceil_div(methods.rows, bands)
+        )
+    else:
+        methods = methods.replace(band=methods.rows)
+        methods = methods[(methods.left > 1) & (methods.left < jobs.r[methods.job])] if banded else methods
+    return jobs[methods.job], methods
 
 
-def _vector(costs: ReduceCosts) -> int:
-    """The outputs that the strided vertex makes at once, in whole columns."""
-    return max(lanes(costs.src), costs.pass_width)
+def divide(
+    kit: Toolkit, tool: Tool, jobs: Jobs, methods: Methods, grain: Count, scatter: Count = False
+) -> Methods:
+    """The legal methods with their shares and cycles. Columns may be cut at multiples of `grain`, unless 0.
+
+    Two workers must not write one word, unless the results are final and may `scatter`.
+    """
+    planes, width, band, bands = methods.planes, methods.width, methods.band, methods.bands
+    per_a, cuts = ceil_div(planes, methods.parts), jobs.workers // (bands * methods.parts)
+    if tool.dst_grain > 1:
+        tight = (methods.style != Style.LINES) & (planes > 1) & (methods.dst_a % tool.dst_grain > 0)
+        bunch = np.where(tight & ~np.asarray(scatter), tool.word // np.gcd(tool.word, methods.dst_a), 1)
+        per_a, cuts = np.minimum(round_up(per_a, bunch), planes), np.where(tight, 1, cuts)
+        grain = np.where(scatter & (planes == 1), grain, round_up(grain, tool.dst_grain))
+    cuts = np.where(grain, cuts, 1)
+    per_b = np.minimum(round_up(ceil_div(width, cuts), np.maximum(grain, 1)), width)
+    if tool.kind is Kind.REGIONS:
+        per_b = _quickest_share(tool, methods, per_b)
+    last = methods.rows - (bands - 1) * band
+    outputs, rows = np.array([per_b, (width - 1) % per_b + 1, per_b]), np.array([band, band, last])
+    cycles = tool.setup + per_a * tool.cycles(outputs, rows, methods.stride)
+    columns: dict[str, Count] = {"per_a": per_a, "per_b": per_b}
+    strays = methods.head + methods.tail > 0
+    if strays.any():
+        more = _stray_cycles(tool, jobs, methods, per_a)
+        columns["spare"] = ceil_div(planes, per_a) * (bands * ceil_div(width, per_b) + 1) <= jobs.workers
+        cycles[2] = np.where(columns["spare"], np.maximum(cycles[2], more), cycles[2] + more)
+    if tool.dst_grain > 1 and np.any(scatter):
+        share = per_a * per_b
+        columns["gap"] = (
+            -share % tool.dst_grain * (scatter & (share < planes * width) & (tight | (planes == 1)))
+        )
+    methods = methods.replace(**columns, cycles=kit.pass_cycles(cycles.max(axis=0)))
+    legal = (last > 0) & (band <= tool.variant.max_partials) & (per_b <= tool.variant.max_outputs)
+    if tool.kind is not Kind.REGIONS:
+        uneven = (planes > 1) & (cuts > 1) & (methods.parts == 1) & (width > grain) & (planes % cuts > 0)
+        uneven &= legal & ~strays & (width <= tool.variant.max_outputs)
+        if uneven.any():
+            methods = _spread(kit, tool, methods, np.flatnonzero(uneven), cuts, grain + 0 * cuts)
+    return methods if legal.all() else methods[legal]
 
 
-def _cut_rows(kind: Kind, costs: ReduceCosts, jobs: Jobs, index: Ints, fold: Ints, bands: Ints) -> Methods:
-    """Methods with their rows folded and cut into bands. A strided fold starts at the first whole column."""
-    head: Count = 0
-    stride, column = jobs.sr * fold, lanes(costs.src)
-    if kind == Kind.STRIDED:
-        stride = np.where(jobs.r == 1, column, stride)
-        if jobs.phase.any():
-            head = np.argmax([(jobs.phase + rows * jobs.b) % column == 0 for rows in range(column)], axis=0)
-    rows, tail = divmod(jobs.r - head, fold)
-    band = ceil_div(rows, bands)
-    if kind == Kind.SINGLE and (bands > 1).any():  # it pays for every element beyond a whole number of steps
-        sizes = band + np.arange(costs.width)[:, None]
-        last = rows - (bands - 1) * sizes
-        cycles = np.maximum(costs.single(sizes), costs.single(last))
-        band = band + np.where((last > 0) & (bands > 1), cycles, cycles.max() + 1).argmin(axis=0)
-    return Methods.of(
-        len(index), job=index, kind=kind, fold=fold, head=head, tail=tail, rows=rows, width=jobs.b * fold,
-        stride=stride, bands=bands, band=band, left=bands * fold + head + tail,
-    )  # fmt: skip
-
-
-def _columns(
-    kind: Kind, costs: ReduceCosts, jobs: Jobs, methods: Methods, workers: Ints, grain: Ints
-) -> Ints:
-    """The columns for each of `workers` that share a row, in multiples of `grain`."""
+def _quickest_share(tool: Tool, methods: Methods, least: Ints) -> Ints:
+    """A regions vertex takes a slice for each part of a row, and a loop for each bit of a short vector."""
     width = methods.width
-    if kind in (Kind.CONTINUOUS, Kind.SINGLE):
-        return width
-    least = np.where((jobs.a > 1) & (width % grain != 0), width, round_up(ceil_div(width, workers), grain))
-    if kind != Kind.REGIONS:
-        return np.minimum(round_up(least, _vector(costs) if kind == Kind.STRIDED else 1), width)
     if (least >= width).all():
         return width
-    # Whole rows are one slice, and parts of rows a slice each. Each bit of a part of a vector is a loop.
-    vectors = 1 << np.arange(costs.width.bit_length() if costs.vector_regions else 1)[:, None]
-    tried = np.concatenate([width[None], np.minimum(round_up(least, vectors), width)])
-    return ints(tried[_widest_cycles(kind, costs, methods, tried, 1).argmin(axis=0), np.arange(len(width))])
+    tried = np.minimum(round_up(least, 1 << np.arange(tool.loop.bit_length())[:, None]), width)
+    tried = np.concatenate([width[None], tried])
+    cycles = tool.cycles(np.array([tried, (width - 1) % tried + 1]), methods.band, methods.stride)
+    share: Ints = tried[cycles.max(axis=0).argmin(axis=0), np.arange(len(width))]
+    return share
 
 
-def _widest_cycles(kind: Kind, costs: ReduceCosts, methods: Methods, per_b: Ints, repeat: Count) -> Count:
-    """A full band's cycles on the slower of a full piece of a row and the last one, which can cost more."""
-    pieces = np.stack([per_b, (methods.width - 1) % per_b + 1])
-    return np.max(call_cycles(kind, costs, pieces, methods.band, methods.stride, repeat), axis=0)
+def stray_shapes(tool: Tool, at: Ints, methods: Methods) -> tuple[Ints, Ints, Ints, Ints]:
+    """For the head: its vertices, the neighbours that each starts with, and its outputs; the tail's outputs.
 
-
-def _slowest(
-    spec: KernelSpec, kind: Kind, whole: bool, jobs: Jobs, methods: Methods, per_a: Ints, per_b: Ints
-) -> tuple[Count, Count, Mask]:
-    """The slowest worker's cycles, whether stray rows get spare workers, and which methods are legal."""
-    costs, band, stride = written(spec, kind, whole), methods.band, methods.stride
-    outputs, repeat = covered(spec, kind, per_b), per_a
-    if kind == Kind.CONTINUOUS and whole:
-        chained = (jobs.sa == jobs.r) | (jobs.a == 1)
-        outputs, repeat = np.where(chained, per_a, 1), np.where(chained, 1, per_a)
-    last = methods.rows - (methods.bands - 1) * band
-    legal = last > 0
-    if kind in (Kind.REGIONS, Kind.CAST):
-        main = _widest_cycles(kind, costs, methods, per_b, repeat)
-    else:
-        main = call_cycles(kind, costs, outputs, band, stride, repeat)
-        legal &= (band <= MOST_COUNT) & (
-            outputs <= MOST_COUNT * (lanes(costs.src) if kind == Kind.STRIDED else 1)
-        )
-    if whole:
-        return main, 0, legal
-    end = call_cycles(kind, costs, outputs, last, stride, repeat)
-    strays: Count = 0
-    for stray, rows in zip(stray_kinds(spec, kind), (methods.head, methods.tail), strict=True):
-        if rows.any():
-            one, count = Kind(int(stray)), covered(spec, stray, rows * jobs.b)
-            strays = strays + (rows > 0) * call_cycles(one, written(spec, one, False), count, 1, count, per_a)
-    spare = ceil_div(jobs.a, per_a) * (methods.bands * ceil_div(methods.width, per_b) + 1) <= jobs.workers
-    end = np.where(spare, np.maximum(end, strays), end + strays)
-    return np.maximum(main, end), spare, legal & (methods.left <= _most_left(spec, kind, jobs))
-
-
-def _placed(spec: KernelSpec, kind: Kind, jobs: Jobs, methods: Methods) -> Methods:
-    """The methods with their rows laid out for the next pass: by index of a, or stacked, all of a in a row.
-
-    Stacked rows suit the strided vertex, and let workers share columns evenly. Rows by index are a run, or
-    one slice of a regions vertex, which gets both layouts to choose from.
+    A head is one stretch, unless it comes from a run whose partials lie a word or more apart.
     """
-    partial, b, folded = spec.partial, jobs.b, methods.fold > 1
-    word = per_word(partial)
-    grain = lanes(partial) if spec.has_strided else word
-    pitch = round_up(jobs.a * b, math.lcm(grain, lanes(spec.src) if kind == Kind.STRIDED else 1))
-    tail = covered(spec, stray_kinds(spec, kind)[1], methods.tail * b)
-    plane = round_up((methods.left - methods.tail) * b + tail, np.where(folded, grain, 1))
-    by_index = folded | ((b == 1) & (word == 1 and kind != Kind.STRIDED))
-    placed = methods.replace(
-        dst_a=np.where(by_index, plane, b), dst_band=np.where(by_index, methods.width, pitch)
-    )
-    if spec.has_strided:
-        return placed
-    both = ~by_index & (jobs.a > 1) & (b % word == 0)
-    return Methods.concat([placed, methods.replace(dst_a=plane, dst_band=b)[both]])
+    stray, apart = tool.stray or tool, (methods.fold == 1) & (methods.dst_r > 1)
+    lead, count = at % stray.align, np.where(apart, methods.head, methods.head > 0)
+    outputs = round_up(lead + np.where(apart, 1, methods.head), stray.column)
+    return count, lead, outputs, round_up(methods.tail, stray.column)
+
+
+def _stray_cycles(tool: Tool, jobs: Jobs, methods: Methods, per_a: Ints) -> Count:
+    stray, (count, _, head, tail) = tool.stray or tool, stray_shapes(tool, jobs.at, methods)
+    cycles = stray.setup + per_a * stray.cycles(np.array([head, tail]), 1, stray.line.vector)
+    return count * cycles[0] + (tail > 0) * cycles[1]
+
+
+def spread_pieces(lo: Ints, hi: Ints, b: Ints) -> tuple[Ints, Ints, Ints]:
+    """Cuts columns `lo` to `hi` of planes of `b` into the end of a plane, whole planes, and the start of one.
+
+    Returns the first column, the planes and the columns per plane, each with a new first axis of those three.
+    """
+    first = np.minimum(round_up(lo, b), hi)
+    last = np.maximum(hi // b * b, first)
+    planes = np.array([first > lo, (last - first) // b, hi > last])
+    return np.array([lo, first, last]), planes, np.array([first - lo, b + 0 * lo, hi - last])
+
+
+def _spread(kit: Toolkit, tool: Tool, methods: Methods, these: Ints, workers: Ints, grain: Ints) -> Methods:
+    """The methods, of which `these` are spread over each band's workers if that is quicker."""
+    some, grain = methods[these], grain[these]
+    pitch = round_up(some.width, grain)
+    share = round_up(ceil_div(some.planes * pitch, workers[these]), grain)
+    ends = np.minimum(np.arange(kit.workers + 1)[:, None] * share, some.planes * pitch)
+    start, planes, outputs = spread_pieces(ends[:-1], ends[1:], pitch)
+    outputs = np.minimum(outputs, some.width - start % pitch)
+    cycles = kit.pass_cycles((planes * tool.cycles(outputs, some.band, some.stride)).sum(axis=0).max(axis=0))
+    data = methods.data.copy()
+    quicker = cycles < some.cycles
+    data[:, these[quicker]] = some.replace(spread=share, per_b=pitch, cycles=cycles)[quicker].data
+    return Methods(data)

@@ -1,102 +1,109 @@
-"""Jobs, which are boxes to reduce on one tile, and methods, which are ways to spend one pass on a job."""
+"""Jobs, which are boxes to reduce on one tile, and methods, which are ways to begin a job.
+
+Both are tables, so that a search costs many jobs and all their methods in a few array operations.
+"""
+
+from enum import IntEnum
 
 import numpy as np
 
-from ...vertices.counting import Count, round_up
-from ...vertices.dtypes import DType
-from ...vertices.reduce import ReduceCosts
+from ...vertices.counting import Count
 from ..layout.boxes import Boxes
-from ..steps.tables import Kind
-from ..support.tables import Column, Ints, Rows, ints
-from .specs import KernelSpec, lanes, per_word, reduce_costs
-
-IDLE = -1
-"""The kind of a method that has nothing to do."""
+from ..support.tables import Column, Rows
 
 
 class Jobs(Rows):
-    """Simple boxes, each with the workers it may use and its first element's place in a column."""
+    """`a` planes, `sa` apart, of `r` rows, `sr` apart, of `b` outputs. The first element is at `at`."""
 
     a = Column(1)
     r = Column(1)
     b = Column(1)
     sa = Column()
     sr = Column()
-    phase = Column()
-    workers = Column()
+    at = Column()
+    extra = Column()  # further rows of the same outputs, in another buffer
+    unlike = Column()  # whether those are aligned differently
+    workers = Column()  # that it may use; 0 for all
 
     @classmethod
-    def from_boxes(cls, boxes: Boxes, src: DType, workers: Count) -> "Jobs":
-        """The jobs for simple boxes of `src` elements."""
-        shape = {name: getattr(boxes, name) for name in ("a", "r", "b", "sa", "sr")}
-        return cls.of(len(boxes), **shape, phase=boxes.at % lanes(src), workers=workers)
+    def from_boxes(cls, boxes: Boxes, extra: Count = 0) -> "Jobs":
+        """The jobs for simple boxes."""
+        shape = {name: getattr(boxes, name) for name in ("a", "r", "b", "sa", "sr", "at")}
+        return cls.of(len(boxes), **shape, extra=extra)
+
+    def simplest(self, period: int) -> "Jobs":
+        """The same jobs, so written that equal ones look equal. Addresses only count modulo `period`."""
+        one_plane = (self.a == 1) | ((self.sa == self.b) & (self.extra == 0))
+        b = np.where(one_plane, self.a * self.b, self.b)
+        sr = np.where((self.r == 1) & (self.extra < 2), b, self.sr)
+        return self.replace(
+            a=np.where(one_plane, 1, self.a), b=b, sa=self.sa * ~one_plane, sr=sr, at=self.at % period
+        )
+
+
+class Style(IntEnum):
+    """How a method reads its job."""
+
+    IDLE = 0
+    BANDS = 1
+    """Bands of neighbouring rows, perhaps folded."""
+    CHAIN = 2
+    """Whole runs, one after another."""
+    LINES = 3
+    """Each plane's stacks or rows, from the aligned element before them."""
+    PAIRS = 4
+    """All the passes that merge rows in pairs."""
 
 
 class Methods(Rows):
-    """One pass over a job.
+    """A way to begin `job` with the toolkit's `tool`.
 
-    After `head` rows, `rows` times `fold` rows are read as one row of `width`, `stride` apart; `tail` rows
-    remain. A worker takes `per_a` indices of a, `per_b` columns, and one of `bands` bands of `band` rows.
-    With `spread`, it takes that many of the a·`width` columns instead, wherever they begin. Its results lie
-    `dst_a` apart along a, and `dst_band` apart along the bands. `width` may include the rows' padding.
+    It runs `planes` times `bands` vertices, each on `width` columns of `band` rows that lie `stride` apart.
+    A worker takes `per_a` planes and `per_b` columns of one band, or else `spread` columns wherever they
+    begin. The first `head` and the last `tail` elements of a plane are converted by the tool's `stray`.
     """
 
     job = Column()
-    kind = Column()
+    tool = Column()
+    style = Column(Style.BANDS)
+    planes = Column()
+    lines = Column(1)  # of the `planes`, so many belong to each of the job's
+    span = Column()  # the elements of such a line
+    width = Column()
+    rows = Column(1)  # of all bands together
+    stride = Column(1)
     fold = Column(1)
     head = Column()
     tail = Column()
-    rows = Column()
-    width = Column()
-    stride = Column()
     bands = Column(1)
-    band = Column()
+    band = Column(1)
+    parts = Column(1)  # groups of workers that share the planes
     per_a = Column()
     per_b = Column()
     spread = Column()
+    spare = Column()  # whether the head and the tail have workers of their own
+    gap = Column()  # elements skipped between the results of two workers
+    main_at = Column()  # the first band's results
+    dst_band = Column()  # and the distance to the next one's
+    # What it leaves: `left` rows in all, of which `extra` lie apart, in `size` elements of new memory.
+    left = Column(1)
+    extra = Column()
+    dst_at = Column()
     dst_a = Column()
-    dst_band = Column()
-    spare = Column()  # whether the head and tail rows have workers of their own
-    left = Column(1)  # rows that the pass leaves
-    cycles = Column()  # of the tile, for this pass
-    total = Column()  # for this pass and the best ones that then finish the job
-
-
-def written(spec: KernelSpec, kind: int, whole: bool) -> ReduceCosts:
-    """The estimators of a pass that leaves one row (`whole`) or several."""
-    if kind == Kind.CAST:
-        return reduce_costs(spec.op, spec.src, spec.goal if whole else spec.partial, False, spec.tile)
-    return (spec if whole else spec.unfinished).costs
-
-
-def stray_kinds(spec: KernelSpec, kind: Count) -> tuple[Count, Count]:
-    """The vertices that make partials of the head rows and of the tail rows of folds by `kind`."""
-    head = Kind.CAST if spec.unfinished.plain else Kind.REGIONS
-    aligned = (kind == Kind.STRIDED) & (head == Kind.REGIONS and per_word(spec.partial) == 1)
-    return head, np.where(aligned, Kind.STRIDED, head)
-
-
-def covered(spec: KernelSpec, kind: Count, columns: Ints) -> Ints:
-    """The outputs of a vertex that is to make `columns`: the strided one reads and writes whole columns."""
-    return ints(round_up(columns, np.where(kind == Kind.STRIDED, lanes(spec.src), 1)))
-
-
-def spread_pieces(lo: Ints, hi: Ints, b: Ints) -> tuple[Ints, Ints, Ints]:
-    """Cuts columns `lo` to `hi` of planes of `b` into the end of a plane, whole planes, and the start of one.
-
-    Returns the first column, the planes and the columns per plane, each with a new first axis of those three.
-    """
-    first = np.minimum(round_up(lo, b), hi)
-    last = np.maximum(hi // b * b, first)
-    planes = np.stack([first > lo, (last - first) // b, hi > last])
-    return np.stack([lo, first, last]), planes, np.stack([first - lo, b + 0 * lo, hi - last])
+    dst_r = Column()
+    size = Column()
+    cycles = Column()  # of the tile, for the method itself
+    total = Column()  # with the best passes that then finish the job
 
 
 def leaves(jobs: Jobs, methods: Methods) -> Jobs:
     """What the methods leave of their jobs, which are given row for row."""
-    pitch = methods.width // methods.fold
-    stacked = (methods.fold == 1) & (methods.dst_a == pitch)  # one band after another, all of a in each
-    a, b = np.where(stacked, 1, jobs.a), np.where(stacked, jobs.a * jobs.b, jobs.b)
-    sr = np.where(methods.left == 1, b, np.where(stacked, methods.dst_band, pitch))
-    sa = np.where(a == 1, methods.left * b, methods.dst_a)
-    return Jobs.of(len(jobs), a=a, r=methods.left, b=b, sa=sa, sr=sr, workers=jobs.workers)
+    shape = {
+        "r": methods.left - methods.extra,
+        "sa": methods.dst_a,
+        "sr": methods.dst_r,
+        "at": methods.dst_at,
+    }
+    return jobs.replace(
+        **shape, extra=methods.extra, unlike=(methods.extra > 0) & (methods.style == Style.PAIRS)
+    )

@@ -1,23 +1,23 @@
-"""What a kernel has to do to its elements, and which vertices the machine allows for it."""
+"""What a kernel has to do to its elements, and on which machine."""
 
-from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from ...model.target import Target
 from ...vertices.dtypes import DType
 from ...vertices.operations import TYPE_PAIRS, Op
-from ...vertices.reduce import ReduceCosts
-from ...vertices.tile import WORD_BYTES, Tile
+from ...vertices.specs import COLUMN_BYTES
+from ...vertices.table import VertexTable
+from ...vertices.tile import WORD_BYTES
 from ..problem.reduction import Reduction
+from ..support.errors import NoPlanError
 
-COLUMN_BYTES = 8
-"""The strided vertex reads whole, aligned columns of this size."""
-MOST_COUNT = 65_535
-"""Counts in the strided, continuous and single vertices have 16 bits."""
-QUICK_OPS = (Op.ADD, Op.SQUARE_ADD, Op.LOG_ADD, Op.MAX, Op.MIN)
-"""The operations that have other vertices than the slow regions vertex."""
+NEVER = 1 << 60
+"""The cycles of what no vertex can do."""
 
-reduce_costs = cache(ReduceCosts)
+
+class NoVertexError(NoPlanError):
+    """The target has no vertices that can do some work."""
 
 
 def per_word(dtype: DType) -> int:
@@ -26,7 +26,7 @@ def per_word(dtype: DType) -> int:
 
 
 def lanes(dtype: DType) -> int:
-    """Elements in a strided vertex's column."""
+    """Elements in 8 bytes, on which every buffer starts."""
     return COLUMN_BYTES // dtype.size
 
 
@@ -34,18 +34,28 @@ def lanes(dtype: DType) -> int:
 class KernelSpec:
     """Apply `op` to `src` elements, and leave partials, or with `out` the finished result.
 
-    `scatter` lets each worker put its share of a finished result in words of its own.
+    Results start on a word, so that they can travel. With `scatter`, finished ones may lie anywhere, in
+    any number of pieces. With `dense`, they are one piece. A `lean` kernel takes the least memory, and only
+    then the fewest cycles.
     """
 
     op: Op
     src: DType
     partial: DType
-    tile: Tile
-    launch: int
+    target: Target = field(compare=False, repr=False)
     out: DType | None = None
     scale: float | None = None
     update: bool = False
     scatter: bool = False
+    dense: bool = False
+    lean: bool = False
+    # Of the target, only these two tell specs apart, so that targets with equal tiles share their kernels.
+    table: VertexTable = field(init=False, repr=False)
+    launch: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "table", self.target.vertex_table)
+        object.__setattr__(self, "launch", self.target.launch_cycles)
 
     @classmethod
     def first(cls, reduction: Reduction, target: Target, src: DType, scatter: bool) -> "KernelSpec":
@@ -53,49 +63,37 @@ class KernelSpec:
         exists = (src, reduction.partials_type) in TYPE_PAIRS[reduction.op]
         partial = reduction.partials_type if exists else src
         finish = reduction.out_dtype, reduction.scale, reduction.update, scatter
-        return cls(reduction.op, src, partial, target.tile, target.launch_cycles, *finish)
+        return cls(reduction.op, src, partial, target, *finish)
 
     @cached_property
     def unfinished(self) -> "KernelSpec":
         """The same, leaving partials."""
-        return KernelSpec(self.op, self.src, self.partial, self.tile, self.launch)
+        return KernelSpec(self.op, self.src, self.partial, self.target, lean=self.lean)
+
+    @cached_property
+    def in_one_piece(self) -> "KernelSpec":
+        """The same, with `dense` results."""
+        return replace(self, dense=True)
 
     @cached_property
     def later(self) -> "KernelSpec":
         """The same for partials."""
         return replace(self, op=self.op.later, src=self.partial)
 
-    @cached_property
-    def stored(self) -> DType:
-        """The type that the last reduce vertex writes."""
-        return self.out if self.out and (self.src, self.out) in TYPE_PAIRS[self.op] else self.partial
-
     @property
     def goal(self) -> DType:
         """The type in which the kernel leaves its outputs."""
         return self.out or self.partial
-
-    @cached_property
-    def closing(self) -> "KernelSpec":
-        """The cast that is still to do where no reduce vertex writes `out`."""
-        return replace(self.later, scale=None, update=False)
 
     @property
     def plain(self) -> bool:
         """Whether a single row needs no arithmetic."""
         return self.op is not Op.SQUARE_ADD and self.scale is None and not self.update
 
-    @property
-    def has_strided(self) -> bool:
-        """Whether the strided vertex can do it."""
-        return self.op in QUICK_OPS and self.src.floating
-
-    @property
-    def has_single(self) -> bool:
-        """Whether the single-input vertex can do it."""
-        return self.op.accumulates and self.scale is None and not self.update
-
-    @cached_property
-    def costs(self) -> ReduceCosts:
-        """The estimators of the last reduce vertex."""
-        return reduce_costs(self.op, self.src, self.stored, self.update, self.tile)
+    def no_vertex(self) -> NoVertexError:
+        """The error for a job that costs `NEVER`."""
+        also = " and ".join(["scale"] * (self.scale is not None) + ["update"] * self.update)
+        return NoVertexError(
+            f"no plan: the target has no vertex that can do {self.op} from {self.src} to {self.goal}"
+            f"{' with ' + also if also else ''} on the data as it lies"
+        )

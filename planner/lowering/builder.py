@@ -9,9 +9,8 @@ import numpy as np
 
 from ...vertices.counting import round_up
 from ...vertices.dtypes import DType
-from ..kernels.calls import Calls
+from ..kernels.calls import Calls, new_buffer
 from ..kernels.copies import fills
-from ..kernels.passes import new_buffer
 from ..kernels.specs import lanes
 from ..kernels.tiles import reduce_boxes
 from ..layout.boxes import Boxes

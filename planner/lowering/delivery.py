@@ -5,7 +5,7 @@ import numpy as np
 from ...model.target import Target
 from ...vertices.counting import round_up
 from ...vertices.dtypes import DType
-from ..kernels.passes import new_buffer
+from ..kernels.calls import new_buffer
 from ..kernels.specs import per_word
 from ..layout.ranges import Ranges
 from ..steps.tables import Table

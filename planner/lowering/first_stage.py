@@ -8,10 +8,8 @@ from ...vertices.casts import cast_cycles
 from ...vertices.counting import Count, ceil_div, round_up
 from ...vertices.dtypes import DType
 from ...vertices.operations import TYPE_PAIRS
-from ..kernels.calls import Calls, assign_workers
+from ..kernels.calls import Calls, assign_workers, new_buffer
 from ..kernels.copies import copy_into_rows, fills, shared_out
-from ..kernels.methods import PASSES
-from ..kernels.passes import new_buffer
 from ..kernels.specs import KernelSpec, lanes
 from ..kernels.tiles import reduce_boxes
 from ..layout.boxes import Boxes, deal
@@ -95,14 +93,13 @@ def begin(
         raw = hold_raw(spec, boxes, problem.reduction.depth)
         return replace(builder.with_passes(passes, buffers), matrices=(raw,)) if raw else None
 
-    most = 1 if start.lean else PASSES
     final = _settled(problem, boxes, start)
-    more, partials, results = reduce_boxes(spec, boxes, final, buffers, start.keep, most)
+    more, partials, results = reduce_boxes(spec, boxes, final, buffers, start.keep, start.lean)
     passes += more
     if start.combine and len(partials):
         calls, partials = _stacked(spec.later, partials, buffers)
         final = _settled(problem, partials, start)
-        more, partials, finished = reduce_boxes(spec.later, partials, final, buffers, 1, most)
+        more, partials, finished = reduce_boxes(spec.later, partials, final, buffers, 1, start.lean)
         passes, results = [*passes, calls, *more], Boxes.concat([results, finished])
 
     matrices: list[PartialMatrix | None] = []

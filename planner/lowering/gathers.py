@@ -8,7 +8,7 @@ import numpy as np
 from ...model.target import Target
 from ...vertices.counting import Count, round_up
 from ...vertices.dtypes import DType
-from ..kernels.passes import new_buffer
+from ..kernels.calls import new_buffer
 from ..kernels.specs import lanes
 from ..layout.boxes import Boxes
 from ..steps.tables import Table

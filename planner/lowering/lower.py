@@ -7,12 +7,11 @@ import numpy as np
 from ..kernels.calls import Calls
 from ..layout.problem import Problem
 from ..layout.ranges import Ranges
-from ..problem.reduction import Reduction
 from ..schedules.schedule import Schedule
-from ..steps.tables import OUTPUT, RANGE, REGION, SLICE, TRANSFER, VERTEX, Compute, Exchange, Kind, Table
+from ..steps.tables import OUTPUT, RANGE, TRANSFER, Compute, Exchange, Table
 from ..support.clock import check_clock
 from ..support.intervals import overlaps
-from ..support.tables import Ints, expand
+from ..support.tables import Ints
 from .builder import ProgramBuilder
 from .decisions import Decisions, UnsuitedError
 from .first_stage import begin, with_block, without_input
@@ -66,7 +65,7 @@ def to_schedule(program: Program, kinds: list[bool] | None = None, cycles: int |
         elif step is None and kinds and kinds[n]:
             steps.append(Exchange(np.empty(0, TRANSFER)))
         else:
-            steps.append(_compute(step.calls if step else Calls.of(0), problem.reduction))
+            steps.append((step.calls if step else Calls.of(0)).to_compute(problem.reduction))
     results = layout.numbering().backward(program.results) if layout.numbering else program.results
     results = results[np.lexsort((results.lo, results.tile))].joined(in_memory=True)
     if problem.destination.ranges is not None:
@@ -90,31 +89,3 @@ def _table(dtype: np.dtype[np.void], ranges: Ranges) -> Table:
     for name in dtype.names or ():
         table[name] = getattr(ranges, name)
     return table
-
-
-def _compute(calls: Calls, reduction: Reduction) -> Compute:
-    general = calls.kind == Kind.REGIONS
-    call, nth = expand(np.where(general, 1, calls.repeat))
-    each, vertices = calls[call], np.zeros(len(call), VERTEX)
-    for name in ("tile", "worker", "kind", "op", "src", "dst", "outputs", "partials", "stride"):
-        vertices[name] = getattr(each, name)
-    vertices["src_at"], vertices["dst_at"] = (
-        each.src_at + nth * each.src_step,
-        each.dst_at + nth * each.dst_step,
-    )
-    vertices["outer"], vertices["update"] = 1, each.finishes * reduction.update
-    vertices["scale"] = np.where(
-        each.finishes, np.nan if reduction.scale is None else reduction.scale, np.nan
-    )
-
-    which, nth = expand(calls.repeat[general])
-    each, regions = calls[general][which], np.empty(len(which), REGION)
-    regions["vertex"], regions["outputs"] = np.flatnonzero(general[call])[which], each.outputs
-    regions["dst"], regions["dst_at"] = each.dst, each.dst_at + nth * each.dst_step
-    one_slice = each.stride == each.outputs
-    region, row = expand(np.where(one_slice, 1, each.partials))
-    slices = np.empty(len(region), SLICE)
-    slices["region"], slices["src"] = region, each.src[region]
-    slices["src_at"] = (each.src_at + nth * each.src_step)[region] + row * each.stride[region]
-    slices["count"] = (each.outputs * np.where(one_slice, each.partials, 1))[region]
-    return Compute(vertices, regions, slices)

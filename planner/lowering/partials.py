@@ -7,9 +7,8 @@ import numpy as np
 
 from ...vertices.counting import round_up
 from ...vertices.dtypes import DType
-from ..kernels.calls import Calls
+from ..kernels.calls import Calls, new_buffer
 from ..kernels.copies import copy_into_rows
-from ..kernels.passes import new_buffer
 from ..kernels.specs import KernelSpec, per_word
 from ..layout.boxes import Boxes, dense
 from ..layout.ranges import Ranges, Renumbering

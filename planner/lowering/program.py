@@ -34,10 +34,7 @@ class Pass:
     @cached_property
     def touches(self) -> Touches:
         """The buffers read and written."""
-        calls, tiles = self.calls, self.target.total_tiles
-        return touches(calls.tile, calls.src, calls.src_end, tiles) + touches(
-            calls.tile, calls.dst, calls.dst_end, tiles
-        )
+        return [one for used in self.calls.extents() for one in touches(*used, self.target.total_tiles)]
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,12 @@ from dataclasses import replace
 
 from ..graph.domains import UNLIMITED
 from ..graph.growth import explore
-from ..graph.lower_bounds import least_pass, prefix_bound
+from ..graph.lower_bounds import prefix_bound
 from ..graph.prefixes import Prefix
 from ..graph.space import SearchSpace
 from ..graph.starts import PrefixCache
+from ..kernels.lower_bounds import least_pass
+from ..lowering.first_stage import first_recipe
 from .choosing import Chooser
 from .incumbent import Incumbent
 
@@ -69,7 +71,7 @@ def search_rounds(incumbent: Incumbent, starts: PrefixCache, space: SearchSpace)
         return
     must_move = all(prefix.matrix for prefix in starts.plain)
     lower_bound = min(prefix_bound(space, prefix) for prefix in starts.usual)
-    each = least_pass(problem.target) + problem.target.sync_cycles * must_move
+    each = int(least_pass(first_recipe(problem))) + problem.target.sync_cycles * must_move
     nearest, setbacks = UNLIMITED, 0
     for rounds in _ROUNDS:
         bound, before = lower_bound + (rounds - 1) * each, incumbent.found

@@ -1,0 +1,98 @@
+"""The method that merges rows in pairs, with an element-wise vertex, in as many passes as that takes.
+
+The first half of the rows meets the second half, as one long vector that the workers share. An odd row
+waits where it is until another turns up:
+
+    7 rows  ->  3 + 1 waiting  ->  1 + 1 waiting  ->  1
+
+Both halves must start at the same place in 8 bytes, so rows of odd width go in groups that fill whole
+8 bytes. The rows after the last whole group join it in a last pass. That leaves one group, whose rows a copy
+then lines up (see `realign`). Vertices begin at the aligned element before their rows, so boxes may lie
+anywhere, and their results keep their place in 8 bytes.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ...vertices.counting import ceil_div, round_up
+from ..support.tables import Ints, Mask, ints
+from .jobs import Jobs, Methods, Style
+from .toolkit import Tool, Toolkit
+
+
+class Halvings(NamedTuple):
+    """The passes of many jobs: from `half` on, a row for each pass and a column for each job."""
+
+    group: Ints
+    """Rows that are paired as one."""
+    tail: Ints
+    """Rows after the last whole group."""
+    half: Ints
+    """Groups in each half."""
+    odd: Mask
+    """Whether one is left over."""
+    lengths: Ints
+    """Elements of the halves and, on a first axis, of one more pair: the odd group and the waiting one, or
+    the last group and the tail. 0 for none."""
+    widths: Ints
+    """The columns that each of those takes when a plane's are laid end to end."""
+    share: Ints
+    """The columns of each worker."""
+    sizes: Ints
+    """The memory for each of them."""
+
+
+def halvings(tool: Tool, jobs: Jobs) -> Halvings:
+    """How the rows of these jobs are paired, and how workers share the pairs."""
+    align, sr, b = tool.align, jobs.sr, jobs.b
+    group = np.where(jobs.r > 1, align // np.gcd(sr, align), 1)
+    groups, tail = divmod(jobs.r, group)
+    turn = np.arange(int(groups.max()).bit_length() + 1)[:, None]
+    half, odd = groups >> (turn + 1), (groups >> turn) % 2 == 1
+    waiting = (groups & ((1 << turn) - 1) > 0) | (jobs.extra > 0)
+    merges = (half > 0) | (odd & waiting)
+    rows = np.array([half * group, (odd & waiting) * group + (turn == merges.sum(axis=0)) * tail])
+    lengths = ((rows - 1) * sr + b) * (rows > 0)
+    uniform: Mask = jobs.sa % align == 0
+    grain = max(align, tool.dst_grain, tool.line.vector)
+    lead = np.where(uniform, jobs.at % align, align - 1)
+    widths = round_up(lengths + lead, grain) * (rows > 0)
+    share = round_up(ceil_div(jobs.a * widths.sum(axis=0), jobs.workers), grain)
+    unit = max(align, tool.dst_grain, tool.then.period)
+    sizes = round_up(lengths + lead + (tool.word - 1) * ~uniform, unit) * (rows > 0)
+    return Halvings(group, tail, half, odd, lengths, widths, np.maximum(share, 1), sizes)
+
+
+def methods(kit: Toolkit, tool: Tool, jobs: Jobs, able: Mask, several: bool) -> Iterator[Methods]:
+    """The one way, for the jobs that have something to pair."""
+    group, rows = np.where(jobs.r > 1, tool.align // np.gcd(jobs.sr, tool.align), 1), jobs.r + jobs.extra
+    able = (
+        able & (rows > group) & ((jobs.extra == 0) | ((jobs.extra == 1) & (group == 1) & (jobs.unlike == 0)))
+    )
+    index = np.flatnonzero(
+        able & (kit.exact or rows == 2) & (tool.dst_grain <= tool.align or tool.align == 1)
+    )
+    if not len(index):
+        return
+    jobs = jobs[index]
+    group, tail, _, _, lengths, widths, share, sizes = halvings(tool, jobs)
+    pitch, both = np.maximum(widths.sum(axis=0), 1), (widths > 0).all(axis=0)
+    # A worker's columns take a vertex for each plane and pair that they reach.
+    planes = np.where(share % pitch == 0, share // pitch, np.where(pitch % share == 0, 1, share // pitch + 2))
+    vertices = np.minimum(planes, jobs.a) * (1 + (both & ((widths[0] % share > 0) | (jobs.a > 1))))
+    padding = (pitch - round_up(lengths.sum(axis=0) + jobs.at % tool.align, tool.line.vector)) * (
+        share // pitch
+    )
+    columns = share - padding * (~both & (jobs.sa % tool.align == 0))
+    slowest = (tool.cycles(columns, 1, 1) + (vertices - 1) * int(np.ceil(tool.line.start))) * lengths.any(
+        axis=0
+    )
+    step = sizes.sum(axis=0) + jobs.sa % tool.align
+    last = ints(lengths.any(axis=0).sum(axis=0) - 1), np.arange(len(index))
+    yield Methods.of(
+        len(index), job=index, style=Style.PAIRS, left=group, extra=tail, dst_a=step[last], dst_r=jobs.sr,
+        dst_at=jobs.at % tool.align + tail * jobs.sr, size=jobs.a * step[0], lines=last[0] + 1,
+        cycles=kit.pass_cycles(slowest).sum(axis=0),
+    )[share.max(axis=0) <= tool.variant.max_outputs]  # fmt: skip
