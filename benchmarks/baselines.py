@@ -3,6 +3,7 @@
 import time
 
 import networkx as nx
+from figures import markdown
 
 from tilereduce.planner import Constraints, Reduction, Target, plan
 from tilereduce.planner.graph.growth import explore
@@ -50,3 +51,7 @@ def baseline_rows() -> tuple[list[str], list[list]]:
     plan(Reduction((2, 2), 0, "add", "float"))  # loads every module
     header = ["partials x outputs, most stages", "arcs", "planner", "shortest path", "unpruned CP-SAT"]
     return header, [_row(*problem) for problem in PROBLEMS]
+
+
+if __name__ == "__main__":
+    print(markdown("Searches", *baseline_rows()))

@@ -84,7 +84,7 @@ def random_grid(rng, shape, tiles):
     return Grid(block, order, rng.sample(range(tiles), count(block)) if rng.random() < 0.5 else None)
 
 
-def random_problem(rng, most=6000):
+def random_problem(rng, most=6000, linked=False):
     reduction, fields = random_reduction(rng, most), {}
     if rng.random() < 0.25:
         fields = {
@@ -93,22 +93,29 @@ def random_problem(rng, most=6000):
             "launch_cycles": rng.choice([0, 11, 290]),
             "exchange_bytes_per_cycle": rng.choice([1, 2.5, 4, 16]),
         }
-    target = Target.preset("mk2", tiles=rng.choice([1, 2, 3, 4, 7, 16, 16, 64]), **fields)
+    target = Target.preset(
+        "mk2", tiles=rng.choice([1, 2, 3, 4, 7, 16, 16, 64]), strict=rng.random() < 0.8, **fields
+    )
+    if linked:
+        chips, topology = rng.choice([(2, "ladder"), (3, "ring"), (4, "ladder"), (4, "full"), (5, "ring")])
+        links = {"link_cycles": rng.choice([0, 600]), "link_bytes_per_cycle": rng.choice([0.5, 22])}
+        target = target.replace(tiles=rng.choice([1, 2, 4, 7]), chips=chips, topology=topology, **links)
+        target = target.replace(message_cycles=rng.choice([0, 0, 20]))
     layout = rng.choice(["linear", "linear", "free", "grid", "mapping", "mapping", "partials"])
     if layout == "mapping":
-        layout = random_mapping(rng, reduction.elements, target.tiles)
-    elif layout == "grid" or (layout == "partials" and reduction.depth > target.tiles):
-        layout = random_grid(rng, reduction.shape, target.tiles)
-    tile = f"tile:{rng.randrange(target.tiles)}"
+        layout = random_mapping(rng, reduction.elements, target.total_tiles)
+    elif layout == "grid" or (layout == "partials" and reduction.depth > target.total_tiles):
+        layout = random_grid(rng, reduction.shape, target.total_tiles)
+    tile = f"tile:{rng.randrange(target.total_tiles)}"
     out = rng.choice(["free", "free", "free", "linear", tile, "consumers", "replicated", "mapping"])
     if out == "mapping":
-        out = random_mapping(rng, reduction.outputs, target.tiles, copies=True)
+        out = random_mapping(rng, reduction.outputs, target.total_tiles, copies=True)
     return Problem(reduction, target, layout, out)
 
 
 def random_constraints(rng, free_plan):
     """Constraints near what the unconstrained plan takes, so that they often bind."""
-    tiles, temp = free_plan.target.tiles, free_plan.temp_bytes
+    tiles, temp = free_plan.target.total_tiles, free_plan.temp_bytes
     choices = {
         "max_stages": lambda: rng.randint(0, 3),
         "max_fan_in": lambda: rng.choice([2, 3, 4, 8, 16]),
@@ -137,7 +144,7 @@ def linear(count, dtype, tiles):
 
 def expected_input(problem):
     """Per tile, its elements in memory order, worked out one by one. `None` if the planner chooses."""
-    reduction, tiles, layout = problem.reduction, problem.target.tiles, problem.layout
+    reduction, tiles, layout = problem.reduction, problem.target.total_tiles, problem.layout
     if isinstance(layout, list):
         return elements_of(layout, tiles)
     if layout == "linear" or not reduction.elements:
@@ -159,7 +166,7 @@ def expected_input(problem):
 
 def expected_output(problem, held):
     """Per tile, the outputs that it must end with. `None` if they may be anywhere."""
-    reduction, tiles, out = problem.reduction, problem.target.tiles, problem.out_layout
+    reduction, tiles, out = problem.reduction, problem.target.total_tiles, problem.out_layout
     if isinstance(out, list):
         return elements_of(out, tiles)
     if out == "linear":
@@ -178,7 +185,7 @@ def expected_output(problem, held):
 def verify(found, problem, constraints=None):
     """Holds a plan against both checkers, the request and the constraints."""
     schedule = found.schedule()
-    document, tiles = schedule.to_dict(), problem.target.tiles
+    document, tiles = schedule.to_dict(), problem.target.total_tiles
     checked = check(schedule)
     assert (checked.cycles, checked.peak_bytes) == (found.cycles, found.peak_bytes)
     if SHARED.exists():

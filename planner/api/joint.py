@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...vertices.counting import listed
+from ..analysis.bound import joint_lower_bound
 from ..layout.problem import Problem, make_problem
 from ..problem.constraints import Constraints
 from ..problem.effort import DEFAULT_EFFORT, Effort
@@ -81,4 +82,4 @@ def _plan_together(problems: Sequence[Problem], constraints: Constraints) -> Joi
     status = "complete" if complete and all(found.complete for found in bests) else "stopped"
     limits_hit = tuple(sorted(set(limits_hit).union(*(found.limits_hit for found in bests))))
     in_turn = sum(found.program.cycles for found in bests)
-    return JointPlan(status, max(one.bound for one in alone), in_turn, best, limits_hit)
+    return JointPlan(status, joint_lower_bound(problems), in_turn, best, limits_hit)

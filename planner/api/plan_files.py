@@ -12,7 +12,7 @@ from ..composites.decisions import Choices, CompositeDecisions
 from ..composites.lower import build_composite
 from ..layout.problem import Problem, is_named, make_problem
 from ..lowering.builder import ProgramBuilder
-from ..lowering.decisions import Block, Decisions, StageDecision, Start
+from ..lowering.decisions import Block, Decisions, Halo, Phases, StageDecision, Start
 from ..lowering.first_stage import begin, with_block
 from ..lowering.lower import build
 from ..lowering.partials import PartialMatrix
@@ -122,6 +122,14 @@ def _step(values: Any) -> StageDecision:
     return step
 
 
+def _start(values: Any) -> Start:
+    for key, kind in (("halo", Halo), ("phases", Phases)):
+        if isinstance(values, dict) and values.get(key) is not None:
+            values = values | {key: from_fields(kind, key, values[key])}
+    start: Start = from_fields(Start, "start", values)
+    return start
+
+
 def _decisions(values: Any) -> Decisions:
     if not isinstance(values, dict):
         raise ValueError("decisions must be an object")
@@ -132,7 +140,7 @@ def _decisions(values: Any) -> Decisions:
         raise ValueError("splits must be a list of depths")
     require_within("groups", max(len(chains), len(splits) + 1), _MOST_GROUPS)
     parts = {
-        "start": from_fields(Start, "start", values.get("start", {})),
+        "start": _start(values.get("start", {})),
         "chains": tuple(tuple(map(_step, chain)) for chain in chains),
         "splits": tuple(splits),
         "block": _block(values.get("block")),

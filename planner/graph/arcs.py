@@ -14,11 +14,14 @@ stage cuts that matrix into tasks, and each task goes to a tile, which reduces i
 A state is such a matrix, and an arc is a stage that leads from one to the next.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from ..kernels.specs import KernelSpec, per_word
 from ..lowering.partials import PartialMatrix
 from ..support.tables import Column, Rows
+from .chips import Placement, Site
 from .domains import UNLIMITED
 
 ROOT = END = -1
@@ -30,20 +33,28 @@ class PartialFormat:
     """The kind of data that a stage gathers, and how its kernel must treat it.
 
     Partials lie in memory row by row. Raw input lies in runs of at most `run_rows` by `run_width`, and with
-    `down` its words run down the matrix's columns.
+    `down` its words run down the matrix's columns. If every tile that holds anything has one row of the same
+    `row_width`, a stage may leave those rows where they are. On several chips, the data has a `placement`,
+    and the stage that is being costed has a `site`.
     """
 
     spec: KernelSpec
     down: bool = False
     run_rows: int = 1
     run_width: int = UNLIMITED
+    row_width: int = 0
+    placement: Placement = field(default_factory=Placement)
+    site: Site = field(default_factory=Site)
 
     @classmethod
-    def of(cls, matrix: PartialMatrix) -> "PartialFormat":
+    def of(cls, matrix: PartialMatrix, placement: Placement) -> "PartialFormat":
         """The format of a matrix's data."""
-        if not matrix.raw:
-            return cls(matrix.spec)
-        return cls(matrix.spec, matrix.down, int(matrix.boxes.r.max()), int(matrix.boxes.b.max()))
+        boxes = matrix.boxes
+        runs = (matrix.down, int(boxes.r.max()), int(boxes.b.max())) if matrix.raw else (False, 1, UNLIMITED)
+        width = int(boxes.b.max())
+        in_rows = (boxes.depth * boxes.a == 1).all() and (boxes.out % width == 0).all() and not matrix.down
+        alone = in_rows and matrix.depth > 1 and np.bincount(boxes.tile).max() == 1
+        return cls(matrix.spec, *runs, width if alone else 0, placement)
 
     @property
     def raw(self) -> bool:
@@ -73,10 +84,12 @@ class States(Rows):
     want = Column()  # the most of these outputs that one tile must end with
     span = Column()  # the columns that those take up, with padding
     bytes_to_deliver = Column()  # the most that a tile must receive of results that are finished elsewhere
+    chip_depth = Column()  # the depth and columns of the fullest chip's own partials, on several chips
+    chip_columns = Column()
 
 
 class Arcs(Rows):
-    """Stages from state `src` to state `dst`. The columns from `factor` to `direct` are a `StageDecision`.
+    """Stages from state `src` to state `dst`. The columns from `factor` to `ring` are a `StageDecision`.
 
     An arc from `ROOT` stands for a whole `prefix`, which has been counted exactly, or for a layout that the
     planner may choose. The figures of all others are estimates, meant to be no higher than the exact ones.
@@ -92,6 +105,12 @@ class Arcs(Rows):
     keep = Column(1)
     padded = Column()
     direct = Column()
+    near = Column()
+    own_row = Column()
+    on_chip = Column()
+    spread = Column()
+    per_chip = Column()
+    ring = Column()
     turned = Column()  # as in a `Block`
     tasks = Column()
     inputs = Column()  # elements that a tile holds before the stage

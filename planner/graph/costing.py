@@ -1,14 +1,16 @@
 """Turns sizes of stages into arcs: their kernels, their cycles, and the memory that they need."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from ...vertices.counting import Count, ceil_div, round_up
+from ...vertices.specs import Kind
 from ...vertices.tile import WORD_BYTES
 from ..kernels.costing import Jobs, kernel_costs
+from ..kernels.lower_bounds import least_pass
 from ..kernels.specs import NEVER, KernelSpec, lanes, per_word
 from ..kernels.toolkit import toolkit
 from ..layout.boxes import Boxes
@@ -16,6 +18,7 @@ from ..layout.layouts import innermost_run
 from ..layout.problem import BUFFER_BYTES
 from ..support.tables import Column, Ints, Mask, Rows, ints
 from .arcs import Arcs, PartialFormat, States
+from .chips import NO_CROSSING, copy_crossing, gather_crossing
 from .sizes import KEEPS, Sizes
 from .space import SearchSpace
 
@@ -26,6 +29,7 @@ class _Tasks(Rows):
     size = Column()
     panel = Column()
     pitch = Column()
+    padded = Column()
     turned = Column()
     keep = Column()
     compute = Column()
@@ -46,7 +50,7 @@ class _Stages:
 
     @cached_property
     def bands(self) -> Ints:
-        return ints(ceil_div(self.state.depth, self.sizes.factor))
+        return np.where(self.sizes.final, 1, ceil_div(self.state.depth, self.sizes.factor))
 
     @cached_property
     def pieces(self) -> Ints:
@@ -77,26 +81,32 @@ class _Stages:
         """At most as many as a task receives."""
         form, f, panel, pitch = self.form, self.sizes.factor, self.tasks.panel, self.tasks.pitch
         down = np.where((pitch == form.run_width) & (pitch == panel), ceil_div(f, form.run_rows), f)
-        return ints(ceil_div(self.sizes.width, np.minimum(panel, form.run_width)) * down * (self.level > 0))
+        run = np.clip(self.state.held // form.spec.src.size, 1, form.run_width)  # no tile has a longer one
+        across = ceil_div(np.minimum(self.sizes.width, self.state.columns), np.minimum(panel, run))
+        return ints(across * (down - self.sizes.own_row) * (self.level > 0))
 
     @property
     def pieces_sent(self) -> Ints:
         """At most as many messages as the fullest tile sends."""
         columns = np.minimum(self.state.held // self.form.spec.src.size, self.state.columns)
-        return ints(np.minimum(columns, self.form.run_width) // self.tasks.panel * (1 - self.sizes.direct))
+        return ints(
+            ceil_div(np.minimum(columns, self.form.run_width), self.tasks.panel) * (1 - self.sizes.direct)
+        )
 
     def jobs(self) -> list[Jobs]:
         """The box of a full task, of one in the last band, and of one in the last piece."""
-        free, f, pitch = not self.level, self.sizes.factor, self.tasks.pitch
-        word = 1 if free else per_word(self.form.spec.src)
+        own = self.sizes.own_row
+        free, f, pitch = not self.level, self.sizes.factor - own, self.tasks.pitch
+        src = self.form.spec.src
+        word = 1 if free else np.where(self.tasks.padded, lanes(src), per_word(src))
 
         def boxes(rows: Ints, b: Ints, sr: Ints) -> Jobs:
             shape = Boxes.of(len(rows), a=self.panels, r=rows, b=b, sa=round_up(rows * sr, word), sr=sr)
-            return Jobs.from_boxes(shape.tidied())
+            return Jobs.from_boxes(shape.tidied(), own)
 
         b = np.minimum(self.tasks.panel, self.state.columns)
         full, edge = boxes(f, b, pitch), np.where(self.panels == 1, self.narrow, b)
-        short = boxes(self.state.depth - (self.bands - 1) * f, b, pitch)
+        short = boxes(np.minimum(self.state.depth - (self.bands - 1) * f, f), b, pitch)
         if not free:  # the last piece is padded to the width of the others
             return [full, short]
         columns = Boxes.of(len(f), a=edge, r=f, b=1, sa=f, sr=1).tidied()
@@ -110,12 +120,59 @@ class _Stages:
             return 0
         in_words = state.want // self.sizes.width * round_up(self.result, WORD_BYTES)
         most = np.maximum(np.maximum(state.want * problem.reduction.out_dtype.size, in_words), self.result)
+        most = most - self.kept * problem.reduction.out_dtype.size
         stays = (self.sizes.direct == 1) | (
             (self.count == 1) & (free and problem.destination.name == "replicated")
         )
-        return self.sizes.final * np.maximum(
-            np.where(stays, 0, most * self.space.rounds), state.bytes_to_deliver
+        rounds = 1 if self.space.pipelined else self.space.repeats
+        return self.sizes.final * np.maximum(np.where(stays, 0, most * rounds), state.bytes_to_deliver)
+
+    @property
+    def kept(self) -> Ints:
+        """The outputs that every tile which wants the result has finished itself."""
+        space, sizes = self.space, self.sizes
+        everywhere = space.may_stay_near & (sizes.near + sizes.own_row > 0) & (self.count >= space.wanting)
+        kept = np.where(self.count == space.wanting, self.narrow, sizes.width)
+        return ints(everywhere * np.minimum(kept, self.state.want - sizes.width).clip(0))
+
+    def cycles(self) -> dict[str, Count]:
+        """The columns of `Arcs` about time."""
+        space, form, state, sizes, site = self.space, self.form, self.state, self.sizes, self.form.site
+        fabric, size, moves = space.problem.target.fabric, form.spec.src.size, self.level > 0
+        gathering = copying = NO_CROSSING
+        if fabric.chips > 1 and moves:
+            shape = sizes.width, state.columns
+            gathering = gather_crossing(
+                fabric, form.placement, site, state.depth * size, *shape, sizes.direct
+            )
+            copying = copy_crossing(fabric, form.placement, site, form.spec.goal.size, *shape)
+        turns = ceil_div(self.count, space.chip_tiles * site.chips)
+        receive = sizes.width * (round_up(sizes.factor, form.along) - sizes.own_row) * turns * size
+        holders = state.depth * ceil_div(state.columns, form.row_width or 1)
+        send = state.held - sizes.own_row * (self.count >= holders) * self.narrow * size
+        send = np.where(
+            sizes.own_row * sizes.direct, send - sizes.width * size * (space.wanting >= holders), send
         )
+        sending = fabric.cycles(send, self.pieces_sent, *gathering)
+        receiving = fabric.cycles(receive, self.messages, *gathering)
+        moving, copy = np.maximum(sending, receiving) * moves, self.copy()
+        closing = fabric.cycles(
+            copy, (ceil_div(state.want, sizes.width) - (self.kept > 0)) * (1 - sizes.direct), *copying
+        ) * (copy > 0)
+        exchanges = (max(form.placement.span - 1, 1) if site.ring else 1) * moves
+        cycles = (moving + self.tasks.compute) * max(exchanges, 1) * space.repeats + closing
+        cycles = cycles + (space.rounds - space.repeats) * (
+            fabric.sync_cycles * moves + np.minimum(self.tasks.compute, least_pass(form.spec))
+        )
+        if space.pipelined and self.level == 1:  # a delivery may outlast the exchange that it is part of
+            cycles = cycles + np.maximum(closing - moving, 0) * (space.repeats - 1)
+        return {
+            "exchanges": exchanges * space.rounds + (copy > 0),
+            "sending": sending - fabric.sync_cycles,
+            "receiving": receiving - fabric.sync_cycles,
+            "copying": np.maximum(closing - fabric.sync_cycles, 0),
+            "cycles": cycles,
+        }
 
     def memory(self) -> dict[str, Count]:
         """The columns of `Arcs` about memory. With one round, no plan needs less."""
@@ -126,7 +183,7 @@ class _Stages:
             len(space.room),
             space.problem.target.message_bytes,
         )
-        rows = (self.panels * f - 1) * tasks.pitch + np.minimum(tasks.panel, state.columns)
+        rows = (self.panels * f - 1 - sizes.own_row) * tasks.pitch + np.minimum(tasks.panel, state.columns)
         gathered = round_up(rows * spec.src.size, BUFFER_BYTES) * (self.level > 0)
         made = round_up(np.maximum(self.result, tasks.between), BUFFER_BYTES) * (tasks.compute > 0)
         # Later rounds go to the emptiest tiles, so what they leave behind spreads over all of them.
@@ -150,39 +207,21 @@ class _Stages:
 
     def arcs(self) -> Arcs:
         """The stages with their cycles. `src` is as in `sizes`."""
-        space, sizes, tasks, held = self.space, self.sizes, self.tasks, self.state.held
-        target, size, copy = space.problem.target, self.form.spec.src.size, self.copy()
-        values = sizes.width * round_up(sizes.factor, self.form.along) * ceil_div(self.count, space.tiles)
-        receive = values * size * (self.level > 0)
-        fabric, sync, pieces = target.fabric, target.sync_cycles, self.pieces_sent
-        moving = fabric.cycles(np.maximum(held, receive), np.maximum(pieces, self.messages)) * (
-            self.level > 0
-        )
-        closing = fabric.cycles(copy, ceil_div(self.state.want, sizes.width) * (1 - sizes.direct)) * (
-            copy > 0
-        )
+        sizes, tasks, state, form = self.sizes, self.tasks, self.state, self.form
+        site, chips = form.site, form.placement.chips if form.site.on_chip or form.site.per_chip else 1
         return Arcs.of(
             len(sizes),
             src=sizes.state,
             level=self.level,
-            factor=sizes.factor,
-            width=sizes.width,
-            panel=tasks.panel,
-            keep=tasks.keep,
-            padded=tasks.pitch > tasks.panel,
-            turned=tasks.turned,
-            direct=sizes.direct,
-            tasks=self.count,
-            inputs=held // size,
-            outputs=np.minimum(sizes.width, self.state.columns),
-            exchanges=space.rounds * (self.level > 0) + (copy > 0),
-            sending=fabric.cycles(held, pieces) - sync,
-            receiving=fabric.cycles(receive, self.messages) - sync,
-            copying=np.maximum(closing - sync, 0),
-            copied=self.state.want,
+            **{name: getattr(sizes, name) for name in ("factor", "width", "direct", "near", "own_row")},
+            **{name: getattr(tasks, name) for name in ("panel", "keep", "padded", "turned", "compute")},
+            **{name: getattr(site, name) for name in ("on_chip", "spread", "per_chip", "ring")},
+            tasks=self.count * chips,
+            inputs=state.held // form.spec.src.size,
+            outputs=np.minimum(sizes.width, state.columns),
+            copied=state.want,
             flood=self.flood(),
-            compute=tasks.compute,
-            cycles=(moving + tasks.compute) * space.rounds + closing,
+            **self.cycles(),
             **self.memory(),
         )
 
@@ -210,15 +249,20 @@ class _Stages:
             panel, whole_rows = self.tasks.panel, self.tasks.panel == self.state.columns
             run = np.where(panel == 1, np.minimum(self.sizes.factor, rows), np.minimum(panel, columns))
             run = np.where((panel == columns) | whole_rows, run * self.sizes.factor, run)
-            return np.greater(problem.reduction.elements // run, problem.effort.layout_ranges)
+            return np.asarray(problem.reduction.elements // run > problem.effort.layout_ranges)
         transfers = self.messages * np.where(direct, len(problem.tiles), self.count) * space.rounds
         forced = ~direct | bool(space.fixed or problem.reduction.update)
         needed: Mask = ((self.panels == 1) | self.form.down) & forced
-        return np.greater(transfers * ~needed, problem.effort.transfers)
+        flood: Mask = (transfers > problem.effort.transfers) & ~needed
+        return flood
 
     def allowed(self, arcs: Arcs, after: States) -> Mask:
         """Which make progress, and keep to the number of stages."""
-        space, level, stages = self.space, self.level, self.level * self.space.rounds + (arcs.copying > 0)
+        space, level, stages = (
+            self.space,
+            self.level,
+            (self.level - 1) * self.space.rounds * (self.level > 0) + arcs.exchanges,
+        )
         in_time = (stages <= space.domains.most_stages) & (stages >= space.domains.fewest_stages)
         progress = (after.depth < self.state.depth) | (level <= space.fewest_levels or bool(space.fixed))
         return np.where(self.sizes.final, in_time, progress)
@@ -232,11 +276,13 @@ def costed_stages(
     def candidates(tasks: _Tasks) -> _Stages:
         return _Stages(space, form, level, states[sizes.state[tasks.size]], sizes[tasks.size], tasks)
 
-    stored = candidates(
-        _stores(form, sizes, states.columns[sizes.state], not level, space.problem.target.workers)
-    )
+    stored = candidates(_stores(form, sizes, states, not level, space.problem.target.workers))
     jobs, final = stored.jobs(), stored.sizes.final == 1
-    finishing = _with_kernels(form.spec, stored.tasks, jobs, final, [1])
+    stays = (stored.sizes.direct == 1) & (not form.spec.scatter)
+    finishing = [
+        *_with_kernels(form.spec, stored.tasks, jobs, final & ~stays, [1]),
+        *_with_kernels(replace(form.spec, scatter=True), stored.tasks, jobs, stays, [1]),
+    ]
     others = _with_kernels(
         form.spec.unfinished, stored.tasks, jobs, ~final, KEEPS if not space.fixed else [1]
     )
@@ -246,11 +292,13 @@ def costed_stages(
     return arcs[allowed], after[allowed]
 
 
-def _stores(form: PartialFormat, sizes: Sizes, columns: Ints, free: bool, workers: int) -> _Tasks:
+def _stores(form: PartialFormat, sizes: Sizes, states: States, free: bool, workers: int) -> _Tasks:
     """The ways to store each size: in whole rows, padded or not; transposed; or in a panel per worker."""
-    spec, w = form.spec, sizes.width[:, None]
+    spec, w, columns = form.spec, sizes.width[:, None], states.columns[sizes.state]
     if form.down:
-        return _Tasks.of(len(sizes), size=np.arange(len(sizes)), panel=1, pitch=1)
+        return _with_padded_runs(
+            _Tasks.of(len(sizes), size=np.arange(len(sizes)), panel=1, pitch=1), sizes, states, spec
+        )
     choices: list[Count] = [w] + [np.ones_like(w)] * (free or form.across == 1)
     if grain := toolkit(spec).panel_grain:
         vector = max(1 if free else form.across, grain)
@@ -259,12 +307,32 @@ def _stores(form: PartialFormat, sizes: Sizes, columns: Ints, free: bool, worker
     panels = np.sort(np.concatenate(choices, axis=1), axis=1)
     new = np.diff(panels, axis=1, prepend=0) > 0
     size, which = np.nonzero(new & (w % panels == 0) if free else new)
+    whole = (sizes.own_row[size] == 0) | (
+        panels[size, which] == sizes.width[size]
+    )  # an own row lies as a row
+    size, which = size[whole], which[whole]
     plain = _Tasks.of(len(size), size=size, panel=panels[size, which], pitch=panels[size, which])
     whole_rows = (plain.panel == sizes.width[size]) & (toolkit(spec).row_grain > 1)
     if free:  # a narrow last piece may be better off in columns
         return _Tasks.concat([plain, plain.replace(turned=1)[whole_rows & (columns[size] % plain.panel > 1)]])
-    padded = plain.replace(pitch=round_up(plain.panel, lanes(spec.src)))
-    return _Tasks.concat([plain, padded[whole_rows & (padded.pitch > plain.pitch)]])
+    padded = plain.replace(pitch=round_up(plain.panel, lanes(spec.src)), padded=1)
+    return _Tasks.concat(
+        [_with_padded_runs(plain, sizes, states, spec), padded[whole_rows & (padded.pitch > plain.pitch)]]
+    )
+
+
+def _with_padded_runs(tasks: _Tasks, sizes: Sizes, states: States, spec: KernelSpec) -> _Tasks:
+    """Adds the transposed stores with every run on 8 bytes, where the vertices mind and the runs are not."""
+    size = sizes[tasks.size]
+    ragged = (size.factor | states.depth[size.state]) % lanes(spec.src) > 0
+    minds = any(
+        run.source_grain > 1
+        for run in spec.table.variants(None, spec.op, spec.src, spec.partial)
+        if run.kind != Kind.STRIDED
+    )
+    return _Tasks.concat(
+        [tasks, tasks.replace(padded=1)[ragged & (tasks.panel == 1) & (size.width > 1) & minds]]
+    )
 
 
 def _with_kernels(

@@ -16,8 +16,9 @@ from ..support.tables import Ints, Mask, classes, ints, offsets
 from .arcs import ROOT, Arcs, PartialFormat, States
 from .costing import costed_stages
 from .domains import UNLIMITED
-from .lower_bounds import rest_bound, rough_bound, sizes_bound, states_bound
+from .lower_bounds import rough_bound, sizes_bound, states_bound
 from .prefixes import Prefix
+from .sites import after_stage, free_sites, sites
 from .sizes import Sizes, sizes
 from .space import SearchSpace
 from .stage_graph import StageGraph
@@ -82,10 +83,11 @@ class _Growth:
             wanted, reduction = problem.wanted, problem.reduction
             want = reduction.outputs if wanted is None else np.bincount(wanted.tile, wanted.size).max()
             whole = States.of(1, depth=reduction.depth, columns=reduction.outputs, want=want, span=want)
-            arcs, after, _ = self.stages(PartialFormat(first_recipe(problem)), whole, ints([0]), ints([0]), 0)
-            cast = widening_cycles(problem, arcs.factor * arcs.width)
-            arcs = arcs.replace(src=ROOT, compute=arcs.compute + cast, cycles=arcs.cycles + cast)
-            found.append((arcs, after, arcs.cycles))
+            for form in free_sites(self.space, PartialFormat(first_recipe(problem))):
+                arcs, after, _ = self.stages(form, whole, whole, ints([0]), ints([0]), 0)
+                cast = widening_cycles(problem, arcs.factor * arcs.width)
+                arcs = arcs.replace(src=ROOT, compute=arcs.compute + cast, cycles=arcs.cycles + cast)
+                found.append((arcs, after, arcs.cycles))
         self.add(found)
 
     def expand(self, level: int) -> None:
@@ -94,18 +96,25 @@ class _Growth:
             self.beam = max(self.beam // 4, min(self.beam, self.space.problem.effort.first_beam))
         found, frontier = [], np.flatnonzero(self.states.level == level - 1)
         for n in np.unique(self.states.form[frontier]):
-            mine = frontier[self.states.form[frontier] == n]
-            arcs, after, cost = self.stages(
-                self.forms[n], self.states[mine], self.cost[mine], self.code[mine], level
-            )
-            found.append((arcs.replace(src=mine[arcs.src]), after, cost))
+            theirs = frontier[self.states.form[frontier] == n]
+            for form, able, seen in sites(self.space, self.forms[n], self.states[theirs]):
+                mine = theirs[able]
+                arcs, after, cost = self.stages(
+                    form, self.states[mine], seen, self.cost[mine], self.code[mine], level
+                )
+                found.append((arcs.replace(src=mine[arcs.src]), after, cost))
         self.add(found)
 
-    def stages(self, form: PartialFormat, states: States, cost: Ints, code: Ints, level: int) -> Reached:
-        """The stages from `states` that may lie on a path within the limit, costed."""
+    def stages(
+        self, form: PartialFormat, whole: States, states: States, cost: Ints, code: Ints, level: int
+    ) -> Reached:
+        """The stages from `states` that may lie on a path within the limit, costed.
+
+        Those are the `whole` states as the stage sees them from its site.
+        """
         space, spec, problem = self.space, form.spec, self.space.problem
         slack = self.limit - cost
-        may_go_on = rest_bound(space, spec, states, 2) <= slack if level else np.ones(1, bool)
+        may_go_on = states_bound(space, form, whole, 2) <= slack if level else np.ones(1, bool)
 
         def sieve(state: Ints, factor: Ints, width: Ints) -> Mask:
             return np.less_equal(rough_bound(space, spec, states, state, factor, width, level), slack[state])
@@ -123,7 +132,8 @@ class _Growth:
         arcs, after = costed_stages(space, form, states, found, level)
         cost, fits = cost[arcs.src] + arcs.cycles, arcs.spare >= code[arcs.src] * (space.rounds > 1)
         self.memory_pruned |= bool((~fits & (cost <= self.limit)).any())
-        return arcs[fits], after[fits].replace(form=self.number(PartialFormat(spec.later))), cost[fits]
+        arcs = arcs[fits]
+        return arcs, after_stage(space, form, whole[arcs.src], arcs, after[fits], self.number), cost[fits]
 
     def most_promising(self, found: Sizes, bound: Count) -> Sizes:
         """Those within the limit. Of more than the beam, the best of all and the best few from each state."""
@@ -175,7 +185,7 @@ def _least(index: Ints, values: Ints, length: int) -> Ints:
 
 def dominated(states: States, cost: Ints) -> Mask:
     """Which states are reached much later than another that differs only in having no more partials."""
-    _, kind = classes(*states.replace(depth=0).data)
+    _, kind = classes(*states.replace(depth=0, chip_depth=0).data)
     order = np.lexsort((cost, states.depth, kind))
     apart = cost[order] - kind[order] * (int(cost.max()) + 2 * DOMINANCE_SLACK)
     beaten = np.empty(len(cost), bool)

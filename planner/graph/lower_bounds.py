@@ -3,6 +3,7 @@
 They hold for the plans of the stage graph. The bound on all legal schedules is in `analysis`.
 """
 
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -13,6 +14,7 @@ from ..kernels.lower_bounds import kernel_lower_bound, least_pass, merge_rate
 from ..kernels.specs import KernelSpec
 from ..support.tables import Ints
 from .arcs import PartialFormat, States
+from .chips import gather_crossing, least_crossing
 from .prefixes import Prefix
 from .sizes import KEEPS, Sizes
 from .space import SearchSpace
@@ -23,10 +25,16 @@ _WORTH_SIEVING = 5000
 
 
 def stage_bound(
-    target: Target, spec: KernelSpec, held: Count, factor: Count, width: Count, keep: Count = 1
+    target: Target,
+    spec: KernelSpec,
+    held: Count,
+    factor: Count,
+    width: Count,
+    keep: Count = 1,
+    messages: Count = 0,
 ) -> Count:
-    """Cycles that no stage of these sizes beats, if a tile sends `held` bytes."""
-    moving = target.fabric.port_time(np.maximum(held, factor * width * spec.src.size))
+    """Cycles that no stage of these sizes beats, if a tile sends `held` bytes and receives `messages`."""
+    moving = target.fabric.port_time(np.maximum(held, factor * width * spec.src.size), messages)
     return target.sync_cycles + moving + kernel_lower_bound(spec, factor, width, keep)
 
 
@@ -43,7 +51,7 @@ def rest_bound(space: SearchSpace, spec: KernelSpec, states: States, at_least: i
     """
     problem, target = space.problem, space.problem.target
     depth, columns, want = states.depth, states.columns, states.want
-    (opening, rate), value_bytes = (least_pass(spec), merge_rate(spec)), min(spec.src.size, spec.partial.size)
+    opening, rate, value_bytes = least_pass(spec), merge_rate(spec), min(spec.src.size, spec.partial.size)
     overhead, per_value = target.sync_cycles + opening, target.fabric.port_time(value_bytes)
     share = columns / space.tiles
     first = np.maximum(target.fabric.port_time(states.held), depth * share * per_value)
@@ -60,32 +68,48 @@ def rest_bound(space: SearchSpace, spec: KernelSpec, states: States, at_least: i
     several = np.where(count <= left, several, np.inf)
     once = np.where((fewest <= 1) & (left >= 1), 0, np.inf)
     anywhere = once + stage_bound(target, spec, states.held, depth, ceil_div(columns, space.tiles))
-    anywhere = np.minimum(several, anywhere) * space.rounds
+    anywhere = np.minimum(several, anywhere) * space.repeats
     if problem.destination.free:
         return anywhere
     in_place = np.minimum(
         once + stage_bound(target, spec, states.held, depth, want),
         np.maximum(several, np.where(depth > 1, 2 * overhead + first + 2 * want * per_value, 0)),
     )
-    copied = np.maximum(states.bytes_to_deliver, want * problem.reduction.out_dtype.size)
+    kept = np.minimum(ceil_div(columns, space.tiles), want - 1) * space.may_stay_near
+    copied = np.maximum(states.bytes_to_deliver, (want - kept) * problem.reduction.out_dtype.size)
     return np.minimum(
         anywhere + _copy_bound(space, copied),
-        in_place * space.rounds + _copy_bound(space, states.bytes_to_deliver),
+        in_place * space.repeats + _copy_bound(space, states.bytes_to_deliver),
     )
 
 
-def states_bound(space: SearchSpace, form: PartialFormat, states: States) -> Count:
-    """The closest bound on finishing from these states that is worth its time."""
-    bound = rest_bound(space, form.spec, states)
-    if len(states) > _WORTH_CLOSER and not form.raw:
-        return np.maximum(bound, _depth_bound(space, form.spec, states.depth, states.columns))
-    return bound
+def links_bound(space: SearchSpace, form: PartialFormat, states: States, bound: Count) -> Count:
+    """The `bound` on finishing from these states, raised by the crossing of links that is still to come."""
+    target = space.problem.target
+    if target.chips == 1:
+        return bound
+    time, latency = least_crossing(target.fabric, form.placement)
+    overhead, time = target.sync_cycles + least_pass(form.spec), time * form.spec.src.size
+    at_once = time * states.depth / form.placement.span
+    later = overhead + target.fabric.port_time(states.held) + time
+    return np.maximum(bound, (overhead + np.minimum(at_once, later)) * (time > 0)) + latency
+
+
+def states_bound(space: SearchSpace, form: PartialFormat, states: States, at_least: int = 1) -> Count:
+    """The closest bound on finishing from these states, in `at_least` stages, that is worth its time."""
+    bound = rest_bound(space, form.spec, states, at_least)
+    if form.row_width and at_least == 1:  # of two rows, one may stay where it is
+        bound = bound / 2
+    elif (len(states) > _WORTH_CLOSER or space.problem.target.message_cycles) and not form.raw:
+        bound = np.maximum(bound, _depth_bound(space, form.spec, states.depth, states.columns))
+    return links_bound(space, form, states, bound)
 
 
 def prefix_bound(space: SearchSpace, prefix: Prefix) -> float:
     """A bound on the plans that begin with the prefix."""
-    rest = rest_bound(space, prefix.form.spec, prefix.state)[0] if prefix.form else 0
-    return float(prefix.arc.cycles[0] + rest)
+    return float(
+        prefix.arc.cycles[0] + (states_bound(space, prefix.form, prefix.state)[0] if prefix.form else 0)
+    )
 
 
 def rough_bound(
@@ -98,7 +122,7 @@ def rough_bound(
     moving = space.problem.target.fabric.cycles(factor * width * spec.src.size)
     merging = opening + rate * np.maximum(factor - KEEPS[-1], 0) * width
     rest = _depth_bound(space, spec.later, ceil_div(states.depth[state], factor), states.columns)
-    return np.where(factor >= states.depth[state], 0, (moving + merging) * space.rounds + rest)
+    return np.where(factor >= states.depth[state], 0, (moving + merging) * space.repeats + rest)
 
 
 def sizes_bound(
@@ -113,12 +137,25 @@ def sizes_bound(
     def own(found: Sizes, held: Ints, keep: Count) -> Count:
         if not level:
             return kernel_lower_bound(spec, found.factor, found.width, keep)
-        return stage_bound(problem.target, spec, held, found.factor, found.width, keep) * space.rounds
+        spared = found.own_row * found.width * spec.src.size
+        cycles = stage_bound(
+            problem.target,
+            spec,
+            held,
+            found.factor,
+            found.width,
+            keep,
+            (found.factor - found.own_row) // form.run_rows,
+        )
+        return (cycles - problem.target.fabric.port_time(spared)) * space.repeats
 
     held = np.minimum(found.width, state.columns) * spec.partial.size
     after = state.replace(level=level, depth=ceil_div(state.depth, found.factor), held=held)
     copies = (found.direct == 0) & (level > 0) & (not problem.destination.free)
-    copied = np.maximum(state.bytes_to_deliver, copies * state.want * problem.reduction.out_dtype.size)
+    kept = np.minimum(found.width, state.want - 1) * (found.near | found.own_row)
+    copied = np.maximum(
+        state.bytes_to_deliver, copies * (state.want - kept) * problem.reduction.out_dtype.size
+    )
     rest = np.where(found.final, _copy_bound(space, copied), rest_bound(space, spec.later, after))
     bound = own(found, state.held, np.where(found.final, 1, KEEPS[-1])) + rest
 
@@ -126,17 +163,30 @@ def sizes_bound(
     close = np.flatnonzero((bound <= slack[found.state]) & (found.final == 0))
     if len(close) > _WORTH_CLOSER:
         keeps = np.array(KEEPS)[:, None]
-        rest = _depth_bound(space, spec.later, (after.depth[close] - 1) * keeps + 1, state.columns[close])
+        then = _depth_bound(space, spec.later, (after.depth[close] - 1) * keeps + 1, state.columns[close])
         bound[close] = np.maximum(
-            bound[close], (own(found[close], state.held[close], keeps) + rest).min(axis=0)
+            bound[close], (own(found[close], state.held[close], keeps) + then).min(axis=0)
         )
-    return bound
+    if problem.target.chips == 1 or not level:
+        return bound
+    fabric, site = problem.target.fabric, form.site
+    if site.on_chip:
+        after = after.replace(depth=after.depth * form.placement.span)
+        rest = links_bound(space, replace(form, spec=spec.later), after, 0) + own(
+            found, state.held, KEEPS[-1]
+        )
+        return np.maximum(bound + least_crossing(fabric, form.placement)[1], np.where(found.final, 0, rest))
+    column_bytes, steps = state.depth * spec.src.size, max(form.placement.span - 1, 1) if site.ring else 1
+    time, hops = gather_crossing(
+        fabric, form.placement, site, column_bytes, found.width, state.columns, found.direct
+    )
+    return np.maximum(bound, (fabric.sync_cycles + time) * steps + rest) + fabric.latency(hops) * steps
 
 
 def _depth_bound(space: SearchSpace, spec: KernelSpec, depth: Ints, columns: Ints) -> Count:
     """A bound on finishing partials of these depths that is closer than `rest_bound`, and dearer."""
     depths, rest = _depth_table(space.problem.target, spec, int(columns.min()), space.tiles)
-    return rest[np.searchsorted(depths, depth, "right") - 1] * space.rounds
+    return rest[np.searchsorted(depths, depth, "right") - 1] * space.repeats
 
 
 @lru_cache(maxsize=64)
@@ -146,9 +196,9 @@ def _depth_table(target: Target, spec: KernelSpec, columns: int, tiles: int) -> 
     bands, keeps = depths[(depths > 1) & (depths <= tiles)], np.array(KEEPS)[:, None, None]
     most_bands = np.append(bands[1:] - 1, tiles)[: len(bands)]
     factor, width = np.maximum(ceil_div(depths[:, None], most_bands), 2), ceil_div(columns, tiles // bands)
-    cycles = stage_bound(target, spec, 0, factor, width, keeps)
+    cycles = stage_bound(target, spec, 0, factor, width, keeps, factor)
     then = np.searchsorted(depths, (bands - 1) * keeps + 1, "right") - 1
-    rest, before = stage_bound(target, spec, 0, depths, ceil_div(columns, tiles)), np.inf
+    rest, before = stage_bound(target, spec, 0, depths, ceil_div(columns, tiles), 1, depths), np.inf
     while (rest < before).any():
         before, rest = rest, np.minimum(rest, (cycles + rest[then]).min(axis=(0, 2), initial=np.inf))
     return depths, np.minimum.accumulate(rest[::-1])[::-1]

@@ -14,6 +14,7 @@ from ..lowering.partials import PartialMatrix
 from ..lowering.program import Program
 from ..support.tables import ints, total
 from .arcs import Arcs, PartialFormat, StageSizes, States
+from .chips import Placement, placement_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,7 @@ class Prefix:
     decisions: Decisions
     builder: ProgramBuilder
     group: int = 0
+    repeats: float = 1  # the rounds, less the part by which the later ones are smaller than the first
     _longer: dict[tuple[StageDecision, bool], "Prefix"] = field(default_factory=dict, init=False)
 
     @property
@@ -43,7 +45,13 @@ class Prefix:
     @cached_property
     def form(self) -> PartialFormat | None:
         """The kind of data that those are."""
-        return PartialFormat.of(self.matrix) if self.matrix else None
+        return PartialFormat.of(self.matrix, self._on_chips[0]) if self.matrix else None
+
+    @cached_property
+    def _on_chips(self) -> tuple[Placement, int, int]:
+        if self.matrix is None or self.problem.target.chips == 1:
+            return Placement(), 0, 0
+        return placement_of(self.matrix, self.matrix.spans(self.builder.missing), self.problem.target)
 
     @property
     def settles(self) -> bool:
@@ -59,7 +67,9 @@ class Prefix:
         if not self.has(stage, last):
             (chain,) = self.decisions.chains
             decisions = replace(self.decisions, chains=((*chain, stage),))
-            self._longer[stage, last] = Prefix(decisions, self.builder.advance([(stage, last)]))
+            self._longer[stage, last] = Prefix(
+                decisions, self.builder.advance([(stage, last)]), 0, self.repeats
+            )
         return self._longer[stage, last]
 
     @cached_property
@@ -78,7 +88,8 @@ class Prefix:
         if problem.wanted is not None:
             wanted = matrix.as_columns(builder.missing), matrix.spans(builder.missing)
             want, span = (int(total(ranges.tile, ranges.size, tiles).max()) for ranges in wanted)
-        held = matrix.held(tiles).max()
+        held, (_, chip_depth, chip_columns) = matrix.held(tiles).max(), self._on_chips
+        state = state.replace(chip_depth=chip_depth, chip_columns=chip_columns)
         return state.replace(depth=matrix.depth, columns=matrix.columns, held=held, want=want, span=span)
 
     @cached_property
@@ -93,7 +104,7 @@ class Prefix:
             copying=max(0, closing - problem.target.sync_cycles),
             copied=copy // problem.reduction.out_dtype.size,
             compute=program.cycles,
-            cycles=program.cycles * rounds + closing,
+            cycles=int(program.cycles * self.repeats) + closing,
         )
 
 

@@ -24,7 +24,8 @@ Sieve = Callable[[Ints, Ints, Ints], Mask]
 class Sizes(Rows):
     """A stage from `state`: `factor` rows of `width` outputs on each tile.
 
-    A `final` stage finishes the outputs, and a `direct` one does so on the tiles that want them.
+    A `final` stage finishes the outputs, and a `direct` one does so on the tiles that want them. `near` and
+    `own_row` are as in `StageDecision`.
     """
 
     state = Column()
@@ -32,19 +33,21 @@ class Sizes(Rows):
     width = Column()
     final = Column()
     direct = Column()
+    near = Column()
+    own_row = Column()
 
 
 @lru_cache(maxsize=1024)
-def factors(depth: int, tiles: int, domain: Domain = ANY) -> Ints:
+def factors(depth: int, tiles: int, domain: Domain = ANY, whole: bool = False) -> Ints:
     """The factors of a stage that does not finish: small ones, the least for each number of bands, round
-    numbers above those, and any that a constraint singles out.
+    numbers above those, and any that a constraint singles out. With `whole`, the depth too.
 
     >>> factors(200, tiles=2).tolist()
     [100, 104, 108, 120, 144]
     """
     least = np.unique(ceil_div(depth, np.arange(2, min(depth, tiles) + 1)))
     found = np.union1d(np.arange(2, _SMALL + 1), round_up(least[:, None], _FACTOR_GRAINS))
-    named = domain.members(_SMALL)
+    named = np.append(domain.members(_SMALL), depth * whole)
     found = np.union1d(found[(found > 1) & (found < depth)], named[(named > 0) & (named <= depth)])
     return found[(found * tiles >= depth) & domain.has(found)]
 
@@ -55,31 +58,64 @@ def sizes(
     """The stages that may be number `level`, which is 0 for the blocks of a free layout."""
     if space.fixed:
         return _fixed_sizes(space, form, states, level)
-    allowed, depth, goes_on = space.domains.stage(level), states.depth, np.flatnonzero(may_go_on)
-    lists = [factors(partials, space.tiles, allowed.factor) for partials in depth[goes_on].tolist()]
+    allowed, depth, goes_on = (
+        space.domains.stage(level),
+        states.depth,
+        np.flatnonzero(may_go_on & _may_go_on(form)),
+    )
+    site, tiles = form.site, space.chip_tiles * (1 if level else form.site.chips)
+    whole = not _may_finish(form)  # a chip that takes all its rows has not finished them
+    lists = [factors(partials, tiles, allowed.factor, whole) for partials in depth[goes_on].tolist()]
     state, factor = np.repeat(goes_on, [len(one) for one in lists]), np.concatenate([goes_on[:0], *lists])
-    narrowest = ceil_div(states.columns[state], np.maximum(space.tiles // ceil_div(depth[state], factor), 1))
+    narrowest = ceil_div(
+        states.columns[state],
+        np.maximum(space.most_pieces(ceil_div(depth[state], factor), site.chips, space.chip_tiles), 1),
+    )
     some = (factor % form.along == 0) & sieve(state, factor, narrowest)
-    ends = np.flatnonzero(allowed.factor.has(depth) & (level >= space.fewest_levels or not level))
-    finishing = Sizes.of(len(ends), state=ends, factor=depth[ends], final=1)
+    ends = np.flatnonzero(
+        allowed.factor.has(_last_factor(form, depth))
+        & (level >= space.fewest_levels or not level)
+        & _may_finish(form)
+    )
+    finishing = Sizes.of(len(ends), state=ends, factor=_last_factor(form, depth[ends]), final=1)
     found = Sizes.concat([Sizes.of(int(some.sum()), state=state[some], factor=factor[some]), finishing])
 
     across = form.across if level else 1
-    found = _with_widths(space, found, states, across, allowed.width)
+    found = _with_widths(space, form, found, states, across, allowed.width)
     found = found[sieve(found.state, found.factor, found.width)]
     if level:
-        found = _with_endings(space, found, finishing, states, across, None)
+        found = _with_shortcuts(
+            space, form, _with_endings(space, form, found, finishing, states, None), states
+        )
     return found[allowed.width.has(np.minimum(found.width, states.columns[found.state]))]
 
 
-def _with_widths(space: SearchSpace, found: Sizes, states: States, across: int, domain: Domain) -> Sizes:
+def _may_go_on(form: PartialFormat) -> bool:
+    return not (form.site.ring or form.site.per_chip)
+
+
+def _may_finish(form: PartialFormat) -> bool:
+    return not (form.site.on_chip and form.placement.shared)
+
+
+def _last_factor(form: PartialFormat, depth: Ints) -> Ints:
+    """A last stage takes all rows, but each exchange of a ring brings two together."""
+    return np.minimum(depth, 2) if form.site.ring else depth
+
+
+def _with_widths(
+    space: SearchSpace, form: PartialFormat, found: Sizes, states: States, across: int, domain: Domain
+) -> Sizes:
     """Each row with the least width that the tiles allow, the next two, round numbers, and all columns.
 
     A tile gets several tasks only if the domain has no width that avoids it.
     """
     end = round_up(states.columns, across)[found.state, None]
-    bands = ceil_div(states.depth[found.state], found.factor)[:, None]
-    least = ceil_div(end, np.maximum(ints(space.tile_counts) // bands, 1))[:, :, None]
+    bands, chips = (
+        np.where(found.final, 1, ceil_div(states.depth[found.state], found.factor))[:, None],
+        form.site.chips,
+    )
+    least = ceil_div(end, np.maximum(space.most_pieces(bands, chips, ints(space.tile_counts)), 1))[:, :, None]
     rounded = round_up(least, _WIDTH_GRAINS[_WIDTH_GRAINS % across == 0])
     widths = np.concatenate([rounded, round_up(least, across) + across * np.arange(1, 3)], axis=2)
     widths = np.concatenate([widths.reshape(len(found), widths.shape[1] * widths.shape[2]), end], axis=1)
@@ -87,20 +123,52 @@ def _with_widths(space: SearchSpace, found: Sizes, states: States, across: int, 
         named = np.tile(domain.members(_SMALL), (len(found), 1))
         widths = round_up(np.concatenate([domain.nearest(widths), named], axis=1).clip(1), across)
     widths = np.sort(np.minimum(widths, end), axis=1)
-    fits = (bands * ceil_div(end, widths) <= space.tiles) | (widths == widths[:, -1:])
+    fits = (ceil_div(end, widths) <= space.most_pieces(bands, chips, space.chip_tiles)) | (
+        widths == widths[:, -1:]
+    )
+    fits &= ceil_div(end, widths) >= form.site.spread  # with fewer pieces, a smaller spread is the same
     row, which = np.nonzero(fits & (np.diff(widths, axis=1, prepend=0) > 0))
     return found[row].replace(width=widths[row, which])
 
 
 def _with_endings(
-    space: SearchSpace, found: Sizes, finishing: Sizes, states: States, across: int, direct: bool | None
+    space: SearchSpace,
+    form: PartialFormat,
+    found: Sizes,
+    finishing: Sizes,
+    states: States,
+    direct: bool | None,
 ) -> Sizes:
     """Adds the final stages that run where the result is wanted. An update has no other choice."""
     if space.problem.destination.free:
         return found
-    direct = space.problem.reduction.update or direct
-    in_place = finishing.replace(direct=1, width=round_up(states.span[finishing.state], across))
-    return Sizes.concat([found[found.final == 0] if direct else found, *[in_place] * (direct is not False)])
+    direct, site = space.problem.reduction.update or direct, form.site
+    offered = direct is not False and not (space.pipelined or site.spread or site.per_chip or site.ring)
+    in_place = finishing.replace(direct=1, width=round_up(states.span[finishing.state], form.across))
+    return Sizes.concat([found[found.final == 0] if direct else found, *[in_place] * offered])
+
+
+def _with_shortcuts(space: SearchSpace, form: PartialFormat, found: Sizes, states: States) -> Sizes:
+    """Adds the final stages that save a tile from sending to itself: results, or a row of partials."""
+    last, more = found[found.final == 1], []
+    if space.may_stay_near:
+        more.append(
+            last[
+                (last.direct == 0) & (last.width * space.wanting < states.columns[last.state] + last.width)
+            ].replace(near=1)
+        )
+    if form.row_width and len(last) and not (form.placement.shared or space.pipelined):
+        more.append(last[(last.direct == 1) & (last.width <= form.row_width)].replace(own_row=1))
+        free = last[last.direct == 0]
+        each = free[np.repeat(np.unique(free.state, return_index=True)[1], len(_WIDTH_GRAINS))]
+        width = round_up(
+            ceil_div(form.row_width, each.factor), np.resize(_WIDTH_GRAINS, len(each)) * form.across
+        )
+        fits = (form.row_width % width == 0) | (form.row_width >= states.columns[each.state]) & (
+            width < form.row_width
+        )
+        more.append(each.replace(width=width, own_row=1)[fits].distinct()[0])
+    return Sizes.concat([found, *more])
 
 
 def _fixed_sizes(space: SearchSpace, form: PartialFormat, states: States, level: int) -> Sizes:
@@ -111,11 +179,12 @@ def _fixed_sizes(space: SearchSpace, form: PartialFormat, states: States, level:
     factor = np.where(final, states.depth, round_up(np.minimum(factor, states.depth), form.along))
     width = round_up(np.minimum(width, states.columns), form.across)
     named = Sizes.of(len(states), state=np.arange(len(states)), factor=factor, width=width, final=final)
+    able = np.where(final, _may_finish(form) and not form.site.ring, _may_go_on(form))
     found = []
     for direct in dict.fromkeys(plan.direct for plan in plans):
-        mine = named[np.array([plan.direct is direct for plan in plans])]
-        sized = _with_widths(space, mine[mine.width == 0], states, form.across, ANY)
+        mine = named[able & np.array([plan.direct is direct for plan in plans])]
+        sized = _with_widths(space, form, mine[mine.width == 0], states, form.across, ANY)
         sized = Sizes.concat([mine[mine.width > 0], sized])
-        found.append(_with_endings(space, sized, mine[mine.final == 1], states, form.across, direct))
+        found.append(_with_endings(space, form, sized, mine[mine.final == 1], states, direct))
     every = Sizes.concat(found)
     return every[np.minimum(every.factor, states.depth[every.state]) <= space.fan_in]

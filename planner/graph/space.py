@@ -6,10 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from ...vertices.counting import Count, ceil_div
 from ..layout.problem import Problem
 from ..strategies.base import FixedStages
 from ..support.tables import Ints
 from .domains import UNLIMITED, PlanDomains
+
+_FEW_TILES = 256  # with more, a piece is too small a part of the result to matter
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +27,9 @@ class SearchSpace:
     problem: Problem
     domains: PlanDomains = field(default_factory=PlanDomains)
     rounds: int = 1
+    repeats: float = 1  # as in a `Prefix`
+    pipelined: bool = False
+    only_ring: bool = False  # whether a ring is the only way to cross links
     margin: float = 1
     tile_share: int = UNLIMITED
     fixed: Sequence[FixedStages] = ()
@@ -32,7 +38,34 @@ class SearchSpace:
     @cached_property
     def tiles(self) -> int:
         """Tiles that one stage may use."""
-        return min(self.tile_share, len(self.problem.tiles))
+        return min(self.tile_share, len(self.problem.tiles) - self.wanting * self.pipelined)
+
+    @cached_property
+    def wanting(self) -> int:
+        """Tiles that want some of the result, if that is known."""
+        return 0 if self.problem.wanted is None else len(np.unique(self.problem.wanted.tile))
+
+    @cached_property
+    def may_stay_near(self) -> bool:
+        """Whether a few tiles each want the whole result, so that it pays for them to finish a piece each."""
+        problem = self.problem
+        whole = (
+            problem.wanted is not None
+            and problem.wanted.size.sum() == self.wanting * problem.reduction.outputs
+        )
+        return whole and self.wanting <= _FEW_TILES and problem.target.chips == 1 and not self.pipelined
+
+    @cached_property
+    def chip_tiles(self) -> int:
+        """Tiles that one stage may use on one chip."""
+        target = self.problem.target
+        most = int(np.bincount(self.problem.tiles // target.tiles).max())
+        return max(1, most * self.tiles // len(self.problem.tiles))
+
+    def most_pieces(self, bands: Count, chips: int, tiles: Count) -> Count:
+        """The pieces of so many bands that fit on `tiles` of each of `chips`. A piece is on one chip, unless
+        it has more bands than that has tiles, as only a free layout's may."""
+        return np.where(bands <= tiles, chips * (tiles // bands), chips // ceil_div(bands, tiles))
 
     @cached_property
     def room(self) -> Ints:
@@ -51,13 +84,18 @@ class SearchSpace:
 
     @cached_property
     def tile_counts(self) -> list[int]:
-        """Numbers of tiles to size the pieces for. Where memory is short, fewer tiles may be better."""
-        counts = {self.tiles, *(stage.most_tiles for stage in self.domains.stages)}
+        """Numbers of a chip's tiles to size the pieces for. Where memory is short, fewer may be better."""
+        tiles = self.chip_tiles
+        counts = {tiles, *(stage.most_tiles for stage in self.domains.stages)}
+        if self.problem.target.message_cycles:  # fewer pieces are fewer messages
+            counts |= {tiles >> halvings for halvings in range(tiles.bit_length())}
+        if self.pipelined:  # tiles that are sending input have less time to send results
+            counts.add(tiles - int(np.count_nonzero(self.problem.input_bytes)))
         if self.problem.constraints.max_temp_bytes is not None or self.margin > 1:
-            counts |= {self.tiles // 2, self.tiles // 4, self.tiles // 16}
+            counts |= {tiles // 2, tiles // 4, tiles // 16}
             drops = np.flatnonzero(self.room[1:] < 0.9 * self.room[:-1]) + 1
             counts |= set(drops[:: len(drops) // 4 + 1].tolist())
-        return sorted(count for count in counts if 0 < count <= self.tiles)
+        return sorted(count for count in counts if 0 < count <= tiles)
 
     @cached_property
     def most_levels(self) -> int:
@@ -69,7 +107,7 @@ class SearchSpace:
         """Reducing exchanges that the constraints call for. The last one named may be a closing copy."""
         stages = self.domains.fewest_stages
         may_copy = not self.problem.destination.free and self.domains.stage(stages).factor.ends[0] <= 1
-        return max(0, stages - may_copy)
+        return int(ceil_div(max(0, stages - may_copy), self.rounds if self.pipelined else 1))
 
     @cached_property
     def fan_in(self) -> int:

@@ -223,17 +223,18 @@ def merged(boxes: Boxes) -> Boxes:
     return boxes[first].replace(a=np.add.reduceat(boxes.a, first)).tidied()
 
 
-def deal(boxes: Boxes, rounds: int, which: int, widest: int) -> Boxes:
+def deal(boxes: Boxes, rounds: int, which: int, widest: int, grain: int = 8) -> Boxes:
     """The share of round number `which`, when runs of outputs are dealt out to `rounds` rounds in turn.
 
-    The runs are so short that each round gets its share of a box that is `widest` wide.
+    The runs are so short that each round gets its share of a box that is `widest` wide, and are multiples of
+    `grain` if they are that long.
     """
     if rounds == 1:
         return boxes
     if widest < 8 * rounds:  # narrow boxes stay whole where there are enough of them
         widest = max(widest, min(widest * rounds, int((boxes.out + boxes.width).max())))
     run = -(-widest // rounds)
-    run = round_up(run, min(8, 1 << (run.bit_length() - 1)))
+    run = round_up(run, min(grain, 1 << (run.bit_length() - 1)))
     boxes = boxes.simplified()
     parent, lo, hi = cut_every(boxes.out, boxes.out + boxes.width, run)
     mine = lo // run % rounds == which

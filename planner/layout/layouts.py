@@ -44,6 +44,13 @@ class Layout:
         boxes = merged(self.rotate())
         return boxes if boxes.width.sum() < self.upright.width.sum() else self.upright
 
+    def in_whole_words(self, word: int) -> bool:
+        """Whether it is a list of ranges in which every word of memory is a word of the flattened tensor."""
+        if self.rotate is None:
+            return False
+        ranges = self.ranges().joined()
+        return not ((ranges.lo % word).any() or (offsets(ranges.tile, ranges.size) % word).any())
+
     def elements(self, tiles: int) -> Ints:
         """Input elements on each tile."""
         return total(self.boxes.tile, self.boxes.width * self.boxes.depth, tiles)
@@ -114,7 +121,8 @@ def regular_blocks(
 def split_partials(name: str, reduction: Reduction, tiles: int) -> Layout:
     """The layout that gives each partial an equal share of the tiles, and spreads it evenly over them."""
     share, outputs = tiles // reduction.depth, reduction.outputs
-    width = round_up(ceil_div(outputs, share), COLUMN_BYTES // reduction.dtype.size)
+    # The tiles that hold the same outputs can then divide them evenly, on whole columns.
+    width = round_up(ceil_div(outputs, share), COLUMN_BYTES // reduction.dtype.size * reduction.depth)
     pieces = ceil_div(outputs, width)
     row, piece = divmod(np.arange(reduction.depth * pieces), pieces)
     hi = np.minimum(piece * width + width, outputs)

@@ -50,6 +50,13 @@ class Ranges(Rows):
         i, lo, hi = subtract(*self.keyed(), *other.keyed())
         return self.narrowed(i, lo - self.tile[i] * APART, hi - self.tile[i] * APART)
 
+    def without_repeats(self) -> "Ranges":
+        """The ranges in rising order, each less what an earlier one has on any tile."""
+        ordered = self[np.argsort(self.lo, kind="stable")]
+        reached = np.append(0, np.maximum.accumulate(ordered.hi)[:-1])
+        new = np.flatnonzero(ordered.hi > reached)
+        return ordered.narrowed(new, reached[new], ordered.hi[new])
+
     def united(self) -> "Ranges":
         """Each tile's elements as few sorted ranges. Places in memory are dropped."""
         _, lo, hi = clusters(*self.keyed(), touching=True)

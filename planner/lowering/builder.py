@@ -2,35 +2,36 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import zip_longest
 
 import numpy as np
 
-from ...vertices.counting import round_up
 from ...vertices.dtypes import DType
-from ..kernels.calls import Calls, new_buffer
-from ..kernels.copies import fills
-from ..kernels.specs import lanes
-from ..kernels.tiles import reduce_boxes
+from ..kernels.calls import Calls
 from ..layout.boxes import Boxes
 from ..layout.problem import Problem
-from ..layout.ranges import Ranges, Renumbering
-from ..support.tables import Ints, offsets, total
-from .decisions import StageDecision
+from ..layout.ranges import Ranges
+from ..support.tables import Ints, Mask, total
+from .decisions import StageDecision, UnsuitedError
 from .delivery import deliver
-from .gathers import Gathered, Slots, gather
 from .loads import ExchangeLoad
+from .padding import fill_holes
 from .partials import PartialMatrix, hold
+from .pieces import Pieces, held_by_chips, pieces_of
+from .placement import place_tasks
 from .program import Pass, Program
+from .rings import ring_routes, ring_step
+from .stages import LoweredStage, lower_stage
 
 
 @dataclass(frozen=True, eq=False)
 class ProgramBuilder:
-    """A program so far.
+    """A program so far. Each method returns a new builder.
 
     `matrices` has what is still open of each group of outputs. Finished results are `home` if they are where
-    they must end; `away` has all that a closing copy may have to send.
+    they must end; `away` has all that a closing copy may have to send. If `pipelined`, every exchange also
+    delivers the results that are waiting.
     """
 
     problem: Problem
@@ -39,11 +40,12 @@ class ProgramBuilder:
     matrices: tuple[PartialMatrix | None, ...] = ()
     home: Ranges = field(default_factory=lambda: Ranges.of(0))
     away: Ranges = field(default_factory=lambda: Ranges.of(0))
+    pipelined: bool = False
 
     @classmethod
-    def blank(cls, problem: Problem) -> "ProgramBuilder":
+    def blank(cls, problem: Problem, pipelined: bool = False) -> "ProgramBuilder":
         """Nothing but the input."""
-        return cls(problem, (problem.reduction.dtype,))
+        return cls(problem, (problem.reduction.dtype,), pipelined=pipelined)
 
     @cached_property
     def program(self) -> Program:
@@ -61,157 +63,138 @@ class ProgramBuilder:
         steps = (Pass(calls, self.problem.target) for calls in passes if len(calls))
         return replace(self, steps=(*self.steps, *steps), buffers=tuple(buffers))
 
-    def preferred_tiles(self) -> Ints:
-        """The tiles that may work, the emptiest first."""
-        problem, tiles = self.problem, self.problem.target.total_tiles
-        used = self.program.code_bytes + sum(
-            matrix.held(tiles) for matrix in self.matrices if matrix and not matrix.raw
-        )
-        for results in (self.home, self.away):
-            used = used + total(results.tile, results.size * problem.reduction.out_dtype.size, tiles)
-        per_tile = isinstance(problem.constraints.max_temp_bytes, tuple)
-        fullness = used + (-problem.room if per_tile else problem.input_bytes)
-        return problem.tiles[np.argsort(fullness[problem.tiles], kind="stable")]
+    def with_results(self, results: Ranges, stay: bool = True, travel: bool = True) -> "ProgramBuilder":
+        """The builder with more results. They may `stay` where they are wanted, and may `travel`."""
+        if not len(results):
+            return self
+        if self.problem.destination.free:
+            return replace(self, home=Ranges.concat([self.home, results]))
+        home = Ranges.concat([self.home, results.within(self.missing)]) if stay else self.home
+        return replace(self, home=home, away=Ranges.concat([self.away, results]) if travel else self.away)
 
     def advance(
-        self, steps: Sequence[tuple[StageDecision, bool] | None], tiles: Ints | None = None
+        self, stages: Sequence[tuple[StageDecision, bool] | None], tiles: Ints | None = None
     ) -> "ProgramBuilder":
-        """The builder after one more stage, given each group's step and whether it is the group's last.
+        """The builder after one more stage, given each group's decision and whether it is the group's last.
 
-        Tasks go to `tiles` in turn, and round again if there are more of them.
+        Tasks go to `tiles` in turn, if those are given.
         """
-        pool = self.preferred_tiles() if tiles is None else tiles
-        builder, buffers = self, list(self.buffers)
-        moves: list[ExchangeLoad] = []
-        work: list[list[Calls]] = []
-        matrices: list[PartialMatrix | None] = []
-        home, away = [self.home], [self.away]
-        for matrix, planned in zip(self.matrices, steps, strict=True):
+        builder, buffers, target = self, list(self.buffers), self.problem.target
+        lowered, matrices, taken = [], list(self.matrices), np.zeros(target.total_tiles, bool)
+        for group, (matrix, planned) in enumerate(zip(self.matrices, stages, strict=True)):
             if matrix is None or planned is None:
-                matrices.append(matrix)
                 continue
-            step, last = planned
-            direct = (
-                last and not self.problem.destination.free and (step.direct or self.problem.reduction.update)
-            )
-            got, columns = self._gather(matrix, step, last, direct, pool, buffers)
-            pool = np.roll(pool, -len(got.boxes) * (not direct))
-            action, width = _action(matrix, step, last, direct), min(got.move.width, matrix.columns)
-            move = replace(got.move, action=action, width=width)
-            if got.padding:
-                builder, source, buffer = builder._with_identity(matrix, got, buffers)
-                move = replace(ExchangeLoad.together([move, got.pad(source, buffer)]), action=move.action)
-            moves.append(move)
-
-            boxes = got.boxes.replace(out=got.piece * _SPAN)
-            passes, partials, results = reduce_boxes(
-                matrix.spec, boxes, np.full(len(boxes), last), buffers, step.keep
-            )
-            if last:
-                finished = matrix.as_outputs(columns.backward(results.runs()))
-                if direct:
-                    home.append(finished.within(self.missing))
-                else:
-                    (home if self.problem.destination.free else away).append(finished)
-                matrices.append(None)
-            else:
-                after, realign = hold(
-                    matrix.spec.later, _trimmed(partials, columns), matrix.numberings, buffers
-                )
-                passes.append(realign)
-                matrices.append(after)
-            work.append(passes)
-        builder = replace(
-            builder, steps=(*builder.steps, ExchangeLoad.together(moves)), matrices=tuple(matrices)
-        )
-        builder = replace(builder, home=Ranges.concat(home), away=Ranges.concat(away))
-        return builder.with_passes(
-            [Calls.concat(parts) for parts in zip_longest(*work, fillvalue=Calls.of(0))], buffers
-        )
+            stage, last = self._suited(matrix, *planned), planned[1]
+            pieces = pieces_of(matrix, stage, matrix.spans(self.missing) if last else Ranges.of(0), target)
+            if stage.ring:
+                return self._ring(pieces, stage)
+            one = lower_stage(pieces, stage, last, partial(self._place, stage, tiles, taken), buffers, target)
+            stay = stage.direct or stage.near or stage.own_row
+            builder = builder.with_results(one.results, stay, travel=not stage.direct)
+            matrices[group] = None if last else _held(matrix, one, one.partials, buffers)
+            lowered.append((matrix, one))
+        return replace(self._with_stage(lowered, buffers, builder), matrices=tuple(matrices))
 
     def delivered(self) -> "ProgramBuilder":
         """The builder after the closing copy, if any tile still lacks a result."""
         if not len(self.missing):
             return self
-        buffers, problem = list(self.buffers), self.problem
-        move, arrived = deliver(self.away, self.missing, problem.reduction.out_dtype, buffers, problem.target)
+        buffers = list(self.buffers)
+        load, arrived = deliver(
+            self.away, self.missing, self.problem.reduction.out_dtype, buffers, self.problem.target
+        )
         return replace(
-            self, buffers=tuple(buffers), steps=(*self.steps, move), home=Ranges.concat([self.home, arrived])
+            self, buffers=tuple(buffers), steps=(*self.steps, load), home=Ranges.concat([self.home, arrived])
         )
 
-    def _gather(
-        self,
-        matrix: PartialMatrix,
-        step: StageDecision,
-        last: bool,
-        direct: bool,
-        pool: Ints,
-        buffers: list[DType],
-    ) -> tuple[Gathered, Renumbering]:
-        """The stage's exchange, and the numbering from the matrix's columns to those of the pieces."""
-        across = 1 if matrix.down else matrix.word
-        factor = round_up(matrix.depth if last else step.factor, matrix.word // across)
-        end = round_up(matrix.columns, across)
-        if direct:
-            wanted = matrix.spans(self.missing)
-            owners, piece = np.unique(wanted.tile, return_inverse=True)
-            slots = Slots.of(
-                len(piece), piece=piece, lo=wanted.lo, hi=wanted.hi, at=offsets(piece, wanted.size)
+    def _suited(self, matrix: PartialMatrix, stage: StageDecision, last: bool) -> StageDecision:
+        """The decision without what does not apply here. Old values are only where the result is wanted."""
+        problem, target = self.problem, self.problem.target
+        delivers = last and not problem.destination.free
+        direct = delivers and (stage.direct or problem.reduction.update)
+        if matrix.fold:
+            if delivers and problem.reduction.update:
+                raise UnsuitedError("lanes that are still folded cannot update the result")
+            return StageDecision(
+                stage.factor, matrix.fold[0], matrix.fold[0], stage.keep, spread=stage.spread
             )
-        else:
-            lo = np.arange(0, end, round_up(step.width, across))
-            slots = Slots.of(len(lo), piece=np.arange(len(lo)), lo=lo, hi=np.append(lo[1:], end))
-
-        def place(piece: Ints, size: Ints) -> Ints:
-            if direct:
-                return owners[piece]
-            tile = np.empty(len(piece), np.int64)
-            tile[np.argsort(-size, kind="stable")] = np.resize(pool, len(piece))
-            return tile
-
-        widest = int((slots.at + slots.hi - slots.lo).max())
-        panel = widest if step.panel >= step.width else min(round_up(step.panel, across), widest)
-        panel = 1 if matrix.down else panel
-        pitch = round_up(panel, lanes(matrix.spec.src) if step.padded and not matrix.down else 1)
-        got = gather(matrix, slots, factor, panel, pitch, place, buffers, self.problem.target)
-        return got, Renumbering(
-            slots.lo, slots.piece * _SPAN + slots.at, np.minimum(slots.hi, matrix.columns) - slots.lo
+        on_chip = stage.on_chip and target.chips > 1
+        if on_chip and last:
+            held = held_by_chips(matrix, target)
+            on_chip = bool(held.without_repeats().size.sum() == held.size.sum())
+        if stage.ring and (matrix.raw or direct or not last or len(self.matrices) > 1):
+            raise UnsuitedError("a ring is the last stage of a single group of partials, and does not update")
+        return replace(
+            stage,
+            direct=direct,
+            near=stage.near and delivers,
+            own_row=stage.own_row and last and not stage.ring,
+            on_chip=on_chip and not direct and not stage.ring,
+            per_chip=stage.per_chip and delivers and not stage.ring,
         )
 
-    def _with_identity(
-        self, matrix: PartialMatrix, got: Gathered, buffers: list[DType]
-    ) -> tuple["ProgramBuilder", int, int]:
-        """Has the least busy tile write the identity in the last pass; returns that tile and the buffer."""
-        problem, steps = self.problem, list(self.steps)
-        target, buffer = problem.target, new_buffer(buffers, matrix.spec.src)
-        before = steps.pop() if steps and isinstance(steps[-1], Pass) else Pass(Calls.of(0), target)
-        assert isinstance(before, Pass)
-        earlier = np.zeros(target.total_tiles, np.int64)
-        for step in steps:
-            earlier = earlier + step.work.max(axis=1) if isinstance(step, Pass) else 0 * earlier
-        able = np.union1d(matrix.boxes.tile, got.boxes.tile)
-        busy = (earlier + before.work.min(axis=1))[able]
-        tile = able[np.lexsort((got.move.sent[able], busy))[:1]]
-        worker = before.work[tile].argmin(axis=1)
-        fill = fills(matrix.spec, matrix.spec.src, tile, buffer, 0, np.array([got.padding]), worker)
-        return (
-            replace(self, steps=(*steps, Pass(Calls.concat([before.calls, fill]), target))),
-            int(tile[0]),
-            buffer,
-        )
+    def _place(self, stage: StageDecision, pool: Ints | None, taken: Mask, chip: Ints, size: Ints) -> Ints:
+        """A tile for each task. It avoids the tiles that other groups have `taken`, and marks its own."""
+        problem, tiles = self.problem, self.problem.target.total_tiles
+        late = taken * 4 + self.pipelined * (problem.input_bytes > 0)
+        if problem.wanted is not None and (stage.near or self.pipelined):
+            wants = total(problem.wanted.tile, 1, tiles) > 0
+            late = late + 2 * (wants != stage.near)  # a tile that receives results has no time to reduce
+        fullness = self._fullness() if pool is None else None
+        tile = place_tasks(problem, problem.tiles if pool is None else pool, late, fullness, chip, size)
+        taken[tile] = True
+        return tile
+
+    def _fullness(self) -> Ints:
+        """The bytes of code, partials and results on each tile."""
+        tiles, size = self.problem.target.total_tiles, self.problem.reduction.out_dtype.size
+        held = [matrix.held(tiles) for matrix in self.matrices if matrix and not matrix.raw]
+        held += [total(results.tile, results.size * size, tiles) for results in (self.home, self.away)]
+        return sum(held, self.program.code_bytes)
+
+    def _with_stage(
+        self,
+        lowered: Sequence[tuple[PartialMatrix, LoweredStage]],
+        buffers: list[DType],
+        after: "ProgramBuilder",
+    ) -> "ProgramBuilder":
+        """`after`, which has the results, with the groups' exchanges as one and their passes side by side."""
+        steps, loads, problem = list(self.steps), [], self.problem
+        for matrix, one in lowered:
+            load = one.load
+            if len(one.holes.size):
+                steps, load = fill_holes(steps, load, one.holes, matrix.spec, problem.target, buffers)
+            loads.append(load)
+        if self.pipelined and len(waiting := self.missing.within_any(self.away.without_repeats())):
+            load, arrived = deliver(
+                self.away, waiting.united(), problem.reduction.out_dtype, buffers, problem.target
+            )
+            loads.append(replace(load, action="deliver the round before", width=0, held=0))
+            after = replace(after, home=Ranges.concat([after.home, arrived]))
+        passes = zip_longest(*(one.passes for _, one in lowered), fillvalue=Calls.of(0))
+        after = replace(after, steps=(*steps, ExchangeLoad.together(loads)))
+        return after.with_passes([Calls.concat(parts) for parts in passes], buffers)
+
+    def _ring(self, pieces: Pieces, stage: StageDecision) -> "ProgramBuilder":
+        """The builder after all the exchanges of a ring."""
+        builder, matrix, target = self, pieces.matrix, self.problem.target
+        routes = ring_routes(pieces, target)
+        for step in range(1, routes.shape[1]):
+            buffers, last = list(builder.buffers), step == routes.shape[1] - 1
+            meeting, waiting = ring_step(matrix, pieces, routes, step, target)
+            stage = replace(stage, factor=meeting.matrix.depth, keep=1)
+            place = partial(builder._place, stage, None, np.zeros(target.total_tiles, bool))
+            one = lower_stage(meeting, stage, last, place, buffers, target)
+            after = None if last else _held(matrix, one, Boxes.concat([waiting, one.partials]), buffers)
+            builder = builder._with_stage(
+                [(matrix, one)], buffers, builder.with_results(one.results, stay=False)
+            )
+            builder, matrix = replace(builder, matrices=(after,)), after or matrix
+        return builder
 
 
-_SPAN = 1 << 36  # more columns than a piece can have
-
-
-def _trimmed(boxes: Boxes, columns: Renumbering) -> Boxes:
-    """Boxes of partials in the matrix's columns, without the padding that their tasks computed on."""
-    piece = boxes.out // _SPAN
-    boxes, size = boxes.replace(out=columns.old[piece]), columns.size[piece]
-    return boxes if (boxes.width == size).all() else boxes.columns_of(0 * size, size)
-
-
-def _action(matrix: PartialMatrix, step: StageDecision, last: bool, direct: bool) -> str:
-    verb = "transpose" if step.panel == 1 and step.width > 1 and not matrix.down else "gather"
-    then = "finish in place" if direct else "finish" if last else "reduce"
-    return f"{verb} {'raw input' if matrix.raw else 'partials'}, {then}"
+def _held(matrix: PartialMatrix, stage: LoweredStage, partials: Boxes, buffers: list[DType]) -> PartialMatrix:
+    """The matrix of the partials that a stage leaves. A pass that they need is added to the stage's."""
+    after, realigning = hold(matrix.spec.later, partials, matrix.numberings, buffers)
+    stage.passes.append(realigning)
+    return after

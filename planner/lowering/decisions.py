@@ -45,8 +45,40 @@ class Block:
 
 
 @dataclass(frozen=True)
+class Halo:
+    """Raw input moves so that tiles have whole planes: all the inputs of some neighbouring outputs.
+
+    Each tile takes `planes` of them in turn. With 0, it takes those that it wants if `wanted`, and else those
+    that begin on it, from a multiple of `grain` on. It reads a `chunk` of planes where they lie if they
+    are all there and aligned, and fetches any other chunk. With 0, it fetches only the two ends of its share.
+    """
+
+    planes: int = 0
+    chunk: int = 0
+    grain: int = 1
+    wanted: bool = False
+
+    def __post_init__(self) -> None:
+        _require_counts(self, 0, "planes", "chunk")
+        _require_counts(self, 1, "grain")
+        _require_flags(self, "wanted")
+
+
+@dataclass(frozen=True)
+class Phases:
+    """Raw rows that are no whole number of words travel in the words around them, `factor` rows of `width`
+    outputs to a tile. It stacks those that start at the same place in a word, and reduces each stack."""
+
+    factor: int
+    width: int
+
+    def __post_init__(self) -> None:
+        _require_counts(self, 1, "factor", "width")
+
+
+@dataclass(frozen=True)
 class Start:
-    """What happens before the first exchange."""
+    """What happens to the input before the stages."""
 
     keep: int = 1
     """Rows that each box is reduced to. With 0, raw input travels."""
@@ -60,10 +92,20 @@ class Start:
     """Go on until a tile has one partial of each output, however many boxes they came from."""
     widen: bool = False
     """First cast half input to float."""
+    even: bool = False
+    """Fill the workers in turn, and cut a run wherever one is full. `keep` is then the most rows left."""
+    fold: bool = False
+    """See a tile's rows, broken ones too, as fewer rows of whole 8-byte columns."""
+    halo: Halo | None = None
+    """Move the broken ends of rows first, and finish every output in the passes after that."""
+    phases: Phases | None = None
+    """Move rows of odd width first."""
 
     def __post_init__(self) -> None:
         _require_counts(self, 0, "keep")
-        _require_flags(self, "lean", "rotate", "combine", "widen")
+        _require_flags(self, "lean", "rotate", "combine", "widen", "even", "fold")
+        if self.halo and self.phases:
+            raise ValueError("a start has a halo or phases, not both")
         if self.settle not in SETTLE:
             raise unknown("settle", self.settle, SETTLE)
 
@@ -72,9 +114,9 @@ class Start:
 class StageDecision:
     """One exchange and the passes after it: a tile gathers `factor` partials of `width` outputs.
 
-    It stores them in panels of `panel` outputs (1 transposes them), whose rows may be `padded` to whole
-    columns of the strided vertex, and reduces them to `keep` rows. The last step takes whatever is left. It
-    may be `direct`: run where the result must end.
+    It stores them in panels of `panel` outputs (1 transposes them), whose rows, or whose runs if it
+    transposes, may be `padded` to 8 bytes, and reduces them to `keep` rows. The last stage takes whatever is
+    left.
     """
 
     factor: int
@@ -83,17 +125,32 @@ class StageDecision:
     keep: int = 1
     padded: bool = False
     direct: bool = False
+    """The last stage runs where the result must end."""
+    near: bool = False
+    """Its tasks go to the tiles that want the result, and the closing copy skips what is in place."""
+    own_row: bool = False
+    """Each of its tasks goes to a tile that holds one of its rows, which is then not sent."""
+    on_chip: bool = False
+    """Partials stay on their chips: each chip reduces its own."""
+    spread: int = 0
+    """The chips, of those that hold its partials, that share a stage which crosses links. 0 means all."""
+    per_chip: bool = False
+    """The last stage is repeated on each chip that wants the result."""
+    ring: bool = False
+    """The last stage is a ring: each piece goes from chip to chip, and each adds its own partials."""
 
     def __post_init__(self) -> None:
         _require_counts(self, 1, "factor", "width", "panel", "keep")
-        _require_flags(self, "padded", "direct")
+        _require_counts(self, 0, "spread")
+        _require_flags(self, "padded", "direct", "near", "own_row", "on_chip", "per_chip", "ring")
 
 
 @dataclass(frozen=True)
 class Decisions:
     """`chains` has the steps of each group of outputs; `splits` has the depths that part the groups.
 
-    With several `rounds`, each does all of that for its share of the outputs.
+    With several `rounds`, each does all of that for its share of the outputs. If they are `pipelined`,
+    each round's results are delivered during the first exchange of the next.
     """
 
     start: Start = Start()
@@ -101,8 +158,10 @@ class Decisions:
     splits: tuple[int, ...] = ()
     rounds: int = 1
     block: Block | None = None
+    pipelined: bool = False
 
     def __post_init__(self) -> None:
+        _require_flags(self, "pipelined")
         if whole("rounds", self.rounds, 1) > MOST_ROUNDS:
             raise ValueError(f"{self.rounds} rounds are over the limit of {MOST_ROUNDS}")
         if [min(whole("a split", depth, 1), 1 << 44) for depth in self.splits] != sorted(set(self.splits)):

@@ -7,7 +7,7 @@ from ...vertices.counting import round_up
 from ...vertices.dtypes import DType
 from ..kernels.calls import new_buffer
 from ..kernels.specs import per_word
-from ..layout.ranges import Ranges
+from ..layout.ranges import APART, Ranges
 from ..steps.tables import Table
 from ..support.intervals import cut_at, overlaps
 from ..support.tables import Ints, classes, expand, offsets, total
@@ -17,9 +17,9 @@ from .loads import ExchangeLoad, Traffic, chip_masks, touches, transfer_table
 def deliver(
     results: Ranges, wanted: Ranges, dtype: DType, buffers: list[DType], target: Target
 ) -> tuple[ExchangeLoad, Ranges]:
-    """The move, and where it leaves the `wanted` outputs. Whole words travel, and each is sent once."""
+    """The exchange, and where it leaves the `wanted` outputs. Whole words travel, and each is sent once."""
     word, dst, tiles = per_word(dtype), new_buffer(buffers, dtype), target.total_tiles
-    results = results[np.argsort(results.lo)].joined(in_memory=True)
+    results, wanted = _from_nearest(results[np.argsort(results.lo)].joined(in_memory=True), wanted, target)
 
     # Many tiles may want the same range, so each different one, an order, is made up only once.
     first_wanted, order_of = classes(wanted.lo, wanted.hi)
@@ -72,4 +72,23 @@ def deliver(
         transfers=transfers,
         closing=True,
     )
-    return move, arrived
+    return move, arrived.replace(lo=arrived.lo % APART, hi=arrived.lo % APART + arrived.size)
+
+
+def _from_nearest(results: Ranges, wanted: Ranges, target: Target) -> tuple[Ranges, Ranges]:
+    """Numbers the outputs so that each wanted one has a single source: on its own chip, if there is one.
+
+    An output that stays on chip c gets (c + 1) × `APART` added, at both ends.
+    """
+    unique = results.without_repeats()
+    if unique.size.sum() == results.size.sum():
+        return results, wanted
+
+    def on_chip(ranges: Ranges) -> Ranges:
+        shift = (ranges.tile // target.tiles + 1) * APART
+        return ranges.replace(lo=ranges.lo + shift, hi=ranges.hi + shift)
+
+    local = on_chip(results).without_repeats()
+    near = on_chip(wanted).within_any(local)
+    far = wanted.without(near.replace(lo=near.lo % APART, hi=near.lo % APART + near.size))
+    return Ranges.concat([unique, local]), Ranges.concat([far, near])

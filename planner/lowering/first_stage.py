@@ -17,10 +17,15 @@ from ..layout.layouts import from_blocks, regular_blocks
 from ..layout.problem import Problem
 from ..layout.ranges import Ranges
 from ..support.intervals import clusters, overlaps
-from ..support.tables import Ints, Mask, highest, least_of_each, offsets, total
+from ..support.tables import Ints, Mask, highest, offsets, total
 from .builder import ProgramBuilder
-from .decisions import Block, Start
+from .decisions import Block, Start, UnsuitedError
+from .folds import folded
 from .partials import PartialMatrix, hold, hold_raw, stack_rows
+from .placement import tiles_for_blocks
+from .regrouping import with_halo, with_phases
+from .stacking import stacked
+from .tucking import tucked
 
 
 def must_widen(problem: Problem) -> bool:
@@ -57,17 +62,14 @@ def with_block(problem: Problem, block: Block | None) -> Problem:
         raise ValueError("a plan for the layout free needs a block")
     reduction, wanted = problem.reduction, problem.wanted
     if block.width:
-        per_tile = isinstance(problem.constraints.max_temp_bytes, tuple)
-        tiles = problem.tiles[np.argsort(-problem.room[problem.tiles] * per_tile, kind="stable")]
-        return replace(
-            problem,
-            layout=regular_blocks(reduction, tiles, block.rows, block.width, block.panel, block.turned),
+        tiles = tiles_for_blocks(
+            problem, ceil_div(reduction.depth, block.rows), ceil_div(reduction.outputs, block.width)
         )
+        layout = regular_blocks(reduction, tiles, block.rows, block.width, block.panel, block.turned)
+        return replace(problem, layout=layout)
     if wanted is None:
         raise ValueError("a block of width 0 needs an output layout that names tiles")
-    wanted = wanted[np.argsort(wanted.lo, kind="stable")]
-    own = wanted.replace(lo=np.maximum(wanted.lo, np.append(0, np.maximum.accumulate(wanted.hi)[:-1])))
-    own, name = own[own.size > 0], "free: each output's inputs are on a tile that wants it"
+    own, name = wanted.without_repeats(), "free: each output's inputs are on a tile that wants it"
     rows = np.full(len(own), reduction.depth)
     return replace(
         problem, layout=from_blocks(name, reduction, own, 0 * rows, rows, block.panel, block.turned)
@@ -80,8 +82,13 @@ def begin(
     """`builder` after the first stage of round `which`, or `None` if raw input cannot travel as it lies."""
     problem, layout = builder.problem, builder.problem.layout
     assert layout is not None
+    regroups = start.halo or start.phases
+    if (regroups or start.fold) and (rounds > 1 or splits or start.widen or must_widen(problem)):
+        raise UnsuitedError("a halo, phases or a fold need one round, one group, and input that is not cast")
+    if regroups:
+        return (with_halo if start.halo else with_phases)(builder, first_recipe(problem), start)
     boxes = layout.boxes if start.keep == 0 else layout.rotated if start.rotate else layout.upright
-    boxes = deal(boxes, rounds, which, widest=int(layout.boxes.width.max()))
+    boxes = share_of_round(builder, boxes, rounds, which)
     if not len(boxes):
         return replace(builder, matrices=())
     buffers, passes = list(builder.buffers), list[Calls]()
@@ -93,27 +100,36 @@ def begin(
         raw = hold_raw(spec, boxes, problem.reduction.depth)
         return replace(builder.with_passes(passes, buffers), matrices=(raw,)) if raw else None
 
+    if start.fold:
+        passes, folds = folded(problem, spec, start.keep, buffers)
+        return replace(builder, matrices=(folds,)).with_passes(passes, buffers)
     final = _settled(problem, boxes, start)
-    more, partials, results = reduce_boxes(spec, boxes, final, buffers, start.keep, start.lean)
+    more, partials, results = reduce_boxes(
+        spec, boxes, final, buffers, start.keep, start.lean, even=start.even
+    )
     passes += more
     if start.combine and len(partials):
-        calls, partials = _stacked(spec.later, partials, buffers)
+        passes, partials = stacked(spec.later, passes, partials, buffers)
         final = _settled(problem, partials, start)
         more, partials, finished = reduce_boxes(spec.later, partials, final, buffers, 1, start.lean)
-        passes, results = [*passes, calls, *more], Boxes.concat([results, finished])
+        passes, results = passes + more, Boxes.concat([results, finished])
 
     matrices: list[PartialMatrix | None] = []
     for group in _groups(partials, splits):
         matrix, calls = hold(spec.later, group, (), buffers) if len(group) else (None, Calls.of(0))
         matrices.append(matrix)
-        passes.append(calls)
-    runs = results.runs()
-    home = runs if problem.wanted is None else runs.within(problem.wanted)
-    away = [builder.away] if problem.wanted is None else [builder.away, runs]
-    builder = replace(
-        builder, matrices=tuple(matrices), home=Ranges.concat([builder.home, home]), away=Ranges.concat(away)
+        passes = [*passes, calls] if start.lean else tucked(passes, calls, problem.target)
+    return replace(builder.with_results(results.runs()), matrices=tuple(matrices)).with_passes(
+        passes, buffers
     )
-    return builder.with_passes(passes, buffers)
+
+
+def share_of_round(builder: ProgramBuilder, boxes: Boxes, rounds: int, which: int) -> Boxes:
+    """The parts of the boxes that round number `which` reduces. Pipelined rounds are as equal as may be."""
+    problem = builder.problem
+    assert problem.layout is not None
+    grain = lanes(problem.reduction.dtype) if builder.pipelined else 8
+    return deal(boxes, rounds, which, int(problem.layout.boxes.width.max()), grain)
 
 
 def without_input(problem: Problem) -> ProgramBuilder:
@@ -176,25 +192,3 @@ def _widened(spec: KernelSpec, boxes: Boxes, buffers: list[DType]) -> tuple[Call
     tile, dst = np.flatnonzero(ends), new_buffer(buffers, DType.FLOAT)
     runs = Ranges.of(len(tile), tile=tile, hi=ends[tile])
     return copy_into_rows(spec, runs, DType.FLOAT, dst, 0 * tile, 0, runs.size), boxes.replace(buffer=dst)
-
-
-def _stacked(spec: KernelSpec, partials: Boxes, buffers: list[DType]) -> tuple[Calls, Boxes]:
-    """A pass that copies a tile's rows that share outputs into one box, and all the boxes after it."""
-    rows = partials.by_row()
-    member, _, _ = clusters(*rows.outputs.keyed())
-    shared = np.bincount(member)[member] > 1
-    if not shared.any():
-        return Calls.of(0), rows
-    runs = rows[shared].runs()
-    member, lo, hi = clusters(*runs.keyed())
-    top = runs[least_of_each(member, runs.lo)]
-    pitch, depth, dst = (
-        round_up(hi - lo, lanes(spec.src)),
-        np.bincount(member),
-        new_buffer(buffers, spec.src),
-    )
-    at = offsets(top.tile, pitch * depth)
-    row = at[member] + offsets(member, pitch[member])
-    calls = copy_into_rows(spec, runs, spec.src, dst, row, runs.lo - top.lo[member], (hi - lo)[member])
-    stacks = Boxes.of(len(at), tile=top.tile, buffer=dst, at=at, out=top.lo, r=depth, b=hi - lo, sr=pitch)
-    return calls, Boxes.concat([rows[~shared], stacks.tidied()])

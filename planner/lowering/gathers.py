@@ -1,7 +1,11 @@
-"""The exchange of a stage: each task's tile receives a band of rows of a piece of the matrix's columns."""
+"""The exchange of a stage: each task's tile receives a band of rows of a piece of the matrix's columns.
+
+The loads are added up from parcels, each of which is what one box has for one task. A parcel may be many
+transfers, and those are listed only when a schedule is asked for.
+"""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,111 +16,104 @@ from ..kernels.calls import new_buffer
 from ..kernels.specs import lanes
 from ..layout.boxes import Boxes
 from ..steps.tables import Table
-from ..support.intervals import cut_at, cut_every, overlaps, subtract
-from ..support.tables import Column, Ints, Rows, classes, expand, highest, offsets, total
+from ..support.intervals import cut_at, cut_every, overlaps
+from ..support.limits import MAX_PARCELS
+from ..support.tables import Ints, Mask, classes, highest, offsets, total
 from .decisions import UnsuitedError
 from .loads import ExchangeLoad, Traffic, chip_masks, touches, transfer_table
-from .partials import PartialMatrix
+from .padding import Holes, holes_of
+from .partials import PartialMatrix, Slots
 
-_MOST_PARCELS = 6_000_000
 
+@dataclass(frozen=True)
+class Storage:
+    """A task takes `factor` rows, and stores its columns in panels of `panel`, whose rows lie `pitch` apart.
 
-class Slots(Rows):
-    """The matrix's columns `lo` to `hi` are those of `piece` from its column `at` on."""
+    Panels start on multiples of `grain`. With `own_row`, a row that is on the task's tile already stays where
+    it is.
+    """
 
-    piece = Column()
-    lo = Column()
-    hi = Column()
-    at = Column()
-
-    def cut(self, parent: Ints, lo: Ints, hi: Ints) -> "Slots":
-        """The parts `lo` to `hi` of the slots `parent`."""
-        whole = self[parent]
-        return whole.replace(lo=lo, hi=hi, at=whole.at + lo - whole.lo)
+    factor: int
+    panel: int
+    pitch: int
+    grain: int
+    own_row: bool = False
 
 
 @dataclass(frozen=True, eq=False)
 class Gathered:
-    """The move, and each task's box and piece. Where partials are missing, `pad` adds the identity.
+    """The exchange, and each task's box and piece. `own` has the row that stayed, for each task with one."""
 
-    `pad` takes the tile and buffer in which `padding` elements of the identity are waiting.
-    """
-
-    move: ExchangeLoad
+    load: ExchangeLoad
     boxes: Boxes
     piece: Ints
-    padding: int
-    pad: Callable[[int, int], ExchangeLoad]
+    own: Boxes | None
+    holes: Holes
 
 
 def gather(
     matrix: PartialMatrix,
     slots: Slots,
-    factor: int,
-    panel: int,
-    pitch: int,
+    storage: Storage,
     place: Callable[[Ints, Ints], Ints],
     buffers: list[DType],
     target: Target,
 ) -> Gathered:
-    """Sends every band of `factor` rows of each piece to the tile that `place(pieces, sizes)` gives its task.
+    """Sends every band of each piece to the tile that `place(pieces, bytes)` gives its task.
 
-    Pieces may share columns, which are then multicast. A task stores its columns in panels of `panel`,
-    whose rows lie `pitch` apart.
+    Pieces may share columns, which are then multicast.
     """
     boxes, word, dtype, tiles = matrix.boxes, matrix.word, matrix.spec.src, target.total_tiles
-    pieces = int(slots.piece.max()) + 1
-    widths = highest(slots.piece, slots.at + slots.hi - slots.lo, pieces)
+    factor, panel, pitch, whole_slots = storage.factor, storage.panel, storage.pitch, slots
+    widths = highest(slots.piece, slots.at + slots.hi - slots.lo, int(slots.piece.max()) + 1)
     slots, sends = _single_sends(slots, panel)
 
-    # A parcel is what one box has for one slot in one band.
+    # Cut the boxes into strips, a band each. Where a strip meets a slot there is a parcel.
     owner, top, bottom = cut_every(boxes.row, boxes.row + boxes.depth, factor)
-    strips, band = boxes[owner], top // factor
-    reached = np.searchsorted(np.sort(slots.lo), strips.out + strips.width)
-    parcels = int((reached - np.searchsorted(np.sort(slots.hi), strips.out, "right")).sum())
-    if parcels > _MOST_PARCELS:
-        raise UnsuitedError(f"a stage needs over {parcels:,} transfers, and the limit is {_MOST_PARCELS:,}")
-    strip, slot = overlaps(strips.out, strips.out + strips.width, slots.lo, slots.hi)
-    cell = band[strip] * pieces + slots.piece[slot]
-    rows = highest(cell, (bottom - band * factor)[strip], (int(band.max()) + 1) * pieces)
-    cells = np.flatnonzero(rows)
-    task = (np.cumsum(rows > 0) - 1)[cell]
-    rows, piece = rows[cells], cells % pieces
-    width = widths[piece]
-    step = round_up(rows * pitch, word)
+    strips, band, bands = boxes[owner], top // factor, int(top.max()) // factor + 1
+    strip, slot = _parcels(strips, slots)
+    cell = slots.piece[slot] * bands + band[strip]
+    rows = highest(cell, (bottom - band * factor)[strip], len(widths) * bands)
+    cells, task = np.flatnonzero(rows), (np.cumsum(rows > 0) - 1)[cell]
+    rows, piece = rows[cells], cells // bands
+    width, every = widths[piece], np.arange(len(cells))
+    left = np.maximum(slots.lo[slot] - strips.out[strip], 0)
+    right = np.minimum(slots.hi[slot] - strips.out[strip], strips.width[strip])
+    short = every[:0]
+    if not matrix.raw:  # raw input has every cell of the matrix
+        short = every[total(task, round_up(right - left, word), len(cells)) < rows * round_up(width, word)]
     panels = (width - 1) // panel + 1
-    tile = place(piece, panels * step)
+    tile = place(piece, panels * rows * pitch * dtype.size)
+
+    own, own_row, once = None, np.full(len(cells), factor), sends[slot]
+    if storage.own_row:
+        own, stays = _own_rows(strips[strip], task, tile, rows, whole_slots, piece, matrix)
+        own_row[own.r > 0] = own.row[own.r > 0] % factor
+        strip, slot, task, left, right = (column[~stays] for column in (strip, slot, task, left, right))
+        once = total(classes(strip, slots.lo[slot])[0], 1, len(strip))
+    stored = rows - (own_row < factor)
+    step = round_up(stored * pitch, storage.grain)
     base, dst = offsets(tile, round_up(panels * step, lanes(dtype))), new_buffer(buffers, dtype)
 
     def address(task: Ints, row: Count, column: Ints) -> Ints:
+        row = row - (row >= own_row[task])
         place: Ints = base[task] + column // panel * step[task] + row * pitch + column % panel
         return place
 
-    out, b = strips.out[strip], strips.b[strip]
-    left = np.maximum(slots.lo[slot] - out, 0)
-    right = np.minimum(slots.hi[slot] - out, strips.width[strip])
-    top, bottom = top - strips.row, bottom - strips.row
-    packed = (
-        (strips.sr == strips.b) & (strips.b == pitch) & (pitch == panel)
-    )  # rows that follow one another on both tiles
-    down: Count = (bottom - top)[strip]
-    if packed.any():
-        joined = packed[strip] & ((panel == 1) | ((right - left == b) & (left % b == 0)))
-        down = np.where(joined, ((bottom - 1) // strips.r - top // strips.r + 1)[strip], down)
-    else:
-        joined = np.zeros(1, bool)
-    count = down * (right - left if panel == 1 else (right - 1) // b - left // b + 1)
+    top, bottom, b = top - strips.row, bottom - strips.row, strips.b[strip]
     high, wide = (bottom - top)[strip], right - left
+    # Rows that follow one another on both tiles are one transfer.
+    joined = ((strips.sr == strips.b) & (strips.b == pitch) & (pitch == panel))[strip]
+    down = high
+    if joined.any():
+        joined &= (panel == 1) | ((wide == b) & (left % b == 0))
+        down = np.where(joined, ((bottom - 1) // strips.r - top // strips.r + 1)[strip], high)
+    count = down * (wide if panel == 1 else (right - 1) // b - left // b + 1)
     size = (wide * round_up(high, word) if matrix.down else high * round_up(wide, word)) * dtype.size
 
     def chips() -> Ints:
-        _, message = classes(strip, slots.lo[slot])
+        message = classes(strip, slots.lo[slot])[1] if not sends.all() else np.arange(len(strip))
         return chip_masks(target, message, tile[task], len(message))[message]
-
-    once = sends[slot]
-    traffic = Traffic.of(
-        target, (strips.tile[strip], size * once, count * once), (tile[task], size, count), chips
-    )
 
     def transfers() -> Table:
         parcel, lo, hi = cut_every(left, right, 1 if panel == 1 else b)
@@ -131,40 +128,32 @@ def gather(
             count=round_up((hi - lo) * (end - first), word),
         )  # fmt: skip
 
-    area = width * round_up(rows, word) if matrix.down else rows * round_up(width, word)
-    every = np.arange(len(cells))
-    ends = boxes.address(boxes.depth - 1, boxes.width - 1) + 1
-    touched = touches(boxes.tile, boxes.buffer, ends, tiles)
+    traffic = Traffic.of(
+        target, (strips.tile[strip], size * once, count * once), (tile[task], size, count), chips
+    )
+    touched = touches(boxes.tile, boxes.buffer, boxes.address(boxes.depth - 1, boxes.width - 1) + 1, tiles)
     touched += touches(tile, dst, address(every, rows - 1, width - 1) + 1, tiles)
-    held = int(traffic.sent.max()) // dtype.size
-    move = ExchangeLoad("", int(rows.max()), int(width.max()), held, traffic, touched, transfers)
-    narrow = min(panel, int(widths.max()), matrix.columns)
+    held = int((matrix.held(tiles) if storage.own_row else traffic.sent).max()) // dtype.size
+    load = ExchangeLoad("", int(rows.max()), int(width.max()), held, traffic, touched, transfers)
+
+    # Every task computes on the same width, padding included, so that they can share their kernel.
+    narrow = min(panel, int(widths.max()), matrix.columns) if own is None else own.b
     result = Boxes.of(
-        len(cells), tile=tile, buffer=dst, at=base, a=panels, r=rows, b=narrow, sa=step, sr=pitch
+        len(cells), tile=tile, buffer=dst, at=base, a=panels, r=stored, b=narrow, sa=step, sr=pitch
+    )
+    into, row, column, size = holes_of(matrix, slots, short, piece, cells % bands * factor, rows, panel)
+    return Gathered(
+        load, result.tidied(), piece, own, Holes(tile[into], dst, address(into, row, column), size)
     )
 
-    short = (
-        np.zeros(len(cells), bool)
-        if matrix.raw
-        else total(task, round_up(right - left, word), len(cells)) < area
-    )
-    into, row, column, size = _holes(
-        matrix, slots, np.flatnonzero(short), piece, cells // pieces * factor, rows, panel
-    )
 
-    def pad(source: int, buffer: int) -> ExchangeLoad:
-        table = transfer_table(
-            src_tile=source,
-            src=buffer,
-            src_at=0,
-            dst_tile=tile[into],
-            dst=dst,
-            dst_at=address(into, row, column),
-            count=size,
-        )
-        return replace(ExchangeLoad.listed(table, target, buffers, ""), held=0)
-
-    return Gathered(move, result.tidied(), piece, int(size.max(initial=0)), pad)
+def _parcels(strips: Boxes, slots: Slots) -> tuple[Ints, Ints]:
+    """Each pair of a strip and a slot that share a column."""
+    reached = np.searchsorted(np.sort(slots.lo), strips.out + strips.width)
+    parcels = int((reached - np.searchsorted(np.sort(slots.hi), strips.out, "right")).sum())
+    if parcels > MAX_PARCELS:
+        raise UnsuitedError(f"a stage needs over {parcels:,} transfers, and the limit is {MAX_PARCELS:,}")
+    return overlaps(strips.out, strips.out + strips.width, slots.lo, slots.hi)
 
 
 def _single_sends(slots: Slots, panel: int) -> tuple[Slots, Ints]:
@@ -173,31 +162,26 @@ def _single_sends(slots: Slots, panel: int) -> tuple[Slots, Ints]:
         parent, lo, hi = cut_every(slots.at, slots.at + slots.hi - slots.lo, panel)
         shift = (slots.lo - slots.at)[parent]
         slots = slots.cut(parent, lo + shift, hi + shift)
+    if (slots.lo[1:] >= slots.hi[:-1]).all():
+        return slots, np.ones(len(slots), np.int64)
     slots = slots.cut(*cut_at(slots.lo, slots.hi, np.union1d(slots.lo, slots.hi)))
-    sends = np.zeros(len(slots), np.int64)
-    sends[np.unique(slots.lo, return_index=True)[1]] = 1
-    return slots, sends
+    return slots, total(np.unique(slots.lo, return_index=True)[1], 1, len(slots))
 
 
-def _holes(
-    matrix: PartialMatrix, slots: Slots, tasks: Ints, piece: Ints, first_row: Ints, rows: Ints, panel: int
-) -> tuple[Ints, Ints, Ints, Ints]:
-    """The cells of `tasks` that no box has, as (task, row, column, size), each size a power of two."""
-    if not len(tasks):
-        return tasks, tasks, tasks, tasks
-    boxes, word = matrix.boxes, matrix.word
-    line = round_up(matrix.columns, word) + word
-    which, slot = overlaps(piece[tasks], piece[tasks] + 1, slots.piece, slots.piece + 1)
-    pair, row = expand(rows[tasks[which]])
-    task, slot = tasks[which[pair]], slot[pair]
-    origin, begin = (first_row[task] + row) * line, boxes.row * line + boxes.out
-    wanted = origin + slots.lo[slot], origin + round_up(slots.hi[slot], word)
-    hole, lo, hi = subtract(*wanted, begin, begin + round_up(boxes.width, word))
-    if panel == 1:
-        part, nth = expand(hi - lo)
-        lo, size = lo[part] + nth, np.ones(len(part), np.int64)
-    else:
-        part, bit = np.nonzero((hi - lo)[:, None] >> np.arange(int((hi - lo).max()).bit_length()) & 1)
-        lo, size = lo[part] + (hi - lo)[part] % (1 << bit), 1 << bit
-    hole = hole[part]
-    return task[hole], row[hole], lo - origin[hole] + (slots.at - slots.lo)[slot[hole]], size
+def _own_rows(
+    source: Boxes, task: Ints, tile: Ints, rows: Ints, slots: Slots, piece: Ints, matrix: PartialMatrix
+) -> tuple[Boxes, Mask]:
+    """Per task, the row of its piece that its tile holds (r = 0 for none); and the parcels of those rows.
+
+    `source` has each parcel's strip.
+    """
+    if (source.depth > 1).any() or len(slots) > slots.piece.max() + 1:
+        raise UnsuitedError("own_row needs partials that lie row by row, and pieces without gaps")
+    lo, hi = slots.lo[piece], np.minimum(slots.hi[piece], matrix.columns)
+    covers = (source.out <= lo[task]) & (source.out + source.b >= hi[task]) & (source.a == 1)
+    local = np.flatnonzero(covers & (source.tile == tile[task]) & (rows[task] > 1))
+    parcel = np.full(len(tile), -1)
+    parcel[task[local]] = local
+    own = source[parcel]
+    own = own.replace(at=own.at + lo - own.out, r=parcel >= 0, b=hi - lo, sa=hi - lo, sr=hi - lo, tile=tile)
+    return own, (own.r[task] > 0) & (source.row == own.row[task])

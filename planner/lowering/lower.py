@@ -31,7 +31,7 @@ def build(
     if not problem.reduction.elements:
         return without_input(problem).program
     problem = with_block(problem, decisions.block)
-    builder = ProgramBuilder.blank(problem)
+    builder = ProgramBuilder.blank(problem, decisions.pipelined)
     for which in range(decisions.rounds):
         check_clock()
         started = begin(builder, decisions.start, decisions.splits, decisions.rounds, which)

@@ -1,4 +1,13 @@
-"""Partials that are ready to travel, seen as one matrix with a column per output that is still open."""
+"""Partials that are ready to travel, seen as one matrix with a column per output that is still open.
+
+Tiles hold boxes of partials for overlapping runs of outputs. Each box gets the lowest row in which it meets
+no other, and the outputs that are finished drop out of the numbering:
+
+    outputs  0 1 2 3 4 5 6 7 8          columns  0 1 2 3 4
+    tile 0       a a a                  row 0    a a a c c
+    tile 1       b b b     b b    ->    row 1    b b b b b
+    tile 2                 c c
+"""
 
 import heapq
 from dataclasses import dataclass
@@ -13,7 +22,21 @@ from ..kernels.specs import KernelSpec, per_word
 from ..layout.boxes import Boxes, dense
 from ..layout.ranges import Ranges, Renumbering
 from ..support.intervals import clusters
-from ..support.tables import Ints, Mask, offsets, total
+from ..support.tables import Column, Ints, Mask, Rows, offsets, total
+
+
+class Slots(Rows):
+    """The matrix's columns `lo` to `hi` are those of `piece` from its column `at` on."""
+
+    piece = Column()
+    lo = Column()
+    hi = Column()
+    at = Column()
+
+    def cut(self, parent: Ints, lo: Ints, hi: Ints) -> "Slots":
+        """The parts `lo` to `hi` of the slots `parent`."""
+        whole = self[parent]
+        return whole.replace(lo=lo, hi=hi, at=whole.at + lo - whole.lo)
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +44,9 @@ class PartialMatrix:
     """`boxes` in a matrix of `depth` rows and `columns` columns. Cells that no box has count as the identity.
 
     `numberings` lead from the layout's outputs to the columns. Boxes are cut for the exchange in whole words,
-    which lie along the rows of the matrix, or with `down` along its columns.
+    which lie along the rows of the matrix, or with `down` along its columns. With a `fold` (lanes, outputs),
+    each run of so many columns has so many outputs, again and again; the next stage takes such a run as one
+    piece.
     """
 
     spec: KernelSpec
@@ -31,6 +56,7 @@ class PartialMatrix:
     numberings: tuple[Renumbering, ...]
     raw: bool = False
     down: bool = False
+    fold: tuple[int, int] | None = None
 
     @property
     def word(self) -> int:
@@ -89,7 +115,10 @@ def hold(
         lead, dst = runs.lo % word, new_buffer(buffers, spec.src)
         length = round_up(lead + runs.size, word)
         row = offsets(runs.tile, length)
-        calls = copy_into_rows(spec, runs, spec.src, dst, row, lead, length)
+        last = np.isin(
+            runs.hi, numbering.new + numbering.size
+        )  # what follows is padding, and may be anything
+        calls = copy_into_rows(spec, runs, spec.src, dst, row, lead, np.where(last, lead + runs.size, length))
         moved = dense(len(runs), (1, 1, 1, 1, length), tile=runs.tile, buffer=dst, at=row, out=runs.lo - lead)
         boxes = Boxes.concat([boxes[ready], moved])
     rows = stack_rows(boxes.out, boxes.out + boxes.width)

@@ -15,7 +15,7 @@ from ..strategies.registry import built_in
 from ..support.clock import OutOfTime, check_clock
 from ..support.errors import NoPlanError, OutOfTimeError
 from ..support.tables import total
-from .chains import search_chain, search_rounds
+from .chains import search_chain, search_pipelines, search_rounds
 from .fixed_stages import built_in_routes, follow
 from .groups import search_groups
 from .incumbent import Incumbent, SearchResult
@@ -57,6 +57,7 @@ def _search(incumbent: Incumbent, starts: PrefixCache) -> None:
     search_chain(incumbent, starts, space)
     if incumbent.cuts.get("layout_ranges", UNLIMITED) < _WORTH_MANY_RANGES * incumbent.limit:
         _search_any_layout(incumbent, space)
+    search_pipelines(incumbent, starts, space)
     if incumbent.memory_pruned:
         search_rounds(incumbent, starts, space)
     if not incumbent.satisfied:

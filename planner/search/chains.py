@@ -1,5 +1,6 @@
 """The search for one chain of stages that serves all outputs, in one round or in several."""
 
+import math
 from dataclasses import replace
 
 from ..graph.domains import UNLIMITED
@@ -9,12 +10,14 @@ from ..graph.prefixes import Prefix
 from ..graph.space import SearchSpace
 from ..graph.starts import PrefixCache
 from ..kernels.lower_bounds import least_pass
+from ..lowering.decisions import MOST_ROUNDS
 from ..lowering.first_stage import first_recipe
 from .choosing import Chooser
 from .incumbent import Incumbent
 
 _MARGINS = (1, 1.25, 1.6, 2.2, 3.2)
 _RAISES = (1.15, 1.3, 2, UNLIMITED)  # of the limit, in turn, while no plan within it meets the constraints
+_FIXED_SHARE = 1.2  # a round's fixed cycles, as a multiple of a sync and the least pass
 _ROUNDS = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256)
 
 
@@ -82,6 +85,53 @@ def search_rounds(incumbent: Incumbent, starts: PrefixCache, space: SearchSpace)
             incumbent.cuts.note("rounds" if rounds > effort.rounds else "setbacks", bound)
             return
         incumbent.excess = UNLIMITED
-        search_chain(incumbent, PrefixCache(problem, rounds), replace(space, rounds=rounds))
+        _search_in_rounds(incumbent, space, rounds, pipelined=False)
         if incumbent.found is before and (incumbent.excess < UNLIMITED or before):
             setbacks, nearest = setbacks + (incumbent.excess >= nearest), min(nearest, incumbent.excess)
+
+
+def search_pipelines(incumbent: Incumbent, starts: PrefixCache, space: SearchSpace) -> None:
+    """Tries rounds whose results are delivered while the next round's partials are gathered.
+
+    R rounds hide all but an R-th of the shorter of those two, and each pays a sync and a pass. So the search
+    begins at the root of that ratio, and goes either way for as long as that helps.
+    """
+    problem, target = space.problem, space.problem.target
+    states = [prefix.state for prefix in starts.usual if prefix.matrix]
+    if (
+        problem.layout is None
+        or problem.reduction.update
+        or not states
+        or not 0 < space.wanting < space.tiles
+    ):
+        return
+    size, overhead = problem.reduction.out_dtype.size, target.sync_cycles + least_pass(first_recipe(problem))
+    hidden = target.fabric.port_time(
+        min(min(int(state.held[0]), int(state.want[0]) * size) for state in states)
+    )
+    most = min(problem.effort.rounds, MOST_ROUNDS, problem.reduction.outputs, space.domains.most_stages - 1)
+    if hidden < 2 * overhead or most < 2:
+        return
+    first = min(
+        max(2, space.domains.fewest_stages - 1, round(math.sqrt(hidden / overhead / _FIXED_SHARE))), most
+    )
+    for step, rounds in ((-1, first), (1, first + 1)):
+        while 2 <= rounds <= most and not incumbent.satisfied:
+            before = incumbent.found
+            _search_in_rounds(incumbent, space, rounds, pipelined=True)
+            if incumbent.found is before:
+                break
+            rounds += step
+        if (
+            incumbent.found
+            and incumbent.found.decisions.pipelined
+            and incumbent.found.decisions.rounds < first
+        ):
+            return
+
+
+def _search_in_rounds(incumbent: Incumbent, space: SearchSpace, rounds: int, pipelined: bool) -> None:
+    starts = PrefixCache(space.problem, rounds, pipelined=pipelined)
+    search_chain(
+        incumbent, starts, replace(space, rounds=rounds, repeats=starts.repeats, pipelined=pipelined)
+    )

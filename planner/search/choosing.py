@@ -62,7 +62,7 @@ class Chooser:
     def count(self, graph: StageGraph, path: Ints) -> list[Prefix | None]:
         """The path's prefixes, for as long as it may win. A last `None` means that the path is done."""
         counted: list[Prefix | None] = []
-        arcs, rounds = graph.arcs[path], self.starts.rounds
+        arcs = graph.arcs[path]
         prefix = root_prefix(graph, int(path[0]), self.starts)
         for n in range(len(path)):
             check_clock()
@@ -79,7 +79,7 @@ class Chooser:
                 self.work += 10
                 return [*counted, None]
             counted.append(prefix)
-            if prefix.program.cycles * rounds + arcs.cycles[n + 1 :].sum() > self.incumbent.limit:
+            if prefix.program.cycles * prefix.repeats + arcs.cycles[n + 1 :].sum() > self.incumbent.limit:
                 break
         return counted
 

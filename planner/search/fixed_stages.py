@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...vertices.counting import ceil_div
+from ..graph.chips import least_crossing
 from ..graph.growth import explore
 from ..graph.lower_bounds import prefix_bound, stage_bound
 from ..graph.prefixes import Prefix
@@ -35,10 +36,10 @@ def built_in_routes(
     strategies: Sequence[Strategy], starts: PrefixCache, space: SearchSpace, limit: int
 ) -> Iterator[Route]:
     """Each strategy's stages after each start that it may take, if that start is within `limit`."""
-    every = starts.within(space, limit, False, Cuts())
-    every = [one for one in every if not one.program.moves and prefix_bound(space, one) <= limit]
+    every = starts.within(space, limit, False, Cuts(), regroups=False)
+    every = [one for one in every if prefix_bound(space, one) <= limit]
     situations: dict[Prefix, Situation] = {}
-    for strategy in strategies:
+    for strategy in (strategy for strategy in strategies if not strategy.ring):
         prefixes = _reduced(starts, strategy.moves_all, every) if strategy.reduces_first else every
         if strategy.moves_all and all(prefix.matrix for prefix in starts.plain):
             prefixes = [prefix for prefix in prefixes if not prefix.settles]
@@ -47,7 +48,8 @@ def built_in_routes(
         for prefix in prefixes:
             if prefix.matrix and prefix not in situations:
                 situations[prefix] = situation(prefix)
-            yield prefix, strategy.advise(situations[prefix]) if prefix.matrix else FixedStages(())
+            if fixed := strategy.advise(situations[prefix]) if prefix.matrix else FixedStages(()):
+                yield prefix, fixed
 
 
 def _reduced(starts: PrefixCache, moves_all: bool, among: Sequence[Prefix]) -> list[Prefix]:
@@ -73,9 +75,9 @@ def users_situation(starts: PrefixCache) -> Situation | None:
 
 def users_routes(fixed: FixedStages, starts: PrefixCache, space: SearchSpace, limit: int) -> Iterator[Route]:
     """The stages after each start whose partials they can finish. Stages that are left over are dropped."""
-    for prefix in starts.within(space, limit, False, Cuts()):
+    for prefix in starts.within(space, limit, False, Cuts(), regroups=False):
         start = "raw" if prefix.decisions.start.keep == 0 else "reduced"
-        if fixed.start not in (None, start) or prefix.program.moves:
+        if fixed.start not in (None, start):
             continue
         depth = np.array([prefix.matrix.depth if prefix.matrix else 1])
         for count, (factor, _) in enumerate(fixed.stages, 1):
@@ -102,6 +104,7 @@ def _lower_bound(space: SearchSpace, prefix: Prefix, fixed: FixedStages, limit: 
     if prefix.form is None:
         return cycles
     spec, state = prefix.form.spec, prefix.state
+    cycles += least_crossing(target.fabric, prefix.form.placement)[1]
     depth, columns, held = int(state.depth[0]), int(state.columns[0]), int(state.held[0])
     for level, (factor, width) in enumerate(fixed.stages, 1):
         if (at_least := cycles + (len(fixed.stages) + 1 - level) * target.sync_cycles) > limit:

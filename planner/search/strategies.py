@@ -15,6 +15,7 @@ from ..strategies.base import FixedStages, Strategy
 from ..support.clock import OutOfTime
 from ..support.errors import NoPlanError, OutOfTimeError
 from .best import run, search_best
+from .chains import search_chain
 from .fixed_stages import Route, built_in_routes, follow, users_routes, users_situation
 from .incumbent import Incumbent, SearchResult, violations
 
@@ -26,7 +27,7 @@ def search_strategy(strategy: Strategy, starts: PrefixCache) -> SearchResult:
         return search_best(starts)
     try:
         situation = users_situation(starts) if strategy.function else None
-        answer = strategy.advise(situation) if situation else FixedStages.of([])
+        answer = (situation and strategy.advise(situation)) or FixedStages.of([])
         with suppress(_NoFit):
             return _search(strategy, answer, starts)
         loose = replace(
@@ -60,7 +61,9 @@ def _search(strategy: Strategy, answer: FixedStages, starts: PrefixCache) -> Sea
         if (domains := domains_of(starts.problem)) is None:
             return
         space = SearchSpace(starts.problem, domains)
-        if strategy.function is None:
+        if strategy.ring:
+            search_chain(incumbent, starts, replace(space, only_ring=True))
+        elif strategy.function is None:
             routes.extend(built_in_routes([strategy], starts, space, UNLIMITED))
         else:
             _offer_exact_match(incumbent, starts, answer)

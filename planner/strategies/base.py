@@ -56,11 +56,13 @@ class Strategy:
 
     A built-in one is asked for each start that the planner has, or if it `reduces_first` only for those in
     which the tiles reduce what they hold. If it `moves_all`, even outputs that lie whole on one tile go
-    through its stages. A user's `function` is asked once.
+    through its stages. A `ring` leaves the stages on each chip to the search, and then passes the
+    partials round the chips. A user's `function` is asked once.
     """
 
     name: str
-    advise: Callable[[Situation], FixedStages]
+    advise: Callable[[Situation], FixedStages | None]  # `None` if it has no stages for that start
     reduces_first: bool = False
     moves_all: bool = False
+    ring: bool = False
     function: StrategyFunction | None = None

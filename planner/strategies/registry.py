@@ -25,10 +25,11 @@ BUILT_IN = {
         Strategy("two-stage", trees.two_stage),
         Strategy("binary-tree", trees.binary_tree),
         Strategy("gather", trees.gather, moves_all=True),
+        Strategy("chip-ring", trees.single_stage, ring=True),
     )
 }
-STRATEGIES = ("best", *BUILT_IN)
-"""The names that `plan` and `compare` always know."""
+STRATEGIES = ("best", *(name for name, strategy in BUILT_IN.items() if not strategy.ring))
+"""The built-in strategies for any target."""
 
 _REGISTERED: dict[str, StrategyFunction] = {}
 
@@ -54,7 +55,8 @@ def strategy_names(target: Target | None = None) -> tuple[str, ...]:
 
 def built_in(target: Target | None) -> dict[str, Strategy]:
     """The built-in strategies that suit the target."""
-    return BUILT_IN
+    linked = target is None or target.chips > 1
+    return {name: strategy for name, strategy in BUILT_IN.items() if linked or not strategy.ring}
 
 
 def parse_strategy(value: str | StrategyFunction) -> Strategy | None:

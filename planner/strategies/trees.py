@@ -5,6 +5,7 @@ from typing import Any
 
 from ...model.chains import best_balanced_chain
 from ...vertices.counting import ceil_div
+from ..support.limits import MAX_TILES
 from .base import FixedStages, Situation
 
 _BALANCED_STAGES = 4
@@ -31,8 +32,10 @@ def gather(at: Situation) -> FixedStages:
     return FixedStages(((at.depth, at.outputs),))
 
 
-def balanced(at: Situation) -> FixedStages:
+def balanced(at: Situation) -> FixedStages | None:
     """The best chain of stages in which each tile passes on an equal share of what it holds."""
+    if at.depth > (at.target.total_tiles if not at.computed else MAX_TILES):  # it has a tile for each partial
+        return None
     types: dict[str, Any] = {"input_type": at.dtype, "partials_type": at.dtype, "op": at.reduction.op.later}
     factors, total = best_balanced_chain(at.target, at.inputs_per_tile, at.depth, _BALANCED_STAGES, **types)
     stages, width = [], at.inputs_per_tile

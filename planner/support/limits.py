@@ -7,6 +7,8 @@ MAX_RANGES = 2_000_000
 """Ranges in a mapping that the user lists, or boxes that a layout is cut into."""
 MAX_EXCHANGES = 2048
 """In a plan file, over all its rounds."""
+MAX_PARCELS = 6_000_000
+"""Pairs of a box and a receiver's piece in one stage, each of which is at least one transfer."""
 MAX_JOINT = 256
 """Reductions that are planned to run together."""
 MAX_FILE_BYTES = 1 << 30

@@ -9,9 +9,21 @@ from support import shared_rows
 from tilereduce.planner import Reduction, Target, check
 
 
-def problem_of(row):
+def problem_of(row, strict=False):
     reduction = Reduction(row["shape"], row["axes"], row["op"], row["dtype"])
-    return Problem(reduction, Target(tiles=int(row["tiles"])), row["layout"])
+    fields = {name: int(row[name]) for name in ("tiles", "chips", "message_cycles") if name in row}
+    target = Target(**fields, topology=row.get("topology", "ladder"), strict=strict)
+    return Problem(reduction, target, row["layout"], row.get("out_layout", "free"))
+
+
+@pytest.mark.parametrize("name", ["witnesses", "chips"])
+def test_no_known_strict_schedule_is_better(name):
+    for row in shared_rows(f"cases/{name}.csv"):
+        problem = problem_of(row, strict=True)
+        best = problem.plan()
+        assert best.cycles <= int(row["cycles"]), row
+        checked = check(best.schedule())
+        assert (checked.cycles, checked.peak_bytes) == (best.cycles, best.peak_bytes), row
 
 
 def test_no_row_of_the_yardstick_is_better_and_the_bound_is_near():
@@ -54,7 +66,7 @@ def test_poplibs_benchmarks_beat_moving_the_data_first():
     ],
 )
 def test_known_schedules_are_matched(shape, op, dtype, tiles, layout, out_layout, most):
-    problem = Problem(Reduction(shape, 1, op, dtype), Target(tiles=tiles), layout, out_layout)
+    problem = Problem(Reduction(shape, 1, op, dtype), Target(tiles=tiles, strict=False), layout, out_layout)
     best = problem.plan()
     assert best.cycles <= most
     verify(best, problem)

@@ -15,7 +15,8 @@ import pytest
 from tilereduce.planner import STRATEGIES, Constraints, Linear, Reduction, Target, plan
 from tilereduce.planner.api import planning
 from tilereduce.planner.cli import main
-from tilereduce.planner.search import walks
+from tilereduce.planner.search.incumbent import Incumbent
+from tilereduce.planner.support import clock
 
 SMALL = "--shape 64,40 --axes 0 --tiles 16"
 KEYS = {"cycles", "lower_bound", "status", "strategy", "peak_bytes", "stages"}
@@ -273,14 +274,14 @@ def test_an_unwritable_file_is_reported_before_the_search(run, monkeypatch, line
 
 def test_when_time_runs_out(run, data, monkeypatch):
     line, best = f"plan {SMALL} --time-limit 1000", data(f"plan {SMALL}")
-    now, offer = [0.0], walks.Incumbent.offer
+    now, offer = [0.0], Incumbent.offer
 
     def offer_slowly(incumbent, *plan):
         offer(incumbent, *plan)
         now[0] = float("inf") if incumbent.found else 0.0
 
-    monkeypatch.setattr(walks, "time", SimpleNamespace(monotonic=lambda: now[0]))
-    monkeypatch.setattr(walks.Incumbent, "offer", offer_slowly)
+    monkeypatch.setattr(clock, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(Incumbent, "offer", offer_slowly)
     stopped = data(f"{line} --schedule stopped.json")
     assert stopped["status"] == "stopped"
     assert best["cycles"] <= stopped["cycles"] == data("check stopped.json")["cycles"]
@@ -288,10 +289,10 @@ def test_when_time_runs_out(run, data, monkeypatch):
 
 
 def test_an_interrupt_is_one_line(run, monkeypatch):
-    def interrupt(_):
+    def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(walks.Incumbent, "check", interrupt)
+    monkeypatch.setattr(Incumbent, "offer", interrupt)
     assert "interrupted" in run(f"plan {SMALL} --save plan.json", 130).err
     assert not os.listdir()
 

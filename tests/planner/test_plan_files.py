@@ -85,7 +85,7 @@ def edited(path):
 def test_version_1_opens(path, encoding):
     path.write_text(VERSION_1, encoding, newline="\r\n")
     found = load_plan(path)
-    verify(found, Problem(SUM, SIXTEEN))
+    verify(found, Problem(SUM, SIXTEEN.with_version_1_rules()))
     assert [(s.reduction_factor, s.outputs_per_tile) for s in found.stages if s.exchange] == [(4, 10), (4, 3)]
     x = np.arange(2560, dtype=np.float32).reshape(64, 40)
     assert np.array_equal(found.run(x), x.sum(0))
@@ -111,13 +111,16 @@ def test_a_large_plan_makes_a_small_file(path):
 def test_another_target_changes_the_count_and_not_the_decisions(edited):
     own, slow = load_plan(edited()), load_plan(edited(), SIXTEEN.replace(sync_cycles=290))
     assert (slow.cycles, slow.decisions) == (own.cycles + 200, own.decisions)
-    verify(load_plan(edited(), "mk1", tiles=8), Problem(SUM, Target.preset("mk1", tiles=8)))
+    verify(
+        load_plan(edited(), "mk1", tiles=8),
+        Problem(SUM, Target.preset("mk1", tiles=8).with_version_1_rules()),
+    )
 
 
 def test_stages_can_be_written_by_hand(edited):
     stages = [{"factor": 2, "width": 20}, {"factor": 2, "width": 8}, {"factor": 4, "width": 4}]
     found = load_plan(edited(cycles=1, remarks="by hand", decisions={"chains": [stages]}))
-    verify(found, Problem(SUM, SIXTEEN))
+    verify(found, Problem(SUM, SIXTEEN.with_version_1_rules()))
     assert [stage.reduction_factor for stage in found.stages if stage.exchange] == [2, 2, 4]
 
 
@@ -153,7 +156,7 @@ def huge(shape, *stages, **decisions):
     ("changes", "message"),
     [
         ({"format": "tilereduce-schedule"}, "not a plan file"),
-        ({"version": 2}, "version 2 is unknown"),
+        ({"version": 3}, "version 3 is unknown"),
         ({"version": True}, "version True is unknown"),
         ({"layout": "grid:0,1"}, "at least 1"),
         ({"strategy": ["best"]}, "strategy must be a name"),

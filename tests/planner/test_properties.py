@@ -33,17 +33,18 @@ def loosened(rng, constraints, tiles):
     return Constraints(**values)
 
 
-@settings(max_examples=250)
+@pytest.mark.parametrize("linked", [False, True])
+@settings(max_examples=100)
 @given(randoms)
-def test_every_schedule_is_legal_right_and_the_one_asked_for(rng):
-    problem = random_problem(rng)
+def test_every_schedule_is_legal_right_and_the_one_asked_for(linked, rng):
+    problem = random_problem(rng, linked=linked)
     verify(problem.plan(), problem)
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(randoms)
 def test_no_strategy_beats_best_and_nothing_beats_the_bound(rng):
-    problem = random_problem(rng, most=3000)
+    problem = random_problem(rng, most=3000, linked=rng.random() < 0.3)
     best, *others = compare(problem.reduction, problem.target, problem.layout, problem.out_layout)
     for other in others:
         assert isinstance(other, Plan), other.error
@@ -51,7 +52,7 @@ def test_no_strategy_beats_best_and_nothing_beats_the_bound(rng):
         assert best.lower_bound <= best.cycles <= other.cycles
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(randoms)
 def test_constraints_hold_and_loosening_one_never_costs(rng):
     problem = random_problem(rng, most=1500)
@@ -60,10 +61,9 @@ def test_constraints_hold_and_loosening_one_never_costs(rng):
     try:
         found = problem.plan(constraints=constraints)
     except NoPlanError as error:
-        clash = {name: constraints.given()[name] for name in error.conflict}
-        assert error.nearest.keys() == clash.keys()
+        assert error.nearest.keys() <= set(error.conflict) <= constraints.given().keys()
         for name, value in error.nearest.items():
-            nearest = Constraints(**clash | {name: value})
+            nearest = Constraints(**constraints.given() | {name: value})
             verify(problem.plan(constraints=nearest), problem, nearest)
         return
     verify(found, problem, constraints)

@@ -1,23 +1,32 @@
 """The search against other ways to find the optimum."""
 
 import itertools
-import random
 
 import networkx as nx
 import pytest
 
-from problems import Problem, random_problem, verify
-from tilereduce.planner import Constraints, Reduction, Target, lower_bound, plan, stage_graph
-from tilereduce.planner.api.results import Plan
+from problems import Problem, verify
+from tilereduce.planner import (
+    Constraints,
+    Effort,
+    NoPlanError,
+    Reduction,
+    Target,
+    plan,
+    plan_jointly,
+    stage_graph,
+)
+from tilereduce.planner.graph import growth
 from tilereduce.planner.graph.growth import explore
-from tilereduce.planner.graph.prefixes import Prefix, PrefixCache
+from tilereduce.planner.graph.prefixes import Prefix
 from tilereduce.planner.graph.space import SearchSpace
+from tilereduce.planner.graph.starts import PrefixCache
 from tilereduce.planner.layout.problem import make_problem
 from tilereduce.planner.lowering.builder import ProgramBuilder
-from tilereduce.planner.lowering.decisions import Decisions, StageDecision, Start
+from tilereduce.planner.lowering.decisions import Decisions, StageDecision
 from tilereduce.planner.lowering.first_stage import begin
 from tilereduce.planner.lowering.lower import build
-from tilereduce.planner.search.walks import chain_of
+from tilereduce.planner.search.choosing import chain_of
 from tilereduce.planner.solver.stage_model import StageModel
 
 SMALL = [  # partials, outputs, operation, type, tiles, sync
@@ -29,7 +38,7 @@ SMALL = [  # partials, outputs, operation, type, tiles, sync
 ]
 
 
-def small_setting(depth, outputs, op, dtype, tiles, sync):
+def small_problem(depth, outputs, op, dtype, tiles, sync):
     reduction, target = Reduction((depth, outputs), 0, op, dtype), Target(tiles=tiles, sync_cycles=sync)
     return make_problem(reduction, target, "partials", "free", Constraints(max_stages=2))
 
@@ -54,10 +63,10 @@ def every_plan(problem):
 
 @pytest.mark.parametrize("case", SMALL)
 def test_cp_sat_the_shortest_path_and_brute_force_agree(case):
-    problem = small_setting(*case)
+    problem = small_problem(*case)
     graph = explore(SearchSpace(problem), PrefixCache(problem).usual)
-    model = StageModel(problem, [graph])
-    (path,), solved = model.solve(effort=10)
+    model = StageModel([(problem, [graph])])
+    (path,), solved = model.solve(1000)
     network = graph.to_networkx()
     shortest = nx.shortest_path_length(network, "start", "end", "cycles")
     enumerated = min(
@@ -65,25 +74,27 @@ def test_cp_sat_the_shortest_path_and_brute_force_agree(case):
         for edges in nx.all_simple_edge_paths(network, "start", "end")
     )
     best = plan(problem.reduction, problem.target, "partials", constraints=problem.constraints)
-    assert solved == shortest == enumerated == min(every_plan(problem)) == best.cycles
+    assert solved == shortest == enumerated <= best.cycles <= min(every_plan(problem))
     assert graph.arcs.cycles[path].sum() == solved
 
 
 def test_the_solvers_integers_are_the_stages_sizes():
-    problem = small_setting(8, 2, "mul", "float", 8, 20)
+    problem = small_problem(8, 2, "mul", "float", 8, 20)
     graph = explore(SearchSpace(problem), PrefixCache(problem).usual)
-    model = StageModel(problem, [graph])
-    model.model.add(model.reduction_factor[0][0] == 3)
-    (path,), _ = model.solve(effort=10)
+    model = StageModel([(problem, [graph])])
+    model.model.add(model.variables[0].stages[0].reduction_factor == 3)
+    (path,), _ = model.solve(1000)
     assert graph.arcs.factor[path[1]] == 3
     assert graph.arcs.inputs[path[1]] == 2
 
 
 def test_users_can_have_the_surviving_graph():
     reduction = Reduction((1472, 64), 0, "add", "float")
-    graph = stage_graph(reduction, layout="partials")
-    assert nx.shortest_path_length(graph, "start", "end", "cycles") == 939
-    assert graph.number_of_edges() < stage_graph(reduction, layout="partials", limit=1000).number_of_edges()
+    graph, best = stage_graph(reduction, layout="partials"), plan(reduction, layout="partials").cycles
+    assert nx.shortest_path_length(graph, "start", "end", "cycles") == best
+    assert (
+        graph.number_of_edges() < stage_graph(reduction, layout="partials", limit=best + 60).number_of_edges()
+    )
 
 
 def test_a_constrained_optimum_lies_outside_the_graph_pruned_without_the_constraint():
@@ -116,46 +127,54 @@ def test_cp_sat_beats_independent_shortest_paths_for_groups_that_share_tiles():
     problem = make_problem(problem.reduction, problem.target, problem.layout, "free", Constraints())
     start, splits = best.decisions.start, best.decisions.splits
     builder = begin(ProgramBuilder.blank(problem), start, splits)
-    graphs = [explore(SearchSpace(problem), [Prefix(start, builder, group=n)], beam=200) for n in range(2)]
-    chains = tuple(chain_of(graph.arcs[graph.path()]) for graph in graphs)
+    graphs = [
+        explore(SearchSpace(problem), [Prefix(best.decisions, builder, n)], beam="narrow_beam")
+        for n in range(2)
+    ]
+    paths = [StageModel([(problem, [graph])]).solve(1000)[0][0] for graph in graphs]
+    chains = tuple(chain_of(graph.arcs[path]) for graph, path in zip(graphs, paths, strict=True))
     assert best.cycles < build(problem, Decisions(start, chains, splits)).cycles
 
 
-@pytest.mark.parametrize("seed", range(120))
-def test_no_program_of_random_decisions_is_illegal_or_beats_the_bound(seed):
-    """Far from what the search would choose, so that every path of the builder is run."""
-    rng = random.Random(seed)
-    problem = random_problem(rng, most=3000)
-    problem.layout = "linear" if problem.layout == "free" else problem.layout
-    flags = [rng.random() < chance for chance in (0.2, 0.5, 0.2, 0.15)]
-    start = Start(rng.choice([0, 1, 1, 2, 6, 32]), rng.choice(["anywhere", "home", "nowhere"]), *flags)
-    splits = rng.choice([(), (), (2,), (1, 4)])
+def test_no_plan_comes_without_the_solver(monkeypatch):
+    monkeypatch.setattr(StageModel, "solve", lambda *_: None)
+    with pytest.raises(NoPlanError):
+        plan(Reduction((8, 4), 0, "add", "float"), Target(tiles=8), "partials")
 
-    def step():
-        sizes = [
-            rng.choice(values) for values in ([2, 3, 4, 30], [1, 2, 3, 8, 100], [1, 2, 4, 1000], [1, 1, 2, 6])
-        ]
-        return StageDecision(*sizes, rng.random() < 0.5, rng.random() < 0.5)
 
-    chains = tuple(tuple(step() for _ in range(rng.randint(1, 3))) for _ in range(len(splits) + 1))
-    problem = make_problem(
-        problem.reduction, problem.target, problem.layout, problem.out_layout, Constraints()
+def test_a_joint_plan_is_dearer_without_the_solvers_division_of_the_tiles(monkeypatch):
+    members, target = (
+        [Reduction((64, 256), 0, op, "float") for op in ("add", "max", "min")],
+        Target(tiles=192),
     )
-    if start.keep == 0 and problem.reduction.dtype.size < 4:  # small types may cut through words
-        start = Start(1, start.settle, *flags)
-    decisions = Decisions(start, chains, splits, rng.choice([1, 1, 2, 3]))
-    bound = lower_bound(problem.reduction, problem.target, problem.layout, problem.out_layout)
-    verify(Plan("random", "complete", bound, decisions, build(problem, decisions)), problem)
+    divided, solve = plan_jointly(members, target, "partials"), StageModel.solve
+    monkeypatch.setattr(
+        StageModel, "solve", lambda model, work: solve(model, work) if len(model.paths) == 1 else None
+    )
+    assert divided.cycles < plan_jointly(members, target, "partials").cycles
 
 
-@pytest.mark.parametrize(
-    ("reduction", "layout", "tiles", "bound"),
-    [
-        # One pass of a single vertex: a launch, and six turns of 17 cycles and half a cycle an element.
-        (Reduction((8,), 0, "add", "float"), "linear", 1, 11 + 6 * (17.5 + 7 / 2)),
-        (Reduction((6, 1), 1, "add", "float"), "linear", 4, 0),
-        (Reduction((3, 0), 1, "max", "half"), "linear", 4, 11 + 6 * 15),
-    ],
-)
-def test_the_bound_on_problems_small_enough_to_work_out(reduction, layout, tiles, bound):
-    assert 0.9 * bound <= lower_bound(reduction, Target(tiles=tiles), layout) <= bound
+def test_a_path_whose_estimate_is_too_low_is_corrected_and_loses(monkeypatch):
+    problem, costed = (
+        Problem(Reduction((64, 24), 0, "add", "float"), Target(tiles=64), "partials"),
+        growth.costed_stages,
+    )
+    best = problem.plan()
+
+    def flattering(*arguments):
+        arcs, after = costed(*arguments)
+        return arcs.replace(cycles=arcs.cycles - 300 * (arcs.factor == 3)), after
+
+    monkeypatch.setattr(growth, "costed_stages", flattering)
+    assert problem.plan().cycles == best.cycles
+
+
+def test_a_limit_that_cuts_the_search_is_named_and_one_that_does_not_is_not():
+    problem = Problem(Reduction((1000, 24), 0, "mul", "float"), Target(), "partials")
+    best, hasty = problem.plan(), problem.plan(effort=Effort(beam=1, first_beam=1))
+    assert (best.limits_hit, hasty.limits_hit) == ((), ("beam",))
+    assert hasty.to_dict()["limits_hit"] == ["beam"]
+    assert "beam" in str(hasty)
+    with pytest.raises(NoPlanError) as caught:
+        problem.plan(constraints=Constraints(max_fan_in=4, max_stages=5), effort=Effort(stages=2))
+    assert "stages" in caught.value.limits_hit

@@ -1,0 +1,150 @@
+"""Starts beyond the usual ones, each with a lower bound that says whether it is worth building."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from ...vertices.counting import ceil_div
+from ...vertices.dtypes import DType
+from ..kernels.costing import Jobs, kernel_costs
+from ..kernels.lower_bounds import kernel_lower_bound, least_pass
+from ..kernels.specs import lanes
+from ..lowering.decisions import StageDecision, Start, UnsuitedError
+from ..lowering.first_stage import (
+    first_recipe,
+    must_widen,
+    widening_cycles,
+)
+from ..lowering.regrouping import planes_of
+from ..support.intervals import clusters
+from ..support.tables import total
+from .arcs import PartialFormat, States
+from .lower_bounds import rest_bound
+from .prefixes import Prefix
+from .regroupings import Offers
+from .sizes import KEEPS
+from .space import SearchSpace
+
+_FOLDED = 32  # rows that a fold may leave
+
+
+def unsettled(space: SearchSpace, prefix: Prefix) -> Offers:
+    """The start in which outputs that lie whole on one tile travel like all others."""
+    problem, start = space.problem, prefix.decisions.start
+    if start.settle != "anywhere" or not prefix.settles:
+        return
+    assert problem.layout is not None
+    spec, tiles, boxes = first_recipe(problem), problem.target.total_tiles, problem.layout.rotated
+    width, elements = total(boxes.tile, boxes.width, tiles), problem.layout.elements(tiles)
+    fullest, share = np.argmax(elements, axis=0, keepdims=True), 1 / space.rounds
+    first = kernel_lower_bound(
+        spec.unfinished, elements[fullest] // width[fullest], width[fullest] * share, _FOLDED
+    )
+    columns, held = problem.reduction.outputs * share, width.max() * spec.partial.size * share
+    state = States.of(1, depth=max(1, prefix.state.depth[0]), columns=max(1, columns), held=held)
+    yield (
+        replace(start, settle="nowhere"),
+        float(first[0] * space.repeats + rest_bound(space, spec.later, state)[0]),
+    )
+
+
+def widened(space: SearchSpace) -> Offers:
+    """The start that casts half input to float, whose elements are whole words, and sends it raw."""
+    problem = space.problem
+    if problem.reduction.dtype is DType.HALF and not must_widen(problem):
+        most = int(problem.input_bytes.max()) // DType.HALF.size - 3
+        moving = problem.target.fabric.cycles(most * DType.FLOAT.size // space.rounds)
+        yield Start(keep=0, widen=True), (widening_cycles(problem, most, True) + moving) * space.repeats
+
+
+def folded(space: SearchSpace, plain: list[Prefix]) -> Offers:
+    """The starts that fold rows which are no whole columns, where a tile has several folds of them."""
+    problem, spec = space.problem, first_recipe(space.problem)
+    shape, most = planes_of(problem, 1), int(problem.input_bytes.max()) // problem.reduction.dtype.size
+    if (
+        space.rounds > 1
+        or shape is None
+        or shape[2] == 1
+        or shape[2] % lanes(spec.src) == 0
+        or must_widen(problem)
+    ):
+        return
+    fold, open_starts = (
+        math.lcm(shape[2], lanes(spec.src)),
+        [one for one in plain if one.form and not one.settles],
+    )
+    if open_starts and open_starts[0].form and min(most, shape[1] * shape[2]) >= 2 * fold:
+        state, rest = open_starts[0].state, open_starts[0].form.spec
+        state = state.replace(depth=state.depth // 2 + 1, held=fold * spec.partial.size)
+        bound = float(
+            kernel_lower_bound(spec.unfinished, most // fold, fold, KEEPS[-1])
+            + rest_bound(space, rest, state)[0]
+        )
+        yield from ((Start(keep, "nowhere", fold=True), bound) for keep in (1, 2))
+
+
+def unfolded(space: SearchSpace, prefix: Prefix) -> Iterator[Prefix]:
+    """A folded start with each stage that may unfold it. The graph cannot cost those stages."""
+    assert prefix.matrix is not None
+    assert prefix.matrix.fold is not None
+    depth, width = prefix.matrix.depth, prefix.matrix.fold[0]
+    most = max(1, space.tiles // (prefix.matrix.columns // width))
+    for bands in sorted({1, min(most, math.isqrt(depth)), min(most, ceil_div(depth, 4))}):
+        with suppress(UnsuitedError):
+            yield prefix.then(StageDecision(ceil_div(depth, bands), width, width), bands == 1)
+
+
+def variations(space: SearchSpace, prefix: Prefix, short_of_memory: bool) -> Offers:
+    """Starts that are like a plain one, but use less memory, or reduce further, or less far."""
+    start, cycles = prefix.decisions.start, prefix.program.cycles
+    if short_of_memory:
+        yield replace(start, lean=True), cycles * space.repeats
+    if prefix.matrix is None or prefix.form is None:
+        return
+    member, _, _ = clusters(*prefix.matrix.boxes.outputs.keyed())
+    if (rows := int(np.bincount(member).max())) > 1:
+        after = prefix.state.replace(depth=prefix.state.depth // rows, held=prefix.state.held // rows)
+        rest = float(rest_bound(space, prefix.form.spec, after)[0]) if after.depth[0] > 1 else 0
+        two_passes = 2 * least_pass(prefix.form.spec)
+        yield replace(start, combine=True), (cycles + two_passes) * space.repeats + rest
+    if space.rounds == 1:
+        yield from _unfinished(space, prefix, prefix.form)
+
+
+def _unfinished(space: SearchSpace, prefix: Prefix, form: PartialFormat) -> Offers:
+    """Starts that save a pass by leaving several rows. Their bound is that of the largest open box."""
+    problem, layout, start = space.problem, space.problem.layout, prefix.decisions.start
+    assert layout is not None
+    boxes = layout.rotated if start.rotate else layout.upright
+    boxes = boxes[boxes.depth < problem.reduction.depth] if start.settle == "anywhere" else boxes
+    if not len(boxes):
+        return
+    box, spec = boxes[np.argmax(boxes.width * boxes.depth, keepdims=True)], first_recipe(problem).unfinished
+    if box.q[0] > 1:
+        rest = float(rest_bound(space, form.spec, prefix.state)[0])
+        for keep in sorted({int(box.q[0]), int(box.r[0])}):
+            yield from [(replace(start, keep=keep), rest)] * (keep <= _FOLDED)
+        return
+    if box.b[0] == 1 and len(boxes) > len(np.unique(boxes.tile)):  # runs that share a tile's workers
+        workers, elements = (
+            problem.target.workers,
+            int(total(boxes.tile, boxes.width * boxes.depth, problem.target.total_tiles).max()),
+        )
+        cycles = kernel_lower_bound(spec, elements, 1, 2 * workers)
+        yield (
+            replace(start, keep=workers, even=True),
+            float(cycles + rest_bound(space, form.spec, prefix.state)[0]),
+        )
+    keeps, seen = (*KEEPS[1:], _FOLDED), {1}
+    for keep, method in zip(keeps, kernel_costs(spec, Jobs.from_boxes(box), keeps), strict=True):
+        left, cycles = int(method.left[0]), int(method.cycles[0])
+        if left > keep:
+            continue
+        if left not in seen and cycles < prefix.program.cycles:
+            held = np.maximum(prefix.state.held, left * box.width * spec.partial.size)
+            state = prefix.state.replace(depth=prefix.state.depth * (left + 1) // 2, held=held)
+            yield replace(start, keep=keep), cycles + float(rest_bound(space, form.spec, state)[0])
+        seen.add(left)

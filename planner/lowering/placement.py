@@ -1,0 +1,89 @@
+"""Which tile each task goes to, and on several chips which chip each piece of the matrix goes to."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from ...exchange.fabric import Fabric
+from ...vertices.counting import ceil_div
+from ..layout.problem import Problem
+from ..layout.ranges import Ranges
+from ..support.intervals import overlaps
+from ..support.tables import Ints, offsets, total
+
+_AMPLE = 16  # times a task's bytes: with so much room on every tile, it does not matter which tile gets it
+
+
+def by_chip(ranges: Ranges, fabric: Fabric) -> Ranges:
+    """What each chip has of the ranges, with the chip's number in place of a tile's."""
+    return ranges.replace(tile=ranges.tile // fabric.tiles_per_chip).united()
+
+
+def chips_holding(held: Ranges, lo: Ints, hi: Ints) -> Ints:
+    """Per interval, a bit for each chip that has some of it. `held` comes from `by_chip`."""
+    masks, (interval, chip) = np.zeros(len(lo), np.int64), overlaps(lo, hi, held.lo, held.hi)
+    np.bitwise_or.at(masks, interval, 1 << held.tile[chip])
+    return masks
+
+
+def chips_of(mask: int) -> Ints:
+    """The chips whose bits are set."""
+    return np.flatnonzero(mask >> np.arange(mask.bit_length()) & 1)
+
+
+@lru_cache(maxsize=1024)
+def central_chips(fabric: Fabric, holders: int, count: int) -> Ints:
+    """The `count` of the holders that the others reach in the fewest hops, in rising order. 0 means all."""
+    chips = chips_of(holders)
+    hops = fabric.network.hops[np.ix_(chips, chips)]
+    return np.sort(chips[np.lexsort((hops.sum(axis=0), hops.max(axis=0)))[: count or None]])
+
+
+def home_chips(fabric: Fabric, holders: Ints, spread: int) -> Ints:
+    """A chip for each piece. Pieces with the same holders are dealt in equal runs to `spread` of them."""
+    homes = np.empty(len(holders), np.int64)
+    for mask in np.unique(holders).tolist():
+        pieces = np.flatnonzero(holders == mask)
+        chips = central_chips(fabric, mask, min(spread or len(pieces), len(pieces)))
+        homes[pieces] = chips[np.arange(len(pieces)) * len(chips) // len(pieces)]
+    return homes
+
+
+def place_tasks(
+    problem: Problem, pool: Ints, late: Ints, fullness: Ints | None, chip: Ints, size: Ints
+) -> Ints:
+    """A tile from `pool` for each task, on its `chip`, and round again if there are more tasks than tiles.
+
+    Tiles are taken in the order of `late`. `size` is each task's bytes, and `fullness` each tile's, if the
+    pool's order is not to be kept. Where memory is ample, neighbouring tasks get neighbouring tiles.
+    Otherwise the largest go to the emptiest.
+    """
+    tile, tiles_per_chip = np.empty(len(chip), np.int64), problem.target.tiles
+    ample = fullness is None or fullness[pool].max() + _AMPLE * size.max() <= problem.room[pool].min()
+    if fullness is not None:
+        per_tile = isinstance(problem.constraints.max_temp_bytes, tuple)
+        taken = fullness + (-problem.room if per_tile else problem.input_bytes)
+        pool = pool[np.argsort(taken[pool] > 0 if ample else taken[pool], kind="stable")]
+    pool = pool[np.argsort(late[pool], kind="stable")]
+    for one in np.unique(chip).tolist():
+        tasks, own = np.flatnonzero(chip == one), pool[pool // tiles_per_chip == one]
+        own = own if len(own) else pool
+        if ample and len(tasks) <= len(own):
+            tile[tasks] = np.sort(own[: len(tasks)])
+        else:
+            tile[tasks[np.argsort(-size[tasks], kind="stable")]] = np.resize(own, len(tasks))
+    return tile
+
+
+def tiles_for_blocks(problem: Problem, bands: int, pieces: int) -> Ints:
+    """Tiles for the blocks of a free layout, piece by piece. A piece is on as few chips as it can be."""
+    per_tile = isinstance(problem.constraints.max_temp_bytes, tuple)
+    tiles = problem.tiles[np.argsort(-problem.room[problem.tiles] * per_tile, kind="stable")]
+    target = problem.target
+    if target.chips == 1:
+        return tiles
+    tiles = tiles[np.argsort(tiles // target.tiles, kind="stable")]
+    group = tiles // (target.tiles * ceil_div(bands, target.tiles))  # of chips that can hold a piece
+    whole = total(group, 1, int(group.max()) + 1) // bands * bands
+    aligned = tiles[offsets(group, np.ones_like(group)) < whole[group]]
+    return aligned if len(aligned) >= bands * pieces else tiles

@@ -1,0 +1,200 @@
+"""Starts in which raw input moves although its rows are no whole number of words, or lie mostly in place.
+
+A plane is all the input of some neighbouring outputs, where that is one stretch of the flattened tensor. Both
+starts here fetch stretches of the tensor in the whole words around them, and reduce what has arrived.
+
+    halo     tile 0 |aaaaa bbbbb cc|        phases   |a0 a1|a2 b0|b1 b2|c0 c1|c2 ..|   rows of 3, in words of
+    2 tile 1 |ccc ddddd eeee|                  a0 a1 a2 ..     .. b0 b1 b2 c is fetched, and finished
+    c0 c1 c2 .. in the same pass as a and b.             one stack       another
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from ...vertices.counting import ceil_div, round_up
+from ...vertices.dtypes import DType
+from ..kernels.calls import new_buffer
+from ..kernels.specs import KernelSpec, lanes, per_word
+from ..kernels.tiles import reduce_boxes
+from ..layout.boxes import dense, levels
+from ..layout.problem import Problem
+from ..layout.ranges import Ranges
+from ..support.intervals import cut_every, overlaps
+from ..support.limits import MAX_PARCELS
+from ..support.tables import expand, offsets, total
+from .builder import ProgramBuilder
+from .decisions import Halo, Start, UnsuitedError
+from .loads import ExchangeLoad, transfer_table
+from .partials import hold
+from .stacking import stacked
+
+
+def planes_of(problem: Problem, word: int) -> tuple[int, int, int] | None:
+    """The tensor as (planes, rows, columns), if it is that simple and lies in ranges of whole `word`s."""
+    reduction, layout = problem.reduction, problem.layout
+    *outer, planes, rows, columns = levels(
+        reduction.shape, [n in reduction.axes for n in range(len(reduction.shape))]
+    )
+    if math.prod(outer) > 1 or layout is None or not layout.in_whole_words(word):
+        return None
+    return planes, rows, columns
+
+
+def _shape(problem: Problem) -> tuple[int, int, int]:
+    if (shape := planes_of(problem, per_word(problem.reduction.dtype))) is None:
+        raise UnsuitedError(
+            "a halo or phases need neighbouring reduced axes, laid out in ranges of whole words"
+        )
+    return shape
+
+
+def held_ranges(problem: Problem) -> Ranges:
+    """The input's ranges, with their places in memory."""
+    assert problem.layout is not None
+    ranges = problem.layout.ranges()
+    return ranges.replace(at=offsets(ranges.tile, ranges.size)).joined(in_memory=True)
+
+
+def _fetch(problem: Problem, stretches: Ranges, buffers: list[DType], action: str) -> ExchangeLoad:
+    """The exchange that brings each stretch of the input to its place, in whole words."""
+    held, word = held_ranges(problem), per_word(problem.reduction.dtype)
+    lead = stretches.lo % word
+    words = stretches.replace(lo=stretches.lo - lead, at=stretches.at - lead)
+    stretch, source = overlaps(words.lo, words.hi, held.lo, held.hi)
+    sent = held.narrowed(source, words.lo[stretch], words.hi[stretch])
+    into = words.narrowed(stretch, sent.lo, sent.hi)
+    table = transfer_table(
+        src_tile=sent.tile, src=0, src_at=sent.at, dst_tile=into.tile, dst=into.buffer, dst_at=into.at,
+        count=round_up(sent.size, word),
+    )  # fmt: skip
+    return ExchangeLoad.listed(table, problem.target, buffers, action)
+
+
+def halo_shares(problem: Problem, halo: Halo) -> Ranges:
+    """The planes that each tile finishes."""
+    (planes, rows, columns), group = _shape(problem), halo.grain
+    if halo.wanted and problem.wanted is not None:
+        wanted = problem.wanted
+        return wanted.replace(
+            lo=wanted.lo // columns // group * group, hi=ceil_div(wanted.hi, columns)
+        ).united()
+    if problem.reduction.update and problem.wanted is not None:
+        raise UnsuitedError("a halo that updates must be on the tiles that want the result")
+    if halo.planes:
+        lo = np.arange(0, planes, halo.planes)
+        return Ranges.of(len(lo), tile=np.resize(problem.tiles, len(lo)), lo=lo, hi=np.append(lo[1:], planes))
+    held, size = held_ranges(problem), group * rows * columns
+    lo, hi = (np.minimum(ceil_div(end, size) * group, planes) for end in (held.lo, held.hi))
+    return held.replace(lo=lo, hi=hi)[hi > lo].united()
+
+
+def halo_chunks(problem: Problem, halo: Halo) -> tuple[Ranges, Ranges]:
+    """The chunks of the input that are read where they lie, with their places, and those that are fetched."""
+    _, rows, columns = _shape(problem)
+    size, grain = rows * columns, lanes(problem.reduction.dtype)
+    shares, held = halo_shares(problem, halo), held_ranges(problem)
+    shares = shares.replace(lo=shares.lo * size, hi=shares.hi * size)
+    if halo.chunk:
+        share, lo, hi = cut_every(0 * shares.lo, shares.size, halo.chunk * size)
+        shares = shares.narrowed(share, shares.lo[share] + lo, shares.lo[share] + hi)
+        own, share = overlaps(*held.keyed(), *shares.keyed())
+        local = held.narrowed(own, shares.lo[share], shares.hi[share])
+        stays = (local.size == shares.size[share]) & (local.at % grain == 0)
+        return local[stays], shares[total(share, stays, len(shares)) == 0]
+    local = held.within(shares)
+    first = round_up(local.lo, size)
+    first += size * np.argmax(
+        [(local.at + first - local.lo + n * size) % grain == 0 for n in range(grain)], axis=0
+    )
+    local = local.narrowed(np.arange(len(local)), first, local.hi // size * size)
+    return local[local.size > 0], shares.without(local[local.size > 0])
+
+
+def with_halo(builder: ProgramBuilder, spec: KernelSpec, start: Start) -> ProgramBuilder | None:
+    """The builder after the halo's exchange and passes, or `None` if nothing has to move."""
+    problem, buffers = builder.problem, list(builder.buffers)
+    assert start.halo is not None
+    (_, rows, columns), (local, fetched) = _shape(problem), halo_chunks(problem, start.halo)
+    if not len(fetched):
+        return None
+    lead, stays = fetched.lo % per_word(spec.src), start.halo.wanted or problem.destination.free
+    at = offsets(fetched.tile, round_up(lead + fetched.size, lanes(spec.src))) + lead
+    fetched = fetched.replace(buffer=new_buffer(buffers, spec.src), at=at)
+    action = "fetch the ends of rows, finish" if len(local) else "gather whole rows, finish"
+    chunks = Ranges.concat([local, fetched])
+    chunks = chunks[np.lexsort((chunks.lo, chunks.tile))]
+    shape = 1, 1, chunks.size // (rows * columns), rows, columns
+    boxes = dense(
+        len(chunks), shape, tile=chunks.tile, buffer=chunks.buffer, at=chunks.at, out=chunks.lo // rows
+    )
+    width = int(np.bincount(boxes.tile, boxes.width).max())
+    load = replace(_fetch(problem, fetched, buffers, action), factor=rows, width=width)
+    passes, _, results = reduce_boxes(replace(spec, scatter=stays), boxes, np.ones(len(boxes), bool), buffers)
+    builder = replace(builder, steps=(*builder.steps, load), matrices=())
+    return builder.with_results(results.runs(), travel=not stays).with_passes(passes, buffers)
+
+
+def with_phases(builder: ProgramBuilder, spec: KernelSpec, start: Start) -> ProgramBuilder:
+    """The builder after the exchange of odd rows and the passes on them.
+
+    A task merges its stacks if it has all rows, or with `start.combine`. Otherwise each leaves a row.
+    """
+    problem, buffers, word = builder.problem, list(builder.buffers), per_word(spec.src)
+    assert start.phases is not None
+    planes, rows, columns = _shape(problem)
+    factor, width = min(start.phases.factor, rows), min(start.phases.width, columns)
+    bands, pieces, period = ceil_div(rows, factor), ceil_div(columns, width), word // math.gcd(word, columns)
+    if planes * pieces * bands > len(problem.tiles) or planes * pieces * rows > MAX_PARCELS:
+        raise UnsuitedError(f"phases of {factor} by {width} need too many tiles or transfers")
+
+    task, phase = divmod(np.arange(planes * pieces * bands * period), period)
+    plane, column, top = (
+        task // bands // pieces,
+        task // bands % pieces * width,
+        task % bands * factor + phase,
+    )
+    depth = ceil_div(np.minimum(top - phase + factor, rows) - top, period)
+    task, plane, column, top, depth = (values[depth > 0] for values in (task, plane, column, top, depth))
+    first, size, tile = (
+        (plane * rows + top) * columns + column,
+        np.minimum(width, columns - column),
+        problem.tiles[task],
+    )
+    lead = first % word
+    pitch = round_up(lead + size, lanes(spec.src))
+    at, dst = offsets(tile, depth * pitch), new_buffer(buffers, spec.src)
+    stack, row = expand(depth)
+    lo = first[stack] + row * period * columns
+    stretches = Ranges.of(
+        len(lo),
+        tile=tile[stack],
+        lo=lo,
+        hi=lo + size[stack],
+        buffer=dst,
+        at=(at + lead)[stack] + row * pitch[stack],
+    )
+    final = bands == 1 and not (problem.reduction.update and problem.wanted is not None)
+    load = _fetch(problem, stretches, buffers, f"gather odd rows by phase, {'finish' if final else 'reduce'}")
+
+    # Each stack is reduced with the rest of its words, which `stacked` then leaves out.
+    number = np.arange(len(task))
+    stacks = dense(len(task), (1, 1, 1, depth, pitch), tile=tile, buffer=dst, at=at, out=number * _APART)
+    passes, partials, _ = reduce_boxes(spec.unfinished, stacks, np.zeros(len(task), bool), buffers)
+    stack, skipped = divmod(partials.out, _APART)
+    begin, end = (np.clip(edge[stack] - skipped, 0, partials.width) for edge in (lead, lead + size))
+    out = (plane * columns + column - lead)[stack] + skipped
+    partials = partials.replace(out=out).columns_of(begin, end)
+    builder = replace(builder, steps=(*builder.steps, replace(load, factor=factor, width=width)), matrices=())
+    if final or start.combine:
+        passes, partials = stacked(spec.later, passes, partials, buffers, may_redirect=True)
+        more, partials, results = reduce_boxes(spec.later, partials, np.full(len(partials), final), buffers)
+        builder, passes = builder.with_results(results.runs()), passes + more
+    if len(partials):
+        matrix, realigning = hold(spec.later, partials, (), buffers)
+        builder, passes = replace(builder, matrices=(matrix,)), [*passes, realigning]
+    return builder.with_passes(passes, buffers)
+
+
+_APART = 1 << 36  # more than any stack's width

@@ -1,0 +1,105 @@
+"""Lowers one stage of one group of outputs: its exchange, its passes, and what those leave."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...model.target import Target
+from ...vertices.counting import round_up
+from ...vertices.dtypes import DType
+from ..kernels.calls import Calls
+from ..kernels.specs import lanes
+from ..kernels.tiles import reduce_boxes
+from ..layout.boxes import Boxes
+from ..layout.ranges import Ranges, Renumbering
+from ..support.tables import Ints
+from .decisions import StageDecision
+from .gathers import Storage, gather
+from .loads import ExchangeLoad
+from .padding import Holes
+from .partials import PartialMatrix
+from .pieces import SPAN, Pieces
+
+Placer = Callable[[Ints, Ints], Ints]
+"""Gives each task a tile, from its chip and its bytes."""
+
+
+@dataclass(frozen=True, eq=False)
+class LoweredStage:
+    """A stage's exchange and passes. They leave `partials` in the matrix's columns, or finished `results`."""
+
+    load: ExchangeLoad
+    holes: Holes
+    passes: list[Calls]
+    partials: Boxes
+    results: Ranges
+
+
+def lower_stage(
+    pieces: Pieces, stage: StageDecision, last: bool, place: Placer, buffers: list[DType], target: Target
+) -> LoweredStage:
+    """The stage on these pieces. The `last` one takes all rows, and finishes its outputs."""
+    matrix, slots, spec = pieces.matrix, pieces.slots, pieces.matrix.spec
+    across = 1 if matrix.down else matrix.word
+    factor = round_up(matrix.depth if last else stage.factor, matrix.word // across)
+    widest = int((slots.at + slots.hi - slots.lo).max())
+    panel = (
+        widest if stage.panel >= stage.width or stage.own_row else min(round_up(stage.panel, across), widest)
+    )
+    panel = 1 if matrix.down else panel
+    grain = lanes(spec.src) if stage.padded else matrix.word
+    pitch = (
+        round_up(panel, grain) if stage.padded and (panel > 1 or widest == 1) and not matrix.down else panel
+    )
+
+    def tiles(piece: Ints, size: Ints) -> Ints:
+        return place(pieces.chip[piece], size) if pieces.tile is None else pieces.tile[piece]
+
+    got = gather(matrix, slots, Storage(factor, panel, pitch, grain, stage.own_row), tiles, buffers, target)
+    width = min(got.load.width, int((pieces.numbering.old + pieces.numbering.size).max()))
+    load = replace(got.load, action=_action(matrix, stage, last, got.load, target), width=width)
+    boxes = got.boxes.replace(out=got.piece * SPAN)
+    if matrix.fold:  # the lanes become rows
+        (folded, outputs), piece = matrix.fold, pieces.slots.piece
+        boxes = boxes.replace(r=boxes.r * (folded // outputs), b=outputs, sr=outputs).tidied()
+        pieces = replace(
+            pieces, numbering=Renumbering(piece * outputs, piece * SPAN, np.full(len(piece), outputs))
+        )
+        load = replace(load, factor=int(boxes.r.max()), width=outputs)
+    spec = replace(spec, scatter=True) if stage.direct else spec  # results that stay need not be whole words
+    passes, partials, results = reduce_boxes(
+        spec, boxes, np.full(len(boxes), last), buffers, stage.keep, extra=got.own
+    )
+    finished = matrix.as_outputs(pieces.numbering.backward(results.runs())) if last else Ranges.of(0)
+    return LoweredStage(load, got.holes, passes, _trimmed(partials, pieces.numbering), finished)
+
+
+def _trimmed(boxes: Boxes, columns: Renumbering) -> Boxes:
+    """Boxes of partials in the matrix's columns, without the padding that their tasks computed on."""
+    piece, lo = divmod(boxes.out, SPAN)
+    boxes, size = (
+        boxes.replace(out=columns.old[piece] + lo),
+        np.clip(columns.size[piece] - lo, 0, boxes.width),
+    )
+    return boxes if (boxes.width == size).all() else boxes.columns_of(0 * size, size)
+
+
+def _action(
+    matrix: PartialMatrix, stage: StageDecision, last: bool, load: ExchangeLoad, target: Target
+) -> str:
+    """The stage in plain words."""
+    verb = "transpose" if stage.panel == 1 and stage.width > 1 and not matrix.down else "gather"
+    what = ("the others' " if stage.own_row else "") + (
+        "raw input" if matrix.raw else "folded partials" if matrix.fold else "partials"
+    )
+    where = "" if target.chips == 1 else " across chips" if load.traffic.hops else " on each chip"
+    endings = {
+        "pass round the ring": stage.ring and not last,
+        "reduce": not last,
+        "finish in place": stage.direct,
+        "finish on each chip": stage.per_chip,
+        "finish where wanted": stage.near,
+        "finish": True,
+    }
+    return f"{verb} {what}{where}, {next(words for words, applies in endings.items() if applies)}"

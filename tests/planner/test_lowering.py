@@ -1,0 +1,85 @@
+"""Decisions far from what the search would choose, so that every path of the lowering is run."""
+
+import math
+import random
+
+import pytest
+
+from problems import Problem, random_problem, verify
+from tilereduce.planner import Constraints, Plan, Reduction, Target, lower_bound
+from tilereduce.planner.layout.problem import make_problem
+from tilereduce.planner.lowering.decisions import Decisions, Halo, Phases, StageDecision, Start, UnsuitedError
+from tilereduce.planner.lowering.lower import build
+
+
+def random_stage(rng):
+    sizes = [
+        rng.choice(values) for values in ([2, 3, 4, 30], [1, 2, 3, 8, 100], [1, 2, 4, 1000], [1, 1, 2, 6])
+    ]
+    chances = {
+        "padded": 0.5,
+        "direct": 0.4,
+        "near": 0.3,
+        "own_row": 0.2,
+        "on_chip": 0.4,
+        "per_chip": 0.3,
+        "ring": 0.1,
+    }
+    flags = {name: rng.random() < chance for name, chance in chances.items()}
+    return StageDecision(*sizes, **flags, spread=rng.choice([0, 1, 2]))
+
+
+def random_decisions(rng):
+    flags = [rng.random() < chance for chance in (0.2, 0.5, 0.2, 0.15, 0.3, 0.2)]
+    start = Start(rng.choice([0, 1, 1, 2, 6, 32]), rng.choice(["anywhere", "home", "nowhere"]), *flags)
+    splits = rng.choice([(), (), (), (2,), (1, 4)])
+    chains = tuple(tuple(random_stage(rng) for _ in range(rng.randint(1, 3))) for _ in range(len(splits) + 1))
+    return Decisions(start, chains, splits, rng.choice([1, 1, 2, 3]), pipelined=rng.random() < 0.4)
+
+
+def verify_first_that_suits(problem, draw):
+    resolved = make_problem(
+        problem.reduction, problem.target, problem.layout, problem.out_layout, Constraints()
+    )
+    bound = lower_bound(problem.reduction, problem.target, problem.layout, problem.out_layout)
+    for _ in range(50):
+        try:
+            program = build(resolved, decisions := draw())
+        except UnsuitedError:
+            continue
+        return verify(Plan("random", "complete", bound, decisions, program), problem)
+    pytest.fail("no decisions suited the problem")
+
+
+@pytest.mark.parametrize("seed", range(160))
+def test_no_program_of_random_decisions_is_illegal_or_beats_the_bound(seed):
+    rng = random.Random(seed)
+    problem = random_problem(rng, most=3000, linked=seed % 2)
+    problem.layout = "linear" if problem.layout == "free" else problem.layout
+    verify_first_that_suits(problem, lambda: random_decisions(rng))
+
+
+@pytest.mark.parametrize("seed", range(80))
+def test_nor_is_any_halo_fold_or_cut_into_phases(seed):
+    rng = random.Random(seed)
+    op, dtype = rng.choice(
+        [("add", "half"), ("max", "half"), ("log_add", "half"), ("add", "float"), ("any", "bool")]
+    )
+    shape = rng.choice([1, 3, 11]), rng.choice([2, 5, 13, 36]), rng.choice([1, 1, 3, 6, 21])
+    more = {"scale": 0.5, "update": rng.random() < 0.5} if "add" in op and rng.random() < 0.5 else {}
+    target = Target(tiles=rng.choice([16, 40]), strict=rng.random() < 0.8)
+    elements = math.prod(shape)
+    share = -(-max(elements // target.tiles + 1, rng.choice([1, 50])) // 4) * 4
+    layout = [[[lo, min(lo + share, elements)]] for lo in range(0, elements, share)]
+    out_layout = rng.choice(["free", "consumers", "linear", "tile:1"])
+
+    def draw():
+        halo = Halo(
+            rng.choice([0, 0, 1, 3]), rng.choice([0, 1, 2]), rng.choice([1, 2, 4]), rng.random() < 0.5
+        )
+        phases = Phases(rng.choice([2, 7, 100]), rng.choice([1, 5, 100]))
+        start = Start(halo=halo) if rng.random() < 0.5 else Start(combine=rng.random() < 0.5, phases=phases)
+        start = Start(rng.choice([1, 2]), fold=True) if rng.random() < 0.25 else start
+        return Decisions(start, ((random_stage(rng),),))
+
+    verify_first_that_suits(Problem(Reduction(shape, 1, op, dtype, **more), target, layout, out_layout), draw)
