@@ -79,7 +79,7 @@ class Target:
     data_path_bits: int = 64
     interleaved: bool = False
     clock_hz: float = 1.33e9
-    strict: bool = False
+    strict: bool = True
     chips: int = 1
     topology: str = "ladder"
     link_bytes_per_cycle: float = 22
