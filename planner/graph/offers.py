@@ -60,7 +60,7 @@ def widened(space: SearchSpace) -> Offers:
         yield Start(keep=0, widen=True), (widening_cycles(problem, most, True) + moving) * space.repeats
 
 
-def folded(space: SearchSpace, plain: list[Prefix]) -> Offers:
+def folded(space: SearchSpace, *plain: Prefix) -> Offers:
     """The starts that fold rows which are no whole columns, where a tile has several folds of them."""
     problem, spec = space.problem, first_recipe(space.problem)
     shape, most = planes_of(problem, 1), int(problem.input_bytes.max()) // problem.reduction.dtype.size

@@ -4,8 +4,10 @@ A start has to be built to be costed, since it depends on every box of the layou
 always built, and each of the others when its lower bound is within the search's limit.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
+from typing import Any
 
 from ..layout.problem import Problem
 from ..lowering.builder import ProgramBuilder
@@ -34,6 +36,7 @@ class PrefixCache:
     ) -> None:
         self.problem, self.rounds, self.block, self.pipelined = problem, rounds, block, pipelined
         self._built: dict[tuple[Start, Block | None], Prefix | None] = {}
+        self._offers: dict[tuple[Any, ...], list[tuple[Start, float]]] = {}
 
     def get(self, start: Start, block: Block | None = None) -> Prefix | None:
         """That start, or `None` if the layout does not allow it."""
@@ -88,22 +91,25 @@ class PrefixCache:
             return found
         most = len(found) + 1 + self.problem.effort.start_boxes // len(layout.upright)
 
-        def built(offers: Offers) -> list[Prefix]:
-            known = len(found)
-            for start, bound in sorted(offers, key=lambda offer: offer[1]):
+        def built(offer: Callable[..., Offers], *given: Any) -> list[Prefix]:
+            known, key = len(found), (space, offer, *given)
+            if key not in self._offers:
+                self._offers[key] = sorted(offer(space, *given), key=lambda one: one[1])
+            for start, bound in self._offers[key]:
                 if bound <= limit and len(found) >= most:
                     cuts.note("start_boxes", bound)
                 elif bound <= limit and (prefix := self.get(start)) and prefix not in found:
                     found.append(prefix)
             return found[known:]
 
-        plain = self.plain + built(offer for prefix in self.plain for offer in unsettled(space, prefix))
-        built(widened(space))
-        for prefix in built(folded(space, self.plain)):
+        plain = self.plain + [other for prefix in self.plain for other in built(unsettled, prefix)]
+        built(widened)
+        for prefix in built(folded, *self.plain):
             if prefix.matrix and prefix.matrix.fold:
                 found.remove(prefix)
                 found += unfolded(space, prefix) if regroups else []
         if regroups and not space.only_ring:
-            built(regroupings(space, limit, self.get(Start(keep=0)) is not None))
-        built(offer for prefix in plain for offer in variations(space, prefix, short_of_memory))
+            built(regroupings, limit, self.get(Start(keep=0)) is not None)
+        for prefix in plain:
+            built(variations, prefix, short_of_memory)
         return found

@@ -18,7 +18,7 @@ from ..support.tables import Ints, classes, least_of_each, offsets
 def stacked(
     spec: KernelSpec, passes: list[Calls], partials: Boxes, buffers: list[DType], may_redirect: bool = False
 ) -> tuple[list[Calls], Boxes]:
-    """The passes that made `partials`, so changed that rows which share outputs end in one box; and the boxes.
+    """The passes that made `partials`, and then put rows which share outputs in one box; and the boxes.
 
     If it `may_redirect`, the last pass writes the rows straight into their box where it can. Otherwise a pass
     that copies them follows.

@@ -16,7 +16,7 @@ from ..support.clock import OutOfTime, check_clock
 from ..support.errors import NoPlanError, OutOfTimeError
 from ..support.tables import total
 from .chains import search_chain, search_pipelines, search_rounds
-from .fixed_stages import built_in_routes, follow
+from .fixed_stages import built_in_routes, follow, in_graph
 from .groups import search_groups
 from .incumbent import Incumbent, SearchResult
 
@@ -63,9 +63,16 @@ def _search(incumbent: Incumbent, starts: PrefixCache) -> None:
     if not incumbent.satisfied:
         search_groups(incumbent, starts, space)
     if not incumbent.satisfied and (problem.layout or incumbent.found):
-        starts = settle(starts, incumbent.found)
-        space, strategies = replace(space, problem=starts.problem), list(built_in(problem.target).values())
-        follow(incumbent, starts, space, list(built_in_routes(strategies, starts, space, incumbent.limit)))
+        _try_strategies(incumbent, settle(starts, incumbent.found), space)
+
+
+def _try_strategies(incumbent: Incumbent, starts: PrefixCache, space: SearchSpace) -> None:
+    """Offers the built-in strategies' plans, but for those that a whole graph has held already."""
+    whole = not (incumbent.limits_hit or incumbent.memory_pruned or space.problem.constraints.given())
+    if starts.problem is not space.problem:
+        space, whole = replace(space, problem=starts.problem), False
+    routes = built_in_routes(list(built_in(space.problem.target).values()), starts, space, incumbent.limit)
+    follow(incumbent, starts, space, [route for route in routes if not (whole and in_graph(space, *route))])
 
 
 def _search_any_layout(incumbent: Incumbent, space: SearchSpace) -> None:

@@ -33,7 +33,7 @@ def search_chain(incumbent: Incumbent, starts: PrefixCache, space: SearchSpace) 
     )
     for margin in _MARGINS:
         before = incumbent.found
-        finished = _search_graphs(chooser, replace(space, margin=margin), work)
+        finished = _search_graphs(chooser, space if margin == 1 else replace(space, margin=margin), work)
         if finished or incumbent.found is not before or not incumbent.memory_pruned:
             break
         work = min(work, space.problem.effort.counting / 5)

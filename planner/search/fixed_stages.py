@@ -10,6 +10,7 @@ from ..graph.chips import least_crossing
 from ..graph.growth import explore
 from ..graph.lower_bounds import prefix_bound, stage_bound
 from ..graph.prefixes import Prefix
+from ..graph.sizes import factors
 from ..graph.space import SearchSpace
 from ..graph.starts import PrefixCache
 from ..lowering.decisions import Start
@@ -96,6 +97,16 @@ def situation(prefix: Prefix) -> Situation:
     per_tile = min(matrix.columns, int(prefix.state.held[0]) // dtype.size)
     sizes = matrix.depth, matrix.columns, per_tile
     return Situation(problem.reduction, problem.target, *sizes, dtype, held, wanted, not matrix.raw)
+
+
+def in_graph(space: SearchSpace, prefix: Prefix, fixed: FixedStages) -> bool:
+    """Whether the route is among the paths that the free search tries."""
+    depth, columns = int(prefix.state.depth[0]), int(prefix.state.columns[0])
+    for factor, width in fixed.stages[:-1]:
+        if width or space.problem.target.chips > 1 or factor not in factors(depth, space.tiles):
+            return False
+        depth = ceil_div(depth, factor)
+    return not fixed.stages or (fixed.stages[-1][1] or columns) >= columns
 
 
 def _lower_bound(space: SearchSpace, prefix: Prefix, fixed: FixedStages, limit: int) -> float:

@@ -17,10 +17,11 @@ class Column:
 
     def __init__(self, default: int = 0) -> None:
         self.default = default
-        self.index = 0
+        self.index, self.name = 0, ""
 
     def __get__(self, table: "Rows", owner: type) -> Ints:
         column: Ints = table.data[self.index]
+        table.__dict__[self.name] = column  # later reads find it there, and do not come here
         return column
 
 
@@ -31,12 +32,14 @@ class Rows:
     """
 
     fields: ClassVar[dict[str, Column]]
+    _defaults: ClassVar[Ints]
 
     def __init_subclass__(cls) -> None:
         cls.fields = {name: value for name, value in vars(cls).items() if isinstance(value, Column)}
         assert not cls.fields.keys() & {"data", *dir(Rows)}, "a column hides an attribute of Rows"
-        for index, column in enumerate(cls.fields.values()):
-            column.index = index
+        for index, (name, column) in enumerate(cls.fields.items()):
+            column.index, column.name = index, name
+        cls._defaults = np.array([[column.default] for column in cls.fields.values()], np.int64)
 
     def __init__(self, data: Ints) -> None:
         self.data = data
@@ -44,10 +47,9 @@ class Rows:
     @classmethod
     def of(cls, length: int, /, **values: Count) -> Self:
         """A table of `length` rows. Scalars are repeated, and missing columns take their defaults."""
-        data = np.empty((len(cls.fields), length), np.int64)
-        for name, column in cls.fields.items():
-            data[column.index] = values.pop(name, column.default)
-        assert not values, f"{cls.__name__} has no columns {list(values)}"
+        data = cls._defaults.repeat(length, 1)
+        for name, value in values.items():
+            data[cls.fields[name].index] = value
         return cls(data)
 
     @classmethod
@@ -71,7 +73,7 @@ class Rows:
         return self[first], inverse
 
     def __len__(self) -> int:
-        return int(self.data.shape[1])
+        return self.data.shape[1]
 
     def __getitem__(self, rows: Ints | Mask) -> Self:
         return type(self)(self.data.compress(rows, 1) if rows.dtype == bool else self.data.take(rows, 1))
@@ -84,8 +86,8 @@ def ints(values: Any) -> Ints:
 
 def expand(counts: Ints) -> tuple[Ints, Ints]:
     """For `counts[i]` children of each `i`: every child's parent, and its number among its siblings."""
-    parent = np.repeat(np.arange(len(counts)), counts)
-    return parent, np.arange(len(parent)) - np.repeat(np.cumsum(counts) - counts, counts)
+    parent = np.arange(len(counts)).repeat(counts)
+    return parent, np.arange(len(parent)) - (counts.cumsum() - counts).repeat(counts)
 
 
 def starts(*keys: Ints) -> Mask:
@@ -99,9 +101,11 @@ def starts(*keys: Ints) -> Mask:
 
 def classes(*keys: Ints) -> tuple[Ints, Ints]:
     """The first row of each different combination of keys, and each row's combination."""
-    varying = [key for key in keys if len(key) and key.min() != key.max()] or [keys[0]]
-    order = np.lexsort(varying[::-1])
-    new = starts(*(key[order] for key in varying))
+    table = np.array(keys)
+    varying = table[(table != table[:, :1]).any(axis=1)]
+    order = np.lexsort(varying[::-1]) if len(varying) else np.arange(table.shape[1])
+    ordered, new = varying.take(order, 1), np.ones(len(order), bool)
+    new[1:] = (ordered[:, 1:] != ordered[:, :-1]).any(axis=0)
     inverse = np.empty(len(order), np.int64)
     inverse[order] = np.cumsum(new) - 1
     return order[new], inverse
