@@ -7,7 +7,6 @@ import numpy as np
 
 from ..lowering.loads import Traffic
 from ..lowering.program import Pass, Program
-from ..steps.tables import Kind
 from ..support.tables import Ints, Mask, ints
 from .stages import Stage, exchange_terms, numbered
 
@@ -22,7 +21,7 @@ class PassActivity:
     workers: Ints
     """How many workers run a vertex."""
     vertices: dict[str, Mask]
-    """For each kind of vertex in the pass, the tiles that run one."""
+    """For each vertex of the pass, by name, the tiles that run one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,9 +97,10 @@ def activity_of(program: Program, stages: Sequence[Stage]) -> Activity:
 
 def _pass(step: Pass) -> PassActivity:
     calls, tiles = step.calls, len(step.work)
+    names, rows = step.target.vertex_table.names, np.where(calls.spec > 0, calls.spec, calls.kind)
     vertices = {
-        Kind(kind).label: np.bincount(calls.tile[calls.kind == kind], minlength=tiles) > 0
-        for kind in np.unique(calls.kind).tolist()
+        names[row]: np.bincount(calls.tile[rows == row], minlength=tiles) > 0
+        for row in np.unique(rows).tolist()
     }
     cycles = ints(step.target.pass_cycles(step.work.max(axis=1)))
     return PassActivity(cycles, step.work.sum(axis=1), np.count_nonzero(step.work, axis=1), vertices)

@@ -44,12 +44,12 @@ def precision_of(program: Program, rounds: int) -> Precision:
     if reduction.composite:
         return Precision(sum(_most_roundings(one.calls) for one in passes), None, "the result")
     rounds_off = reduction.op in _RELATIVE_TO and reduction.dtype.floating
-    steps, halves = 0, 0
+    steps, halves, is_half = 0, 0, np.array([dtype is DType.HALF for dtype in program.buffers])
     for one in passes if rounds_off else []:
         calls = one.calls
         steps += int(np.where(calls.kind == Kind.BINARY, 2, calls.partials).max()) - 1
-        exact = (calls.kind == Kind.FILL) | ((calls.kind == Kind.CAST) & (reduction.dtype is DType.HALF))
-        halves += any(program.buffers[n] is DType.HALF for n in set(calls.dst[~exact].tolist()))
+        exact = (calls.kind == Kind.FILL) | ((calls.kind == Kind.CAST) & is_half[calls.src])
+        halves += bool(is_half[calls.dst[~exact]].any())
     if rounds_off:
         steps = min(steps, max(reduction.depth - 1, 0))
         steps += (reduction.op is Op.SQUARE_ADD) + 2 * (reduction.scale is not None) + reduction.update

@@ -11,7 +11,7 @@ from ..lowering.decisions import Decisions
 from ..lowering.loads import ExchangeLoad, Traffic
 from ..lowering.program import Cost, Pass, Program
 from ..steps.tables import OPS, Kind
-from .techniques import PAIRWISE, Technique, techniques_of
+from .techniques import PAIRWISE, Technique, stage_techniques
 
 PARTS = ("sync", "exchange", "compute")
 """What a stage's cycles go to."""
@@ -49,11 +49,9 @@ class Stage:
 def stages_of(program: Program, decisions: Decisions) -> tuple[Stage, ...]:
     """The stages of the program of these decisions. Their cycles add up to the program's."""
     stages, number = [], 0
-    per_round = max(map(len, decisions.chains), default=0)
     for (load, passes), cost in zip(program.stages, program.costs, strict=True):
         number += load is not None
-        repeated = per_round < number <= per_round * decisions.rounds
-        techniques = techniques_of(decisions, (number - 1) % per_round + 1 if repeated else number)
+        techniques = stage_techniques(decisions, number)
         if not program.problem.reduction.composite and Kind.BINARY in _kinds(passes):
             techniques.append(PAIRWISE)
         stages.append(_stage(program, load, passes, cost, tuple(techniques)))

@@ -14,6 +14,7 @@ from .explanation import Explanation
 from .lineage import Tree
 from .precision import Precision
 from .stages import Stage
+from .techniques import Technique
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,7 @@ class PlanSummary:
     rounds: int
     fan_ins: tuple[int, ...]
     stages: tuple[Stage, ...]
+    techniques: tuple[Technique, ...]
     precision: Precision
     warnings: tuple[str, ...]
     activity: Callable[[], Activity]

@@ -1,10 +1,11 @@
 """Plain words for a plan's decisions: a phrase for the table of stages, and its meaning for explanations.
 
-A new field of `Start`, `StageDecision` or `Choices` gets a row here. It is mentioned wherever it is not at
-its default, with its value in place of `{}`.
+A new field of `Decisions`, `Start`, `StageDecision` or `Choices` gets a row here, unless the words of its
+exchange (`ExchangeLoad.action`) say it all. It is mentioned wherever it is not at its default, with its value
+in place of `{}`.
 """
 
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import dataclass, fields
 from typing import Any
 
 from ..composites.decisions import CompositeDecisions
@@ -19,48 +20,76 @@ class Technique:
     meaning: str
 
 
-TECHNIQUES = {
-    "keep": Technique(
-        "keep up to {} rows", "workers leave their partials apart, for the next stage to merge"
+_WORDS = {
+    # Of a stage, or of the start.
+    "keep": ("keep up to {} rows", "workers leave their partials apart, for the next stage to merge"),
+    "lean": ("one pass", "no memory is needed between passes"),
+    "rotate": (
+        "join broken rows",
+        "the end of a tile's first row and the start of its last make a whole one",
     ),
-    "lean": Technique("one pass", "it needs no memory between passes"),
-    "rotate": Technique(
-        "join broken rows", "the end of a tile's last row and the start of its first make one"
+    "combine": ("merge across blocks", "a tile's separate pieces of an output become one partial"),
+    "widen": ("cast to float first", "half input is converted before any vertex reduces it"),
+    "even": (
+        "fill workers evenly",
+        "a run is cut wherever a worker is full, and the next stage joins the parts",
     ),
-    "combine": Technique("merge across blocks", "a tile's separate pieces of an output become one partial"),
-    "widen": Technique("cast to float first", "half input is converted before any vertex reduces it"),
-    "padded": Technique("pad rows", "rows get unused columns, so that each starts on an aligned address"),
-    "constant_vectors": Technique("constants in memory", "the quick binary vertex can then read them"),
-    "late_scale": Technique("divide late", "a sum of squares is divided by its count only in the last cast"),
-    "pad_rows": Technique("align rows first", "each row is copied to an aligned place of its own"),
-    "finish_first": Technique(
-        "finish statistics first", "they are finished once, and only then sent to other tiles"
+    "fold": (
+        "fold rows",
+        "rows of odd width are read as fewer aligned ones, which leaves several partials each",
+    ),
+    "halo": ("halo", "the raw pieces of a split row go to one tile, so that no partial has to travel"),
+    "phases": ("phases", "rows of odd width travel as whole words, and those that start alike are stacked"),
+    "padded": ("pad rows", "rows get unused elements, so that each starts on an aligned address"),
+    "own_row": ("no sends to oneself", "a tile reads its own row where it lies"),
+    "spread": ("on {} of the chips", "fewer chips share this stage, so that routes are shorter"),
+    # Of a whole plan.
+    "rounds": (
+        "{} rounds",
+        "the stages run so many times, each for a share of the outputs and of the memory",
+    ),
+    "pipelined": ("pipelined delivery", "a round's results are delivered during the next round's exchange"),
+    "constant_vectors": ("constants in memory", "the quick binary vertex can then read them"),
+    "late_scale": ("late division", "a sum of squares is divided by its count only in the last cast"),
+    "pad_rows": ("rows aligned first", "each row is copied to an aligned place of its own"),
+    "finish_first": (
+        "statistics finished first",
+        "they are finished once, and only then sent to other tiles",
     ),
 }
-"""By the name of the field. What an exchange moves is not here: `ExchangeLoad.action` says that."""
+_MOVING_STARTS = ("halo", "phases")  # these have an exchange of their own, before the stages
 
 PAIRWISE = Technique("merge in pairs", "the binary vertex combines half of the rows with the other half")
 
 
-def techniques_of(decisions: Decisions, stage: int) -> list[Technique]:
+def plan_techniques(decisions: Decisions) -> tuple[Technique, ...]:
+    """Those that belong to no one stage."""
+    choices = _set_in(decisions.choices) if isinstance(decisions, CompositeDecisions) else []
+    return (*_set_in(decisions), *choices)
+
+
+def stage_techniques(decisions: Decisions, number: int) -> list[Technique]:
     """Those of the stage with this number, in any group of outputs. Stage 0 comes before any exchange."""
-    if isinstance(decisions, CompositeDecisions):
-        return [] if stage else _set_in(decisions.choices)
-    if not stage:
-        return _set_in(decisions.start, ignored="keep" if decisions.start.keep == 0 else "")
+    start = decisions.start
+    before = int(any(getattr(start, name, None) for name in _MOVING_STARTS))
+    per_round = before + max(map(len, decisions.chains), default=0)
+    if per_round < number <= per_round * decisions.rounds:
+        number = (number - 1) % per_round + 1
+    if (level := number - before) <= 0:
+        return [] if level else _set_in(start, ignored="" if start.keep else "keep")
     found = [
         technique
         for chain in decisions.chains
-        if stage <= len(chain)
-        for technique in _set_in(chain[stage - 1], ignored="keep" if stage == len(chain) else "")
+        if level <= len(chain)
+        for technique in _set_in(chain[level - 1], ignored="keep" if level == len(chain) else "")
     ]
     return list(dict.fromkeys(found))
 
 
 def _set_in(decision: Any, ignored: str = "") -> list[Technique]:
     return [
-        Technique(words.phrase.format(value), words.meaning)
+        Technique(words[0].format(value), words[1])
         for field in fields(decision)
-        if (words := TECHNIQUES.get(field.name)) and field.name != ignored
-        if (value := getattr(decision, field.name)) != field.default and field.default is not MISSING
+        if (words := _WORDS.get(field.name)) and field.name != ignored
+        if (value := getattr(decision, field.name)) != field.default
     ]

@@ -80,7 +80,10 @@ def explanation_of(plan: Plan, problem: Problem) -> Explanation:
     size = max(1, len(problem.input_bytes) / _USUAL_TILES, len(problem.layout.boxes) / _USUAL_BOXES)
     most, searches = int(_SEARCHES / size), _Searches(arguments, time.thread_time() + _SECONDS)
 
-    names = sorted(["best", *built_in(problem.target)], key=lambda name: name not in ("best", plan.strategy))
+    usual = built_in(problem.target.replace(chips=1))  # if few are tried, those made for this target go first
+    names = sorted(
+        ["best", *built_in(problem.target)], key=lambda name: name in usual and name != plan.strategy
+    )
     tried = None if plan.method else names[: 2 + 2 * most]
     searches.untried += names[len(tried or names) :]
     others, own = searches.strategies(tried), plan.method or plan.strategy

@@ -15,6 +15,7 @@ from ..analysis.lineage import tree_of
 from ..analysis.precision import Precision, precision_of, warnings_of
 from ..analysis.stages import PARTS, Stage, cycles_by_part, stages_of
 from ..analysis.summary import NoPlan, PlanSummary, entry_of
+from ..analysis.techniques import Technique, plan_techniques
 from ..composites.recipes import method_warnings
 from ..layout.problem import Problem
 from ..lowering.decisions import Decisions
@@ -121,6 +122,11 @@ class Plan:
         return self.decisions.rounds
 
     @property
+    def techniques(self) -> tuple[Technique, ...]:
+        """The decisions that belong to no one stage, in plain words."""
+        return plan_techniques(self.decisions)
+
+    @property
     def fan_ins(self) -> tuple[int, ...]:
         """The reduction factors of one round's exchanges."""
         factors = tuple(stage.reduction_factor for stage in self.stages if stage.exchange)
@@ -201,6 +207,7 @@ class Plan:
             "target": self.target.to_dict(saving=False),
             "rounds": self.rounds,
             "stages": [asdict(stage) for stage in self.stages],
+            "techniques": [asdict(technique) for technique in self.techniques],
             "precision": asdict(self.precision),
             "warnings": list(self.warnings),
             **({"explanation": explanation_dict(self.summary)} if explain else {}),

@@ -6,12 +6,14 @@ tiles gathers 32, and leaves one partial for each of five workers.
 """
 
 from collections.abc import Iterator
+from itertools import groupby
 
 import numpy as np
 
 from ..analysis.activity import StageActivity
 from ..analysis.lineage import Level, TooLargeError
 from ..analysis.summary import PlanSummary
+from ..analysis.techniques import Technique
 from .text import counted, spread
 
 _VERTICES = {
@@ -20,7 +22,7 @@ _VERTICES = {
     "single": "reduces one run of neighbours",
     "regions": "reduces any slices, but slowly",
     "cast": "converts, or copies to line data up",
-    "fill": "writes the identity, as padding",
+    "fill": "writes the identity, as padding or a start",
     "binary": "combines two vectors element by element",
     "unary": "applies a function to each element",
     "broadcast": "combines each row with one number",
@@ -39,7 +41,7 @@ def stage_paragraphs(plan: PlanSummary) -> list[tuple[int, str]]:
             *(_exchange(plan, one) if one.stage.exchange else [_holding(plan, one)]),
             *(_gathering(one, levels[one.number]) if one.number and one.number in levels else []),
             *_computing(plan, one),
-            *(f"{words.phrase.capitalize()}: {words.meaning}." for words in one.stage.techniques),
+            *map(_sentence, one.stage.techniques),
             *(_leaving(plan, levels[one.number], later[0]) if later and one.number in levels else []),
         ]
         paragraphs.append((one.number, f"{one.stage.action.capitalize()}. {' '.join(sentences)}"))
@@ -47,11 +49,11 @@ def stage_paragraphs(plan: PlanSummary) -> list[tuple[int, str]]:
 
 
 def stage_notes(plan: PlanSummary) -> list[str]:
-    """What holds for all stages: the rounds, and the meaning of each vertex that is used."""
+    """What holds for all stages: the plan's own decisions, and the meaning of each vertex that is used."""
     used = dict.fromkeys(kind for stage in plan.stages for counts in stage.vertices for kind in counts)
     meanings = [f"{kind} {_VERTICES.get(kind, 'is a vertex of this target')}" for kind in used]
-    rounds = f"To save memory this runs {plan.rounds} times, each time for a share of the outputs."
-    return [rounds] * (plan.rounds > 1) + [f"Vertices: {'; '.join(meanings)}."] * bool(used)
+    notes = [_sentence(technique) for technique in plan.techniques]
+    return notes + [f"Vertices: {'; '.join(meanings)}."] * bool(used)
 
 
 def compute_overheads(plan: PlanSummary) -> list[str]:
@@ -142,7 +144,9 @@ def _computing(plan: PlanSummary, one: StageActivity) -> Iterator[str]:
         if step.cycles[tile]
     ]
     average = f"; the average tile takes {mean:,.0f}" * bool(mean < 0.9 * cycles[tile])
-    work = f"{counted(one.stage.compute, 'cycle')} ({', then '.join(passes)})"
+    repeats = [(words, len(list(same))) for words, same in groupby(passes)]
+    listed = ", then ".join(f"{count} passes of " * (count > 1) + words for words, count in repeats)
+    work = f"{counted(one.stage.compute, 'cycle')} ({listed})"
     yield f"The slowest tile computes for {work}{average}."
 
 
@@ -160,6 +164,10 @@ def _leaving(plan: PlanSummary, level: Level, following: Level) -> Iterator[str]
             f"A tile does not merge all that it has of an output, which would take another pass: "
             f"it keeps {each} partials apart, so {_tiles(tiles, 'leave')} {left:,} for the next stage."
         )
+
+
+def _sentence(technique: Technique) -> str:
+    return f"{technique.phrase.capitalize()}: {technique.meaning}."
 
 
 def _tiles(count: int, verb: str) -> str:

@@ -1,7 +1,9 @@
 """Plans as text for a terminal."""
 
 import re
+import textwrap
 from collections.abc import Callable, Iterable, Sequence
+from itertools import zip_longest
 from operator import attrgetter
 
 from ..analysis.stages import PARTS, Stage, numbered
@@ -9,7 +11,8 @@ from ..analysis.summary import Entry, NoPlan, PlanSummary
 from ..support.tables import Ints
 
 Table = tuple[list[str], list[list[object]]]
-_WIDEST_VERTICES = 48
+_WIDEST_CELL = 32
+_WIDEST_VERTICES = 60
 _NUMBER = re.compile(r"[-+]?[\d,.]+(e[-+]?\d+)?[x%]?|-|")
 
 
@@ -40,10 +43,14 @@ def numeric(column: Iterable[str]) -> bool:
     return all(_NUMBER.fullmatch(text) for text in column)
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Aligned columns, numbers flush right."""
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], widest: int | None = None) -> str:
+    """Aligned columns, numbers flush right. A cell longer than `widest` goes on in the lines below."""
+    lines: list[Sequence[str]] = []
+    for row in rows:
+        parts = [textwrap.wrap(cell(value), widest) if widest else [cell(value)] for value in row]
+        lines += zip_longest(*parts, fillvalue="")
     columns = []
-    for name, *cells in zip(header, *([cell(value) for value in row] for row in rows), strict=True):
+    for name, *cells in zip(header, *lines, strict=True):
         width, align = max(map(len, [name, *cells])), str.rjust if numeric(cells) else str.ljust
         columns.append([align(text, width) for text in [name, "-" * width, *cells]])
     return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
@@ -137,6 +144,8 @@ def figures(plan: PlanSummary) -> list[tuple[str, str]]:
     ]
     if plan.method:
         lines.append(("method", plan.method))
+    if plan.techniques:
+        lines.append(("decisions", ", ".join(technique.phrase for technique in plan.techniques)))
     if plan.limits_hit:
         lines.append(("limits hit", f"{', '.join(plan.limits_hit)}: a wider search might do better"))
     if plan.estimate is not None:
@@ -151,7 +160,7 @@ def _scope(plan: Entry) -> str:
 
 def plan_text(plan: PlanSummary) -> str:
     """What `tilereduce plan` prints."""
-    stages = table(*stage_table(plan)) if plan.stages else idle_text(plan)
+    stages = table(*stage_table(plan), widest=_WIDEST_CELL) if plan.stages else idle_text(plan)
     return "\n\n".join(
         [heading(plan), stages, "\n".join(f"{label:<13}{text}" for label, text in figures(plan))]
     )

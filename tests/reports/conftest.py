@@ -41,6 +41,8 @@ PLANS = {
     "four chips": lambda: small((24, 96), 0, tiles=6, target={"chips": 4}, out_layout="replicated"),
     "dear messages": lambda: small((16, 8), 0, layout="partials", target={"message_cycles": 50}),
     "free": lambda: small((200, 6), 0, layout="free"),
+    "softmax": lambda: small((5, 90), 1, "softmax", "half", tiles=8),
+    "variance": lambda: small((40, 6), 0, "variance", tiles=4, out_layout="replicated"),
     "one tile": lambda: small((40, 8), 0, tiles=1),
     "in place": lambda: small((1, 4), 0),
     "identity": lambda: small((0, 4), 0),

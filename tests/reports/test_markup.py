@@ -104,6 +104,7 @@ def test_a_plan_without_stages_says_why(plans, name, why):
 def test_tables_set_numbers_flush_right_and_keep_text_text():
     header, rows = ["<a>", "n"], [["x&y\n", 1200], ["z", None]]
     assert table(header, rows).splitlines() == ["<a>       n", "----  -----", "x&y   1,200", "z         -"]
+    assert table(["a", "n"], [["one two", 1]], widest=3).splitlines()[2:] == ["one  1", "two"]
     markup = page("<t>", html_table(header, rows))
     assert '<td>x&amp;y </td><td class="number">1,200</td>' in markup
     assert "<a>" not in markup and "<t>" not in markup

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from tilereduce.planner import NoPlan, Reduction, Target, plan
+from tilereduce.planner import Constraints, NoPlan, Reduction, Target, plan
 from tilereduce.planner.api.results import Comparison
 from tilereduce.planner.reports.html import report_page
 from tilereduce.planner.reports.trace import save_trace
@@ -60,12 +60,16 @@ def test_mappings_can_be_passed_on(layout, out_layout):
 
 
 def test_limits_and_method_show_everywhere_and_survive_a_pickle(plans):
-    found = replace(plans("ragged"), limits_hit=("beam", "boxes"), method="two-rounds")
+    found = plan(
+        Reduction((2, 90), 1, "softmax", "float"), TARGET, constraints=Constraints(method="two-rounds")
+    )
+    found = replace(found, limits_hit=("beam", "boxes"))
     found = pickle.loads(pickle.dumps(found))
     assert (found.to_dict()["limits_hit"], found.to_dict()["method"]) == (["beam", "boxes"], "two-rounds")
     for text in (str(found), found._repr_html_(), report_page(found), str(Comparison([found]))):
         assert "beam, boxes" in text and "two-rounds" in text
-    assert "limits hit" not in str(plans("ragged")) and "method" not in str(plans("ragged"))
+        assert "for the usual formulas" in text
+    assert "limits hit" not in str(replace(found, limits_hit=())) and "method" not in str(plans("ragged"))
 
 
 def test_a_comparison_tells_methods_apart(plans):
@@ -95,6 +99,14 @@ def test_a_schedule_in_place_of_a_plan_is_told_what_to_pass(plans, tmp_path):
 def test_an_int_scaled_by_a_fraction_is_warned_of(dtype, op, scale, warns):
     found = plan(Reduction((8, 2), 0, op, dtype, scale=scale), Target(tiles=1))
     assert ["truncate" in warning for warning in found.warnings] == [True] * warns
+
+
+def test_a_composite_claims_no_error_bound_and_passes_on_its_methods_warning():
+    found = plan(
+        Reduction((2, 90), 1, "variance", "float"), TARGET, constraints=Constraints(method="one-pass")
+    )
+    assert found.precision.error_bound is None and found.precision.roundings > 2
+    assert "the error depends on the data" in str(found) and "method one-pass" in found.warnings[0]
 
 
 def test_the_heading_says_which_rules_hold():

@@ -1,10 +1,13 @@
 """What the table of stages says of decisions, of exchanges and of the links between chips."""
 
 import re
+from dataclasses import replace
 
 import pytest
 
 from tilereduce.planner import Reduction, Target, plan
+from tilereduce.planner.lowering.decisions import Decisions, StageDecision, Start
+from tilereduce.planner.lowering.lower import build
 from tilereduce.planner.replay import measure
 from tilereduce.planner.reports.links import links_html
 
@@ -33,6 +36,26 @@ def test_the_links_loads_are_those_of_the_replay(plans):
     shown = {(int(a), int(b)): int(load.replace(",", "")) for a, b, load in cells}
     assert shown == dict(zip(counted.links, counted.link_bytes.sum(axis=0).tolist(), strict=True))
     assert any(shown.values()) and "on 4 chips of 6 tiles (ladder)" in str(found)
+
+
+def test_decisions_stand_beside_their_stage_in_every_round():
+    found = plan(Reduction((240, 6), 0, dtype="half"), Target(tiles=8), "grid:30,6", strategy="gather")
+    chain = StageDecision(4, 6, 6, keep=2), StageDecision(8, 6, 6, keep=2, padded=True)
+    decisions = Decisions(Start(widen=True), (chain,), rounds=2)
+    found = replace(found, decisions=decisions, _program=build(found._program.problem, decisions))
+    phrases = [
+        [one.phrase for one in stage.techniques if one.phrase != "merge in pairs"] for stage in found.stages
+    ]
+    assert phrases == [["cast to float first"], *[["keep up to 2 rows"], ["pad rows"]] * 2]
+    assert "(cast to float first" in found._repr_html_() and "decisions    2 rounds" in str(found)
+
+
+def test_pairs_and_own_vertices_are_named():
+    found = plan(Reduction((8, 4096), 0, "logical_or", "bool"), Target(tiles=1))
+    assert "reduce on each tile (merge in pairs" in found._repr_html_()
+    target = Target(tiles=1, vertices={"wide": {"like": "strided", "cycles": {"base": 1}}})
+    found = plan(Reduction((64, 16), 0, dtype="float"), target)
+    assert "wide" in found.stages[0].vertices[0] and "(wide on " in " ".join(found.explain().split())
 
 
 def test_chips_that_share_nothing_say_so():
