@@ -9,7 +9,9 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from ..composites.decisions import CompositeDecisions
+from ..composites.recipes import method_named
 from ..lowering.decisions import Decisions
+from ..problem.reduction import Reduction
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ _WORDS = {
     # Of a whole plan.
     "rounds": (
         "{} rounds",
-        "the stages run so many times, each for a share of the outputs and of the memory",
+        "the stages run so many times, each for a share of the outputs",
     ),
     "pipelined": ("pipelined delivery", "a round's results are delivered during the next round's exchange"),
     "constant_vectors": ("constants in memory", "the quick binary vertex can then read them"),
@@ -57,7 +59,6 @@ _WORDS = {
         "they are finished once, and only then sent to other tiles",
     ),
 }
-_MOVING_STARTS = ("halo", "phases")  # these have an exchange of their own, before the stages
 
 PAIRWISE = Technique("merge in pairs", "the binary vertex combines half of the rows with the other half")
 
@@ -68,10 +69,17 @@ def plan_techniques(decisions: Decisions) -> tuple[Technique, ...]:
     return (*_set_in(decisions), *choices)
 
 
+def method_meaning(reduction: Reduction, name: str) -> str:
+    """What a composite's method does, in the words of its recipe's docstring."""
+    method = method_named(reduction, name)
+    moving = "Each set that is split between tiles first goes whole to one of them. " * method.moves_ends
+    return moving + (method.recipe.__doc__ or "").partition("\n")[0].replace("`", "")
+
+
 def stage_techniques(decisions: Decisions, number: int) -> list[Technique]:
     """Those of the stage with this number, in any group of outputs. Stage 0 comes before any exchange."""
     start = decisions.start
-    before = int(any(getattr(start, name, None) for name in _MOVING_STARTS))
+    before = 1 if start.halo or start.phases else 0  # such a start has an exchange of its own
     per_round = before + max(map(len, decisions.chains), default=0)
     if per_round < number <= per_round * decisions.rounds:
         number = (number - 1) % per_round + 1

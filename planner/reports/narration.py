@@ -13,7 +13,7 @@ import numpy as np
 from ..analysis.activity import StageActivity
 from ..analysis.lineage import Level, TooLargeError
 from ..analysis.summary import PlanSummary
-from ..analysis.techniques import Technique
+from ..analysis.techniques import Technique, method_meaning
 from .text import counted, spread
 
 _VERTICES = {
@@ -53,6 +53,8 @@ def stage_notes(plan: PlanSummary) -> list[str]:
     used = dict.fromkeys(kind for stage in plan.stages for counts in stage.vertices for kind in counts)
     meanings = [f"{kind} {_VERTICES.get(kind, 'is a vertex of this target')}" for kind in used]
     notes = [_sentence(technique) for technique in plan.techniques]
+    if plan.method and plan.reduction.composite:
+        notes.insert(0, f"Method {plan.method}: {method_meaning(plan.reduction, plan.method)}")
     return notes + [f"Vertices: {'; '.join(meanings)}."] * bool(used)
 
 
