@@ -5,7 +5,6 @@ All three travel to other processes, so a function that was named on the command
 """
 
 import copy
-import inspect
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -23,7 +22,7 @@ from ...support.files import FilePath
 from ...support.overwrites import note_input
 from ...support.plugins import describe_error, load_function, names_function
 from ...support.values import shown
-from ..digests import digest, file_digest, source_digest
+from ..digests import file_digest, source_digest
 from .problems import BenchProblem
 
 BEST = "best"
@@ -45,7 +44,7 @@ class StrategyPlanner:
     """A built-in's name, or else the function: another process does not know what this one registered."""
 
     def fingerprint(self, problem: BenchProblem) -> str:
-        return self.strategy if isinstance(self.strategy, str) else _code_digest(self.strategy)
+        return self.strategy if isinstance(self.strategy, str) else source_digest(self.strategy)
 
     def solve(self, problem: BenchProblem) -> tuple[Plan, float]:
         """The plan, and the seconds that it took."""
@@ -135,13 +134,13 @@ def planners_of(
 
 def _planner(spec: PlannerSpec) -> Planner:
     if callable(spec):
-        return FunctionPlanner(getattr(spec, "__name__", type(spec).__name__), spec, _code_digest(spec))
+        return FunctionPlanner(getattr(spec, "__name__", type(spec).__name__), spec, source_digest(spec))
     if not isinstance(spec, str):
         raise ValueError(f"a planner must be a name or a function, not {shown(spec)}")
     if names_function(spec):
         source, _, name = spec.strip().rpartition(":")
         where = f"{os.path.abspath(source)}:{name}" if source.endswith(".py") else spec
-        return FunctionPlanner(spec, where, _code_digest(load_function(spec)))
+        return FunctionPlanner(spec, where, source_digest(load_function(spec)))
     if (strategy := parse_strategy(spec)) is None:
         return StrategyPlanner(BEST, BEST)
     return StrategyPlanner(strategy.name, strategy.function or strategy.name)
@@ -155,13 +154,6 @@ def _folder(path: FilePath) -> FolderPlanner:
 
 def _loaded(function: PlannerSpec) -> PlannerFunction:
     return load_function(function) if isinstance(function, str) else function
-
-
-def _code_digest(function: object) -> str:
-    """A closure or an object has state that its file does not show, and so is known only in this run."""
-    if inspect.isfunction(function) and "<" not in function.__qualname__:
-        return digest(function.__qualname__, source_digest(function))
-    return digest(function)
 
 
 def _timed(call: Callable[[], Any]) -> tuple[Any, float]:
