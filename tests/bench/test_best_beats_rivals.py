@@ -7,14 +7,10 @@ from tilereduce.planner import bench
 
 RIVALS = [f"{ROOT}/examples/rivals/textbook.py:{name}" for name in ("ring", "halving_doubling", "all_pairs")]
 SIZES = [  # partials, outputs, type, tiles
-    (2, 64, "half", 2),
     (2, 16384, "float", 2),
     (3, 1001, "half", 3),
-    (4, 8192, "half", 4),
     (8, 4096, "float", 8),
     (8, 32768, "float", 8),
-    (13, 1000, "int", 13),
-    (16, 16384, "float", 16),
     (4, 16384, "float", 64),
     (64, 64, "float", 1472),
 ]

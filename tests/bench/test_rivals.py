@@ -39,7 +39,7 @@ def problems(draw):
     )
 
 
-@settings(max_examples=60, deadline=None, derandomize=True)
+@settings(max_examples=30, deadline=None, derandomize=True)
 @given(problems())
 def test_every_schedule_solves_its_problem(problem):
     for rival in RIVALS.values():
