@@ -24,7 +24,7 @@ class Technique:
 
 _WORDS = {
     # Of a stage, or of the start.
-    "keep": ("keep up to {} rows", "workers leave their partials apart, for the next stage to merge"),
+    "keep": ("keep up to {} rows", "they stay apart, for the next stage to merge"),
     "lean": ("one pass", "no memory is needed between passes"),
     "rotate": (
         "join broken rows",

@@ -33,6 +33,7 @@ def stage_paragraphs(plan: PlanSummary) -> list[tuple[int, str]]:
     """Each stage's number and description. Of several rounds, only the first is described."""
     stages, levels = plan.activity().stages, _levels(plan)
     per_round, paragraphs = len(plan.fan_ins), []
+    explained: set[Technique] = set()
     for one in stages:
         if per_round < one.number <= per_round * plan.rounds:
             continue
@@ -41,9 +42,10 @@ def stage_paragraphs(plan: PlanSummary) -> list[tuple[int, str]]:
             *(_exchange(plan, one) if one.stage.exchange else [_holding(plan, one)]),
             *(_gathering(one, levels[one.number]) if one.number and one.number in levels else []),
             *_computing(plan, one),
-            *map(_sentence, one.stage.techniques),
+            *(_sentence(technique) for technique in one.stage.techniques if technique not in explained),
             *(_leaving(plan, levels[one.number], later[0]) if later and one.number in levels else []),
         ]
+        explained.update(one.stage.techniques)
         paragraphs.append((one.number, f"{one.stage.action.capitalize()}. {' '.join(sentences)}"))
     return paragraphs
 
@@ -85,11 +87,11 @@ def _levels(plan: PlanSummary) -> dict[int, Level]:
         levels = plan.tree().levels
     except TooLargeError:
         return {}
-    count = len(plan.fan_ins)
-    return {
-        (level.stage - 1) % count + 1 if 0 < level.stage <= count * plan.rounds else level.stage: level
-        for level in levels
-    }
+    count, found = len(plan.fan_ins), dict[int, Level]()
+    for level in levels:  # a pipelined delivery would fall on a stage that the output has passed already
+        in_rounds = 0 < level.stage <= count * plan.rounds
+        found.setdefault((level.stage - 1) % count + 1 if in_rounds else level.stage, level)
+    return found
 
 
 def _holding(plan: PlanSummary, one: StageActivity) -> str:
@@ -129,7 +131,8 @@ def _gathering(one: StageActivity, level: Level) -> Iterator[str]:
     if arriving == 1:
         return
     where = "all meet on one tile" if tiles == 1 else f"go to {tiles:,} tiles, {spread(level.values)} to each"
-    yield f"The {arriving:,} partials of an output {where}."
+    what = "inputs" if arriving == level.inputs.sum() else "partials"
+    yield f"The {arriving:,} {what} of an output {where}."
     if one.stage.reduction_factor > level.values.max():
         yield f"The fan-in of {one.stage.reduction_factor:,} includes padding, or is that of other outputs."
 

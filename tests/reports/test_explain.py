@@ -56,7 +56,7 @@ def test_kept_rows_explain_fan_ins_that_do_not_multiply_to_the_depth():
     factor, left = found.fan_ins
     assert factor == 32 and left > 2
     (_, first), (_, second) = stage_paragraphs(found.summary)
-    assert "The 64 partials of an output go to 2 tiles, 32 to each" in first
+    assert "The 64 inputs of an output go to 2 tiles, 32 to each" in first
     assert f"keeps {left // 2} partials apart, so 2 tiles leave {left} " in first
     assert f"The {left} partials of an output all meet on one tile" in second
 
@@ -92,9 +92,10 @@ def test_the_field_that_helps_most_is_found_by_planning_again(field, slow, bette
 
 
 def test_the_constraint_that_costs_most_is_named(searches):
-    found = planned(constraints=Constraints(max_fan_in=4, max_temp_bytes=10_000))
-    saved = found.cycles - planned().cycles
-    assert f"dropping max_fan_in helps most: it saves {saved:,} cycles" in flowing(found.explain())
+    target = TARGET.replace(sync_cycles=0, exchange_bytes_per_cycle=1 / 16)
+    found = planned(target, constraints=Constraints(max_stages=1, max_temp_bytes=10_000))
+    saved = found.cycles - planned(target).cycles
+    assert f"dropping max_stages helps most: it saves {saved:,} cycles" in flowing(found.explain())
     assert re.search("No gain was found from: [^.]*dropping max_temp_bytes", flowing(found.explain()))
 
 

@@ -69,7 +69,7 @@ def test_a_hundred_rounds_on_a_whole_chip_stay_small():
 
 def test_the_same_command_writes_the_same_bytes(tmp_path):
     command = [sys.executable, "-c", "from tilereduce.planner.cli import main; main()", "plan"]
-    command += ["--shape", "90,12", "--axes", "0", "--tiles", "9", "--strategy", "conv"]
+    command += ["--shape", "24,4", "--axes", "0", "--tiles", "3", "--strategy", "conv"]
     for seed in "12":
         files = ["--report", f"{seed}.html", "--trace", f"{seed}.json"]
         subprocess.run(

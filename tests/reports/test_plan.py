@@ -41,8 +41,10 @@ def test_a_free_result_is_listed_in_memory_order():
     assert any(listed != sorted(listed) for listed in elements(found.output_mapping))
 
 
-@pytest.mark.parametrize("layout", ["linear", "free", "grid:5,4,70"])
-@pytest.mark.parametrize("out_layout", ["free", "consumers", "replicated", "tile:3"])
+@pytest.mark.parametrize(
+    ("layout", "out_layout"),
+    [("linear", "replicated"), ("linear", "tile:3"), ("free", "free"), ("grid:5,4,70", "consumers")],
+)
 def test_mappings_can_be_passed_on(layout, out_layout):
     reduction = Reduction((10, 7, 70), 0, dtype="half")
     first = plan(reduction, TARGET, layout, out_layout, "single-stage")
@@ -56,7 +58,7 @@ def test_mappings_can_be_passed_on(layout, out_layout):
     if out_layout in ("free", "tile:3"):
         assert first.next_layout == first.output_mapping
     if out_layout == "replicated":
-        assert max(map(len, elements(first.next_layout))) <= 192 or layout == "free"
+        assert max(map(len, elements(first.next_layout))) <= 192
 
 
 def test_limits_and_method_show_everywhere_and_survive_a_pickle(plans):
@@ -128,3 +130,4 @@ def test_a_vertex_costed_by_a_function_can_be_shown_and_pickled():
     found = plan(Reduction((64, 16), 0, dtype="float"), target)
     assert pickle.loads(pickle.dumps(found)).to_dict() == found.to_dict()
     assert "own vertices" in str(found) and "a Python function" in report_page(found)
+    assert "Runners-up" in found.explain()

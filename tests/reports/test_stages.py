@@ -6,10 +6,11 @@ from dataclasses import replace
 import pytest
 
 from tilereduce.planner import Reduction, Target, plan
-from tilereduce.planner.lowering.decisions import Decisions, StageDecision, Start
+from tilereduce.planner.lowering.decisions import Decisions, Halo, StageDecision, Start
 from tilereduce.planner.lowering.lower import build
 from tilereduce.planner.replay import measure
 from tilereduce.planner.reports.links import links_html
+from tilereduce.planner.reports.narration import stage_paragraphs
 
 
 @pytest.mark.parametrize(
@@ -26,7 +27,7 @@ def test_the_term_that_sets_an_exchanges_time_is_named(fields, term, cause):
     found = plan(Reduction((8, 8), 0, dtype="float"), target, "partials", "tile:0", "gather")
     assert found.to_dict()["stages"][0]["exchange_set_by"] == term
     assert ("exchange set by" in str(found)) == (term != "ports")
-    assert cause in " ".join(found.explain().split())
+    assert cause in stage_paragraphs(found.summary)[0][1]
 
 
 def test_the_links_loads_are_those_of_the_replay(plans):
@@ -50,12 +51,28 @@ def test_decisions_stand_beside_their_stage_in_every_round():
     assert "(cast to float first" in found._repr_html_() and "decisions    2 rounds" in str(found)
 
 
+@pytest.mark.parametrize(
+    ("start", "stages", "phrase"),
+    [
+        (Start(fold=True), [StageDecision(64, 3, 3)], "fold rows"),
+        (Start(keep=0, halo=Halo()), [], "halo"),
+    ],
+)
+def test_a_start_is_named_in_the_first_stage(start, stages, phrase):
+    reduction = Reduction((400, 3), 0 if stages else 1, dtype="float")
+    found = plan(reduction, Target(tiles=7), strategy="gather")
+    decisions = Decisions(start, (tuple(stages),) * bool(stages))
+    found = replace(found, decisions=decisions, _program=build(found._program.problem, decisions))
+    assert phrase in [one.phrase for one in found.stages[0].techniques]
+    assert f"{phrase.capitalize()}: " in stage_paragraphs(found.summary)[0][1]
+
+
 def test_pairs_and_own_vertices_are_named():
     found = plan(Reduction((8, 4096), 0, "logical_or", "bool"), Target(tiles=1))
     assert "reduce on each tile (merge in pairs" in found._repr_html_()
     target = Target(tiles=1, vertices={"wide": {"like": "strided", "cycles": {"base": 1}}})
     found = plan(Reduction((64, 16), 0, dtype="float"), target)
-    assert "wide" in found.stages[0].vertices[0] and "(wide on " in " ".join(found.explain().split())
+    assert "wide" in found.stages[0].vertices[0] and "(wide on " in stage_paragraphs(found.summary)[0][1]
 
 
 def test_chips_that_share_nothing_say_so():
