@@ -5,7 +5,9 @@ next toolkit, which is chosen for in the same way. Choices are remembered, since
 """
 
 from collections.abc import Callable, Iterator
+from enum import Enum, auto
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,12 +16,12 @@ from ..support.clock import check_clock
 from ..support.tables import Ints, Mask, least_of_each
 from . import columns, pairs, realign, runs
 from .jobs import Jobs, Methods, Style, leaves
-from .lower_bounds import lower_bound, tool_lower_bound
+from .lower_bounds import quick_lower_bound, tool_lower_bound
 from .specs import NEVER, per_word
 from .toolkit import RUN_KINDS, Tool, Toolkit
 
 SPLITS = 2
-"""The most passes of a kernel that leave bands, folds or stacks."""
+"""Only so many of a kernel's first methods may leave bands, folds or stacks."""
 _REMEMBERED = 1 << 13  # jobs for each toolkit
 _BYTE = 1 << 32  # what a lean kernel counts for a byte between its passes, as against a cycle
 
@@ -31,20 +33,15 @@ def choose(kit: Toolkit, jobs: Jobs, splits: int = SPLITS) -> Methods:
 
     Its `total` is `NEVER` if there is none.
     """
-    known = _known(kit, splits)
-    if len(known) > _REMEMBERED:
-        known.clear()
-    keys = _as_bytes(jobs.data)
-    if new := list(dict.fromkeys(key for key in keys if key not in known)):
-        unseen = Jobs(_from_bytes(new))
-        chosen = best(kit, options(kit, unseen, splits, finishing=True), len(unseen))
-        found = dict(zip(new, _as_bytes(chosen.data), strict=True))
-        rows = [found.get(key) or known.get(key, b"") for key in keys]
-        known |= found
-        if all(rows):
-            return Methods(_from_bytes(rows))
-        return choose(kit, jobs, splits)
-    return Methods(_from_bytes([known[key] for key in keys]))
+    known, keys = _known(kit, splits), _as_bytes(jobs.data)
+    found = {key: known.get(key, b"") for key in keys}
+    if new := [key for key, method in found.items() if not method]:
+        chosen = best(kit, options(kit, Jobs(_from_bytes(new)), splits, finishing=True), len(new))
+        found.update(zip(new, _as_bytes(chosen.data), strict=True))
+        if len(known) > _REMEMBERED:
+            known.clear()
+        known.update(found)
+    return Methods(_from_bytes([found[key] for key in keys]))
 
 
 @lru_cache(maxsize=64)
@@ -73,7 +70,10 @@ def best(kit: Toolkit, methods: Methods, jobs: int, keep: int = 1) -> Methods:
     cost = (
         methods.total if keep == 1 else np.where(may_stop(kit, methods, keep), methods.cycles, methods.total)
     )
-    chosen = least_of_each(methods.job, cost, methods.left)
+    least = np.full(jobs, NEVER - 1)
+    np.minimum.at(least, methods.job, cost)
+    chosen = np.flatnonzero(cost == least[methods.job])
+    chosen = chosen[least_of_each(methods.job[chosen], methods.left[chosen])]
     data = Methods.of(jobs, style=Style.IDLE, total=NEVER).data
     data[:, methods.job[chosen]] = methods[chosen].replace(total=cost[chosen]).data
     return Methods(data)
@@ -98,91 +98,109 @@ def options(kit: Toolkit, jobs: Jobs, splits: int = SPLITS, finishing: bool = Fa
     check_clock()
     rows, width, to_beat = jobs.r + jobs.extra, jobs.a * jobs.b, np.full(len(jobs), NEVER)
     alone, neighbours = jobs.extra == 0, (jobs.b == 1) & (jobs.sr == 1)
+    suits = {
+        Suits.ONE_ROW: alone & (rows == 1),
+        Suits.COLUMNS: alone
+        & (rows > 1)
+        & ~(neighbours & kit.sums_runs & ((jobs.at | jobs.sa) % kit.run_grain == 0)),
+        Suits.RUNS: alone & neighbours & (rows > 1),
+        Suits.ROWS: rows > 1,
+        Suits.AWKWARD: np.ones(len(jobs), bool),
+    }
     found = [Methods.of(0)]
     for stage in _stages(kit):
-        offered = []
-        for tool, several in stage:
-            offer: Offer = columns.methods
-            able = alone & (
-                rows > 1
-                if several or tool not in kit.closing
-                else rows == 1
-                if tool not in kit.ending
-                else True
-            )
-            if tool in kit.pairing:
-                offer, able = pairs.methods, rows > 1
-            elif tool in kit.copying + kit.widening:
-                offer, able = realign.methods, rows > 0
-            elif several and finishing and not splits:
+        offered, bounded = [], to_beat.min(initial=NEVER) < NEVER
+        for offer, tool, several, which, last_resort in stage:
+            able = suits[which] & (to_beat == NEVER) if last_resort else suits[which]
+            if (several and finishing and not splits) or not able.any():
                 continue
-            if tool.kind in RUN_KINDS:
-                if tool.kind is Kind.CONTINUOUS and (single_row := able & ~neighbours & (rows == 1)).any():
-                    offered += [(tool, one) for one in offer(kit, tool, jobs, single_row, several)]
-                offer, able = runs.methods, able & neighbours
-            if len(found) > 1 and able.any():
-                more = 1 if several and finishing else 0
-                able &= tool_lower_bound(kit, tool, rows, width, more, finishing) < to_beat
-            if able.any():
-                offered += [(tool, one) for one in offer(kit, tool, jobs, able, several)]
+            if bounded:
+                able = able & (tool_lower_bound(kit, tool, rows, width, several, finishing) < to_beat)
+            for methods in offer(kit, tool, jobs, able, several) if able.any() else ():
+                offered.append(methods.replace(tool=kit.tools.index(tool)))
+                if not several and (offer is columns.methods or offer is runs.methods):
+                    suits[Suits.AWKWARD][methods.job[methods.style != Style.CHAIN]] = False
         if offered:
-            methods = Methods.concat(one.replace(tool=kit.tools.index(tool)) for tool, one in offered)
-            found.append(_with_totals(kit, jobs, methods, to_beat, splits))
+            found.append(_with_totals(kit, jobs, Methods.concat(offered), to_beat, splits))
     return Methods.concat(found)
 
 
+class Suits(Enum):
+    """The jobs on which a method is tried."""
+
+    ONE_ROW = auto()
+    COLUMNS = auto()
+    RUNS = auto()
+    ROWS = auto()
+    """All with several rows."""
+    AWKWARD = auto()
+    """Those that no vertex so far has read in one pass, an output at a time or in whole columns."""
+
+
+class _Use(NamedTuple):
+    offer: Offer
+    tool: Tool
+    several: bool
+    """Whether it is to leave bands, folds or stacks."""
+    jobs: Suits
+    last_resort: bool = False
+
+
 @lru_cache(maxsize=512)
-def _stages(kit: Toolkit) -> list[list[tuple[Tool, bool]]]:
-    """Tools in the order in which they are tried, each with whether it is to leave several rows.
+def _stages(kit: Toolkit) -> list[list[_Use]]:
+    """The uses of a toolkit's tools. Those that usually win come first, so that their totals prune the rest."""
 
-    Those that usually win come first, so that their totals spare the later ones most of their work.
-    """
-    one = [(tool, False) for tool in dict.fromkeys(kit.closing + kit.ending)]
-    several = [(tool, True) for tool in kit.merging]
-    pairing, copying = (
-        [(tool, False) for tool in tools if not kit.as_released]
-        for tools in (kit.pairing, kit.widening + kit.copying)
-    )
+    def reducing(tools: list[Tool], several: bool) -> list[_Use]:
+        return [
+            _Use(runs.methods, tool, several, Suits.RUNS)
+            if tool.kind in RUN_KINDS
+            else _Use(columns.methods, tool, several, Suits.COLUMNS)
+            for tool in tools
+        ]
 
-    def general(uses: list[tuple[Tool, bool]], wanted: bool) -> list[tuple[Tool, bool]]:
-        return [use for use in uses if (use[0].kind is Kind.REGIONS) == wanted]
-
-    return [
-        general(one, False),
-        pairing + general(several, False),
-        copying,
-        general(one, True),
-        general(several, True),
+    first = [
+        _Use(columns.methods, tool, False, Suits.ONE_ROW)
+        for tool in kit.closing
+        if tool.kind is not Kind.SINGLE
     ]
+    first += [
+        _Use(runs.methods, tool, False, Suits.ONE_ROW) for tool in kit.closing if tool.kind is Kind.SINGLE
+    ]
+    first += reducing(kit.ending, False)
+    second = reducing([tool for tool in kit.merging if not kit.outdone(tool)], True)
+    if not kit.as_released:
+        second += [_Use(pairs.methods, tool, False, Suits.ROWS) for tool in kit.pairing]
+        second += [_Use(realign.methods, tool, False, Suits.AWKWARD) for tool in kit.copying + kit.widening]
+    quick = [[use for use in uses if use.tool.kind is not Kind.REGIONS] for uses in (first, second)]
+    general = [
+        [use._replace(last_resort=kit.outdone(use.tool)) for use in uses if use.tool.kind is Kind.REGIONS]
+        for uses in (first, reducing(kit.merging, True))
+    ]
+    return quick + general
 
 
 def _with_totals(kit: Toolkit, jobs: Jobs, methods: Methods, to_beat: Ints, splits: int) -> Methods:
     """The methods with the totals of those that may improve on `to_beat`, which is updated."""
-    total, job = np.full(len(methods), NEVER), methods.job
-    rest = leaves(jobs[job], methods)
-    several = (methods.left > 1) & np.array([tool in kit.merging for tool in kit.tools])[methods.tool]
-    cycles, following = methods.cycles, dict[Toolkit, Mask]()
+    total, following = np.full(len(methods), NEVER), dict[Toolkit, Mask]()
     for number in np.flatnonzero(np.bincount(methods.tool)).tolist():
-        then = kit.tools[number].then
-        following[then] = following.get(then, False) | (methods.tool == number)
+        tool, these = kit.tools[number], methods.tool == number
+        if splits or tool not in kit.merging:
+            following[tool.then] = following.get(tool.then, False) | these
     for then, these in following.items():
-        left = rest.simplest(then.period)
-        done = these & (is_done(then, left) | (methods.gap > 0))
-        total[done] = cycles[done]
+        index = np.flatnonzero(these & (methods.cycles < to_beat[methods.job]))
+        some = methods[index]
+        job, cycles, left = some.job, some.cycles, leaves(jobs[some.job], some).simplest(then.period)
+        done = is_done(then, left) | (some.gap > 0)
+        total[index[done]] = cycles[done]
         np.minimum.at(to_beat, job[done], cycles[done])
-        these = these & ~done & (cycles < to_beat[job]) & (splits > 0 or ~several)
-        if then is kit:  # an untidy row must not go round in circles
-            these &= (methods.left > 1) | (jobs.r[job] + jobs.extra[job] > 1) | (not kit.settled)
-        index = np.flatnonzero(these)
-        if len(index):
-            bound = lower_bound(then, methods.left[index], (left.a * left.b)[index], 1) * (
-                methods.left[index] > 1
-            )
-            index = index[cycles[index] + bound < to_beat[job[index]]]
-        for fewer in (0, 1):
-            if len(some := index[several[index] == fewer]):
-                between = methods.size[some] * (then.spec.src.size * _BYTE * kit.spec.lean)
-                after = choose(then, left[some], splits - fewer).total
-                total[some] = np.minimum(cycles[some] + after + np.minimum(between, NEVER), NEVER)
-                np.minimum.at(to_beat, job[some], total[some])
+        if done.all():
+            continue
+        hopeful = ~done & (cycles + quick_lower_bound(then, some.left, left.a * left.b) < to_beat[job])
+        if then is kit and kit.settled:  # an untidy row must not go round in circles
+            hopeful &= (jobs.r + jobs.extra)[job] > 1
+        if hopeful.any():
+            between = np.minimum(some.size[hopeful] * then.spec.src.size, 1 << 27) * (_BYTE * kit.spec.lean)
+            after = cycles[hopeful] + between + choose(then, left[hopeful], max(splits - 1, 0)).total
+            total[index[hopeful]] = np.minimum(after, NEVER)
+            np.minimum.at(to_beat, job[hopeful], after)
     return methods.replace(total=total)

@@ -55,7 +55,7 @@ def methods(kit: Toolkit, tool: Tool, jobs: Jobs, able: Mask, several: bool) -> 
 
 def _grain(tool: Tool, methods: Methods) -> Count:
     """Columns are cut on whole vectors, and so that every slice of a regions vertex is aligned."""
-    if tool.kind is Kind.REGIONS:
+    if tool.kind in (Kind.REGIONS, Kind.CAST):
         return tool.align * ((methods.stride % tool.align == 0) | (methods.rows == 1))
     return np.maximum(max(tool.align, tool.column), np.gcd(methods.stride, tool.line.vector))
 
@@ -97,9 +97,7 @@ def _folds(kit: Toolkit, tool: Tool, jobs: Jobs) -> list[Ints]:
         return found
     vectors = sr * last // vector
     uneven = ((vectors > 2) | (jobs.a > 1)) & (jobs.a * vectors % jobs.workers > 0) & (jobs.r >= _DEEP * last)
-    # The single vertex reads a run as fast, and starts sooner.
-    useful = ~((sr == 1) & (jobs.b == 1) & any(one.kind is Kind.SINGLE for one in kit.merging))
-    return [fold * useful for fold in (*found, 2 * last * uneven)]
+    return [*found, 2 * last * uneven]
 
 
 def _folded(kit: Toolkit, tool: Tool, jobs: Jobs, index: Ints, fold: Ints, unreadable: Ints) -> Methods:

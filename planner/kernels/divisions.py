@@ -36,7 +36,7 @@ def split(kit: Toolkit, jobs: Jobs, methods: Methods, banded: bool) -> tuple[Job
     A banded method's `left` comes in as that of one band.
     """
     bands, parts = _splits(kit.workers, banded, bool(methods.planes.max(initial=1) > 1))
-    if len(bands) > 1:
+    if len(bands) > 1 or banded:
         fit = (bands * parts <= jobs.workers[methods.job, None]) & (parts <= methods.planes[:, None])
         if banded:  # a pass that merges nothing may still widen the type
             left = methods.left[:, None] + (bands - 1) * methods.fold[:, None]
@@ -49,7 +49,6 @@ def split(kit: Toolkit, jobs: Jobs, methods: Methods, banded: bool) -> tuple[Job
         )
     else:
         methods = methods.replace(band=methods.rows)
-        methods = methods[(methods.left > 1) & (methods.left < jobs.r[methods.job])] if banded else methods
     return jobs[methods.job], methods
 
 
@@ -69,7 +68,7 @@ def divide(
         grain = np.where(scatter & (planes == 1), grain, round_up(grain, tool.dst_grain))
     cuts = np.where(grain, cuts, 1)
     per_b = np.minimum(round_up(ceil_div(width, cuts), np.maximum(grain, 1)), width)
-    if tool.kind is Kind.REGIONS:
+    if tool.kind is Kind.REGIONS or (tool.loop > 1 and (methods.style == Style.BANDS).all()):
         per_b = _quickest_share(tool, methods, per_b)
     last = methods.rows - (bands - 1) * band
     outputs, rows = np.array([per_b, (width - 1) % per_b + 1, per_b]), np.array([band, band, last])

@@ -13,8 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...vertices.counting import Count
+from ...vertices.specs import Kind
 from .specs import NEVER, KernelSpec
 from .toolkit import Tool, Toolkit, toolkit
+
+_ROUNDING = 1e-6
 
 
 class _PassLine(NamedTuple):
@@ -22,88 +25,73 @@ class _PassLine(NamedTuple):
 
     start: float
     per_output: float
-    per_element: float
-    vector: int
+    """With its first row."""
+    per_merge: float
     least: float
     """A pass that makes one vector from one row."""
-
-
-def _lines(kit: Toolkit, tools: list[Tool]) -> list[_PassLine]:
-    """The tools' lines, without those that lie above another."""
-    found = set()
-    for tool in tools:
-        line, launch = tool.line, kit.spec.launch
-        start = launch + kit.workers * (tool.setup + line.start)
-        least = max(start + kit.workers * line.vector * (line.per_output + line.per_element), launch + 1)
-        found.add(_PassLine(start, line.per_output, line.per_element, line.vector, least))
-
-    def above(one: _PassLine, other: _PassLine) -> bool:
-        each = other.per_output * other.vector, other.per_element * other.vector
-        return (
-            one != other
-            and all(
-                x >= y
-                for x, y in zip(
-                    (*one[:3], one[1] * one[3], one[2] * one[3]), (*other[:3], *each), strict=True
-                )
-            )
-            and one.vector <= other.vector
-        )
-
-    return sorted(one for one in found if not any(above(one, other) for other in found))
+    vector: int
 
 
 class _Rates(NamedTuple):
-    """The lines of a toolkit's first passes, and what holds for all its passes, later ones included."""
+    """The lines of a toolkit's reduce vertices and element-wise ones, and what holds for later passes too."""
 
     reducing: list[_PassLine]
     pairing: list[_PassLine]
-    later_reducing: list[_PassLine]
-    later_pairing: list[_PassLine]
     merge: float
-    """The least cycles per value merged away."""
+    """The least cycles for each value that is merged away."""
     closing: float
     """The least that a single row still takes."""
 
 
+@lru_cache(maxsize=1024)
+def _line(kit: Toolkit, tool: Tool) -> _PassLine:
+    line, launch = tool.line, kit.spec.launch
+    start, first = launch + kit.workers * (tool.setup + line.start), line.per_output + line.per_element
+    least = max(start + kit.workers * line.vector * first, launch + 1)
+    return _PassLine(
+        start, first, first if tool.kind is Kind.BINARY else line.per_element, least, line.vector
+    )
+
+
+def _lines(kit: Toolkit, tools: list[Tool]) -> list[_PassLine]:
+    """The tools' lines, without those that lie above another, for one vector as for many."""
+    found = {
+        line: (*line[:4], line.per_merge * line.vector, -line.vector)
+        for line in (_line(kit, t) for t in tools)
+    }
+    return [
+        line
+        for line, own in found.items()
+        if not any(
+            other != own and all(x <= y for x, y in zip(other, own, strict=True)) for other in found.values()
+        )
+    ]
+
+
 @lru_cache(maxsize=512)
 def _rates(kit: Toolkit) -> _Rates:
-    later = toolkit(kit.spec.later)
-    own, both = _lines(kit, kit.merging + kit.ending), _lines(kit, later.merging + later.ending)
-    pairs = _lines(kit, (kit.pairing if kit.exact else []) + later.pairing)
-    rates = [line.per_element for line in own + both] + [line.per_output + line.per_element for line in pairs]
-    closing = min((line.least for line in _lines(kit, kit.closing + kit.widening)), default=NEVER)
-    return _Rates(
-        own, _lines(kit, kit.pairing), both, pairs, min(rates, default=0), 0 if kit.settled else closing
-    )
+    reducing, pairing, later = _lines(kit, kit.merging + kit.ending), _lines(kit, kit.pairing), kit.later
+    merging = reducing + pairing * kit.exact + _lines(later, later.merging + later.ending + later.pairing)
+    closing = min((_line(kit, tool).least for tool in kit.closing + kit.widening), default=NEVER)
+    merge = min((line.per_merge for line in merging), default=0)
+    return _Rates(reducing, pairing, merge, 0 if kit.settled else closing)
+
+
+@lru_cache(maxsize=512)
+def _all_lines(spec: KernelSpec) -> list[_PassLine]:
+    kit = toolkit(spec)
+    kits = [kit, kit.later, *(tool.then for tool in kit.widening)]
+    return [line for one in kits for line in _rates(one).reducing + _rates(one).pairing]
 
 
 def least_pass(spec: KernelSpec) -> float:
     """Tile cycles that no merging pass of the spec beats, nor any such pass on its partials."""
-    kits = [toolkit(spec), *(tool.then for tool in toolkit(spec).widening)]
-    return min((line.least for kit in kits for lines in _rates(kit)[:4] for line in lines), default=NEVER)
+    return min((line.least for line in _all_lines(spec)), default=NEVER)
 
 
 def merge_rate(spec: KernelSpec) -> float:
     """The least tile cycles that such passes take for each value that they merge away."""
-    kits = [toolkit(spec), *(tool.then for tool in toolkit(spec).widening)]
-    pairs = [line.per_output + line.per_element for line in _rates(kits[0]).pairing]
-    return min(pairs + [_rates(kit).merge for kit in kits])
-
-
-def tool_lower_bound(
-    kit: Toolkit, tool: Tool, rows: Count, width: Count, more: int, finishing: bool
-) -> Count:
-    """Tile cycles that no kernel beats which begins with this tool, and has `more` further passes."""
-    (start, per_output, per_element, _, least), rates = _lines(kit, [tool])[0], _rates(kit)
-    if tool in kit.pairing:  # which is tried only if it can finish sooner than the others
-        passes = np.ceil(np.log2(rows) - 1e-9) if finishing or tool.align == 1 else 1
-        return np.maximum(passes * least, start + (per_output + per_element) * (rows // 2) * width)
-    if tool in kit.copying + kit.widening:
-        copied = start + (per_output + per_element) * np.maximum(rows - 1, 1) * width
-        return np.maximum(copied, least) + lower_bound(tool.then, rows, width, 1) * (rows > 1)
-    further = more * min((line.least for line in rates.later_pairing + rates.later_reducing), default=0)
-    return further + np.maximum(least, start + width * (per_output + per_element * (rows - 1))) - 1e-6
+    return min((line.per_merge for line in _all_lines(spec)), default=0)
 
 
 def kernel_lower_bound(spec: KernelSpec, rows: Count, width: Count, keep: Count = 1) -> Count:
@@ -111,58 +99,102 @@ def kernel_lower_bound(spec: KernelSpec, rows: Count, width: Count, keep: Count 
 
     It holds however the rows lie in memory. The arguments may be arrays.
     """
-    kit = toolkit(spec)
-    shape = np.broadcast(rows, width, keep).shape
-    keep = np.clip(rows - 1, 1, keep)
-    least = lower_bound(kit, *(np.broadcast_to(one, shape).ravel() for one in (rows, width, keep)))
-    return np.where(rows > 1, least.reshape(shape) - 1e-6, 0)
-
-
-def lower_bound(kit: Toolkit, rows: Count, width: Count, keep: Count) -> Count:
-    """The same for a toolkit, and for arrays of one axis with at least two rows."""
-    rates, terms, least = _rates(kit), _terms(kit), np.full(len(rows), float(NEVER))
-    if len(terms):
-        bands, vector, first, per_vector, per_row, start, per_output, rate, saving = terms.T[:, :, None]
-        # A single pass that leaves one row cannot cut a vector's rows between workers.
-        turns = np.where((bands == 1) & (keep == 1), np.ceil(width / (vector * kit.workers)), 1)
-        alone = first + turns * (per_vector + per_row * np.maximum(rows / (keep * bands), 1))
-        shared = start + width * (per_output + rate * (rows - 1) - saving * (keep - 1))
-        least = np.maximum(alone, shared).min(axis=0)
-    if rates.pairing:
-        passes = np.ceil(np.log2(np.maximum(rows / keep, 1)) - 1e-9)
-        start, per_output, per_element, _, first = map(min, zip(*rates.pairing, strict=True))
-        tree = np.maximum(passes * first, passes * start + (per_output + per_element) * (rows - keep) * width)
-        least = np.minimum(least, np.where(kit.exact or rows == 2, tree + rates.closing, least))
+    kit, keep = toolkit(spec), np.maximum(np.minimum(keep, rows - 1), 1)
+    rates, (alone, shared), least = _rates(kit), _coefficients(kit), float(NEVER)
+    if rates.reducing:
+        # The factors that `_coefficients` are for. A single pass to one row cuts no vector between workers.
+        factors = np.empty((5 + 2 * len(rates.reducing), *np.broadcast(keep, width).shape))
+        factors[0], factors[1], factors[2], factors[3] = 1, rows / keep, width, width * (rows - 1)
+        factors[4] = width * (keep - 1)
+        for n, line in enumerate(rates.reducing):
+            factors[5 + 2 * n] = np.where(keep == 1, np.ceil(width / (line.vector * kit.workers)), 1)
+            factors[6 + 2 * n] = factors[5 + 2 * n] * (factors[1] - 1)
+        flat = factors.reshape(len(factors), -1)
+        least = np.maximum(alone @ flat, shared @ flat[:5]).min(axis=0).reshape(factors.shape[1:])
+    for line in rates.pairing:
+        tree = _tree(line, np.maximum(rows, 1), width, keep) + rates.closing
+        least = np.minimum(least, tree if kit.exact else np.where(rows == 2, tree, NEVER))
     for tool in kit.widening:
-        (line,) = _lines(kit, [tool])
-        cast = line.start + (line.per_output + line.per_element) * rows * width
-        if (cast < least).any():
-            least = np.minimum(least, cast + lower_bound(tool.then, rows, width, keep))
-    return least
+        line = _line(kit, tool)
+        cast = line.start + line.per_output * rows * width
+        least = np.minimum(least, cast + quick_lower_bound(tool.then, rows, width, keep))
+    return (least - _ROUNDING) * (rows > 1)
 
 
 @lru_cache(maxsize=512)
-def _terms(kit: Toolkit) -> NDArray[np.float64]:
-    """A row of coefficients for each reduce vertex and each amount of further passes.
+def _coefficients(kit: Toolkit) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The bounds for a vertex alone and for shared work: a row for each reduce vertex and number of bands.
 
-    With none, the vertex leaves at most `keep` bands. One pass in pairs allows twice as many, and two allow
-    four times. Three, or one with a reduce vertex, allow any number.
+    With no further pass, the vertex leaves at most `keep` bands. One pass in pairs allows twice as many, and
+    two allow four times. Three, or one with a reduce vertex, allow any number.
     """
-    rates, terms = _rates(kit), []
-    copy = min((line.per_output + line.per_element for line in _lines(kit, kit.converting)), default=0)
-    pair, reduce = (
-        [min((line[field] for line in lines), default=NEVER) for field in (0, -1)]
-        for lines in (rates.later_pairing, rates.later_reducing + rates.reducing)
+    rates, later, alone, shared = _rates(kit), _rates(kit.later), [], []
+    copy = min((_line(kit, tool).per_output for tool in kit.converting), default=0)
+    (pair_start, pair), (reduce_start, reduce) = (
+        (
+            min((line.start for line in lines), default=NEVER),
+            min((line.least for line in lines), default=NEVER),
+        )
+        for lines in (rates.pairing * kit.exact + later.pairing, rates.reducing + later.reducing)
     )
-    further = [(2.0**n, n * pair[0], n * pair[1]) for n in range(3) if n * pair[1] < reduce[1]]
-    further.append(
-        (math.inf, min(len(further) * pair[0], reduce[0], pair[0] * 3), min(3 * pair[1], reduce[1]))
+    further = [(2.0**n, n * pair_start, n * pair) for n in range(3) if n * pair < reduce]
+    further.append((math.inf, min(len(further) * pair_start, reduce_start), min(3 * pair, reduce)))
+    for n, line in enumerate(rates.reducing):
+        first, row = (kit.workers * line.vector * each for each in (line.per_output, line.per_merge))
+        for bands, more_start, more in further:
+            alone.append(np.zeros(5 + 2 * len(rates.reducing)))
+            if bands == 1:
+                alone[-1][[0, 5 + 2 * n, 6 + 2 * n]] = line.start, first, row
+            else:
+                alone[-1][:2] = line.start + more + first - row * (bands < math.inf), row / bands
+            # Each further row that is left saves a merge, but has to be written.
+            rate = line.per_merge if bands == 1 else min(line.per_merge, rates.merge)
+            shared.append(
+                [
+                    line.start + more_start,
+                    0,
+                    line.per_output,
+                    rate,
+                    min(0, copy - rate, line.per_output - rate),
+                ]
+            )
+    return np.array(alone), np.array(shared, float)
+
+
+def _tree(line: _PassLine, rows: Count, width: Count, keep: Count) -> Count:
+    """Merging in pairs at best halves the rows in each pass."""
+    passes = np.ceil(np.log2(rows / keep) - 1e-9)
+    return np.maximum(passes * line.least, passes * line.start + line.per_merge * (rows - keep) * width)
+
+
+def quick_lower_bound(kit: Toolkit, rows: Count, width: Count, keep: Count = 1) -> Count:
+    """A looser bound than `kernel_lower_bound`, in fewer array operations."""
+    if kit.widening:
+        return 0
+    rates, least = _rates(kit), NEVER
+    merging = width * (rows - keep) * rates.merge
+    for line in rates.reducing:
+        least = np.minimum(least, np.maximum(line.least, line.start + line.per_output * width + merging))
+    for line in rates.pairing:
+        least = np.minimum(least, _tree(line, np.maximum(rows, 1), width, keep))
+    return (least - _ROUNDING) * (rows > 1)
+
+
+def tool_lower_bound(
+    kit: Toolkit, tool: Tool, rows: Count, width: Count, several: bool, finishing: bool
+) -> Count:
+    """Tile cycles that no kernel beats which begins with this tool, and leaves `several` rows or one.
+
+    Unless it is `finishing`, the kernel may stop after that method.
+    """
+    line = _line(kit, tool)
+    if tool.kind is Kind.BINARY:  # which may stop at a group of rows that fills its alignment
+        return _tree(line, rows, width, 1 if finishing else np.minimum(tool.align, rows)) - _ROUNDING
+    if tool.kind is Kind.CAST and tool not in kit.closing:
+        copied = line.start + line.per_output * np.maximum(rows - 1, 1) * width
+        return np.maximum(copied, line.least) + quick_lower_bound(tool.then, rows, width)
+    own = (
+        np.maximum(line.least, line.start + width * (line.per_output + line.per_merge * (rows - 1)))
+        - _ROUNDING
     )
-    for start, per_output, per_element, vector, _ in rates.reducing:
-        alone = [kit.workers * vector * per_output, kit.workers * vector * per_element]
-        for bands, more_start, more_least in further:
-            rate = per_element if bands == 1 else min(per_element, rates.merge)
-            saving = max(0, rate - min(copy, per_output + per_element))
-            shared = [start + more_start, per_output + per_element, rate, saving]
-            terms.append([bands, vector, start + more_least, *alone, *shared])
-    return np.array(terms, float)
+    return own + quick_lower_bound(tool.then, 2, width) if several and finishing else own

@@ -83,19 +83,19 @@ class Passes:
         possible, stops = methods.total < NEVER, may_stop(kit, methods, keep) | (methods.gap > 0)
         if not possible.all():
             self.impossible.append((kit.spec, work.tile[~possible]))
-        following: dict[tuple[Toolkit, int], list[Work]] = {}
-        use = np.where(possible, (methods.tool * 8 + methods.style) * 2 + (methods.left > 1), -1)
-        for key in np.unique(use[possible]).tolist():
-            these, tool, style, several = use == key, kit.tools[key >> 4], key >> 1 & 7, key & 1
+        following: dict[Toolkit, list[Work]] = {}
+        use = np.where(possible, methods.tool * len(Style) + methods.style, -1)
+        for key in np.flatnonzero(np.bincount(use[possible])).tolist():
+            these, tool, style = use == key, kit.tools[key // len(Style)], key % len(Style)
             if style == Style.PAIRS:
                 left = self._pairs(kit, tool, work[these], jobs[these])
             else:
                 left = self._one_pass(kit, tool, work[these], methods[these], style == Style.LINES)
-            self.results.append(_scattered(left[stops[these]], methods[these & stops]))
-            fewer = several and tool in kit.merging
-            following.setdefault((tool.then, splits - fewer), []).append(left[~stops[these]])
-        for (then, splits), lefts in following.items():
-            self.reduce(then, Work.concat(lefts), 1, splits, fresh=False)
+            if (stop := stops[these]).any():
+                self.results.append(_scattered(left[stop], methods[these & stops]))
+            following.setdefault(tool.then, []).append(left[~stop])
+        for then, lefts in following.items():
+            self.reduce(then, Work.concat(lefts), 1, max(splits - 1, 0), fresh=False)
 
     def add(self, tool: Tool, strips: Strips) -> None:
         """Notes strips of one tool."""

@@ -32,7 +32,7 @@ def methods(kit: Toolkit, tool: Tool, jobs: Jobs, able: Mask, several: bool) -> 
         return
     # One vertex takes many runs that follow one another, of which only the first need be aligned.
     chained = (jobs.sa == jobs.r) & (tool.kind is Kind.CONTINUOUS)
-    index = np.flatnonzero(able & (head == 0) & (chained | in_line))
+    index = np.flatnonzero(able & (jobs.b == 1) & (head == 0) & (chained | in_line))
     if len(index):
         a, r, chained = jobs.a[index], jobs.r[index], chained[index]
         step = np.where(chained, 1, 1 if tool.variant.destination_grain == 1 else tool.dst_grain)

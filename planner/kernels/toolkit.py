@@ -16,7 +16,7 @@ from ...vertices.dtypes import DType
 from ...vertices.operations import Op
 from ...vertices.specs import COLUMN_BYTES, REDUCING, Kind, LinearCycles
 from ...vertices.table import VertexVariant
-from .specs import KernelSpec, per_word
+from .specs import KernelSpec, lanes, per_word
 
 _LARGE = 1 << 12  # a multiple of every vector width
 RUN_KINDS = (Kind.CONTINUOUS, Kind.SINGLE)
@@ -63,7 +63,7 @@ class Tool:
     def __init__(self, variant: VertexVariant, after: KernelSpec, finishes: bool = False) -> None:
         self.variant, self.after, self.finishes = variant, after, finishes
         self.kind, self.setup, self.column = variant.kind, variant.setup, variant.column
-        self.align, self.word, self.line = variant.source_grain, per_word(variant.dst), line_under(variant)
+        self.align, self.word = variant.source_grain, per_word(variant.dst)
         self.dst_grain = math.lcm(variant.destination_grain, self.word)
         """Two workers' outputs may meet at a multiple of this."""
         self.stray: Tool | None = None
@@ -78,6 +78,11 @@ class Tool:
         return self.variant.cycles(outputs, rows, stride)
 
     @cached_property
+    def line(self) -> Line:
+        """The line under its cycles."""
+        return line_under(self.variant)
+
+    @cached_property
     def scatters(self) -> bool:
         """Whether each worker may put its results in words of its own."""
         return self.after.scatter and self.then.settled
@@ -89,7 +94,9 @@ class Tool:
 
     @cached_property
     def loop(self) -> int:
-        """Outputs of a regions vertex's widest loop. Fewer take a loop for each bit of their number."""
+        """Outputs of the widest loop of a cast or regions vertex. Fewer take a loop for each of their bits."""
+        if self.kind is Kind.CAST:
+            return self.line.vector
         estimated = self.kind is Kind.REGIONS and self.variant.spec.cycles is None
         return self.variant.costs.width if estimated and self.variant.costs.vector_regions else 1
 
@@ -135,10 +142,15 @@ class Toolkit:
                 one for one in self.converting if max(one.align, one.column) <= max(tool.align, tool.column)
             ]
             tool.stray = min(
-                able, key=lambda one: (one.dst_grain, one.setup + one.cycles(4, 1, 4)), default=None
+                able,
+                key=lambda one: (one.dst_grain, one.setup + one.cycles(16, 1, one.column)),
+                default=None,
             )
         tools = self.merging + self.closing + self.ending + self.copying + self.widening + self.pairing
         self.tools = list(dict.fromkeys(tools))
+        self.has_strided = any(tool.kind is Kind.STRIDED for tool in self.merging)
+        self.sums_runs = any(tool.kind is Kind.CONTINUOUS and self.outdone(tool) for tool in self.merging)
+        """Whether runs are best left to the vertices for runs."""
         self.period = math.lcm(per_word(src), *(math.lcm(tool.align, tool.column) for tool in tools))
         """Boxes whose addresses differ by a multiple of this have the same kernels."""
 
@@ -160,6 +172,19 @@ class Toolkit:
             for variant in self._variants(REDUCING, dst, finish=True):
                 best[variant.index] = Tool(variant, self._finished(dst), finishes=True)
         yield from best.values()
+
+    def outdone(self, tool: Tool) -> bool:
+        """Whether another vertex is as good on bands of rows. Nothing is assumed of a user's own costs.
+
+        A strided vertex outdoes a regions vertex even after a copy, and a single one a continuous one.
+        """
+        rival = {Kind.CONTINUOUS: Kind.SINGLE, Kind.REGIONS: None if self.as_released else Kind.STRIDED}.get(
+            tool.kind
+        )
+        return tool.variant.spec.cycles is None and any(
+            one.kind is rival and one.variant.spec.cycles is None and one.align <= lanes(self.spec.src)
+            for one in self.merging
+        )
 
     @cached_property
     def later(self) -> "Toolkit":
@@ -183,7 +208,7 @@ class Toolkit:
 
         That is so where only a regions vertex works down columns, since it is quickest on a single slice.
         """
-        if (self.pairing and self.exact) or any(tool.kind is Kind.STRIDED for tool in self.merging):
+        if (self.pairing and self.exact) or self.has_strided:
             return 0
         loops = [math.lcm(tool.loop, tool.align) for tool in self.merging if tool.kind is Kind.REGIONS]
         return min(loops, default=0)
