@@ -78,15 +78,14 @@ def explanation_of(plan: Plan, problem: Problem) -> Explanation:
         "effort": problem.effort,
     }
     size = max(1, len(problem.input_bytes) / _USUAL_TILES, len(problem.layout.boxes) / _USUAL_BOXES)
-    most, searches = int(_SEARCHES / size), _Searches(arguments, time.thread_time() + _SECONDS)
+    most = int(_SEARCHES / size / (2 if plan.method else 1))  # a composite's search is several
+    searches = _Searches(arguments, time.thread_time() + _SECONDS)
 
-    usual = built_in(problem.target.replace(chips=1))  # if few are tried, those made for this target go first
-    names = sorted(
-        ["best", *built_in(problem.target)], key=lambda name: name in usual and name != plan.strategy
-    )
-    tried = None if plan.method else names[: 2 + 2 * most]
-    searches.untried += names[len(tried or names) :]
-    others, own = searches.strategies(tried), plan.method or plan.strategy
+    names = _strategy_names(plan, problem)
+    tried, searches.untried = names[: 2 + 2 * most], names[2 + 2 * most :]
+    if plan.strategy == "best" and size > 2:  # too dear a way to learn that the plan is what it says
+        tried = tried[1:]
+    others, own = searches.strategies(tried or None), plan.method or plan.strategy
     if own in others and (others[own].cycles, others[own].strategy) == (plan.cycles, plan.strategy):
         start = others.pop(own)
         strategy = start.strategy
@@ -101,6 +100,13 @@ def explanation_of(plan: Plan, problem: Problem) -> Explanation:
     return Explanation(
         _runners_up(plan, others), bound, what_ifs, start.cycles, impossible, tuple(searches.untried)
     )
+
+
+def _strategy_names(plan: Plan, problem: Problem) -> list[str]:
+    """`best`, the plan's own and those made for its target, and then the others. A composite has none."""
+    usual = built_in(problem.target.replace(chips=1))
+    names = [] if plan.method else ["best", *built_in(problem.target)]
+    return sorted(names, key=lambda name: name in usual and name != plan.strategy)
 
 
 def _runners_up(plan: Plan, others: dict[str, Plan]) -> tuple[RunnerUp, ...]:
@@ -127,7 +133,7 @@ def _what_ifs(
     freedoms = dict(alternatives.more_freedom(plan.summary, problem))
     planned, changes = searches.each(freedoms.items(), most, strategy), targets | freedoms
     promising = sorted(targets, key=lambda name: found[name].cycles if name in found else plan.cycles)
-    chosen = promising[: max(most - len(planned), most // 3)]
+    chosen = promising[: most // 3]
     planned |= searches.each(((name, targets[name]) for name in chosen), most, strategy)
     for name, other in planned.items():
         if name not in found or other.cycles <= found[name].cycles:

@@ -7,6 +7,7 @@ from importlib.resources import files
 
 from .text import cell, numeric
 
+_LONG_CELL = 32  # characters; a longer cell may wrap
 _PAGE_STYLE = """
 :root { color-scheme: light dark; }
 body { font: 15px/1.45 system-ui, sans-serif; margin: 2em auto; max-width: 72em; padding: 0 1em; }
@@ -54,7 +55,8 @@ def html_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     styles = [' class="number"' * numeric(row[n] for row in cells) for n in range(len(header))]
 
     def line(tag: str, texts: Sequence[str]) -> str:
-        pairs = zip(styles, texts, strict=True)
+        long = [' class="long"' * (len(text) > _LONG_CELL) for text in texts]
+        pairs = zip((style or wraps for style, wraps in zip(styles, long, strict=True)), texts, strict=True)
         return "<tr>" + "".join(f"<{tag}{style}>{safe(text)}</{tag}>" for style, text in pairs) + "</tr>"
 
     body = "".join(line("td", row) for row in cells)

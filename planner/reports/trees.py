@@ -51,7 +51,7 @@ def places_of(tree: Tree) -> list[Ints]:
 
 def _label(level: Level) -> str:
     title, verb, noun = (
-        (f"stage {level.stage}", "receive", "value") if level.stage else ("input", "hold", "element")
+        (f"stage {level.stage}", "use", "value") if level.stage else ("input", "hold", "element")
     )
     held = spread(level.values, noun)
     text = (
