@@ -97,6 +97,8 @@ def _levels(plan: PlanSummary) -> dict[int, Level]:
 def _holding(plan: PlanSummary, one: StageActivity) -> str:
     stage = one.stage
     outputs = counted(stage.outputs_per_tile, "reduced set" if plan.method else "output")
+    if not stage.inputs_per_tile:
+        return f"There is no input, so {_tiles(stage.tiles, 'write')} up to {outputs}."
     return (
         f"With no exchange, {_tiles(stage.tiles, 'work')} on up to {counted(stage.inputs_per_tile, 'input')} "
         f"of {outputs}{' each' * (stage.tiles > 1)}."
