@@ -28,7 +28,7 @@ def sweep(cuts: Ints, lo: Ints, hi: Ints, amounts: Any = None) -> Reals:
 
 def cuts_of(*ends: Ints) -> Ints:
     """The different values among `ends`, in order."""
-    every: Ints = np.sort(np.concatenate(ends))
+    every: Ints = np.sort(np.concatenate(ends), kind="stable")  # quick on sorted runs
     return every[starts(every)]
 
 
