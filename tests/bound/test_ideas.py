@@ -23,6 +23,9 @@ IDEAS = {
     "mixed words make no runs": (problem((23, 64), 0, "add", "half", "partials"), 480),
     "one pass makes whole outputs": (problem((7, 197), 1, "add", "float", tiles=1, launch_cycles=1000), 2300),
     "each doubling takes a time": (problem((8, 50257), 1, "log_add", "float"), 5700),
+    "partials are read as floats": (problem((32, 1000), 1, "log_add", "half"), 2600),
+    "a binary merges only two": (problem((7, 6, 17), 1, "logical_and", "bool", "free"), 213),
+    "some tile gathers whole outputs": (problem((8, 128, 384), 1, "mean", "float"), 920),
     "only the roots work at the end": (problem((8, 1000), 0, "add", "float", "partials", "linear"), 1400),
     "delivery follows gathering": (problem((64, 4096), 0, "add", "float", "partials", "tile:0"), 6000),
     "every copy is received": (

@@ -112,9 +112,8 @@ class FormulaRelaxation:
         working = target.launch_cycles + self._work * share
         if self.formula.last:  # it starts only once some set has been reduced
             last = self._menus[self.formula.last]
-            ready = (
-                self.first.phases.merging.chain(forest.depth, self.first.phases.merging.any) + self._waiting
-            )
+            merging = self.first.phases.merging
+            ready = merging.chain(forest.depth, merging.any) + self._waiting
             writing = last.writing(whole_up(share / target.workers))
             working = max(working + last.writing_rate * share, ready + writing)
         return float(working)

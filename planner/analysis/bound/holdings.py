@@ -62,6 +62,14 @@ class Holdings:
         unfinished = np.minimum(depths * forest.value_bytes, forest.partial_bytes)
         return np.where(depths == forest.depth, np.minimum(unfinished, forest.result_bytes), unfinished)
 
+    @cached_property
+    def least_gathered(self) -> float:
+        """The bytes that a tile receives for any output that it finishes, if every pair sends straight to it."""
+        pieces, leaving = self.pieces, self.leaving_bytes(self.depths)
+        return float(
+            sweep(cuts_of(pieces.lo, pieces.hi), pieces.lo, pieces.hi, leaving).min() - leaving.max()
+        )
+
     def all_but_deepest(self, pairs: Reals) -> tuple[Reals, Reals]:
         """The inputs, and the leaving bytes, of the pairs that are not among so many of the deepest."""
         depths, counts = self._histogram

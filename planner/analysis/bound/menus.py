@@ -22,6 +22,9 @@ Lines: TypeAlias = tuple[float, float, float, float]
 """The intercept and slope of one line, and of another."""
 
 
+_WALL = 2.0**60  # the slope of a line that ends what a vertex can do
+
+
 def whole_up(amount: Any) -> Any:
     """Rounds up, but not a float that is over a whole number only by its own rounding."""
     return np.ceil(amount * (1 - 1e-12))
@@ -46,9 +49,10 @@ class Menu:
         writing: list[Lines] = []
         shedding: list[Lines] = []
         deepening: list[Lines] = []
-        variants = iter(forest.variants)
+        variants = list(forest.variants)
         for test in tests:
-            variants = filter(test, variants)
+            variants = list(filter(test, variants))
+        updates = any(variant.update for variant in variants)
         for variant in variants:
             price, old = price_of(variant), variant.update
             writing.append((price.base + price.per_column, 0, price.base, price.per_column / price.lanes))
@@ -63,8 +67,12 @@ class Menu:
             full = column + slope * most
             steady = price.base, full / most / price.lanes
             shedding.append((price.base + column, slope / price.lanes, *steady) if slope else steady * 2)
-            repeating = (price.base + full) / most if most < stack - weight else 0  # with updates, to go on
-            deepening.append((price.base + column, slope, 0, repeating))
+            if most == stack - weight:
+                deepening.append((price.base + column, slope, 0, 0))
+            elif updates:  # further vertices can go on with the same value
+                deepening.append((price.base + column, slope, 0, (price.base + full) / most))
+            else:
+                deepening.append((price.base + column, slope, -_WALL * most, _WALL))
         self._writing, self._shedding, self._deepening = map(_undominated, (writing, shedding, deepening))
         self._least = max(1.0, _lowest(self._writing, 1))
         self.least: float = self._pass(self._least)

@@ -21,6 +21,7 @@ from .menus import Menu, Reals, shortest_pass, whole_up
 from .prices import IMPOSSIBLE
 
 _TILE_CELLS = 56
+_CHAIN_CELLS = 90
 
 
 class Cells(NamedTuple):
@@ -94,10 +95,13 @@ class Merging:
 
     @cached_property
     def _doubling(self) -> float:
+        return self._doubling_with(self.any)
+
+    def _doubling_with(self, menu: Menu) -> float:
         """The least time that a chain of passes takes each time that it doubles the weight under a value."""
         weight = self.forest.weight
         lo, hi = Cells.between(1, max(1, self.forest.depth - weight), 200)
-        return float((self.any.deepening(lo) / np.log2(1 + hi / weight)).min())
+        return float((menu.deepening(lo) / np.log2(1 + hi / weight)).min())
 
     def in_place(self, elements: float) -> tuple[Reals, Reals, Reals]:
         """Weights that a tile with so many inputs may be left with before any exchange, and the times.
@@ -119,14 +123,20 @@ class Merging:
         scaling = np.minimum(one_pass(can_scale), several) if forest.scales else several
         return cells.lo, np.minimum(one, several) + shed, scaling + shed
 
-    def chain(self, leaves: int, through: Menu) -> float:
-        """The time of the passes above the deepest of `leaves` leaves, if one of them is from `through`."""
-        cells = Cells.between(1, leaves, _TILE_CELLS)
+    def chain(self, leaves: int, others: Menu, *each_once: Menu) -> float:
+        """The time of passes whose fan-ins multiply to `leaves`: one from each of `each_once`, and `others`.
+
+        Values must weigh 1.
+        """
+        cells = Cells.between(1, leaves, _CHAIN_CELLS)
         shed = whole_up(cells.lo[:, None] / cells.hi) - 1
-        others = shortest(self.any.deepening(shed), np.where(cells.hi == 1, 0, IMPOSSIBLE))
-        # A worker may run that vertex and an update of the same value in one pass.
+        times = shortest(others.deepening(shed), np.where(cells.hi == 1, 0, IMPOSSIBLE))
+        times = np.maximum(times, self._doubling_with(others) * np.log2(cells.lo))
+        # A worker may run one of those vertices, and an update of the same value, in a single pass.
         saved = self.forest.target.launch_cycles * any(each.update for each in self.forest.variants)
-        return float((through.deepening(shed[-1]) + np.maximum(others - saved, 0)).min())
+        for menu in each_once:
+            times = (menu.deepening(shed) + np.maximum(times - saved, 0)).min(axis=1)
+        return float(times[-1])
 
     def _opening_menus(self, moved: bool) -> tuple[Menu, Menu]:
         """The vertices of a first pass, and those of a first pass that is also the last."""

@@ -90,6 +90,8 @@ class Moving:
     def floor(self, exchanges: int | None) -> float:
         """The time that so many exchanges (`None`: any number) take, whatever is computed between them."""
         least, wants = max(self.sent_bytes / self.held.tiles, self.received_bytes / self.tiles), self.wants
+        if exchanges == 1:  # some tile finishes its share of the outputs
+            least = max(least, -(-self.forest.outputs // self.tiles) * self.held.least_gathered)
         if wants and wants.missing:
             delivered = wants.missing * self.forest.result_bytes * _pipelined(wants, exchanges)
             least = max(least, delivered, wants.missing_bytes * (exchanges == 1))

@@ -60,13 +60,31 @@ class Phases:
     def least(self) -> float:
         """The compute time of any schedule."""
         forest, merging = self.forest, self.merging
-        least = self.duties(self.share)
+        times = [self.duties(self.share)]
         if forest.depth > 1:
-            workers = self.tiles * forest.target.workers
-            least = max(least, merging.any.shedding(whole_up((self.start - self.end) / workers)))
-            if self.held and forest.dtype.size < WORD_BYTES and forest.weight == 1 and self.held.out_of_lane:
-                least = max(least, merging.chain(self.held.out_of_lane, Menu(forest, _changes_lane)))
-        return float(least)
+            times.append(
+                merging.any.shedding(whole_up((self.start - self.end) / self.tiles / merging.workers))
+            )
+        if forest.depth > 1 and forest.weight == 1 and forest.dtype.size < WORD_BYTES:
+            if forest.dtype not in forest.partial_types:
+                times.append(self._widening_chain())
+            if self.held and self.held.out_of_lane:
+                times.append(merging.chain(self.held.out_of_lane, merging.any, Menu(forest, _changes_lane)))
+        return float(max(times))
+
+    def _widening_chain(self) -> float:
+        """Only the bottom of a chain reads the input's type alone, and only its top writes no partial."""
+        forest, merging = self.forest, self.merging
+
+        def goes_on(variant: VertexVariant) -> bool:
+            return variant.src in forest.partial_types or (variant.update and writes_partial(variant))
+
+        def writes_partial(variant: VertexVariant) -> bool:
+            return variant.dst in forest.partial_types
+
+        middle, top = Menu(forest, goes_on, writes_partial), Menu(forest, goes_on, forest.writes_result)
+        several = merging.chain(forest.depth, middle, Menu(forest, writes_partial), top)
+        return min(several, float(merging.last.deepening(forest.depth - 1)))
 
     def duties(self, outputs: int) -> float:
         """The time for a tile to do to so many outputs what every output needs."""

@@ -123,10 +123,14 @@ class Relaxation:
         """The phase before the first exchange does not work."""
         phases, size = self.phases, self.forest.dtype.size
         gathering = moving.gathering(exchanges, np.array([phases.start]), np.zeros(1), 0, size)
+        # The tile that finishes most outputs receives all their inputs but those that it holds.
+        moved = max(
+            gathering[0, 0], moving.time(phases.share * (self.forest.depth - moving.held.stack) * size)
+        )
         missing = moving.time(self.wants.missing_inputs * size) if self.wants else 0
-        yield _Pairs(phases.only(on_root, moved=True), max(gathering[0, 0], missing))
+        yield _Pairs(phases.only(on_root, moved=True), max(moved, missing))
         if exchanges > 1:
-            yield _Pairs(phases.only(phases.share, moved=True), gathering[0, 0])
+            yield _Pairs(phases.only(phases.share, moved=True), moved)
             compute = phases.first_after_moving + phases.later(exchanges - 1)
             yield _Pairs(compute, moving.by_weight(gathering, phases.cells.hi))
 
