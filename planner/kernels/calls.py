@@ -110,10 +110,13 @@ def new_buffer(buffers: list[DType], dtype: DType) -> int:
 
 
 def assign_workers(calls: Calls, workers: int) -> Calls:
-    """Gives each tile's longest bundle of calls to its least busy worker, and so on down."""
+    """Gives each tile's longest bundle of calls to its least busy worker, and so on down.
+
+    Where there is a worker for every bundle, they keep their order, which makes for regular code.
+    """
     first, bundle = classes(calls.tile, calls.worker)
     tile, cycles = calls.tile[first], total(bundle, calls.cycles, len(first))
-    order = np.lexsort((-cycles, tile))
+    order = np.lexsort((-cycles * (np.bincount(tile)[tile] > workers), tile))
     rank = np.empty(len(first), np.int64)
     rank[order] = offsets(tile[order], np.ones(len(first), np.int64))
     worker = rank.copy()

@@ -67,9 +67,10 @@ def may_stop(kit: Toolkit, methods: Methods, keep: int) -> Mask:
 
 def best(kit: Toolkit, methods: Methods, jobs: int, keep: int = 1) -> Methods:
     """For each of so many jobs, the method that begins the quickest way to at most `keep` rows."""
-    cost = (
-        methods.total if keep == 1 else np.where(may_stop(kit, methods, keep), methods.cycles, methods.total)
-    )
+    cost = methods.total
+    if keep > 1:  # a plan saved under the first rules has memory for one pass only
+        cost = np.where((methods.left > 1) & kit.as_released, NEVER, cost)
+        cost = np.where(may_stop(kit, methods, keep), methods.cycles, cost)
     least = np.full(jobs, NEVER - 1)
     np.minimum.at(least, methods.job, cost)
     chosen = np.flatnonzero(cost == least[methods.job])
@@ -148,7 +149,7 @@ class _Use(NamedTuple):
 
 @lru_cache(maxsize=512)
 def _stages(kit: Toolkit) -> list[list[_Use]]:
-    """The uses of a toolkit's tools. Those that usually win come first, so that their totals prune the rest."""
+    """The uses of the tools. Those that usually win come first, so that their totals prune the rest."""
 
     def reducing(tools: list[Tool], several: bool) -> list[_Use]:
         return [
@@ -189,7 +190,7 @@ def _with_totals(kit: Toolkit, jobs: Jobs, methods: Methods, to_beat: Ints, spli
     for then, these in following.items():
         index = np.flatnonzero(these & (methods.cycles < to_beat[methods.job]))
         some = methods[index]
-        job, cycles, left = some.job, some.cycles, leaves(jobs[some.job], some).simplest(then.period)
+        job, cycles, left = some.job, some.cycles, leaves(jobs[some.job], some).simplest(then.modulus)
         done = is_done(then, left) | (some.gap > 0)
         total[index[done]] = cycles[done]
         np.minimum.at(to_beat, job[done], cycles[done])

@@ -25,7 +25,7 @@ def kernel_costs(spec: KernelSpec, jobs: Jobs, keeps: Sequence[int] = (1,)) -> l
     `reduce_boxes` takes no more cycles than these. Ask for many jobs at once: that is far quicker.
     """
     kit, found = toolkit(spec), []
-    distinct, which = jobs.simplest(kit.period).replace(workers=kit.workers).distinct()
+    distinct, which = jobs.simplest(kit.modulus).replace(workers=kit.workers).distinct()
     methods, idle = (
         options(kit, distinct, SPLITS, max(keeps) == 1),
         (distinct.r + distinct.extra == 1) & kit.settled,

@@ -31,13 +31,13 @@ class Jobs(Rows):
         shape = {name: getattr(boxes, name) for name in ("a", "r", "b", "sa", "sr", "at")}
         return cls.of(len(boxes), **shape, extra=extra)
 
-    def simplest(self, period: int) -> "Jobs":
-        """The same jobs, so written that equal ones look equal. Addresses only count modulo `period`."""
+    def simplest(self, modulus: int) -> "Jobs":
+        """The same jobs, so written that equal ones look equal. Addresses only count modulo that."""
         one_plane = (self.a == 1) | ((self.sa == self.b) & (self.extra == 0))
         b = np.where(one_plane, self.a * self.b, self.b)
         sr = np.where((self.r == 1) & (self.extra < 2), b, self.sr)
         return self.replace(
-            a=np.where(one_plane, 1, self.a), b=b, sa=self.sa * ~one_plane, sr=sr, at=self.at % period
+            a=np.where(one_plane, 1, self.a), b=b, sa=self.sa * ~one_plane, sr=sr, at=self.at % modulus
         )
 
 

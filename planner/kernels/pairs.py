@@ -11,6 +11,7 @@ then lines up (see `realign`). Vertices begin at the aligned element before thei
 anywhere, and their results keep their place in 8 bytes.
 """
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -40,8 +41,12 @@ class Halvings(NamedTuple):
     """The columns that each of those takes when a plane's are laid end to end."""
     share: Ints
     """The columns of each worker."""
+    trim: Ints
+    """The padding at the end of a worker's last row, which it skips."""
     sizes: Ints
-    """The memory for each of them."""
+    """The memory for each pair's results."""
+    slowest: Ints
+    """The cycles of the slowest worker, or a little more."""
 
 
 def halvings(tool: Tool, jobs: Jobs) -> Halvings:
@@ -59,10 +64,22 @@ def halvings(tool: Tool, jobs: Jobs) -> Halvings:
     grain = max(align, tool.dst_grain, tool.line.vector)
     lead = np.where(uniform, jobs.at % align, align - 1)
     widths = round_up(lengths + lead, grain) * (rows > 0)
-    share = round_up(ceil_div(jobs.a * widths.sum(axis=0), jobs.workers), grain)
-    unit = max(align, tool.dst_grain, tool.then.period)
+    unit, pitch = max(align, tool.dst_grain, tool.then.period), np.maximum(widths.sum(axis=0), 1)
     sizes = round_up(lengths + lead + (tool.word - 1) * ~uniform, unit) * (rows > 0)
-    return Halvings(group, tail, half, odd, lengths, widths, np.maximum(share, 1), sizes)
+    trim = np.maximum(grain - lead - b, 0) * (uniform & ((sr == grain) | (jobs.r + jobs.extra == 2)))
+
+    # A worker takes a vertex for each plane and pair that it reaches. A larger share may spare it one.
+    share = round_up(ceil_div(jobs.a * pitch, jobs.workers), grain) + np.array([0, grain])[:, None, None]
+    alone, both = (pitch % share == 0) | (jobs.a == 1), (widths > 0).all(axis=0)
+    planes = np.minimum(np.where(alone, 1, share // pitch + 2 * (share % pitch > 0)), jobs.a)
+    vertices = planes * (1 + (both & ~(alone & (widths[0] % share == 0))))
+    padding = np.maximum((pitch - round_up(lengths.sum(axis=0) + lead, tool.line.vector)) * ~both, 0)
+    columns = share - np.maximum(padding * (share // pitch), trim)
+    slowest = tool.cycles(columns, 1, 1) + (vertices - 1) * math.ceil(tool.line.start)
+    share, slowest = np.where(slowest[1] < slowest[0], share[1], share[0]), slowest.min(axis=0)
+    return Halvings(
+        group, tail, half, odd, lengths, widths, share, trim, sizes, slowest * lengths.any(axis=0)
+    )
 
 
 def methods(kit: Toolkit, tool: Tool, jobs: Jobs, able: Mask, several: bool) -> Iterator[Methods]:
@@ -77,18 +94,7 @@ def methods(kit: Toolkit, tool: Tool, jobs: Jobs, able: Mask, several: bool) -> 
     if not len(index):
         return
     jobs = jobs[index]
-    group, tail, _, _, lengths, widths, share, sizes = halvings(tool, jobs)
-    pitch, both = np.maximum(widths.sum(axis=0), 1), (widths > 0).all(axis=0)
-    # A worker's columns take a vertex for each plane and pair that they reach.
-    planes = np.where(share % pitch == 0, share // pitch, np.where(pitch % share == 0, 1, share // pitch + 2))
-    vertices = np.minimum(planes, jobs.a) * (1 + (both & ((widths[0] % share > 0) | (jobs.a > 1))))
-    padding = (pitch - round_up(lengths.sum(axis=0) + jobs.at % tool.align, tool.line.vector)) * (
-        share // pitch
-    )
-    columns = share - padding * (~both & (jobs.sa % tool.align == 0))
-    slowest = (tool.cycles(columns, 1, 1) + (vertices - 1) * int(np.ceil(tool.line.start))) * lengths.any(
-        axis=0
-    )
+    group, tail, _, _, lengths, _, share, _, sizes, slowest = halvings(tool, jobs)
     step = sizes.sum(axis=0) + jobs.sa % tool.align
     last = ints(lengths.any(axis=0).sum(axis=0) - 1), np.arange(len(index))
     yield Methods.of(

@@ -23,6 +23,7 @@ class Work(Rows):
 
     tile = Column()
     box = Column()
+    goal = Column()  # which of the caller's goals it serves
     out = Column()
     turn = Column()
     workers = Column()
@@ -45,7 +46,7 @@ class Work(Rows):
             ((self.at - self.other_at) | (self.sa - self.other_sa) * (self.a > 1)) % kit.period > 0
         )
         shape = {name: getattr(self, name) for name in ("a", "r", "b", "sa", "sr", "at", "extra", "workers")}
-        jobs = Jobs.of(len(self), **shape, unlike=unlike).simplest(kit.period)
+        jobs = Jobs.of(len(self), **shape, unlike=unlike).simplest(kit.modulus)
         return self.replace(a=jobs.a, b=jobs.b, sa=jobs.sa, sr=jobs.sr), jobs
 
 
@@ -78,7 +79,6 @@ class Passes:
             methods = choose(kit, jobs, splits)
         else:
             distinct, which = jobs.distinct()
-            splits *= not kit.as_released
             methods = best(kit, options(kit, distinct, splits), len(distinct), keep)[which]
         possible, stops = methods.total < NEVER, may_stop(kit, methods, keep) | (methods.gap > 0)
         if not possible.all():
@@ -181,7 +181,7 @@ class Passes:
 
     def _pairs(self, kit: Toolkit, tool: Tool, work: Work, jobs: Jobs) -> Work:
         """Each place is an array of (buffer, address, distance between planes)."""
-        group, tail, half, odd, lengths, widths, share, sizes = halvings(tool, jobs)
+        group, tail, half, odd, lengths, widths, share, trim, sizes, _ = halvings(tool, jobs)
         main, waiting = (
             np.array([work.buffer, work.at, work.sa]),
             np.array([work.other, work.other_at, work.other_sa]),
@@ -222,7 +222,7 @@ class Passes:
             len(job), **places, tile=one.tile, turn=one.turn + turn,
             planes=np.where(uniform[which], one.a, 1), length=lead + lengths[pair, turn, job],
             offset=plane * pitch + pair * widths[0, turn, job], pitch=pitch, share=share[turn, job],
-            worker=one.bundle,
+            trim=trim[job], worker=one.bundle,
         )  # fmt: skip
         self.add(tool, strips)
         return work.replace(

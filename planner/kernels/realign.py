@@ -20,7 +20,8 @@ _FEW = 4  # rows, up to which it matters that one of them need not be copied
 
 def methods(kit: Toolkit, tool: Tool, jobs: Jobs, able: Mask, _: bool) -> Iterator[Methods]:
     """The copies that bring something into line, or that widen the type."""
-    a, r, b, sa, sr, at, period = jobs.a, jobs.r, jobs.b, jobs.sa, jobs.sr, jobs.at, tool.then.period
+    a, r, b, sa, sr, at = jobs.a, jobs.r, jobs.b, jobs.sa, jobs.sr, jobs.at % kit.period
+    period = tool.then.period
     plane, rows, alone = (r - 1) * sr + b, r + jobs.extra, able & (jobs.extra == 0)
     found: list[Methods] = []
 

@@ -30,6 +30,7 @@ class Strips(Rows):
     worker = Column()
     worker_step = Column(1)
     gap = Column()  # elements skipped between the results of two workers
+    trim = Column()  # columns of padding that end each share
     src = Column()
     src_at = Column()
     src_step = Column()
@@ -49,7 +50,7 @@ def to_calls(strips: Strips, tools: list[Tool]) -> tuple[Calls, Ints, Ints]:
     lo = nth * share - strips.offset[which]
     start, planes, columns = spread_pieces(np.maximum(lo, 0), np.minimum(lo + share, end[which]), pitch)
     plane, column = divmod(start, pitch)
-    outputs = np.minimum(columns, strips.length[which] - column)
+    outputs = np.minimum(columns - strips.trim[which], strips.length[which] - column)
     piece, part = np.nonzero(((planes > 0) & (outputs > 0)).T)
     plane, column, outputs, repeat = (one[part, piece] for one in (plane, column, outputs, planes))
     each, nth = strips[which[piece]], nth[piece]

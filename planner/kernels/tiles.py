@@ -1,7 +1,7 @@
 """All the work on the tiles between two exchanges: boxes in, calls and the boxes of their results out.
 
-Tiles whose boxes have the same shapes do the same, so only one of each kind is worked out. It tries a few
-ways to share its workers between its boxes, and the quickest is copied to the others.
+Tiles whose boxes have the same shapes do the same, so only one of each kind, its model, is worked
+out. It tries a few ways to share its workers between its boxes, and the quickest is copied to the others.
 """
 
 from collections.abc import Sequence
@@ -12,17 +12,18 @@ from typing import NamedTuple
 import numpy as np
 
 from ...vertices.dtypes import DType
-from ...vertices.specs import Kind
 from ..layout.boxes import Boxes, dense
-from ..support.tables import Ints, Mask, classes, expand, ints, least_of_each, starts, total
-from .calls import Calls, assign_workers
+from ..support.tables import Ints, Mask, classes, expand, ints, least_of_each, starts
+from .calls import Calls
 from .choice import choose
+from .even import Goal
 from .jobs import Jobs
 from .passes import Passes, Work
-from .sharing import reduce_in_every_way
-from .specs import NEVER, KernelSpec
-from .strips import Strips, to_calls
+from .sharing import quickest_ways
+from .specs import KernelSpec
 from .toolkit import toolkit
+
+_SHAPE = ("a", "r", "b", "sa", "sr")
 
 
 class _Order(NamedTuple):
@@ -47,8 +48,9 @@ def reduce_boxes(
 ) -> tuple[list[Calls], Boxes, Boxes]:
     """The passes, the boxes of partials that they leave, and the finished results of the `final` boxes.
 
-    Boxes that are not final are reduced to at most `keep` rows. With `even`, each of their outputs may leave
-    its own number. `lean` kernels take the least memory. `extra` has, for each simple box, one more row of
+    Boxes that are not final are reduced to at most `keep` rows. With `even`, runs are cut wherever a
+    worker is full, and those that are cut leave up to `keep` partials, even if their box is final.
+    `lean` kernels take the least memory. `extra` has, for each simple box, one more row of
     its outputs that lies elsewhere, or `r` = 0. New buffers are added to `buffers`. Raises `NoVertexError`.
     """
     twice = boxes.q > 1
@@ -85,7 +87,7 @@ def _two_steps(spec: KernelSpec, boxes: Boxes, keep: Ints) -> tuple[Boxes, Boxes
     )
     second = Boxes.concat(dense(count, (1, 1, *shape), **place) for shape in ((p, q, a * b), (p * a, r, b)))
     start, end = (
-        choose(kit, Jobs.from_boxes(step).simplest(kit.period).replace(workers=kit.workers)).total
+        choose(kit, Jobs.from_boxes(step).simplest(kit.modulus).replace(workers=kit.workers)).total
         for kit, step in (
             (toolkit(spec.unfinished.in_one_piece), first),
             (toolkit(spec.later.unfinished), second),
@@ -102,114 +104,80 @@ def _run(orders: Sequence[_Order], buffers: list[DType], even: bool) -> tuple[li
     boxes = Boxes.concat(order.boxes for order in orders)
     if not len(boxes):
         return [], [boxes] * len(orders)
-    owner = np.repeat(np.arange(len(orders)), [len(order.boxes) for order in orders])
+    goal = np.repeat(np.arange(len(orders)), [len(order.boxes) for order in orders])
     extra = Boxes.concat(order.extra or order.boxes.replace(r=0, at=0, sa=0) for order in orders)
-    place = np.argsort(boxes.tile, kind="stable")
-    boxes, extra, owner, kit = boxes[place], extra[place], owner[place], toolkit(orders[0].spec)
+    place, goals = (
+        np.argsort(boxes.tile, kind="stable"),
+        [Goal(toolkit(one.spec), one.keep) for one in orders],
+    )
+    boxes, extra, kit = boxes[place], extra[place], goals[0].kit
 
-    # The models are one tile of each kind. Their buffers are numbered by box, to stand for any tile's.
     first, unit = np.flatnonzero(starts(boxes.tile)), kit.alignment // kit.spec.src.size
-    shape = {name: getattr(boxes, name) for name in ("a", "r", "b", "sa", "sr")}
-    shape |= {"at": boxes.at % unit, "extra": extra.r, "other_at": extra.at % unit}
+    shape = {name: getattr(boxes, name) for name in _SHAPE}
+    shape |= {"goal": goal[place], "at": boxes.at % unit, "extra": extra.r, "other_at": extra.at % unit}
     shape["other_sa"] = np.where(extra.a > 1, extra.sa, boxes.b) * extra.r
-    model, kind = _kinds_of_tile(first, classes(owner, *shape.values())[1])
+    model, kind = _kinds_of_tile(first, classes(*shape.values())[1])
+    # A model's buffers are numbered by box, then by extra row, and then come the new ones.
     sizes = np.diff(first, append=len(boxes))
     tile, rank = expand(sizes[model])
-    sample, most = first[model][tile] + rank, int(sizes.max())
-    shape = {name: column[sample] for name, column in shape.items()}
-    work = Work.of(len(tile), **shape, tile=tile, box=rank, buffer=rank, other=most + rank)
-    passes, crowded = Passes(2 * most), len(boxes) > kit.workers * len(first)
-    uses = [(toolkit(order.spec), order.keep) for order in orders]
-    ways = reduce_in_every_way(passes, work, owner[sample], uses, crowded, even)
-    calls, turn, way = _quickest(passes, orders[0].spec, ways, len(model))
+    most, shape = (
+        int(sizes.max()),
+        {name: column[first[model][tile] + rank] for name, column in shape.items()},
+    )
+    work, passes = (
+        Work.of(len(tile), **shape, tile=tile, box=rank, buffer=rank, other=most + rank),
+        Passes(2 * most),
+    )
+    found, left = quickest_ways(passes, work, goals, len(boxes) > kit.workers * len(first), even)
+
+    used = np.unique(Calls.concat(found).dst)
+    sources = np.concatenate([boxes.buffer, extra.buffer, len(buffers) + np.arange(len(used))])
+    shifts = np.concatenate([boxes.at, extra.at, 0 * used]) // unit * unit
+    buffers += [passes.buffers[n - 2 * most] for n in used]
 
     def resolve(use: Ints, buffer: Ints, at: Ints) -> tuple[Ints, Ints]:
-        """The real buffers and addresses on the tiles `use`."""
-        index = np.where(buffer < 2 * most, first[use] + buffer + (buffer >= most) * (len(boxes) - most), 0)
-        new = buffer >= 2 * most
-        return np.where(new, numbers[np.maximum(buffer - 2 * most, 0)], sources[index]), at + shifts[
-            index
-        ] * ~new
+        """A model's buffers and addresses as those of the tiles `use`."""
+        given = first[use] + buffer + (buffer >= most) * (len(boxes) - most)
+        index = np.where(buffer < 2 * most, given, 2 * len(boxes) + np.searchsorted(used, buffer))
+        return sources[index], at + shifts[index]
 
-    def copies(trial: Ints) -> tuple[Ints, Ints]:
-        """Pairs every tile with the rows of its kind's quickest trial."""
-        order, counts = np.argsort(trial, kind="stable"), np.bincount(trial, minlength=ways * len(model))
-        mine = way[kind] * len(model) + kind
-        use, nth = expand(counts[mine])
-        return use, order[(np.cumsum(counts) - counts)[mine][use] + nth]
-
-    used = np.bincount(calls.dst - 2 * most, minlength=len(passes.buffers) + 1) > 0
-    numbers = len(buffers) + np.cumsum(used) - 1
-    buffers += [dtype for dtype, kept in zip(passes.buffers, used, strict=False) if kept]
-    sources, shifts = np.append(boxes.buffer, extra.buffer), np.append(boxes.at, extra.at) // unit * unit
-    found = []
-    for n in range(int(turn.max(initial=-1)) + 1):
-        one = calls[turn == n]
-        use, row = copies(one.tile)
-        one = one[row]
-        (src, src_at), (other, other_at) = resolve(use, one.src, one.src_at), (one.other, one.other_at)
-        if other.max(initial=-1) >= 0:
-            other, other_at = resolve(use, np.maximum(other, 0), other_at)
+    for n, calls in enumerate(found):
+        use, row = _copies(calls.tile, kind)
+        calls = calls[row]
+        src, src_at = resolve(use, calls.src, calls.src_at)
         places = {
             "src": src,
             "src_at": src_at,
-            "other": np.where(one.other < 0, -1, other),
-            "other_at": other_at,
+            "dst": sources[2 * len(boxes) + np.searchsorted(used, calls.dst)],
         }
-        found.append(one.replace(**places, tile=boxes.tile[first[use]], dst=numbers[one.dst - 2 * most]))
+        if calls.other.max() >= 0:
+            other, places["other_at"] = resolve(use, np.maximum(calls.other, 0), calls.other_at)
+            places["other"] = np.where(calls.other < 0, -1, other)
+        found[n] = calls.replace(**places, tile=boxes.tile[first[use]])
 
-    left = Work.concat(passes.results)
     apart = left[left.extra > 0]
-    left = Work.concat(
-        [left, apart.replace(buffer=apart.other, at=apart.other_at, r=apart.extra, sa=apart.other_sa)]
-    )
-    use, row = copies(left.tile)
-    origin = first[use] + left.box[row]
-    order = np.lexsort((left.out[row], place[origin]))
-    use, left, origin = use[order], left[row[order]], origin[order]
-    buffer, at = resolve(use, left.buffer, left.at)
-    shape = {name: getattr(left, name) for name in ("a", "r", "b", "sa", "sr")}
-    results = boxes[origin].replace(**shape, buffer=buffer, at=at, out=boxes.out[origin] + left.out).tidied()
-    return found, [results[owner[origin] == n] for n in range(len(orders))]
+    apart = apart.replace(buffer=apart.other, at=apart.other_at, r=apart.extra, sa=apart.other_sa)
+    left = Work.concat([left, apart])
+    use, row = _copies(left.tile, kind)
+    order = np.lexsort((left.out[row], place[first[use] + left.box[row]]))
+    use, left = use[order], left[row[order]]
+    (buffer, at), whole = resolve(use, left.buffer, left.at), boxes[first[use] + left.box]
+    shape = {name: getattr(left, name) for name in _SHAPE}
+    results = whole.replace(**shape, buffer=buffer, at=at, out=whole.out + left.out).tidied()
+    return found, [results[left.goal == n] for n in range(len(orders))]
 
 
 def _kinds_of_tile(first: Ints, shape: Ints) -> tuple[Ints, Ints]:
     """A tile for each different list of boxes' shapes, and each tile's kind. `first` has its first box."""
+    if len(first) == len(shape):
+        return classes(shape)
     shapes, kinds = shape.tobytes(), dict[bytes, int]()
-    ends = pairwise([*(8 * first).tolist(), len(shapes)])
-    kind = ints([kinds.setdefault(shapes[lo:hi], len(kinds)) for lo, hi in ends])
-    return np.unique(kind, return_index=True)[1], kind
+    ends = pairwise([*(shape.itemsize * first).tolist(), len(shapes)])
+    return classes(ints([kinds.setdefault(shapes[lo:hi], len(kinds)) for lo, hi in ends]))
 
 
-def _quickest(passes: Passes, spec: KernelSpec, ways: int, kinds: int) -> tuple[Calls, Ints, Ints]:
-    """The calls of the quickest trials, their turns, and the way that each kind of tile takes."""
-    workers, cycles = spec.target.workers, np.zeros(ways * kinds, np.int64)
-    calls, turn = Calls.of(0), np.zeros(0, np.int64)
-    if passes.strips:
-        calls, turn, tool = to_calls(Strips.concat(passes.strips), passes.tools)
-        turns = int(turn.max()) + 1
-        calls = assign_workers(calls.replace(tile=calls.tile * turns + turn), workers)
-        if (calls.kind == Kind.REGIONS).any():
-            calls = _join_regions(calls, tool, ints([one.setup for one in passes.tools]))
-        loads = total(calls.tile * workers + calls.worker, calls.cycles, len(cycles) * turns * workers)
-        cycles = spec.target.pass_cycles(loads.reshape(-1, turns, workers).max(axis=2)).sum(axis=1)
-        trial, turn = divmod(calls.tile, turns)
-        calls = calls.replace(tile=trial)
-    cycles[np.setdiff1d(np.arange(len(cycles)), Work.concat(passes.results).tile)] = NEVER
-    for _, tiles in passes.impossible:
-        cycles[tiles] = NEVER
-    way = cycles.reshape(ways, kinds).argmin(axis=0)
-    for failed, tiles in passes.impossible:
-        if (way[tiles % kinds] == tiles // kinds).any():
-            raise failed.no_vertex()
-    mine = way[calls.tile % kinds] == calls.tile // kinds
-    return calls[mine], turn[mine], way
-
-
-def _join_regions(calls: Calls, tool: Ints, setups: Ints) -> Calls:
-    """Makes one vertex of a worker's regions, whichever boxes they serve, so that it starts only once."""
-    _, vertex = classes(calls.tile, calls.worker, tool, ints(calls.outputs == 1))
-    order = np.argsort(vertex, kind="stable")
-    calls = calls[order]
-    joins = ~starts(vertex[order]) & (calls.kind == Kind.REGIONS)
-    return calls.replace(joins=joins, cycles=calls.cycles - joins * setups[tool[order]])
+def _copies(model: Ints, kind: Ints) -> tuple[Ints, Ints]:
+    """Pairs every tile with the rows that belong to the model of its `kind`."""
+    counts = np.bincount(model, minlength=kind.max() + 1)
+    use, nth = expand(counts[kind])
+    return use, np.argsort(model, kind="stable")[(np.cumsum(counts) - counts)[kind][use] + nth]

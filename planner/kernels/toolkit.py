@@ -94,7 +94,7 @@ class Tool:
 
     @cached_property
     def loop(self) -> int:
-        """Outputs of the widest loop of a cast or regions vertex. Fewer take a loop for each of their bits."""
+        """Outputs of the widest loop of a cast or regions vertex. Fewer take a loop for each bit."""
         if self.kind is Kind.CAST:
             return self.line.vector
         estimated = self.kind is Kind.REGIONS and self.variant.spec.cycles is None
@@ -152,6 +152,8 @@ class Toolkit:
         self.sums_runs = any(tool.kind is Kind.CONTINUOUS and self.outdone(tool) for tool in self.merging)
         """Whether runs are best left to the vertices for runs."""
         self.period = math.lcm(per_word(src), *(math.lcm(tool.align, tool.column) for tool in tools))
+        """Addresses and pitches that are multiples of this suit every tool."""
+        self.modulus = math.lcm(self.period, lanes(src))
         """Boxes whose addresses differ by a multiple of this have the same kernels."""
 
     def _variants(self, kinds: tuple[Kind, ...], dst: DType, finish: bool = False) -> list[VertexVariant]:

@@ -132,5 +132,5 @@ def run_checked(spec, boxes, final, keep=1, extra=None, **options):
         for memory, at, out in each(table):
             got[out], rows[out] = ufunc(got[out], ufunc.reduce(memory[at])), rows[out] + len(at)
     np.testing.assert_allclose(got, expected, rtol=1e-9)
-    assert (rows <= np.repeat(np.where(final, 1, keep), boxes.width)).all()
+    assert (rows <= np.repeat(np.where(final & (not options.get("even")), 1, keep), boxes.width)).all()
     return passes, partials, results

@@ -1,0 +1,156 @@
+"""Fills a tile's workers evenly with runs: all are laid end to end, and cut wherever a worker is full.
+
+    runs     |-- end of a row --|------- a whole row -------|- start -|
+    workers  |     0     |     1     |     2     |     3     |   4   |
+
+A run that stays whole is reduced like any other box. The partials of one that is cut take a further pass,
+unless they may be left for the exchange.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ...vertices.counting import Count
+from ..support.tables import Ints, expand, ints, offsets, total
+from .choice import choose
+from .jobs import Methods
+from .passes import Passes, Work
+from .runs import layout, pairs_well, takes_head
+from .specs import lanes
+from .strips import Strips
+from .toolkit import RUN_KINDS, Tool, Toolkit
+
+_MOST_RUNS = 3  # for each worker; with more, whole runs fill the workers evenly enough
+_BUDGETS = 8  # that are tried for each tile
+
+
+class Goal(NamedTuple):
+    """A toolkit, and the rows that it may leave."""
+
+    kit: Toolkit
+    keep: int
+
+
+class _Pieces(NamedTuple):
+    """Each `worker` takes the elements `lo` to `hi` after the head of a `run`."""
+
+    run: Ints
+    worker: Ints
+    lo: Ints
+    hi: Ints
+
+
+def fill_evenly(passes: Passes, work: Work, goals: Sequence[Goal], ragged: bool) -> Work:
+    """Adds the passes of the runs that are cut, and returns the other work on the tiles that have such runs.
+
+    The first goal is that of partials. With `ragged`, every run that is cut into no more pieces than that
+    goal allows joins it, even one that was to be finished.
+    """
+    kit, tiles = goals[0].kit, int(work.tile[-1]) + 1
+    runs = (work.b == 1) & (work.sr == 1) & (work.extra == 0)
+    tools = [tool for tool in kit.merging if tool.kind in RUN_KINDS and (tool.align == 1 or takes_head(tool))]
+    if kit.as_released or kit.spec.lean or not tools or not runs.any():
+        return Work.of(0)
+    tool = min(tools, key=lambda one: one.cycles(1, 64, 1))
+    grain = max(tool.align, 2 * lanes(kit.spec.src))
+    # Each run's result ends in a word of its own, which not every spec allows.
+    specs = [goal.kit.spec for goal in goals]
+    apart = np.array([not one.dense and (ragged or one.scatter or one.goal.size >= 4) for one in specs])
+    runs &= (work.r > grain) & (work.r <= tool.variant.max_partials) & (apart[work.goal] | (work.a == 1))
+    count = total(work.tile, work.a * runs, tiles)[work.tile]
+    suits = (count > 1 - ragged) & (count <= _MOST_RUNS * kit.workers)
+    if not suits.any():
+        return Work.of(0)
+
+    rest, reserved = work[suits & ~runs].replace(workers=1), np.zeros(tiles)
+    for n, goal in enumerate(goals):
+        if len(some := rest[rest.goal == n]):
+            cycles = choose(goal.kit, some.simplest(goal.kit)[1]).cycles * (
+                (some.r > 1) | (not goal.kit.settled)
+            )
+            reserved += total(some.tile, cycles, tiles) / kit.workers
+    box, plane = expand(work.a * (suits & runs))
+    run = work[box]
+    run = run.replace(a=1, sa=0, out=plane, at=run.at + plane * run.sa, workers=1)
+    head = -run.at % tool.align
+    pieces = _cuts(kit, tool, run, grain, reserved, ragged)
+    count = np.bincount(pieces.run)
+    run, cut = run.replace(bundle=pieces.worker[np.cumsum(count) - count]), (count > 1) | (head > 0)
+    if cut.any():
+        mine = _Pieces((np.cumsum(cut) - 1)[pieces.run], *pieces[1:])
+        _reduce_pieces(
+            passes, tool, run[cut], _Pieces(*(one[cut[pieces.run]] for one in mine)), goals, ragged
+        )
+    return Work.concat([rest.replace(bundle=kit.workers * (1 + np.arange(len(rest)))), run[~cut]])
+
+
+def _cuts(kit: Toolkit, tool: Tool, run: Work, grain: int, reserved: Count, alike: bool) -> _Pieces:
+    """Fills workers in turn, up to the best of a few budgets, or if `alike` up to the slowest tile's.
+
+    Runs lie on a line of cycles, each after its head and a vertex's start. `reserved` cycles end each tile.
+    """
+    head, rate, stray = -run.at % tool.align, max(tool.line.per_element, 1e-3), tool.stray or tool
+    start, body = tool.line.start + tool.line.per_output, run.r - head
+    before = start + np.where(tool.word > 1, head, head > 0) * stray.cycles(stray.align, 1, stray.line.vector)
+    ends = np.cumsum(before + rate * body)
+    begins, first = np.append(0, ends), np.flatnonzero(np.diff(run.tile, prepend=-1))
+    stop, spare = np.append(first[1:], len(run)), reserved[run.tile[first]]
+    before, body = np.append(before, 0), np.append(body, 1)
+    elements = np.cumsum(body) - body
+
+    def fill(budget: Count) -> tuple[Ints, Count]:
+        """For budgets by tile: the element at which each worker starts, and the slowest worker's cycles."""
+        at, done, position = first + np.zeros_like(budget, np.int64), 0, begins[first]
+        cuts = [elements[at]]
+        for _ in range(kit.workers - 1):
+            end = position + budget + 1e-6
+            reached = np.clip(np.searchsorted(ends, end, "right"), at, stop)
+            fits = (
+                np.minimum((end - begins[reached] - before[reached]) / rate, body[reached] - 1)
+                // grain
+                * grain
+            )
+            at, done = reached, np.maximum(ints(fits), done * (reached == at)) * (reached < stop)
+            # A worker that goes on in the middle of a run starts a vertex of its own.
+            position = begins[at] + (done > 0) * (before[at] + rate * done - start)
+            cuts.append(elements[at] + done)
+        return np.array(cuts), np.maximum(budget, begins[stop] - position + spare)
+
+    least = (begins[stop] - begins[first] + spare) / kit.workers
+    cuts, slowest = fill(least + np.linspace(0, 1, _BUDGETS)[:, None] * (before.max() + start + rate * grain))
+    cuts = cuts[:, slowest.argmin(axis=0), np.arange(len(first))]
+    if alike:  # which makes fewer partials, and leaves some workers free
+        cuts = fill(0 * least + slowest.min(axis=0).max())[0]
+    edges = np.union1d(cuts, elements)
+    which = np.searchsorted(elements, edges[:-1], "right") - 1
+    worker = (np.searchsorted(cuts.T.ravel(), edges[:-1], "right") - 1) % kit.workers
+    return _Pieces(which, worker, edges[:-1] - elements[which], edges[1:] - elements[which])
+
+
+def _reduce_pieces(
+    passes: Passes, tool: Tool, run: Work, pieces: _Pieces, goals: Sequence[Goal], ragged: bool
+) -> None:
+    """Adds the pass over the pieces of these runs, and the passes that finish their partials."""
+    (kit, keep), head, which = goals[0], -run.at % tool.align, pieces.run
+    left = head + np.bincount(which)
+    stops = (left <= keep) & ((run.goal == 0) | (ragged & (run.goal == 1)))
+    at, pitch = layout(tool, head, pairs_well(tool, head, left) & ~stops)
+    dst, base = passes.allocate(kit, tool, run.tile, run.turn, at + left * pitch)
+    slot = head[which] + offsets(which, np.ones_like(which))
+    strips = Strips.of(
+        len(which), tile=run.tile[which], length=1, rows=pieces.hi - pieces.lo, worker=pieces.worker,
+        src=run.buffer[which], src_at=(run.at + head)[which] + pieces.lo, dst=dst[which],
+        dst_at=(base + at)[which] + slot * pitch[which],
+    )  # fmt: skip
+    passes.add(tool, strips)
+    if head.any():
+        heads = Methods.of(len(run), head=head, per_a=1, dst_at=at, main_at=at + head * pitch, dst_r=pitch)
+        passes.strays(tool, run.replace(other=dst, other_at=base), heads)
+    share = np.maximum(kit.workers // np.bincount(run.tile)[run.tile], 1)
+    bundle = -kit.workers * (1 + np.arange(len(run)))  # unlike those of all other work
+    run = run.replace(turn=1, workers=share, bundle=bundle, buffer=dst, at=base + at, r=left, sr=pitch)
+    passes.results.append(run[stops].replace(goal=0))
+    for n, goal in enumerate(goals):
+        passes.reduce(goal.kit.later, run[~stops & (run.goal == n)], fresh=False)
