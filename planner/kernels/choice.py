@@ -174,7 +174,11 @@ def _stages(kit: Toolkit) -> list[list[_Use]]:
         second += [_Use(realign.methods, tool, False, Suits.AWKWARD) for tool in kit.copying + kit.widening]
     quick = [[use for use in uses if use.tool.kind is not Kind.REGIONS] for uses in (first, second)]
     general = [
-        [use._replace(last_resort=kit.outdone(use.tool)) for use in uses if use.tool.kind is Kind.REGIONS]
+        [
+            use._replace(last_resort=kit.outdone(use.tool) and not kit.spec.lean)
+            for use in uses
+            if use.tool.kind is Kind.REGIONS
+        ]
         for uses in (first, reducing(kit.merging, True))
     ]
     return quick + general
@@ -192,6 +196,9 @@ def _with_totals(kit: Toolkit, jobs: Jobs, methods: Methods, to_beat: Ints, spli
         some = methods[index]
         job, cycles, left = some.job, some.cycles, leaves(jobs[some.job], some).simplest(then.modulus)
         done = is_done(then, left) | (some.gap > 0)
+        if kit.spec.lean:
+            between = ~done | ((some.style == Style.PAIRS) & (some.lines > 1))
+            cycles = cycles + np.minimum(some.size * then.spec.src.size, 1 << 26) * _BYTE * between
         total[index[done]] = cycles[done]
         np.minimum.at(to_beat, job[done], cycles[done])
         if done.all():
@@ -200,8 +207,7 @@ def _with_totals(kit: Toolkit, jobs: Jobs, methods: Methods, to_beat: Ints, spli
         if then is kit and kit.settled:  # an untidy row must not go round in circles
             hopeful &= (jobs.r + jobs.extra)[job] > 1
         if hopeful.any():
-            between = np.minimum(some.size[hopeful] * then.spec.src.size, 1 << 27) * (_BYTE * kit.spec.lean)
-            after = cycles[hopeful] + between + choose(then, left[hopeful], max(splits - 1, 0)).total
+            after = cycles[hopeful] + choose(then, left[hopeful], max(splits - 1, 0)).total
             total[index[hopeful]] = np.minimum(after, NEVER)
             np.minimum.at(to_beat, job[hopeful], after)
     return methods.replace(total=total)

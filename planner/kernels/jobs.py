@@ -67,7 +67,7 @@ class Methods(Rows):
     tool = Column()
     style = Column(Style.BANDS)
     planes = Column()
-    lines = Column(1)  # of the `planes`, so many belong to each of the job's
+    lines = Column(1)  # of the `planes`, so many belong to each of the job's; for pairs, the passes
     span = Column()  # the elements of such a line
     width = Column()
     rows = Column(1)  # of all bands together

@@ -28,7 +28,7 @@ KNOWN = {
     "pairs after widening": ("mul", "half", (1, 2, 240), passes(24 + 41, 5 + 60, 24 + 12)),
     "pairs of folded rows": ("mul", "float", (1, 64, 3), passes(29, 17, 11, 8, 8, 27, 8)),
     "a fold of odd rows": ("max", "float", (1, 400, 3), passes(16 + 9 + 100, 16 + 9 + 2, 27, 8)),
-    "stacks that the destination shifts": ("add", "half", (1, 16, 21), passes(16 + 4 * 16, 16 + 2 * 14)),
+    "stacks that the destination shifts": ("add", "half", (1, 16, 21), passes(2 * 16 + 4 * 16, 16 + 2 * 14)),
     "neighbours make a box aligned": ("add", "float", (1, 50, 11, 1, 1), passes(16 + 60)),
     "only the first run is aligned": ("max", "half", (24, 9, 1), passes(19 + 4 * 14)),
     "a head before the bands": ("add", "float", (1, 2001, 1, 1), passes(17 + 200, 17 + 3 + 2)),
