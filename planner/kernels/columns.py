@@ -67,7 +67,7 @@ def _bands(kit: Toolkit, tool: Tool, jobs: Jobs, index: Ints, width: Ints, sever
     r = jobs.r[index]
     stride = np.where(r == 1, tool.line.vector, jobs.sr[index])
     found = Methods.of(len(r), job=index, planes=jobs.a[index], width=width, rows=r, stride=stride)
-    jobs, found = split(kit, jobs, found, several)
+    jobs, found = split(kit, tool, jobs, found, several)
     variant, width = tool.variant, found.width
     scalar = variant.scalar_destination_grain if tool.kind is Kind.REGIONS else variant.destination_grain
     tight = width % np.where(width == 1, scalar, variant.destination_grain) == 0
@@ -121,7 +121,7 @@ def _folded(kit: Toolkit, tool: Tool, jobs: Jobs, index: Ints, fold: Ints, unrea
         tail=tail, left=some.r - (rows - 1) * fold, main_at=main_at, dst_at=(main_at - head) * ~after,
         dst_band=width, dst_r=sr,
     )  # fmt: skip
-    jobs, found = split(kit, jobs, found[rows > 0], True)
+    jobs, found = split(kit, tool, jobs, found[rows > 0], True)
     end = found.dst_at + found.head + found.bands * found.width + round_up(found.tail, stray.column)
     step = round_up(end, max(tool.dst_grain, stray.dst_grain, tool.then.row_grain, tool.then.run_grain))
     found = found.replace(dst_a=step, size=step * jobs.a)
@@ -154,5 +154,5 @@ def _stacks(kit: Toolkit, tool: Tool, jobs: Jobs, able: Mask, several: bool) -> 
         stride=np.where(some.r > count, count * some.sr, tool.line.vector), left=count, dst_at=at, dst_a=step,
         dst_r=pitch, size=at + some.a * step,
     )  # fmt: skip
-    jobs, found = split(kit, jobs, found, False)
+    jobs, found = split(kit, tool, jobs, found, False)
     yield divide(kit, tool, jobs, found, _grain(tool, found))

@@ -30,7 +30,7 @@ def _splits(workers: int, banded: bool, along_a: bool) -> tuple[Ints, Ints]:
     return table[:, 0], table[:, 1]
 
 
-def split(kit: Toolkit, jobs: Jobs, methods: Methods, banded: bool) -> tuple[Jobs, Methods]:
+def split(kit: Toolkit, tool: Tool, jobs: Jobs, methods: Methods, banded: bool) -> tuple[Jobs, Methods]:
     """The methods with each number of bands and parts that their workers allow, and their jobs row for row.
 
     A banded method's `left` comes in as that of one band.
@@ -38,9 +38,10 @@ def split(kit: Toolkit, jobs: Jobs, methods: Methods, banded: bool) -> tuple[Job
     bands, parts = _splits(kit.workers, banded, bool(methods.planes.max(initial=1) > 1))
     if len(bands) > 1 or banded:
         fit = (bands * parts <= jobs.workers[methods.job, None]) & (parts <= methods.planes[:, None])
-        if banded:  # a pass that merges nothing may still widen the type
+        if banded:  # a strided fold that merges nothing may still widen the type
+            merges = tool.kind is not Kind.STRIDED or kit.spec.src is kit.spec.partial
             left = methods.left[:, None] + (bands - 1) * methods.fold[:, None]
-            fit &= (left > 1) & (left <= jobs.r[methods.job, None] - (kit.spec.src is kit.spec.partial))
+            fit &= (left > 1) & (left <= jobs.r[methods.job, None] - merges)
         row, which = np.nonzero(fit)
         methods, bands = methods[row], bands[which]
         left = methods.left + (bands - 1) * methods.fold

@@ -100,7 +100,8 @@ def kernel_lower_bound(spec: KernelSpec, rows: Count, width: Count, keep: Count 
     It holds however the rows lie in memory. The arguments may be arrays.
     """
     kit, keep = toolkit(spec), np.maximum(np.minimum(keep, rows - 1), 1)
-    rates, (alone, shared), least = _rates(kit), _coefficients(kit), float(NEVER)
+    rates, (alone, shared) = _rates(kit), _coefficients(kit)
+    least: Count = NEVER
     if rates.reducing:
         # The factors that `_coefficients` are for. A single pass to one row cuts no vector between workers.
         factors = np.empty((5 + 2 * len(rates.reducing), *np.broadcast(keep, width).shape))

@@ -55,4 +55,6 @@ def methods(kit: Toolkit, tool: Tool, jobs: Jobs, able: Mask, _: bool) -> Iterat
         copy(sparing, a * (r - 1), b, at, lines=r - 1, extra=1, dst_a=step, dst_r=pitch, size=a * step)
     if found:
         grain = max(tool.align, tool.line.vector)
-        yield divide(kit, tool, *split(kit, jobs, Methods.concat(found).replace(stride=grain), False), grain)
+        yield divide(
+            kit, tool, *split(kit, tool, jobs, Methods.concat(found).replace(stride=grain), False), grain
+        )

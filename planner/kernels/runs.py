@@ -41,7 +41,7 @@ def methods(kit: Toolkit, tool: Tool, jobs: Jobs, able: Mask, several: bool) -> 
             planes=np.where(chained, 1, a), width=np.where(chained, a, 1), rows=r, dst_a=step, dst_r=1,
             size=a * step,
         )  # fmt: skip
-        jobs, found = split(kit, jobs, found, False)
+        jobs, found = split(kit, tool, jobs, found, False)
         scatter = tool.scatters and found.dst_a == 1
         yield divide(kit, tool, jobs, found, tool.align // np.gcd(jobs.r, tool.align), scatter)
 
@@ -78,7 +78,7 @@ def _bands(kit: Toolkit, tool: Tool, jobs: Jobs, index: Ints, head: Ints) -> Met
         head=head,
         left=head + 1,
     )
-    jobs, found = split(kit, jobs, found, True)
+    jobs, found = split(kit, tool, jobs, found, True)
     band = round_up(found.band, tool.align)
     if tool.kind is Kind.SINGLE and len(band):  # it pays for every element beyond a whole number of steps
         sizes = band + np.arange(0, _VECTOR, tool.align)[:, None]
