@@ -64,7 +64,7 @@ class Holdings:
 
     @cached_property
     def least_gathered(self) -> float:
-        """The bytes that a tile receives for any output that it finishes, if every pair sends straight to it."""
+        """The least bytes that a tile receives for an output, if every other pair sends straight to it."""
         pieces, leaving = self.pieces, self.leaving_bytes(self.depths)
         return float(
             sweep(cuts_of(pieces.lo, pieces.hi), pieces.lo, pieces.hi, leaving).min() - leaving.max()

@@ -81,7 +81,10 @@ class Relaxation:
         """The ways to cross between chips with so many exchanges, each with the least port time too."""
         if exchanges == 0:
             return [] if self._apart else [NO_CROSSING]
-        floor = self.moving.floor(exchanges) if self.moving else 0
+        target, copies = self.forest.target, self.wants.copies if self.wants else 0
+        floor = target.fabric.port_time(copies * self.forest.result_bytes / target.total_tiles)
+        if self.moving:
+            floor = self.moving.floor(exchanges)
         ways = (way for way in self._crossings if exchanges is None or way.exchanges <= exchanges)
         return [replace(way, time=max(way.time, floor)) for way in ways]
 
