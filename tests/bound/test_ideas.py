@@ -154,3 +154,10 @@ def test_idle_tiles_can_join_messages():
 def test_only_a_composites_bound_is_limited_to_formulas():
     assert "formula" in bound_scope(problem((4, 64), 1, "softmax", "float"))
     assert "No legal schedule" in bound_scope(problem((4, 64), 1, "add", "float"))
+
+
+def test_one_deep_pair_does_not_make_a_tiles_shallow_pairs_cheap():
+    """Each tile has a row of 4,096 floats, but tile 0 has the whole first column."""
+    first = [[0, 4096], *([row * 4096, row * 4096 + 1] for row in range(1, 8))]
+    rest = [[[row * 4096 + 1, (row + 1) * 4096]] for row in range(1, 8)]
+    assert lower_bound_of(problem((8, 4096), 0, "add", "float", [first, *rest])) > 4300

@@ -31,6 +31,8 @@ from .prices import IMPOSSIBLE
 from .relaxation import Relaxation
 from .sharing import Sharing
 
+__all__ = ["BoundParts", "bound_parts", "bound_scope", "joint_lower_bound", "lower_bound_of"]
+
 _EXCHANGES = 12  # schedules with more share one weaker bound
 
 
@@ -63,10 +65,9 @@ def bound_parts(problem: Problem) -> BoundParts:
     if reduction.composite:
         if reduction.depth == 1:  # the result may be a constant, but some vertex has to make it
             return BoundParts(compute=_any_pass(problem))
-        ways = (FormulaRelaxation(problem, formula).times for formula in FORMULAS[reduction.composite])
-        return _possible(
-            min((_cheapest(problem.target, times) for times in ways), key=lambda one: one.cycles)
-        )
+        ways = (FormulaRelaxation(problem, formula) for formula in FORMULAS[reduction.composite])
+        bounds = [_cheapest(problem.target, way.times) for way in ways]
+        return _possible(min(bounds, key=lambda parts: parts.cycles))
     if _ignores_input(problem):
         return BoundParts(compute=_writing_constants(problem))
     return _possible(_cheapest(problem.target, _relaxation(problem).times))

@@ -3,14 +3,18 @@
 Each fact of this kind is a straight line that a schedule's compute time and port time cannot be under.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ....vertices.specs import REDUCING
+from .forests import Forest
 from .holdings import Holdings
 from .prices import IMPOSSIBLE, operands, price_of
+
+_SHALLOWER = 0.75  # the share of a tile's inputs that its shallow pairs hold
 
 
 @dataclass(frozen=True)
@@ -32,16 +36,26 @@ class TradeOff:
         return np.maximum(uncovered, 0) * min(self.sending, self.computing)
 
 
-def merging_on_fullest_tile(held: Holdings) -> TradeOff:
-    """The tile sends each input on its own, or merges it with something."""
-    forest, least = held.forest, IMPOSSIBLE
+def merging_price(forest: Forest, depth: float) -> float:
+    """The least tile cycles for each input that a tile merges with something, in pairs no deeper than this."""
+    least = IMPOSSIBLE
     for variant in (each for each in forest.variants if forest.fan_in(each) > 1):
         price = price_of(variant)
         two = (price.per_column + price.per_row * (not variant.update)) / price.lanes
-        own = min(held.stack, forest.fan_in(variant))
+        own = min(depth, forest.fan_in(variant))
         least = min(least, two / min(own, 2), (two + price.per_row / price.lanes * max(own - 2, 0)) / own)
+    return least
+
+
+def merging_on_fullest_tile(held: Holdings) -> Iterator[TradeOff]:
+    """The tile sends each input on its own, or merges it. Shallow pairs are dearer, so they get a line too."""
+    forest, its = held.forest, held.pieces.tile == held.elements.argmax()
+    order = np.argsort(held.depths[its])
+    depths, inputs = held.depths[its][order], np.cumsum((held.depths * held.pieces.size)[its][order])
     sending = forest.target.fabric.port_time(forest.value_bytes)
-    return TradeOff(held.elements.max(), sending, least, forest.target.launch_cycles)
+    for depth in {depths[np.searchsorted(inputs, _SHALLOWER * inputs[-1])], depths[-1]}:
+        counted = inputs[np.searchsorted(depths, depth, "right") - 1]
+        yield TradeOff(counted, sending, merging_price(forest, depth), forest.target.launch_cycles)
 
 
 def reading_in_place(held: Holdings, rate: float) -> TradeOff:

@@ -1,13 +1,13 @@
 """The least compute and exchange time of a schedule with a given number of exchanges.
 
-Schedules are told apart by which phases *work*, that is, run a vertex of the forest:
+Schedules are told apart by which phases *work*, that is, run a vertex of some copy's tree:
 
     only the first phase      each tile finishes its own outputs, and exchanges only deliver
     only a later phase        the inputs themselves are brought together
     several phases            what the first leaves must travel, and a shortest path gives the rest
 
-Each case gives pairs of a compute time and a port time, one of which no schedule of that case undercuts in
-either. Facts that hold for all cases then raise the pairs.
+Each case gives candidates of a compute time and a port time, one of which no schedule of that case undercuts
+in either. Facts that hold for all cases then raise the candidates.
 """
 
 from collections.abc import Iterator
@@ -32,7 +32,7 @@ from .prices import IMPOSSIBLE
 _TILE_COUNTS = 20
 
 
-class _Pairs(NamedTuple):
+class _Times(NamedTuple):
     """Compute times and port times, as numbers or as arrays that broadcast."""
 
     compute: Any
@@ -49,14 +49,13 @@ class Relaxation:
         self.phases = Phases(forest, held, wants.roots if wants else forest.target.total_tiles)
         self.moving = Moving(forest, held, wants) if held else None
         self._crossings = crossings(held, wanted) if held else [NO_CROSSING]
-        self._apart = bool(wants and (wants.missing or wants.copies)) or bool(
-            held and held.pairs > forest.outputs
-        )
+        delivers = wants is not None and wants.missing + wants.copies > 0
+        self._needs_exchange = delivers or (held is not None and held.pairs > forest.outputs)
 
     def times(self, exchanges: int | None) -> tuple[float, float]:
         """The compute time and the exchange time, without syncs, for so many exchanges (`None`: any)."""
         ways = self._ways(exchanges)
-        cases = [_Pairs(0.0)] if exchanges is None else self._cases(exchanges) if ways else []
+        cases = [_Times(0.0)] if exchanges is None else self._cases(exchanges) if ways else []
         found = [self._raised(case, way) for case in cases for way in ways]
         compute, exchange = best = min(found, key=sum, default=(IMPOSSIBLE, IMPOSSIBLE))
         if self._one_chip is None:
@@ -80,7 +79,7 @@ class Relaxation:
     def _ways(self, exchanges: int | None) -> list[Crossing]:
         """The ways to cross between chips with so many exchanges, each with the least port time too."""
         if exchanges == 0:
-            return [] if self._apart else [NO_CROSSING]
+            return [] if self._needs_exchange else [NO_CROSSING]
         target, copies = self.forest.target, self.wants.copies if self.wants else 0
         floor = target.fabric.port_time(copies * self.forest.result_bytes / target.total_tiles)
         if self.moving:
@@ -88,8 +87,8 @@ class Relaxation:
         ways = (way for way in self._crossings if exchanges is None or way.exchanges <= exchanges)
         return [replace(way, time=max(way.time, floor)) for way in ways]
 
-    def _raised(self, case: _Pairs, way: Crossing) -> tuple[float, float]:
-        """The pair of a case that has the least sum, once all meet the facts that hold for every case."""
+    def _raised(self, case: _Times, way: Crossing) -> tuple[float, float]:
+        """The candidate of a case with the least sum, once all meet the facts that hold for every case."""
         compute, ports = np.maximum(case.compute, self.phases.least), np.maximum(case.ports, way.time)
         plain = compute + ports
         shortfalls = [(line.shortfall(compute, ports), line) for line in self._trade_offs]
@@ -104,25 +103,25 @@ class Relaxation:
     def _trade_offs(self) -> list[TradeOff]:
         if self.held is None or self.forest.depth == 1:
             return []
-        return [reading_in_place(self.held, self.phases.merging.any.rate), merging_on_fullest_tile(self.held)]
+        return [reading_in_place(self.held, self.phases.merging.any.rate), *merging_on_fullest_tile(self.held)]
 
-    def _cases(self, exchanges: int) -> Iterator[_Pairs]:
+    def _cases(self, exchanges: int) -> Iterator[_Times]:
         forest, held, wants, phases = self.forest, self.held, self.wants, self.phases
         on_root = wants.outputs if wants else phases.share
         in_place = int(held.per_tile(1).max()) if held else phases.share if exchanges else on_root
         if forest.depth == 1:
-            yield _Pairs(phases.duties(phases.share if exchanges else in_place))
+            yield _Times(phases.duties(phases.share if exchanges else in_place))
             return
         if held is None or held.pairs == forest.outputs:
-            yield _Pairs(phases.only(in_place, moved=False))
+            yield _Times(phases.only(in_place, moved=False))
         if exchanges and self.moving:
             yield from self._moving_first(exchanges, self.moving, on_root)
             yield from self._working_first(exchanges, self.moving)
         elif exchanges:
             first, pairs, emptying = self._working_anywhere
-            yield _Pairs(first + phases.later(exchanges), emptying.times(exchanges)[pairs, None])
+            yield _Times(first + phases.later(exchanges), emptying.times(exchanges)[pairs, None])
 
-    def _moving_first(self, exchanges: int, moving: Moving, on_root: int) -> Iterator[_Pairs]:
+    def _moving_first(self, exchanges: int, moving: Moving, on_root: int) -> Iterator[_Times]:
         """The phase before the first exchange does not work."""
         phases, size = self.phases, self.forest.dtype.size
         gathering = moving.gathering(exchanges, np.array([phases.start]), np.zeros(1), 0, size)
@@ -131,21 +130,21 @@ class Relaxation:
             gathering[0, 0], moving.time(phases.share * (self.forest.depth - moving.held.stack) * size)
         )
         missing = moving.time(self.wants.missing_inputs * size) if self.wants else 0
-        yield _Pairs(phases.only(on_root, moved=True), max(moved, missing))
+        yield _Times(phases.only(on_root, moved=True), max(moved, missing))
         if exchanges > 1:
-            yield _Pairs(phases.only(phases.share, moved=True), moved)
+            yield _Times(phases.only(phases.share, moved=True), moved)
             compute = phases.first_after_moving + phases.later(exchanges - 1)
-            yield _Pairs(compute, moving.by_weight(gathering, phases.cells.hi))
+            yield _Times(compute, moving.by_weight(gathering, phases.cells.hi))
 
-    def _working_first(self, exchanges: int, moving: Moving) -> Iterator[_Pairs]:
+    def _working_first(self, exchanges: int, moving: Moving) -> Iterator[_Times]:
         """It works, and so does a later phase: just one, or more."""
         forest, phases, first = self.forest, self.phases, self.phases.first_in_place
         unit = min(forest.value_bytes, forest.partial_bytes / forest.weight)
         gathering = moving.gathering(exchanges, first.weights, first.left, first.alike, unit)
-        yield _Pairs(first.followed_by(phases.second_and_last(exchanges)), gathering[:, :1])
+        yield _Times(first.followed_by(phases.second_and_last(exchanges)), gathering[:, :1])
         if exchanges > 1:
             compute = first.followed_by(phases.second + phases.later(exchanges - 1))
-            yield _Pairs(compute, moving.by_weight(gathering, phases.cells.hi))
+            yield _Times(compute, moving.by_weight(gathering, phases.cells.hi))
 
     @cached_property
     def _working_anywhere(self) -> tuple[Reals, Any, Emptying]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .inputs import merging_on_fullest_tile
+from .inputs import merging_price
 from .relaxation import Relaxation
 
 
@@ -27,8 +27,8 @@ class Sharing:
                 holding += member.held.elements
                 delivered += member.wants.missing_per_tile * forest.result_bytes if member.wants else 0
                 if forest.depth > 1:
-                    line = merging_on_fullest_tile(member.held)
-                    handling += member.held.elements * min(line.sending, line.computing)
+                    each = min(time(forest.value_bytes), merging_price(forest, member.held.stack))
+                    handling += member.held.elements * each
         longest = max(member.phases.least for member in members)
         self._compute = max(longest, target.launch_cycles * (work > 0) + work / tiles)
         self._ports = float(
