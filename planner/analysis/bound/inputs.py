@@ -37,7 +37,7 @@ class TradeOff:
 
 
 def merging_price(forest: Forest, depth: float) -> float:
-    """The least tile cycles for each input that a tile merges with something, in pairs no deeper than this."""
+    """The least tile cycles for each input that is merged with something, in pairs no deeper than this."""
     least = IMPOSSIBLE
     for variant in (each for each in forest.variants if forest.fan_in(each) > 1):
         price = price_of(variant)
@@ -48,7 +48,7 @@ def merging_price(forest: Forest, depth: float) -> float:
 
 
 def merging_on_fullest_tile(held: Holdings) -> Iterator[TradeOff]:
-    """The tile sends each input on its own, or merges it. Shallow pairs are dearer, so they get a line too."""
+    """The tile sends each input alone, or merges it. Its shallow pairs are dearer, and get a line too."""
     forest, its = held.forest, held.pieces.tile == held.elements.argmax()
     order = np.argsort(held.depths[its])
     depths, inputs = held.depths[its][order], np.cumsum((held.depths * held.pieces.size)[its][order])

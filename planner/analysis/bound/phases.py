@@ -41,7 +41,7 @@ class FirstPhase:
         return np.minimum(self.scaling_time[:, None] + later, unscaled) if self.scaling_pass else unscaled
 
 
-class Phases:
+class ComputePhases:
     """The compute times for one forest. After the last exchange, only `roots` tiles work."""
 
     def __init__(self, forest: Forest, held: Holdings | None, roots: int) -> None:

@@ -26,7 +26,7 @@ from .links import NO_CROSSING, Crossing, crossings
 from .menus import Reals
 from .merging import Cells
 from .moving import Emptying, Moving
-from .phases import Phases
+from .phases import ComputePhases
 from .prices import IMPOSSIBLE
 
 _TILE_COUNTS = 20
@@ -46,7 +46,7 @@ class Relaxation:
         self.forest = forest
         self.held = held = None if boxes is None else Holdings(forest, boxes)
         self.wants = wants = None if wanted is None else wants_of(forest, wanted, held)
-        self.phases = Phases(forest, held, wants.roots if wants else forest.target.total_tiles)
+        self.phases = ComputePhases(forest, held, wants.roots if wants else forest.target.total_tiles)
         self.moving = Moving(forest, held, wants) if held else None
         self._crossings = crossings(held, wanted) if held else [NO_CROSSING]
         delivers = wants is not None and wants.missing + wants.copies > 0
@@ -103,7 +103,10 @@ class Relaxation:
     def _trade_offs(self) -> list[TradeOff]:
         if self.held is None or self.forest.depth == 1:
             return []
-        return [reading_in_place(self.held, self.phases.merging.any.rate), *merging_on_fullest_tile(self.held)]
+        return [
+            reading_in_place(self.held, self.phases.merging.any.rate),
+            *merging_on_fullest_tile(self.held),
+        ]
 
     def _cases(self, exchanges: int) -> Iterator[_Times]:
         forest, held, wants, phases = self.forest, self.held, self.wants, self.phases
