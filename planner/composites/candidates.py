@@ -3,13 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from ...vertices.counting import ceil_div
 from ..lowering.program import Program
 from ..search.incumbent import SearchResult
+from ..support.tables import total
 from .decisions import CompositeDecisions
 from .reducers import Allowance
 
-_MOST_ROUNDS = 32  # by then the temporaries are a few percent of the result
+_MOST_ROUNDS = 24  # by then the temporaries are a few percent of the result
 _STAGES = range(1, 4)  # that a reduction is held to, in the hope that the whole then keeps its pins or rule
 
 
@@ -50,6 +53,13 @@ class Candidate:
             for limit in sorted({most - int(self.program.excess.max()), most * 3 // 4}):
                 if limit > 0:
                     yield decisions, replace(allowance, temp_bytes=limit)
-        elif decisions.rounds < _MOST_ROUNDS:
-            for rounds in (decisions.rounds + ceil_div(decisions.rounds, 2), 3 * decisions.rounds):
-                yield replace(decisions, rounds=rounds), allowance
+        elif (rounds := self._rounds_needed()) <= _MOST_ROUNDS:
+            yield replace(decisions, rounds=rounds), allowance
+
+    def _rounds_needed(self) -> int:
+        """The result stays, and what is live beyond it shrinks in proportion to the rounds."""
+        program, rounds = self.program, self.decisions.rounds
+        problem, results = program.problem, program.results
+        kept = total(results.tile, results.size * problem.reduction.out_dtype.size, len(problem.room))
+        beyond, room = program.temporary_bytes.max(axis=0) - kept, np.maximum(problem.room - kept, 1)
+        return max(rounds + ceil_div(rounds, 4), int(ceil_div(beyond * rounds, room).max()))

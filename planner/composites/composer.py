@@ -7,9 +7,9 @@
 A recipe says nothing of tiles, workers or alignment, and so serves every layout and target.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
 
@@ -26,27 +26,11 @@ from ..support.tables import offsets, total
 from .applying import applied, askew
 from .decisions import Choices
 from .elementwise import Workspace, bits
-from .moves import Shares, delivered
+from .moves import Gather, delivered
+from .reducers import Reducer
 from .reductions import ANYWHERE, CONSUMERS, Aggregate, across_tiles, on_each_tile, shared_by, spliced
 from .tasks import Strips
 from .values import Statistic, Tensor, Value, holders, whole_on_tiles
-
-
-class Reducer(Protocol):
-    """Plans the reductions that span tiles: by a search, or from a saved plan."""
-
-    limit: float
-    """The cycles beyond which a program is of no use."""
-
-    def decide(self, problem: Problem, exchanges: int) -> Decisions | None:
-        """The decisions for the next one, which follows so many exchanges. `None` asks for a sketch."""
-
-    def build(self, problem: Problem, decisions: Decisions) -> Program:
-        """The program of those decisions."""
-
-
-class TooSlowError(UnsuitedError):
-    """The program is already over the reducer's limit."""
 
 
 class Composer:
@@ -58,8 +42,6 @@ class Composer:
         self.layout, self.reduction, self.depth = problem.layout, problem.reduction, problem.reduction.depth
         self.met: set[str] = set()
         self.decided: list[Decisions] = []
-        self.sketched = 0
-        """Reductions that were done on each tile alone, which is quicker than doing them."""
 
     @property
     def dtype(self) -> DType:
@@ -79,24 +61,33 @@ class Composer:
     def reduce(
         self, op: Op, x: Tensor, dtype: DType | None = None, scale: float | None = None, result: bool = False
     ) -> Statistic:
-        """`op` of each set, for the tiles that hold the set, or else for those that want the `result`."""
+        """`op` of each set, for the tiles that hold the set, or else for those that want the `result`.
+
+        It has the type of `x`, or `dtype`. Unless it is the result, float may stand in for half.
+        """
         return self.reduce_together(x, Aggregate(op, dtype or x.dtype, scale), result=result)[0]
 
     def reduce_together(self, x: Tensor, *aggregates: Aggregate, result: bool = False) -> list[Statistic]:
-        """Several reductions that cost alike. They share their exchanges, and divide the workers."""
+        """Several reductions that cost alike. They share their exchanges, and divide the workers.
+
+        All follow the plan of the last, so that should be the one that leaves the least freedom.
+        """
         if whole_on_tiles(x.boxes):
-            return on_each_tile(self.space, self.depth, x, aggregates, self.choose("lean"))
-        target = shared_by(self.problem.target, len(aggregates))
-        outer, destination = (
-            replace(self.problem, target=target),
-            self.problem.destination if result else CONSUMERS,
-        )
+            return self._on_each_tile(x, *aggregates)
+        return self._across_tiles(x, aggregates, result)
+
+    def _across_tiles(self, x: Tensor, aggregates: Sequence[Aggregate], result: bool) -> list[Statistic]:
+        outer = replace(self.problem, target=shared_by(self.problem.target, len(aggregates)))
+        destination = self.problem.destination if result else CONSUMERS
         problems = [across_tiles(outer, x, aggregate, destination) for aggregate in aggregates]
-        if (decisions := self.reducer.decide(problems[0], self.space.timeline.exchanges)) is None:
-            self.sketched += 1
-            return on_each_tile(self.space, self.depth, x, aggregates, lean=False)
+        decisions = self.reducer.decide(problems[-1], len(self.space.timeline.exchanges))
         self.decided.append(decisions)
         programs = [self.reducer.build(problem, decisions) for problem in problems]
+        if not result and _too_scattered(x, programs[0]):
+            problems = [
+                across_tiles(outer, x, replace(one, dtype=DType.FLOAT), CONSUMERS) for one in aggregates
+            ]
+            programs = [self.reducer.build(problem, decisions) for problem in problems]
         if any(load.closing for load in programs[0].moves) and self.choose("finish_first"):
             programs = [self.reducer.build(replace(one, destination=ANYWHERE), decisions) for one in problems]
         return spliced(self.space, programs, x.boxes.buffer[:1])
@@ -105,33 +96,32 @@ class Composer:
         self, op: Op, x: Tensor, dtype: DType | None = None, scale: float | None = None
     ) -> Statistic:
         """`op` of each tile's own part of each set."""
-        aggregate = Aggregate(op, dtype or x.dtype, scale)
-        return on_each_tile(self.space, self.depth, x, [aggregate], self.choose("lean"))[0]
+        return self._on_each_tile(x, Aggregate(op, dtype or x.dtype, scale))[0]
+
+    def _on_each_tile(self, x: Tensor, *aggregates: Aggregate) -> list[Statistic]:
+        return on_each_tile(self.space, self.depth, x, aggregates, self.choose("lean"), self.reducer.known)
 
     def gather(self, *statistics: Statistic, result: bool = False) -> list[Tensor]:
         """All tiles' own numbers of a set, in float, on each of those tiles, or for the `result` on one."""
-        shares, target = Shares(holders(self.layout.boxes)), self.problem.target
-        numbers = shares.numbers(not result) * len(statistics)
-        if numbers.sum() // shares.shares.size.max() > self.problem.effort.transfers:
-            raise UnsuitedError(f"it needs over {self.problem.effort.transfers:,} transfers")
-        if (
-            self.space.timeline.rough_cycles + target.fabric.cycles(4 * int(numbers.max()))
-            > self.reducer.limit
-        ):
-            raise TooSlowError
-        return shares.gathered(self.space, [self.cast(one, DType.FLOAT) for one in statistics], not result)
+        gather = Gather(holders(self.layout.boxes), everywhere=not result)
+        if gather.transfers * len(statistics) > (most := self.problem.effort.transfers):
+            raise UnsuitedError(f"its exchange needs over {most:,} transfers")
+        return gather.tensors(self.space, [self.cast(one, DType.FLOAT) for one in statistics])
 
-    def spread(self, *statistics: Statistic) -> list[Statistic]:
-        """The statistics on all tiles that hold their sets. If they must travel, they do so together."""
-        wanted = holders(self.layout.boxes)
-        if not self.choices.finish_first or not self.decided or not len(wanted.without(statistics[0].places)):
-            return list(statistics)
-        arrived = delivered(self.space, [(one, wanted) for one in statistics], "multicast the statistics")
-        return [Statistic(one.dtype, places) for one, places in zip(statistics, arrived, strict=True)]
+    def spread(self, dtype: DType, *statistics: Statistic) -> list[Statistic]:
+        """The statistics as `dtype`, on all tiles that hold their sets. They travel together, if at all."""
+        places = statistics[0].places
+        if self.choices.finish_first and self.decided and len(holders(self.layout.boxes).without(places)):
+            if not (places.size % 2).any():  # halves then fill whole words, and so arrive without gaps
+                statistics = tuple(self.cast(one, dtype) for one in statistics)
+            orders = [(one, holders(self.layout.boxes)) for one in statistics]
+            arrived = delivered(self.space, orders, "multicast the statistics")
+            statistics = tuple(map(Statistic, (one.dtype for one in statistics), arrived))
+        return [self.cast(one, dtype) for one in statistics]
 
     def apply(self, op: VertexOp, x: Tensor, statistic: Statistic) -> Tensor:
         """`op` of each element and the number of its set."""
-        (statistic,) = self.spread(self.cast(statistic, x.dtype))
+        (statistic,) = self.spread(x.dtype, statistic)
         if askew(self.space, x, pad_rows=True).any():
             self.met.add("pad_rows")
         return applied(self.space, op, x, statistic, self.choices.pad_rows)
@@ -193,3 +183,13 @@ class Composer:
         if self.choose("constant_vectors"):
             return self.binary(ElementOp.DIVIDE, self.constant(statistic, 1), statistic)
         return self.unary(ElementOp.INVERSE, statistic)
+
+
+def _too_scattered(x: Tensor, program: Program) -> bool:
+    """Whether half results arrive in so many pieces that the vector which columns need would be slow to make.
+
+    Floats fill their words, and so arrive as one piece.
+    """
+    pieces = np.bincount(program.results.tile).max()
+    half = program.problem.reduction.out_dtype is DType.HALF
+    return bool(half and (x.boxes.b > 1).any() and pieces > 2 * program.problem.target.workers)

@@ -10,14 +10,14 @@ from ..support.values import shown
 class Choices:
     """The ways in which one recipe can be lowered. The search tries each that a recipe meets."""
 
+    finish_first: bool = False
+    """Finish the arithmetic on statistics where they were reduced, and only then copy them to other tiles."""
     constant_vectors: bool = False
     """Write a constant to memory in an earlier pass, so that the quick binary vertex can read it."""
     late_scale: bool = False
     """Divide a sum of squares by the size of its set only in the cast that ends its root's inverse."""
     pad_rows: bool = False
     """Start by copying every set that is a row to an aligned place of its own."""
-    finish_first: bool = False
-    """Finish the arithmetic on statistics where they were reduced, and only then copy them to other tiles."""
     lean: bool = False
     """Reduce a tile's own sets in one pass, and so with no memory between passes."""
 

@@ -1,7 +1,7 @@
 """From a method to a program: prepares the input, runs the recipe, and delivers the result."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -10,68 +10,44 @@ from ...vertices.counting import ceil_div
 from ..layout.layouts import Layout
 from ..layout.problem import Problem
 from ..layout.ranges import Ranges, Renumbering
-from ..lowering.decisions import Decisions, UnsuitedError
+from ..lowering.decisions import UnsuitedError
 from ..lowering.program import Program
 from ..support.tables import offsets, total
 from .applying import askew, repacked
 from .blocks import settled
-from .composer import Composer, Reducer
+from .composer import Composer
 from .decisions import CompositeDecisions
 from .elementwise import Workspace
 from .moves import delivered, with_whole_sets
 from .recipes import method_named
+from .reducers import Lowering, Reducer, SavedReducer
 from .timeline import Timeline
 from .values import Statistic, Tensor, alone, whole_on_tiles
 
 
-def build_composite(
-    problem: Problem, decisions: CompositeDecisions, build: Callable[[Problem, Decisions], Program]
-) -> Program:
-    """The program that `decisions` describe, where `build` lowers each reduction.
+def build_composite(problem: Problem, decisions: CompositeDecisions, lower: Lowering) -> Program:
+    """The program that `decisions` describe, where `lower` builds each reduction.
 
     Raises `UnsuitedError` if they do not suit the problem.
     """
-    composition = compose(
-        settled(problem, decisions.block), decisions, _Saved(iter(decisions.reductions), build)
-    )
-    if len(composition.steps.decided) < len(decisions.reductions):
+    reducer = SavedReducer(decisions.reductions, lower)
+    program, steps = compose(settled(problem, decisions.block), decisions, reducer)
+    if len(steps.decided) < len(decisions.reductions):
         raise UnsuitedError(f"the plan has more reductions than method {decisions.method} needs here")
-    return composition.program()
+    return program
 
 
-@dataclass
-class _Saved:
-    """Takes the reductions from a plan."""
-
-    reductions: Iterator[Decisions]
-    lower: Callable[[Problem, Decisions], Program]
-    limit: float = np.inf
-
-    def decide(self, problem: Problem, exchanges: int) -> Decisions:
-        if (decisions := next(self.reductions, None)) is None:
-            raise UnsuitedError("the plan has fewer reductions than its method needs here")
-        return decisions
-
-    def build(self, problem: Problem, decisions: Decisions) -> Program:
-        return self.lower(problem, decisions)
+def input_of(problem: Problem) -> Tensor:
+    """The input of a problem whose layout is settled. Its elements are numbered tile after tile."""
+    layout = problem.layout
+    assert layout is not None
+    boxes = layout.boxes[np.lexsort((layout.boxes.at, layout.boxes.tile))]
+    sizes = boxes.width * boxes.depth
+    return Tensor(problem.reduction.dtype, boxes, np.cumsum(sizes) - sizes, layout)
 
 
-@dataclass(frozen=True, eq=False)
-class Composition:
-    """A recipe that has run. Its steps still have to be put into passes."""
-
-    problem: Problem
-    steps: Composer
-    results: Ranges
-
-    def program(self) -> Program:
-        """The finished program."""
-        space = self.steps.space
-        return Program(self.problem, tuple(space.buffers), tuple(space.timeline.steps()), self.results)
-
-
-def compose(problem: Problem, decisions: CompositeDecisions, reducer: Reducer) -> Composition:
-    """Runs the method's recipe on a problem whose layout is settled."""
+def compose(problem: Problem, decisions: CompositeDecisions, reducer: Reducer) -> tuple[Program, Composer]:
+    """The program of a problem whose layout is settled, and the steps that wrote it."""
     reduction, layout = problem.reduction, problem.layout
     assert layout is not None
     method = method_named(reduction, decisions.method)
@@ -79,8 +55,7 @@ def compose(problem: Problem, decisions: CompositeDecisions, reducer: Reducer) -
         raise UnsuitedError(objection)
     space = Workspace(problem.target, [reduction.dtype], Timeline(problem.target))
     steps = Composer(problem, space, decisions.choices, reducer)
-    boxes = layout.boxes[np.lexsort((layout.boxes.at, layout.boxes.tile))]
-    x, back = Tensor(reduction.dtype, boxes, offsets(0 * boxes.at, boxes.width * boxes.depth), layout), None
+    x, back = input_of(problem), None
     if method.moves_ends:
         x, back = with_whole_sets(space, x, reduction.depth)
     parts = []
@@ -97,12 +72,12 @@ def compose(problem: Problem, decisions: CompositeDecisions, reducer: Reducer) -
     if reduction.keeps_shape:
         problem = replace(problem, layout=_numbered_by_place(layout))
     results, wanted = Ranges.concat(parts), _wanted(problem)
-    if wanted is not None and not steps.sketched:
+    if wanted is not None:
         home = [results.within(wanted)]
         if len(missing := wanted.without(results)):
             home += delivered(space, [(Statistic(reduction.out_dtype, results), missing)])
         results = Ranges.concat(home)
-    return Composition(problem, steps, results)
+    return Program(problem, tuple(space.buffers), tuple(space.timeline.steps()), results), steps
 
 
 def _numbered_by_place(layout: Layout) -> Layout:

@@ -24,8 +24,6 @@ class Method:
     """Why it would get this reduction wrong, if it would."""
     warning: Callable[[Reduction], str | None] = _no_remark
     """What data it would get wrong. A method that warns is used only when it is asked for."""
-    gathers: bool = False
-    """Whether each tile of a set receives every other's statistics, which may take very many transfers."""
     moves_ends: bool = False
     """Whether each split set first goes whole to one tile."""
 

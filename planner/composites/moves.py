@@ -13,8 +13,9 @@ from ..layout.ranges import Ranges, Renumbering
 from ..lowering.decisions import UnsuitedError
 from ..lowering.delivery import deliver
 from ..lowering.loads import ExchangeLoad, transfer_table
+from ..steps.tables import Table
 from ..support.intervals import cut_at, overlaps
-from ..support.tables import Ints, classes, expand, offsets, starts, total
+from ..support.tables import Ints, classes, expand, offsets, starts
 from .elementwise import Workspace
 from .tasks import Strips
 from .values import Statistic, Tensor, packed
@@ -91,10 +92,7 @@ def _assemble(space: Workspace, runs: Ranges, tile: Ints, dst: int, at: Ints, se
         )  # fmt: skip
         fan_in = np.bincount(sets[classes(sets, runs.tile)[0]]).max()
         width = np.bincount(tile[starts(sets)]).max()
-        action = "bring each split set to one tile"
-        space.timeline.exchange(
-            ExchangeLoad.listed(table, space.target, space.buffers, action, int(fan_in), int(width))
-        )
+        _exchange(space, table, "bring each split set to one tile", int(fan_in), int(width))
         data = runs.data.copy()
         data[:, travels] = sent.replace(buffer=inbox, at=place + lead).data
         runs = Ranges(data)
@@ -103,47 +101,53 @@ def _assemble(space: Workspace, runs: Ranges, tile: Ints, dst: int, at: Ints, se
         space.copy(Strips.of(len(runs), tile=tile, length=runs.size, **places), dtype)
 
 
-class Shares:
-    """Sets, cut into runs that the same tiles hold. A *share* is one tile's part in one run."""
+class Gather:
+    """An exchange that brings together the tiles' own numbers of each set: on all of them, or on the first.
 
-    def __init__(self, held: Ranges) -> None:
+    Sets are cut into runs that the same tiles hold, and a *share* is one tile's part in one run.
+    """
+
+    def __init__(self, held: Ranges, everywhere: bool) -> None:
         shares = held.narrowed(*cut_at(held.lo, held.hi, np.union1d(held.lo, held.hi)))
-        self.shares = shares[np.lexsort((shares.tile, shares.lo))]
-        leads = np.flatnonzero(starts(self.shares.lo))
+        self._shares = shares = shares[np.lexsort((shares.tile, shares.lo))]
+        leads = np.flatnonzero(starts(shares.lo))
         counts = np.diff(leads, append=len(shares))
-        self.lead, self.count = leads.repeat(counts), counts.repeat(counts)
-        self.rank = np.arange(len(shares)) - self.lead
+        self._lead, depth = leads.repeat(counts), counts.repeat(counts)
+        self._copies = depth if everywhere else np.ones_like(depth)
+        self._receives = np.arange(len(shares)) - self._lead < self._copies
+        boxes = dense(len(shares), (1, 1, 1, depth, shares.size), tile=shares.tile, out=shares.lo)
+        self.boxes = boxes[self._receives]
 
-    def numbers(self, everywhere: bool) -> Ints:
-        """How many numbers of one statistic each tile receives from `gathered`."""
-        sizes = self.count * self.shares.size * (everywhere | (self.rank == 0))
-        return total(self.shares.tile, sizes, int(self.shares.tile.max()) + 1)
+    @property
+    def transfers(self) -> int:
+        """About how many one statistic takes."""
+        return int(self._copies.sum())
 
-    def gathered(self, space: Workspace, statistics: Sequence[Statistic], everywhere: bool) -> list[Tensor]:
-        """One exchange that gives all shares' numbers to each tile of a set, or else to its first tile.
+    @property
+    def fan_in(self) -> int:
+        """The most tiles that hold one set."""
+        return int(self.boxes.r.max())
 
-        They arrive as tensors in which a set has one element for each of its shares.
-        """
-        shares, receives = self.shares, everywhere | (self.rank == 0)
-        size, tile = shares.size[receives], shares.tile[receives]
-        boxes = dense(len(tile), (1, 1, 1, self.count[receives], size), tile=tile, out=shares.lo[receives])
-        boxes, box = packed(boxes, space.grain(DType.FLOAT), False, 0), np.cumsum(receives) - 1
-        tables, tensors = [], []
+    def tensors(self, space: Workspace, statistics: Sequence[Statistic]) -> list[Tensor]:
+        """Adds the exchange. Float statistics arrive as tensors whose sets have an element for each tile."""
+        shares, boxes = self._shares, packed(self.boxes, space.grain(DType.FLOAT), False, 0)
+        first_box, tables, tensors = (np.cumsum(self._receives) - 1)[self._lead], [], []
         for statistic in statistics:
             share, place = overlaps(*shares.keyed(), *statistic.places.keyed())
-            part, nth = expand(self.count[share] if everywhere else np.ones(len(share), np.int64))
             parts = statistic.places.narrowed(place, shares.lo[share], shares.hi[share])
-            at = self.rank[share] * shares.size[share] + parts.lo - shares.lo[share]
-            into, dst = box[self.lead[share][part] + nth], space.new_buffer(DType.FLOAT)
+            at = (share - self._lead[share]) * shares.size[share] + parts.lo - shares.lo[share]
+            part, nth = expand(self._copies[share])
+            into, dst = first_box[share][part] + nth, space.new_buffer(DType.FLOAT)
             table = transfer_table(
                 src_tile=parts.tile[part], src=parts.buffer[part], src_at=parts.at[part],
                 count=parts.size[part], dst_tile=boxes.tile[into], dst=dst, dst_at=boxes.at[into] + at[part],
             )  # fmt: skip
             tables.append(table)
-            tensors.append(Tensor(DType.FLOAT, boxes.replace(buffer=dst), 0 * tile))
-        sizes = int(self.count.max()), int(np.bincount(tile, size).max())
-        action = "gather each tile's own statistics"
-        space.timeline.exchange(
-            ExchangeLoad.listed(np.concatenate(tables), space.target, space.buffers, action, *sizes)
-        )
+            tensors.append(Tensor(DType.FLOAT, boxes.replace(buffer=dst), 0 * boxes.at))
+        sizes = self.fan_in, int(np.bincount(boxes.tile, boxes.b).max())
+        _exchange(space, np.concatenate(tables), "gather each tile's own statistics", *sizes)
         return tensors
+
+
+def _exchange(space: Workspace, table: Table, action: str, fan_in: int, width: int) -> None:
+    space.timeline.exchange(ExchangeLoad.listed(table, space.target, space.buffers, action, fan_in, width))

@@ -1,6 +1,7 @@
-"""Hands the reductions of a recipe to the planner's search, and remembers what comes back."""
+"""Where the decisions of a recipe's reductions come from: the planner's search, or a saved plan."""
 
-from collections.abc import Callable, Hashable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,38 +9,68 @@ import numpy as np
 from ...vertices.operations import Op
 from ..graph.starts import PrefixCache
 from ..layout.problem import Problem
-from ..lowering.decisions import Decisions
+from ..lowering.decisions import Decisions, UnsuitedError
 from ..lowering.lower import build
 from ..lowering.program import Program
 from ..problem.constraints import Constraints, Pin
 from ..search.best import search_best
 from ..search.incumbent import SearchResult
 from ..support.errors import NoPlanError, OutOfTimeError
+from .reductions import Programs
 
+Lowering = Callable[[Problem, Decisions], Program]
 _COSTS_LIKE = {Op.SQUARE_ADD: Op.ADD, Op.MIN: Op.MAX}
+
+
+class Reducer(ABC):
+    """Decides and lowers the reductions of a recipe that span tiles."""
+
+    def __init__(self, known: Programs, lower: Lowering = build) -> None:
+        self.known, self._lower = known, lower
+
+    @abstractmethod
+    def decide(self, problem: Problem, exchanges: int) -> Decisions:
+        """The decisions for the recipe's next reduction, which follows so many exchanges."""
+
+    def build(self, problem: Problem, decisions: Decisions) -> Program:
+        """The program of those decisions."""
+        if (key := (_surroundings(problem), problem.reduction, decisions)) not in self.known:
+            self.known[key] = self._lower(problem, decisions)
+        return self.known[key]
+
+
+class SavedReducer(Reducer):
+    """Takes the decisions of a plan in turn."""
+
+    def __init__(self, reductions: Iterable[Decisions], lower: Lowering = build) -> None:
+        super().__init__({}, lower)
+        self._left = iter(reductions)
+
+    def decide(self, problem: Problem, exchanges: int) -> Decisions:
+        """Raises `UnsuitedError` if the plan has no more."""
+        if (decisions := next(self._left, None)) is None:
+            raise UnsuitedError("the plan has fewer reductions than its method needs here")
+        return decisions
 
 
 class Searches:
     """The searches for one composite's reductions, by `search`. Reductions that cost alike share one."""
 
     def __init__(self, search: Callable[[PrefixCache], SearchResult] = search_best) -> None:
+        self.known: Programs = {}
         self._search = search
         self._results: dict[Hashable, SearchResult | NoPlanError] = {}
-        self._programs: dict[Hashable, Program] = {}
 
-    def result(self, problem: Problem) -> SearchResult:
-        """The search's result for this problem, or for one like it. Raises `NoPlanError` if there is none."""
-        op, constraints = problem.reduction.op, replace(problem.constraints, rule=None)
-        key = (
-            _place(problem),
-            _COSTS_LIKE.get(op, op),
-            constraints,
-            problem.ceiling,
-            problem.constraints.rule is None,
-        )
-        if key not in self._results:
+    def result(self, problem: Problem, exactly: bool) -> SearchResult:
+        """The result for this problem or, unless `exactly`, for one like it. It may raise `NoPlanError`."""
+        reduction, constraints = problem.reduction, problem.constraints
+        arithmetic = reduction if exactly else _COSTS_LIKE.get(reduction.op, reduction.op)
+        limits = replace(constraints, rule=None), constraints.rule is None  # a rule need not be hashable
+        if (key := (_surroundings(problem), arithmetic, limits)) not in self._results:
             try:
-                self._results[key] = self._search(PrefixCache(problem))
+                self._results[key] = found = self._search(PrefixCache(problem))
+                if not constraints.given():  # then `build` would make the same again
+                    self.known[_surroundings(problem), reduction, found.decisions] = found.program
             except NoPlanError as error:
                 if isinstance(error, OutOfTimeError):
                     raise
@@ -48,16 +79,9 @@ class Searches:
             raise result
         return result
 
-    def program(self, problem: Problem, decisions: Decisions) -> Program:
-        """The program of these decisions."""
-        key = _place(problem), problem.reduction, decisions
-        if key not in self._programs:
-            self._programs[key] = build(problem, decisions)
-        return self._programs[key]
 
-
-def _place(problem: Problem) -> Hashable:
-    """What tells the surroundings of one composite's reductions apart."""
+def _surroundings(problem: Problem) -> Hashable:
+    """What tells apart the problems of one composite's reductions, besides their arithmetic."""
     assert problem.layout is not None
     boxes = problem.layout.boxes.data.tobytes()
     return boxes, problem.reduction.dtype, problem.target.workers, problem.destination.name
@@ -73,53 +97,38 @@ class Allowance:
 
     def constraints(self, whole: Constraints, reduction: int, exchanges: int) -> Constraints:
         """The constraints of a reduction that follows so many exchanges. Pins count the whole's stages."""
-        stages = self.stages.get(reduction, whole.max_stages)
-        pins = [
-            Pin(pin.stage - exchanges, pin.factor, pin.width) for pin in whole.pins if pin.stage > exchanges
-        ]
-        limit = whole.max_temp_bytes
+        stages, limit = self.stages.get(reduction, whole.max_stages), whole.max_temp_bytes
+        ours = [pin for pin in whole.pins if 0 < pin.stage - exchanges <= (stages or pin.stage)]
+        pins = tuple(Pin(pin.stage - exchanges, pin.factor, pin.width) for pin in ours)
         if self.temp_bytes is not None:
             limit = self.temp_bytes if limit is None else np.minimum(limit, self.temp_bytes).tolist()
-        pins = [pin for pin in pins if pin.stage <= (stages or pin.stage)]
-        return replace(whole, max_stages=stages, max_temp_bytes=limit, pins=tuple(pins), method=None)
+        return replace(whole, max_stages=stages, max_temp_bytes=limit, pins=pins, method=None)
 
 
-@dataclass
-class Searching:
+class SearchingReducer(Reducer):
     """Has each reduction searched within its allowance, and keeps the `results`."""
 
-    searches: Searches
-    allowance: Allowance
-    limit: float
-    results: list[SearchResult] = field(default_factory=list)
+    def __init__(self, searches: Searches, allowance: Allowance) -> None:
+        super().__init__(searches.known)
+        self.results: list[SearchResult] = []
+        self._searches, self._allowance = searches, allowance
 
     def decide(self, problem: Problem, exchanges: int) -> Decisions:
         """The best decisions. A rule that this reduction cannot meet alone may still hold for the whole."""
-        constraints = self.allowance.constraints(problem.constraints, len(self.results), exchanges)
+        constraints = self._allowance.constraints(problem.constraints, len(self.results), exchanges)
         try:
-            self.results.append(self.searches.result(replace(problem, constraints=constraints)))
+            found = self._found(problem, constraints)
         except NoPlanError:
             if constraints.rule is None:
                 raise
-            self.results.append(
-                self.searches.result(replace(problem, constraints=replace(constraints, rule=None)))
-            )
-        return self.results[-1].decisions
+            found = self._found(problem, replace(constraints, rule=None))
+        self.results.append(found)
+        return found.decisions
 
-    def build(self, problem: Problem, decisions: Decisions) -> Program:
-        """The program of these decisions."""
-        return self.searches.program(problem, decisions)
-
-
-@dataclass
-class Sketching:
-    """Plans no reduction."""
-
-    limit: float
-
-    def decide(self, problem: Problem, exchanges: int) -> None:
-        """Asks for a sketch."""
-
-    def build(self, problem: Problem, decisions: Decisions) -> Program:
-        """Is never needed, since nothing is decided."""
-        raise AssertionError
+    def _found(self, problem: Problem, constraints: Constraints) -> SearchResult:
+        found = self._searches.result(replace(problem, constraints=constraints), exactly=False)
+        try:
+            self.build(problem, found.decisions)
+        except UnsuitedError:
+            return self._searches.result(replace(problem, constraints=constraints), exactly=True)
+        return found

@@ -4,7 +4,7 @@ A program of such a problem has the tensor as its buffer 0. Here it is given the
 steps are added to the timeline.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -30,6 +30,8 @@ from .elementwise import Workspace, bits
 from .tasks import NONE
 from .values import Statistic, Tensor, alone, holders
 
+Programs = dict[Hashable, Program]
+"""Reductions that were lowered before, since many attempts at one composite have the same."""
 ANYWHERE, CONSUMERS = Destination("free", "free"), Destination("consumers", "consumers")
 
 
@@ -65,14 +67,14 @@ def across_tiles(problem: Problem, x: Tensor, aggregate: Aggregate, destination:
     return replace(
         problem,
         reduction=aggregate.of(whole.shape, whole.axes, x.dtype),
-        layout=x.layout or replace(problem.layout, boxes=boxes, rotate=lambda: boxes),
+        layout=x.layout or replace(problem.layout, boxes=boxes, rotate=None),
         destination=destination,
         scattered_result=True,
     )
 
 
 def on_each_tile(
-    space: Workspace, depth: int, x: Tensor, aggregates: Sequence[Aggregate], lean: bool
+    space: Workspace, depth: int, x: Tensor, aggregates: Sequence[Aggregate], lean: bool, known: Programs
 ) -> list[Statistic]:
     """The aggregates of the elements that each tile has of each set. Nothing is exchanged."""
     inputs, buffer = np.unique(x.boxes.buffer, return_inverse=True)
@@ -88,25 +90,52 @@ def on_each_tile(
     programs = []
     for aggregate in aggregates:
         reduction = aggregate.of((depth, int(held.size.sum())), (0,), x.dtype)
-        problem = Problem(reduction, target, layout, ANYWHERE, Constraints())
-        builder = begin(ProgramBuilder(problem, (x.dtype,) * len(inputs)), start)
-        assert builder is not None
-        programs.append(builder.program)
+        if (key := (parts.data.tobytes(), reduction, target.workers, start)) not in known:
+            problem = Problem(reduction, target, layout, ANYWHERE, Constraints())
+            builder = begin(ProgramBuilder(problem, (x.dtype,) * len(inputs)), start)
+            assert builder is not None
+            known[key] = builder.program
+        programs.append(known[key])
     sets = Renumbering(first, held.lo, held.size)
     return [replace(one, places=sets.forward(one.places)) for one in spliced(space, programs, inputs)]
 
 
 def spliced(space: Workspace, programs: Sequence[Program], inputs: Ints) -> list[Statistic]:
     """Adds programs, side by side, whose first buffers are `inputs`. Returns their results."""
-    members = []
+    members, arrived = [], _common_arrivals(programs)
+    known = dict(enumerate(inputs.tolist())) | {n: space.new_buffer(programs[0].buffers[n]) for n in arrived}
     for program in programs:
-        numbers = ints([*inputs, *map(space.new_buffer, program.buffers[len(inputs) :])])
+        numbers = ints(
+            [known[n] if n in known else space.new_buffer(dtype) for n, dtype in enumerate(program.buffers)]
+        )
         steps = tuple(_renumbered(step, numbers, program, space.target) for step in program.steps if step)
+        if arrived:
+            space.timeline.chain([] if members else [_as_one(space, steps[:1], inputs)])
+            steps = steps[1:]
         results = program.results.replace(buffer=numbers[program.results.buffer])
         members.append(replace(program, steps=steps, results=results))
     slots = side_by_side(members).steps if len(members) > 1 else [[step] for step in members[0].steps if step]
     space.timeline.chain([_as_one(space, parts, inputs) for parts in slots])
     return [Statistic(member.problem.reduction.out_dtype, member.results) for member in members]
+
+
+def _common_arrivals(programs: Sequence[Program]) -> list[int]:
+    """If several programs start by sending the same input to the same places, the buffers that get it.
+
+    That exchange is then needed only once, provided that they only read what it brought.
+    """
+    loads = [program.steps[0] for program in programs if program.steps]
+    tables = [load.transfers() for load in loads if len(loads) > 1 and isinstance(load, ExchangeLoad)]
+    if len(tables) < len(programs) or not all(np.array_equal(table, tables[0]) for table in tables):
+        return []
+    arrived = set(np.unique(tables[0]["dst"]).tolist())
+    for step in (step for program in programs for step in program.steps[1:] if step):
+        changed = (
+            np.unique(step.calls.dst).tolist() if isinstance(step, Pass) else [n for n, _ in step.touches]
+        )
+        if arrived.intersection(changed):
+            return []
+    return sorted(arrived)
 
 
 def _renumbered(

@@ -1,14 +1,15 @@
 """The search for a composite's plan: over its methods, their choices, and for a free layout a few blocks.
 
-Planning a reduction takes far longer than anything else here. So each method is first *sketched*, with its
-reductions done on each tile alone. Methods are tried in the order of their sketches, and not at all once a
-sketch is well over the best plan. Reductions that cost alike are searched once, for all methods.
+Planning a reduction takes far longer than anything else here. So each method is first *sketched*: its cycles
+are guessed. Methods are tried in the order of their sketches, and not at all once a sketch is well over the
+best plan. Reductions that cost alike are searched once, for all methods.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import fields, replace
 
+from ..kernels.specs import NoVertexError
 from ..layout.problem import Problem
 from ..lowering.decisions import UnsuitedError
 from ..search.incumbent import SearchResult, violations
@@ -16,15 +17,16 @@ from ..support.clock import OutOfTime, check_clock
 from ..support.errors import NoPlanError, OutOfTimeError
 from .blocks import blocks_for, settled
 from .candidates import Candidate
-from .composer import TooSlowError
 from .decisions import Choices, CompositeDecisions
 from .lower import compose
 from .methods import Method
 from .recipes import methods_of
-from .reducers import Allowance, Searches, Searching, Sketching
+from .reducers import Allowance, Searches, SearchingReducer
+from .sketches import sketch
 
-_SLACK = 1.15
-"""A sketch is only roughly a lower bound, and choices still save something, but hardly more than this."""
+_SLACK, _SLACK_PASSES = 1.05, 2
+"""A sketch may be too high, and choices may still save something: about so much, and so many short passes."""
+_SHORT_VERTEX = 30  # worker cycles
 
 
 def search_composite(
@@ -67,47 +69,37 @@ class _Search:
 
     @property
     def limit(self) -> float:
-        """The cycles from which a sketch or a first attempt is not followed up."""
-        return math.inf if self.best is None else 0 if self.any_plan else self.best.program.cycles * _SLACK
+        """The cycles beyond which a sketch, or a plan before its choices, is not followed up."""
+        if self.best is None or self.any_plan:
+            return 0 if self.best else math.inf
+        short_pass = int(self.problem.target.pass_cycles(_SHORT_VERTEX))
+        return _SLACK * self.best.program.cycles + _SLACK_PASSES * short_pass
 
     def run(self, methods: Sequence[Method]) -> None:
         problems = {block: settled(self.problem, block) for block in blocks_for(self.problem)}
-        # A gather may be too large even to sketch, until there is a plan to hold it against.
-        for gathers in (False, True):
-            starts = [
-                (problem, CompositeDecisions(method=method.name, block=block))
-                for block, problem in problems.items()
-                for method in methods
-                if method.gathers == gathers
-            ]
-            sketches = [self.sketch(*start) if len(starts) > 1 or self.best else 0 for start in starts]
-            for n in sorted(range(len(starts)), key=sketches.__getitem__):
-                if sketches[n] < self.limit:
-                    self.improve(*starts[n])
+        starts = [(block, method) for block in problems for method in methods]
+        guesses = [_guess(problems[block], method) if len(starts) > 1 else 0 for block, method in starts]
+        firsts, hoped = [], 0.0
+        for guess, (block, method) in sorted(zip(guesses, starts, strict=True), key=lambda pair: pair[0]):
+            if guess > max(self.limit, _SLACK * hoped):  # the best plan's own sketch may be too high as well
+                break
+            decisions, before = CompositeDecisions(method=method.name, block=block), self.best
+            if found := self.attempt(problems[block], decisions, Allowance()):
+                firsts.append(self.repaired(problems[block], found))
+            hoped = hoped if self.best is before or self.any_plan else guess
+        for found in sorted(firsts, key=lambda one: one.rank) if self.tuned else ():
+            self.tune(problems[found.decisions.block], found)
 
-    def sketch(self, problem: Problem, decisions: CompositeDecisions) -> float:
-        check_clock()
-        try:
-            steps = compose(problem, decisions, Sketching(self.limit)).steps
-        except TooSlowError:
-            return math.inf
-        except UnsuitedError:  # other choices may suit
-            return 0
-        return steps.space.timeline.rough_cycles + steps.sketched * problem.target.sync_cycles
-
-    def improve(self, problem: Problem, decisions: CompositeDecisions) -> None:
-        """Changes one thing at a time, and keeps what helps: first for the constraints, then for speed."""
-        current = self.attempt(problem, decisions, Allowance())
-        if current is None:
-            return
-        current = self.repaired(problem, current)
-        for name in (field.name for field in fields(Choices) if self.tuned):
-            hopeful = current.program.cycles < self.limit * (2 if name == "pad_rows" else 1)
-            if name in current.met and hopeful and (name != "lean" or "memory" in current.broken):
-                flipped = replace(
-                    current.decisions, choices=replace(current.decisions.choices, **{name: True})
-                )
-                if other := self.attempt(problem, flipped, current.allowance):
+    def tune(self, problem: Problem, current: Candidate) -> None:
+        """Tries one choice at a time, and keeps each that helps."""
+        for name in (field.name for field in fields(Choices)):
+            if current.program.cycles > self.limit:
+                return
+            if name in current.met and (name != "lean" or "memory" in current.broken):
+                choices = replace(current.decisions.choices, **{name: True})
+                if other := self.attempt(
+                    problem, replace(current.decisions, choices=choices), current.allowance
+                ):
                     current = min(current, other, key=lambda one: one.rank)
 
     def repaired(self, problem: Problem, current: Candidate) -> Candidate:
@@ -124,10 +116,10 @@ class _Search:
         self, problem: Problem, decisions: CompositeDecisions, allowance: Allowance
     ) -> Candidate | None:
         check_clock()
-        reducer, name = Searching(self.searches, allowance, self.limit), decisions.method
+        reducer, name = SearchingReducer(self.searches, allowance), decisions.method
         try:
-            composition = compose(problem, decisions, reducer)
-        except UnsuitedError as error:
+            program, steps = compose(problem, decisions, reducer)
+        except (UnsuitedError, NoVertexError) as error:
             self.unsuited.setdefault(name, str(error))
             return None
         except NoPlanError as error:
@@ -135,7 +127,6 @@ class _Search:
                 raise
             self.broken.setdefault(name, "a reduction in it has no plan that meets the constraints")
             return None
-        program, steps = composition.program(), composition.steps
         decisions = replace(decisions, reductions=tuple(steps.decided))
         found = Candidate(decisions, program, allowance, reducer.results, steps.met, violations(program))
         if found.broken:
@@ -143,3 +134,12 @@ class _Search:
         elif self.best is None or found.rank < self.best.rank:
             self.best = found
         return found
+
+
+def _guess(problem: Problem, method: Method) -> float:
+    """The method's sketch. One that has none is tried last, if nothing else has a plan, to learn why."""
+    check_clock()
+    try:
+        return math.inf if method.objection(problem.reduction) else sketch(problem, method)
+    except (UnsuitedError, NoVertexError):
+        return math.inf

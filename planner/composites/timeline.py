@@ -64,20 +64,9 @@ class Timeline:
         self._floor = 0
 
     @property
-    def exchanges(self) -> int:
-        """How many there are so far."""
-        return sum(isinstance(slot, ExchangeLoad) for slot in self._slots)
-
-    @property
-    def rough_cycles(self) -> float:
-        """About what the steps so far take. It is quick, since no work is shared out."""
-        target = self.target
-        return sum(
-            slot.traffic.cycles(target)
-            if isinstance(slot, ExchangeLoad)
-            else target.launch_cycles + target.workers * _slowest(slot, target.workers)
-            for slot in self._slots
-        )
+    def exchanges(self) -> list[ExchangeLoad]:
+        """Those so far."""
+        return [slot for slot in self._slots if isinstance(slot, ExchangeLoad)]
 
     def barrier(self) -> None:
         """Keeps all later steps out of the passes that exist."""

@@ -18,4 +18,5 @@ def negate_max(steps: Composer, x: Tensor) -> Statistic:
     return steps.reduce(Op.ADD, magnitudes, steps.reduction.out_dtype, result=True)
 
 
-METHODS = (Method("abs", absolute), Method("negate-max", negate_max))
+_NEGATE_MAX = Method("negate-max", negate_max)
+METHODS = (Method("abs", absolute), _NEGATE_MAX, _NEGATE_MAX.after_moving_ends())

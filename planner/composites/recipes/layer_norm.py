@@ -19,7 +19,7 @@ def two_pass(steps: Composer, x: Tensor) -> Tensor:
 def standardised(steps: Composer, x: Tensor, mean: Statistic, variance: Statistic) -> Tensor:
     """The result, given both moments."""
     x = widened(steps, x)
-    mean, *factors = steps.spread(steps.cast(mean, x.dtype), *inverse_root(steps, variance, x.dtype))
+    mean, *factors = steps.spread(x.dtype, mean, *inverse_root(steps, variance, x.dtype))
     return scaled(steps, steps.apply(ElementOp.SUBTRACT, x, mean), factors)
 
 
@@ -37,5 +37,5 @@ _PLAIN = Method("two-pass", two_pass), replace(ONE_PASS, recipe=one_pass)
 METHODS = (
     *_PLAIN,
     *(method.after_moving_ends() for method in _PLAIN),
-    Method("local-moments", local_moments, gathers=True),
+    Method("local-moments", local_moments),
 )

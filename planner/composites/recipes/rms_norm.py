@@ -13,10 +13,10 @@ _LEAST_HALF_EPSILON = 65_504.0**-2  # below it, 1 / √epsilon overflows half
 def inverse_root(steps: Composer, power: Statistic, dtype: DType, times: int = 1) -> list[Statistic]:
     """Factors whose product is 1 / √(`power` / `times` + epsilon): one, or two if it may overflow half."""
     epsilon = steps.reduction.epsilon or 0
-    factor = steps.unary(ElementOp.RSQRT, steps.plus(power, times * epsilon))
+    factor, copies = steps.unary(ElementOp.RSQRT, steps.plus(power, times * epsilon)), 1
     if dtype is DType.HALF and epsilon < _LEAST_HALF_EPSILON:
-        return [steps.cast(steps.unary(ElementOp.SQRT, factor), dtype, times**0.25)] * 2
-    return [steps.cast(factor, dtype, times**0.5)]
+        factor, copies = steps.unary(ElementOp.SQRT, factor), 2
+    return [factor if times == 1 else steps.cast(factor, dtype, times ** (0.5 / copies))] * copies
 
 
 def scaled(steps: Composer, x: Tensor, factors: list[Statistic]) -> Tensor:
@@ -30,7 +30,7 @@ def normalised(steps: Composer, x: Tensor, dtype: DType) -> Tensor:
     """x over its root mean square, in `dtype`."""
     times = steps.depth if dtype is DType.HALF and steps.choose("late_scale") else 1
     power = steps.reduce(Op.SQUARE_ADD, x, DType.FLOAT, times / steps.depth)
-    return scaled(steps, steps.cast(x, dtype), steps.spread(*inverse_root(steps, power, dtype, times)))
+    return scaled(steps, steps.cast(x, dtype), steps.spread(dtype, *inverse_root(steps, power, dtype, times)))
 
 
 _SQUARES = Method("squares", lambda steps, x: normalised(steps, x, steps.dtype))

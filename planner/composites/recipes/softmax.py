@@ -76,6 +76,6 @@ _TWO_ROUNDS = Method("two-rounds", two_rounds)
 METHODS = (
     _TWO_ROUNDS,
     _TWO_ROUNDS.after_moving_ends(),
-    Method("online", online, gathers=True),
+    Method("online", online),
     Method("log-add", log_add, warning=log_add_warning),
 )

@@ -81,5 +81,5 @@ METHODS = (
     TWO_PASS,
     ONE_PASS,
     TWO_PASS.after_moving_ends(),
-    Method("local-moments", local_moments, gathers=True),
+    Method("local-moments", local_moments),
 )
