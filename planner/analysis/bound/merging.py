@@ -20,7 +20,7 @@ from .holdings import Holdings
 from .menus import Menu, Reals, shortest_pass, whole_up
 from .prices import IMPOSSIBLE
 
-_TILE_CELLS = 56
+_TILE_CELLS = 112
 _CHAIN_CELLS = 90
 
 
@@ -143,7 +143,8 @@ class Merging:
         forest, held = self.forest, self.held
         rows = {} if held is None else held.rows_after_exchange if moved else held.rows_in_place
         opening = Menu(forest, forest.reads_input, rows=rows)
-        return opening, Menu(forest, forest.reads_input, forest.writes_result, rows=rows)
+        finishing = forest.writes_result, *[can_scale] * forest.scales
+        return opening, Menu(forest, forest.reads_input, *finishing, rows=rows)
 
     def _descend(self, values: int, first: bool, last: bool, moved: bool) -> tuple[Cells, Reals]:
         """Cells of weight on one tile, and for each the excess time to merge it into so many values."""
