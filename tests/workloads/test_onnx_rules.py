@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from onnx_models import found, model, onnx
-from tilereduce.planner import Reduction, plan, plan_sweep, read_workload
+from tilereduce.planner import Reduction, load_plan, plan, plan_sweep, read_workload
 
 SHAPE = (2, 6, 4, 5)
 
@@ -203,3 +203,19 @@ def test_what_only_resembles_one_stays_in_pieces(body):
     source = model(body, 18, "float[5,5,5] x, float[5,5,5] other", "", CONSTANTS + ", int64[1] zeroth = {0}")
     assert not {"layer_norm", "softmax"} & {row[0] for row in found(source, whole=True)}
     assert found(source, whole=True) == found(source) or "zeroth" in body
+
+
+def test_whole_rows_are_planned_and_saved_as_composites(cli):
+    body = "n = LayerNormalization (x, g, g)  y = Softmax (n)"
+    onnx.save(model(body, 18, "float16[4,32] x, float16[32] g"), "m.onnx")
+    norm, softmax = json.loads(cli("batch m.onnx --whole --tiles 2 --json --save-plans plans")[1])
+    for row, op in ((norm, "layer_norm"), (softmax, "softmax")):
+        wanted = plan(Reduction((4, 32), 1, op, "half"), {"tiles": 2})
+        assert (row["cycles"], row["method"], row["out_layout"]) == (wanted.cycles, wanted.method, "input")
+        assert load_plan(row["plan_file"]).cycles == wanted.cycles
+    assert (
+        norm["node_cycles"] - norm["cycles"]
+        == norm["elementwise_cycles"]
+        > softmax["elementwise_cycles"]
+        == 0
+    )
