@@ -5,7 +5,8 @@ BIN := $(VENV)/bin
 FOLDERS := $(shell find vertices exchange model planner -type d -not -name __pycache__)
 INSTALL := $(BIN)/pip install --quiet --config-settings editable_mode=strict --editable
 LOWEST := $(VENV)/lowest
-LOWEST_TESTS := tests/model $(addprefix tests/workloads/test_,lists.py onnx_rules.py sweep.py::test_table_plot_and_report)
+LOWEST_TESTS := tests/model tests/planner/test_rules.py \
+	$(addprefix tests/workloads/test_,lists.py onnx_rules.py sweep.py::test_table_plot_and_report)
 RIVALS := ring halving_doubling all_pairs
 
 .PHONY: demo test lint lowest bench clean
