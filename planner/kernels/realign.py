@@ -36,17 +36,21 @@ def methods(kit: Toolkit, tool: Tool, jobs: Jobs, able: Mask, _: bool) -> Iterat
         copy(needed, 1, whole, at % tool.align, dst_a=sa, dst_r=sr, size=at % tool.align + whole)
     elif tool.align == 1:
         odd_rows, odd_planes, step = (r > 1) & (sr % period > 0), sa % period > 0, round_up(plane, period)
-        copy(alone & (at > 0) & (whole < 2 * a * r * b), 1, whole, dst_a=sa, dst_r=sr, size=whole)
-        copy(
-            alone & (a > 1) & (odd_planes | (at > 0)) & (plane < 2 * r * b),
-            a,
-            plane,
-            dst_a=step,
-            dst_r=sr,
-            size=a * step,
-        )
+        # A strided vertex reads odd rows wherever they start, so it only gains by having them all in line.
+        kept = alone & (~odd_rows | (sr == 1) | (not kit.has_strided))
+        copy(kept & (at > 0) & (whole < 2 * a * r * b), 1, whole, dst_a=sa, dst_r=sr, size=whole)
+        by_plane = kept & (a > 1) & (odd_planes | (at > 0)) & (plane < 2 * r * b)
+        copy(by_plane, a, plane, dst_a=step, dst_r=sr, size=a * step)
         pitch, odd = round_up(b, period), odd_rows | odd_planes | (at > 0) | (jobs.extra > 0)
-        copy(able & odd, a * rows, b, lines=rows, dst_a=rows * pitch, dst_r=pitch, size=a * rows * pitch)
+        copy(
+            able & odd & ((sr > 1) | (jobs.extra > 0) | (r <= _FEW) | (not kit.has_strided)),
+            a * rows,
+            b,
+            lines=rows,
+            dst_a=rows * pitch,
+            dst_r=pitch,
+            size=a * rows * pitch,
+        )
         pitch, sparing = (
             round_up(at + b, period),
             alone & odd_rows & ~odd_planes & (r <= _FEW) & bool(kit.pairing),

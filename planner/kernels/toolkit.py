@@ -119,11 +119,12 @@ class Toolkit:
         self.ending = list(self._ending())
         """Reduce vertices for a pass that leaves one row."""
         self.copying = [Tool(one, spec) for one in self._variants((Kind.CAST,), src)]
-        widening = (
-            self._variants((Kind.CAST,), partial) if (src, partial) == (DType.HALF, DType.FLOAT) else []
-        )
+        self.has_strided = any(tool.kind is Kind.STRIDED for tool in self.merging)
+        served = self.has_strided and all(row.cycles is None for row in spec.table.rows)
+        widens = (src, partial) == (DType.HALF, DType.FLOAT) and not served
+        widening = self._variants((Kind.CAST,), partial) if widens else []
         self.widening = [Tool(one, replace(spec, src=partial)) for one in widening]
-        """Casts to the partials type, for vertices that only read that."""
+        """Casts to the partials type, for vertices that only read that. PopLibs' strided one needs none."""
         casts = self._variants((Kind.CAST,), partial) if op is not Op.SQUARE_ADD else []
         self.converting = [Tool(one, spec.later) for one in casts]
         self.converting += [tool for tool in self.merging if tool.kind is not Kind.SINGLE]
@@ -148,7 +149,6 @@ class Toolkit:
             )
         tools = self.merging + self.closing + self.ending + self.copying + self.widening + self.pairing
         self.tools = list(dict.fromkeys(tools))
-        self.has_strided = any(tool.kind is Kind.STRIDED for tool in self.merging)
         self.sums_runs = any(tool.kind is Kind.CONTINUOUS and self.outdone(tool) for tool in self.merging)
         """Whether runs are best left to the vertices for runs."""
         self.period = math.lcm(per_word(src), *(math.lcm(tool.align, tool.column) for tool in tools))
