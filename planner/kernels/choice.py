@@ -67,10 +67,9 @@ def may_stop(kit: Toolkit, methods: Methods, keep: int) -> Mask:
 
 def best(kit: Toolkit, methods: Methods, jobs: int, keep: int = 1) -> Methods:
     """For each of so many jobs, the method that begins the quickest way to at most `keep` rows."""
-    cost = methods.total
-    if keep > 1:  # a plan saved under the first rules has memory for one pass only
-        cost = np.where((methods.left > 1) & kit.as_released, NEVER, cost)
-        cost = np.where(may_stop(kit, methods, keep), methods.cycles, cost)
+    cost = (
+        np.where(may_stop(kit, methods, keep), methods.cycles, methods.total) if keep > 1 else methods.total
+    )
     least = np.full(jobs, NEVER - 1)
     np.minimum.at(least, methods.job, cost)
     chosen = np.flatnonzero(cost == least[methods.job])
@@ -97,6 +96,8 @@ def options(kit: Toolkit, jobs: Jobs, splits: int = SPLITS, finishing: bool = Fa
     A method has its `total` only if it may begin the quickest way to finish.
     """
     check_clock()
+    if kit.as_released and not finishing:  # a plan saved then has memory for one pass only
+        splits = 0
     rows, width, to_beat = jobs.r + jobs.extra, jobs.a * jobs.b, np.full(len(jobs), NEVER)
     alone, neighbours = jobs.extra == 0, (jobs.b == 1) & (jobs.sr == 1)
     suits = {

@@ -71,8 +71,9 @@ def copy_into_rows(
     )
     # A word that is part padding is filled first, by the worker that then copies into it.
     first, last = np.flatnonzero(starts(run)), np.flatnonzero(np.roll(starts(run), -1))
-    gap = np.concatenate([begin > row, end < row + length])
-    at, stop = np.append(row, end // word * word), np.append(round_up(begin, word), row + length)
+    at = np.append(row, np.maximum(end // word * word, round_up(begin, word)))
+    stop = np.append(round_up(begin, word), row + length)
+    gap = np.concatenate([begin > row, end < row + length]) & (at < stop)
     padding = fills(
         spec, dtype, np.tile(runs.tile, 2)[gap], dst, at[gap], (stop - at)[gap], np.append(first, last)[gap]
     )

@@ -21,7 +21,7 @@ _FEW = 4  # rows, up to which it matters that one of them need not be copied
 def methods(kit: Toolkit, tool: Tool, jobs: Jobs, able: Mask, _: bool) -> Iterator[Methods]:
     """The copies that bring something into line, or that widen the type."""
     a, r, b, sa, sr, at = jobs.a, jobs.r, jobs.b, jobs.sa, jobs.sr, jobs.at % kit.period
-    period = tool.then.period
+    period = max(tool.then.period, tool.dst_grain)
     plane, rows, alone = (r - 1) * sr + b, r + jobs.extra, able & (jobs.extra == 0)
     found: list[Methods] = []
 
@@ -35,7 +35,11 @@ def methods(kit: Toolkit, tool: Tool, jobs: Jobs, able: Mask, _: bool) -> Iterat
         needed = alone & ((r > 1) | (not kit.spec.plain))
         copy(needed, 1, whole, at % tool.align, dst_a=sa, dst_r=sr, size=at % tool.align + whole)
     elif tool.align == 1:
-        odd_rows, odd_planes, step = (r > 1) & (sr % period > 0), sa % period > 0, round_up(plane, period)
+        odd_rows, odd_planes, step = (
+            (r > 1) & (sr % kit.period > 0),
+            sa % kit.period > 0,
+            round_up(plane, period),
+        )
         # A strided vertex reads odd rows wherever they start, so it only gains by having them all in line.
         kept = alone & (~odd_rows | (sr == 1) | (not kit.has_strided))
         copy(kept & (at > 0) & (whole < 2 * a * r * b), 1, whole, dst_a=sa, dst_r=sr, size=whole)

@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 from tilereduce.planner import NoPlanError, Reduction, Target, check, plan
+from tilereduce.planner.kernels.copies import copy_into_rows
 from tilereduce.planner.kernels.costing import Jobs, kernel_costs
 from tilereduce.planner.kernels.specs import NEVER, NoVertexError
 from tilereduce.planner.kernels.tiles import reduce_boxes
+from tilereduce.planner.layout.ranges import Ranges
 from tilereduce.vertices.specs import Kind
 
 from .one_tile import box_of, cycles_of, laid_out, run_checked, spec_of, tile_cycles
@@ -65,6 +67,26 @@ def test_kernels_are_as_quick_as_known_ones(op, dtype, box, cycles):
 @pytest.mark.parametrize(("op", "dtype", "box", "cycles"), RELEASED.values(), ids=RELEASED)
 def test_no_kernel_is_dearer_under_the_first_rules(op, dtype, box, cycles):
     assert cycles_of(spec_of(op, dtype, Target().with_version_1_rules()), box_of(*box)) <= cycles
+
+
+def test_under_the_first_rules_a_box_that_may_keep_rows_takes_one_pass():
+    spec = spec_of("add", "half", Target().with_version_1_rules())
+    calls, _, _ = run_checked(spec, box_of(5, 321, 3, gap=1), ~FINAL, 2)
+    assert len(calls) == 1
+
+
+def test_an_own_cast_keeps_to_its_destinations_alignment():
+    own = {"like": "cast", "destination_alignment": 32, "cycles": {"base": 1}}
+    best = plan(Reduction((5, 3), 0, "mul", "int"), Target(tiles=1, vertices={"own": own}))
+    assert "own" in {name for counts in best.stages[0].vertices for name in counts}
+    assert check(best.schedule()).cycles == best.cycles
+
+
+def test_a_run_inside_one_word_is_padded_by_one_fill():
+    spec, run = spec_of("logical_or", "bool"), Ranges.of(1, hi=2)
+    calls = copy_into_rows(spec, run, spec.src, 1, np.array([0]), 1, np.array([4]))
+    assert calls.kind.tolist() == [Kind.FILL, Kind.CAST]
+    assert calls.outputs.tolist() == [4, 2]
 
 
 def test_runs_are_cut_wherever_a_worker_is_full():
