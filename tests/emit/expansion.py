@@ -37,6 +37,9 @@ class Listing:
                 return Worker(*self.name, worker)
 
         class Tile(Named):
+            def of(self, buffer):
+                return Named(*self.name, *buffer.name)
+
             def __getattr__(self, name):
                 return Workers(*self.name) if name == "worker" else Named(*self.name, name)
 

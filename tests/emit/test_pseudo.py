@@ -105,6 +105,27 @@ def test_tiles_without_a_pattern_get_a_table_and_a_sentence():
     require_exact(text, schedule)
 
 
+def test_irregular_work_on_many_buffers_shares_one_table():
+    rng, tiles = random.Random(1), range(40)
+    names, cuts = [rng.choice("abcd") for _ in tiles], [0, *sorted(rng.sample(range(1, 900), 39)), 900]
+    sizes, slots = np.diff(cuts).tolist(), rng.sample(tiles, 40)
+    parts = [
+        vertex("single", t, op="add", src=["in", 0], dst=[names[t], 0], partials=sizes[t]) for t in tiles
+    ]
+    steps = [
+        compute(*parts),
+        exchange(*([t, names[t], 0, 0, "all", slots[t], 1] for t in tiles)),
+        compute(vertex("single", op="add", src=["all", 0], dst=["sum", 0], partials=40)),
+    ]
+    buffers = dict.fromkeys([*"abcd", "all", "sum"], "float")
+    held = [[list(pair)] for pair in itertools.pairwise(cuts)]
+    schedule = legal(Reduction(900, 0, dtype="float"), buffers, held, steps, [[0, "sum", 0, 0, 1]])
+    text = emit(schedule)
+    assert "dst=[a, b, c, d][dst_buffer][0]" in text
+    assert ".of([a, b, c, d][src_buffer])[0]" in text
+    require_exact(text, schedule)
+
+
 def test_chips_are_named_and_crossings_counted():
     text = emit(gather([1, 7], tiles=4, chips=2))
     assert "Tile t is on chip t // 4." in text

@@ -70,7 +70,7 @@ def _periodic(columns: Columns, groups: list[Ints], others: list[str]) -> Iterat
     """Where every so many tiles do the same, but for the last perhaps, only the first so many are listed."""
     group_of, tile = _group_of(groups), columns["tile"]
     step = period(group_of[:-1])
-    if 1 < step <= len(group_of) // 3 and len(groups) > step // 4:
+    if 1 < step <= len(group_of) // 3:
         stop = len(group_of) - int(group_of[-1] != group_of[-1 - step])
         found = []
         for nest in nests({name: c[tile < step] for name, c in columns.items()}, ["tile", *others]):

@@ -27,6 +27,7 @@ _CALLS = {
     "fetch(": "fetch(x[i], b, count): sends elements of x from where they start, a send for each starts_at.",
 }
 _OPTIONS = {
+    ".of(": "tile[t].of(b): the same as tile[t].b, for a buffer that is chosen from a list.",
     "outer=": "outer: takes in that many such blocks of rows, outer_stride apart.",
     "scale=": "scale: multiplies the result (log_add adds it).",
     "update=": "update: combines the result with the old dst.",
@@ -59,6 +60,7 @@ _RESERVED = {
         "x",
         "y",
         "slot",
+        "of",
         "tile",
         "worker",
         "range",

@@ -11,7 +11,7 @@ from .statements import DEFAULTS, Statement
 
 WIDTH = 120
 _INDENT = "    "
-_WRAPPED_LINES = 48  # that the tables may take together; longer ones are data for a program, on a line each
+_PAGE = 140  # lines up to which tables are wrapped; the rest are data for a program, on a line each
 
 
 def comment(text: str, indent: str = "", hanging: str = "") -> list[str]:
@@ -41,13 +41,12 @@ class Page:
 
     def text(self) -> str:
         """The lines and then the tables."""
-        lines, room = [], _WRAPPED_LINES
-        wrapped = {}
+        room, wrapped = max(0, _PAGE - len(self.lines) - len(self.tables)), {}
         for table, name in sorted(self.tables.items(), key=lambda item: len(item[0])):
-            rows = _wrapped(f"{name} = {table}") if len(table) < room * WIDTH * 2 else []
-            if 0 < len(rows) <= room:
-                wrapped[name], room = rows, room - len(rows)
-        lines += [row for name in self.tables.values() for row in wrapped.get(name, ())]
+            rows = _wrapped(f"{name} = {table}") if len(table) < (room + 1) * WIDTH * 2 else []
+            if 0 < len(rows) <= room + 1:
+                wrapped[name], room = rows, room + 1 - len(rows)
+        lines = [row for name in self.tables.values() for row in wrapped.get(name, ())]
         long = [f"{name} = {_tight(table)}" for table, name in self.tables.items() if name not in wrapped]
         lines += ["# These are too long to read, and take one line each.", *long] * bool(long)
         return "\n".join([*self.lines, *["", "# Tables"] * bool(lines), *lines, ""])

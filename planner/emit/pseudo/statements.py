@@ -1,10 +1,10 @@
 """A schedule's tables as statements of the pseudocode.
 
 Rows that differ only in whole numbers share a `Statement`: a line with blanks, and a column for each blank.
-Anything else that can differ, such as a buffer, an operation or a scale, starts another statement.
+Another vertex, operation or scale starts another statement, and mostly so does another buffer.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,6 +27,7 @@ _COUNTS = {
 DEFAULTS = {"outer": 1, "outer_stride": 0, "rows": 1, "vertex": 0, "region": 0, "turn": 0}
 """Arguments that are left out where they have these values."""
 _SHORT_SEND = 700  # the effort up to which no other way is tried
+_TOGETHER = 1.5  # times the effort that one table may take, to stand for several statements and their tables
 _PLACES = ("sender", "src", "tile", "worker", "other", "dst")
 
 
@@ -81,19 +82,53 @@ def output_statements(schedule: Source, names: Names) -> Iterator[Statement]:
         yield _statement("ends_at", arguments, columns)
 
 
-def exchange_statements(transfers: Table, schedule: Source, names: Names) -> Iterator[Statement]:
+def _apart_or_together(
+    rows: Ints, buffers: list[Ints], write: Callable[[Ints], list[Statement]]
+) -> list[Statement]:
+    """Statements for each combination of buffers; or, where those need tables anyway, one for them all."""
+    parts = alike(*(column[rows] for column in buffers))
+    apart = [statement for part in parts for statement in write(rows[part])]
+    if sum(any("«" in nest.text for nest in statement.nests) for statement in apart) < 2 or len(parts) < 2:
+        return apart
+    together = write(rows)
+    return together if _effort(together) < _TOGETHER * _effort(apart) else apart
+
+
+def _effort(statements: list[Statement]) -> float:
+    return sum(effort(statement.nests) for statement in statements)
+
+
+def _buffer(key: str, numbers: Ints, names: Names, columns: Columns) -> str:
+    """The buffer's name; or if there are several, a choice among them by a column that this adds."""
+    used, rank = np.unique(numbers, return_inverse=True)
+    if len(used) == 1:
+        return names.buffers[used[0]]
+    columns[f"{key}_buffer"] = rank
+    return f"[{', '.join(names.buffers[number] for number in used)}][{{{key}_buffer}}]"
+
+
+def exchange_statements(transfers: Table, schedule: Source, names: Names) -> list[Statement]:
     """Who sends what to whom. Raw input is named by its place in the tensor, if that is shorter."""
-    for rows in alike(transfers["src"], transfers["dst"]):
-        part, (src, dst) = transfers[rows], (names.buffers[transfers[key][rows[0]]] for key in ("src", "dst"))
-        rest = [f"tile[{{tile}}].{dst}[{{dst}}]", "count={count}"]
-        sent = [f"tile[{{sender}}].{src}[{{src}}]", *rest]
-        ways = [[_statement("send", sent, _transfer_columns(part))]]
-        if part["src"][0] == 0 and effort(ways[0][0].nests) > _SHORT_SEND:
-            fetched, left = _fetches(part, schedule.input)
-            if len(fetched["tile"]):
-                ways.append([_statement("fetch", [f"{names.x}[{{src}}]", *rest], fetched)])
-                ways[1] += [_statement("send", sent, _transfer_columns(left))] if len(left) else []
-        yield from min(ways, key=lambda way: sum(effort(statement.nests) for statement in way))
+
+    def sends(part: Table) -> list[Statement]:
+        columns, ends = _transfer_columns(part), []
+        for key, tile in (("src", "sender"), ("dst", "tile")):
+            buffer = _buffer(key, part[key], names, columns)
+            ends.append(f"tile[{{{tile}}}].{buffer if buffer.isidentifier() else f'of({buffer})'}[{{{key}}}]")
+        return [_statement("send", [*ends, "count={count}"], columns)]
+
+    def write(rows: Ints) -> list[Statement]:
+        part = transfers[rows]
+        sent = sends(part)
+        if part["src"].any() or np.ptp(part["dst"]) or _effort(sent) <= _SHORT_SEND:
+            return sent
+        fetched, left = _fetches(part, schedule.input)
+        if not len(fetched["tile"]):
+            return sent
+        fetch = _statement("fetch", [f"{names.x}[{{src}}]", *sent[0].arguments[1:]], fetched)
+        return min(sent, [fetch, *(sends(left) if len(left) else ())], key=_effort)
+
+    return _apart_or_together(np.arange(len(transfers)), [transfers["src"], transfers["dst"]], write)
 
 
 def _transfer_columns(transfers: Table) -> Columns:
@@ -132,17 +167,13 @@ def compute_statements(step: Compute, schedule: Source, names: Names) -> Iterato
         "other": (kind == Kind.BINARY) | ((kind == Kind.BROADCAST) & np.isnan(constant)),
         "dst": np.ones(len(kind), bool),
     }
-    keys = [np.where(used[key], calls[key], -1) for key in used]
-    keys += [
-        np.where(kind == Kind.CAST, 0, calls["op"]),
-        *(calls[k] for k in ("spec", "scale", "constant", "update")),
-    ]
-    for rows in alike(*keys):
-        first = rows[0]
-        columns = {key: calls[key][rows] for key in ("tile", "worker")}
+    buffers = [np.where(used[key], calls[key], -1) for key in used]
+
+    def write(rows: Ints) -> list[Statement]:
+        first, columns = rows[0], {key: calls[key][rows] for key in ("tile", "worker")}
         arguments = [f'"{OPS[calls["op"][first]]}"'] if kind[first] != Kind.CAST else []
         for key in (key for key in used if used[key][first]):
-            arguments.append(f"{key}={names.buffers[calls[key][first]]}[{{{key}}}]")
+            arguments.append(f"{key}={_buffer(key, calls[key][rows], names, columns)}[{{{key}}}]")
             columns[key] = calls[f"{key}_at"][rows]
         for key in (*_COUNTS.get(Kind(kind[first]), ("outputs",)), "turn"):
             arguments.append(f"{key}={{{key}}}")
@@ -150,9 +181,12 @@ def compute_statements(step: Compute, schedule: Source, names: Names) -> Iterato
         numbers = {"scale": float(scale[first]), "constant": float(constant[first])}
         arguments += [f"{key}={number!r}" for key, number in numbers.items() if not np.isnan(number)]
         arguments += ["update=True"] * bool(calls["update"][first])
-        yield _statement(
-            f"tile[{{tile}}].worker[{{worker}}].{names.vertices[calls['spec'][first]]}", arguments, columns
-        )
+        function = f"tile[{{tile}}].worker[{{worker}}].{names.vertices[calls['spec'][first]]}"
+        return [_statement(function, arguments, columns)]
+
+    keys = (calls[key] for key in ("spec", "scale", "constant", "update"))
+    for rows in alike(np.where(kind == Kind.CAST, 0, calls["op"]), *keys):
+        yield from _apart_or_together(rows, buffers, write)
 
 
 def _calls(step: Compute, turn: Ints) -> Columns:
