@@ -40,8 +40,9 @@ def blocks_for(problem: Problem) -> list[Block | None]:
 
 def settled(problem: Problem, block: Block | None) -> Problem:
     """The problem with the layout that the planner chose, if it had the choice."""
-    whole = problem.reduction
-    plain = replace(
-        problem, reduction=Reduction(whole.shape, whole.axes, dtype=whole.dtype), destination=ANYWHERE
-    )
-    return replace(problem, layout=with_block(plain, block).layout)
+    if problem.layout:
+        return problem
+    whole, tiles = problem.reduction, replace(problem.constraints, use_tiles=tuple(problem.tiles.tolist()))
+    plain = Reduction(whole.shape, whole.axes, dtype=whole.dtype)
+    chosen = with_block(replace(problem, reduction=plain, destination=ANYWHERE, constraints=tiles), block)
+    return replace(problem, layout=chosen.layout)

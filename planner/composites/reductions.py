@@ -102,7 +102,7 @@ def on_each_tile(
 
 def spliced(space: Workspace, programs: Sequence[Program], inputs: Ints) -> list[Statistic]:
     """Adds programs, side by side, whose first buffers are `inputs`. Returns their results."""
-    members, arrived = [], _common_arrivals(programs)
+    members, arrived = list[Program](), _common_arrivals(programs)
     known = dict(enumerate(inputs.tolist())) | {n: space.new_buffer(programs[0].buffers[n]) for n in arrived}
     for program in programs:
         numbers = ints(

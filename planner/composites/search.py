@@ -42,6 +42,8 @@ def search_composite(
     `OutOfTimeError` or `NoPlanError`; the latter has a `conflict` if no method suits the problem at all.
     """
     methods = methods or methods_of(problem.reduction, problem.constraints.method)
+    if not _result_fits(problem):
+        raise NoPlanError("the result alone does not fit beside the input")
     search, complete = _Search(problem, searches or Searches(), any_plan, tuned), True
     try:
         search.run(methods)
@@ -134,6 +136,14 @@ class _Search:
         elif self.best is None or found.rank < self.best.rank:
             self.best = found
         return found
+
+
+def _result_fits(problem: Problem) -> bool:
+    """Whether each tile has room for a result that must end where its input was."""
+    if problem.layout is None or problem.destination.name != "input":
+        return True
+    elements = problem.layout.elements(problem.target.total_tiles)
+    return bool((elements * problem.reduction.out_dtype.size <= problem.room).all())
 
 
 def _guess(problem: Problem, method: Method) -> float:

@@ -12,7 +12,7 @@ BLOCK = st.tuples(*(st.integers(lo, hi) for lo, hi in ((1, 3), (1, 3), (0, 20), 
 
 
 def cycles_of(blocks, units):
-    """Of one worker that has these (block, row, column): a vertex for each broken row and run of whole rows."""
+    """Of a worker with these (block, row, column): a vertex for each broken row and run of whole rows."""
     cycles = 0
     for block, mine in groupby(units, lambda unit: unit[0]):
         _, columns, setup, per_row, per_unit = blocks[block]

@@ -1,0 +1,80 @@
+"""Random composites, NumPy's answers, and an independent account of what a composite's plan must do."""
+
+import math
+
+import numpy as np
+
+from problems import Problem, elements_of, expected_input, expected_output, random_grid, random_mapping
+from support import SHARED, shared_checker
+from tilereduce.planner import Reduction, Target, check
+from tilereduce.planner.composites.recipes import METHODS
+
+OPS = [str(op) for op in METHODS]
+SIZES = [1, 2, 3, 4, 4, 5, 6, 8, 8, 12, 16, 17, 33, 48, 64, 100, 257]
+
+
+def methods(op):
+    return [method.name for method in METHODS[op]]
+
+
+def numpy_answer(reduction, x):
+    x, over, op = x.astype(np.float64), {"axis": reduction.axes, "keepdims": True}, str(reduction.op)
+    if op.endswith("softmax"):
+        logs = x - np.logaddexp.reduce(x, **over)
+        return logs if op == "log_softmax" else np.exp(logs)
+    answers = {
+        "layer_norm": lambda: (x - x.mean(**over)) / np.sqrt(x.var(**over) + reduction.epsilon),
+        "rms_norm": lambda: x / np.sqrt((x * x).mean(**over) + reduction.epsilon),
+        "variance": lambda: x.var(reduction.axes),
+        "l2_norm": lambda: np.sqrt((x * x).sum(reduction.axes)),
+        "abs_add": lambda: np.abs(x).sum(reduction.axes),
+        "abs_max": lambda: np.abs(x).max(reduction.axes),
+    }
+    return answers[op]()
+
+
+def random_composite(rng, most=1200):
+    while True:
+        shape = [rng.choice(SIZES) for _ in range(rng.choice([0, 1, 2, 2, 2, 2, 3, 3, 3, 4, 4, 6]))]
+        if math.prod(shape) <= most:
+            break
+    axes = [axis for axis in range(len(shape)) if rng.random() < (0.7 if axis == len(shape) - 1 else 0.4)]
+    types = rng.choice(["half", "half", "float"]), rng.choice([None, None, None, "half", "float"])
+    reduction = Reduction(shape, axes, rng.choice(OPS + OPS[:3]), *types)
+    fields = {"tiles": rng.choice([1, 2, 3, 4, 7, 16]), "strict": rng.random() < 0.8}
+    for name, values in {
+        "workers": [1, 2, 3, 8],
+        "sync_cycles": [0, 5000],
+        "launch_cycles": [0, 290],
+    }.items():
+        if rng.random() < 0.15:
+            fields[name] = rng.choice(values)
+    target = Target(**fields)
+    layout = rng.choice(["linear", "linear", "free", "grid", "mapping", "mapping", "partials"])
+    if layout == "mapping":
+        layout = random_mapping(rng, reduction.elements, target.tiles)
+    elif layout == "grid" or (layout == "partials" and reduction.depth > target.tiles):
+        layout = random_grid(rng, shape, target.tiles)
+    out = rng.choice([None, None, None, "free", "linear", "tile:0", "consumers", "replicated", "mapping"])
+    if out == "mapping":
+        out = random_mapping(rng, reduction.outputs, target.tiles, copies=True)
+    return Problem(reduction, target, layout, out)
+
+
+def verify(found, problem):
+    """Holds a plan against both checkers, and its mappings against the request."""
+    schedule, tiles, out = found.schedule(), problem.target.total_tiles, problem.out_layout
+    document, checked = schedule.to_dict(), check(schedule)
+    assert (checked.cycles, checked.peak_bytes) == (found.cycles, found.peak_bytes)
+    if SHARED.exists() and not problem.target.vertices:
+        assert shared_checker().check(document) == (found.cycles, found.peak_bytes)
+    assert found.lower_bound <= found.cycles == sum(stage.cycles for stage in found.stages)
+    held, ends = elements_of(document["input"], tiles), [[] for _ in range(tiles)]
+    for tile, _, _, lo, hi in document["output"]:
+        ends[tile] += range(lo, hi)
+    if problem.target.chips == 1:
+        assert expected_input(problem) in (None, held)
+    if problem.reduction.keeps_shape and out in (None, "input", "consumers"):
+        assert list(map(sorted, ends)) == list(map(sorted, held))
+    elif out is not None:
+        assert expected_output(problem, held) in (None, ends)
