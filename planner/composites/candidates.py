@@ -50,8 +50,8 @@ class Candidate:
             return
         if self.reductions:
             most = max(int(one.program.temporary_bytes.max()) for one in self.reductions)
-            for limit in sorted({most - int(self.program.excess.max()), most * 3 // 4}):
-                if limit > 0:
+            if (excess := int(self.program.excess.max())) < most:  # or else no reduction could save enough
+                for limit in sorted({most - excess, most * 3 // 4}):
                     yield decisions, replace(allowance, temp_bytes=limit)
         elif (rounds := self._rounds_needed()) <= _MOST_ROUNDS:
             yield replace(decisions, rounds=rounds), allowance

@@ -177,7 +177,7 @@ def test_a_targets_own_vertices_are_used_and_removed_ones_are_not():
 
 def test_no_vertex_passes_its_sixteen_bits():
     target = Target(tiles=1, workers=1, bytes_per_tile=1 << 21)
-    found = plan(Reduction(70_001, 0, "rms_norm", "half"), target)
+    found = plan(Reduction((2, 35_002), 1, "abs_add", "half"), target)
     assert check(found.schedule()).cycles == found.cycles
 
 
