@@ -102,7 +102,7 @@ def _buffer(key: str, numbers: Ints, names: Names, columns: Columns) -> str:
     """The buffer's name; or if there are several, a choice among them by a column that this adds."""
     used, rank = np.unique(numbers, return_inverse=True)
     if len(used) == 1:
-        return names.buffers[used[0]]
+        return names.buffers[int(used[0])]
     columns[f"{key}_buffer"] = rank
     return f"[{', '.join(names.buffers[number] for number in used)}][{{{key}_buffer}}]"
 
