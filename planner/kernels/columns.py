@@ -112,8 +112,7 @@ def _folded(kit: Toolkit, tool: Tool, jobs: Jobs, index: Ints, fold: Ints, unrea
         starts = (some.at + np.arange(align)[:, None] * sr) % align == 0
         after = (head == 0) | (starts.any(axis=0) & (stray.align * stray.variant.destination_grain == 1))
         head = np.where(after, starts.argmax(axis=0) * sr, head)
-    rows = np.maximum(some.r * sr - unreadable - head, 0) // width
-    tail = np.maximum((some.r - 1) * sr + some.b - head - rows * width, 0)
+    rows, tail = divmod(np.maximum(some.r * sr - unreadable - head, 0), width)
     unit = max(align, tool.dst_grain, tool.then.period)
     main_at = (unit + head * (max(tool.dst_grain, stray.dst_grain) == 1)) * ~after
     found = Methods.of(
