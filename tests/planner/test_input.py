@@ -10,7 +10,7 @@ import pytest
 
 from problems import Problem, elements_of, verify
 from tilereduce.planner import Constraints, Grid, Linear, Pin, Reduction, Target, load_plan, plan
-from tilereduce.planner.problem import limits
+from tilereduce.planner.support import limits
 
 SUM, FOUR = Reduction((4, 8), 0, "add", "float"), Target(tiles=4)
 MAPPING = [[[8, 13], [0, 3]], [], [[13, 32]], [[3, 8]]]
