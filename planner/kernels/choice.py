@@ -100,11 +100,10 @@ def options(kit: Toolkit, jobs: Jobs, splits: int = SPLITS, finishing: bool = Fa
         splits = 0
     rows, width, to_beat = jobs.r + jobs.extra, jobs.a * jobs.b, np.full(len(jobs), NEVER)
     alone, neighbours = jobs.extra == 0, (jobs.b == 1) & (jobs.sr == 1)
+    summed = (np.maximum(rows, width) <= kit.summed_runs) & ((jobs.at | jobs.sa) % kit.run_grain == 0)
     suits = {
         Suits.ONE_ROW: alone & (rows == 1),
-        Suits.COLUMNS: alone
-        & (rows > 1)
-        & ~(neighbours & kit.sums_runs & ((jobs.at | jobs.sa) % kit.run_grain == 0)),
+        Suits.COLUMNS: alone & (rows > 1) & ~(neighbours & summed),
         Suits.RUNS: alone & neighbours & (rows > 1),
         Suits.ROWS: rows > 1,
         Suits.AWKWARD: np.ones(len(jobs), bool),

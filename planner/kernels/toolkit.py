@@ -149,8 +149,10 @@ class Toolkit:
             )
         tools = self.merging + self.closing + self.ending + self.copying + self.widening + self.pairing
         self.tools = list(dict.fromkeys(tools))
-        self.sums_runs = any(tool.kind is Kind.CONTINUOUS and self.outdone(tool) for tool in self.merging)
-        """Whether runs are best left to the vertices for runs."""
+        runs = [tool for tool in self.merging if tool.kind in RUN_KINDS]
+        summed = any(self.outdone(tool) for tool in runs)
+        self.summed_runs = min(tool.variant.max_partials for tool in runs) if summed else 0
+        """Aligned runs are best left to the vertices for runs, up to this length and this number."""
         self.period = math.lcm(per_word(src), *(math.lcm(tool.align, tool.column) for tool in tools))
         """Addresses and pitches that are multiples of this suit every tool."""
         self.modulus = math.lcm(self.period, lanes(src))

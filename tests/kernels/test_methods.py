@@ -89,6 +89,16 @@ def test_a_run_inside_one_word_is_padded_by_one_fill():
     assert calls.outputs.tolist() == [4, 2]
 
 
+@pytest.mark.parametrize("box", [(1, 70_001, 1), (70_001, 3, 1), (1, 70_001, 4), (1, 2, 300_000)])
+@pytest.mark.parametrize("op", ["square_add", "max"])
+def test_counts_over_sixteen_bits_on_one_worker(op, box):
+    spec = spec_of(op, "half", Target(workers=1))
+    for calls in reduce_boxes(spec, box_of(*box), FINAL, [spec.src])[0]:
+        limited = calls[calls.kind <= Kind.SINGLE]
+        assert (limited.partials < 1 << 16).all()
+        assert (limited.outputs < np.where(limited.kind == Kind.STRIDED, 4 << 16, 1 << 16)).all()
+
+
 def test_runs_are_cut_wherever_a_worker_is_full():
     spec, boxes = spec_of("add", "float"), [box_of(1, 240, 1), box_of(7, 320, 1), box_of(1, 160, 1)]
     assert cycles_of(spec, *boxes) <= passes(260, 8)
