@@ -25,7 +25,7 @@ from ..lowering.partials import PartialMatrix
 from ..lowering.pieces import held_by_chips, rows_on_chips
 from ..lowering.placement import by_chip, central_chips, chips_holding, chips_of
 from ..lowering.rings import ring_order
-from ..support.tables import Ints, ints, total
+from ..support.tables import Ints, Mask, ints, total
 
 Crossing = tuple[Count, Count]
 """The time of an exchange's slowest link, and the links on its longest route."""
@@ -125,10 +125,17 @@ def _to_each(fabric: Fabric, sources: int, homes: Ints) -> tuple[Ints, int]:
     return ints([loads.sum(axis=0) for loads, _ in each]), max(hops for _, hops in each)
 
 
-def _dealt(homes: int, width: Ints, columns: Ints) -> Ints:
-    """Per stage and home, the columns that it gets when pieces are dealt in equal runs."""
-    first = ceil_div(np.arange(homes + 1) * ceil_div(columns, width)[:, None], homes)
-    return ints(np.diff(np.minimum(first * width[:, None], columns[:, None]), axis=1))
+def _homes(
+    fabric: Fabric, holders: int, site: Site, width: Ints, columns: Ints
+) -> Iterator[tuple[Mask, Ints, Ints]]:
+    """The stages that deal their pieces to the same chips, those chips, and the columns that each gets."""
+    pieces = ceil_div(columns, width)
+    counts = np.minimum(pieces, site.spread or holders.bit_count())
+    for count in np.unique(counts).tolist():
+        these = counts == count
+        first = ceil_div(np.arange(count + 1) * pieces[these, None], count)
+        held = np.diff(np.minimum(first * width[these, None], columns[these, None]), axis=1)
+        yield these, central_chips(fabric, holders, count), held
 
 
 def gather_crossing(
@@ -158,11 +165,11 @@ def gather_crossing(
         loads, longest = fabric.link_loads(order, 1 << np.roll(order, -1), 1)
         own = fabric.link_time(loads[0]) * each * shared / placement.span, int(longest[0])
     elif shared and not site.on_chip:
-        homes = central_chips(fabric, holders, site.spread)
-        loads, hops = _to_each(fabric, holders, homes)
-        own = fabric.link_time(_dealt(len(homes), width, np.minimum(columns, shared)) @ loads) * each, hops
-        few = ceil_div(np.minimum(columns, shared), width) < len(homes)  # too few pieces for all the homes
-        own = np.where(few, 0, own[0]), np.where(few, least_hops(fabric, holders), own[1])
+        time, longest = np.zeros(len(width)), np.zeros(len(width), np.int64)
+        for these, homes, held in _homes(fabric, holders, site, width, np.minimum(columns, shared)):
+            loads, longest[these] = _to_each(fabric, holders, homes)
+            time[these] = fabric.link_time(held @ loads)
+        own = time * each, longest
     return np.where(direct, to_wanted[0], own[0]), np.where(direct, to_wanted[1], own[1])
 
 
@@ -172,14 +179,16 @@ def copy_crossing(
     """The crossing of the closing copy after these stages, whose results have `size` bytes each."""
     if site.per_chip or not placement.multicast:
         return NO_CROSSING
-    homes = central_chips(fabric, placement.holders, site.spread)
-    loads, hops = _multicasts(fabric, int((1 << homes).sum()), placement.wanted)
     if site.on_chip:
-        return fabric.link_time(loads.sum(axis=0)) * size * (
-            columns * placement.chips - width + 1
-        ) / placement.chips, hops
-    held = _dealt(len(homes), width, np.minimum(columns, placement.shared or columns))
-    return fabric.link_time(held @ loads) * size, np.where(held.all(axis=1), hops, min(hops, 1))
+        loads, hops = _multicasts(fabric, placement.holders, placement.wanted)
+        each = columns - (width - 1) / placement.chips  # the fullest chip's columns include padding
+        return fabric.link_time(loads.sum(axis=0)) * size * each, hops
+    time, longest = np.zeros(len(width)), np.zeros(len(width), np.int64)
+    columns = np.minimum(columns, placement.shared or columns)
+    for these, homes, held in _homes(fabric, placement.holders, site, width, columns):
+        loads, longest[these] = _multicasts(fabric, int((1 << homes).sum()), placement.wanted)
+        time[these] = fabric.link_time(held @ loads) * size
+    return time, longest
 
 
 @lru_cache(maxsize=1024)

@@ -7,34 +7,19 @@ from functools import cached_property
 import numpy as np
 
 from ...vertices.counting import Count, ceil_div, round_up
-from ...vertices.specs import Kind
 from ...vertices.tile import WORD_BYTES
 from ..kernels.costing import Jobs, kernel_costs
 from ..kernels.lower_bounds import least_pass
 from ..kernels.specs import NEVER, KernelSpec, lanes, per_word
-from ..kernels.toolkit import toolkit
 from ..layout.boxes import Boxes
 from ..layout.layouts import innermost_run
 from ..layout.problem import BUFFER_BYTES
-from ..support.tables import Column, Ints, Mask, Rows, ints
+from ..support.tables import Ints, Mask, ints
 from .arcs import Arcs, PartialFormat, States
 from .chips import NO_CROSSING, copy_crossing, gather_crossing
 from .sizes import KEEPS, Sizes
 from .space import SearchSpace
-
-
-class _Tasks(Rows):
-    """A row of `Sizes` with the way its tiles store their data, and then also with their kernel."""
-
-    size = Column()
-    panel = Column()
-    pitch = Column()
-    padded = Column()
-    turned = Column()
-    keep = Column()
-    compute = Column()
-    short_keep = Column()  # rows that the last band leaves
-    between = Column()  # bytes between the first pass and the second
+from .storage import Tasks, stores
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +31,7 @@ class _Stages:
     level: int
     state: States
     sizes: Sizes
-    tasks: _Tasks
+    tasks: Tasks
 
     @cached_property
     def bands(self) -> Ints:
@@ -273,10 +258,10 @@ def costed_stages(
 ) -> tuple[Arcs, States]:
     """The arcs of these sizes with every way to store and reduce them, and the states they lead to."""
 
-    def candidates(tasks: _Tasks) -> _Stages:
+    def candidates(tasks: Tasks) -> _Stages:
         return _Stages(space, form, level, states[sizes.state[tasks.size]], sizes[tasks.size], tasks)
 
-    stored = candidates(_stores(form, sizes, states, not level, space.problem.target.workers))
+    stored = candidates(stores(space, form, sizes, states, not level))
     jobs, final = stored.jobs(), stored.sizes.final == 1
     stays = (stored.sizes.direct == 1) & (not form.spec.scatter)
     finishing = [
@@ -286,58 +271,15 @@ def costed_stages(
     others = _with_kernels(
         form.spec.unfinished, stored.tasks, jobs, ~final, KEEPS if not space.fixed else [1]
     )
-    found = candidates(_Tasks.concat([*finishing, *others]))
+    found = candidates(Tasks.concat([*finishing, *others]))
     arcs, after = found.arcs(), found.after()
     allowed = found.allowed(arcs, after)
     return arcs[allowed], after[allowed]
 
 
-def _stores(form: PartialFormat, sizes: Sizes, states: States, free: bool, workers: int) -> _Tasks:
-    """The ways to store each size: in whole rows, padded or not; transposed; or in a panel per worker."""
-    spec, w, columns = form.spec, sizes.width[:, None], states.columns[sizes.state]
-    if form.down:
-        return _with_padded_runs(
-            _Tasks.of(len(sizes), size=np.arange(len(sizes)), panel=1, pitch=1), sizes, states, spec
-        )
-    choices: list[Count] = [w] + [np.ones_like(w)] * (free or form.across == 1)
-    if grain := toolkit(spec).panel_grain:
-        vector = max(1 if free else form.across, grain)
-        for parts in sorted({workers, workers // 2, workers // 3, *range(min(workers, 6) * free)} - {0, 1}):
-            choices.append(np.minimum(round_up(ceil_div(w, parts), vector), w))
-    panels = np.sort(np.concatenate(choices, axis=1), axis=1)
-    new = np.diff(panels, axis=1, prepend=0) > 0
-    size, which = np.nonzero(new & (w % panels == 0) if free else new)
-    whole = (sizes.own_row[size] == 0) | (
-        panels[size, which] == sizes.width[size]
-    )  # an own row lies as a row
-    size, which = size[whole], which[whole]
-    plain = _Tasks.of(len(size), size=size, panel=panels[size, which], pitch=panels[size, which])
-    whole_rows = (plain.panel == sizes.width[size]) & (toolkit(spec).row_grain > 1)
-    if free:  # a narrow last piece may be better off in columns
-        return _Tasks.concat([plain, plain.replace(turned=1)[whole_rows & (columns[size] % plain.panel > 1)]])
-    padded = plain.replace(pitch=round_up(plain.panel, lanes(spec.src)), padded=1)
-    return _Tasks.concat(
-        [_with_padded_runs(plain, sizes, states, spec), padded[whole_rows & (padded.pitch > plain.pitch)]]
-    )
-
-
-def _with_padded_runs(tasks: _Tasks, sizes: Sizes, states: States, spec: KernelSpec) -> _Tasks:
-    """Adds the transposed stores with every run on 8 bytes, where the vertices mind and the runs are not."""
-    size = sizes[tasks.size]
-    ragged = (size.factor | states.depth[size.state]) % lanes(spec.src) > 0
-    minds = any(
-        run.source_grain > 1
-        for run in spec.table.variants(None, spec.op, spec.src, spec.partial)
-        if run.kind != Kind.STRIDED
-    )
-    return _Tasks.concat(
-        [tasks, tasks.replace(padded=1)[ragged & (tasks.panel == 1) & (size.width > 1) & minds]]
-    )
-
-
 def _with_kernels(
-    spec: KernelSpec, tasks: _Tasks, jobs: list[Jobs], these: Mask, keeps: Sequence[int]
-) -> Iterator[_Tasks]:
+    spec: KernelSpec, tasks: Tasks, jobs: list[Jobs], these: Mask, keeps: Sequence[int]
+) -> Iterator[Tasks]:
     """`these` tasks with their best kernel for each number of rows that it may leave."""
     if not these.any():
         return

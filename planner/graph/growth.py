@@ -5,6 +5,7 @@ worth trying, drops those whose lower bound is over the limit, and costs the res
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -38,6 +39,7 @@ def explore(
 
     `beam` names the field of `Effort` that limits the stages on a level.
     """
+    space = replace(space, hasty=True) if beam == "first_beam" else space
     growth = _Growth(space, min(limit, UNLIMITED - 1), beam)
     growth.start(prefixes)
     for level in range(1, space.most_levels + 1):
@@ -92,7 +94,7 @@ class _Growth:
 
     def expand(self, level: int) -> None:
         """Adds the stages with exchange number `level`."""
-        if level == 3 and self.beam_name != "first_beam":
+        if level == 3 and not self.space.hasty:
             self.beam = max(self.beam // 4, min(self.beam, self.space.problem.effort.first_beam))
         found, frontier = [], np.flatnonzero(self.states.level == level - 1)
         for n in np.unique(self.states.form[frontier]):
@@ -160,7 +162,7 @@ class _Growth:
             self.cuts.note("transfers" if arcs.level.any() else "layout_ranges", bound[flood].min())
             bound[flood] = np.inf
         self.arcs.append(arcs[done & (bound <= self.limit)])
-        if self.beam_name == "first_beam" and len(self.arcs[-1]):  # one good plan is all that is wanted
+        if self.space.hasty and len(self.arcs[-1]):
             self.limit = min(self.limit, int(bound[done].min()))
         on = np.flatnonzero(~done & (bound <= self.limit))
         if len(on) > min(self.beam, _WORTH_COMPARING):

@@ -150,14 +150,14 @@ def _with_endings(
 
 def _with_shortcuts(space: SearchSpace, form: PartialFormat, found: Sizes, states: States) -> Sizes:
     """Adds the final stages that save a tile from sending to itself: results, or a row of partials."""
-    last, more = found[found.final == 1], []
-    if space.may_stay_near:
+    last, more, site = found[found.final == 1], [], form.site
+    if space.may_stay_near and not (site.per_chip or site.ring):
         more.append(
             last[
                 (last.direct == 0) & (last.width * space.wanting < states.columns[last.state] + last.width)
             ].replace(near=1)
         )
-    if form.row_width and len(last) and not (form.placement.shared or space.pipelined):
+    if form.row_width and len(last) and not (site.spread or site.per_chip or site.ring or space.pipelined):
         more.append(last[(last.direct == 1) & (last.width <= form.row_width)].replace(own_row=1))
         free = last[last.direct == 0]
         each = free[np.repeat(np.unique(free.state, return_index=True)[1], len(_WIDTH_GRAINS))]

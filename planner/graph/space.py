@@ -29,6 +29,7 @@ class SearchSpace:
     rounds: int = 1
     repeats: float = 1  # as in a `Prefix`
     pipelined: bool = False
+    hasty: bool = False  # whether one good plan is all that is wanted
     only_ring: bool = False  # whether a ring is the only way to cross links
     margin: float = 1
     tile_share: int = UNLIMITED
@@ -53,7 +54,7 @@ class SearchSpace:
             problem.wanted is not None
             and problem.wanted.size.sum() == self.wanting * problem.reduction.outputs
         )
-        return whole and self.wanting <= _FEW_TILES and problem.target.chips == 1 and not self.pipelined
+        return whole and self.wanting <= _FEW_TILES and not self.pipelined
 
     @cached_property
     def chip_tiles(self) -> int:

@@ -73,7 +73,7 @@ class Rows:
         return self[first], inverse
 
     def __len__(self) -> int:
-        return self.data.shape[1]
+        return int(self.data.shape[1])
 
     def __getitem__(self, rows: Ints | Mask) -> Self:
         return type(self)(self.data.compress(rows, 1) if rows.dtype == bool else self.data.take(rows, 1))
