@@ -97,8 +97,11 @@ def unfolded(space: SearchSpace, prefix: Prefix) -> Iterator[Prefix]:
             yield prefix.then(StageDecision(ceil_div(depth, bands), width, width), bands == 1)
 
 
-def variations(space: SearchSpace, prefix: Prefix, short_of_memory: bool) -> Offers:
-    """Starts that are like a plain one, but use less memory, or reduce further, or less far."""
+def variations(space: SearchSpace, prefix: Prefix, short_of_memory: bool, quickest: bool) -> Offers:
+    """Starts that are like a plain one, but use less memory, or reduce further, or less far.
+
+    Only the `quickest` way to cut the boxes is tried with more rows left.
+    """
     start, cycles = prefix.decisions.start, prefix.program.cycles
     if short_of_memory:
         yield replace(start, lean=True), cycles * space.repeats
@@ -110,7 +113,7 @@ def variations(space: SearchSpace, prefix: Prefix, short_of_memory: bool) -> Off
         rest = float(rest_bound(space, prefix.form.spec, after)[0]) if after.depth[0] > 1 else 0
         two_passes = 2 * least_pass(prefix.form.spec)
         yield replace(start, combine=True), (cycles + two_passes) * space.repeats + rest
-    if space.rounds == 1:
+    if space.rounds == 1 and quickest:
         yield from _unfinished(space, prefix, prefix.form)
 
 
@@ -138,6 +141,7 @@ def _unfinished(space: SearchSpace, prefix: Prefix, form: PartialFormat) -> Offe
             replace(start, keep=workers, even=True),
             float(cycles + rest_bound(space, form.spec, prefix.state)[0]),
         )
+        return
     keeps, seen = (*KEEPS[1:], _FOLDED), {1}
     for keep, method in zip(keeps, kernel_costs(spec, Jobs.from_boxes(box), keeps), strict=True):
         left, cycles = int(method.left[0]), int(method.cycles[0])

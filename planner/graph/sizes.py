@@ -45,8 +45,8 @@ def factors(depth: int, tiles: int, domain: Domain = ANY, whole: bool = False) -
     >>> factors(200, tiles=2).tolist()
     [100, 104, 108, 120, 144]
     """
-    least = np.unique(ceil_div(depth, np.arange(2, min(depth, tiles) + 1)))
-    found = np.union1d(np.arange(2, _SMALL + 1), round_up(least[:, None], _FACTOR_GRAINS))
+    least = ceil_div(depth, np.arange(2, min(depth // _FACTOR_GRAINS[-1] + 1, tiles) + 1))
+    found = np.append(np.arange(2, _SMALL + 1), round_up(least[:, None], _FACTOR_GRAINS))
     named = np.append(domain.members(_SMALL), depth * whole)
     found = np.union1d(found[(found > 1) & (found < depth)], named[(named > 0) & (named <= depth)])
     return found[(found * tiles >= depth) & domain.has(found)]

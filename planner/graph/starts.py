@@ -111,5 +111,8 @@ class PrefixCache:
         if regroups and not space.only_ring:
             built(regroupings, limit, self.get(Start(keep=0)) is not None)
         for prefix in plain:
-            built(variations, prefix, short_of_memory)
+            alike = [one for one in plain if one.decisions.start.settle == prefix.decisions.start.settle]
+            built(
+                variations, prefix, short_of_memory, prefix is min(alike, key=lambda one: one.program.cycles)
+            )
         return found
