@@ -17,7 +17,7 @@ from ..layout.ranges import Ranges
 from ..support.intervals import overlaps
 from ..support.tables import Ints, Mask, expand, highest, ints
 from .elementwise import Workspace
-from .tasks import Strips
+from .tasks import ElementStrips
 from .values import Statistic, Tensor, packed
 
 _MANY_ROWS = 64  # from so many rows on, copies of the vector save more starts of vertices than they cost
@@ -64,9 +64,9 @@ def applied(space: Workspace, op: VertexOp, x: Tensor, statistic: Statistic, pad
     return x.in_boxes(result, x.dtype)
 
 
-def _strips(src: Boxes, dst: Boxes, rows: Ints, length: Ints) -> Strips:
+def _strips(src: Boxes, dst: Boxes, rows: Ints, length: Ints) -> ElementStrips:
     """Strips that step from plane to plane of each box."""
-    return Strips.of(
+    return ElementStrips.of(
         len(src), tile=src.tile, rows=rows, length=length,
         src=src.buffer, src_at=src.at, src_step=src.sa, dst=dst.buffer, dst_at=dst.at, dst_step=dst.sa,
     )  # fmt: skip
@@ -76,7 +76,7 @@ def _planes(boxes: Boxes, first: Ints, count: Ints | int) -> Boxes:
     return boxes.replace(at=boxes.at + first * boxes.sa, out=boxes.out + first * boxes.b, a=count)
 
 
-def _rows(space: Workspace, src: Boxes, dst: Boxes, statistic: Statistic) -> Strips:
+def _rows(space: Workspace, src: Boxes, dst: Boxes, statistic: Statistic) -> ElementStrips:
     """A box is cut where its numbers go on in another place, unless a row would then start askew."""
     grain, places = space.grain(statistic.dtype), statistic.places
     box, place = overlaps(*src.outputs.keyed(), *places.keyed())
@@ -90,7 +90,7 @@ def _rows(space: Workspace, src: Boxes, dst: Boxes, statistic: Statistic) -> Str
     return _strips(src, dst, src.a, src.r).replace(other=numbers.buffer, other_at=numbers.at, other_step=1)
 
 
-def _columns(space: Workspace, src: Boxes, dst: Boxes, statistic: Statistic) -> Strips:
+def _columns(space: Workspace, src: Boxes, dst: Boxes, statistic: Statistic) -> ElementStrips:
     """A strip runs down the rows of one plane. Where aligned planes outnumber rows, it runs across them."""
     grain = space.grain(statistic.dtype)
     across = (src.a > src.r) & (src.b % grain == 0)
@@ -116,4 +116,4 @@ def _columns(space: Workspace, src: Boxes, dst: Boxes, statistic: Statistic) -> 
         other_step=b * across,
     )
     ends = strips.replace(rows=1, length=rest, src_at=src.at + rows * length, dst_at=dst.at + rows * length)
-    return Strips.concat([strips, ends[rest > 0]])
+    return ElementStrips.concat([strips, ends[rest > 0]])

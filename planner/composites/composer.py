@@ -29,7 +29,7 @@ from .elementwise import Workspace, bits
 from .moves import Gather, delivered
 from .reducers import Reducer
 from .reductions import ANYWHERE, CONSUMERS, Aggregate, across_tiles, on_each_tile, shared_by, spliced
-from .tasks import Strips
+from .tasks import ElementStrips
 from .values import Statistic, Tensor, Value, holders, whole_on_tiles
 
 
@@ -157,7 +157,7 @@ class Composer:
         runs = Ranges.of(len(lo), tile=lo // APART, lo=lo % APART, hi=hi[first] % APART)
         runs = runs.replace(at=offsets(runs.tile, round_up(runs.size, space.grain(DType.FLOAT))))
         zeros, dst = self.constant(Statistic(DType.FLOAT, runs), 0).places, space.new_buffer(DType.FLOAT)
-        strips = Strips.of(
+        strips = ElementStrips.of(
             len(runs), tile=runs.tile, length=runs.size, src=zeros.buffer, src_at=zeros.at,
             dst=dst, dst_at=runs.at, constant=bits(total(run, x.boxes.depth[box], len(runs))),
         )  # fmt: skip

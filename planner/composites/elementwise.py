@@ -16,7 +16,7 @@ from ..layout.ranges import APART, Ranges
 from ..lowering.decisions import UnsuitedError
 from ..support.intervals import clusters, cut_every, overlaps
 from ..support.tables import Ints, classes, expand, ints, least_of_each, offsets
-from .tasks import NONE, Strips, Sweep, Task, calls_of, grain_of, vertex_cycles
+from .tasks import NONE, ElementStrips, ElementSweep, PassTask, calls_of, grain_of, vertex_cycles
 from .timeline import Timeline
 from .values import Statistic, Value
 
@@ -57,7 +57,7 @@ class Workspace:
         share = round_up(length // self.target.workers + 1, COLUMN_BYTES)
         return min(variants, key=lambda variant: int(vertex_cycles(variant, share)))
 
-    def sweep(self, variant: VertexVariant, strips: Strips) -> None:
+    def sweep(self, variant: VertexVariant, strips: ElementStrips) -> None:
         """Adds a step. Strips are first cut so that no vertex's counts can pass their limits."""
         if strips.length.max() > variant.max_outputs:
             strip, row = expand(np.where(strips.length > variant.max_outputs, strips.rows, 1))
@@ -70,7 +70,7 @@ class Workspace:
             most = variant.max_partials // grain_of(variant) * grain_of(variant)
             strip, lo, hi = cut_every(0 * strips.rows, strips.rows, most)
             strips = _rows_of(strips[strip], lo, hi - lo)
-        self.timeline.run(Task(Sweep(variant, strips)))
+        self.timeline.run(PassTask(ElementSweep(variant, strips)))
 
     def mapped(
         self, kind: Kind, op: VertexOp | None, operands: Sequence[Value], dtype: DType, constant: float = 0
@@ -90,7 +90,7 @@ class Workspace:
         some = least_of_each(span, lo)
         begin, length, tile = begin % APART, end - _GAP - begin, extents.tile[some]
         at, dst = offsets(tile, round_up(length, grain)), self.new_buffer(dtype)
-        strips = Strips.of(
+        strips = ElementStrips.of(
             len(some), tile=tile, length=length, src=extents.buffer[some], src_at=begin, dst=dst, dst_at=at,
             other=last.buffer[some] if kind is Kind.BINARY else NONE, other_at=begin + shift[some],
             constant=bits(constant),
@@ -117,10 +117,10 @@ class Workspace:
         """Copies of the runs, from `at` on in a new buffer."""
         dst = self.new_buffer(dtype)
         places = {"src": runs.buffer, "src_at": runs.at, "dst": dst, "dst_at": at}
-        self.copy(Strips.of(len(runs), tile=runs.tile, length=runs.size, **places), dtype)
+        self.copy(ElementStrips.of(len(runs), tile=runs.tile, length=runs.size, **places), dtype)
         return runs.replace(buffer=dst, at=at)
 
-    def copy(self, strips: Strips, dtype: DType) -> None:
+    def copy(self, strips: ElementStrips, dtype: DType) -> None:
         """Adds a step that copies strips into one buffer. Those of several rows start each on a word.
 
         No two workers may write one word, so strips that meet inside a word go to the same worker. Of a long
@@ -138,12 +138,12 @@ class Workspace:
             _columns_of(strips, 0, 1)[long & (head > 0)],
             _columns_of(strips, strips.length - 1, 1)[long & (tail > 0)],
         ]
-        small = Strips.concat([strips[~long], *ends])
+        small = ElementStrips.concat([strips[~long], *ends])
         first_word = small.tile * APART + small.dst_at // 2
         bundle, _, _ = clusters(first_word, small.tile * APART + (small.dst_at + small.length + 1) // 2)
         middles = _columns_of(strips, head, strips.length - head - tail)[long]
         fixed = assign_workers(calls_of(variant, small, bundle), self.target.workers)
-        self.timeline.run(Task(Sweep(variant, middles) if len(middles) else None, fixed))
+        self.timeline.run(PassTask(ElementSweep(variant, middles) if len(middles) else None, fixed))
 
     def located(self, statistic: Statistic, wanted: Ranges, times: Ints, grain: int) -> Ranges:
         """The places of the `wanted` sets' numbers, each range as one run that is there `times` over.
@@ -171,7 +171,7 @@ class Workspace:
         )
 
 
-def _rows_of(strips: Strips, first: Ints, rows: Ints) -> Strips:
+def _rows_of(strips: ElementStrips, first: Ints, rows: Ints) -> ElementStrips:
     moved = {
         f"{name}_at": getattr(strips, f"{name}_at") + first * getattr(strips, f"{name}_step")
         for name in ("src", "other", "dst")
@@ -179,7 +179,7 @@ def _rows_of(strips: Strips, first: Ints, rows: Ints) -> Strips:
     return strips.replace(rows=rows, **moved)
 
 
-def _columns_of(strips: Strips, first: Count, length: Count, of_other: bool = False) -> Strips:
+def _columns_of(strips: ElementStrips, first: Count, length: Count, of_other: bool = False) -> ElementStrips:
     other_at = strips.other_at + first * of_other
     return strips.replace(
         length=length, src_at=strips.src_at + first, other_at=other_at, dst_at=strips.dst_at + first

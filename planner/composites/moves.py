@@ -17,7 +17,7 @@ from ..steps.tables import Table
 from ..support.intervals import cut_at, overlaps
 from ..support.tables import Ints, classes, expand, offsets, starts
 from .elementwise import Workspace
-from .tasks import Strips
+from .tasks import ElementStrips
 from .values import Statistic, Tensor, packed
 
 
@@ -98,7 +98,7 @@ def _assemble(space: Workspace, runs: Ranges, tile: Ints, dst: int, at: Ints, se
         runs = Ranges(data)
     if not direct:
         places = {"src": runs.buffer, "src_at": runs.at, "dst": dst, "dst_at": at}
-        space.copy(Strips.of(len(runs), tile=tile, length=runs.size, **places), dtype)
+        space.copy(ElementStrips.of(len(runs), tile=tile, length=runs.size, **places), dtype)
 
 
 class Gather:

@@ -21,7 +21,7 @@ _BUDGETS = 12  # tried at once; each sweep narrows the range by this factor
 
 
 @dataclass(frozen=True, eq=False)
-class Workload:
+class WorkBlocks:
     """Blocks, sorted by tile. A vertex takes `setup + rows × (per_row + columns × per_unit)` cycles."""
 
     tile: Ints
@@ -77,7 +77,7 @@ def _times(cost: Floats, budget: Floats) -> Ints:
     return ints(np.maximum(budget / cost + 1e-6, 0))
 
 
-def share(work: Workload, busy: Ints) -> tuple[Ints, Ints, Ints, Ints]:
+def share(work: WorkBlocks, busy: Ints) -> tuple[Ints, Ints, Ints, Ints]:
     """(block, worker, first unit, end) of each piece, given the cycles for which workers are `busy`."""
     first = np.flatnonzero(starts(work.tile))
     begin, end = work.first_unit[first], work.first_unit[np.append(first[1:], len(work.tile))]

@@ -15,13 +15,13 @@ from ..kernels.calls import Calls, assign_workers
 from ..lowering.program import Pass
 from ..steps.tables import OPS
 from ..support.tables import Column, Ints, Rows, ints
-from .sharing import Workload, share
+from .sharing import WorkBlocks, share
 
 NONE = -1
 """In place of a buffer that a vertex does not read."""
 
 
-class Strips(Rows):
+class ElementStrips(Rows):
     """`rows` runs of `length` elements. In each operand, a run lies a `step` after the one before."""
 
     tile = Column()
@@ -52,11 +52,11 @@ def vertex_cycles(variant: VertexVariant, outputs: Count, rows: Count = 1) -> Co
 
 
 @dataclass(frozen=True, eq=False)
-class Sweep:
+class ElementSweep:
     """One kind of vertex over strips, which workers may share in any way."""
 
     variant: VertexVariant
-    strips: Strips
+    strips: ElementStrips
 
     @cached_property
     def _stacked(self) -> Ints:
@@ -72,7 +72,7 @@ class Sweep:
         return np.where(self._stacked, grain // np.gcd(self.strips.length, grain), 1)
 
     @cached_property
-    def workload(self) -> Workload:
+    def workload(self) -> WorkBlocks:
         """The strips as blocks, with straight lines through the vertex's costs."""
         variant, grain, group, length = self.variant, grain_of(self.variant), self._group, self.strips.length
         one, many = (vertex_cycles(variant, units * grain) for units in (1, 65))
@@ -86,7 +86,7 @@ class Sweep:
         columns = np.where(group > 1, 1, ceil_div(length, grain))
         per_unit = np.minimum(np.where(group > 1, per_group, slope), per_group / columns)
         rows = ceil_div(self.strips.rows, group)
-        return Workload(self.strips.tile, rows, columns, setup, per_group - columns * per_unit, per_unit)
+        return WorkBlocks(self.strips.tile, rows, columns, setup, per_group - columns * per_unit, per_unit)
 
     def calls(self, strip: Ints, worker: Ints, lo: Ints, hi: Ints) -> Calls:
         """The units `lo` to `hi` of each strip: the end of a row, whole rows, and the start of a row."""
@@ -111,13 +111,13 @@ class Sweep:
         return calls_of(self.variant, moved, worker[piece], self._stacked[strip])
 
 
-def calls_of(variant: VertexVariant, strips: Strips, worker: Ints, stacked: Count = 0) -> Calls:
+def calls_of(variant: VertexVariant, strips: ElementStrips, worker: Ints, stacked: Count = 0) -> Calls:
     """A call for each strip: one vertex for all its rows where it is `stacked`, and else one for each."""
     rows, repeat = np.where(stacked, strips.rows, 1), np.where(stacked, 1, strips.rows)
     outputs = round_up(strips.length, variant.column)
     return Calls.of(
         len(strips),
-        **{name: getattr(strips, name) for name in Strips.fields if name not in ("rows", "length")},
+        **{name: getattr(strips, name) for name in ElementStrips.fields if name not in ("rows", "length")},
         worker=worker,
         kind=variant.kind,
         spec=variant.index,
@@ -131,10 +131,10 @@ def calls_of(variant: VertexVariant, strips: Strips, worker: Ints, stacked: Coun
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class PassTask:
     """What one step does in one pass: a `sweep`, or `fixed` calls whose workers are settled, or both."""
 
-    sweep: Sweep | None = None
+    sweep: ElementSweep | None = None
     fixed: Calls = field(default_factory=lambda: Calls.of(0))
 
     @cached_property
@@ -156,7 +156,7 @@ def _buffers(columns: Sequence[Ints]) -> set[int]:
     return set((np.flatnonzero(np.bincount(np.concatenate(columns) - NONE)) + NONE).tolist()) - {NONE}
 
 
-def pass_of(tasks: Sequence[Task], target: Target) -> Pass:
+def pass_of(tasks: Sequence[PassTask], target: Target) -> Pass:
     """The pass that runs all `tasks`. Sweeps fill the time that the fixed calls leave on each worker."""
     bundles = [task.fixed for task in tasks if len(task.fixed)]
     fixed = Calls.concat(
@@ -169,7 +169,7 @@ def pass_of(tasks: Sequence[Task], target: Target) -> Pass:
     order = np.argsort(np.concatenate([load.tile for load in loads]), kind="stable")
     names = "tile", "rows", "columns", "setup", "per_row", "per_unit"
     block, worker, lo, hi = share(
-        Workload(*(np.concatenate([getattr(load, name) for load in loads])[order] for name in names)),
+        WorkBlocks(*(np.concatenate([getattr(load, name) for load in loads])[order] for name in names)),
         settled.work,
     )
     strip, calls = order[block], [settled.calls]

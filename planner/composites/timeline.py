@@ -15,14 +15,14 @@ from ..kernels.calls import Calls
 from ..lowering.loads import ExchangeLoad
 from ..lowering.program import Pass
 from ..support.clock import check_clock
-from .tasks import Task, pass_of
+from .tasks import PassTask, pass_of
 
 
 @dataclass(frozen=True, eq=False)
 class _Entry:
     """A task, with its worker cycles on the tile where it has most."""
 
-    task: Task
+    task: PassTask
     total: float
     least: float
     """The smallest piece that it can be cut into, or the slowest worker of its fixed calls."""
@@ -30,7 +30,7 @@ class _Entry:
     """The least busy worker of its fixed calls."""
 
     @classmethod
-    def of(cls, task: Task, target: Target) -> "_Entry":
+    def of(cls, task: PassTask, target: Target) -> "_Entry":
         if task.sweep:
             load = task.sweep.workload
             least = (load.setup + load.per_row + load.per_unit).max()
@@ -78,7 +78,7 @@ class Timeline:
         self._ready |= {buffer: len(self._slots) for buffer, _ in load.touches if buffer}
         return len(self._slots)
 
-    def run(self, task: Task, earliest: int = 0) -> int:
+    def run(self, task: PassTask, earliest: int = 0) -> int:
         """Adds a task to the first pass that has its operands. Returns the slot after that."""
         slot = max([earliest, self._floor, *(self._ready.get(buffer, 0) for buffer in task.reads)])
         while slot < len(self._slots) and not isinstance(self._slots[slot], list):
@@ -93,7 +93,11 @@ class Timeline:
         """Adds steps that must keep their order, as those of a reduction must."""
         slot = 0
         for step in steps:
-            slot = self.exchange(step) if isinstance(step, ExchangeLoad) else self.run(Task(fixed=step), slot)
+            slot = (
+                self.exchange(step)
+                if isinstance(step, ExchangeLoad)
+                else self.run(PassTask(fixed=step), slot)
+            )
 
     def steps(self) -> list[ExchangeLoad | Pass]:
         """The finished steps."""

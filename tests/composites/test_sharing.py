@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tilereduce.planner.composites.sharing import Workload, share
+from tilereduce.planner.composites.sharing import WorkBlocks, share
 
 BLOCK = st.tuples(*(st.integers(lo, hi) for lo, hi in ((1, 3), (1, 3), (0, 20), (0, 10), (1, 12))))
 
@@ -27,7 +27,7 @@ def cycles_of(blocks, units):
 def test_no_cuts_in_order_give_a_quicker_pass(blocks, busy):
     units = [(n, *divmod(k, block[1])) for n, block in enumerate(blocks) for k in range(block[0] * block[1])]
     columns = np.array(blocks * 2).T  # the same work on two tiles
-    work = Workload(np.repeat([0, 1], len(blocks)), *columns[:2], *columns[2:].astype(float))
+    work = WorkBlocks(np.repeat([0, 1], len(blocks)), *columns[:2], *columns[2:].astype(float))
     shares = [[[] for _ in busy] for _ in range(2)]
     for block, worker, lo, hi in zip(*share(work, np.array([busy, busy])), strict=True):
         tile, n = divmod(block, len(blocks))
