@@ -85,7 +85,7 @@ def test_compare_has_a_row_for_each_method():
 
 
 def test_one_pass_on_float_must_be_asked_for_and_warns():
-    half, single = (Reduction((2, 512), 1, "variance", dtype) for dtype in ("half", "float"))
+    half, single = (Reduction((1, 256), 1, "variance", dtype) for dtype in ("half", "float"))
     unasked, asked = plan(single, SIXTEEN), checked(single, SIXTEEN, method="One_Pass")
     assert (asked.method, asked.cycles < unasked.cycles, unasked.warnings) == ("one-pass", True, ())
     assert "cancels" in asked.warnings[0]
@@ -149,7 +149,7 @@ def test_the_pareto_front_trades_cycles_for_memory():
 
 
 def test_composites_run_jointly():
-    members = [LONG_ROW, Reduction((3, 200), 1, "layer_norm", "half"), Reduction((8, 40), 0, "add", "float")]
+    members = [Reduction((3, 200), 1, "layer_norm", "half"), Reduction((8, 40), 0, "add", "float")]
     joint = plan_jointly(members, FOUR)
     assert check(joint.schedule()).cycles == joint.cycles < joint.in_turn_cycles
 

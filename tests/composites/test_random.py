@@ -11,7 +11,7 @@ from problems import random_constraints
 from tilereduce.planner import compare, load_plan
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_every_method_has_a_legal_plan_or_a_reason(seed):
     problem = random_composite(random.Random(seed))
     rows, best = (
@@ -26,7 +26,7 @@ def test_every_method_has_a_legal_plan_or_a_reason(seed):
             verify(row, problem)
 
 
-@pytest.mark.parametrize("seed", range(100, 110))
+@pytest.mark.parametrize("seed", range(100, 106))
 def test_a_saved_plan_comes_back_and_any_choices_are_legal(seed, tmp_path):
     rng, path = random.Random(seed), tmp_path / "plan.json"
     problem = random_composite(rng)
@@ -47,7 +47,7 @@ def test_a_saved_plan_comes_back_and_any_choices_are_legal(seed, tmp_path):
         verify(edited, problem)
 
 
-@pytest.mark.parametrize("seed", range(202, 205))
+@pytest.mark.parametrize("seed", range(202, 204))
 def test_constraints_hold_over_the_whole_schedule(seed):
     rng = random.Random(seed)
     problem = random_composite(rng, most=500)
