@@ -19,6 +19,7 @@ from ..search.incumbent import SearchResult
 from ..support.errors import NoPlanError, OutOfTimeError
 
 Attempt = Callable[[Any], Program | None]
+_NEAR_MISSES = 1  # searches that may spend all their effort on plans that nearly fit
 _BOUNDLESS = 1 << 40
 _EXACT_UP_TO, _CLOSE = 1 << 13, 0.03  # larger values take long to try, and need only be so close
 
@@ -32,17 +33,21 @@ def explain(
 ) -> NoPlanError:
     """The `failure` of a search, with its reason. `search` finds any plan of a problem, or raises.
 
-    A value is offered only if a plan was found with it and with all the other constraints unchanged.
+    A value is offered only if a plan was found with it and with all the other constraints unchanged. That
+    takes many searches, so each gives up sooner on plans that nearly fit.
     """
+    effort, cut_short = replace(problem.effort, counting=ceil_div(problem.effort.counting, 4)), list[object]()
 
     def attempt(values: Mapping[str, Any], ceiling: int | None = None) -> Program | None:
+        trial = replace(problem, constraints=Constraints(**values), ceiling=ceiling, effort=effort)
+        if len(cut_short) >= _NEAR_MISSES:  # many rounds are what takes long
+            trial = replace(trial, effort=replace(effort, rounds=min(4, effort.rounds), counting=1))
         try:
-            program: Program = search(
-                replace(problem, constraints=Constraints(**values), ceiling=ceiling)
-            ).program
+            program: Program = search(trial).program
         except NoPlanError as error:
             if isinstance(error, OutOfTimeError):
                 raise
+            cut_short.extend([values] * ("counting" in error.limits_hit))
             return None
         return program
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...model.target import Target
 from ...vertices.dtypes import DType
 from ...vertices.operations import Op
 from ...vertices.specs import REDUCING, ElementOp
@@ -14,6 +15,7 @@ from ..problem.reduction import Reduction
 from ..steps.tables import OPS, Kind
 
 _ROUNDOFF = {DType.HALF: 2.0**-11, DType.FLOAT: 2.0**-24}
+_ACCUMULATOR_BITS = 128
 _LARGEST_HALF = 65_504
 _RISKY_DEPTH = 32  # a chain this long of half roundings can cost over 1%
 _EXACT_OPS = [OPS.index(op) for op in (Op.MAX, Op.MIN, ElementOp.ABS)]
@@ -81,7 +83,17 @@ def _most_roundings(calls: Calls) -> int:
 def warnings_of(program: Program) -> tuple[str, ...]:
     """What the user should know before trusting the result."""
     reduction = program.problem.reduction
-    return tuple(warning for rule in (_half_partials, _scaled_int) if (warning := rule(reduction)))
+    found = [rule(reduction) for rule in (_half_partials, _scaled_int)] + [_wide_path(program.problem.target)]
+    return tuple(filter(None, found))
+
+
+def _wide_path(target: Target) -> str | None:
+    if target.data_path_bits <= _ACCUMULATOR_BITS:
+        return None
+    return (
+        f"a data path over {_ACCUMULATOR_BITS} bits gains little, since the accumulators hold 8 halves "
+        "or 4 floats; the popops rule cuts pieces a whole vector wide, so it can even get slower"
+    )
 
 
 def _half_partials(reduction: Reduction) -> str | None:

@@ -82,4 +82,5 @@ def _plan_together(problems: Sequence[Problem], constraints: Constraints) -> Joi
     status = "complete" if complete and all(found.complete for found in bests) else "stopped"
     limits_hit = tuple(sorted(set(limits_hit).union(*(found.limits_hit for found in bests))))
     in_turn = sum(found.program.cycles for found in bests)
-    return JointPlan(status, joint_lower_bound(problems), in_turn, best, limits_hit)
+    with time_limited(None):
+        return JointPlan(status, joint_lower_bound(problems), in_turn, best, limits_hit)

@@ -52,7 +52,8 @@ class Planning:
     @cached_property
     def bound(self) -> int:
         """Cycles that no schedule beats."""
-        return lower_bound_of(self.problem)
+        with time_limited(None):  # a plan that was found in time still needs its bound
+            return lower_bound_of(self.problem)
 
     def best(self) -> SearchResult:
         """The result of the full search. Raises `NoPlanError`, with the reason, if it has no plan."""

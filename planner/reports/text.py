@@ -173,6 +173,8 @@ def ratio(cycles: int, least: int) -> str:
 
 def name_of(plan: Entry) -> str:
     """What tells a row of a comparison from the others: its strategy, and a composite's method."""
+    if plan.method and plan.strategy == "best":
+        return plan.method
     return f"{plan.strategy} ({plan.method})" if plan.method else plan.strategy
 
 

@@ -31,7 +31,7 @@ def search_chain(incumbent: Incumbent, starts: PrefixCache, space: SearchSpace) 
         Chooser(incumbent, starts),
         space.problem.effort.counting / (1 if space.rounds == 1 else 4),
     )
-    for margin in _MARGINS:
+    for margin in _MARGINS[:: 1 if space.rounds == 1 else 2]:
         before = incumbent.found
         finished = _search_graphs(chooser, space if margin == 1 else replace(space, margin=margin), work)
         if finished or incumbent.found is not before or not incumbent.memory_pruned:
@@ -51,7 +51,8 @@ def _search_graphs(chooser: Chooser, space: SearchSpace, work: float) -> bool:
     first = explore(space, fitting(starts.usual), incumbent.limit, "first_beam")
     chooser.choose(first, 0)
     beam = "beam" if space.rounds == 1 and space.margin == 1 else "narrow_beam"
-    stop, limit, raises = chooser.work + work, first.shortest, iter(_RAISES)
+    stop, limit = chooser.work + work, UNLIMITED if incumbent.any_plan else first.shortest
+    raises = iter(_RAISES if space.every_state else _RAISES[-2:])  # a rule may be met by a narrow miss
     while not incumbent.satisfied:
         limit, short = incumbent.limit if incumbent.found else limit, incumbent.memory_pruned
         graph = explore(space, fitting(starts.within(space, limit, short, incumbent.cuts)), limit, beam)
@@ -79,6 +80,7 @@ def search_rounds(incumbent: Incumbent, starts: PrefixCache, space: SearchSpace)
     for rounds in _ROUNDS:
         bound, before = lower_bound + (rounds - 1) * each, incumbent.found
         too_many = rounds > min(problem.reduction.outputs, space.domains.most_stages if must_move else rounds)
+        too_many |= must_move and 2 * rounds * problem.target.message_bytes > int(space.room.sum())
         if bound > incumbent.limit or too_many or incumbent.satisfied:
             return
         if rounds > effort.rounds or setbacks == effort.setbacks:

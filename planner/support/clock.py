@@ -7,10 +7,12 @@ from contextvars import ContextVar
 from numbers import Real
 from typing import cast
 
+from .errors import OutOfTimeError
+
 _DEADLINE: ContextVar[float | None] = ContextVar("deadline", default=None)
 
 
-class OutOfTime(Exception):
+class OutOfTime(OutOfTimeError):
     """The time limit has passed. The search catches this, and returns the best plan so far."""
 
 
@@ -37,4 +39,4 @@ def seconds_left() -> float | None:
 def check_clock() -> None:
     """Raises `OutOfTime` once the limit has passed."""
     if seconds_left() == 0:
-        raise OutOfTime
+        raise OutOfTime("no plan was found in time; raise the time limit")

@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...vertices.counting import Count
+from .clock import check_clock
 
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
+_LARGE = 1 << 19
 
 
 class Column:
@@ -43,6 +45,8 @@ class Rows:
 
     def __init__(self, data: Ints) -> None:
         self.data = data
+        if data.size > _LARGE:  # all long work makes large tables, so this is where it meets the time limit
+            check_clock()
 
     @classmethod
     def of(cls, length: int, /, **values: Count) -> Self:

@@ -70,6 +70,12 @@ def test_a_free_layout_has_few_ranges_where_more_gain_little():
     assert sum(map(len, found.input_mapping)) <= 2_000_000
 
 
+def test_a_wide_data_path_says_why_it_gains_little():
+    narrow, wide = (plan(Reduction((64, 8), 0, dtype="half"), Target(data_path_bits=n)) for n in (128, 1024))
+    assert not narrow.warnings
+    assert "accumulators" in wide.warnings[0]
+
+
 def test_a_time_limit_of_nothing_builds_nothing(monkeypatch):
     monkeypatch.setattr("tilereduce.planner.graph.starts.begin", lambda *_: pytest.fail("a start was built"))
     with pytest.raises(NoPlanError, match="in time"):

@@ -3,6 +3,7 @@
 import copy
 import json
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -89,6 +90,17 @@ def test_version_1_opens(path, encoding):
     assert [(s.reduction_factor, s.outputs_per_tile) for s in found.stages if s.exchange] == [(4, 10), (4, 3)]
     x = np.arange(2560, dtype=np.float32).reshape(64, 40)
     assert np.array_equal(found.run(x), x.sum(0))
+
+
+SAVED = (Path(__file__).parent / "plans_version_1.jsonl").read_text().splitlines()
+
+
+@pytest.mark.parametrize("text", SAVED, ids=range(len(SAVED)))
+def test_plans_that_the_first_release_saved_open_and_are_no_dearer(path, text):
+    path.write_text(text)
+    found = load_plan(path)
+    assert check(found.schedule()).cycles == found.cycles <= json.loads(text)["cycles"]
+    assert not load_plan(path, found.target.replace(strict=True, sync_cycles=7)).target.strict
 
 
 @pytest.mark.parametrize("seed", range(15))

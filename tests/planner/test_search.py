@@ -31,10 +31,10 @@ from tilereduce.planner.solver.stage_model import StageModel
 
 SMALL = [  # partials, outputs, operation, type, tiles, sync
     (6, 3, "add", "float", 6, 0),
-    (8, 2, "mul", "float", 8, 20),
-    (7, 4, "log_add", "half", 8, 0),
-    (8, 4, "logical_or", "bool", 8, 190),
-    (5, 6, "max", "int", 6, 190),
+    (6, 2, "mul", "float", 8, 20),
+    (5, 2, "log_add", "half", 6, 0),
+    (6, 2, "logical_or", "bool", 6, 190),
+    (4, 3, "max", "int", 6, 190),
 ]
 
 

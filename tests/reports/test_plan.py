@@ -77,8 +77,8 @@ def test_limits_and_method_show_everywhere_and_survive_a_pickle(plans):
 def test_a_comparison_tells_methods_apart(plans):
     found = plans("closing copy")
     rows = [replace(found, method="one"), replace(found, method="two"), NoPlan("best", "why", 1, method="3")]
-    assert all(f"\nbest ({name}) " in str(Comparison(rows)) for name in ("one", "two", "3"))
-    assert "<b>best (two)</b>" in report_page(rows[1], rows)
+    assert all(f"\n{name} " in str(Comparison(rows)) for name in ("one", "two", "3"))
+    assert "<b>two</b>" in report_page(rows[1], rows)
 
 
 def test_a_schedule_in_place_of_a_plan_is_told_what_to_pass(plans, tmp_path):
