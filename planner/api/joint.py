@@ -19,7 +19,8 @@ from ..support.clock import time_limited
 from ..support.errors import DoesNotFitError, NoPlanError
 from ..support.limits import MAX_JOINT, require_within
 from .joint_results import JointPlan
-from .planning import NO_CONSTRAINTS, Planning
+from .planning import NO_CONSTRAINTS
+from .searches import Planning
 
 
 def plan_jointly(

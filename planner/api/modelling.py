@@ -15,8 +15,9 @@ from ..search.menu import menu_of
 from ..solver.counted import choose_one, counted
 from ..solver.variables import PlanVariables
 from ..support.values import shown
-from .planning import NO_CONSTRAINTS, Planning, problem_of
+from .planning import NO_CONSTRAINTS, problem_of
 from .results import Plan
+from .searches import Planning
 
 if TYPE_CHECKING:
     from ortools.sat.python.cp_model import CpModel, CpSolver

@@ -2,13 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ...vertices.counting import listed, whole
 from ..analysis.bound import lower_bound_of
-from ..analysis.conflicts import explain
-from ..composites.decisions import CompositeDecisions
 from ..composites.methods import Method
 from ..composites.search import search_composite
 from ..graph.domains import UNLIMITED, PlanDomains
@@ -20,70 +17,24 @@ from ..problem.constraints import Constraints
 from ..problem.effort import DEFAULT_EFFORT, Cuts, Effort
 from ..problem.reduction import Reduction
 from ..problem.targets import TargetSpec, resolve_target
-from ..search.best import search_best, settle
+from ..search.best import search_best
 from ..search.incumbent import SearchResult, violations
-from ..search.strategies import search_strategy
 from ..solver.domains import domains_of
-from ..strategies.base import Strategy, StrategyFunction
+from ..strategies.base import StrategyFunction
 from ..strategies.registry import parse_strategy, strategy_names
 from ..support.clock import time_limited
 from ..support.errors import NoPlanError, OutOfTimeError
 from ..support.files import FilePath, naming, read_json
 from ..support.plugins import describe_error
-from .composite_planning import CompositeSearches
 from .plan_files import from_document, program_of
 from .results import Comparison, NoPlan, Plan
+from .searches import Planning
 
 if TYPE_CHECKING:
     import networkx as nx
 
 NO_CONSTRAINTS = Constraints()
 _FRONT_PLANS = 41
-
-
-class Planning:
-    """The searches for one problem, which share their starts, their best plan and their bound."""
-
-    def __init__(self, problem: Problem) -> None:
-        self.problem, self.starts = problem, PrefixCache(problem)
-        self.composite = CompositeSearches(problem) if problem.reduction.composite else None
-        self._best: SearchResult | NoPlanError | None = None
-
-    @cached_property
-    def bound(self) -> int:
-        """Cycles that no schedule beats."""
-        with time_limited(None):  # a plan that was found in time still needs its bound
-            return lower_bound_of(self.problem)
-
-    def best(self) -> SearchResult:
-        """The result of the full search. Raises `NoPlanError`, with the reason, if it has no plan."""
-        if self._best is None and self.composite:
-            self._best = self.composite.best()
-        if self._best is None:
-            try:
-                self._best = search_best(self.starts)
-            except NoPlanError as error:
-                self._best = error if isinstance(error, OutOfTimeError) else explain(self.problem, error)
-        if isinstance(self._best, NoPlanError):
-            raise self._best
-        return self._best
-
-    def plan(self, strategy: Strategy | None = None) -> Plan:
-        """The strategy's plan, or the best."""
-        if strategy is None:
-            return self.as_plan("best", self.best())
-        if self.composite:
-            return self.as_plan(strategy.name, self.composite.by_strategy(strategy))
-        starts = settle(self.starts, None if self.problem.layout else self.best())
-        return self.as_plan(strategy.name, search_strategy(strategy, starts))
-
-    def as_plan(self, name: str, found: SearchResult) -> Plan:
-        """What a search found, as users get it."""
-        status = "complete" if found.complete else "stopped"
-        method = found.decisions.method if isinstance(found.decisions, CompositeDecisions) else None
-        return Plan(
-            name, status, self.bound, found.decisions, found.program, found.estimate, found.limits_hit, method
-        )
 
 
 def plan(

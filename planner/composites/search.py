@@ -9,9 +9,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import fields, replace
 
-from ..kernels.specs import NoVertexError
 from ..layout.problem import Problem
-from ..lowering.decisions import UnsuitedError
+from ..lowering.decisions import CANNOT_BUILD
 from ..search.incumbent import SearchResult, violations
 from ..support.clock import OutOfTime, check_clock
 from ..support.errors import NoPlanError, OutOfTimeError
@@ -121,7 +120,7 @@ class _Search:
         reducer, name = SearchingReducer(self.searches, allowance), decisions.method
         try:
             program, steps = compose(problem, decisions, reducer)
-        except (UnsuitedError, NoVertexError) as error:
+        except CANNOT_BUILD as error:
             self.unsuited.setdefault(name, str(error))
             return None
         except NoPlanError as error:
@@ -151,5 +150,5 @@ def _guess(problem: Problem, method: Method) -> float:
     check_clock()
     try:
         return math.inf if method.objection(problem.reduction) else sketch(problem, method)
-    except (UnsuitedError, NoVertexError):
+    except CANNOT_BUILD:
         return math.inf

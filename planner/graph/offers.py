@@ -12,7 +12,7 @@ from ...vertices.dtypes import DType
 from ..kernels.costing import Jobs, kernel_costs
 from ..kernels.lower_bounds import kernel_lower_bound, least_pass
 from ..kernels.specs import lanes
-from ..lowering.decisions import StageDecision, Start, UnsuitedError
+from ..lowering.decisions import CANNOT_BUILD, StageDecision, Start
 from ..lowering.first_stage import (
     first_recipe,
     must_widen,
@@ -93,7 +93,7 @@ def unfolded(space: SearchSpace, prefix: Prefix) -> Iterator[Prefix]:
     depth, width = prefix.matrix.depth, prefix.matrix.fold[0]
     most = max(1, space.tiles // (prefix.matrix.columns // width))
     for bands in sorted({1, min(most, math.isqrt(depth)), min(most, ceil_div(depth, 4))}):
-        with suppress(UnsuitedError):
+        with suppress(*CANNOT_BUILD):
             yield prefix.then(StageDecision(ceil_div(depth, bands), width, width), bands == 1)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from ..layout.problem import Problem
 from ..lowering.builder import ProgramBuilder
-from ..lowering.decisions import Block, Decisions, Start, UnsuitedError
+from ..lowering.decisions import CANNOT_BUILD, Block, Decisions, Start
 from ..lowering.first_stage import (
     begin,
     share_of_round,
@@ -45,7 +45,7 @@ class PrefixCache:
             blank = ProgramBuilder.blank(with_block(self.problem, block), self.pipelined)
             decisions = Decisions(start, ((),), (), self.rounds, block or self.block, self.pipelined)
             self._built[start, block] = None
-            with suppress(UnsuitedError):
+            with suppress(*CANNOT_BUILD):
                 if builder := begin(blank, start, (), self.rounds):
                     self._built[start, block] = Prefix(decisions, builder, 0, self.repeats)
         return self._built[start, block]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from ...vertices.counting import whole
 from ...vertices.names import unknown
+from ..kernels.specs import NoVertexError
 
 SETTLE = ("anywhere", "home", "nowhere")
 MOST_ROUNDS = 256
@@ -11,6 +12,10 @@ MOST_ROUNDS = 256
 
 class UnsuitedError(ValueError):
     """The decisions cannot be carried out on this layout, or on this share of its outputs."""
+
+
+CANNOT_BUILD = (UnsuitedError, NoVertexError)
+"""What a search passes over: other decisions may suit the layout, or need other vertices."""
 
 
 def _require_flags(item: object, *names: str) -> None:

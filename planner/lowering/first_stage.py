@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...vertices.casts import cast_cycles
 from ...vertices.counting import Count, ceil_div, round_up
 from ...vertices.dtypes import DType
 from ...vertices.operations import TYPE_PAIRS
+from ...vertices.specs import Kind
 from ..kernels.calls import Calls, assign_workers, new_buffer
 from ..kernels.copies import copy_into_rows, fills, shared_out
 from ..kernels.specs import KernelSpec, lanes
@@ -42,8 +42,9 @@ def widening_cycles(problem: Problem, elements: Count, widen: bool = False) -> C
     target = problem.target
     if not (widen or must_widen(problem)):
         return 0
-    share = cast_cycles(DType.HALF, DType.FLOAT, elements // target.workers // 2 * 2, target.tile)
-    return target.launch_cycles + target.workers * share
+    casts = target.vertex_table.variants(Kind.CAST, None, DType.HALF, DType.FLOAT)
+    share = elements // target.workers // 2 * 2
+    return target.pass_cycles(np.min([cast.cycles(share) for cast in casts], axis=0)) if casts else 0
 
 
 def first_recipe(problem: Problem, widen: bool = False) -> KernelSpec:

@@ -71,7 +71,7 @@ def _search_graphs(chooser: Chooser, space: SearchSpace, work: float) -> bool:
 def search_rounds(incumbent: Incumbent, starts: PrefixCache, space: SearchSpace) -> None:
     """Tries plans of more and more rounds. They need less data in memory, but more exchange code."""
     problem, effort = space.problem, space.problem.effort
-    if problem.layout is None:
+    if problem.layout is None or not starts.usual:
         return
     must_move = all(prefix.matrix for prefix in starts.plain)
     lower_bound = min(prefix_bound(space, prefix) for prefix in starts.usual)

@@ -13,7 +13,7 @@ from ..graph.arcs import END, Arcs
 from ..graph.prefixes import Prefix
 from ..graph.stage_graph import StageGraph
 from ..graph.starts import PrefixCache
-from ..lowering.decisions import Block, StageDecision, Start, UnsuitedError
+from ..lowering.decisions import CANNOT_BUILD, Block, StageDecision, Start
 from ..lowering.lower import build
 from ..lowering.program import Program
 from ..solver.stage_model import StageModel
@@ -75,7 +75,7 @@ class Chooser:
                 if last:
                     self.incumbent.offer(prefix.decisions, self.finished(prefix))
                     return [*counted, None]
-            except UnsuitedError:
+            except CANNOT_BUILD:
                 self.work += 10
                 return [*counted, None]
             counted.append(prefix)

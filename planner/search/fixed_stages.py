@@ -69,7 +69,7 @@ def users_situation(starts: PrefixCache) -> Situation | None:
     """What a user's strategy is shown: the partials once the tiles have reduced what they hold, as far as
     any plain start does. `None` if that leaves nothing to gather."""
     prefixes = _reduced(starts, False, starts.usual)
-    if not all(prefix.matrix for prefix in prefixes):
+    if not prefixes or not all(prefix.matrix for prefix in prefixes):
         return None
     return situation(min(prefixes, key=lambda prefix: int(prefix.state.depth[0])))
 

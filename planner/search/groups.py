@@ -12,7 +12,7 @@ from ..graph.prefixes import Prefix
 from ..graph.space import SearchSpace
 from ..graph.starts import PrefixCache
 from ..lowering.builder import ProgramBuilder
-from ..lowering.decisions import UnsuitedError
+from ..lowering.decisions import CANNOT_BUILD
 from ..lowering.first_stage import begin, group_depths
 from ..lowering.lower import build
 from ..lowering.partials import PartialMatrix
@@ -38,7 +38,7 @@ def search_groups(incumbent: Incumbent, starts: PrefixCache, space: SearchSpace)
         for paths in _choices(incumbent, space, prefixes):
             chains = {prefix.group: chain_of(path) for prefix, path in zip(prefixes, paths, strict=True)}
             decisions = replace(decisions, chains=tuple(chains.get(n, ()) for n in range(len(splits) + 1)))
-            with suppress(UnsuitedError):
+            with suppress(*CANNOT_BUILD):
                 incumbent.offer(decisions, build(problem, decisions))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..graph.space import SearchSpace
 from ..graph.starts import PrefixCache
-from ..lowering.decisions import UnsuitedError
+from ..lowering.decisions import CANNOT_BUILD
 from ..lowering.joint import JointProgram, in_turn, side_by_side
 from ..lowering.lower import build
 from ..lowering.program import Program
@@ -70,7 +70,7 @@ def _divided(incumbent: Incumbent, members: Sequence[Member]) -> Iterator[list[P
             for level, tasks in enumerate((arcs.tasks * (1 - arcs.direct))[1:]):
                 pools.append(np.roll(tiles, -taken[level]))
                 taken[level] += tasks
-            with suppress(UnsuitedError):  # the member then keeps its own plan
+            with suppress(*CANNOT_BUILD):  # the member then keeps its own plan
                 program = build(prefix.problem, replace(prefix.decisions, chains=(chain_of(arcs),)), pools)
                 programs[n] = programs[n] if violations(program) else program
         yield programs

@@ -16,7 +16,7 @@ from ..graph.growth import explore
 from ..graph.space import SearchSpace
 from ..graph.stage_graph import StageGraph
 from ..graph.starts import PrefixCache
-from ..lowering.decisions import UnsuitedError
+from ..lowering.decisions import CANNOT_BUILD
 from ..solver.domains import domains_of
 from ..support.tables import ints
 from .choosing import Chooser, root_prefix, stage_of
@@ -62,7 +62,7 @@ def menu_of(starts: PrefixCache, best: SearchResult, limit: int) -> Iterator[Sea
             incumbent.cuts.note("model_plans", path.cycles)
         for path in paths[: problem.effort.model_plans]:
             prefix, arcs = root_prefix(graph, path.arcs[0], starts), graph.arcs[ints(path.arcs)]
-            with suppress(UnsuitedError):
+            with suppress(*CANNOT_BUILD):
                 for n in range(1, len(arcs)):  # only beginnings that paths share are worth their memory
                     last = n == len(arcs) - 1
                     prefix = (replace(prefix) if last else prefix).then(stage_of(arcs, n), last)

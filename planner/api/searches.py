@@ -1,0 +1,66 @@
+"""The searches for one problem, and their results as plans."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ..analysis.bound import lower_bound_of
+from ..analysis.conflicts import explain
+from ..composites.decisions import CompositeDecisions
+from ..graph.starts import PrefixCache
+from ..layout.problem import Problem
+from ..search.best import search_best, settle
+from ..search.incumbent import SearchResult
+from ..search.strategies import search_strategy
+from ..strategies.base import Strategy
+from ..support.clock import time_limited
+from ..support.errors import NoPlanError, OutOfTimeError
+from .composite_planning import CompositeSearches
+from .results import Plan
+
+if TYPE_CHECKING:
+    pass
+
+
+class Planning:
+    """The searches for one problem, which share their starts, their best plan and their bound."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.starts = problem, PrefixCache(problem)
+        self.composite = CompositeSearches(problem) if problem.reduction.composite else None
+        self._best: SearchResult | NoPlanError | None = None
+
+    @cached_property
+    def bound(self) -> int:
+        """Cycles that no schedule beats."""
+        with time_limited(None):  # a plan that was found in time still needs its bound
+            return lower_bound_of(self.problem)
+
+    def best(self) -> SearchResult:
+        """The result of the full search. Raises `NoPlanError`, with the reason, if it has no plan."""
+        if self._best is None and self.composite:
+            self._best = self.composite.best()
+        if self._best is None:
+            try:
+                self._best = search_best(self.starts)
+            except NoPlanError as error:
+                self._best = error if isinstance(error, OutOfTimeError) else explain(self.problem, error)
+        if isinstance(self._best, NoPlanError):
+            raise self._best
+        return self._best
+
+    def plan(self, strategy: Strategy | None = None) -> Plan:
+        """The strategy's plan, or the best."""
+        if strategy is None:
+            return self.as_plan("best", self.best())
+        if self.composite:
+            return self.as_plan(strategy.name, self.composite.by_strategy(strategy))
+        starts = settle(self.starts, None if self.problem.layout else self.best())
+        return self.as_plan(strategy.name, search_strategy(strategy, starts))
+
+    def as_plan(self, name: str, found: SearchResult) -> Plan:
+        """What a search found, as users get it."""
+        status = "complete" if found.complete else "stopped"
+        method = found.decisions.method if isinstance(found.decisions, CompositeDecisions) else None
+        return Plan(
+            name, status, self.bound, found.decisions, found.program, found.estimate, found.limits_hit, method
+        )
