@@ -31,7 +31,7 @@ def main() -> None:
         expected = NUMPY[op](x.astype(np.float64), axis=axes)
         np.testing.assert_allclose(best.run(x), expected, rtol=best.precision.error_bound)
 
-        fan_ins = " ".join(str(stage.reduction_factor) for stage in best.stages if stage.exchange)
+        fan_ins = " ".join(map(str, best.fan_ins))
         figures = f"{best.cycles:7,}{best.lower_bound:7,}{popops.cycles:8,}"
         print(f"{name:9}{reduction!s:48}{fan_ins:9}{figures}  legal   agrees", flush=True)
     print("\nAll figures are model cycles. popops is PopLibs' rule for the stages, with the same kernels.")

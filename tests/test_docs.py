@@ -12,28 +12,43 @@ from support import MODULES, ROOT
 from tilereduce.planner.cli import main
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-EXACT = {"README.md", "tutorial.md"}  # pages whose commands must print just what the page shows
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+COMMAND = re.compile(r"^\$ tilereduce ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
+EXACT = {"README.md", "machines.md", "tutorial.md"}  # their commands must print just what the page shows
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    names, text = {"__name__": "__main__"}, page.read_text()
-    for language, block in BLOCK.findall(text):
+    monkeypatch.setattr("tilereduce.planner.strategies.registry._REGISTERED", {})  # a page may add to it
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    names = {"__name__": "__main__"}
+    for language, block in BLOCK.findall(page.read_text()):
         if language == "python":
             exec(compile(block, page.name, "exec"), names)
-            continue
-        for command, shown in re.findall(
-            r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block.replace("\\\n", ""), re.MULTILINE
-        ):
-            if command.startswith("tilereduce"):
-                capsys.readouterr()
-                assert main(shlex.split(command, comments=True)[1:]) == 0, command
-                if page.name in EXACT and shown.strip():
-                    assert capsys.readouterr().out.strip() == shown.strip()
-    for link in re.findall(r"\]\((?!https?:)([^)#]+)", text):
-        assert (page.parent / link).exists(), link
+        for command, shown in COMMAND.findall(block) if language == "console" else []:
+            capsys.readouterr()
+            assert main(shlex.split(command.replace("\\\n", ""), comments=True)) == 0, command
+            if page.name in EXACT and shown.strip():
+                assert capsys.readouterr().out.strip() == shown.strip()
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text()), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", BLOCK.sub("", page.read_text())):
+        linked = page.parent / path if path else page
+        assert linked.exists(), path
+        assert not anchor or anchor in anchors(linked), f"{path}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"^\| \[.*\]\(docs/(.*)\)", PAGES[0].read_text(), re.MULTILINE)
+    assert sorted(listed) == [page.name for page in PAGES[1:]]
 
 
 @pytest.mark.parametrize("module", [name for name, path in MODULES.items() if ">>>" in path.read_text()])
