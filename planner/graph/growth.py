@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...vertices.counting import Count
-from ..lowering.first_stage import first_recipe, widening_cycles
+from ..lowering.first_stage import first_recipe, must_widen, widening_cycles
 from ..problem.effort import Cuts
 from ..support.clock import check_clock
 from ..support.tables import Ints, Mask, classes, ints, offsets
@@ -128,14 +128,22 @@ class _Growth:
         data = found.factor * found.width * spec.src.size
         fits = data * space.margin <= space.room[0] if level else data <= problem.capacity
         self.memory_pruned |= bool((~fits & (bound <= self.limit)).any())
-        found = self.most_promising(found, np.where(fits, bound, np.inf))
-        if not len(found):
-            return Arcs.of(0), States.of(0), cost[:0]
-        arcs, after = costed_stages(space, form, states, found, level)
-        cost, fits = cost[arcs.src] + arcs.cycles, arcs.spare >= code[arcs.src] * (space.rounds > 1)
-        self.memory_pruned |= bool((~fits & (cost <= self.limit)).any())
-        arcs = arcs[fits]
-        return arcs, after_stage(space, form, whole[arcs.src], arcs, after[fits], self.number), cost[fits]
+        bound, reached = np.where(fits, bound, np.inf), []
+        # In haste, the stages that finish come first: their plans may spare the costing of all others.
+        for batch in (found.final == 1, found.final == 0) if space.hasty else (np.ones(len(found), bool),):
+            if len(promising := self.most_promising(found[batch], bound[batch])):
+                arcs, after = costed_stages(space, form, states, promising, level)
+                total, fits = cost[arcs.src] + arcs.cycles, arcs.spare >= code[arcs.src] * (space.rounds > 1)
+                self.memory_pruned |= bool((~fits & (total <= self.limit)).any())
+                arcs, total = arcs[fits], total[fits]
+                reached.append(
+                    (arcs, after_stage(space, form, whole[arcs.src], arcs, after[fits], self.number), total)
+                )
+                if space.hasty and (level or not must_widen(problem)):  # a free layout's cast is added later
+                    self.limit = int(
+                        total[(after.depth[fits] == 0) & (arcs.flood == 0)].min(initial=self.limit)
+                    )
+        return _joined(reached)
 
     def most_promising(self, found: Sizes, bound: Count) -> Sizes:
         """Those within the limit. Of more than the beam, the best of all and the best few from each state."""
@@ -152,8 +160,7 @@ class _Growth:
 
     def add(self, found: Sequence[Reached]) -> None:
         """Adds the arcs that may still lie on a path within the limit, and their different states."""
-        arcs, after = Arcs.concat(one[0] for one in found), States.concat(one[1] for one in found)
-        cost = np.concatenate([self.cost[:0], *(one[2] for one in found)])
+        arcs, after, cost = _joined(found)
         done, bound = after.depth == 0, cost.astype(float)
         for n in np.unique(after.form[~done]):
             mine = ~done & (after.form == n)
@@ -177,6 +184,11 @@ class _Growth:
         code = np.append(self.code, 0)[arcs.src[on]] + arcs.mean_code[on]
         self.cost = np.append(self.cost, _least(which, cost[on], len(states)))
         self.code = np.append(self.code, _least(which, code, len(states)))
+
+
+def _joined(parts: Sequence[Reached]) -> Reached:
+    cost = np.concatenate([ints([]), *(part[2] for part in parts)])
+    return Arcs.concat(part[0] for part in parts), States.concat(part[1] for part in parts), cost
 
 
 def _least(index: Ints, values: Ints, length: int) -> Ints:
