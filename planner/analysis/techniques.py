@@ -42,6 +42,10 @@ _WORDS = {
     ),
     "halo": ("halo", "the raw pieces of a split row go to one tile, so that no partial has to travel"),
     "phases": ("phases", "rows of odd width travel as whole words, and those that start alike are stacked"),
+    "words": (
+        "raw words",
+        "words travel as they lie, and those whose lanes have the same outputs are stacked",
+    ),
     "padded": ("pad rows", "rows get unused elements, so that each starts on an aligned address"),
     "own_row": ("no sends to oneself", "a tile reads its own row where it lies"),
     "spread": ("on {} of the chips", "fewer chips share this stage, so that routes are shorter"),

@@ -4,7 +4,7 @@ A start has to be built to be costed, since it depends on every box of the layou
 always built, and each of the others when its lower bound is within the search's limit.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -23,6 +23,7 @@ from .offers import folded, unfolded, unsettled, variations, widened
 from .prefixes import Prefix
 from .regroupings import Offers, regroupings
 from .space import SearchSpace
+from .word_stages import raw_words, word_stages
 
 
 class PrefixCache:
@@ -110,9 +111,21 @@ class PrefixCache:
                 found += unfolded(space, prefix) if regroups else []
         if regroups and not space.only_ring:
             built(regroupings, limit, self.get(Start(keep=0)) is not None)
+            for prefix in [] if self.get(Start(keep=0)) else built(raw_words):
+                found.remove(prefix)
+                found += _gathered(space, prefix, limit)
         for prefix in plain:
             alike = [one for one in plain if one.decisions.start.settle == prefix.decisions.start.settle]
             built(
                 variations, prefix, short_of_memory, prefix is min(alike, key=lambda one: one.program.cycles)
             )
         return found
+
+
+def _gathered(space: SearchSpace, words: Prefix, limit: int) -> Iterator[Prefix]:
+    """Raw words with each first stage that may lead to a plan of at most `limit` cycles."""
+    assert words.matrix is not None
+    for stage, bound in word_stages(space, words.matrix):
+        if bound <= limit:
+            with suppress(UnsuitedError):
+                yield words.then(stage, False)

@@ -112,6 +112,14 @@ class ProgramBuilder:
         problem, target = self.problem, self.problem.target
         delivers = last and not problem.destination.free
         direct = delivers and (stage.direct or problem.reduction.update)
+        if matrix.lanes:
+            if last:
+                raise UnsuitedError(
+                    "raw words need a second stage, which brings each output's lanes together"
+                )
+            return StageDecision(
+                stage.factor, stage.width, stage.width, stage.keep, stage.padded, spread=stage.spread
+            )
         if matrix.fold:
             if delivers and problem.reduction.update:
                 raise UnsuitedError("lanes that are still folded cannot update the result")
@@ -195,6 +203,7 @@ class ProgramBuilder:
 
 def _held(matrix: PartialMatrix, stage: LoweredStage, partials: Boxes, buffers: list[DType]) -> PartialMatrix:
     """The matrix of the partials that a stage leaves. A pass that they need is added to the stage's."""
+    partials = matrix.lanes.by_output(partials) if matrix.lanes else partials
     after, realigning = hold(matrix.spec.later, partials, matrix.numberings, buffers)
     stage.passes.append(realigning)
     return after

@@ -105,12 +105,16 @@ class Start:
     """Move the broken ends of rows first, and finish every output in the passes after that."""
     phases: Phases | None = None
     """Move rows of odd width first."""
+    words: bool = False
+    """Raw input travels in the words in which it lies. One stage reduces them, and more must follow."""
 
     def __post_init__(self) -> None:
         _require_counts(self, 0, "keep")
-        _require_flags(self, "lean", "rotate", "combine", "widen", "even", "fold")
+        _require_flags(self, "lean", "rotate", "combine", "widen", "even", "fold", "words")
         if self.halo and self.phases:
             raise ValueError("a start has a halo or phases, not both")
+        if self.words and self.keep:
+            raise ValueError(f"words are raw input, so keep must be 0, not {self.keep}")
         if self.settle not in SETTLE:
             raise unknown("settle", self.settle, SETTLE)
 

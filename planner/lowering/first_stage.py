@@ -26,6 +26,7 @@ from .placement import tiles_for_blocks
 from .regrouping import with_halo, with_phases
 from .stacking import stacked
 from .tucking import tucked
+from .words import hold_words
 
 
 def must_widen(problem: Problem) -> bool:
@@ -98,7 +99,7 @@ def begin(
         calls, boxes = _widened(replace(spec, src=problem.reduction.dtype), boxes, buffers)
         passes.append(calls)
     if start.keep == 0:
-        raw = hold_raw(spec, boxes, problem.reduction.depth)
+        raw = hold_words(spec, boxes) if start.words else hold_raw(spec, boxes, problem.reduction.depth)
         return replace(builder.with_passes(passes, buffers), matrices=(raw,)) if raw else None
 
     if start.fold:

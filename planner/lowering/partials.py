@@ -21,7 +21,7 @@ from ..kernels.copies import copy_into_rows
 from ..kernels.specs import KernelSpec, per_word
 from ..layout.boxes import Boxes, dense
 from ..layout.ranges import Ranges, Renumbering
-from ..support.intervals import clusters
+from ..support.intervals import clusters, cut_every, overlaps
 from ..support.tables import Column, Ints, Mask, Rows, offsets, total
 
 
@@ -39,6 +39,31 @@ class Slots(Rows):
         return whole.replace(lo=lo, hi=hi, at=whole.at + lo - whole.lo)
 
 
+class Lanes(Rows):
+    """`size` columns from `column` on. They go round the `outputs` from `first`, beginning `skip` in."""
+
+    column = Column()
+    size = Column()
+    first = Column()
+    outputs = Column()
+    skip = Column()
+
+    def by_output(self, partials: Boxes) -> Boxes:
+        """Simple boxes of these columns as rows of outputs. Any other column drops out."""
+        runs = partials.by_row().runs()
+        run, n = overlaps(runs.lo, runs.hi, self.column, self.column + self.size)
+        runs, shift = (
+            runs.narrowed(run, self.column[n], (self.column + self.size)[n]),
+            (self.skip - self.column)[n],
+        )
+        run, lo, hi = cut_every(runs.lo + shift, runs.hi + shift, self.outputs[n])
+        runs, n = runs.narrowed(run, lo - shift[run], hi - shift[run]), n[run]
+        out = self.first[n] + lo % self.outputs[n]
+        return dense(
+            len(runs), (1, 1, 1, 1, runs.size), tile=runs.tile, buffer=runs.buffer, at=runs.at, out=out
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class PartialMatrix:
     """`boxes` in a matrix of `depth` rows and `columns` columns. Cells that no box has count as the identity.
@@ -46,7 +71,7 @@ class PartialMatrix:
     `numberings` lead from the layout's outputs to the columns. Boxes are cut for the exchange in whole words,
     which lie along the rows of the matrix, or with `down` along its columns. With a `fold` (lanes, outputs),
     each run of so many columns has so many outputs, again and again; the next stage takes such a run as one
-    piece.
+    piece. With `lanes`, the boxes are words of raw input, and an output may have several columns.
     """
 
     spec: KernelSpec
@@ -57,6 +82,7 @@ class PartialMatrix:
     raw: bool = False
     down: bool = False
     fold: tuple[int, int] | None = None
+    lanes: Lanes | None = None
 
     @property
     def word(self) -> int:
@@ -90,16 +116,16 @@ class PartialMatrix:
 def hold_raw(spec: KernelSpec, boxes: Boxes, depth: int) -> PartialMatrix | None:
     """Raw input as a matrix, or `None` if its boxes cut through words."""
     word = per_word(spec.src)
-    packed, numbering, columns = _pack(boxes, word)
-    if _on_words(packed, numbering, word).all():
-        return PartialMatrix(spec, packed, depth, columns, (numbering,), raw=True)
+    close, numbering, columns = packed(boxes, word)
+    if _on_words(close, numbering, word).all():
+        return PartialMatrix(spec, close, depth, columns, (numbering,), raw=True)
     ends = (boxes.r % word == 0) | ((boxes.q == 1) & (boxes.row + boxes.r == depth))
     planes = (boxes.p * boxes.q * boxes.a == 1) | (boxes.sa % word == 0)
     if (
         (boxes.b == 1) & (boxes.sr == 1) & (boxes.at % word == 0) & (boxes.row % word == 0) & ends & planes
     ).all():
-        packed, numbering, columns = _pack(boxes, 1)
-        return PartialMatrix(spec, packed, depth, columns, (numbering,), raw=True, down=True)
+        close, numbering, columns = packed(boxes, 1)
+        return PartialMatrix(spec, close, depth, columns, (numbering,), raw=True, down=True)
     return None
 
 
@@ -108,7 +134,7 @@ def hold(
 ) -> tuple[PartialMatrix, Calls]:
     """Simple boxes of partials as a matrix, and the pass, mostly empty, that moves some onto whole words."""
     word = per_word(spec.src)
-    boxes, numbering, columns = _pack(boxes.by_row(), word)
+    boxes, numbering, columns = packed(boxes.by_row(), word)
     ready, calls = _on_words(boxes, numbering, word), Calls.of(0)
     if not ready.all():
         runs = boxes[~ready].runs()
@@ -146,7 +172,7 @@ def stack_rows(lo: Ints, hi: Ints) -> Ints:
     return placed
 
 
-def _pack(boxes: Boxes, word: int) -> tuple[Boxes, Renumbering, int]:
+def packed(boxes: Boxes, word: int) -> tuple[Boxes, Renumbering, int]:
     """Renumbers the outputs to close the gaps, and to start each run of overlapping boxes on a word."""
     member, lo, hi = clusters(boxes.out, boxes.out + boxes.width)
     padded = round_up(hi - lo, word)

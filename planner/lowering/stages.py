@@ -59,6 +59,8 @@ def lower_stage(
     got = gather(matrix, slots, Storage(factor, panel, pitch, grain, stage.own_row), tiles, buffers, target)
     width = min(got.load.width, int((pieces.numbering.old + pieces.numbering.size).max()))
     load = replace(got.load, action=_action(matrix, stage, last, got.load, target), width=width)
+    if matrix.lanes:  # a word that goes to several columns is one multicast
+        load = replace(load, traffic=ExchangeLoad.listed(load.transfers(), target, buffers, "").traffic)
     boxes = got.boxes.replace(out=got.piece * SPAN)
     if matrix.fold:  # the lanes become rows
         (folded, outputs), piece = matrix.fold, pieces.slots.piece
@@ -90,9 +92,13 @@ def _action(
 ) -> str:
     """The stage in plain words."""
     verb = "transpose" if stage.panel == 1 and stage.width > 1 and not matrix.down else "gather"
-    what = ("the others' " if stage.own_row else "") + (
-        "raw input" if matrix.raw else "folded partials" if matrix.fold else "partials"
-    )
+    kinds = {
+        "raw input": matrix.raw,
+        "raw words": matrix.lanes,
+        "folded partials": matrix.fold,
+        "partials": True,
+    }
+    what = "the others' " * stage.own_row + next(words for words, applies in kinds.items() if applies)
     where = "" if target.chips == 1 else " across chips" if load.traffic.hops else " on each chip"
     endings = {
         "pass round the ring": stage.ring and not last,

@@ -59,6 +59,20 @@ def test_no_program_of_random_decisions_is_illegal_or_beats_the_bound(seed):
     verify_first_that_suits(problem, lambda: random_decisions(rng))
 
 
+@pytest.mark.parametrize("seed", range(60))
+def test_nor_are_the_raw_words_of_any_layout(seed):
+    rng = random.Random(seed)
+    problem = random_problem(rng, most=2000, linked=seed % 3 == 0)
+    while problem.layout == "free" or problem.reduction.dtype.size == 4 or not problem.reduction.elements:
+        problem = random_problem(rng, most=2000, linked=seed % 3 == 0)
+
+    def draw():
+        chain = tuple(random_stage(rng) for _ in range(rng.randint(2, 3)))
+        return Decisions(Start(keep=0, words=True), (chain,), rounds=rng.choice([1, 1, 2]))
+
+    verify_first_that_suits(problem, draw)
+
+
 @pytest.mark.parametrize("seed", range(80))
 def test_nor_is_any_halo_fold_or_cut_into_phases(seed):
     rng = random.Random(seed)

@@ -21,6 +21,9 @@ def linear(shape, op, tiles, out_layout="free"):
 CASES = {
     "fetch the ends of rows": linear((130, 44), "max", 16, "consumers"),
     "odd rows by phase": linear((2, 11, 91), "add", 12),
+    "gather raw words": Problem(
+        Reduction((6, 30, 71), 1, "log_add", "half"), Target(tiles=64), "grid:6,2,71"
+    ),
     "deliver the round before": partials(4, 4000, Target(tiles=64), "tile:0"),
     "the others'": partials(2, 1000, Target(tiles=2), "replicated"),
     "finish where wanted": partials(16, 512, Target(tiles=16), "replicated"),
