@@ -38,7 +38,7 @@ CASES = {
 @pytest.mark.parametrize(("words", "problem"), CASES.items(), ids=CASES)
 def test_a_technique_is_chosen_shown_and_saved(words, problem, tmp_path):
     found = problem.plan()
-    assert words in str(found)
+    assert any(words in stage.action for stage in found.stages)
     if problem.layout != "split-k":
         verify(found, problem)
     found.save(tmp_path / "plan.json")
