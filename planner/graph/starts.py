@@ -127,5 +127,5 @@ def _gathered(space: SearchSpace, words: Prefix, limit: int) -> Iterator[Prefix]
     assert words.matrix is not None
     for stage, bound in word_stages(space, words.matrix):
         if bound <= limit:
-            with suppress(UnsuitedError):
+            with suppress(*CANNOT_BUILD):
                 yield words.then(stage, False)
