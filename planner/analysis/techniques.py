@@ -46,6 +46,7 @@ _WORDS = {
         "raw words",
         "words travel as they lie, and those whose lanes have the same outputs are stacked",
     ),
+    "shift": ("shifted copies", "a row is merged with itself, moved along, which leaves results a run apart"),
     "padded": ("pad rows", "rows get unused elements, so that each starts on an aligned address"),
     "own_row": ("no sends to oneself", "a tile reads its own row where it lies"),
     "spread": ("on {} of the chips", "fewer chips share this stage, so that routes are shorter"),

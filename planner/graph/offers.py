@@ -11,7 +11,7 @@ from ...vertices.counting import ceil_div
 from ...vertices.dtypes import DType
 from ..kernels.costing import Jobs, kernel_costs
 from ..kernels.lower_bounds import kernel_lower_bound, least_pass
-from ..kernels.specs import lanes
+from ..kernels.specs import lanes, per_word
 from ..lowering.decisions import CANNOT_BUILD, StageDecision, Start
 from ..lowering.first_stage import (
     first_recipe,
@@ -94,7 +94,7 @@ def unfolded(space: SearchSpace, prefix: Prefix) -> Iterator[Prefix]:
     most = max(1, space.tiles // (prefix.matrix.columns // width))
     for bands in sorted({1, min(most, math.isqrt(depth)), min(most, ceil_div(depth, 4))}):
         with suppress(*CANNOT_BUILD):
-            yield prefix.then(StageDecision(ceil_div(depth, bands), width, width), bands == 1)
+            yield prefix.then(StageDecision(ceil_div(depth, bands), width, width, padded=True), bands == 1)
 
 
 def variations(space: SearchSpace, prefix: Prefix, short_of_memory: bool, quickest: bool) -> Offers:
@@ -107,11 +107,14 @@ def variations(space: SearchSpace, prefix: Prefix, short_of_memory: bool, quicke
         yield replace(start, lean=True), cycles * space.repeats
     if prefix.matrix is None or prefix.form is None:
         return
-    member, _, _ = clusters(*prefix.matrix.boxes.outputs.keyed())
-    if (rows := int(np.bincount(member).max())) > 1:
+    member, lo, hi = clusters(*prefix.matrix.boxes.outputs.keyed())
+    depth = np.bincount(member)
+    if (rows := int(depth.max())) > 1:
         after = prefix.state.replace(depth=prefix.state.depth // rows, held=prefix.state.held // rows)
         rest = float(rest_bound(space, prefix.form.spec, after)[0]) if after.depth[0] > 1 else 0
-        two_passes = 2 * least_pass(prefix.form.spec)
+        spec, largest = prefix.form.spec.unfinished, np.argmax((depth - 1) * (hi - lo))
+        merging = float(kernel_lower_bound(spec, depth[largest], hi[largest] - lo[largest]))
+        two_passes = least_pass(spec) + max(least_pass(spec), merging)
         yield replace(start, combine=True), (cycles + two_passes) * space.repeats + rest
     if space.rounds == 1 and quickest:
         yield from _unfinished(space, prefix, prefix.form)
@@ -127,6 +130,8 @@ def _unfinished(space: SearchSpace, prefix: Prefix, form: PartialFormat) -> Offe
         return
     box, spec = boxes[np.argmax(boxes.width * boxes.depth, keepdims=True)], first_recipe(problem).unfinished
     if box.q[0] > 1:
+        if box.b[0] % per_word(spec.partial):  # each run of each row would need a copy before it could travel
+            return
         rest = float(rest_bound(space, form.spec, prefix.state)[0])
         for keep in sorted({int(box.q[0]), int(box.r[0])}):
             yield from [(replace(start, keep=keep), rest)] * (keep <= _FOLDED)

@@ -9,9 +9,11 @@ import numpy as np
 from ...vertices.counting import ceil_div, round_up
 from ..kernels.lower_bounds import kernel_lower_bound, least_pass
 from ..kernels.specs import lanes, per_word
+from ..layout.layouts import innermost_run
 from ..lowering.decisions import Halo, Phases, Start
 from ..lowering.first_stage import first_recipe, must_widen
 from ..lowering.regrouping import halo_chunks, halo_shares, planes_of
+from ..lowering.shifts import LONGEST_RUN
 from ..support.tables import total
 from .arcs import States
 from .lower_bounds import rest_bound
@@ -30,10 +32,10 @@ def regroupings(space: SearchSpace, limit: int, raw_travels: bool) -> Offers:
         space.rounds == 1
         and problem.reduction.depth > 1
         and not must_widen(problem)
-        and (shape := planes_of(problem, per_word(problem.reduction.dtype)))
+        and (shape := planes_of(problem, per_word(problem.reduction.dtype), nested=True))
     ):
         yield from _halos(space, limit, raw_travels, *shape)
-        if not raw_travels and shape[2] > 1:
+        if not raw_travels and shape[2] > 1 and planes_of(problem, 1):
             yield from _phases(space, *shape)
 
 
@@ -48,6 +50,7 @@ def _halos(space: SearchSpace, limit: int, raw_travels: bool, planes: int, rows:
     if problem.wanted is None or not problem.reduction.update:
         halos += [Halo(grain=grain) for grain in grains]
         halos += [Halo(planes=n) for n in sorted({even, round_up(even, grains[0])}) if not raw_travels]
+    run, _ = innermost_run(problem.reduction)
     for halo in halos:
         shares = halo_shares(problem, halo)
         most = int(np.bincount(shares.tile, shares.size).max())
@@ -63,6 +66,12 @@ def _halos(space: SearchSpace, limit: int, raw_travels: bool, planes: int, rows:
                     total(fetched.tile, fetched.size, target.total_tiles).max() * spec.src.size
                 )
                 yield Start(halo=one), moving + compute + copy
+                if 1 < run <= LONGEST_RUN and not (copy or problem.reduction.update or one.chunk):
+                    merging = kernel_lower_bound(spec.later, run, most * columns * run)
+                    yield (
+                        Start(halo=one, shift=True),
+                        moving + max(compute, least_pass(spec) + float(merging)),
+                    )
 
 
 def _phases(space: SearchSpace, planes: int, rows: int, columns: int) -> Offers:

@@ -124,7 +124,7 @@ class ProgramBuilder:
             if delivers and problem.reduction.update:
                 raise UnsuitedError("lanes that are still folded cannot update the result")
             return StageDecision(
-                stage.factor, matrix.fold[0], matrix.fold[0], stage.keep, spread=stage.spread
+                stage.factor, matrix.fold[0], matrix.fold[0], stage.keep, stage.padded, spread=stage.spread
             )
         on_chip = stage.on_chip and target.chips > 1
         if on_chip and last:

@@ -107,14 +107,18 @@ class Start:
     """Move rows of odd width first."""
     words: bool = False
     """Raw input travels in the words in which it lies. One stage reduces them, and more must follow."""
+    shift: bool = False
+    """After a halo, finish short runs by merging with shifted copies. The results are left a run apart."""
 
     def __post_init__(self) -> None:
         _require_counts(self, 0, "keep")
-        _require_flags(self, "lean", "rotate", "combine", "widen", "even", "fold", "words")
+        _require_flags(self, "lean", "rotate", "combine", "widen", "even", "fold", "words", "shift")
         if self.halo and self.phases:
             raise ValueError("a start has a halo or phases, not both")
         if self.words and self.keep:
             raise ValueError(f"words are raw input, so keep must be 0, not {self.keep}")
+        if self.shift and not self.halo:
+            raise ValueError("a start with a shift needs a halo")
         if self.settle not in SETTLE:
             raise unknown("settle", self.settle, SETTLE)
 

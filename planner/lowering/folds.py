@@ -8,8 +8,8 @@ which the next exchange brings together. With rows of 3 floats:
              b c a b c a
              b c
 
-Partials smaller than a word cannot be parted by the exchange. Their lanes stay together until a tile has
-gathered them, and it unfolds them.
+Partials smaller than a word cannot be parted by the exchange. Their lanes stay together, in the fewest
+rows that are whole words, until a tile has gathered them, and it unfolds them.
 """
 
 import math
@@ -57,7 +57,7 @@ def folded(
     boxes = boxes[boxes.r * boxes.b > 0].tidied()
     passes, partials, _ = reduce_boxes(spec.unfinished, boxes, np.zeros(len(boxes), bool), buffers, keep)
     partials, word = partials.by_row(), per_word(spec.partial)
-    period = columns if word == 1 else fold
+    period = math.lcm(columns, word)
     plane, lane = partials.out // (rows * columns), partials.out % columns
     if word > 1:  # of the lanes that have this output, take one that is at the same place in a word
         lane = lane + columns * np.argmax(
@@ -65,9 +65,10 @@ def folded(
         )
     box, lo, hi = cut_every(lane, lane + partials.width, period)
     partials = partials[box].replace(out=(plane * period + lane)[box] - lo // period * period)
-    matrix, realigning = hold(spec.later, partials.columns_of(lo - lane[box], hi - lane[box]), (), buffers)
-    if word > 1:
-        if matrix.numberings[0].size.sum() < planes * fold:
+    partials = partials.columns_of(lo - lane[box], hi - lane[box])
+    matrix, realigning = hold(spec.later, partials, (), buffers, flush=True)
+    if period > columns:
+        if matrix.numberings[0].size.sum() < planes * period:
             raise UnsuitedError("a fold of partials smaller than a word needs more rows")
-        matrix = replace(matrix, fold=(fold, columns), numberings=())
+        matrix = replace(matrix, fold=(period, columns), numberings=())
     return tucked(passes, realigning, problem.target), matrix

@@ -20,7 +20,7 @@ from ..kernels.calls import Calls, new_buffer
 from ..kernels.copies import copy_into_rows
 from ..kernels.specs import KernelSpec, per_word
 from ..layout.boxes import Boxes, dense
-from ..layout.ranges import Ranges, Renumbering
+from ..layout.ranges import APART, Ranges, Renumbering
 from ..support.intervals import clusters, cut_every, overlaps
 from ..support.tables import Column, Ints, Mask, Rows, offsets, total
 
@@ -130,9 +130,16 @@ def hold_raw(spec: KernelSpec, boxes: Boxes, depth: int) -> PartialMatrix | None
 
 
 def hold(
-    spec: KernelSpec, boxes: Boxes, numberings: tuple[Renumbering, ...], buffers: list[DType]
+    spec: KernelSpec,
+    boxes: Boxes,
+    numberings: tuple[Renumbering, ...],
+    buffers: list[DType],
+    flush: bool = False,
 ) -> tuple[PartialMatrix, Calls]:
-    """Simple boxes of partials as a matrix, and the pass, mostly empty, that moves some onto whole words."""
+    """Simple boxes of partials as a matrix, and the pass, mostly empty, that moves some onto whole words.
+
+    With `flush`, padding that is written anyway runs on to the next box, which leaves fewer holes to fill.
+    """
     word = per_word(spec.src)
     boxes, numbering, columns = packed(boxes.by_row(), word)
     ready, calls = _on_words(boxes, numbering, word), Calls.of(0)
@@ -140,6 +147,9 @@ def hold(
         runs = boxes[~ready].runs()
         lead, dst = runs.lo % word, new_buffer(buffers, spec.src)
         length = round_up(lead + runs.size, word)
+        if flush:
+            room = _room(runs.lo - lead, length, boxes[ready], numbering)
+            length = np.where(lead + runs.size < length, np.maximum(length, room), length)
         row = offsets(runs.tile, length)
         last = np.isin(
             runs.hi, numbering.new + numbering.size
@@ -151,6 +161,19 @@ def hold(
     return PartialMatrix(
         spec, boxes.replace(row=rows), int(rows.max()) + 1, columns, (*numberings, numbering)
     ), calls
+
+
+def _room(lo: Ints, length: Ints, others: Boxes, numbering: Renumbering) -> Ints:
+    """How long each interval may grow within its run of outputs, once stacked with the `others`."""
+    begin = np.append(others.out, lo)
+    row = stack_rows(begin, begin + np.append(others.width, length))
+    places, mine = (
+        np.sort(np.append(row * APART + begin, np.iinfo(np.int64).max)),
+        row[len(others) :] * APART + lo,
+    )
+    end = (numbering.new + numbering.size)[np.searchsorted(numbering.new, lo, "right") - 1]
+    room: Ints = np.minimum(places[np.searchsorted(places, mine, "right")] - mine, end - lo)
+    return room
 
 
 def stack_rows(lo: Ints, hi: Ints) -> Ints:

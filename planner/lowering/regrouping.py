@@ -28,25 +28,32 @@ from .builder import ProgramBuilder
 from .decisions import Halo, Start, UnsuitedError
 from .loads import ExchangeLoad, transfer_table
 from .partials import hold
+from .shifts import finished_by_shifts
 from .stacking import stacked
 
 
-def planes_of(problem: Problem, word: int) -> tuple[int, int, int] | None:
-    """The tensor as (planes, rows, columns), if it is that simple and lies in ranges of whole `word`s."""
-    reduction, layout = problem.reduction, problem.layout
-    *outer, planes, rows, columns = levels(
-        reduction.shape, [n in reduction.axes for n in range(len(reduction.shape))]
-    )
-    if math.prod(outer) > 1 or layout is None or not layout.in_whole_words(word):
+def planes_of(problem: Problem, word: int, nested: bool = False) -> tuple[int, int, int] | None:
+    """The tensor as (planes, rows, columns), if it is that simple and lies in ranges of whole `word`s.
+
+    If they may be `nested`, a plane's rows and columns may each be two dimensions, as in a pooling window.
+    """
+    *outer, p, q, a, r, b = _levels(problem)
+    if math.prod(outer) > 1 or (q > 1 and not nested):
         return None
-    return planes, rows, columns
+    if problem.layout is None or not problem.layout.in_whole_words(word):
+        return None
+    return (p, q * r, a * b) if q > 1 else (a, r, b)
 
 
-def _shape(problem: Problem) -> tuple[int, int, int]:
-    if (shape := planes_of(problem, per_word(problem.reduction.dtype))) is None:
-        raise UnsuitedError(
-            "a halo or phases need neighbouring reduced axes, laid out in ranges of whole words"
-        )
+def _levels(problem: Problem) -> list[int]:
+    shape, axes = problem.reduction.shape, problem.reduction.axes
+    return [int(size) for size in levels(shape, [n in axes for n in range(len(shape))])]
+
+
+def _shape(problem: Problem, nested: bool = True) -> tuple[int, int, int]:
+    if (shape := planes_of(problem, per_word(problem.reduction.dtype), nested)) is None:
+        runs = "at most two runs" if nested else "one run"
+        raise UnsuitedError(f"this start needs {runs} of reduced axes, laid out in ranges of whole words")
     return shape
 
 
@@ -125,15 +132,21 @@ def with_halo(builder: ProgramBuilder, spec: KernelSpec, start: Start) -> Progra
     action = "fetch the ends of rows, finish" if len(local) else "gather whole rows, finish"
     chunks = Ranges.concat([local, fetched])
     chunks = chunks[np.lexsort((chunks.lo, chunks.tile))]
-    shape = 1, 1, chunks.size // (rows * columns), rows, columns
+    planes, (q, a, r, b) = chunks.size // (rows * columns), _levels(problem)[-4:]
+    shape = (planes, q, a, r, b) if q > 1 else (1, 1, planes, r, b)
     boxes = dense(
         len(chunks), shape, tile=chunks.tile, buffer=chunks.buffer, at=chunks.at, out=chunks.lo // rows
     )
     width = int(np.bincount(boxes.tile, boxes.width).max())
     load = replace(_fetch(problem, fetched, buffers, action), factor=rows, width=width)
-    passes, _, results = reduce_boxes(replace(spec, scatter=stays), boxes, np.ones(len(boxes), bool), buffers)
+    spec = replace(spec, scatter=stays)
+    if start.shift:
+        passes, results = finished_by_shifts(spec, boxes, buffers)
+    else:
+        passes, _, finished = reduce_boxes(spec, boxes, np.ones(len(boxes), bool), buffers)
+        results = finished.runs()
     builder = replace(builder, steps=(*builder.steps, load), matrices=())
-    return builder.with_results(results.runs(), travel=not stays).with_passes(passes, buffers)
+    return builder.with_results(results, travel=not stays).with_passes(passes, buffers)
 
 
 def with_phases(builder: ProgramBuilder, spec: KernelSpec, start: Start) -> ProgramBuilder:
@@ -143,7 +156,7 @@ def with_phases(builder: ProgramBuilder, spec: KernelSpec, start: Start) -> Prog
     """
     problem, buffers, word = builder.problem, list(builder.buffers), per_word(spec.src)
     assert start.phases is not None
-    planes, rows, columns = _shape(problem)
+    planes, rows, columns = _shape(problem, nested=False)
     factor, width = min(start.phases.factor, rows), min(start.phases.width, columns)
     bands, pieces, period = ceil_div(rows, factor), ceil_div(columns, width), word // math.gcd(word, columns)
     if planes * pieces * bands > len(problem.tiles) or planes * pieces * rows > MAX_PARCELS:

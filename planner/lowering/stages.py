@@ -62,19 +62,24 @@ def lower_stage(
     if matrix.lanes:  # a word that goes to several columns is one multicast
         load = replace(load, traffic=ExchangeLoad.listed(load.transfers(), target, buffers, "").traffic)
     boxes = got.boxes.replace(out=got.piece * SPAN)
+    before: list[Calls] = []
     if matrix.fold:  # the lanes become rows
         (folded, outputs), piece = matrix.fold, pieces.slots.piece
+        load = replace(load, factor=load.factor * (folded // outputs), width=outputs)
+        if pitch > folded:  # padding parts the folds, so they are merged first
+            before, boxes, _ = reduce_boxes(
+                spec.unfinished.in_one_piece, boxes, np.zeros(len(boxes), bool), buffers
+            )
         boxes = boxes.replace(r=boxes.r * (folded // outputs), b=outputs, sr=outputs).tidied()
         pieces = replace(
             pieces, numbering=Renumbering(piece * outputs, piece * SPAN, np.full(len(piece), outputs))
         )
-        load = replace(load, factor=int(boxes.r.max()), width=outputs)
     spec = replace(spec, scatter=True) if stage.direct else spec  # results that stay need not be whole words
     passes, partials, results = reduce_boxes(
         spec, boxes, np.full(len(boxes), last), buffers, stage.keep, extra=got.own
     )
     finished = matrix.as_outputs(pieces.numbering.backward(results.runs())) if last else Ranges.of(0)
-    return LoweredStage(load, got.holes, passes, _trimmed(partials, pieces.numbering), finished)
+    return LoweredStage(load, got.holes, before + passes, _trimmed(partials, pieces.numbering), finished)
 
 
 def _trimmed(boxes: Boxes, columns: Renumbering) -> Boxes:

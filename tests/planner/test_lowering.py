@@ -97,3 +97,24 @@ def test_nor_is_any_halo_fold_or_cut_into_phases(seed):
         return Decisions(start, ((random_stage(rng),),))
 
     verify_first_that_suits(Problem(Reduction(shape, 1, op, dtype, **more), target, layout, out_layout), draw)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_nor_is_any_halo_of_pooling_windows(seed):
+    rng = random.Random(seed)
+    op, dtype = rng.choice(
+        [("max", "half"), ("mean", "half"), ("square_add", "half"), ("mul", "float"), ("any", "bool")]
+    )
+    shift = seed % 4 > 0
+    shape = rng.choice([3, 7]), rng.choice([1, 2, 3]), rng.choice([5, 12]), rng.choice([2, 3, 4])
+    shape += (1 if shift else 3,)
+    target, elements = Target(tiles=16, strict=rng.random() < 0.8), math.prod(shape)
+    share = elements // 64 * 4 + 4
+    layout = [[[lo, min(lo + share, elements)]] for lo in range(0, elements, share)]
+    problem = Problem(Reduction(shape, (1, 3), op, dtype), target, layout, rng.choice(["free", "linear"]))
+
+    def draw():
+        halo = Halo(rng.choice([0, 1]), rng.choice([0, 1]), rng.choice([1, 2]), rng.random() < 0.5)
+        return Decisions(Start(halo=halo, shift=shift))
+
+    verify_first_that_suits(problem, draw)

@@ -24,6 +24,7 @@ CASES = {
     "gather raw words": Problem(
         Reduction((6, 30, 71), 1, "log_add", "half"), Target(tiles=64), "grid:6,2,71"
     ),
+    "gather folded partials": Problem(Reduction((3, 611, 3), 1, "any", "bool"), Target(tiles=12), "linear"),
     "deliver the round before": partials(4, 4000, Target(tiles=64), "tile:0"),
     "the others'": partials(2, 1000, Target(tiles=2), "replicated"),
     "finish where wanted": partials(16, 512, Target(tiles=16), "replicated"),
@@ -45,6 +46,15 @@ def test_a_technique_is_chosen_shown_and_saved(words, problem, tmp_path):
     assert load_plan(tmp_path / "plan.json").to_dict() | {"limits_hit": []} == found.to_dict() | {
         "limits_hit": []
     }
+
+
+def test_pooling_windows_are_finished_by_shifted_copies(tmp_path):
+    problem = Problem(Reduction((40, 2, 56, 2), (1, 3), "max", "half"), Target(tiles=9), "linear")
+    found = problem.plan()
+    assert "shifted copies" in [one.phrase for stage in found.stages for one in stage.techniques]
+    verify(found, problem)
+    found.save(tmp_path / "plan.json")
+    assert load_plan(tmp_path / "plan.json").decisions == found.decisions
 
 
 def test_outputs_that_lie_on_one_chip_never_cross_a_link():
