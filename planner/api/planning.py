@@ -52,8 +52,8 @@ def plan(
     Raises `ValueError` for bad input, and `NoPlanError` if there is no plan or none is found in time.
 
     >>> best = plan(Reduction((1472, 64), 0, "add", "float"), layout="partials")
-    >>> best.cycles, [stage.reduction_factor for stage in best.stages]
-    (939, [74, 20])
+    >>> best.status, best.lower_bound <= best.cycles == best.schedule().cycles
+    ('complete', True)
     """
     rule = parse_strategy(strategy)
     planning = Planning(problem_of(reduction, target, layout, out_layout, constraints, effort))

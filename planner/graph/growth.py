@@ -94,7 +94,8 @@ class _Growth:
 
     def expand(self, level: int) -> None:
         """Adds the stages with exchange number `level`."""
-        if level == 3 and not self.space.hasty:
+        # Few partials are left by the third exchange, unless dear messages keep the factors small.
+        if level == 3 and not (self.space.hasty or self.space.problem.target.message_cycles):
             self.beam = max(self.beam // 4, min(self.beam, self.space.problem.effort.first_beam))
         found, frontier = [], np.flatnonzero(self.states.level == level - 1)
         for n in np.unique(self.states.form[frontier]):

@@ -43,11 +43,13 @@ def _copy_bound(space: SearchSpace, most_bytes: Count) -> Count:
     return np.where(most_bytes > 0, space.problem.target.fabric.cycles(most_bytes), 0)
 
 
-def rest_bound(space: SearchSpace, spec: KernelSpec, states: States, at_least: int = 1) -> Count:
+def rest_bound(
+    space: SearchSpace, spec: KernelSpec, states: States, at_least: int = 1, apart: bool = False
+) -> Count:
     """Cycles that no way to finish from these states beats, in `at_least` stages.
 
     One stage has its own bound. Several pay a sync and a pass each, share the merging between all tiles, and
-    have factors whose product is the depth.
+    have factors whose product is the depth. If the rows lie `apart`, each is a message.
     """
     problem, target = space.problem, space.problem.target
     depth, columns, want = states.depth, states.columns, states.want
@@ -60,10 +62,9 @@ def rest_bound(space: SearchSpace, spec: KernelSpec, states: States, at_least: i
     fewest = np.ceil(np.log(depth) / np.log(fan_in) - 1e-9) if fan_in > 1 else np.where(depth > 1, np.inf, 1)
     fewest = np.maximum(np.maximum(fewest, at_least), space.fewest_levels - states.level)
     left, count = space.most_levels - states.level, np.maximum(np.minimum(fewest, 99), 2)
-    several = np.minimum(
-        count * overhead + np.maximum(first, count * depth ** (1 / count) * per_value),
-        (count + 1) * overhead + first,
-    )
+    per_row, counts = max(per_value, target.message_cycles * apart), count + np.arange(3)[:, None]
+    several = (counts * overhead + np.maximum(first, counts * depth ** (1 / counts) * per_row)).min(axis=0)
+    several = np.minimum(several, (count + 3) * overhead + first)
     several = np.where(depth > 1, several + rate * (depth - 1) * share, count * target.sync_cycles)
     several = np.where(count <= left, several, np.inf)
     once = np.where((fewest <= 1) & (left >= 1), 0, np.inf)
@@ -97,7 +98,7 @@ def links_bound(space: SearchSpace, form: PartialFormat, states: States, bound: 
 
 def states_bound(space: SearchSpace, form: PartialFormat, states: States, at_least: int = 1) -> Count:
     """The closest bound on finishing from these states, in `at_least` stages, that is worth its time."""
-    bound = rest_bound(space, form.spec, states, at_least)
+    bound = rest_bound(space, form.spec, states, at_least, form.run_rows == 1)
     if form.row_width and at_least == 1:  # of two rows, one may stay where it is
         bound = bound / 2
     elif (len(states) > _WORTH_CLOSER or space.problem.target.message_cycles) and not form.raw:
@@ -156,7 +157,7 @@ def sizes_bound(
     copied = np.maximum(
         state.bytes_to_deliver, copies * (state.want - kept) * problem.reduction.out_dtype.size
     )
-    rest = np.where(found.final, _copy_bound(space, copied), rest_bound(space, spec.later, after))
+    rest = np.where(found.final, _copy_bound(space, copied), rest_bound(space, spec.later, after, apart=True))
     bound = own(found, state.held, np.where(found.final, 1, KEEPS[-1])) + rest
 
     # A kernel that leaves more rows is quicker but leaves more to do, so try each number of rows.

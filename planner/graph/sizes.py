@@ -167,6 +167,7 @@ def _with_shortcuts(space: SearchSpace, form: PartialFormat, found: Sizes, state
         fits = (form.row_width % width == 0) | (form.row_width >= states.columns[each.state]) & (
             width < form.row_width
         )
+        fits &= ceil_div(states.columns[each.state], width) <= space.tiles
         more.append(each.replace(width=width, own_row=1)[fits].distinct()[0])
     return Sizes.concat([found, *more])
 

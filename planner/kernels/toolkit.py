@@ -210,9 +210,11 @@ class Toolkit:
     def panel_grain(self) -> int:
         """0 unless a panel of columns for each worker can pay, which takes a multiple of this.
 
-        That is so where only a regions vertex works down columns, since it is quickest on a single slice.
+        That is so where a regions vertex is the quickest down columns, since it is best on a single slice.
         """
-        if (self.pairing and self.exact) or self.has_strided:
+        regions = [tool.line.per_element for tool in self.merging if tool.kind is Kind.REGIONS]
+        pairs = [tool.line.per_output + tool.line.per_element for tool in self.pairing if self.exact]
+        if self.has_strided or min(pairs, default=math.inf) <= min(regions, default=math.inf):
             return 0
         loops = [math.lcm(tool.loop, tool.align) for tool in self.merging if tool.kind is Kind.REGIONS]
         return min(loops, default=0)

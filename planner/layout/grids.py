@@ -60,7 +60,11 @@ class Grid:
             raise ValueError(
                 f"a grid's order must list each of the axes 0 to {len(sizes) - 1} once, not {axes}"
             )
-        numbers = None if tiles is None else parse_tiles("a grid's tiles", tiles)
+        numbers = (
+            None
+            if tiles is None
+            else parse_tiles("a grid's tiles", () if isinstance(tiles, str) and not tiles else tiles)
+        )
         self.__dict__.update(block=sizes, order=axes, tiles=numbers)
 
     @classmethod

@@ -151,9 +151,8 @@ def hold(
             room = _room(runs.lo - lead, length, boxes[ready], numbering)
             length = np.where(lead + runs.size < length, np.maximum(length, room), length)
         row = offsets(runs.tile, length)
-        last = np.isin(
-            runs.hi, numbering.new + numbering.size
-        )  # what follows is padding, and may be anything
+        # What follows the last output of a run is padding. Plans under the first rules count on its fills.
+        last = np.isin(runs.hi, numbering.new + numbering.size) & (spec.target.rules_version > 1)
         calls = copy_into_rows(spec, runs, spec.src, dst, row, lead, np.where(last, lead + runs.size, length))
         moved = dense(len(runs), (1, 1, 1, 1, length), tile=runs.tile, buffer=dst, at=row, out=runs.lo - lead)
         boxes = Boxes.concat([boxes[ready], moved])

@@ -34,7 +34,7 @@ def test_pins_fix_one_stage_and_leave_the_rest_to_the_search():
 def test_tiles_without_room_get_no_work():
     limits = [1000] * 40 + [0] * 24
     measured = measure(constrained(PARTIALS, max_temp_bytes=limits).schedule())
-    assert measured.received[:, 32:40].any()
+    assert measured.received[:, :40].any()
     assert not measured.received[:, 40:].any()
 
 

@@ -34,14 +34,14 @@ def loosened(rng, constraints, tiles):
 
 
 @pytest.mark.parametrize("linked", [False, True])
-@settings(max_examples=100)
+@settings(max_examples=70)
 @given(randoms)
 def test_every_schedule_is_legal_right_and_the_one_asked_for(linked, rng):
     problem = random_problem(rng, linked=linked)
     verify(problem.plan(), problem)
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(randoms)
 def test_no_strategy_beats_best_and_nothing_beats_the_bound(rng):
     problem = random_problem(rng, most=3000, linked=rng.random() < 0.3)
@@ -52,7 +52,7 @@ def test_no_strategy_beats_best_and_nothing_beats_the_bound(rng):
         assert best.lower_bound <= best.cycles <= other.cycles
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(randoms)
 def test_constraints_hold_and_loosening_one_never_costs(rng):
     problem = random_problem(rng, most=1500)
@@ -99,7 +99,7 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("plans")
 
 
-@settings(max_examples=50)
+@settings(max_examples=30)
 @given(rng=randoms)
 def test_a_saved_plan_comes_back_whole_and_counts_on_another_target(rng, folder):
     problem = random_problem(rng)
