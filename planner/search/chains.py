@@ -48,10 +48,12 @@ def _search_graphs(chooser: Chooser, space: SearchSpace, work: float) -> bool:
         incumbent.memory_pruned |= len(found) < len(prefixes)
         return found
 
-    first = explore(space, fitting(starts.usual), incumbent.limit, "first_beam")
-    chooser.choose(first, 0)
-    beam = "beam" if space.rounds == 1 and space.margin == 1 else "narrow_beam"
-    stop, limit = chooser.work + work, UNLIMITED if incumbent.any_plan else first.shortest
+    beam, limit = "beam" if space.rounds == 1 and space.margin == 1 else "narrow_beam", UNLIMITED
+    if beam == "beam":  # a narrow sweep gives a limit, which spares the wide one most of its work
+        first = explore(space, fitting(starts.usual), incumbent.limit, "first_beam")
+        chooser.choose(first, 0)
+        limit = UNLIMITED if incumbent.any_plan else first.shortest
+    stop = chooser.work + work
     raises = iter(_RAISES if space.every_state else _RAISES[-2:])  # a rule may be met by a narrow miss
     while not incumbent.satisfied:
         limit, short = incumbent.limit if incumbent.found else limit, incumbent.memory_pruned
