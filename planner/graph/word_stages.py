@@ -18,7 +18,7 @@ from .lower_bounds import rest_bound
 from .regroupings import Offers
 from .space import SearchSpace
 
-_CLOSEST = 2  # of all the ways to gather words, so many with the lowest bounds are offered
+_CLOSEST = 3  # of all the ways to gather words, so many with the lowest bounds are offered
 _WIDEST = 4096  # columns of a task, unless the tiles need more
 _FEW_TRANSFERS = 200_000  # so many are always allowed, and otherwise as many again as the matrix has boxes
 
