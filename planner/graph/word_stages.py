@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...vertices.counting import Count, ceil_div, round_up
 from ..kernels.lower_bounds import kernel_lower_bound
@@ -60,7 +61,7 @@ def word_stages(space: SearchSpace, matrix: PartialMatrix) -> Iterator[tuple[Sta
             yield StageDecision(rows, width, width, padded=True), float(bounds[n])
 
 
-def _bounds(space: SearchSpace, factor: Ints, width: Ints, depth: Count) -> Ints:
+def _bounds(space: SearchSpace, factor: Ints, width: Ints, depth: Count) -> NDArray[np.float64]:
     """For plans whose first tasks take `factor` of `depth` rows of words, `width` columns wide."""
     problem, spec = space.problem, first_recipe(space.problem)
     moving = problem.target.fabric.cycles(
@@ -73,9 +74,8 @@ def _bounds(space: SearchSpace, factor: Ints, width: Ints, depth: Count) -> Ints
         columns=problem.reduction.outputs,
         held=width * spec.partial.size,
     )
-    return ints(
-        moving + kernel_lower_bound(spec.unfinished, factor, width) + rest_bound(space, spec.later, left)
-    )
+    first = moving + kernel_lower_bound(spec.unfinished, factor, width)
+    return np.asarray(first + rest_bound(space, spec.later, left), np.float64)
 
 
 def _least_factor(depths: Ints, tiles: int) -> int:
