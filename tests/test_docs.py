@@ -1,5 +1,6 @@
 """The examples of the manual and the docstrings run, and the manual's links lead somewhere."""
 
+import dataclasses
 import doctest
 import importlib
 import re
@@ -9,7 +10,9 @@ import shlex
 import pytest
 
 from support import MODULES, ROOT
+from tilereduce.planner import Constraints, Effort, Stage
 from tilereduce.planner.cli import main
+from tilereduce.planner.lowering.decisions import Decisions, StageDecision, Start
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -49,6 +52,19 @@ def test_a_pages_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     listed = re.findall(r"^\| \[.*\]\(docs/(.*)\)", PAGES[0].read_text(), re.MULTILINE)
     assert sorted(listed) == [page.name for page in PAGES[1:]]
+
+
+@pytest.mark.parametrize(
+    ("page", "kinds"),
+    [
+        ("api.md", [Constraints, Stage]),
+        ("formats.md", [Decisions, Start, StageDecision]),
+        ("search.md", [Effort]),
+    ],
+)
+def test_a_page_names_every_field(page, kinds):
+    named = re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", (ROOT / "docs" / page).read_text())))
+    assert {field.name for kind in kinds for field in dataclasses.fields(kind)} - set(named) == set()
 
 
 @pytest.mark.parametrize("module", [name for name, path in MODULES.items() if ">>>" in path.read_text()])
