@@ -12,7 +12,7 @@ import numpy as np
 from ...vertices.counting import ceil_div
 from ..graph.starts import PrefixCache
 from ..layout.problem import BUFFER_BYTES, Problem
-from ..lowering.first_stage import first_recipe
+from ..lowering.first_stage import first_spec
 from ..lowering.program import Program
 from ..problem.constraints import Constraints, Pin, format_tiles
 from ..search.best import search_best
@@ -62,7 +62,7 @@ def explain(
         conflict = next((names for names in subsets if not attempt({n: given[n] for n in names})), conflict)
         roomy = None if conflict else attempt(given, _BOUNDLESS)
         if not (conflict or roomy or attempt({}, _BOUNDLESS)) and problem.target.vertices:
-            return failure if problem.reduction.composite else first_recipe(problem).no_vertex()
+            return failure if problem.reduction.composite else first_spec(problem).no_vertex()
         if roomy:
             least = _least(
                 lambda size: attempt(given, size),

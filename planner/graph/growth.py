@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...vertices.counting import Count
-from ..lowering.first_stage import first_recipe, must_widen, widening_cycles
+from ..lowering.first_stage import first_spec, must_widen, widening_cycles
 from ..problem.effort import Cuts
 from ..support.clock import check_clock
 from ..support.tables import Ints, Mask, classes, ints, offsets
@@ -85,7 +85,7 @@ class _Growth:
             wanted, reduction = problem.wanted, problem.reduction
             want = reduction.outputs if wanted is None else np.bincount(wanted.tile, wanted.size).max()
             whole = States.of(1, depth=reduction.depth, columns=reduction.outputs, want=want, span=want)
-            for form in free_sites(self.space, PartialFormat(first_recipe(problem))):
+            for form in free_sites(self.space, PartialFormat(first_spec(problem))):
                 arcs, after, _ = self.stages(form, whole, whole, ints([0]), ints([0]), 0)
                 cast = widening_cycles(problem, arcs.factor * arcs.width)
                 arcs = arcs.replace(src=ROOT, compute=arcs.compute + cast, cycles=arcs.cycles + cast)

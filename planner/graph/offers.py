@@ -14,7 +14,7 @@ from ..kernels.lower_bounds import kernel_lower_bound, least_pass
 from ..kernels.specs import lanes, per_word
 from ..lowering.decisions import CANNOT_BUILD, StageDecision, Start
 from ..lowering.first_stage import (
-    first_recipe,
+    first_spec,
     must_widen,
     widening_cycles,
 )
@@ -37,7 +37,7 @@ def unsettled(space: SearchSpace, prefix: Prefix) -> Offers:
     if start.settle != "anywhere" or not prefix.settles:
         return
     assert problem.layout is not None
-    spec, tiles, boxes = first_recipe(problem), problem.target.total_tiles, problem.layout.rotated
+    spec, tiles, boxes = first_spec(problem), problem.target.total_tiles, problem.layout.rotated
     width, elements = total(boxes.tile, boxes.width, tiles), problem.layout.elements(tiles)
     fullest, share = np.argmax(elements, axis=0, keepdims=True), 1 / space.rounds
     first = kernel_lower_bound(
@@ -62,7 +62,7 @@ def widened(space: SearchSpace) -> Offers:
 
 def folded(space: SearchSpace, *plain: Prefix) -> Offers:
     """The starts that fold rows which are no whole columns, where a tile has several folds of them."""
-    problem, spec = space.problem, first_recipe(space.problem)
+    problem, spec = space.problem, first_spec(space.problem)
     shape, most = planes_of(problem, 1), int(problem.input_bytes.max()) // problem.reduction.dtype.size
     if (
         space.rounds > 1
@@ -128,7 +128,7 @@ def _unfinished(space: SearchSpace, prefix: Prefix, form: PartialFormat) -> Offe
     boxes = boxes[boxes.depth < problem.reduction.depth] if start.settle == "anywhere" else boxes
     if not len(boxes):
         return
-    box, spec = boxes[np.argmax(boxes.width * boxes.depth, keepdims=True)], first_recipe(problem).unfinished
+    box, spec = boxes[np.argmax(boxes.width * boxes.depth, keepdims=True)], first_spec(problem).unfinished
     if box.q[0] > 1:
         if box.b[0] % per_word(spec.partial):  # each run of each row would need a copy before it could travel
             return

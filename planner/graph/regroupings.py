@@ -11,7 +11,7 @@ from ..kernels.lower_bounds import kernel_lower_bound, least_pass
 from ..kernels.specs import lanes, per_word
 from ..layout.layouts import innermost_run
 from ..lowering.decisions import Halo, Phases, Start
-from ..lowering.first_stage import first_recipe, must_widen
+from ..lowering.first_stage import first_spec, must_widen
 from ..lowering.regrouping import halo_chunks, halo_shares, planes_of
 from ..lowering.shifts import LONGEST_RUN
 from ..support.tables import total
@@ -41,7 +41,7 @@ def regroupings(space: SearchSpace, limit: int, raw_travels: bool) -> Offers:
 
 def _halos(space: SearchSpace, limit: int, raw_travels: bool, planes: int, rows: int, columns: int) -> Offers:
     """Tiles take the planes that they want, those that begin on them, or an even share."""
-    problem, target, spec = space.problem, space.problem.target, first_recipe(space.problem)
+    problem, target, spec = space.problem, space.problem.target, first_spec(space.problem)
     even, word = ceil_div(planes, space.tiles), per_word(spec.src)
     if rows > space.fan_in or target.sync_cycles + kernel_lower_bound(spec, rows, even * columns) > limit:
         return
@@ -76,7 +76,7 @@ def _halos(space: SearchSpace, limit: int, raw_travels: bool, planes: int, rows:
 
 def _phases(space: SearchSpace, planes: int, rows: int, columns: int) -> Offers:
     """For each number of pieces, all rows on one tile, or as many bands as the tiles allow."""
-    problem, target, spec = space.problem, space.problem.target, first_recipe(space.problem)
+    problem, target, spec = space.problem, space.problem.target, first_spec(space.problem)
     word, share = per_word(spec.src), space.tiles // planes
     if not share:
         return

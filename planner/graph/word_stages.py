@@ -11,7 +11,7 @@ from ..kernels.lower_bounds import kernel_lower_bound
 from ..kernels.specs import lanes, per_word
 from ..layout.boxes import Boxes
 from ..lowering.decisions import StageDecision, Start
-from ..lowering.first_stage import first_recipe
+from ..lowering.first_stage import first_spec
 from ..lowering.partials import PartialMatrix
 from ..support.tables import Ints, highest, ints
 from .arcs import States
@@ -26,7 +26,7 @@ _FEW_TRANSFERS = 200_000  # so many are always allowed, and otherwise as many ag
 
 def raw_words(space: SearchSpace) -> Offers:
     """The start that sends words as they lie, for input that cannot travel row by row."""
-    problem, spec = space.problem, first_recipe(space.problem)
+    problem, spec = space.problem, first_spec(space.problem)
     assert problem.layout is not None
     word, reduction = per_word(spec.src), problem.reduction
     if space.rounds > 1 or word == 1 or reduction.depth <= 2 * word or problem.layout.boxes.b.max() == 1:
@@ -63,7 +63,7 @@ def word_stages(space: SearchSpace, matrix: PartialMatrix) -> Iterator[tuple[Sta
 
 def _bounds(space: SearchSpace, factor: Ints, width: Ints, depth: Count) -> NDArray[np.float64]:
     """For plans whose first tasks take `factor` of `depth` rows of words, `width` columns wide."""
-    problem, spec = space.problem, first_recipe(space.problem)
+    problem, spec = space.problem, first_spec(space.problem)
     moving = problem.target.fabric.cycles(
         np.maximum(problem.input_bytes.max(), factor * width * spec.src.size)
     )

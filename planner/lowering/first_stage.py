@@ -48,7 +48,7 @@ def widening_cycles(problem: Problem, elements: Count, widen: bool = False) -> C
     return target.pass_cycles(np.min([cast.cycles(share) for cast in casts], axis=0)) if casts else 0
 
 
-def first_recipe(problem: Problem, widen: bool = False) -> KernelSpec:
+def first_spec(problem: Problem, widen: bool = False) -> KernelSpec:
     """The spec for raw input."""
     src = DType.FLOAT if widen or must_widen(problem) else problem.reduction.dtype
     return KernelSpec.first(
@@ -88,13 +88,13 @@ def begin(
     if (regroups or start.fold) and (rounds > 1 or splits or start.widen or must_widen(problem)):
         raise UnsuitedError("a halo, phases or a fold need one round, one group, and input that is not cast")
     if regroups:
-        return (with_halo if start.halo else with_phases)(builder, first_recipe(problem), start)
+        return (with_halo if start.halo else with_phases)(builder, first_spec(problem), start)
     boxes = layout.boxes if start.keep == 0 else layout.rotated if start.rotate else layout.upright
     boxes = share_of_round(builder, boxes, rounds, which)
     if not len(boxes):
         return replace(builder, matrices=())
     buffers, passes = list(builder.buffers), list[Calls]()
-    spec = first_recipe(problem, start.widen and problem.reduction.dtype is DType.HALF)
+    spec = first_spec(problem, start.widen and problem.reduction.dtype is DType.HALF)
     if spec.src is not problem.reduction.dtype:
         calls, boxes = _widened(replace(spec, src=problem.reduction.dtype), boxes, buffers)
         passes.append(calls)
@@ -153,9 +153,7 @@ def without_input(problem: Problem) -> ProgramBuilder:
     sizes = total(wanted.tile, wanted.size, problem.target.total_tiles)
     tile = np.flatnonzero(sizes)
     owner, lo, hi = shared_out(tile, 0 * tile, sizes[tile], problem.target.workers)
-    calls = fills(
-        first_recipe(problem), reduction.out_dtype, tile[owner], dst, lo, hi - lo, np.arange(len(lo))
-    )
+    calls = fills(first_spec(problem), reduction.out_dtype, tile[owner], dst, lo, hi - lo, np.arange(len(lo)))
     return builder.with_passes([assign_workers(calls, problem.target.workers)], buffers)
 
 

@@ -8,7 +8,7 @@ from ..graph.space import SearchSpace
 from ..graph.starts import PrefixCache
 from ..layout.problem import Problem
 from ..lowering.decisions import Decisions
-from ..lowering.first_stage import first_recipe
+from ..lowering.first_stage import first_spec
 from ..lowering.lower import build
 from ..solver.domains import domains_of
 from ..strategies.registry import built_in
@@ -91,7 +91,7 @@ def _result_fits(problem: Problem) -> bool:
     """Whether there is room for the result alone. With nothing to compute, the input may serve as it."""
     reduction, room, wanted = problem.reduction, problem.room, problem.wanted
     size = reduction.out_dtype.size
-    if reduction.depth == 1 and first_recipe(problem).plain and reduction.out_dtype is reduction.dtype:
+    if reduction.depth == 1 and first_spec(problem).plain and reduction.out_dtype is reduction.dtype:
         room = room + (problem.input_bytes if problem.layout else problem.capacity)
     if wanted is not None and (total(wanted.tile, wanted.size * size, len(room)) > room).any():
         return False

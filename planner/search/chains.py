@@ -11,7 +11,7 @@ from ..graph.space import SearchSpace
 from ..graph.starts import PrefixCache
 from ..kernels.lower_bounds import least_pass
 from ..lowering.decisions import MOST_ROUNDS
-from ..lowering.first_stage import first_recipe
+from ..lowering.first_stage import first_spec
 from .choosing import Chooser
 from .incumbent import Incumbent
 
@@ -77,7 +77,7 @@ def search_rounds(incumbent: Incumbent, starts: PrefixCache, space: SearchSpace)
         return
     must_move = all(prefix.matrix for prefix in starts.plain)
     lower_bound = min(prefix_bound(space, prefix) for prefix in starts.usual)
-    each = int(least_pass(first_recipe(problem))) + problem.target.sync_cycles * must_move
+    each = int(least_pass(first_spec(problem))) + problem.target.sync_cycles * must_move
     nearest, setbacks = UNLIMITED, 0
     for rounds in _ROUNDS:
         bound, before = lower_bound + (rounds - 1) * each, incumbent.found
@@ -109,7 +109,7 @@ def search_pipelines(incumbent: Incumbent, starts: PrefixCache, space: SearchSpa
         or not 0 < space.wanting < space.tiles
     ):
         return
-    size, overhead = problem.reduction.out_dtype.size, target.sync_cycles + least_pass(first_recipe(problem))
+    size, overhead = problem.reduction.out_dtype.size, target.sync_cycles + least_pass(first_spec(problem))
     hidden = target.fabric.port_time(
         min(min(int(state.held[0]), int(state.want[0]) * size) for state in states)
     )
