@@ -9,7 +9,7 @@ from ..support.clock import check_clock, seconds_left
 from ..support.tables import Ints
 from .constraints import constrain, stages_named
 from .objective import TIES, share_memory, share_tiles, side_by_side, tie_breaker
-from .variables import PathChoice, PlanVariables, new_variables, tie_to_paths
+from .variables import PathChoice, PlanVariables, new_variables, spell_out_factors, tie_to_paths
 
 # The model is a flow, whose relaxation is nearly exact: solve that at once, and skip what would delay it.
 _PARAMETERS = {
@@ -43,6 +43,8 @@ class StageModel:
             stages = max(stages_named(problem), *(int(path.sizes.number.max(initial=0)) for path in paths))
             variables = new_variables(model, problem, stages)
             tie_to_paths(model, variables, paths)
+            if problem.constraints.rule is not None and len(paths) == 1:
+                spell_out_factors(model, variables, paths[0])
             constrain(model, variables, problem)
             self.paths += paths
             self.variables.append(variables)

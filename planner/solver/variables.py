@@ -109,6 +109,21 @@ class PathChoice:
         return arcs[np.argsort(self.arcs.level[arcs])]
 
 
+def spell_out_factors(model: "CpModel", variables: PlanVariables, path: PathChoice) -> None:
+    """Gives each value of each stage's factor a Boolean, which is true with the arcs that have that value.
+
+    It changes no solution. A rule that compares factors then rules out arcs by propagation, where the
+    weighted sums alone would leave CP-SAT to try them pair by pair.
+    """
+    for number, stage in enumerate(variables.stages, 1):
+        sizes = path.sizes[path.sizes.number == number]
+        for factor in np.unique(sizes.factor[sizes.factor > 1]).tolist():
+            has_it = model.new_bool_var("")
+            model.add(has_it == path.total(np.ones_like(sizes.arc), sizes.factor == factor, sizes.arc))
+            model.add(stage.reduction_factor == factor).only_enforce_if(has_it)
+            model.add(stage.reduction_factor != factor).only_enforce_if(~has_it)
+
+
 def tie_to_paths(model: "CpModel", variables: PlanVariables, paths: Sequence[PathChoice]) -> None:
     """Sets all variables but the cycles from the paths of a reduction's groups, which share their stages."""
 
