@@ -27,6 +27,7 @@ from .stage_graph import StageGraph
 DOMINANCE_SLACK = 18
 """Cycles that fewer partials can cost more, as when they are no whole number of vectors."""
 _WORTH_COMPARING = 300  # with fewer states than this, a search for dominated ones takes longer than it saves
+_BLOCK = 20_000  # stages that are bounded in one go, which keeps the temporary arrays small
 
 Reached = tuple[Arcs, States, Ints]
 """Arcs, the state that each leads to, and the cycles of the shortest path that ends with each."""
@@ -125,7 +126,9 @@ class _Growth:
         found = sizes(space, form, states, may_go_on, level, sieve)
         if not level and problem.reduction.update and problem.destination.name not in ("free", "consumers"):
             found = found.replace(final=0)  # the old values are elsewhere
-        bound = cost[found.state] + sizes_bound(space, form, states, found, level, slack)
+        blocks = map(Sizes, np.array_split(found.data, len(found) // _BLOCK + 1, axis=1))
+        bounds = [sizes_bound(space, form, states, block, level, slack) for block in blocks]
+        bound = cost[found.state] + np.concatenate(bounds)
         data = found.factor * found.width * spec.src.size
         fits = data * space.margin <= space.room[0] if level else data <= problem.capacity
         self.memory_pruned |= bool((~fits & (bound <= self.limit)).any())
