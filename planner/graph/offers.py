@@ -100,7 +100,7 @@ def unfolded(space: SearchSpace, prefix: Prefix) -> Iterator[Prefix]:
 def variations(space: SearchSpace, prefix: Prefix, short_of_memory: bool, quickest: bool) -> Offers:
     """Starts that are like a plain one, but use less memory, or reduce further, or less far.
 
-    Only the `quickest` way to cut the boxes is tried with more rows left.
+    Only the `quickest` ways to cut the boxes are tried with more rows left.
     """
     start, cycles = prefix.decisions.start, prefix.program.cycles
     if short_of_memory:
@@ -146,7 +146,6 @@ def _unfinished(space: SearchSpace, prefix: Prefix, form: PartialFormat) -> Offe
             replace(start, keep=workers, even=True),
             float(cycles + rest_bound(space, form.spec, prefix.state)[0]),
         )
-        return
     keeps, seen = (*KEEPS[1:], _FOLDED), {1}
     for keep, method in zip(keeps, kernel_costs(spec, Jobs.from_boxes(box), keeps), strict=True):
         left, cycles = int(method.left[0]), int(method.cycles[0])

@@ -116,9 +116,8 @@ class PrefixCache:
                 found += _gathered(space, prefix, limit)
         for prefix in plain:
             alike = [one for one in plain if one.decisions.start.settle == prefix.decisions.start.settle]
-            built(
-                variations, prefix, short_of_memory, prefix is min(alike, key=lambda one: one.program.cycles)
-            )
+            quickest = prefix.program.cycles == min(one.program.cycles for one in alike)
+            built(variations, prefix, short_of_memory, quickest)
         return found
 
 

@@ -1,6 +1,6 @@
 """Where an output has fewer partials than its neighbours, the operation's identity takes their place.
 
-One tile writes the identity in the pass before the exchange, which multicasts it into every hole.
+One tile writes the identity in a pass before the exchange, which multicasts it into every hole.
 """
 
 from collections.abc import Sequence
@@ -39,20 +39,28 @@ def fill_holes(
     target: Target,
     buffers: list[DType],
 ) -> tuple[list[ExchangeLoad | Pass], ExchangeLoad]:
-    """The earlier `steps` with a fill on the least busy tile of each chip, and `load` with its multicasts."""
-    earlier, buffer = list(steps), new_buffer(buffers, spec.src)
-    last = earlier.pop() if earlier and isinstance(earlier[-1], Pass) else Pass(Calls.of(0), target)
-    assert isinstance(last, Pass)
-    busy = np.zeros(target.total_tiles, np.int64)
-    for step in earlier:
-        busy = busy + step.work.max(axis=1) if isinstance(step, Pass) else 0 * busy
+    """The earlier `steps` with a fill where each chip has time to spare, and `load` with its multicasts."""
+    earlier, passes, buffer = list(steps), list[Pass](), new_buffer(buffers, spec.src)
+    while earlier and isinstance(last := earlier[-1], Pass):
+        passes, earlier = [last, *passes], earlier[:-1]
+    passes = passes or [Pass(Calls.of(0), target)]
     chips, chip = np.unique(holes.tile // target.tiles, return_inverse=True)
     able = np.flatnonzero(load.sent + load.received)
-    able = able[np.isin(able // target.tiles, chips)]
-    tile = able[least_of_each(able // target.tiles, (busy + last.work.min(axis=1))[able], load.sent[able])]
-    fill = fills(
-        spec, spec.src, tile, buffer, 0, highest(chip, holes.size, len(chips)), last.work[tile].argmin(axis=1)
-    )
+    able, size = able[np.isin(able // target.tiles, chips)], highest(chip, holes.size, len(chips))
+    slowest = np.array([one.work.max(axis=1) for one in passes])
+
+    def option(n: int) -> tuple[int, int, Calls]:
+        """The cycles of the passes if pass `n` takes the fills, and those fills."""
+        work, others = passes[n].work, slowest.sum(axis=0) - slowest[n]
+        tile = able[least_of_each(able // target.tiles, (others + work.min(axis=1))[able], load.sent[able])]
+        fill, longer = fills(spec, spec.src, tile, buffer, 0, size, work[tile].argmin(axis=1)), slowest.copy()
+        np.maximum.at(longer[n], fill.tile, work[fill.tile, fill.worker] + fill.cycles)
+        return int(target.pass_cycles(longer).sum(axis=0).max()), n, fill
+
+    # Plans under the first rules may have no memory to hold the identity for longer.
+    tried = range(len(passes))[-1 if target.rules_version == 1 else 0 :]
+    _, n, fill = min(map(option, reversed(tried)), key=lambda found: found[0])
+    passes[n], tile = Pass(Calls.concat([passes[n].calls, fill]), target), np.unique(fill.tile)
     table = transfer_table(
         src_tile=tile[chip],
         src=buffer,
@@ -63,7 +71,7 @@ def fill_holes(
         count=holes.size,
     )
     identity = replace(ExchangeLoad.listed(table, target, buffers, ""), held=0)
-    return [*earlier, Pass(Calls.concat([last.calls, fill]), target)], ExchangeLoad.together([load, identity])
+    return [*earlier, *passes], ExchangeLoad.together([load, identity])
 
 
 def holes_of(
