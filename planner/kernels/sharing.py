@@ -1,21 +1,24 @@
 """The ways in which the boxes of a tile may share its workers, each tried on a copy of the tile.
 
-Three rules give each box a number of workers to plan for. For runs there is a fourth way, in `even`.
+Three rules give each box a number of workers to plan for. A fourth way gives small boxes a single pass, and
+for runs there is a fifth, in `even`.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
 
 from ...vertices.counting import ceil_div
 from ...vertices.specs import Kind
-from ..support.tables import Ints, classes, highest, ints, least_of_each, starts, total
+from ..support.tables import Ints, Mask, classes, highest, ints, least_of_each, starts, total
 from .calls import Calls, assign_workers
 from .even import Goal, fill_evenly
 from .passes import Passes, Work
 from .specs import NEVER, KernelSpec
 from .strips import Strips, to_calls
+from .toolkit import toolkit
 
 
 def quickest_ways(
@@ -26,14 +29,26 @@ def quickest_ways(
     Tiles are numbered without gaps. Those that are `crowded` with boxes balance themselves.
     """
     tiles, workers = int(work.tile[-1]) + 1, goals[0].kit.workers
-    shares = _shares(work.tile, work.a * work.b * (work.r + work.extra), tiles, workers, crowded)
+    size = work.a * work.b * (work.r + work.extra)
+    large = size * 4 * workers >= highest(work.tile, size, tiles)[work.tile]
+    shares = _shares(work.tile, size, large, workers, crowded)
     # A way that gives a tile the same shares as an earlier one is left out there.
     new = np.ones((len(shares), tiles), bool)
     for earlier, later in combinations(range(len(shares)), 2):
         new[later] &= total(work.tile, shares[later] != shares[earlier], tiles) > 0
+    # A small box's quickest kernel may have passes that its tile needs for nothing else. So one more way
+    # gives it the kernel that leaves nothing between passes.
+    small, lean_way = ~large & (work.r > 2), len(shares)
+    if small.any() and not crowded and not goals[0].kit.as_released:
+        shares, new = np.vstack([shares, shares[0]]), np.vstack([new, total(work.tile, small, tiles) > 0])
     way, row = np.nonzero(new[:, work.tile])
+    lean = small[row] & (way == lean_way)
     bundle = workers * (1 + np.arange(len(row)))
     trials = work[row].replace(tile=work.tile[row] + way * tiles, workers=shares[way, row], bundle=bundle)
+    for n, (kit, keep) in enumerate(goals):
+        if len(some := trials[lean & (trials.goal == n)]):
+            passes.reduce(toolkit(replace(kit.spec, lean=True)), some, keep)
+    trials = trials[~lean]
     if not crowded:
         trials = Work.concat(
             [trials, fill_evenly(passes, work.replace(tile=work.tile + len(shares) * tiles), goals, ragged)]
@@ -60,9 +75,9 @@ def quickest_ways(
     )
 
 
-def _shares(tile: Ints, size: Ints, tiles: int, workers: int, crowded: bool) -> Ints:
+def _shares(tile: Ints, size: Ints, large: Mask, workers: int, crowded: bool) -> Ints:
     """Rows of shares: workers of its own for each box, workers in proportion, and all for every large box."""
-    if len(tile) == tiles:
+    if len(tile) == (tiles := int(tile[-1]) + 1):
         return np.full((1, tiles), workers)
     on_tile = total(tile, size, tiles)[tile]
     if crowded:
@@ -72,7 +87,6 @@ def _shares(tile: Ints, size: Ints, tiles: int, workers: int, crowded: bool) -> 
     for _ in range(workers - 1):
         slowest = least_of_each(tile, -(size * 64 // own))
         own[slowest[total(tile, own, tiles)[tile[slowest]] < workers]] += 1
-    large = size * 4 * workers >= highest(tile, size, tiles)[tile]
     return np.array([own, fair, np.where(large, workers, 1)])
 
 

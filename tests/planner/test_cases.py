@@ -6,7 +6,7 @@ import pytest
 
 from problems import Problem, verify
 from support import shared_rows
-from tilereduce.planner import Reduction, Target, check
+from tilereduce.planner import Reduction, Target, check, plan
 
 
 def problem_of(row, strict=False):
@@ -76,3 +76,21 @@ def test_known_schedules_are_matched(shape, op, dtype, tiles, layout, out_layout
 def test_a_free_layout_is_no_dearer_than_the_linear_one(shape, axes):
     reduction = Reduction(shape, axes, "add", "half")
     assert Problem(reduction, Target(), "free").plan().cycles <= Problem(reduction, Target()).plan().cycles
+
+
+@pytest.mark.parametrize(
+    ("reduction", "tiles", "out_layout", "released"),
+    [
+        # Some tiles have a box of four elements, whose own quickest kernel would take a second pass.
+        (Reduction((1, 1024, 768), 2, "mean", "float"), 1472, "consumers", 874),
+        # The identity is best written in the first pass, not the last.
+        (Reduction((1, 256, 64, 64), (2, 3), "mean", "float"), 1472, "consumers", 1095),
+        # Both ways to cut the boxes are equally quick, but only one gains from leaving two rows.
+        (Reduction((4, 6272, 8), 1, "add", "half"), 1200, "free", 1086),
+    ],
+)
+def test_under_the_old_alignment_plans_are_no_dearer_than_the_first_release(
+    reduction, tiles, out_layout, released
+):
+    found = plan(reduction, Target(tiles=tiles, strict=False), "linear", out_layout)
+    assert check(found.schedule()).cycles == found.cycles <= released
