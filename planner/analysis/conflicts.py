@@ -120,7 +120,7 @@ def _stages(attempt: Attempt, given: int, works: Program) -> int:
 
 def _fan_in(attempt: Attempt, given: int, works: Program) -> int:
     return _least(
-        attempt, given, works, lambda program: max((move.factor for move in program.moves), default=1)
+        attempt, given, works, lambda program: max((move.fan_in for move in program.moves), default=1)
     )
 
 

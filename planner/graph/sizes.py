@@ -64,7 +64,10 @@ def sizes(
         np.flatnonzero(may_go_on & _may_go_on(form)),
     )
     site, tiles = form.site, space.chip_tiles * (1 if level else form.site.chips)
-    whole = not _may_finish(form)  # a chip that takes all its rows has not finished them
+    # Taking all rows does not finish them on one chip of several, nor where more stages are demanded, nor
+    # away from the old values of an update.
+    elsewhere = space.problem.reduction.update and not space.problem.destination.free
+    whole = not _may_finish(form) or (level > 0 and (level < space.fewest_levels or elsewhere))
     lists = [factors(partials, tiles, allowed.factor, whole) for partials in depth[goes_on].tolist()]
     state, factor = np.repeat(goes_on, [len(one) for one in lists]), np.concatenate([goes_on[:0], *lists])
     narrowest = ceil_div(

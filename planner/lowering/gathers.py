@@ -5,7 +5,7 @@ transfers, and those are listed only when a schedule is asked for.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -135,6 +135,8 @@ def gather(
     touched += touches(tile, dst, address(every, rows - 1, width - 1) + 1, tiles)
     held = int((matrix.held(tiles) if storage.own_row else traffic.sent).max()) // dtype.size
     load = ExchangeLoad("", int(rows.max()), int(width.max()), held, traffic, touched, transfers)
+    if bands > 1 and np.bincount(tile).max() > 1:
+        load = replace(load, bands_per_tile=int(np.bincount(classes(tile, piece)[1]).max()))
 
     # Every task computes on the same width, padding included, so that they can share their kernel.
     narrow = min(panel, int(widths.max()), matrix.columns) if own is None else own.b

@@ -100,6 +100,12 @@ class ExchangeLoad:
     touches: Touches
     transfers: Callable[[], Table]
     closing: bool = False  # whether it only copies finished results
+    bands_per_tile: int = 1  # the most tasks for the same outputs that share a tile
+
+    @property
+    def fan_in(self) -> int:
+        """The most values of one output that a tile gathers, in all its tasks."""
+        return self.factor * self.bands_per_tile
 
     @property
     def sent(self) -> Ints:
@@ -161,6 +167,7 @@ class ExchangeLoad:
             touches=[touch for load in loads for touch in load.touches],
             transfers=lambda: np.concatenate([load.transfers() for load in loads]),
             closing=all(load.closing for load in loads),
+            bands_per_tile=max(load.bands_per_tile for load in loads),
         )
 
     def renumbered(self, numbers: Ints) -> "ExchangeLoad":

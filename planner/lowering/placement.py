@@ -78,8 +78,10 @@ def place_tasks(
 def tiles_for_blocks(problem: Problem, bands: int, pieces: int) -> Ints:
     """Tiles for the blocks of a free layout, piece by piece. A piece is on as few chips as it can be."""
     per_tile = isinstance(problem.constraints.max_temp_bytes, tuple)
-    tiles = problem.tiles[np.argsort(-problem.room[problem.tiles] * per_tile, kind="stable")]
-    target = problem.target
+    target, wants = problem.target, np.zeros(problem.target.total_tiles, bool)
+    if problem.wanted is not None and target.rules_version > 1:  # old plans keep the layout that they had
+        wants[problem.wanted.tile] = True
+    tiles = problem.tiles[np.lexsort((~wants[problem.tiles], -problem.room[problem.tiles] * per_tile))]
     if target.chips == 1:
         return tiles
     tiles = tiles[np.argsort(tiles // target.tiles, kind="stable")]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from problems import Problem, verify
-from tilereduce.planner import Constraints, NoPlanError, Pin, Reduction, Target, pareto_front
+from tilereduce.planner import Constraints, FixedStages, NoPlanError, Pin, Reduction, Target, pareto_front
 from tilereduce.planner.replay import measure
 
 PARTIALS = Problem(Reduction((32, 96), 0, "add", "float"), Target(tiles=64), "partials")
@@ -122,3 +122,32 @@ def test_a_last_stage_is_repeated_where_that_saves_an_exchange():
 def test_raw_input_moves_first_where_that_is_cheaper():
     problem = Problem(Reduction((64, 64), 1, "mul", "float"), Target(tiles=64), [[[0, 4096]]])
     assert "raw input" in constrained(problem).stages[0].action
+
+
+def test_several_tasks_on_a_tile_do_not_get_round_the_fan_in():
+    mapping = [[[0, 256]], [[256, 512]], [[512, 768]], [[768, 1024]], [], [], [], []]
+    problem = Problem(Reduction((1024,), 0, "log_add", "float"), Target(tiles=8), mapping)
+    assert constrained(problem, max_fan_in=2).fan_ins == (2, 2)
+    with pytest.raises(NoPlanError, match="max_fan_in"):  # 512 pairs on 8 tiles are 128 values on each
+        problem.plan(
+            constraints=Constraints(max_fan_in=2), strategy=lambda _: FixedStages([2] * 10, start="raw")
+        )
+
+
+def test_a_pin_on_a_later_stage_may_follow_a_stage_that_takes_all_rows():
+    layout = [[[0, 69]], [[69, 135]], [[135, 200]]] + [[]] * 5
+    problem = Problem(Reduction((100, 2), 1, "mul", "half"), Target(tiles=8), layout)
+    loose, tight = (constrained(problem, pins=["2:width=8"], max_fan_in=most) for most in (None, 20))
+    assert loose.cycles <= tight.cycles
+
+
+def test_an_update_may_follow_a_stage_that_takes_all_rows():
+    target = Target(workers=16, exchange_bytes_per_cycle=1, bytes_per_tile=911)
+    reduction = Reduction((64, 31), 0, "add", "float", update=True)
+    problem = Problem(reduction, target, "grid:17,1:order=0,1", "linear")
+    assert constrained(problem).cycles <= constrained(problem, max_fan_in=20).cycles
+
+
+def test_a_free_layout_puts_a_block_on_the_tile_that_wants_the_result():
+    problem = Problem(Reduction((64, 16), 1, "log_add", "float"), Target(tiles=100), "free", "tile:62")
+    assert constrained(problem).cycles <= constrained(problem, use_tiles=range(32, 64)).cycles
