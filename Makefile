@@ -34,7 +34,8 @@ bench: $(VENV)/.installed-dev
 	mkdir -p benchmarks/out
 	$(BIN)/tilereduce bench --planner popops $(foreach rival,$(RIVALS),--planner examples/rivals/textbook.py:$(rival)) \
 		--json --csv benchmarks/out/suite.csv --report benchmarks/out/suite.html > benchmarks/out/suite.json
-	$(BIN)/python benchmarks/figures.py scores speed strategies
+	$(BIN)/python benchmarks/figures.py scores speed
+	$(BIN)/python benchmarks/figures.py strategies --every 3 --vary-every 3
 
 clean:
 	rm -rf $(VENV) build benchmarks/out
