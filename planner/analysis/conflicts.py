@@ -119,9 +119,7 @@ def _stages(attempt: Attempt, given: int, works: Program) -> int:
 
 
 def _fan_in(attempt: Attempt, given: int, works: Program) -> int:
-    return _least(
-        attempt, given, works, lambda program: max((move.fan_in for move in program.moves), default=1)
-    )
+    return _least(attempt, given, works, lambda program: program.fan_in)
 
 
 def _temp_bytes(attempt: Attempt, given: int | tuple[int, ...], works: Program) -> int | tuple[int, ...]:

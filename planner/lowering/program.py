@@ -39,7 +39,7 @@ class Pass:
 
 @dataclass(frozen=True)
 class Cost:
-    """The cycles of one stage."""
+    """The cycles of one stage, or of several, by what they go on."""
 
     sync: int = 0
     exchange: int = 0
@@ -90,6 +90,11 @@ class Program:
     def cycles(self) -> int:
         """The count of the schedule."""
         return sum(cost.cycles for cost in self.costs)
+
+    @property
+    def fan_in(self) -> int:
+        """The most values of one output that a tile gathers in any exchange."""
+        return max((move.fan_in for move in self.moves), default=1)
 
     @cached_property
     def code_bytes(self) -> Ints:

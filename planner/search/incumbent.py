@@ -66,7 +66,7 @@ def violations(program: Program) -> dict[str, str]:
     constraints = problem.constraints
     if constraints.max_stages is not None and len(moves) > constraints.max_stages:
         broken["max_stages"] = f"it has {len(moves)} exchanges, over max_stages {constraints.max_stages}"
-    if (fan_in := max((move.fan_in for move in moves), default=1)) > (constraints.max_fan_in or fan_in):
+    if (fan_in := program.fan_in) > (constraints.max_fan_in or fan_in):
         broken["max_fan_in"] = f"its fan-in is {fan_in}, over max_fan_in {constraints.max_fan_in}"
     for pin in constraints.pins:
         move = moves[pin.stage - 1] if pin.stage <= len(moves) else None

@@ -24,6 +24,7 @@ from ....vertices.operations import Op
 from ....vertices.specs import ElementOp, Kind, VertexOp
 from ....vertices.table import VertexVariant
 from ...layout.problem import Problem
+from ...lowering.program import Cost
 from .forests import can_scale, forest_of
 from .formulas import FORMULAS, FormulaRelaxation
 from .menus import shortest_pass, whole_up
@@ -37,21 +38,13 @@ _EXCHANGES = 12  # schedules with more share one weaker bound
 
 
 @dataclass(frozen=True)
-class BoundParts:
+class BoundParts(Cost):
     """How a lower bound divides. Only the sum is a bound: a schedule may spend less on one part.
 
     `exchange` is the time of ports and links, and the links' latency.
     """
 
     exchanges: int = 0
-    sync: int = 0
-    exchange: int = 0
-    compute: int = 0
-
-    @property
-    def cycles(self) -> int:
-        """The bound."""
-        return self.sync + self.exchange + self.compute
 
 
 def lower_bound_of(problem: Problem) -> int:
@@ -105,7 +98,7 @@ def _cheapest(target: Target, times: Callable[[int | None], tuple[float, float]]
     def least(exchanges: int, given: int | None) -> BoundParts:
         compute, exchange = times(given)
         total, moving = int(whole_up(compute + exchange)), int(exchange)
-        return BoundParts(exchanges, exchanges * target.sync_cycles, moving, total - moving)
+        return BoundParts(exchanges * target.sync_cycles, moving, total - moving, exchanges=exchanges)
 
     best, beyond = least(0, 0), least(0, None)
     for exchanges in range(1, _EXCHANGES + 2):
