@@ -265,11 +265,11 @@ def costed_stages(
     jobs, final = stored.jobs(), stored.sizes.final == 1
     stays = (stored.sizes.direct == 1) & (not form.spec.scatter)
     finishing = [
-        *_with_kernels(form.spec, stored.tasks, jobs, final & ~stays, [1]),
-        *_with_kernels(replace(form.spec, scatter=True), stored.tasks, jobs, stays, [1]),
+        *_with_kernels(form.spec, stored, jobs, final & ~stays, [1]),
+        *_with_kernels(replace(form.spec, scatter=True), stored, jobs, stays, [1]),
     ]
     others = _with_kernels(
-        form.spec.unfinished, stored.tasks, jobs, ~final, KEEPS if not space.fixed else [1]
+        form.spec.unfinished, stored, jobs, ~final, KEEPS if not space.fixed else [1]
     )
     found = candidates(Tasks.concat([*finishing, *others]))
     arcs, after = found.arcs(), found.after()
@@ -278,13 +278,14 @@ def costed_stages(
 
 
 def _with_kernels(
-    spec: KernelSpec, tasks: Tasks, jobs: list[Jobs], these: Mask, keeps: Sequence[int]
+    spec: KernelSpec, stages: _Stages, jobs: list[Jobs], these: Mask, keeps: Sequence[int]
 ) -> Iterator[Tasks]:
     """`these` tasks with their best kernel for each number of rows that it may leave."""
     if not these.any():
         return
-    chosen, tasks = Jobs.concat(boxes[these] for boxes in jobs), tasks[these]
-    for keep, costs in zip(keeps, kernel_costs(spec, chosen, keeps), strict=True):
+    chosen, tasks = Jobs.concat(boxes[these] for boxes in jobs), stages.tasks[these]
+    under = np.concatenate([stages.sizes.budget[these]] * len(jobs))
+    for keep, costs in zip(keeps, kernel_costs(spec, chosen, keeps, under), strict=True):
         slowest, left = costs.cycles.reshape(len(jobs), -1).max(axis=0), costs.left.reshape(len(jobs), -1)
         found = tasks.replace(
             keep=keep, compute=slowest, short_keep=left[1], between=costs.between[: len(tasks)]

@@ -4,8 +4,10 @@ Costing a stage means choosing its kernel, which is the dear part of planning. S
 worth trying, drops those whose lower bound is over the limit, and costs the rest in one batch.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,22 +35,37 @@ Reached = tuple[Arcs, States, Ints]
 """Arcs, the state that each leads to, and the cycles of the shortest path that ends with each."""
 
 
+class _Candidates(NamedTuple):
+    """Stages that are not costed yet, from the states `src`, which they see from their site as `seen`."""
+
+    form: PartialFormat
+    src: Ints
+    whole: States
+    seen: States
+    sizes: Sizes
+    bound: Count
+    """On the cycles of each one's paths."""
+    others: Count
+    """The same without its kernel."""
+
+
 def explore(
-    space: SearchSpace, prefixes: Sequence[Prefix], limit: int = UNLIMITED, beam: str | None = None
+    space: SearchSpace, prefixes: Sequence[Prefix], limit: int = UNLIMITED, beam: str | None = None, window: float = math.inf
 ) -> StageGraph:
     """Every path of at most `limit` cycles, from `prefixes` and from the free layouts if there are any.
 
-    `beam` names the field of `Effort` that limits the stages on a level.
+    `beam` names the field of `Effort` that limits the stages on a level. The first beam also leaves out those
+    whose bound is over `window` times the least on their level.
     """
     space = replace(space, hasty=True) if beam == "first_beam" else space
-    growth = _Growth(space, min(limit, UNLIMITED - 1), beam)
+    growth = _Growth(space, min(limit, UNLIMITED - 1), beam, window)
     growth.start(prefixes)
     for level in range(1, space.most_levels + 1):
         check_clock()
         if not (growth.states.level >= level - 1).any():
             break
         if level > space.problem.effort.stages and not space.fixed:
-            growth.cuts.note("stages", int(growth.cost[growth.states.level >= level - 1].min()))
+            growth.cuts.note("stages", int(growth.cost[:-1][growth.states.level >= level - 1].min()))
             break
         growth.expand(level)
     arcs = Arcs.concat(growth.arcs)
@@ -58,13 +75,13 @@ def explore(
 class _Growth:
     """A graph while it grows."""
 
-    def __init__(self, space: SearchSpace, limit: int, beam: str | None) -> None:
-        self.space, self.limit, self.beam_name = space, limit, beam or ""
+    def __init__(self, space: SearchSpace, limit: int, beam: str | None, window: float) -> None:
+        self.space, self.limit, self.beam_name, self.window = space, limit, beam or "", window
         self.beam: int = getattr(space.problem.effort, beam) if beam else UNLIMITED
         self.forms: list[PartialFormat] = []
         self.states, self.arcs = States.of(0), list[Arcs]()
-        self.cost = ints([])  # per state, the cycles of the shortest path to it
-        self.code = ints([])  # and the least exchange code that an average tile has by then
+        self.cost = ints([0])  # per state, and last for the root, the cycles of the shortest path to it
+        self.code = ints([0])  # and the least exchange code that an average tile has by then
         self.cuts, self.memory_pruned = Cuts(), False
 
     def number(self, form: PartialFormat) -> int:
@@ -86,11 +103,8 @@ class _Growth:
             wanted, reduction = problem.wanted, problem.reduction
             want = reduction.outputs if wanted is None else np.bincount(wanted.tile, wanted.size).max()
             whole = States.of(1, depth=reduction.depth, columns=reduction.outputs, want=want, span=want)
-            for form in free_sites(self.space, PartialFormat(first_spec(problem))):
-                arcs, after, _ = self.stages(form, whole, whole, ints([0]), ints([0]), 0)
-                cast = widening_cycles(problem, arcs.factor * arcs.width)
-                arcs = arcs.replace(src=ROOT, compute=arcs.compute + cast, cycles=arcs.cycles + cast)
-                found.append((arcs, after, arcs.cycles))
+            forms = free_sites(self.space, PartialFormat(first_spec(problem)))
+            found += self.costed([self.candidates(form, ints([ROOT]), whole, whole, 0) for form in forms], 0)
         self.add(found)
 
     def expand(self, level: int) -> None:
@@ -102,54 +116,63 @@ class _Growth:
         for n in np.unique(self.states.form[frontier]):
             theirs = frontier[self.states.form[frontier] == n]
             for form, able, seen in sites(self.space, self.forms[n], self.states[theirs]):
-                mine = theirs[able]
-                arcs, after, cost = self.stages(
-                    form, self.states[mine], seen, self.cost[mine], self.code[mine], level
-                )
-                found.append((arcs.replace(src=mine[arcs.src]), after, cost))
-        self.add(found)
+                found.append(self.candidates(form, theirs[able], self.states[theirs[able]], seen, level))
+        self.add(self.costed(found, level))
 
-    def stages(
-        self, form: PartialFormat, whole: States, states: States, cost: Ints, code: Ints, level: int
-    ) -> Reached:
-        """The stages from `states` that may lie on a path within the limit, costed.
-
-        Those are the `whole` states as the stage sees them from its site.
-        """
-        space, spec, problem = self.space, form.spec, self.space.problem
+    def candidates(
+        self, form: PartialFormat, src: Ints, whole: States, seen: States, level: int
+    ) -> _Candidates:
+        """The stages from the states `src` that may fit, with their bounds."""
+        space, spec, problem, cost = self.space, form.spec, self.space.problem, self.cost[src]
         slack = self.limit - cost
         may_go_on = states_bound(space, form, whole, 2) <= slack if level else np.ones(1, bool)
 
         def sieve(state: Ints, factor: Ints, width: Ints) -> Mask:
-            return np.less_equal(rough_bound(space, spec, states, state, factor, width, level), slack[state])
+            return np.less_equal(rough_bound(space, spec, seen, state, factor, width, level), slack[state])
 
-        found = sizes(space, form, states, may_go_on, level, sieve)
+        found = sizes(space, form, seen, may_go_on, level, sieve)
         if not level and problem.reduction.update and problem.destination.name not in ("free", "consumers"):
             found = found.replace(final=0)  # the old values are elsewhere
-        blocks = map(Sizes, np.array_split(found.data, len(found) // _BLOCK + 1, axis=1))
-        bounds = [sizes_bound(space, form, states, block, level, slack) for block in blocks]
-        bound = cost[found.state] + np.concatenate(bounds)
+        blocks = (Sizes(found.data[:, n : n + _BLOCK]) for n in range(0, len(found) or 1, _BLOCK))
+        bounds = [sizes_bound(space, form, seen, block, level, slack) for block in blocks]
+        bound, others = cost[found.state] + np.concatenate(bounds, axis=1)
         data = found.factor * found.width * spec.src.size
         fits = data * space.margin <= space.room[0] if level else data <= problem.capacity
         self.memory_pruned |= bool((~fits & (bound <= self.limit)).any())
-        bound, reached = np.where(fits, bound, np.inf), []
-        # In haste, the stages that finish come first: their plans may spare the costing of all others.
-        for batch in (found.final == 1, found.final == 0) if space.hasty else (np.ones(len(found), bool),):
-            if len(promising := self.most_promising(found[batch], bound[batch])):
-                arcs, after = costed_stages(space, form, states, promising, level)
-                total, fits = cost[arcs.src] + arcs.cycles, arcs.spare >= code[arcs.src] * (space.rounds > 1)
-                self.memory_pruned |= bool((~fits & (total <= self.limit)).any())
-                arcs, total = arcs[fits], total[fits]
-                reached.append(
-                    (arcs, after_stage(space, form, whole[arcs.src], arcs, after[fits], self.number), total)
-                )
-                if space.hasty and (level or not must_widen(problem)):  # a free layout's cast is added later
-                    self.limit = int(
-                        total[(after.depth[fits] == 0) & (arcs.flood == 0)].min(initial=self.limit)
-                    )
-        return _joined(reached)
+        return _Candidates(form, src, whole, seen, found, np.where(fits, bound, np.inf), others)
 
-    def most_promising(self, found: Sizes, bound: Count) -> Sizes:
+    def costed(self, candidates: Sequence[_Candidates], level: int) -> list[Reached]:
+        """The most promising of them as arcs."""
+        batches = [(one, one.bound) for one in candidates]
+        if self.space.hasty:  # the stages that finish come first: their plans may spare the costing of others
+            ceiling = self.window * min((one.bound.min(initial=np.inf) + 1 for one in candidates), default=1)
+            batches = [
+                (one, np.where((one.sizes.final == final) & (one.bound <= ceiling), one.bound, np.inf))
+                for final in (1, 0)
+                for one in sorted(candidates, key=lambda one: one.bound[one.sizes.final == 1].min(initial=np.inf))
+            ]
+        chosen = ((one, self.most_promising(one.sizes, bound)) for one, bound in batches)
+        return [self.stages(one, rows, level) for one, rows in chosen if len(rows)]
+
+    def stages(self, candidates: _Candidates, rows: Ints, level: int) -> Reached:
+        """The arcs of those `rows` that fit. In haste, one that finishes lowers the limit."""
+        space, (form, src, whole, seen, found, _, others) = self.space, candidates
+        budget = (self.limit - others[rows]) / (space.repeats if level else 1) + 1.001
+        arcs, after = costed_stages(space, form, seen, found[rows].replace(budget=budget), level)
+        if not level and must_widen(space.problem):
+            cast = widening_cycles(space.problem, arcs.factor * arcs.width)
+            arcs = arcs.replace(compute=arcs.compute + cast, cycles=arcs.cycles + cast)
+        total = self.cost[src[arcs.src]] + arcs.cycles
+        fits = arcs.spare >= self.code[src[arcs.src]] * (space.rounds > 1)
+        if not fits.all():
+            self.memory_pruned |= bool((total[~fits] <= self.limit).any())
+            arcs, after, total = arcs[fits], after[fits], total[fits]
+        if space.hasty:
+            self.limit = int(total[(after.depth == 0) & (arcs.flood == 0)].min(initial=self.limit))
+        after = after_stage(space, form, whole[arcs.src], arcs, after, self.number)
+        return arcs.replace(src=src[arcs.src]), after, total
+
+    def most_promising(self, found: Sizes, bound: Count) -> Ints:
         """Those within the limit. Of more than the beam, the best of all and the best few from each state."""
         rows = []
         for final in (0, 1):
@@ -160,7 +183,7 @@ class _Growth:
                 kept = np.union1d(these[: self.beam], these[np.argsort(rank, kind="stable")[: self.beam]])
                 self.cuts.note(self.beam_name, bound[np.setdiff1d(these, kept)].min(initial=np.inf))
             rows.append(kept)
-        return found[np.concatenate(rows)]
+        return np.concatenate(rows)
 
     def add(self, found: Sequence[Reached]) -> None:
         """Adds the arcs that may still lie on a path within the limit, and their different states."""
@@ -185,9 +208,9 @@ class _Growth:
         states, which = after[on].distinct()
         self.arcs.append(arcs[on].replace(dst=len(self.states) + which))
         self.states = States.concat([self.states, states])
-        code = np.append(self.code, 0)[arcs.src[on]] + arcs.mean_code[on]
-        self.cost = np.append(self.cost, _least(which, cost[on], len(states)))
-        self.code = np.append(self.code, _least(which, code, len(states)))
+        code = self.code[arcs.src[on]] + arcs.mean_code[on]
+        self.cost = np.concatenate([self.cost[:-1], _least(which, cost[on], len(states)), [0]])
+        self.code = np.concatenate([self.code[:-1], _least(which, code, len(states)), [0]])
 
 
 def _joined(parts: Sequence[Reached]) -> Reached:

@@ -128,60 +128,57 @@ def rough_bound(
 
 def sizes_bound(
     space: SearchSpace, form: PartialFormat, states: States, found: Sizes, level: int, slack: Ints
-) -> Count:
-    """A bound on each of these stages and all that follows it. Those within their state's `slack` get a
-    closer one."""
-    problem, spec, state = space.problem, form.spec, states[found.state]
+) -> tuple[Count, Count]:
+    """A bound on each of these stages and all that follows it, and the same without the stage's kernel.
+
+    Those within their state's `slack` get a closer one.
+    """
+    problem, spec, state, fabric = space.problem, form.spec, states[found.state], space.problem.target.fabric
+    factor, width, repeats = found.factor, found.width, space.repeats if level else 1
     if not level and problem.destination.name == "consumers":
-        state = state.replace(want=found.width)
+        state = state.replace(want=width)
+    moving: Count = np.zeros(len(found))
+    if level:
+        row, messages = width * spec.src.size, (factor - found.own_row) // form.run_rows
+        moving = fabric.port_time(np.maximum(state.held, factor * row), messages)
+        moving = (fabric.sync_cycles + moving - fabric.port_time(found.own_row * row)) * repeats
 
-    def own(found: Sizes, held: Ints, keep: Count) -> Count:
-        if not level:
-            return kernel_lower_bound(spec, found.factor, found.width, keep)
-        spared = found.own_row * found.width * spec.src.size
-        cycles = stage_bound(
-            problem.target,
-            spec,
-            held,
-            found.factor,
-            found.width,
-            keep,
-            (found.factor - found.own_row) // form.run_rows,
-        )
-        return (cycles - problem.target.fabric.port_time(spared)) * space.repeats
-
-    held = np.minimum(found.width, state.columns) * spec.partial.size
-    after = state.replace(level=level, depth=ceil_div(state.depth, found.factor), held=held)
     copies = (found.direct == 0) & (level > 0) & (not problem.destination.free)
-    kept = np.minimum(found.width, state.want - 1) * (found.near | found.own_row)
-    copied = np.maximum(
-        state.bytes_to_deliver, copies * (state.want - kept) * problem.reduction.out_dtype.size
-    )
-    rest = np.where(found.final, _copy_bound(space, copied), rest_bound(space, spec.later, after, apart=True))
-    bound = own(found, state.held, np.where(found.final, 1, KEEPS[-1])) + rest
+    kept = np.minimum(width, state.want - 1) * (found.near | found.own_row)
+    copied = copies * (state.want - kept) * problem.reduction.out_dtype.size
+    rest = _copy_bound(space, np.maximum(state.bytes_to_deliver, copied)).astype(float)
+    depth, goes_on = ceil_div(state.depth, factor), found.final == 0
+    if goes_on.any():
+        held = np.minimum(width, state.columns) * spec.partial.size
+        after = state.replace(level=level, depth=depth, held=held)
+        rest = np.where(goes_on, rest_bound(space, spec.later, after, apart=True), rest)
+    kernel = kernel_lower_bound(spec, factor, width, np.where(goes_on, KEEPS[-1], 1)) * repeats
+    bound, others = moving + kernel + rest, moving + rest
 
     # A kernel that leaves more rows is quicker but leaves more to do, so try each number of rows.
-    close = np.flatnonzero((bound <= slack[found.state]) & (found.final == 0))
+    close = np.flatnonzero((bound <= slack[found.state]) & goes_on)
     if len(close) > _WORTH_CLOSER:
         keeps = np.array(KEEPS)[:, None]
-        then = _depth_bound(space, spec.later, (after.depth[close] - 1) * keeps + 1, state.columns[close])
-        bound[close] = np.maximum(
-            bound[close], (own(found[close], state.held[close], keeps) + then).min(axis=0)
+        then = moving[close] + _depth_bound(
+            space, spec.later, (depth[close] - 1) * keeps + 1, state.columns[close]
         )
+        kernels = kernel_lower_bound(spec, factor[close], width[close], keeps) * repeats
+        bound[close] = np.maximum(bound[close], (kernels + then).min(axis=0))
+        others[close] = np.maximum(others[close], then[0])
     if problem.target.chips == 1 or not level:
-        return bound
-    fabric, site = problem.target.fabric, form.site
+        return bound, others
+    site, placement = form.site, form.placement
     if site.on_chip:
-        after = after.replace(depth=after.depth * form.placement.span)
-        rest = links_bound(space, replace(form, spec=spec.later), after, 0) + own(
-            found, state.held, KEEPS[-1]
-        )
-        return np.maximum(bound + least_crossing(fabric, form.placement)[1], np.where(found.final, 0, rest))
-    column_bytes, steps = state.depth * spec.src.size, max(form.placement.span - 1, 1) if site.ring else 1
+        after = state.replace(depth=depth * placement.span, held=np.minimum(width, state.columns) * spec.partial.size)
+        crossing = (links_bound(space, replace(form, spec=spec.later), after, 0) + moving) * goes_on
+        latency = least_crossing(fabric, placement)[1]
+        return np.maximum(bound + latency, crossing + kernel), np.maximum(others + latency, crossing)
+    steps = max(placement.span - 1, 1) if site.ring else 1
     time, hops = gather_crossing(
-        fabric, form.placement, site, column_bytes, found.width, state.columns, found.direct
+        fabric, placement, site, state.depth * spec.src.size, width, state.columns, found.direct
     )
-    return np.maximum(bound, (fabric.sync_cycles + time) * steps + rest) + fabric.latency(hops) * steps
+    crossing, latency = (fabric.sync_cycles + time) * steps + rest, fabric.latency(hops) * steps
+    return np.maximum(bound, crossing) + latency, np.maximum(others, crossing) + latency
 
 
 def _depth_bound(space: SearchSpace, spec: KernelSpec, depth: Ints, columns: Ints) -> Count:

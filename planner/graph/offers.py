@@ -147,7 +147,7 @@ def _unfinished(space: SearchSpace, prefix: Prefix, form: PartialFormat) -> Offe
             float(cycles + rest_bound(space, form.spec, prefix.state)[0]),
         )
     keeps, seen = (*KEEPS[1:], _FOLDED), {1}
-    for keep, method in zip(keeps, kernel_costs(spec, Jobs.from_boxes(box), keeps), strict=True):
+    for keep, method in zip(keeps, kernel_costs(spec, Jobs.from_boxes(box), keeps, prefix.program.cycles), strict=True):
         left, cycles = int(method.left[0]), int(method.cycles[0])
         if left > keep:
             continue

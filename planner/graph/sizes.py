@@ -35,6 +35,7 @@ class Sizes(Rows):
     direct = Column()
     near = Column()
     own_row = Column()
+    budget = Column()  # cycles from which on its kernel puts it over the search's limit
 
 
 @lru_cache(maxsize=1024)

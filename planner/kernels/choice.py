@@ -1,19 +1,22 @@
 """The choice among methods: the quickest passes that finish a job, for many jobs at once.
 
 Each tool offers its methods for the jobs on which it may still win. What a method leaves is a job for the
-next toolkit, which is chosen for in the same way. Choices are remembered, since most of those jobs recur.
+next toolkit, which is chosen for in the same way, but only within the cycles that are left to beat. Choices
+are remembered, since most jobs recur.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
 from functools import lru_cache
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
+from ...vertices.counting import Count
 from ...vertices.specs import Kind
 from ..support.clock import check_clock
-from ..support.tables import Ints, Mask, least_of_each
+from ..support.tables import Ints, Mask, highest, ints, least_of_each
 from . import columns, pairs, realign, runs
 from .jobs import Jobs, Methods, Style, leaves
 from .lower_bounds import quick_lower_bound, tool_lower_bound
@@ -25,27 +28,48 @@ SPLITS = 2
 _REMEMBERED = 1 << 13  # jobs for each toolkit
 _BYTE = 1 << 32  # what a lean kernel counts for a byte between its passes, as against a cycle
 
+_UNTRIED = Methods.of(1, total=NEVER).data.tobytes()
+_TOTAL, _CYCLES = Methods.fields["total"].index, Methods.fields["cycles"].index
+
 Offer = Callable[[Toolkit, Tool, Jobs, Mask, bool], Iterator[Methods]]
 
 
-def choose(kit: Toolkit, jobs: Jobs, splits: int = SPLITS) -> Methods:
-    """The method that begins the quickest way to finish each job, of which all are in their simplest form.
+def choose(kit: Toolkit, jobs: Jobs, keep: int = 1, splits: int = SPLITS, under: Count = NEVER) -> Methods:
+    """The method that begins the quickest way to take each job to at most `keep` rows.
 
-    Its `total` is `NEVER` if there is none.
+    The jobs are in their simplest form. A method's `total` is `NEVER` if no way takes `under` so many cycles.
     """
-    known, keys = _known(kit, splits), _as_bytes(jobs.data)
-    found = {key: known.get(key, b"") for key in keys}
-    if new := [key for key, method in found.items() if not method]:
-        chosen = best(kit, options(kit, Jobs(_from_bytes(new)), splits, finishing=True), len(new))
-        found.update(zip(new, _as_bytes(chosen.data), strict=True))
-        if len(known) > _REMEMBERED:
-            known.clear()
-        known.update(found)
-    return Methods(_from_bytes([found[key] for key in keys]))
+    (chosen,), which = choose_for_each(kit, jobs, (keep,), splits, under)
+    return chosen[which]
+
+
+def choose_for_each(
+    kit: Toolkit, jobs: Jobs, keeps: Sequence[int], splits: int, under: Count
+) -> tuple[list[Methods], Ints]:
+    """The same for each of `keeps`, with one method for all equal jobs; and which of those each job has."""
+    if kit.as_released and max(keeps) > 1:  # a plan saved then has memory for one pass only
+        splits = 0
+    numbers: dict[bytes, int] = {}
+    which = ints([numbers.setdefault(key, len(numbers)) for key in _as_bytes(jobs.data)])
+    under, memos = highest(which, under, len(numbers)), [_known(kit, splits, keep) for keep in keeps]
+    found = [_from_bytes([memo.get(key, _UNTRIED) for key in numbers]) for memo in memos]
+    new = np.logical_or.reduce([(data[_TOTAL] == NEVER) & (data[_CYCLES] < under) for data in found])
+    if len(index := new.nonzero()[0]):
+        keys = list(compress(numbers, new.tolist()))
+        methods = _options(kit, Jobs(_from_bytes(keys)), splits, max(keeps) == 1, under[index])
+        for keep, memo, data in zip(keeps, memos, found, strict=True):
+            data[:, index] = chosen = _best(kit, methods, keep, under[index])
+            if len(memo) > _REMEMBERED:
+                memo.clear()
+            memo.update(zip(keys, _as_bytes(chosen), strict=True))
+    for data in found:  # what is remembered from a call with more time must not show
+        data[_TOTAL, data[_TOTAL] >= under] = NEVER
+    return [Methods(data) for data in found], which
 
 
 @lru_cache(maxsize=64)
-def _known(kit: Toolkit, splits: int) -> dict[bytes, bytes]:
+def _known(kit: Toolkit, splits: int, keep: int) -> dict[bytes, bytes]:
+    """The method for each job so far. If it has none, `cycles` says under how many it was looked for."""
     return {}
 
 
@@ -65,18 +89,17 @@ def may_stop(kit: Toolkit, methods: Methods, keep: int) -> Mask:
     return stops
 
 
-def best(kit: Toolkit, methods: Methods, jobs: int, keep: int = 1) -> Methods:
-    """For each of so many jobs, the method that begins the quickest way to at most `keep` rows."""
+def _best(kit: Toolkit, methods: Methods, keep: int, under: Ints) -> Ints:
+    """For each job, the columns of the method that begins the quickest way to at most `keep` rows."""
     cost = (
         np.where(may_stop(kit, methods, keep), methods.cycles, methods.total) if keep > 1 else methods.total
     )
-    least = np.full(jobs, NEVER - 1)
-    np.minimum.at(least, methods.job, cost)
-    chosen = np.flatnonzero(cost == least[methods.job])
-    chosen = chosen[least_of_each(methods.job[chosen], methods.left[chosen])]
-    data = Methods.of(jobs, style=Style.IDLE, total=NEVER).data
-    data[:, methods.job[chosen]] = methods[chosen].replace(total=cost[chosen]).data
-    return Methods(data)
+    some = (cost < under[methods.job]).nonzero()[0]
+    chosen = some[least_of_each(methods.job[some], cost[some], methods.left[some])]
+    data, job = Methods.of(len(under), style=Style.IDLE, cycles=under, total=NEVER).data, methods.job[chosen]
+    data[:, job] = methods.data.take(chosen, 1)
+    data[_TOTAL, job] = cost[chosen]
+    return data
 
 
 def is_done(kit: Toolkit, jobs: Jobs) -> Mask:
@@ -90,15 +113,13 @@ def is_done(kit: Toolkit, jobs: Jobs) -> Mask:
     return done
 
 
-def options(kit: Toolkit, jobs: Jobs, splits: int = SPLITS, finishing: bool = False) -> Methods:
+def _options(kit: Toolkit, jobs: Jobs, splits: int, finishing: bool, under: Ints) -> Methods:
     """The methods that may be the best for some number of rows to leave, or if `finishing` for one row.
 
-    A method has its `total` only if it may begin the quickest way to finish.
+    A method has its `total` only if it may begin the quickest way to finish, `under` so many cycles.
     """
     check_clock()
-    if kit.as_released and not finishing:  # a plan saved then has memory for one pass only
-        splits = 0
-    rows, width, to_beat = jobs.r + jobs.extra, jobs.a * jobs.b, np.full(len(jobs), NEVER)
+    rows, width, to_beat = jobs.r + jobs.extra, jobs.a * jobs.b, under.copy()
     alone, neighbours = jobs.extra == 0, (jobs.b == 1) & (jobs.sr == 1)
     summed = (np.maximum(rows, width) <= kit.summed_runs) & ((jobs.at | jobs.sa) % kit.run_grain == 0)
     suits = {
@@ -109,10 +130,10 @@ def options(kit: Toolkit, jobs: Jobs, splits: int = SPLITS, finishing: bool = Fa
         Suits.AWKWARD: np.ones(len(jobs), bool),
     }
     found = [Methods.of(0)]
-    for stage in _stages(kit):
-        offered, bounded = [], to_beat.min(initial=NEVER) < NEVER
-        for offer, tool, several, which, last_resort in stage:
-            able = suits[which] & (to_beat == NEVER) if last_resort else suits[which]
+    for number, stage in enumerate(_stages(kit)):
+        offered, bounded = [], number and to_beat.min(initial=NEVER) < NEVER
+        for offer, tool, several, which in stage:
+            able = suits[which]
             if (several and finishing and not splits) or not able.any():
                 continue
             if bounded:
@@ -144,7 +165,6 @@ class _Use(NamedTuple):
     several: bool
     """Whether it is to leave bands, folds or stacks."""
     jobs: Suits
-    last_resort: bool = False
 
 
 @lru_cache(maxsize=512)
@@ -173,15 +193,8 @@ def _stages(kit: Toolkit) -> list[list[_Use]]:
         second += [_Use(pairs.methods, tool, False, Suits.ROWS) for tool in kit.pairing]
         second += [_Use(realign.methods, tool, False, Suits.AWKWARD) for tool in kit.copying + kit.widening]
     quick = [[use for use in uses if use.tool.kind is not Kind.REGIONS] for uses in (first, second)]
-    general = [
-        [
-            use._replace(last_resort=kit.outdone(use.tool) and not kit.spec.lean)
-            for use in uses
-            if use.tool.kind is Kind.REGIONS
-        ]
-        for uses in (first, reducing(kit.merging, True))
-    ]
-    return quick + general
+    general = first, reducing(kit.merging, True)
+    return quick + [[use for use in uses if use.tool.kind is Kind.REGIONS] for uses in general]
 
 
 def _with_totals(kit: Toolkit, jobs: Jobs, methods: Methods, to_beat: Ints, splits: int) -> Methods:
@@ -207,7 +220,10 @@ def _with_totals(kit: Toolkit, jobs: Jobs, methods: Methods, to_beat: Ints, spli
         if then is kit and kit.settled:  # an untidy row must not go round in circles
             hopeful &= (jobs.r + jobs.extra)[job] > 1
         if hopeful.any():
-            after = cycles[hopeful] + choose(then, left[hopeful], max(splits - 1, 0)).total
-            total[index[hopeful]] = np.minimum(after, NEVER)
-            np.minimum.at(to_beat, job[hopeful], after)
+            job, cycles = job[hopeful], cycles[hopeful]
+            under = to_beat[job] - cycles * (to_beat[job] < NEVER)
+            (rest,), which = choose_for_each(then, left[hopeful], (1,), max(splits - 1, 0), under)
+            after = np.where(rest.total[which] < under, cycles + rest.total[which], NEVER)
+            total[index[hopeful]] = after
+            np.minimum.at(to_beat, job, after)
     return methods.replace(total=total)

@@ -18,7 +18,7 @@ from .choice import choose
 from .jobs import Methods
 from .passes import Passes, Work
 from .runs import layout, pairs_well, takes_head
-from .specs import lanes
+from .specs import NEVER, lanes
 from .strips import Strips
 from .toolkit import RUN_KINDS, Tool, Toolkit
 
@@ -67,9 +67,8 @@ def fill_evenly(passes: Passes, work: Work, goals: Sequence[Goal], ragged: bool)
     rest, reserved = work[suits & ~runs].replace(workers=1), np.zeros(tiles)
     for n, goal in enumerate(goals):
         if len(some := rest[rest.goal == n]):
-            cycles = choose(goal.kit, some.simplest(goal.kit)[1]).cycles * (
-                (some.r > 1) | (not goal.kit.settled)
-            )
+            first = choose(goal.kit, some.simplest(goal.kit)[1])
+            cycles = first.cycles * (first.total < NEVER) * ((some.r > 1) | (not goal.kit.settled))
             reserved += total(some.tile, cycles, tiles) / kit.workers
     box, plane = expand(work.a * (suits & runs))
     run = work[box]

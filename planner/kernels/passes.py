@@ -6,7 +6,7 @@ from ...vertices.counting import Count, ceil_div, round_up
 from ...vertices.dtypes import DType
 from ...vertices.specs import Kind
 from ..support.tables import Column, Ints, Rows, expand, offsets
-from .choice import SPLITS, best, choose, is_done, may_stop, options
+from .choice import SPLITS, choose, is_done, may_stop
 from .divisions import stray_shapes
 from .jobs import Jobs, Methods, Style
 from .pairs import halvings
@@ -75,11 +75,7 @@ class Passes:
             work, jobs = work[~done], jobs[~done]
             if not len(work):
                 return
-        if keep == 1:
-            methods = choose(kit, jobs, splits)
-        else:
-            distinct, which = jobs.distinct()
-            methods = best(kit, options(kit, distinct, splits), len(distinct), keep)[which]
+        methods = choose(kit, jobs, keep, splits)
         possible, stops = methods.total < NEVER, may_stop(kit, methods, keep) | (methods.gap > 0)
         if not possible.all():
             self.impossible.append((kit.spec, work.tile[~possible]))

@@ -15,6 +15,7 @@ from ..lowering.first_stage import first_spec
 from .choosing import Chooser
 from .incumbent import Incumbent
 
+_FIRST_WINDOW = 1.15  # it only decides which plan gives the first limit, and so hides none
 _MARGINS = (1, 1.25, 1.6, 2.2, 3.2)
 _RAISES = (1.15, 1.3, 2, UNLIMITED)  # of the limit, in turn, while no plan within it meets the constraints
 _FIXED_SHARE = 1.2  # a round's fixed cycles, as a multiple of a sync and the least pass
@@ -50,7 +51,7 @@ def _search_graphs(chooser: Chooser, space: SearchSpace, work: float) -> bool:
 
     beam, limit = "beam" if space.rounds == 1 and space.margin == 1 else "narrow_beam", UNLIMITED
     if beam == "beam":  # a narrow sweep gives a limit, which spares the wide one most of its work
-        first = explore(space, fitting(starts.usual), incumbent.limit, "first_beam")
+        first = explore(space, fitting(starts.usual), incumbent.limit, "first_beam", _FIRST_WINDOW)
         chooser.choose(first, 0)
         limit = UNLIMITED if incumbent.any_plan else first.shortest
     stop = chooser.work + work
