@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from enum import StrEnum
+from functools import cached_property
 
 from .names import look_up
 
@@ -23,7 +24,7 @@ class DType(StrEnum):
     LONGLONG = "longlong"
     UNSIGNED_LONGLONG = "unsigned_longlong"
 
-    @property
+    @cached_property
     def size(self) -> int:
         """Bytes in one element."""
         return _SIZES[self]

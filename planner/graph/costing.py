@@ -268,9 +268,7 @@ def costed_stages(
         *_with_kernels(form.spec, stored, jobs, final & ~stays, [1]),
         *_with_kernels(replace(form.spec, scatter=True), stored, jobs, stays, [1]),
     ]
-    others = _with_kernels(
-        form.spec.unfinished, stored, jobs, ~final, KEEPS if not space.fixed else [1]
-    )
+    others = _with_kernels(form.spec.unfinished, stored, jobs, ~final, KEEPS if not space.fixed else [1])
     found = candidates(Tasks.concat([*finishing, *others]))
     arcs, after = found.arcs(), found.after()
     allowed = found.allowed(arcs, after)

@@ -15,19 +15,17 @@ from ...vertices.counting import Count
 from ..lowering.first_stage import first_spec, must_widen, widening_cycles
 from ..problem.effort import Cuts
 from ..support.clock import check_clock
-from ..support.tables import Ints, Mask, classes, ints, offsets
+from ..support.tables import Ints, Mask, classes, ints, offsets, unique
 from .arcs import ROOT, Arcs, PartialFormat, States
 from .costing import costed_stages
 from .domains import UNLIMITED
-from .lower_bounds import rough_bound, sizes_bound, states_bound
+from .lower_bounds import DOMINANCE_SLACK, rough_bound, sizes_bound, states_bound
 from .prefixes import Prefix
 from .sites import after_stage, free_sites, sites
 from .sizes import Sizes, sizes
 from .space import SearchSpace
 from .stage_graph import StageGraph
 
-DOMINANCE_SLACK = 18
-"""Cycles that fewer partials can cost more, as when they are no whole number of vectors."""
 _WORTH_COMPARING = 300  # with fewer states than this, a search for dominated ones takes longer than it saves
 _BLOCK = 20_000  # stages that are bounded in one go, which keeps the temporary arrays small
 
@@ -50,7 +48,11 @@ class _Candidates(NamedTuple):
 
 
 def explore(
-    space: SearchSpace, prefixes: Sequence[Prefix], limit: int = UNLIMITED, beam: str | None = None, window: float = math.inf
+    space: SearchSpace,
+    prefixes: Sequence[Prefix],
+    limit: int = UNLIMITED,
+    beam: str | None = None,
+    window: float = math.inf,
 ) -> StageGraph:
     """Every path of at most `limit` cycles, from `prefixes` and from the free layouts if there are any.
 
@@ -113,7 +115,7 @@ class _Growth:
         if level == 3 and not (self.space.hasty or self.space.problem.target.message_cycles):
             self.beam = max(self.beam // 4, min(self.beam, self.space.problem.effort.first_beam))
         found, frontier = [], np.flatnonzero(self.states.level == level - 1)
-        for n in np.unique(self.states.form[frontier]):
+        for n in unique(self.states.form[frontier]):
             theirs = frontier[self.states.form[frontier] == n]
             for form, able, seen in sites(self.space, self.forms[n], self.states[theirs]):
                 found.append(self.candidates(form, theirs[able], self.states[theirs[able]], seen, level))
@@ -125,7 +127,11 @@ class _Growth:
         """The stages from the states `src` that may fit, with their bounds."""
         space, spec, problem, cost = self.space, form.spec, self.space.problem, self.cost[src]
         slack = self.limit - cost
-        may_go_on = states_bound(space, form, whole, 2) <= slack if level else np.ones(1, bool)
+        may_go_on = (
+            states_bound(space, form, whole, 2) <= slack
+            if level and self.limit < UNLIMITED - 1
+            else slack >= 0
+        )
 
         def sieve(state: Ints, factor: Ints, width: Ints) -> Mask:
             return np.less_equal(rough_bound(space, spec, seen, state, factor, width, level), slack[state])
@@ -149,7 +155,9 @@ class _Growth:
             batches = [
                 (one, np.where((one.sizes.final == final) & (one.bound <= ceiling), one.bound, np.inf))
                 for final in (1, 0)
-                for one in sorted(candidates, key=lambda one: one.bound[one.sizes.final == 1].min(initial=np.inf))
+                for one in sorted(
+                    candidates, key=lambda one: one.bound[one.sizes.final == 1].min(initial=np.inf)
+                )
             ]
         chosen = ((one, self.most_promising(one.sizes, bound)) for one, bound in batches)
         return [self.stages(one, rows, level) for one, rows in chosen if len(rows)]
@@ -174,22 +182,24 @@ class _Growth:
 
     def most_promising(self, found: Sizes, bound: Count) -> Ints:
         """Those within the limit. Of more than the beam, the best of all and the best few from each state."""
-        rows = []
+        within = bound <= self.limit
+        if np.count_nonzero(within) <= self.beam:
+            return within.nonzero()[0]
         for final in (0, 1):
-            these = kept = np.flatnonzero((bound <= self.limit) & (found.final == final))
-            if len(these) > self.beam:
-                these = these[np.argsort(bound[these], kind="stable")]
+            if len(these := (within & (found.final == final)).nonzero()[0]) > self.beam:
+                these = these[bound[these].argsort(kind="stable")]
                 rank = offsets(found.state[these], np.ones(len(these), np.int64))
-                kept = np.union1d(these[: self.beam], these[np.argsort(rank, kind="stable")[: self.beam]])
-                self.cuts.note(self.beam_name, bound[np.setdiff1d(these, kept)].min(initial=np.inf))
-            rows.append(kept)
-        return np.concatenate(rows)
+                dropped = np.arange(len(these)) >= self.beam
+                dropped[rank.argsort(kind="stable")[: self.beam]] = False
+                self.cuts.note(self.beam_name, bound[these[dropped]].min(initial=np.inf))
+                within[these[dropped]] = False
+        return within.nonzero()[0]
 
     def add(self, found: Sequence[Reached]) -> None:
         """Adds the arcs that may still lie on a path within the limit, and their different states."""
         arcs, after, cost = _joined(found)
         done, bound = after.depth == 0, cost.astype(float)
-        for n in np.unique(after.form[~done]):
+        for n in unique(after.form[~done]):
             mine = ~done & (after.form == n)
             bound[mine] += states_bound(self.space, self.forms[n], after[mine])
         if (flood := arcs.flood == 1).any():

@@ -12,14 +12,17 @@ from ...model.target import Target
 from ...vertices.counting import Count, ceil_div
 from ..kernels.lower_bounds import kernel_lower_bound, least_pass, merge_rate
 from ..kernels.specs import KernelSpec
-from ..support.tables import Ints
+from ..support.tables import Ints, ints, unique
 from .arcs import PartialFormat, States
 from .chips import gather_crossing, least_crossing
 from .prefixes import Prefix
 from .sizes import KEEPS, Sizes
 from .space import SearchSpace
 
+DOMINANCE_SLACK = 18
+"""Cycles that less work can cost more, as when fewer partials are no whole number of vectors."""
 # A closer bound takes longer to work out, and pays only from so many candidates on.
+_WORTH_A_TABLE = 16  # states, each of which has many stages
 _WORTH_CLOSER = 300
 _WORTH_SIEVING = 5000
 
@@ -68,15 +71,16 @@ def rest_bound(
     several = np.where(depth > 1, several + rate * (depth - 1) * share, count * target.sync_cycles)
     several = np.where(count <= left, several, np.inf)
     once = np.where((fewest <= 1) & (left >= 1), 0, np.inf)
-    anywhere = once + stage_bound(target, spec, states.held, depth, ceil_div(columns, space.tiles))
-    anywhere = np.minimum(several, anywhere) * space.repeats
+    widths = np.array([ceil_div(columns, space.tiles), want][: 2 - problem.destination.free])
+    once = once + (stage_bound(target, spec, states.held, depth, widths) if at_least == 1 else 0 * widths)
+    anywhere = np.minimum(several, once[0]) * space.repeats
     if problem.destination.free:
         return anywhere
     in_place = np.minimum(
-        once + stage_bound(target, spec, states.held, depth, want),
+        once[1],
         np.maximum(several, np.where(depth > 1, 2 * overhead + first + 2 * want * per_value, 0)),
     )
-    kept = np.minimum(ceil_div(columns, space.tiles), want - 1) * space.may_stay_near
+    kept = np.minimum(widths[0], want - 1) * space.may_stay_near
     copied = np.maximum(states.bytes_to_deliver, (want - kept) * problem.reduction.out_dtype.size)
     return np.minimum(
         anywhere + _copy_bound(space, copied),
@@ -101,16 +105,17 @@ def states_bound(space: SearchSpace, form: PartialFormat, states: States, at_lea
     bound = rest_bound(space, form.spec, states, at_least, form.run_rows == 1)
     if form.row_width and at_least == 1:  # of two rows, one may stay where it is
         bound = bound / 2
-    elif (len(states) > _WORTH_CLOSER or space.problem.target.message_cycles) and not form.raw:
-        bound = np.maximum(bound, _depth_bound(space, form.spec, states.depth, states.columns))
+    elif (len(states) > _WORTH_A_TABLE or space.problem.target.message_cycles) and not form.raw:
+        bound = np.maximum(bound, _depth_bound(space, form.spec, states.depth, states.columns, at_least))
     return links_bound(space, form, states, bound)
 
 
 def prefix_bound(space: SearchSpace, prefix: Prefix) -> float:
     """A bound on the plans that begin with the prefix."""
-    return float(
-        prefix.arc.cycles[0] + (states_bound(space, prefix.form, prefix.state)[0] if prefix.form else 0)
-    )
+    if space not in prefix.bounds:
+        rest = states_bound(space, prefix.form, prefix.state)[0] if prefix.form else 0
+        prefix.bounds[space] = float(prefix.arc.cycles[0] + rest)
+    return prefix.bounds[space]
 
 
 def rough_bound(
@@ -169,7 +174,9 @@ def sizes_bound(
         return bound, others
     site, placement = form.site, form.placement
     if site.on_chip:
-        after = state.replace(depth=depth * placement.span, held=np.minimum(width, state.columns) * spec.partial.size)
+        after = state.replace(
+            depth=depth * placement.span, held=np.minimum(width, state.columns) * spec.partial.size
+        )
         crossing = (links_bound(space, replace(form, spec=spec.later), after, 0) + moving) * goes_on
         latency = least_crossing(fabric, placement)[1]
         return np.maximum(bound + latency, crossing + kernel), np.maximum(others + latency, crossing)
@@ -181,22 +188,30 @@ def sizes_bound(
     return np.maximum(bound, crossing) + latency, np.maximum(others, crossing) + latency
 
 
-def _depth_bound(space: SearchSpace, spec: KernelSpec, depth: Ints, columns: Ints) -> Count:
+def _depth_bound(
+    space: SearchSpace, spec: KernelSpec, depth: Ints, columns: Ints, at_least: int = 1
+) -> Count:
     """A bound on finishing partials of these depths that is closer than `rest_bound`, and dearer."""
     depths, rest = _depth_table(space.problem.target, spec, int(columns.min()), space.tiles)
-    return rest[np.searchsorted(depths, depth, "right") - 1] * space.repeats
+    return rest[at_least - 1][depths.searchsorted(depth, "right") - 1] * space.repeats
 
 
 @lru_cache(maxsize=64)
 def _depth_table(target: Target, spec: KernelSpec, columns: int, tiles: int) -> tuple[Ints, Count]:
-    """Some depths, and for each a bound on finishing from it or a greater one: a dynamic program."""
-    depths = np.union1d(np.arange(1, 33), np.geomspace(1, KEEPS[-1] * tiles, 110).astype(np.int64))
-    bands, keeps = depths[(depths > 1) & (depths <= tiles)], np.array(KEEPS)[:, None, None]
-    most_bands = np.append(bands[1:] - 1, tiles)[: len(bands)]
-    factor, width = np.maximum(ceil_div(depths[:, None], most_bands), 2), ceil_div(columns, tiles // bands)
-    cycles = stage_bound(target, spec, 0, factor, width, keeps, factor)
-    then = np.searchsorted(depths, (bands - 1) * keeps + 1, "right") - 1
-    rest, before = stage_bound(target, spec, 0, depths, ceil_div(columns, tiles), 1, depths), np.inf
+    """Some depths, and for each a bound on finishing from it or a greater one: a dynamic program.
+
+    The first row of bounds is for any number of stages, and the second for at least two.
+    """
+    depths = unique(np.arange(1, 33), ints((KEEPS[-1] * tiles) ** np.linspace(0, 1, 110) + 1e-9))
+    bands = depths[depths <= tiles]
+    most_bands = np.append(bands[1:] - 1, tiles)
+    # Each first stage leads from a depth to some number of bands. One band is the end, or as good as.
+    depth, band = np.nonzero((bands < depths[:, None]) | (bands == 1))
+    factor, keeps = ceil_div(depths[depth], most_bands[band]), np.where(band, np.array(KEEPS)[:, None], 1)
+    cycles = stage_bound(target, spec, 0, factor, ceil_div(columns, tiles // bands)[band], keeps, factor)
+    then, first = depths.searchsorted((bands[band] - 1) * keeps + 1, "right") - 1, np.flatnonzero(band == 0)
+    rest, before, several = cycles[0, first], np.inf, np.zeros(len(depths))
     while (rest < before).any():
-        before, rest = rest, np.minimum(rest, (cycles + rest[then]).min(axis=(0, 2), initial=np.inf))
-    return depths, np.minimum.accumulate(rest[::-1])[::-1]
+        several = np.minimum.reduceat((cycles + rest[then]).min(axis=0), first)
+        before, rest = rest, np.minimum(rest, several)
+    return depths, np.minimum.accumulate(np.array([rest, several])[:, ::-1], axis=1)[:, ::-1]

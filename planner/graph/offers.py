@@ -1,7 +1,7 @@
 """Starts beyond the usual ones, each with a lower bound that says whether it is worth building."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -20,9 +20,9 @@ from ..lowering.first_stage import (
 )
 from ..lowering.regrouping import planes_of
 from ..support.intervals import clusters
-from ..support.tables import total
+from ..support.tables import total, unique
 from .arcs import PartialFormat, States
-from .lower_bounds import rest_bound
+from .lower_bounds import DOMINANCE_SLACK, prefix_bound, rest_bound
 from .prefixes import Prefix
 from .regroupings import Offers
 from .sizes import KEEPS
@@ -43,6 +43,10 @@ def unsettled(space: SearchSpace, prefix: Prefix) -> Offers:
     first = kernel_lower_bound(
         spec.unfinished, elements[fullest] // width[fullest], width[fullest] * share, _FOLDED
     )
+    if spec.plain and spec.goal is spec.partial:  # finishing costs nothing, so leaving it out saves nothing
+        first = np.maximum(
+            first, prefix.program.cycles - least_pass(spec) * (spec.partial.size < 4) - DOMINANCE_SLACK
+        )
     columns, held = problem.reduction.outputs * share, width.max() * spec.partial.size * share
     state = States.of(1, depth=max(1, prefix.state.depth[0]), columns=max(1, columns), held=held)
     yield (
@@ -120,6 +124,21 @@ def variations(space: SearchSpace, prefix: Prefix, short_of_memory: bool, quicke
         yield from _unfinished(space, prefix, prefix.form)
 
 
+def outdone(space: SearchSpace, start: Start, plain: Prefix, built: Iterable[Prefix], limit: int) -> bool:
+    """Whether a start that leaves more rows than `plain` cannot save enough, to judge by a freer one."""
+    for freer in built if start.keep > 1 and plain.form else ():
+        other, cycles = freer.decisions.start, freer.program.cycles
+        if (
+            other.keep >= start.keep
+            and other.even >= start.even
+            and replace(other, keep=1, even=False) == plain.decisions.start
+        ):
+            rest = prefix_bound(space, plain) - plain.arc.cycles[0]
+            if other != start and (cycles >= plain.program.cycles or cycles - DOMINANCE_SLACK + rest > limit):
+                return True
+    return False
+
+
 def _unfinished(space: SearchSpace, prefix: Prefix, form: PartialFormat) -> Offers:
     """Starts that save a pass by leaving several rows. Their bound is that of the largest open box."""
     problem, layout, start = space.problem, space.problem.layout, prefix.decisions.start
@@ -136,7 +155,7 @@ def _unfinished(space: SearchSpace, prefix: Prefix, form: PartialFormat) -> Offe
         for keep in sorted({int(box.q[0]), int(box.r[0])}):
             yield from [(replace(start, keep=keep), rest)] * (keep <= _FOLDED)
         return
-    if box.b[0] == 1 and len(boxes) > len(np.unique(boxes.tile)):  # runs that share a tile's workers
+    if box.b[0] == 1 and len(boxes) > len(unique(boxes.tile)):  # runs that share a tile's workers
         workers, elements = (
             problem.target.workers,
             int(total(boxes.tile, boxes.width * boxes.depth, problem.target.total_tiles).max()),
@@ -147,7 +166,9 @@ def _unfinished(space: SearchSpace, prefix: Prefix, form: PartialFormat) -> Offe
             float(cycles + rest_bound(space, form.spec, prefix.state)[0]),
         )
     keeps, seen = (*KEEPS[1:], _FOLDED), {1}
-    for keep, method in zip(keeps, kernel_costs(spec, Jobs.from_boxes(box), keeps, prefix.program.cycles), strict=True):
+    for keep, method in zip(
+        keeps, kernel_costs(spec, Jobs.from_boxes(box), keeps, prefix.program.cycles), strict=True
+    ):
         left, cycles = int(method.left[0]), int(method.cycles[0])
         if left > keep:
             continue

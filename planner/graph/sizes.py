@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from ...vertices.counting import ceil_div, round_up
-from ..support.tables import Column, Ints, Mask, Rows, ints
+from ..support.tables import Column, Ints, Mask, Rows, ints, unique
 from .arcs import PartialFormat, States
 from .domains import ANY, Domain
 from .space import SearchSpace
@@ -49,7 +49,7 @@ def factors(depth: int, tiles: int, domain: Domain = ANY, whole: bool = False) -
     least = ceil_div(depth, np.arange(2, min(depth // _FACTOR_GRAINS[-1] + 1, tiles) + 1))
     found = np.append(np.arange(2, _SMALL + 1), round_up(least[:, None], _FACTOR_GRAINS))
     named = np.append(domain.members(_SMALL), depth * whole)
-    found = np.union1d(found[(found > 1) & (found < depth)], named[(named > 0) & (named <= depth)])
+    found = unique(found[(found > 1) & (found < depth)], named[(named > 0) & (named <= depth)])
     return found[(found * tiles >= depth) & domain.has(found)]
 
 
@@ -132,7 +132,7 @@ def _with_widths(
     )
     fits &= ceil_div(end, widths) >= form.site.spread  # with fewer pieces, a smaller spread is the same
     row, which = np.nonzero(fits & (np.diff(widths, axis=1, prepend=0) > 0))
-    return found[row].replace(width=widths[row, which])
+    return found.take(row, width=widths[row, which])
 
 
 def _with_endings(

@@ -9,7 +9,7 @@ import numpy as np
 from ...vertices.counting import Count, ceil_div
 from ..layout.problem import Problem
 from ..strategies.base import FixedStages
-from ..support.tables import Ints
+from ..support.tables import Ints, unique
 from .domains import UNLIMITED, PlanDomains
 
 _FEW_TILES = 256  # with more, a piece is too small a part of the result to matter
@@ -44,7 +44,7 @@ class SearchSpace:
     @cached_property
     def wanting(self) -> int:
         """Tiles that want some of the result, if that is known."""
-        return 0 if self.problem.wanted is None else len(np.unique(self.problem.wanted.tile))
+        return 0 if self.problem.wanted is None else len(unique(self.problem.wanted.tile))
 
     @cached_property
     def may_stay_near(self) -> bool:

@@ -19,7 +19,7 @@ from ..lowering.first_stage import (
 )
 from ..problem.effort import Cuts
 from ..support.clock import check_clock
-from .offers import folded, unfolded, unsettled, variations, widened
+from .offers import folded, outdone, unfolded, unsettled, variations, widened
 from .prefixes import Prefix
 from .regroupings import Offers, regroupings
 from .space import SearchSpace
@@ -51,6 +51,12 @@ class PrefixCache:
                     self._built[start, block] = Prefix(decisions, builder, 0, self.repeats)
         return self._built[start, block]
 
+    def on_layout(self, problem: Problem, block: Block | None) -> "PrefixCache":
+        """The starts of `problem`, whose layout is the `block` chosen for this one. Those built are kept."""
+        settled = PrefixCache(problem, block=block)
+        settled._built = {(start, None): one for (start, its), one in self._built.items() if its == block}
+        return settled
+
     @cached_property
     def repeats(self) -> float:
         """How many times the first round's input goes into the whole."""
@@ -81,28 +87,42 @@ class PrefixCache:
         return [*self.plain, raw] if raw else self.plain
 
     def within(
-        self, space: SearchSpace, limit: int, short_of_memory: bool, cuts: Cuts, regroups: bool = True
+        self,
+        space: SearchSpace,
+        limit: int,
+        short_of_memory: bool,
+        cuts: Cuts,
+        regroups: bool = True,
+        offer_plan: Callable[[Prefix], int] | None = None,
     ) -> list[Prefix]:
         """The usual starts, and the others that may lead to a plan of at most `limit` cycles.
 
-        Only with `regroups` may they have an exchange.
+        Only with `regroups` may they have an exchange. A start that is a whole plan by itself goes to
+        `offer_plan` at once, which returns the limit for the others.
         """
         layout, found = self.problem.layout, list(self.usual)
         if layout is None:
             return found
         most = len(found) + 1 + self.problem.effort.start_boxes // len(layout.upright)
 
-        def built(offer: Callable[..., Offers], *given: Any) -> list[Prefix]:
+        def built(offer: Callable[..., Offers], *given: Any, like: Prefix | None = None) -> list[Prefix]:
+            nonlocal limit
             known, key = len(found), (space, offer, *given)
             if key not in self._offers:
                 self._offers[key] = sorted(offer(space, *given), key=lambda one: one[1])
             for start, bound in self._offers[key]:
-                if bound <= limit and len(found) >= most:
+                if bound > limit or (like and outdone(space, start, like, found, limit)):
+                    continue
+                if len(found) >= most:
                     cuts.note("start_boxes", bound)
-                elif bound <= limit and (prefix := self.get(start)) and prefix not in found:
+                elif (prefix := self.get(start)) and prefix not in found:
                     found.append(prefix)
+                    if offer_plan and not prefix.matrix and prefix.arc.cycles[0] <= limit:
+                        limit = min(limit, offer_plan(prefix))
             return found[known:]
 
+        if regroups and not space.only_ring:
+            built(regroupings, limit, self.get(Start(keep=0)) is not None)
         plain = self.plain + [other for prefix in self.plain for other in built(unsettled, prefix)]
         built(widened)
         for prefix in built(folded, *self.plain):
@@ -110,14 +130,13 @@ class PrefixCache:
                 found.remove(prefix)
                 found += unfolded(space, prefix) if regroups else []
         if regroups and not space.only_ring:
-            built(regroupings, limit, self.get(Start(keep=0)) is not None)
             for prefix in [] if self.get(Start(keep=0)) else built(raw_words):
                 found.remove(prefix)
                 found += _gathered(space, prefix, limit)
         for prefix in plain:
             alike = [one for one in plain if one.decisions.start.settle == prefix.decisions.start.settle]
             quickest = prefix.program.cycles == min(one.program.cycles for one in alike)
-            built(variations, prefix, short_of_memory, quickest)
+            built(variations, prefix, short_of_memory, quickest, like=prefix)
         return found
 
 

@@ -6,7 +6,7 @@ are remembered, since most jobs recur.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import lru_cache
 from itertools import compress
 from typing import NamedTuple
@@ -16,10 +16,10 @@ import numpy as np
 from ...vertices.counting import Count
 from ...vertices.specs import Kind
 from ..support.clock import check_clock
-from ..support.tables import Ints, Mask, highest, ints, least_of_each
+from ..support.tables import Ints, Mask, highest, least_of_each
 from . import columns, pairs, realign, runs
 from .jobs import Jobs, Methods, Style, leaves
-from .lower_bounds import quick_lower_bound, tool_lower_bound
+from .lower_bounds import finishing_lower_bound, quick_lower_bound, tool_lower_bound
 from .specs import NEVER, per_word
 from .toolkit import RUN_KINDS, Tool, Toolkit
 
@@ -49,14 +49,13 @@ def choose_for_each(
     """The same for each of `keeps`, with one method for all equal jobs; and which of those each job has."""
     if kit.as_released and max(keeps) > 1:  # a plan saved then has memory for one pass only
         splits = 0
-    numbers: dict[bytes, int] = {}
-    which = ints([numbers.setdefault(key, len(numbers)) for key in _as_bytes(jobs.data)])
-    under, memos = highest(which, under, len(numbers)), [_known(kit, splits, keep) for keep in keeps]
-    found = [_from_bytes([memo.get(key, _UNTRIED) for key in numbers]) for memo in memos]
+    (jobs, which), memos = jobs.distinct(), [_known(kit, splits, keep) for keep in keeps]
+    keys, under = _as_bytes(jobs.data), highest(which, under, len(jobs))
+    found = [_from_bytes([memo.get(key, _UNTRIED) for key in keys]) for memo in memos]
     new = np.logical_or.reduce([(data[_TOTAL] == NEVER) & (data[_CYCLES] < under) for data in found])
     if len(index := new.nonzero()[0]):
-        keys = list(compress(numbers, new.tolist()))
-        methods = _options(kit, Jobs(_from_bytes(keys)), splits, max(keeps) == 1, under[index])
+        keys = list(compress(keys, new.tolist()))
+        methods = _options(kit, jobs[index], splits, max(keeps) == 1, under[index])
         for keep, memo, data in zip(keeps, memos, found, strict=True):
             data[:, index] = chosen = _best(kit, methods, keep, under[index])
             if len(memo) > _REMEMBERED:
@@ -139,7 +138,7 @@ def _options(kit: Toolkit, jobs: Jobs, splits: int, finishing: bool, under: Ints
             if bounded:
                 able = able & (tool_lower_bound(kit, tool, rows, width, several, finishing) < to_beat)
             for methods in offer(kit, tool, jobs, able, several) if able.any() else ():
-                offered.append(methods.replace(tool=kit.tools.index(tool)))
+                offered.append(methods)
                 if not several and (offer is columns.methods or offer is runs.methods):
                     suits[Suits.AWKWARD][methods.job[methods.style != Style.CHAIN]] = False
         if offered:
@@ -147,7 +146,7 @@ def _options(kit: Toolkit, jobs: Jobs, splits: int, finishing: bool, under: Ints
     return Methods.concat(found)
 
 
-class Suits(Enum):
+class Suits(IntEnum):
     """The jobs on which a method is tried."""
 
     ONE_ROW = auto()
@@ -205,7 +204,11 @@ def _with_totals(kit: Toolkit, jobs: Jobs, methods: Methods, to_beat: Ints, spli
         if splits or tool not in kit.merging:
             following[tool.then] = following.get(tool.then, False) | these
     for then, these in following.items():
-        index = np.flatnonzero(these & (methods.cycles < to_beat[methods.job]))
+        least = methods.cycles
+        if methods.left.max() > 1:
+            least = least + quick_lower_bound(then, methods.left, (jobs.a * jobs.b)[methods.job])
+        if not len(index := (these & (least < to_beat[methods.job])).nonzero()[0]):
+            continue
         some = methods[index]
         job, cycles, left = some.job, some.cycles, leaves(jobs[some.job], some).simplest(then.modulus)
         done = is_done(then, left) | (some.gap > 0)
@@ -216,7 +219,7 @@ def _with_totals(kit: Toolkit, jobs: Jobs, methods: Methods, to_beat: Ints, spli
         np.minimum.at(to_beat, job[done], cycles[done])
         if done.all():
             continue
-        hopeful = ~done & (cycles + quick_lower_bound(then, some.left, left.a * left.b) < to_beat[job])
+        hopeful = ~done & (cycles + finishing_lower_bound(then, some.left, left.a * left.b) < to_beat[job])
         if then is kit and kit.settled:  # an untidy row must not go round in circles
             hopeful &= (jobs.r + jobs.extra)[job] > 1
         if hopeful.any():

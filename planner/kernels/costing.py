@@ -20,7 +20,9 @@ class KernelCosts(Rows):
     between = Column()  # bytes that its first pass writes, if another follows
 
 
-def kernel_costs(spec: KernelSpec, jobs: Jobs, keeps: Sequence[int] = (1,), under: Count = NEVER) -> list[KernelCosts]:
+def kernel_costs(
+    spec: KernelSpec, jobs: Jobs, keeps: Sequence[int] = (1,), under: Count = NEVER
+) -> list[KernelCosts]:
     """For each of `keeps`, the costs of reducing the jobs to at most so many rows.
 
     `reduce_boxes` takes no more cycles than these. Ask for many jobs at once: that is far quicker. So

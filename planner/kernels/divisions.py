@@ -43,11 +43,9 @@ def split(kit: Toolkit, tool: Tool, jobs: Jobs, methods: Methods, banded: bool) 
             left = methods.left[:, None] + (bands - 1) * methods.fold[:, None]
             fit &= (left > 1) & (left <= jobs.r[methods.job, None] - merges)
         row, which = np.nonzero(fit)
-        methods, bands = methods[row], bands[which]
-        left = methods.left + (bands - 1) * methods.fold
-        methods = methods.replace(
-            bands=bands, parts=parts[which], left=left, band=ceil_div(methods.rows, bands)
-        )
+        bands, rows = bands[which], methods.rows[row]
+        left = methods.left[row] + (bands - 1) * methods.fold[row]
+        methods = methods.take(row, bands=bands, parts=parts[which], left=left, band=ceil_div(rows, bands))
     else:
         methods = methods.replace(band=methods.rows)
     return jobs[methods.job], methods
@@ -85,9 +83,11 @@ def divide(
         columns["gap"] = (
             -share % tool.dst_grain * (scatter & (share < planes * width) & (tight | (planes == 1)))
         )
-    methods = methods.replace(**columns, cycles=kit.pass_cycles(cycles.max(axis=0)))
+    methods = methods.replace(
+        **columns, cycles=kit.pass_cycles(cycles.max(axis=0)), tool=kit.tools.index(tool)
+    )
     legal = (last > 0) & (band <= tool.variant.max_partials) & (per_b <= tool.variant.max_outputs)
-    if tool.kind is not Kind.REGIONS:
+    if tool.kind is not Kind.REGIONS and planes.max(initial=1) > 1:
         uneven = (planes > 1) & (cuts > 1) & (methods.parts == 1) & (width > grain) & (planes % cuts > 0)
         uneven &= legal & ~strays & (width <= tool.variant.max_outputs)
         if uneven.any():

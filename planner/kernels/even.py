@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...vertices.counting import Count
-from ..support.tables import Ints, expand, ints, offsets, total
+from ..support.tables import Ints, expand, ints, offsets, total, unique
 from .choice import choose
 from .jobs import Methods
 from .passes import Passes, Work
@@ -122,7 +122,7 @@ def _cuts(kit: Toolkit, tool: Tool, run: Work, grain: int, reserved: Count, alik
     cuts = cuts[:, slowest.argmin(axis=0), np.arange(len(first))]
     if alike:  # which makes fewer partials, and leaves some workers free
         cuts = fill(0 * least + slowest.min(axis=0).max())[0]
-    edges = np.union1d(cuts, elements)
+    edges = unique(cuts, elements)
     which = np.searchsorted(elements, edges[:-1], "right") - 1
     worker = (np.searchsorted(cuts.T.ravel(), edges[:-1], "right") - 1) % kit.workers
     return _Pieces(which, worker, edges[:-1] - elements[which], edges[1:] - elements[which])

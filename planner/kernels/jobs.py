@@ -3,8 +3,6 @@
 Both are tables, so that a search costs many jobs and all their methods in a few array operations.
 """
 
-from enum import IntEnum
-
 import numpy as np
 
 from ...vertices.counting import Count
@@ -41,8 +39,8 @@ class Jobs(Rows):
         )
 
 
-class Style(IntEnum):
-    """How a method reads its job."""
+class Style:
+    """How a method reads its job. These are plain numbers, since NumPy is slow to compare with an enum."""
 
     IDLE = 0
     BANDS = 1
@@ -53,6 +51,7 @@ class Style(IntEnum):
     """Each plane's stacks or rows, from the aligned element before them."""
     PAIRS = 4
     """All the passes that merge rows in pairs."""
+    COUNT = 5
 
 
 class Methods(Rows):

@@ -181,6 +181,14 @@ def quick_lower_bound(kit: Toolkit, rows: Count, width: Count, keep: Count = 1) 
     return (least - _ROUNDING) * (rows > 1)
 
 
+def finishing_lower_bound(kit: Toolkit, rows: Count, width: Count) -> Count:
+    """Tile cycles that no kernel beats on rows that a pass has left, if they are not yet the result."""
+    closing = min(
+        (_line(kit, tool).least for tool in kit.closing + kit.widening + kit.copying), default=NEVER
+    )
+    return np.where(rows > 1, kernel_lower_bound(kit.spec, rows, width), closing - _ROUNDING)
+
+
 def tool_lower_bound(
     kit: Toolkit, tool: Tool, rows: Count, width: Count, several: bool, finishing: bool
 ) -> Count:

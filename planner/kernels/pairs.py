@@ -98,7 +98,8 @@ def methods(kit: Toolkit, tool: Tool, jobs: Jobs, able: Mask, several: bool) -> 
     step = sizes.sum(axis=0) + jobs.sa % tool.align
     last = ints(lengths.any(axis=0).sum(axis=0) - 1), np.arange(len(index))
     yield Methods.of(
-        len(index), job=index, style=Style.PAIRS, left=group, extra=tail, dst_a=step[last], dst_r=jobs.sr,
+        len(index), job=index, tool=kit.tools.index(tool), style=Style.PAIRS,
+        left=group, extra=tail, dst_a=step[last], dst_r=jobs.sr,
         dst_at=jobs.at % tool.align + tail * jobs.sr, size=jobs.a * step[0], lines=last[0] + 1,
         cycles=kit.pass_cycles(slowest).sum(axis=0),
     )[share.max(axis=0) <= tool.variant.max_outputs]  # fmt: skip

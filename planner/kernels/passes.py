@@ -80,9 +80,9 @@ class Passes:
         if not possible.all():
             self.impossible.append((kit.spec, work.tile[~possible]))
         following: dict[Toolkit, list[Work]] = {}
-        use = np.where(possible, methods.tool * len(Style) + methods.style, -1)
+        use = np.where(possible, methods.tool * Style.COUNT + methods.style, -1)
         for key in np.flatnonzero(np.bincount(use[possible])).tolist():
-            these, tool, style = use == key, kit.tools[key // len(Style)], key % len(Style)
+            these, tool, style = use == key, kit.tools[key // Style.COUNT], key % Style.COUNT
             if style == Style.PAIRS:
                 left = self._pairs(kit, tool, work[these], jobs[these])
             else:

@@ -6,6 +6,7 @@ out. It tries a few ways to share its workers between its boxes, and the quickes
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ import numpy as np
 
 from ...vertices.dtypes import DType
 from ..layout.boxes import Boxes, dense
-from ..support.tables import Ints, Mask, classes, expand, ints, least_of_each, starts
+from ..support.tables import Ints, Mask, classes, expand, ints, least_of_each, starts, unique
 from .calls import Calls
 from .choice import choose
 from .even import Goal
@@ -61,10 +62,11 @@ def reduce_boxes(
         _Order(its, boxes[these], rows, None if extra is None else extra[these])
         for its, these, rows in ((spec.unfinished, ~twice & ~final, keep), (spec, ~twice & final, 1))
     ]
+    if not len(deep):
+        passes, (partials, results) = _run(orders, buffers, even)
+        return passes, partials, results
     orders.append(_Order(spec.unfinished.in_one_piece, first))
     passes, (partials, results, halfway) = _run(orders, buffers, even)
-    if not len(deep):
-        return passes, partials, results
     second, later = second.replace(buffer=halfway.buffer, at=halfway.at), spec.later
     enough = ~deep_final & (second.r <= keep)
     orders = [
@@ -130,7 +132,7 @@ def _run(orders: Sequence[_Order], buffers: list[DType], even: bool) -> tuple[li
     )
     found, left = quickest_ways(passes, work, goals, len(boxes) > kit.workers * len(first), even)
 
-    used = np.unique(Calls.concat(found).dst)
+    used = unique(Calls.concat(found).dst)
     sources = np.concatenate([boxes.buffer, extra.buffer, len(buffers) + np.arange(len(used))])
     shifts = np.concatenate([boxes.at, extra.at, 0 * used]) // unit * unit
     buffers += [passes.buffers[n - 2 * most] for n in used]
@@ -141,30 +143,32 @@ def _run(orders: Sequence[_Order], buffers: list[DType], even: bool) -> tuple[li
         index = np.where(buffer < 2 * most, given, 2 * len(boxes) + np.searchsorted(used, buffer))
         return sources[index], at + shifts[index]
 
-    for n, calls in enumerate(found):
-        use, row = _copies(calls.tile, kind)
-        calls = calls[row]
-        src, src_at = resolve(use, calls.src, calls.src_at)
-        places = {
-            "src": src,
-            "src_at": src_at,
-            "dst": sources[2 * len(boxes) + np.searchsorted(used, calls.dst)],
-        }
+    def copied(calls: Calls, use: Ints, row: Ints) -> Calls:
+        """The models' calls `row` as those of the tiles `use`."""
+        src, src_at = resolve(use, calls.src[row], calls.src_at[row])
+        dst, other = sources[2 * len(boxes) + np.searchsorted(used, calls.dst)], calls.other[row]
+        places = {"src": src, "src_at": src_at, "dst": dst[row]}
         if calls.other.max() >= 0:
-            other, places["other_at"] = resolve(use, np.maximum(calls.other, 0), calls.other_at)
-            places["other"] = np.where(calls.other < 0, -1, other)
-        found[n] = calls.replace(**places, tile=boxes.tile[first[use]])
+            buffer, places["other_at"] = resolve(use, np.maximum(other, 0), calls.other_at[row])
+            places["other"] = np.where(other < 0, -1, buffer)
+        return calls.take(row, **places, tile=boxes.tile[first[use]])
 
-    apart = left[left.extra > 0]
-    apart = apart.replace(buffer=apart.other, at=apart.other_at, r=apart.extra, sa=apart.other_sa)
-    left = Work.concat([left, apart])
+    for n, calls in enumerate(found):  # most passes are only ever asked for their cycles
+        use, row = _copies(calls.tile, kind)
+        load = {"tile": boxes.tile[first][use], "worker": calls.worker[row], "cycles": calls.cycles[row]}
+        found[n] = Calls.deferred(partial(copied, calls, use, row), **load)
+
+    if len(apart := left[left.extra > 0]):
+        apart = apart.replace(buffer=apart.other, at=apart.other_at, r=apart.extra, sa=apart.other_sa)
+        left = Work.concat([left, apart])
     use, row = _copies(left.tile, kind)
     order = np.lexsort((left.out[row], place[first[use] + left.box[row]]))
-    use, left = use[order], left[row[order]]
-    (buffer, at), whole = resolve(use, left.buffer, left.at), boxes[first[use] + left.box]
-    shape = {name: getattr(left, name) for name in _SHAPE}
-    results = whole.replace(**shape, buffer=buffer, at=at, out=whole.out + left.out).tidied()
-    return found, [results[left.goal == n] for n in range(len(orders))]
+    use, row = use[order], row[order]
+    (buffer, at), box = resolve(use, left.buffer[row], left.at[row]), first[use] + left.box[row]
+    tidy = Boxes.of(len(left), **{name: getattr(left, name) for name in _SHAPE}).tidied()
+    shape = {name: getattr(tidy, name)[row] for name in _SHAPE}
+    results = boxes.take(box, **shape, buffer=buffer, at=at, out=boxes.out[box] + left.out[row])
+    return found, [results[left.goal[row] == n] for n in range(len(orders))]
 
 
 def _kinds_of_tile(first: Ints, shape: Ints) -> tuple[Ints, Ints]:

@@ -6,6 +6,7 @@ rectangle of that matrix, lying on one tile.
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -41,12 +42,12 @@ class Boxes(Rows):
     sa = Column()
     sr = Column()
 
-    @property
+    @cached_property
     def width(self) -> Ints:
         """Outputs of each box."""
         return self.p * self.a * self.b
 
-    @property
+    @cached_property
     def depth(self) -> Ints:
         """Partials that each box has of each of its outputs."""
         return self.q * self.r
@@ -67,15 +68,17 @@ class Boxes(Rows):
     def tidied(self) -> "Boxes":
         """The same boxes with every dimension of size 1 merged away."""
         p, q, a, r, b, sa, sr = self.p, self.q, self.a, self.r, self.b, self.sa, self.sr
-        no_r, no_a = (q > 1) & (r == 1), (q > 1) & (a == 1)
-        simple = no_r | no_a | (q == 1)
-        b, r = np.where(no_r, a * b, b), np.where(no_r | no_a, q * r, r)
-        a = np.where(no_r | no_a, p, np.where(simple, p * a, a))
-        sa, sr = np.where(q > 1, r * b, sa), np.where(q > 1, b, sr)
+        if (p * q).max(initial=1) > 1:
+            no_r, no_a = (q > 1) & (r == 1), (q > 1) & (a == 1)
+            simple = no_r | no_a | (q == 1)
+            b, r = np.where(no_r, a * b, b), np.where(no_r | no_a, q * r, r)
+            a = np.where(no_r | no_a, p, np.where(simple, p * a, a))
+            sa, sr = np.where(q > 1, r * b, sa), np.where(q > 1, b, sr)
+            p, q = np.where(simple, 1, p), np.where(simple, 1, q)
         one_run = (r == 1) & (sa == b)
         a, b = np.where(one_run, 1, a), np.where(one_run, a * b, b)
         sa, sr = np.where(a == 1, r * b, sa), np.where(r == 1, b, sr)
-        return self.replace(p=np.where(simple, 1, p), q=np.where(simple, 1, q), a=a, r=r, b=b, sa=sa, sr=sr)
+        return self.replace(p=p, q=q, a=a, r=r, b=b, sa=sa, sr=sr)
 
     def simplified(self) -> "Boxes":
         """The same elements as simple boxes: one per index of p and q."""
@@ -90,15 +93,14 @@ class Boxes(Rows):
     def by_row(self) -> "Boxes":
         """A box for each row of these simple boxes."""
         parent, row = expand(self.r)
-        whole = self[parent]
-        return whole.replace(at=whole.at + row * whole.sr, r=1).tidied()
+        return self.take(parent, at=self.at[parent] + row * self.sr[parent], r=1).tidied()
 
     def runs(self) -> Ranges:
         """The stretches of memory that these boxes of one row consist of."""
         parent, a = expand(self.a)
-        whole = self[parent]
-        lo, at = whole.out + a * whole.b, whole.at + a * whole.sa
-        return Ranges.of(len(lo), tile=whole.tile, lo=lo, hi=lo + whole.b, buffer=whole.buffer, at=at)
+        b, at = self.b[parent], self.at[parent] + a * self.sa[parent]
+        lo = self.out[parent] + a * b
+        return Ranges.of(len(lo), tile=self.tile[parent], lo=lo, hi=lo + b, buffer=self.buffer[parent], at=at)
 
     def columns_of(self, lo: Ints, hi: Ints) -> "Boxes":
         """The columns `lo` to `hi` of each simple box, counted from its corner: up to three boxes each."""
@@ -109,7 +111,9 @@ class Boxes(Rows):
         for begin, end in ((lo, head), (head, tail), (tail, hi)):
             narrow = np.minimum(end - begin, b)
             a = (end - begin) // np.maximum(narrow, 1)
-            parts.append(self.replace(at=self.address(0, begin), out=self.out + begin, a=a, b=narrow)[a > 0])
+            if (some := a > 0).any():
+                at, out = self.address(0, begin)[some], (self.out + begin)[some]
+                parts.append(self.take(some, at=at, out=out, a=a[some], b=narrow[some]))
         return Boxes.concat(parts).tidied()
 
 

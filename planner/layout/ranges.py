@@ -31,9 +31,8 @@ class Ranges(Rows):
 
     def narrowed(self, rows: Ints, lo: Ints, hi: Ints) -> "Ranges":
         """The parts `lo` to `hi` of these rows."""
-        whole = self[rows]
-        lo, hi = np.maximum(lo, whole.lo), np.minimum(hi, whole.hi)
-        return whole.replace(lo=lo, hi=hi, at=whole.at + lo - whole.lo)
+        lo = np.maximum(lo, self.lo[rows])
+        return self.take(rows, lo=lo, hi=np.minimum(hi, self.hi[rows]), at=(self.at - self.lo)[rows] + lo)
 
     def within(self, other: "Ranges") -> "Ranges":
         """The parts that `other` also has on the same tile."""
@@ -41,12 +40,15 @@ class Ranges(Rows):
         return self.narrowed(i, other.lo[j], other.hi[j])
 
     def within_any(self, other: "Ranges") -> "Ranges":
-        """The parts that `other`, whose ranges do not overlap, has on any tile."""
-        i, j = overlaps(self.lo, self.hi, other.lo, other.hi)
-        return self.narrowed(i, other.lo[j], other.hi[j])
+        """The parts that `other` has on any tile."""
+        _, lo, hi = clusters(other.lo, other.hi, touching=True)
+        i, j = overlaps(self.lo, self.hi, lo, hi)
+        return self.narrowed(i, lo[j], hi[j])
 
     def without(self, other: "Ranges") -> "Ranges":
         """The parts that `other` does not have on the same tile."""
+        if not len(other):
+            return self
         i, lo, hi = subtract(*self.keyed(), *other.keyed())
         return self.narrowed(i, lo - self.tile[i] * APART, hi - self.tile[i] * APART)
 
@@ -66,7 +68,7 @@ class Ranges(Rows):
         """Joins each range to the one before it where it carries on from it, if asked also `in_memory`."""
         new = starts(self.tile, self.buffer, (self.lo - self.at) * in_memory)
         new[1:] |= self.lo[1:] != self.hi[:-1]
-        return self[new].replace(hi=self.hi[np.roll(new, -1)])
+        return self if new.all() else self.take(new, hi=self.hi[np.append(new[1:], True)])
 
 
 @dataclass(frozen=True, eq=False)

@@ -173,7 +173,7 @@ class ProgramBuilder:
             if len(one.holes.size):
                 steps, load = fill_holes(steps, load, one.holes, matrix.spec, problem.target, buffers)
             loads.append(load)
-        if self.pipelined and len(waiting := self.missing.within_any(self.away.without_repeats())):
+        if self.pipelined and len(waiting := self.missing.within_any(self.away)):
             load, arrived = deliver(
                 self.away, waiting.united(), problem.reduction.out_dtype, buffers, problem.target
             )

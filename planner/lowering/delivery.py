@@ -10,7 +10,7 @@ from ..kernels.specs import per_word
 from ..layout.ranges import APART, Ranges
 from ..steps.tables import Table
 from ..support.intervals import cut_at, overlaps
-from ..support.tables import Ints, classes, expand, offsets, total
+from ..support.tables import Ints, classes, expand, offsets, total, unique
 from .loads import ExchangeLoad, Traffic, chip_masks, touches, transfer_table
 
 
@@ -42,17 +42,17 @@ def deliver(
 
     # Transfers are one multicast only if their source ranges are equal, so cut at the ends of all parts.
     line = classes(results.tile, results.buffer)[1][source] * (int(end.max()) + 1)
-    part, lo, hi = cut_at(line + first, line + end, np.union1d(line + first, line + end))
+    part, lo, hi = cut_at(line + first, line + end, unique(line + first, line + end))
     _, sends, message = np.unique(lo, return_index=True, return_inverse=True)
     sender, count = parts.tile[part], hi - lo
 
-    def chips() -> Ints:
+    def crossing() -> tuple[Ints, Ints, Ints]:
         masks = np.zeros(len(sends), np.int64)
         np.bitwise_or.at(masks, message, chip_masks(target, order_of, wanted.tile, len(orders))[order[part]])
-        return masks
+        return sender[sends], masks, count[sends] * dtype.size
 
     receives = wanted.tile, size * dtype.size, np.bincount(order[part])[order_of]
-    traffic = Traffic.of(target, (sender[sends], count[sends] * dtype.size, 1), receives, chips)
+    traffic = Traffic.of(target, (sender[sends], count[sends] * dtype.size, 1), receives, crossing)
 
     def transfers() -> Table:
         want, piece = for_each_tile(order[part])
@@ -80,8 +80,8 @@ def _from_nearest(results: Ranges, wanted: Ranges, target: Target) -> tuple[Rang
 
     An output that stays on chip c gets (c + 1) × `APART` added, at both ends.
     """
-    unique = results.without_repeats()
-    if unique.size.sum() == results.size.sum():
+    single = results.without_repeats()
+    if single.size.sum() == results.size.sum():
         return results, wanted
 
     def on_chip(ranges: Ranges) -> Ranges:
@@ -91,4 +91,4 @@ def _from_nearest(results: Ranges, wanted: Ranges, target: Target) -> tuple[Rang
     local = on_chip(results).without_repeats()
     near = on_chip(wanted).within_any(local)
     far = wanted.without(near.replace(lo=near.lo % APART, hi=near.lo % APART + near.size))
-    return Ranges.concat([unique, local]), Ranges.concat([far, near])
+    return Ranges.concat([single, local]), Ranges.concat([far, near])

@@ -1,7 +1,8 @@
 """The exchange of a stage: each task's tile receives a band of rows of a piece of the matrix's columns.
 
 The loads are added up from parcels, each of which is what one box has for one task. A parcel may be many
-transfers, and those are listed only when a schedule is asked for.
+transfers, and those are listed only when a schedule is asked for. Where many tiles hold rows of the same
+columns, the parcels of one row in each band stand for all.
 """
 
 from collections.abc import Callable
@@ -18,7 +19,7 @@ from ..layout.boxes import Boxes
 from ..steps.tables import Table
 from ..support.intervals import cut_at, cut_every, overlaps
 from ..support.limits import MAX_PARCELS
-from ..support.tables import Ints, Mask, classes, highest, offsets, total
+from ..support.tables import Column, Ints, Mask, Rows, classes, highest, offsets, total, unique
 from .decisions import UnsuitedError
 from .loads import ExchangeLoad, Traffic, chip_masks, touches, transfer_table
 from .padding import Holes, holes_of
@@ -51,6 +52,15 @@ class Gathered:
     holes: Holes
 
 
+class _Parcels(Rows):
+    """A `strip` has its columns `left` to `right` for a `slot`."""
+
+    strip = Column()
+    slot = Column()
+    left = Column()
+    right = Column()
+
+
 def gather(
     matrix: PartialMatrix,
     slots: Slots,
@@ -71,26 +81,31 @@ def gather(
     # Cut the boxes into strips, a band each. Where a strip meets a slot there is a parcel.
     owner, top, bottom = cut_every(boxes.row, boxes.row + boxes.depth, factor)
     strips, band, bands = boxes[owner], top // factor, int(top.max()) // factor + 1
-    strip, slot = _parcels(strips, slots)
-    cell = slots.piece[slot] * bands + band[strip]
-    rows = highest(cell, (bottom - band * factor)[strip], len(widths) * bands)
-    cells, task = np.flatnonzero(rows), (np.cumsum(rows > 0) - 1)[cell]
-    rows, piece = rows[cells], cells // bands
+    reach, top, bottom = bottom - band * factor, top - strips.row, bottom - strips.row
+    model = kind = np.arange(len(strips))
+    if not storage.own_row:
+        shapes = strips.out, strips.width, strips.r, strips.b, strips.sr, top, bottom
+        model, kind = classes(band, strips.tile // target.tiles, *shapes)
+    _require_few_parcels(strips, slots)
+    parcels, alike = _parcels(strips, slots, model), np.bincount(kind)
+    cell, times = slots.piece[parcels.slot] * bands + band[parcels.strip], alike[kind[parcels.strip]]
+    rows = highest(cell, highest(kind, reach, len(model))[kind[parcels.strip]], len(widths) * bands)
+    cells, task_of = np.flatnonzero(rows), np.cumsum(rows > 0) - 1
+    rows, piece, task = rows[cells], cells // bands, task_of[cell]
     width, every = widths[piece], np.arange(len(cells))
-    left = np.maximum(slots.lo[slot] - strips.out[strip], 0)
-    right = np.minimum(slots.hi[slot] - strips.out[strip], strips.width[strip])
     short = every[:0]
     if not matrix.raw:  # raw input has every cell of the matrix
-        short = every[total(task, round_up(right - left, word), len(cells)) < rows * round_up(width, word)]
+        filled = total(task, round_up(parcels.right - parcels.left, word) * times, len(cells))
+        short = every[filled < rows * round_up(width, word)]
     panels = (width - 1) // panel + 1
     tile = place(piece, panels * rows * pitch * dtype.size)
 
-    own, own_row, once = None, np.full(len(cells), factor), sends[slot]
+    own, own_row, once = None, np.full(len(cells), factor), sends[parcels.slot]
     if storage.own_row:
-        own, stays = _own_rows(strips[strip], task, tile, rows, whole_slots, piece, matrix)
+        own, stays = _own_rows(strips[parcels.strip], task, tile, rows, whole_slots, piece, matrix)
         own_row[own.r > 0] = own.row[own.r > 0] % factor
-        strip, slot, task, left, right = (column[~stays] for column in (strip, slot, task, left, right))
-        once = total(classes(strip, slots.lo[slot])[0], 1, len(strip))
+        parcels, task, times = parcels[~stays], task[~stays], times[~stays]
+        once = total(classes(parcels.strip, slots.lo[parcels.slot])[0], 1, len(parcels))
     stored = rows - (own_row < factor)
     step = round_up(stored * pitch, storage.grain)
     base, dst = offsets(tile, round_up(panels * step, lanes(dtype))), new_buffer(buffers, dtype)
@@ -100,27 +115,31 @@ def gather(
         place: Ints = base[task] + column // panel * step[task] + row * pitch + column % panel
         return place
 
-    top, bottom, b = top - strips.row, bottom - strips.row, strips.b[strip]
-    high, wide = (bottom - top)[strip], right - left
-    # Rows that follow one another on both tiles are one transfer.
-    joined = ((strips.sr == strips.b) & (strips.b == pitch) & (pitch == panel))[strip]
-    down = high
-    if joined.any():
-        joined &= (panel == 1) | ((wide == b) & (left % b == 0))
-        down = np.where(joined, ((bottom - 1) // strips.r - top // strips.r + 1)[strip], high)
+    def joined(parcels: _Parcels) -> Mask:
+        """Rows that follow one another on both tiles are one transfer."""
+        b, dense = strips.b[parcels.strip], (strips.sr == strips.b) & (strips.b == pitch) & (pitch == panel)
+        whole = (parcels.right - parcels.left == b) & (parcels.left % b == 0)
+        return np.logical_and(dense[parcels.strip], (panel == 1) | whole)
+
+    strip, left, right = parcels.strip, parcels.left, parcels.right
+    b, high, wide = strips.b[strip], (bottom - top)[strip], right - left
+    down = np.where(joined(parcels), ((bottom - 1) // strips.r - top // strips.r + 1)[strip], high)
     count = down * (wide if panel == 1 else (right - 1) // b - left // b + 1)
     size = (wide * round_up(high, word) if matrix.down else high * round_up(wide, word)) * dtype.size
 
-    def chips() -> Ints:
-        message = classes(strip, slots.lo[slot])[1] if not sends.all() else np.arange(len(strip))
-        return chip_masks(target, message, tile[task], len(message))[message]
+    def crossing() -> tuple[Ints, Ints, Ints]:
+        message = classes(strip, slots.lo[parcels.slot])[1] if not sends.all() else np.arange(len(strip))
+        chips = chip_masks(target, message, tile[task], len(message))[message]
+        return strips.tile[strip], chips, size * once * times
 
     def transfers() -> Table:
-        parcel, lo, hi = cut_every(left, right, 1 if panel == 1 else b)
-        run = np.where(joined, strips.r[strip], 1)[parcel]
+        listed = parcels if storage.own_row else _parcels(strips, slots, np.arange(len(strips)))
+        strip, slot = listed.strip, listed.slot
+        parcel, lo, hi = cut_every(listed.left, listed.right, 1 if panel == 1 else strips.b[strip])
+        run = np.where(joined(listed), strips.r[strip], 1)[parcel]
         part, first, end = cut_every(top[strip[parcel]], bottom[strip[parcel]], run)
         parcel, lo, hi = parcel[part], lo[part], hi[part]
-        source, into = strips[strip[parcel]], task[parcel]
+        source, into = strips[strip[parcel]], task_of[slots.piece[slot] * bands + band[strip]][parcel]
         column = source.out + lo + (slots.at - slots.lo)[slot[parcel]]
         return transfer_table(
             src_tile=source.tile, src=source.buffer, src_at=source.address(first, lo),
@@ -128,8 +147,9 @@ def gather(
             count=round_up((hi - lo) * (end - first), word),
         )  # fmt: skip
 
+    sent, messages = (total(kind[strip], load * once, len(model))[kind] for load in (size, count))
     traffic = Traffic.of(
-        target, (strips.tile[strip], size * once, count * once), (tile[task], size, count), chips
+        target, (strips.tile, sent, messages), (tile[task], size * times, count * times), crossing
     )
     touched = touches(boxes.tile, boxes.buffer, boxes.address(boxes.depth - 1, boxes.width - 1) + 1, tiles)
     touched += touches(tile, dst, address(every, rows - 1, width - 1) + 1, tiles)
@@ -149,13 +169,19 @@ def gather(
     )
 
 
-def _parcels(strips: Boxes, slots: Slots) -> tuple[Ints, Ints]:
-    """Each pair of a strip and a slot that share a column."""
+def _parcels(strips: Boxes, slots: Slots, these: Ints) -> _Parcels:
+    """The parcels of `these` strips."""
+    out, width = strips.out[these], strips.width[these]
+    n, slot = overlaps(out, out + width, slots.lo, slots.hi)
+    left, right = np.maximum(slots.lo[slot] - out[n], 0), np.minimum(slots.hi[slot] - out[n], width[n])
+    return _Parcels.of(len(n), strip=these[n], slot=slot, left=left, right=right)
+
+
+def _require_few_parcels(strips: Boxes, slots: Slots) -> None:
     reached = np.searchsorted(np.sort(slots.lo), strips.out + strips.width)
     parcels = int((reached - np.searchsorted(np.sort(slots.hi), strips.out, "right")).sum())
     if parcels > MAX_PARCELS:
         raise UnsuitedError(f"a stage needs over {parcels:,} transfers, and the limit is {MAX_PARCELS:,}")
-    return overlaps(strips.out, strips.out + strips.width, slots.lo, slots.hi)
 
 
 def _single_sends(slots: Slots, panel: int) -> tuple[Slots, Ints]:
@@ -166,7 +192,7 @@ def _single_sends(slots: Slots, panel: int) -> tuple[Slots, Ints]:
         slots = slots.cut(parent, lo + shift, hi + shift)
     if (slots.lo[1:] >= slots.hi[:-1]).all():
         return slots, np.ones(len(slots), np.int64)
-    slots = slots.cut(*cut_at(slots.lo, slots.hi, np.union1d(slots.lo, slots.hi)))
+    slots = slots.cut(*cut_at(slots.lo, slots.hi, unique(slots.lo, slots.hi)))
     return slots, total(np.unique(slots.lo, return_index=True)[1], 1, len(slots))
 
 

@@ -54,17 +54,18 @@ class Traffic:
         target: Target,
         sends: tuple[Ints, Count, Count],
         receives: tuple[Ints, Count, Count],
-        chips: Callable[[], Ints],
+        crossing: Callable[[], tuple[Ints, Ints, Count]],
     ) -> "Traffic":
         """From the (tile, bytes, messages) of both ends, where a multicast is sent once.
 
-        `chips` gives the `chip_masks` of what is sent, and is called only if there are several chips.
+        `crossing` gives the (tile, `chip_masks`, bytes) of what is sent. Only several chips need it.
         """
         sent, messages_sent = (total(sends[0], load, target.total_tiles) for load in sends[1:])
         received, messages_received = (total(receives[0], load, target.total_tiles) for load in receives[1:])
         links, hops = np.zeros((1, len(target.fabric.network.links)), np.int64), ints([0])
         if target.chips > 1 and len(sends[0]):
-            links, hops = target.fabric.link_loads(sends[0] // target.tiles, chips(), sends[1])
+            tile, chips, size = crossing()
+            links, hops = target.fabric.link_loads(tile // target.tiles, chips, size)
         return cls(sent, received, messages_sent, messages_received, links[0], int(hops[0]))
 
     def __add__(self, other: "Traffic") -> "Traffic":
@@ -145,7 +146,7 @@ class ExchangeLoad:
             target,
             (src_tile[first], size[first], 1),
             (dst_tile, size, 1),
-            lambda: chip_masks(target, message, dst_tile, len(first)),
+            lambda: (src_tile[first], chip_masks(target, message, dst_tile, len(first)), size[first]),
         )
         touched = touches(src_tile, src, src_at + count, tiles) + touches(
             dst_tile, dst, dst_at + count, tiles

@@ -15,7 +15,7 @@ from ..kernels.calls import Calls, new_buffer
 from ..kernels.copies import fills
 from ..kernels.specs import KernelSpec
 from ..support.intervals import overlaps, subtract
-from ..support.tables import Ints, expand, highest, least_of_each
+from ..support.tables import Ints, expand, highest, least_of_each, unique
 from .loads import ExchangeLoad, transfer_table
 from .partials import PartialMatrix, Slots
 from .program import Pass
@@ -47,7 +47,7 @@ def fill_holes(
     chips, chip = np.unique(holes.tile // target.tiles, return_inverse=True)
     able = np.flatnonzero(load.sent + load.received)
     able, size = able[np.isin(able // target.tiles, chips)], highest(chip, holes.size, len(chips))
-    slowest = np.array([one.work.max(axis=1) for one in passes])
+    slowest = np.array([one.slowest for one in passes])
 
     def option(n: int) -> tuple[int, int, Calls]:
         """The cycles of the passes if pass `n` takes the fills, and those fills."""
@@ -60,7 +60,7 @@ def fill_holes(
     # Plans under the first rules may have no memory to hold the identity for longer.
     tried = range(len(passes))[-1 if target.rules_version == 1 else 0 :]
     _, n, fill = min(map(option, reversed(tried)), key=lambda found: found[0])
-    passes[n], tile = Pass(Calls.concat([passes[n].calls, fill]), target), np.unique(fill.tile)
+    passes[n], tile = Pass(Calls.concat([passes[n].calls, fill]), target), unique(fill.tile)
     table = transfer_table(
         src_tile=tile[chip],
         src=buffer,

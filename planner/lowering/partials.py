@@ -9,8 +9,8 @@ no other, and the outputs that are finished drop out of the numbering:
     tile 2                 c c
 """
 
-import heapq
 from dataclasses import dataclass
+from heapq import heappop, heappush
 
 import numpy as np
 
@@ -180,15 +180,17 @@ def stack_rows(lo: Ints, hi: Ints) -> Ints:
     member, first, end = clusters(lo, hi)
     if (lo == first[member]).all() and (hi == end[member]).all():
         return offsets(member, np.ones(len(lo), np.int64))
-    order = np.argsort(lo, kind="stable")
+    order = lo.argsort(kind="stable")
+    by_end = hi[order].argsort(kind="stable")
+    ending, ended, used = by_end.tolist(), 0, 0
     rows: list[int] = []
-    busy: list[tuple[int, int]] = []
     free: list[int] = []
-    for begin, stop in zip(lo[order].tolist(), hi[order].tolist(), strict=True):
-        while busy and busy[0][0] <= begin:
-            heapq.heappush(free, heapq.heappop(busy)[1])
-        rows.append(heapq.heappop(free) if free else len(busy))
-        heapq.heappush(busy, (stop, rows[-1]))
+    for over in hi[order][by_end].searchsorted(lo[order], "right").tolist():
+        while ended < over:  # these intervals have ended before the next one begins
+            heappush(free, rows[ending[ended]])
+            ended += 1
+        used += not free
+        rows.append(heappop(free) if free else used - 1)
     placed = np.empty(len(lo), np.int64)
     placed[order] = rows
     return placed

@@ -9,7 +9,7 @@ from ...vertices.counting import ceil_div
 from ..layout.problem import Problem
 from ..layout.ranges import Ranges
 from ..support.intervals import overlaps
-from ..support.tables import Ints, offsets, total
+from ..support.tables import Ints, offsets, total, unique
 
 _AMPLE = 16  # times a task's bytes: with so much room on every tile, it does not matter which tile gets it
 
@@ -42,7 +42,7 @@ def central_chips(fabric: Fabric, holders: int, count: int) -> Ints:
 def home_chips(fabric: Fabric, holders: Ints, spread: int) -> Ints:
     """A chip for each piece. Pieces with the same holders are dealt in equal runs to `spread` of them."""
     homes = np.empty(len(holders), np.int64)
-    for mask in np.unique(holders).tolist():
+    for mask in unique(holders).tolist():
         pieces = np.flatnonzero(holders == mask)
         chips = central_chips(fabric, mask, min(spread or len(pieces), len(pieces)))
         homes[pieces] = chips[np.arange(len(pieces)) * len(chips) // len(pieces)]
@@ -65,7 +65,7 @@ def place_tasks(
         taken = fullness + (-problem.room if per_tile else problem.input_bytes)
         pool = pool[np.argsort(taken[pool] > 0 if ample else taken[pool], kind="stable")]
     pool = pool[np.argsort(late[pool], kind="stable")]
-    for one in np.unique(chip).tolist():
+    for one in unique(chip).tolist():
         tasks, own = np.flatnonzero(chip == one), pool[pool // tiles_per_chip == one]
         own = own if len(own) else pool
         if ample and len(tasks) <= len(own):

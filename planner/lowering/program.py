@@ -32,6 +32,11 @@ class Pass:
         )
 
     @cached_property
+    def slowest(self) -> Ints:
+        """The cycles of each tile's busiest worker."""
+        return ints(np.ascontiguousarray(self.work.T).max(axis=0))  # far quicker than along short rows
+
+    @cached_property
     def touches(self) -> Touches:
         """The buffers read and written."""
         return [one for used in self.calls.extents() for one in touches(*used, self.target.total_tiles)]
@@ -61,9 +66,9 @@ def stage_costs(target: Target, steps: Iterable[Sequence[ExchangeLoad | Pass]]) 
             costs.append(Cost(target.sync_cycles, moving - target.sync_cycles))
             busy = np.zeros_like(busy)
         else:
-            busy += target.pass_cycles(
-                _sum(part.work for part in parts if isinstance(part, Pass)).max(axis=1)
-            )
+            passes = [part for part in parts if isinstance(part, Pass)]
+            slowest = passes[0].slowest if len(passes) == 1 else _sum(one.work for one in passes).max(axis=1)
+            busy += target.pass_cycles(slowest)
             last = costs.pop() if costs else Cost()
             costs.append(Cost(last.sync, last.exchange, int(busy.max())))
     return costs
@@ -107,7 +112,7 @@ class Program:
 
     @cached_property
     def temporary_bytes(self) -> Ints:
-        """Live bytes beyond the input, by step and tile. StageDecision 0 is the time before the first."""
+        """Live bytes beyond the input, by step and tile. Step 0 is the time before the first."""
         tiles, end, results = self.problem.target.total_tiles, len(self.steps), self.results
         kept = touches(results.tile, results.buffer, results.at + results.size, tiles)
         uses = [(0, kept)] * self.problem.reduction.update

@@ -102,4 +102,4 @@ def settle(starts: PrefixCache, best: SearchResult | None) -> PrefixCache:
     """The starts on which strategies are judged: a free layout is the one that the best plan chose."""
     if starts.problem.layout or best is None:
         return starts
-    return PrefixCache(best.program.problem, block=best.decisions.block)
+    return starts.on_layout(best.program.problem, best.decisions.block)

@@ -45,9 +45,11 @@ def _search_graphs(chooser: Chooser, space: SearchSpace, work: float) -> bool:
     incumbent, starts = chooser.incumbent, chooser.starts
 
     def fitting(prefixes: list[Prefix]) -> list[Prefix]:
-        found = [prefix for prefix in prefixes if prefix.program.fits]
-        incumbent.memory_pruned |= len(found) < len(prefixes)
-        return found
+        return [prefix for prefix in prefixes if not incumbent.memory_pruned or prefix.program.fits]
+
+    def offer_plan(prefix: Prefix) -> int:
+        chooser.choose(explore(space, [prefix], incumbent.limit), 0)
+        return incumbent.limit
 
     beam, limit = "beam" if space.rounds == 1 and space.margin == 1 else "narrow_beam", UNLIMITED
     if beam == "beam":  # a narrow sweep gives a limit, which spares the wide one most of its work
@@ -58,7 +60,9 @@ def _search_graphs(chooser: Chooser, space: SearchSpace, work: float) -> bool:
     raises = iter(_RAISES if space.every_state else _RAISES[-2:])  # a rule may be met by a narrow miss
     while not incumbent.satisfied:
         limit, short = incumbent.limit if incumbent.found else limit, incumbent.memory_pruned
-        graph = explore(space, fitting(starts.within(space, limit, short, incumbent.cuts)), limit, beam)
+        prefixes = starts.within(space, limit, short, incumbent.cuts, offer_plan=offer_plan)
+        limit = min(limit, incumbent.limit)
+        graph = explore(space, fitting(prefixes), limit, beam)
         incumbent.memory_pruned |= graph.memory_pruned
         incumbent.cuts.merge(graph.cuts)
         if not chooser.choose(graph, stop - chooser.work):

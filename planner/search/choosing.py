@@ -69,7 +69,7 @@ class Chooser:
             last = bool(arcs.dst[n] == END)
             try:
                 prefix = self._then(prefix, stage_of(arcs, n), last) if n else prefix
-                if not _may_fit(prefix):
+                if self.incumbent.memory_pruned and not _may_fit(prefix):
                     self.incumbent.memory_pruned = True
                     return [*counted, None]
                 if last:
@@ -114,7 +114,8 @@ def root_prefix(graph: StageGraph, arc: int, starts: PrefixCache) -> Prefix:
     if arcs.prefix[arc] >= 0:
         return graph.prefixes[int(arcs.prefix[arc])]
     stage = stage_of(arcs, arc)
-    start = Start(stage.keep, "anywhere" if arcs.dst[arc] == END else "nowhere")
+    whole = stage.factor >= starts.problem.reduction.depth  # only then could outputs be finished in place
+    start = Start(stage.keep, "nowhere" if arcs.dst[arc] != END and whole else "anywhere")
     prefix = starts.get(start, Block(stage.factor, stage.width, stage.panel, bool(arcs.turned[arc])))
     assert prefix is not None
     return prefix

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..graph.arcs import END, ROOT, Arcs, StageSizes
 from ..layout.problem import Problem
-from ..support.tables import Ints, Mask
+from ..support.tables import Ints, Mask, unique
 
 if TYPE_CHECKING:
     from ortools.sat.python.cp_model import CpModel, CpSolver, IntVar
@@ -117,7 +117,7 @@ def spell_out_factors(model: "CpModel", variables: PlanVariables, path: PathChoi
     """
     for number, stage in enumerate(variables.stages, 1):
         sizes = path.sizes[path.sizes.number == number]
-        for factor in np.unique(sizes.factor[sizes.factor > 1]).tolist():
+        for factor in unique(sizes.factor[sizes.factor > 1]).tolist():
             has_it = model.new_bool_var("")
             model.add(has_it == path.total(np.ones_like(sizes.arc), sizes.factor == factor, sizes.arc))
             model.add(stage.reduction_factor == factor).only_enforce_if(has_it)
@@ -143,6 +143,6 @@ def tie_to_paths(model: "CpModel", variables: PlanVariables, paths: Sequence[Pat
     needs = [
         path.total(path.arcs.space + path.arcs.code, path.arcs.level == level)
         for path in paths
-        for level in np.unique(path.arcs.level)
+        for level in unique(path.arcs.level)
     ]
     largest(variables.temp_bytes, needs)

@@ -8,14 +8,14 @@ from .tables import Ints, expand
 
 def overlaps(lo: Ints, hi: Ints, other_lo: Ints, other_hi: Ints) -> tuple[Ints, Ints]:
     """Every pair (i, j) of an interval and an other interval that share a point. None may be empty."""
-    order = np.argsort(other_lo, kind="stable")
+    order = other_lo.argsort(kind="stable")
     sorted_lo, sorted_hi = other_lo[order], other_hi[order]
-    end = np.searchsorted(sorted_lo, hi)
+    end = sorted_lo.searchsorted(hi)
     if (sorted_hi[1:] >= sorted_hi[:-1]).all():  # none is nested, so each interval meets a run of them
-        first = np.searchsorted(sorted_hi, lo, "right")
+        first = sorted_hi.searchsorted(lo, "right")
         i, nth = expand(np.maximum(end - first, 0))
         return i, order[first[i] + nth]
-    first = np.searchsorted(sorted_lo, lo)
+    first = sorted_lo.searchsorted(lo)
     i, nth = expand(end - first)
     mine = np.argsort(lo, kind="stable")
     after = np.searchsorted(lo[mine], other_lo, "right")
@@ -32,23 +32,20 @@ def cut_at(lo: Ints, hi: Ints, cuts: Ints) -> tuple[Ints, Ints, Ints]:
 
 def cut_every(lo: Ints, hi: Ints, step: Count) -> tuple[Ints, Ints, Ints]:
     """Cuts intervals at the multiples of `step`: (parent, lo, hi) per piece."""
-    step = np.broadcast_to(step, lo.shape)
     first = lo // step
     parent, nth = expand((hi - 1) // step - first + 1)
-    step = step[parent]
+    step = step[parent] if np.ndim(step) else step
     begin = (first[parent] + nth) * step
     return parent, np.maximum(begin, lo[parent]), np.minimum(begin + step, hi[parent])
 
 
 def clusters(lo: Ints, hi: Ints, touching: bool = False) -> tuple[Ints, Ints, Ints]:
     """Joins intervals that overlap (or just touch): each interval's cluster, and each cluster's lo and hi."""
-    order = np.argsort(lo, kind="stable")
-    reach = np.maximum.accumulate(hi[order])
-    new = np.ones(len(lo), bool)
-    new[1:] = lo[order][1:] >= reach[:-1] + touching
-    member = np.empty(len(lo), np.int64)
-    member[order] = np.cumsum(new) - 1
-    return member, lo[order][new], reach[np.roll(new, -1)]
+    order, member, edge = lo.argsort(kind="stable"), np.empty(len(lo), np.int64), np.ones(len(lo) + 1, bool)
+    lo, reach = lo[order], np.maximum.accumulate(hi[order])
+    edge[1:-1] = lo[1:] >= reach[:-1] + touching
+    member[order] = edge[:-1].cumsum() - 1
+    return member, lo[edge[:-1]], reach[edge[1:]]
 
 
 def subtract(lo: Ints, hi: Ints, other_lo: Ints, other_hi: Ints) -> tuple[Ints, Ints, Ints]:

@@ -1,6 +1,8 @@
 """Tables of integers, and the array idioms that keep the planner from looping over their rows."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -38,13 +40,13 @@ class Rows:
 
     def __init_subclass__(cls) -> None:
         cls.fields = {name: value for name, value in vars(cls).items() if isinstance(value, Column)}
-        assert not cls.fields.keys() & {"data", *dir(Rows)}, "a column hides an attribute of Rows"
+        assert not cls.fields.keys() & set(dir(Rows)), "a column hides an attribute of Rows"
         for index, (name, column) in enumerate(cls.fields.items()):
             column.index, column.name = index, name
         cls._defaults = np.array([[column.default] for column in cls.fields.values()], np.int64)
 
     def __init__(self, data: Ints) -> None:
-        self.data = data
+        self.data, self._length = data, int(data.shape[1])
         if data.size > _LARGE:  # all long work makes large tables, so this is where it meets the time limit
             check_clock()
 
@@ -57,16 +59,36 @@ class Rows:
         return cls(data)
 
     @classmethod
+    def deferred(cls, whole: Callable[[], Self], /, **columns: Ints) -> Self:
+        """A table of which these columns are known. `whole` makes all of it, if any other is ever read."""
+        table = cls.__new__(cls)
+        vars(table).update(columns, _whole=whole, _length=len(next(iter(columns.values()))))
+        return table
+
+    @cached_property
+    def data(self) -> Ints:
+        """The columns, as the rows of one array."""
+        data: Ints = vars(self)["_whole"]().data
+        return data
+
+    @classmethod
     def concat(cls, tables: Iterable[Self]) -> Self:
         """The rows of all `tables`, in order."""
-        parts = [table.data for table in tables]
-        if not parts:
-            return cls.of(0)
-        return cls(parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1))
+        parts = [table for table in tables if table._length]
+        if len(parts) < 2:
+            return parts[0] if parts else cls.of(0)
+        return cls(np.concatenate([table.data for table in parts], axis=1))
 
     def replace(self, **values: Count) -> Self:
         """A copy with these columns changed."""
         data = self.data.copy()
+        for name, value in values.items():
+            data[self.fields[name].index] = value
+        return type(self)(data)
+
+    def take(self, rows: Ints | Mask, /, **values: Count) -> Self:
+        """These rows with these columns changed, in one copy."""
+        data = self[rows].data
         for name, value in values.items():
             data[self.fields[name].index] = value
         return type(self)(data)
@@ -77,7 +99,7 @@ class Rows:
         return self[first], inverse
 
     def __len__(self) -> int:
-        return int(self.data.shape[1])
+        return self._length
 
     def __getitem__(self, rows: Ints | Mask) -> Self:
         return type(self)(self.data.compress(rows, 1) if rows.dtype == bool else self.data.take(rows, 1))
@@ -96,45 +118,56 @@ def expand(counts: Ints) -> tuple[Ints, Ints]:
 
 def starts(*keys: Ints) -> Mask:
     """Which rows differ, in some key, from the row before."""
-    new = np.zeros(len(keys[0]), bool)
-    new[:1] = True
-    for key in keys:
+    new = np.empty(len(keys[0]), bool)
+    new[:1], new[1:] = True, keys[0][1:] != keys[0][:-1]
+    for key in keys[1:]:
         new[1:] |= key[1:] != key[:-1]
     return new
 
 
 def classes(*keys: Ints) -> tuple[Ints, Ints]:
     """The first row of each different combination of keys, and each row's combination."""
-    table = np.array(keys)
-    varying = table[(table != table[:, :1]).any(axis=1)]
-    order = np.lexsort(varying[::-1]) if len(varying) else np.arange(table.shape[1])
-    ordered, new = varying.take(order, 1), np.ones(len(order), bool)
-    new[1:] = (ordered[:, 1:] != ordered[:, :-1]).any(axis=0)
-    inverse = np.empty(len(order), np.int64)
-    inverse[order] = np.cumsum(new) - 1
+    table, inverse = np.array(keys), np.zeros(len(keys[0]), np.int64)
+    if len(inverse) < 2:
+        return inverse.copy(), inverse
+    least = table.min(axis=1)
+    spans = (table.max(axis=1) - least + 1).tolist()
+    if math.prod(spans) < 1 << 62:  # they fit into one number, which is far quicker to sort
+        digits = [math.prod(spans[n + 1 :]) for n in range(len(spans))]
+        table = (digits @ (table - least[:, None]))[None]
+    order = np.lexsort(table[::-1])
+    new = starts(*table.take(order, 1))
+    inverse[order] = new.cumsum() - 1
     return order[new], inverse
+
+
+def unique(*arrays: Ints) -> Ints:
+    """The different values in the arrays, in rising order. For whole numbers it is quicker than NumPy's."""
+    every = np.concatenate(arrays, axis=None)
+    every.sort()
+    return every[starts(every)]
 
 
 def offsets(group: Ints, sizes: Ints) -> Ints:
     """Where each item starts when the items of every group are laid end to end, in their order."""
-    order = np.argsort(group, kind="stable")
-    before = np.cumsum(sizes[order]) - sizes[order]
-    placed = np.empty(len(group), np.int64)
-    placed[order] = before - np.maximum.accumulate(np.where(starts(group[order]), before, 0))
+    order, placed = group.argsort(kind="stable"), np.empty(len(group), np.int64)
+    sizes = sizes[order]
+    before = sizes.cumsum() - sizes
+    placed[order] = before - np.maximum.accumulate(before * starts(group[order]))
     return placed
 
 
 def total(index: Ints, values: Count, length: int) -> Ints:
     """The sum of `values` at each index."""
     sums = np.zeros(length, np.int64)
-    np.add.at(sums, index, values)
+    np.add.at(sums, index, ints(values))  # with any other type it is many times slower
     return sums
 
 
 def highest(index: Ints, values: Count, length: int) -> Ints:
     """The largest of `values` at each index, or 0."""
     most = np.zeros(length, np.int64)
-    np.maximum.at(most, index, values)
+    np.maximum.at(most, index, ints(values))
     return most
 
 
