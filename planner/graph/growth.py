@@ -26,6 +26,7 @@ from .sizes import Sizes, sizes
 from .space import SearchSpace
 from .stage_graph import StageGraph
 
+_NO_LIMIT = UNLIMITED - 1  # which a path that does not exist is still over
 _WORTH_COMPARING = 300  # with fewer states than this, a search for dominated ones takes longer than it saves
 _BLOCK = 20_000  # stages that are bounded in one go, which keeps the temporary arrays small
 
@@ -60,7 +61,7 @@ def explore(
     whose bound is over `window` times the least on their level.
     """
     space = replace(space, hasty=True) if beam == "first_beam" else space
-    growth = _Growth(space, min(limit, UNLIMITED - 1), beam, window)
+    growth = _Growth(space, min(limit, _NO_LIMIT), beam, window)
     growth.start(prefixes)
     for level in range(1, space.most_levels + 1):
         check_clock()
@@ -129,7 +130,7 @@ class _Growth:
         slack = self.limit - cost
         may_go_on = (
             states_bound(space, form, whole, 2) <= slack
-            if level and self.limit < UNLIMITED - 1
+            if level and self.limit < _NO_LIMIT
             else slack >= 0
         )
 
@@ -199,7 +200,7 @@ class _Growth:
         """Adds the arcs that may still lie on a path within the limit, and their different states."""
         arcs, after, cost = _joined(found)
         done, bound = after.depth == 0, cost.astype(float)
-        for n in unique(after.form[~done]):
+        for n in unique(after.form[~done]) if self.limit < _NO_LIMIT or len(arcs) > self.beam or arcs.flood.any() else ():
             mine = ~done & (after.form == n)
             bound[mine] += states_bound(self.space, self.forms[n], after[mine])
         if (flood := arcs.flood == 1).any():

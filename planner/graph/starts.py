@@ -9,6 +9,8 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from ..layout.problem import Problem
 from ..lowering.builder import ProgramBuilder
 from ..lowering.decisions import CANNOT_BUILD, Block, Decisions, Start
@@ -85,6 +87,16 @@ class PrefixCache:
         """The plain starts, and raw input."""
         raw = self.problem.layout and self.get(Start(keep=0))
         return [*self.plain, raw] if raw else self.plain
+
+    @cached_property
+    def same_as_raw(self) -> Prefix | None:
+        """The plain start, if it has nothing to do and leaves just what the raw one does. A ring needs it."""
+        plain, raw = (self.usual[n] if self.usual else None for n in (0, -1))
+        if not (plain and raw and plain.matrix and raw.matrix and raw.matrix.raw and plain.form and raw.form):
+            return None
+        idle = not plain.program.steps and self.problem.target.chips == 1 and not raw.matrix.down
+        same = np.array_equal(plain.matrix.boxes.data, raw.matrix.boxes.data)
+        return plain if idle and same else None
 
     def within(
         self,

@@ -157,18 +157,17 @@ def without_input(problem: Problem) -> ProgramBuilder:
     return builder.with_passes([assign_workers(calls, problem.target.workers)], buffers)
 
 
-def group_depths(partials: Boxes) -> tuple[Ints, Ints]:
-    """For boxes of one row: each one's run of overlapping boxes, and each run's greatest depth."""
-    lo, hi = partials.out, partials.out + partials.width
-    member, first, _ = clusters(lo, hi)
-    return member, highest(member, stack_rows(lo, hi) + 1, len(first))
+def group_depths(partials: Boxes, row: Ints) -> tuple[Ints, Ints]:
+    """For boxes of one `row` each: each one's run of overlapping boxes, and each run's greatest depth."""
+    member, first, _ = clusters(partials.out, partials.out + partials.width)
+    return member, highest(member, row + 1, len(first))
 
 
 def _groups(partials: Boxes, splits: tuple[int, ...]) -> list[Boxes]:
     if not splits or not len(partials):
         return [partials] * (len(splits) + 1)
     rows = partials.by_row()
-    member, depth = group_depths(rows)
+    member, depth = group_depths(rows, stack_rows(rows.out, rows.out + rows.width))
     group = np.searchsorted(splits, depth)[member]
     return [rows[group == n] for n in range(len(splits) + 1)]
 

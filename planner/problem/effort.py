@@ -18,7 +18,7 @@ class Effort:
     the third exchange on few partials are left, and a quarter as many are."""
     narrow_beam: int = 100
     """The same for a strategy's stages, and for each of the many graphs that tight memory calls for."""
-    first_beam: int = 16
+    first_beam: int = 32
     """The same in the first sweep, which only finds a limit to prune with, and for the paths that groups and
     joint plans choose from."""
     counting: int = 250

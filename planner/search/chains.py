@@ -45,6 +45,7 @@ def _search_graphs(chooser: Chooser, space: SearchSpace, work: float) -> bool:
     incumbent, starts = chooser.incumbent, chooser.starts
 
     def fitting(prefixes: list[Prefix]) -> list[Prefix]:
+        prefixes = [prefix for prefix in prefixes if prefix is not starts.same_as_raw]
         return [prefix for prefix in prefixes if not incumbent.memory_pruned or prefix.program.fits]
 
     def offer_plan(prefix: Prefix) -> int:

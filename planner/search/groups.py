@@ -60,7 +60,7 @@ def _choices(incumbent: Incumbent, space: SearchSpace, prefixes: Sequence[Prefix
 
 def depth_splits(matrix: PartialMatrix) -> tuple[int, ...]:
     """Up to two depths at which parting the outputs saves at least a fifth of the padded matrix."""
-    member, depth = group_depths(matrix.boxes)
+    member, depth = group_depths(matrix.boxes, matrix.boxes.row)
     end = matrix.boxes.out + matrix.boxes.width
     width = np.diff(
         np.maximum.reduceat(np.sort(end), np.cumsum(np.bincount(member)) - np.bincount(member)), prepend=0
