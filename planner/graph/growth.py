@@ -7,6 +7,7 @@ worth trying, drops those whose lower bound is over the limit, and costs the res
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -129,9 +130,7 @@ class _Growth:
         space, spec, problem, cost = self.space, form.spec, self.space.problem, self.cost[src]
         slack = self.limit - cost
         may_go_on = (
-            states_bound(space, form, whole, 2) <= slack
-            if level and self.limit < _NO_LIMIT
-            else slack >= 0
+            states_bound(space, form, whole, 2) <= slack if level and self.limit < _NO_LIMIT else slack >= 0
         )
 
         def sieve(state: Ints, factor: Ints, width: Ints) -> Mask:
@@ -150,24 +149,25 @@ class _Growth:
 
     def costed(self, candidates: Sequence[_Candidates], level: int) -> list[Reached]:
         """The most promising of them as arcs."""
-        batches = [(one, one.bound) for one in candidates]
-        if self.space.hasty:  # the stages that finish come first: their plans may spare the costing of others
-            ceiling = self.window * min((one.bound.min(initial=np.inf) + 1 for one in candidates), default=1)
-            batches = [
-                (one, np.where((one.sizes.final == final) & (one.bound <= ceiling), one.bound, np.inf))
-                for final in (1, 0)
-                for one in sorted(
-                    candidates, key=lambda one: one.bound[one.sizes.final == 1].min(initial=np.inf)
-                )
-            ]
-        chosen = ((one, self.most_promising(one.sizes, bound)) for one, bound in batches)
-        return [self.stages(one, rows, level) for one, rows in chosen if len(rows)]
+        if not self.space.hasty:
+            chosen = ((one, self.most_promising(one.sizes, one.bound)) for one in candidates)
+            return [self.stages(one, rows, level) for one, rows in chosen if len(rows)]
+        # In haste, the stages that finish come first: their plans may spare the costing of all others.
+        least, reached = min((one.bound.min(initial=np.inf) + 1 for one in candidates), default=1), []
+        ordered = sorted(candidates, key=lambda one: one.bound[one.sizes.final == 1].min(initial=np.inf))
+        for final, one in product((1, 0), ordered):
+            # Once there is a plan, a stage whose bound is far under it is worth a look too.
+            ceiling = max(least * self.window, self.limit / self.window * (self.limit < _NO_LIMIT))
+            bound = np.where((one.sizes.final == final) & (one.bound <= ceiling), one.bound, np.inf)
+            if len(rows := self.most_promising(one.sizes, bound)):
+                reached.append(self.stages(one, rows, level))
+        return reached
 
     def stages(self, candidates: _Candidates, rows: Ints, level: int) -> Reached:
         """The arcs of those `rows` that fit. In haste, one that finishes lowers the limit."""
         space, (form, src, whole, seen, found, _, others) = self.space, candidates
         budget = (self.limit - others[rows]) / (space.repeats if level else 1) + 1.001
-        arcs, after = costed_stages(space, form, seen, found[rows].replace(budget=budget), level)
+        arcs, after = costed_stages(space, form, seen, found.take(rows, budget=budget), level)
         if not level and must_widen(space.problem):
             cast = widening_cycles(space.problem, arcs.factor * arcs.width)
             arcs = arcs.replace(compute=arcs.compute + cast, cycles=arcs.cycles + cast)
@@ -200,7 +200,11 @@ class _Growth:
         """Adds the arcs that may still lie on a path within the limit, and their different states."""
         arcs, after, cost = _joined(found)
         done, bound = after.depth == 0, cost.astype(float)
-        for n in unique(after.form[~done]) if self.limit < _NO_LIMIT or len(arcs) > self.beam or arcs.flood.any() else ():
+        for n in (
+            unique(after.form[~done])
+            if self.limit < _NO_LIMIT or len(arcs) > self.beam or arcs.flood.any()
+            else ()
+        ):
             mine = ~done & (after.form == n)
             bound[mine] += states_bound(self.space, self.forms[n], after[mine])
         if (flood := arcs.flood == 1).any():

@@ -125,17 +125,21 @@ def variations(space: SearchSpace, prefix: Prefix, short_of_memory: bool, quicke
 
 
 def outdone(space: SearchSpace, start: Start, plain: Prefix, built: Iterable[Prefix], limit: int) -> bool:
-    """Whether a start that leaves more rows than `plain` cannot save enough, to judge by a freer one."""
-    for freer in built if start.keep > 1 and plain.form else ():
-        other, cycles = freer.decisions.start, freer.program.cycles
-        if (
-            other.keep >= start.keep
-            and other.even >= start.even
-            and replace(other, keep=1, even=False) == plain.decisions.start
-        ):
-            rest = prefix_bound(space, plain) - plain.arc.cycles[0]
-            if other != start and (cycles >= plain.program.cycles or cycles - DOMINANCE_SLACK + rest > limit):
-                return True
+    """Whether a start that leaves more rows than `plain` is not worth building, to judge by those `built`.
+
+    One that may leave more rows still is no slower. And workers that are filled evenly need no more rows than
+    one each.
+    """
+    for other in built if start.keep > 1 and not start.even else ():
+        its, cycles = other.decisions.start, other.program.cycles
+        if its == start or its.keep < 2 or replace(its, keep=1, even=False) != plain.decisions.start:
+            continue
+        helps = cycles < plain.program.cycles
+        if its.even and helps and start.keep >= its.keep:
+            return True
+        rest = prefix_bound(space, plain) - plain.arc.cycles[0]
+        if its.keep >= start.keep and (not helps or cycles - DOMINANCE_SLACK + rest > limit):
+            return True
     return False
 
 

@@ -121,7 +121,7 @@ class PrefixCache:
             nonlocal limit
             known, key = len(found), (space, offer, *given)
             if key not in self._offers:
-                self._offers[key] = sorted(offer(space, *given), key=lambda one: one[1])
+                self._offers[key] = sorted(offer(space, *given), key=lambda one: (not one[0].even, one[1]))
             for start, bound in self._offers[key]:
                 if bound > limit or (like and outdone(space, start, like, found, limit)):
                     continue

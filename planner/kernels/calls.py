@@ -7,7 +7,7 @@ from ...vertices.specs import Kind
 from ...vertices.table import VertexTable
 from ..problem.reduction import Reduction
 from ..steps.tables import REGION, SLICE, Compute, blank_vertices
-from ..support.tables import Column, Ints, Rows, classes, expand, offsets, total
+from ..support.tables import Column, Ints, Rows, classes, expand, total
 
 
 class Calls(Rows):
@@ -110,21 +110,27 @@ def new_buffer(buffers: list[DType], dtype: DType) -> int:
 
 
 def assign_workers(calls: Calls, workers: int) -> Calls:
+    """The calls on the workers that `workers_for` gives them."""
+    return calls.replace(worker=workers_for(calls.tile, calls.worker, calls.cycles, workers))
+
+
+def workers_for(tile: Ints, bundle: Ints, cycles: Ints, workers: int) -> Ints:
     """Gives each tile's longest bundle of calls to its least busy worker, and so on down.
 
     Where there is a worker for every bundle, they keep their order, which makes for regular code.
     """
-    first, bundle = classes(calls.tile, calls.worker)
-    tile, cycles = calls.tile[first], total(bundle, calls.cycles, len(first))
-    order = np.lexsort((-cycles * (np.bincount(tile)[tile] > workers), tile))
-    rank = np.empty(len(first), np.int64)
-    rank[order] = offsets(tile[order], np.ones(len(first), np.int64))
-    worker = rank.copy()
-    if rank.max() >= workers:
-        load = np.zeros((tile.max() + 1, workers), np.int64)
-        by_rank = np.split(np.argsort(rank, kind="stable"), np.cumsum(np.bincount(rank))[:-1])
-        for turn, these in enumerate(by_rank):
-            if turn >= workers:
-                worker[these] = load[tile[these]].argmin(axis=1)
-            load[tile[these], worker[these]] += cycles[these]
-    return calls.replace(worker=worker[bundle])
+    first, bundle = classes(tile, bundle)
+    tile, cycles = tile[first], total(bundle, cycles, len(first))
+    count = np.bincount(tile)
+    worker = np.arange(len(tile)) - (count.cumsum() - count)[tile]
+    if len(busy := (count > workers).nonzero()[0]):
+        order = (count[tile] > workers).nonzero()[0]
+        order = order[np.lexsort((-cycles[order], tile[order]))]
+        count, load = count[busy], np.zeros((len(busy), workers), np.int64)
+        begin, left = count.cumsum() - count, np.arange(len(busy))
+        for turn in range(int(count.max())):
+            left = left[count[left] > turn]
+            these = order[begin[left] + turn]
+            worker[these] = idlest = load[left].argmin(axis=1) if turn >= workers else turn
+            load[left, idlest] += cycles[these]
+    return worker[bundle]

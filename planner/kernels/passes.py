@@ -83,13 +83,15 @@ class Passes:
         use = np.where(possible, methods.tool * Style.COUNT + methods.style, -1)
         for key in np.flatnonzero(np.bincount(use[possible])).tolist():
             these, tool, style = use == key, kit.tools[key // Style.COUNT], key % Style.COUNT
+            some, theirs = (work, methods) if these.all() else (work[these], methods[these])
             if style == Style.PAIRS:
-                left = self._pairs(kit, tool, work[these], jobs[these])
+                left = self._pairs(kit, tool, some, jobs[these])
             else:
-                left = self._one_pass(kit, tool, work[these], methods[these], style == Style.LINES)
+                left = self._one_pass(kit, tool, some, theirs, style == Style.LINES)
             if (stop := stops[these]).any():
-                self.results.append(_scattered(left[stop], methods[these & stops]))
-            following.setdefault(tool.then, []).append(left[~stop])
+                self.results.append(_scattered(left[stop], theirs[stop]))
+                left = left[~stop]
+            following.setdefault(tool.then, []).append(left)
         for then, lefts in following.items():
             self.reduce(then, Work.concat(lefts), 1, max(splits - 1, 0), fresh=False)
 

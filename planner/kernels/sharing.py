@@ -13,7 +13,7 @@ import numpy as np
 from ...vertices.counting import ceil_div
 from ...vertices.specs import Kind
 from ..support.tables import Ints, Mask, classes, highest, ints, least_of_each, starts, total
-from .calls import Calls, assign_workers
+from .calls import Calls, workers_for
 from .even import Goal, fill_evenly
 from .passes import Passes, Work
 from .specs import NEVER, KernelSpec
@@ -44,7 +44,7 @@ def quickest_ways(
     way, row = np.nonzero(new[:, work.tile])
     lean = small[row] & (way == lean_way)
     bundle = workers * (1 + np.arange(len(row)))
-    trials = work[row].replace(tile=work.tile[row] + way * tiles, workers=shares[way, row], bundle=bundle)
+    trials = work.take(row, tile=work.tile[row] + way * tiles, workers=shares[way, row], bundle=bundle)
     for n, (kit, keep) in enumerate(goals):
         if len(some := trials[lean & (trials.goal == n)]):
             passes.reduce(toolkit(replace(kit.spec, lean=True)), some, keep)
@@ -56,7 +56,7 @@ def quickest_ways(
     for n, (kit, keep) in enumerate(goals):
         passes.reduce(kit, trials[trials.goal == n], keep)
 
-    calls, turn, cycles = _costed(passes, goals[0].kit.spec, (len(shares) + 1) * tiles)
+    calls, turn, worker, cycles = _costed(passes, goals[0].kit.spec, (len(shares) + 1) * tiles)
     results = Work.concat(passes.results)
     cycles[np.bincount(results.tile, minlength=len(cycles)) == 0] = NEVER
     for _, failed in passes.impossible:
@@ -68,11 +68,10 @@ def quickest_ways(
     for spec, failed in passes.impossible:
         if best[failed].any():
             raise spec.no_vertex()
-    turn = np.where(best[calls.tile], turn, -1)
-    calls, results = calls.replace(tile=calls.tile % tiles), results[best[results.tile]]
-    return [calls[turn == n] for n in range(turn.max(initial=-1) + 1)], results.replace(
-        tile=results.tile % tiles
-    )
+    turn, results = np.where(best[calls.tile], turn, -1), results[best[results.tile]]
+    chosen = ((turn == n).nonzero()[0] for n in range(turn.max(initial=-1) + 1))
+    found = [calls.take(rows, tile=calls.tile[rows] % tiles, worker=worker[rows]) for rows in chosen]
+    return found, results.replace(tile=results.tile % tiles)
 
 
 def _shares(tile: Ints, size: Ints, large: Mask, workers: int, crowded: bool) -> Ints:
@@ -90,24 +89,24 @@ def _shares(tile: Ints, size: Ints, large: Mask, workers: int, crowded: bool) ->
     return np.array([own, fair, np.where(large, workers, 1)])
 
 
-def _costed(passes: Passes, spec: KernelSpec, trials: int) -> tuple[Calls, Ints, Ints]:
-    """The calls of all trials on their workers, the calls' turns, and each trial's cycles."""
+def _costed(passes: Passes, spec: KernelSpec, trials: int) -> tuple[Calls, Ints, Ints, Ints]:
+    """The calls of all trials, each call's turn and worker, and each trial's cycles."""
     if not passes.strips:
-        return Calls.of(0), np.zeros(0, np.int64), np.zeros(trials, np.int64)
+        return Calls.of(0), ints([]), ints([]), np.zeros(trials, np.int64)
     calls, turn, tool = to_calls(Strips.concat(passes.strips), passes.tools)
     turns, workers = int(turn.max()) + 1, spec.target.workers
-    calls = assign_workers(calls.replace(tile=calls.tile * turns + turn), workers)
-    if (calls.kind == Kind.REGIONS).any():
-        calls = _join_regions(calls, tool, ints([one.setup for one in passes.tools]))
-    loads = total(calls.tile * workers + calls.worker, calls.cycles, trials * turns * workers)
-    cycles = spec.target.pass_cycles(loads.reshape(-1, turns, workers).max(axis=2)).sum(axis=1)
-    return calls.replace(tile=calls.tile // turns), calls.tile % turns, cycles
-
-
-def _join_regions(calls: Calls, tool: Ints, setups: Ints) -> Calls:
-    """Makes one vertex of a worker's regions, whichever boxes they serve, so that it starts only once."""
-    _, vertex = classes(calls.tile, calls.worker, tool, ints(calls.outputs == 1))
-    order = np.argsort(vertex, kind="stable")
-    calls = calls[order]
-    joins = ~starts(vertex[order]) & (calls.kind == Kind.REGIONS)
-    return calls.replace(joins=joins, cycles=calls.cycles - joins * setups[tool[order]])
+    worker = workers_for(calls.tile * turns + turn, calls.worker, calls.cycles, workers)
+    if any(one.kind is Kind.REGIONS for one in passes.tools):
+        # A worker's regions become one vertex, whichever boxes they serve, so that it starts only once.
+        _, vertex = classes(calls.tile, turn, worker, tool, ints(calls.outputs == 1))
+        order, setups = vertex.argsort(kind="stable"), ints([one.setup for one in passes.tools])
+        joins = ~starts(vertex[order]) & (calls.kind[order] == Kind.REGIONS)
+        calls = calls.take(order, joins=joins, cycles=calls.cycles[order] - joins * setups[tool[order]])
+        turn, worker = turn[order], worker[order]
+    loads = total((worker * turns + turn) * trials + calls.tile, calls.cycles, workers * turns * trials)
+    return (
+        calls,
+        turn,
+        worker,
+        spec.target.pass_cycles(loads.reshape(workers, turns, -1).max(axis=0)).sum(axis=0),
+    )

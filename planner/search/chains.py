@@ -56,6 +56,8 @@ def _search_graphs(chooser: Chooser, space: SearchSpace, work: float) -> bool:
     if beam == "beam":  # a narrow sweep gives a limit, which spares the wide one most of its work
         first = explore(space, fitting(starts.usual), incumbent.limit, "first_beam", _FIRST_WINDOW)
         chooser.choose(first, 0)
+        if incumbent.limit > _FIRST_WINDOW * first.shortest:  # that path's estimate was far too low
+            chooser.choose(first, work / 20)
         limit = UNLIMITED if incumbent.any_plan else first.shortest
     stop = chooser.work + work
     raises = iter(_RAISES if space.every_state else _RAISES[-2:])  # a rule may be met by a narrow miss
