@@ -103,22 +103,25 @@ class _Stages:
         problem, state, free = self.space.problem, self.state, not self.level
         if problem.destination.free or (free and problem.destination.name == "consumers"):
             return 0
-        in_words = state.want // self.sizes.width * round_up(self.result, WORD_BYTES)
-        most = np.maximum(np.maximum(state.want * problem.reduction.out_dtype.size, in_words), self.result)
-        most = most - self.kept * problem.reduction.out_dtype.size
+        fetched, size = state.want - self.kept, problem.reduction.out_dtype.size
+        in_words = fetched // self.sizes.width * round_up(self.result, WORD_BYTES)
+        sent = np.where(self.kept, self.narrow * size, self.result)
+        most = np.maximum(np.maximum(fetched * size, in_words), sent)
         stays = (self.sizes.direct == 1) | (
             (self.count == 1) & (free and problem.destination.name == "replicated")
         )
         rounds = 1 if self.space.pipelined else self.space.repeats
         return self.sizes.final * np.maximum(np.where(stays, 0, most * rounds), state.bytes_to_deliver)
 
-    @property
+    @cached_property
     def kept(self) -> Ints:
-        """The outputs that every tile which wants the result has finished itself."""
+        """The most outputs that the neediest tile may have finished itself. Some other has to be copied."""
         space, sizes = self.space, self.sizes
-        everywhere = space.may_stay_near & (sizes.near + sizes.own_row > 0) & (self.count >= space.wanting)
-        kept = np.where(self.count == space.wanting, self.narrow, sizes.width)
-        return ints(everywhere * np.minimum(kept, self.state.want - sizes.width).clip(0))
+        stays = (sizes.near + sizes.own_row > 0) | (not self.level)  # a free layout begins on such tiles
+        kept = sizes.width * ceil_div(self.count, space.tiles)
+        if space.all_want_all:
+            kept = np.where(self.count == space.wanting, self.narrow, kept) * (self.count >= space.wanting)
+        return ints(stays * np.minimum(kept, self.state.want - 1).clip(0))
 
     def cycles(self) -> dict[str, Count]:
         """The columns of `Arcs` about time."""

@@ -138,7 +138,8 @@ class _Growth:
 
         found = sizes(space, form, seen, may_go_on, level, sieve)
         if not level and problem.reduction.update and problem.destination.name not in ("free", "consumers"):
-            found = found.replace(final=0)  # the old values are elsewhere
+            alone = (found.width >= seen.columns[0]) & (problem.destination.name == "replicated")
+            found = found.replace(final=found.final * alone)  # or else some old values are elsewhere
         blocks = (Sizes(found.data[:, n : n + _BLOCK]) for n in range(0, len(found) or 1, _BLOCK))
         bounds = [sizes_bound(space, form, seen, block, level, slack) for block in blocks]
         bound, others = cost[found.state] + np.concatenate(bounds, axis=1)

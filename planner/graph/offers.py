@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...vertices.counting import ceil_div
+from ...vertices.counting import ceil_div, round_up
 from ...vertices.dtypes import DType
 from ..kernels.costing import Jobs, kernel_costs
 from ..kernels.lower_bounds import kernel_lower_bound, least_pass
 from ..kernels.specs import lanes, per_word
-from ..lowering.decisions import CANNOT_BUILD, StageDecision, Start
+from ..lowering.decisions import CANNOT_BUILD, Block, StageDecision, Start
 from ..lowering.first_stage import (
     first_spec,
     must_widen,
@@ -62,6 +62,19 @@ def widened(space: SearchSpace) -> Offers:
         most = int(problem.input_bytes.max()) // DType.HALF.size - 3
         moving = problem.target.fabric.cycles(most * DType.FLOAT.size // space.rounds)
         yield Start(keep=0, widen=True), (widening_cycles(problem, most, True) + moving) * space.repeats
+
+
+def spread_raw(space: SearchSpace, limit: int) -> Block | None:
+    """A free layout whose input travels raw, if that may win: an exchange can pad rows, and a layout cannot."""
+    problem, spec = space.problem, first_spec(space.problem)
+    depth, outputs = problem.reduction.depth, problem.reduction.outputs
+    if (
+        problem.target.chips > 1
+        or rest_bound(space, spec, States.of(1, depth=depth, columns=outputs, want=1))[0] > limit
+    ):
+        return None
+    width = min(round_up(ceil_div(outputs, max(space.tiles // depth, 1)), per_word(spec.src)), outputs)
+    return Block(ceil_div(depth, space.tiles // ceil_div(outputs, width)), width, width)
 
 
 def folded(space: SearchSpace, *plain: Prefix) -> Offers:

@@ -39,17 +39,20 @@ class Sizes(Rows):
 
 
 @lru_cache(maxsize=1024)
-def factors(depth: int, tiles: int, domain: Domain = ANY, whole: bool = False) -> Ints:
+def factors(depth: int, tiles: int, domain: Domain = ANY, idle: bool = False) -> Ints:
     """The factors of a stage that does not finish: small ones, the least for each number of bands, round
-    numbers above those, and any that a constraint singles out. With `whole`, the depth too.
+    numbers above those, and any that a constraint singles out. With `idle`, also 1 and the depth,
+    which leave the work to another stage.
 
     >>> factors(200, tiles=2).tolist()
     [100, 104, 108, 120, 144]
     """
     least = ceil_div(depth, np.arange(2, min(depth // _FACTOR_GRAINS[-1] + 1, tiles) + 1))
     found = np.append(np.arange(2, _SMALL + 1), round_up(least[:, None], _FACTOR_GRAINS))
-    named = np.append(domain.members(_SMALL), depth * whole)
-    found = unique(found[(found > 1) & (found < depth)], named[(named > 0) & (named <= depth)])
+    found = unique(found, domain.members(_SMALL), ints([1, depth]))
+    found = found[
+        (found > 0) & (found <= depth) if idle else (found >= min(2, domain.most)) & (found < depth)
+    ]
     return found[(found * tiles >= depth) & domain.has(found)]
 
 
@@ -68,8 +71,8 @@ def sizes(
     # Taking all rows does not finish them on one chip of several, nor where more stages are demanded, nor
     # away from the old values of an update.
     elsewhere = space.problem.reduction.update and not space.problem.destination.free
-    whole = not _may_finish(form) or (level > 0 and (level < space.fewest_levels or elsewhere))
-    lists = [factors(partials, tiles, allowed.factor, whole) for partials in depth[goes_on].tolist()]
+    idle = not _may_finish(form) or (level > 0 and (level < space.domains.fewest_stages or elsewhere))
+    lists = [factors(partials, tiles, allowed.factor, idle) for partials in depth[goes_on].tolist()]
     state, factor = np.repeat(goes_on, [len(one) for one in lists]), np.concatenate([goes_on[:0], *lists])
     narrowest = ceil_div(
         states.columns[state],
@@ -156,11 +159,8 @@ def _with_shortcuts(space: SearchSpace, form: PartialFormat, found: Sizes, state
     """Adds the final stages that save a tile from sending to itself: results, or a row of partials."""
     last, more, site = found[found.final == 1], [], form.site
     if space.may_stay_near and not (site.per_chip or site.ring):
-        more.append(
-            last[
-                (last.direct == 0) & (last.width * space.wanting < states.columns[last.state] + last.width)
-            ].replace(near=1)
-        )
+        pieces = ceil_div(states.columns[last.state], last.width)  # with only one, a direct stage is the same
+        more.append(last.take((last.direct == 0) & (pieces >= max(space.wanting, 2)), near=1))
     if form.row_width and len(last) and not (site.spread or site.per_chip or site.ring or space.pipelined):
         more.append(last[(last.direct == 1) & (last.width <= form.row_width)].replace(own_row=1))
         free = last[last.direct == 0]

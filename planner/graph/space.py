@@ -47,14 +47,15 @@ class SearchSpace:
         return 0 if self.problem.wanted is None else len(unique(self.problem.wanted.tile))
 
     @cached_property
+    def all_want_all(self) -> bool:
+        """Whether every tile that wants some of the result wants the whole."""
+        wanted, outputs = self.problem.wanted, self.problem.reduction.outputs
+        return wanted is not None and bool(wanted.size.sum() == self.wanting * outputs)
+
+    @cached_property
     def may_stay_near(self) -> bool:
-        """Whether a few tiles each want the whole result, so that it pays for them to finish a piece each."""
-        problem = self.problem
-        whole = (
-            problem.wanted is not None
-            and problem.wanted.size.sum() == self.wanting * problem.reduction.outputs
-        )
-        return whole and self.wanting <= _FEW_TILES and not self.pipelined
+        """Whether those are few, so that it pays for them to finish a piece each."""
+        return self.all_want_all and self.wanting <= _FEW_TILES and not self.pipelined
 
     @cached_property
     def chip_tiles(self) -> int:

@@ -21,7 +21,7 @@ from ..lowering.first_stage import (
 )
 from ..problem.effort import Cuts
 from ..support.clock import check_clock
-from .offers import folded, outdone, unfolded, unsettled, variations, widened
+from .offers import folded, outdone, spread_raw, unfolded, unsettled, variations, widened
 from .prefixes import Prefix
 from .regroupings import Offers, regroupings
 from .space import SearchSpace
@@ -114,7 +114,8 @@ class PrefixCache:
         """
         layout, found = self.problem.layout, list(self.usual)
         if layout is None:
-            return found
+            block = spread_raw(space, limit)
+            return found + [prefix for prefix in [block and self.get(Start(keep=0), block)] if prefix]
         most = len(found) + 1 + self.problem.effort.start_boxes // len(layout.upright)
 
         def built(offer: Callable[..., Offers], *given: Any, like: Prefix | None = None) -> list[Prefix]:

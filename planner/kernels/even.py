@@ -58,7 +58,11 @@ def fill_evenly(passes: Passes, work: Work, goals: Sequence[Goal], ragged: bool)
     # Each run's result ends in a word of its own, which not every spec allows.
     specs = [goal.kit.spec for goal in goals]
     apart = np.array([not one.dense and (ragged or one.scatter or one.goal.size >= 4) for one in specs])
-    runs &= (work.r > grain) & (work.r <= tool.variant.max_partials) & (apart[work.goal] | (work.a == 1))
+    runs &= (
+        (work.r > grain)
+        & (work.r <= tool.variant.max_partials * kit.workers)
+        & (apart[work.goal] | (work.a == 1))
+    )
     count = total(work.tile, work.a * runs, tiles)[work.tile]
     suits = (count > 1 - ragged) & (count <= _MOST_RUNS * kit.workers)
     if not suits.any():
@@ -144,6 +148,8 @@ def _reduce_pieces(
         dst_at=(base + at)[which] + slot * pitch[which],
     )  # fmt: skip
     passes.add(tool, strips)
+    if (long := strips.rows > tool.variant.max_partials).any():
+        passes.impossible.append((kit.spec, strips.tile[long]))
     if head.any():
         heads = Methods.of(len(run), head=head, per_a=1, dst_at=at, main_at=at + head * pitch, dst_r=pitch)
         passes.strays(tool, run.replace(other=dst, other_at=base), heads)
