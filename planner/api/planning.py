@@ -10,11 +10,12 @@ from ..composites.methods import Method
 from ..composites.search import search_composite
 from ..graph.domains import UNLIMITED, PlanDomains
 from ..graph.growth import explore
+from ..graph.selection import Selection
 from ..graph.space import SearchSpace
 from ..graph.starts import PrefixCache
 from ..layout.problem import Problem, make_problem
 from ..problem.constraints import Constraints
-from ..problem.effort import DEFAULT_EFFORT, Cuts, Effort
+from ..problem.effort import DEFAULT_EFFORT, Effort
 from ..problem.reduction import Reduction
 from ..problem.targets import TargetSpec, resolve_target
 from ..search.best import search_best
@@ -195,7 +196,7 @@ def stage_graph(
         SearchSpace(problem, domains_of(problem) or PlanDomains(most_stages=-1)),
     )
     limit = min(planning.plan().cycles if limit is None else whole("limit", limit), UNLIMITED)
-    return explore(space, planning.starts.within(space, limit, False, Cuts()), limit).to_networkx()
+    return explore(space, Selection(planning.starts, space, limit).prefixes(), limit).to_networkx()
 
 
 def load_plan(path: FilePath, target: TargetSpec | None = None, **overrides: Any) -> Plan:

@@ -186,7 +186,7 @@ class _Growth:
         """Those within the limit. Of more than the beam, the best of all and the best few from each state."""
         within = bound <= self.limit
         if np.count_nonzero(within) <= self.beam:
-            return within.nonzero()[0]
+            return np.flatnonzero(within)
         for final in (0, 1):
             if len(these := (within & (found.final == final)).nonzero()[0]) > self.beam:
                 these = these[bound[these].argsort(kind="stable")]
@@ -195,7 +195,7 @@ class _Growth:
                 dropped[rank.argsort(kind="stable")[: self.beam]] = False
                 self.cuts.note(self.beam_name, bound[these[dropped]].min(initial=np.inf))
                 within[these[dropped]] = False
-        return within.nonzero()[0]
+        return np.flatnonzero(within)
 
     def add(self, found: Sequence[Reached]) -> None:
         """Adds the arcs that may still lie on a path within the limit, and their different states."""

@@ -80,7 +80,10 @@ def rest_bound(
         once[1],
         np.maximum(several, np.where(depth > 1, 2 * overhead + first + 2 * want * per_value, 0)),
     )
-    kept = np.minimum(widths[0], want - 1) * space.may_stay_near
+    # A wider piece is more to keep, but that is free only while its tile waits for the senders.
+    kept = (
+        np.minimum(np.maximum(widths[0], states.held / (depth * value_bytes)), want - 1) * space.may_stay_near
+    )
     copied = np.maximum(states.bytes_to_deliver, (want - kept) * problem.reduction.out_dtype.size)
     return np.minimum(
         anywhere + _copy_bound(space, copied),
@@ -157,7 +160,10 @@ def sizes_bound(
         held = np.minimum(width, state.columns) * spec.partial.size
         after = state.replace(level=level, depth=depth, held=held)
         rest = np.where(goes_on, rest_bound(space, spec.later, after, apart=True), rest)
-    kernel = kernel_lower_bound(spec, factor, width, np.where(goes_on, KEEPS[-1], 1)) * repeats
+    kernel = np.empty(len(found))
+    for these, its, keep in ((goes_on, spec.unfinished, KEEPS[-1]), (~goes_on, spec, 1)):
+        if these.any():
+            kernel[these] = kernel_lower_bound(its, factor[these], width[these], keep) * repeats
     bound, others = moving + kernel + rest, moving + rest
 
     # A kernel that leaves more rows is quicker but leaves more to do, so try each number of rows.
@@ -167,7 +173,7 @@ def sizes_bound(
         then = moving[close] + _depth_bound(
             space, spec.later, (depth[close] - 1) * keeps + 1, state.columns[close]
         )
-        kernels = kernel_lower_bound(spec, factor[close], width[close], keeps) * repeats
+        kernels = kernel_lower_bound(spec.unfinished, factor[close], width[close], keeps) * repeats
         bound[close] = np.maximum(bound[close], (kernels + then).min(axis=0))
         others[close] = np.maximum(others[close], then[0])
     if problem.target.chips == 1 or not level:
@@ -207,9 +213,12 @@ def _depth_table(target: Target, spec: KernelSpec, columns: int, tiles: int) -> 
     most_bands = np.append(bands[1:] - 1, tiles)
     # Each first stage leads from a depth to some number of bands. One band is the end, or as good as.
     depth, band = np.nonzero((bands < depths[:, None]) | (bands == 1))
-    factor, keeps = ceil_div(depths[depth], most_bands[band]), np.where(band, np.array(KEEPS)[:, None], 1)
-    cycles = stage_bound(target, spec, 0, factor, ceil_div(columns, tiles // bands)[band], keeps, factor)
+    factor, keeps = ceil_div(depths[depth], most_bands[band]), np.array(KEEPS)[:, None]
+    cycles = stage_bound(
+        target, spec.unfinished, 0, factor, ceil_div(columns, tiles // bands)[band], keeps, factor
+    )
     then, first = depths.searchsorted((bands[band] - 1) * keeps + 1, "right") - 1, np.flatnonzero(band == 0)
+    cycles[:, first] = stage_bound(target, spec, 0, depths, ceil_div(columns, tiles), 1, depths)
     rest, before, several = cycles[0, first], np.inf, np.zeros(len(depths))
     while (rest < before).any():
         several = np.minimum.reduceat((cycles + rest[then]).min(axis=0), first)

@@ -43,10 +43,6 @@ def unsettled(space: SearchSpace, prefix: Prefix) -> Offers:
     first = kernel_lower_bound(
         spec.unfinished, elements[fullest] // width[fullest], width[fullest] * share, _FOLDED
     )
-    if spec.plain and spec.goal is spec.partial:  # finishing costs nothing, so leaving it out saves nothing
-        first = np.maximum(
-            first, prefix.program.cycles - least_pass(spec) * (spec.partial.size < 4) - DOMINANCE_SLACK
-        )
     columns, held = problem.reduction.outputs * share, width.max() * spec.partial.size * share
     state = States.of(1, depth=max(1, prefix.state.depth[0]), columns=max(1, columns), held=held)
     yield (
@@ -65,7 +61,7 @@ def widened(space: SearchSpace) -> Offers:
 
 
 def spread_raw(space: SearchSpace, limit: int) -> Block | None:
-    """A free layout whose input travels raw, if that may win: an exchange can pad rows, and a layout cannot."""
+    """A free layout whose input travels raw, if that may win: only an exchange can pad rows."""
     problem, spec = space.problem, first_spec(space.problem)
     depth, outputs = problem.reduction.depth, problem.reduction.outputs
     if (

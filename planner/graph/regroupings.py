@@ -19,39 +19,37 @@ from .arcs import States
 from .lower_bounds import rest_bound
 from .space import SearchSpace
 
-_CLOSEST = 3  # of all the ways to cut phases, so many with the lowest bounds are offered
-
 Offers = Iterator[tuple[Start, float]]
 """Starts, each with a lower bound on the cycles of its plans."""
 
 
-def regroupings(space: SearchSpace, limit: int, raw_travels: bool) -> Offers:
-    """Halos, and phases unless `raw_travels` as it is. Those that are plainly over `limit` are left out."""
+def _planes(space: SearchSpace, nested: bool) -> tuple[int, int, int] | None:
+    """The tensor as (planes, rows, columns), if its raw input can be regrouped."""
     problem = space.problem
-    if (
-        space.rounds == 1
-        and problem.reduction.depth > 1
-        and not must_widen(problem)
-        and (shape := planes_of(problem, per_word(problem.reduction.dtype), nested=True))
-    ):
-        yield from _halos(space, limit, raw_travels, *shape)
-        if not raw_travels and shape[2] > 1 and planes_of(problem, 1):
-            yield from _phases(space, *shape)
+    if space.rounds > 1 or problem.reduction.depth == 1 or must_widen(problem):
+        return None
+    return planes_of(problem, per_word(problem.reduction.dtype), nested)
 
 
-def _halos(space: SearchSpace, limit: int, raw_travels: bool, planes: int, rows: int, columns: int) -> Offers:
-    """Tiles take the planes that they want, those that begin on them, or an even share."""
+def halos(space: SearchSpace, limit: int, raw_travels: bool) -> Offers:
+    """Tiles take the planes that they want, those that begin on them, or an even share.
+
+    Those that are plainly over `limit` are left out.
+    """
+    if not (shape := _planes(space, nested=True)):
+        return
+    planes, rows, columns = shape
     problem, target, spec = space.problem, space.problem.target, first_spec(space.problem)
     even, word = ceil_div(planes, space.tiles), per_word(spec.src)
     if rows > space.fan_in or target.sync_cycles + kernel_lower_bound(spec, rows, even * columns) > limit:
         return
     grains = sorted({size // math.gcd(size, rows * columns) for size in (word, lanes(spec.src))})
-    halos = [Halo(grain=grain, wanted=True) for grain in grains if problem.wanted is not None]
+    tried = [Halo(grain=grain, wanted=True) for grain in grains if problem.wanted is not None]
     if problem.wanted is None or not problem.reduction.update:
-        halos += [Halo(grain=grain) for grain in grains]
-        halos += [Halo(planes=n) for n in sorted({even, round_up(even, grains[0])}) if not raw_travels]
+        tried += [Halo(grain=grain) for grain in grains]
+        tried += [Halo(planes=n) for n in sorted({even, round_up(even, grains[0])}) if not raw_travels]
     run, _ = innermost_run(problem.reduction)
-    for halo in halos:
+    for halo in tried:
         shares = halo_shares(problem, halo)
         most = int(np.bincount(shares.tile, shares.size).max())
         compute = float(kernel_lower_bound(spec, rows, most * columns))
@@ -74,11 +72,12 @@ def _halos(space: SearchSpace, limit: int, raw_travels: bool, planes: int, rows:
                     )
 
 
-def _phases(space: SearchSpace, planes: int, rows: int, columns: int) -> Offers:
+def phases(space: SearchSpace, combine: bool) -> Offers:
     """For each number of pieces, all rows on one tile, or as many bands as the tiles allow."""
     problem, target, spec = space.problem, space.problem.target, first_spec(space.problem)
+    planes, rows, columns = _planes(space, nested=False) or (1, 1, 1)
     word, share = per_word(spec.src), space.tiles // planes
-    if not share:
+    if not share or columns == 1:
         return
     period, widths = (
         word // math.gcd(word, columns),
@@ -91,16 +90,10 @@ def _phases(space: SearchSpace, planes: int, rows: int, columns: int) -> Offers:
     sent = problem.input_bytes.max()
     moving = target.fabric.cycles(np.maximum(sent, factor * width * spec.src.size))
     first = kernel_lower_bound(spec.unfinished, ceil_div(factor, stacks), stacks * width)
-    for combine in (False, True):
-        left = States.of(
-            len(width),
-            level=1,
-            depth=bands * (1 if combine else stacks),
-            columns=planes * columns,
-            held=width * spec.partial.size,
-        )
-        merging = least_pass(spec.later) * (stacks > 1) * (combine | (bands == 1))
-        bound = moving + first + merging + np.where(bands > 1, rest_bound(space, spec.later, left), 0)
-        bound = np.where((factor <= space.fan_in) & (factor > 1) & ((bands > 1) | combine), bound, np.inf)
-        for n in np.argsort(bound, kind="stable")[:_CLOSEST].tolist():
-            yield Start(combine=combine, phases=Phases(int(factor[n]), int(width[n]))), float(bound[n])
+    depth, held = bands * (1 if combine else stacks), width * spec.partial.size
+    left = States.of(len(width), level=1, depth=depth, columns=planes * columns, held=held)
+    merging = least_pass(spec.later) * (stacks > 1) * (combine | (bands == 1))
+    bound = moving + first + merging + np.where(bands > 1, rest_bound(space, spec.later, left), 0)
+    able = np.flatnonzero((factor <= space.fan_in) & (factor > 1) & ((bands > 1) | combine))
+    for n in able[bound[able].argsort(kind="stable")][: problem.effort.regroupings + 1].tolist():
+        yield Start(combine=combine, phases=Phases(int(factor[n]), int(width[n]))), float(bound[n])

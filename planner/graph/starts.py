@@ -1,10 +1,9 @@
-"""The starts that a search tries: what happens to the input before the stages of the graph.
+"""The starts of a problem: what happens to the input before the stages of the graph.
 
 A start has to be built to be costed, since it depends on every box of the layout. So only the usual ones are
-always built, and each of the others when its lower bound is within the search's limit.
+always built, and `selection` asks for the others.
 """
 
-from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -19,13 +18,8 @@ from ..lowering.first_stage import (
     share_of_round,
     with_block,
 )
-from ..problem.effort import Cuts
 from ..support.clock import check_clock
-from .offers import folded, outdone, spread_raw, unfolded, unsettled, variations, widened
 from .prefixes import Prefix
-from .regroupings import Offers, regroupings
-from .space import SearchSpace
-from .word_stages import raw_words, word_stages
 
 
 class PrefixCache:
@@ -39,7 +33,8 @@ class PrefixCache:
     ) -> None:
         self.problem, self.rounds, self.block, self.pipelined = problem, rounds, block, pipelined
         self._built: dict[tuple[Start, Block | None], Prefix | None] = {}
-        self._offers: dict[tuple[Any, ...], list[tuple[Start, float]]] = {}
+        self.offers: dict[tuple[Any, ...], list[tuple[Start, float]]] = {}
+        """Other starts with their lower bounds, by who offered them, since a search asks more than once."""
 
     def get(self, start: Start, block: Block | None = None) -> Prefix | None:
         """That start, or `None` if the layout does not allow it."""
@@ -97,66 +92,3 @@ class PrefixCache:
         idle = not plain.program.steps and self.problem.target.chips == 1 and not raw.matrix.down
         same = np.array_equal(plain.matrix.boxes.data, raw.matrix.boxes.data)
         return plain if idle and same else None
-
-    def within(
-        self,
-        space: SearchSpace,
-        limit: int,
-        short_of_memory: bool,
-        cuts: Cuts,
-        regroups: bool = True,
-        offer_plan: Callable[[Prefix], int] | None = None,
-    ) -> list[Prefix]:
-        """The usual starts, and the others that may lead to a plan of at most `limit` cycles.
-
-        Only with `regroups` may they have an exchange. A start that is a whole plan by itself goes to
-        `offer_plan` at once, which returns the limit for the others.
-        """
-        layout, found = self.problem.layout, list(self.usual)
-        if layout is None:
-            block = spread_raw(space, limit)
-            return found + [prefix for prefix in [block and self.get(Start(keep=0), block)] if prefix]
-        most = len(found) + 1 + self.problem.effort.start_boxes // len(layout.upright)
-
-        def built(offer: Callable[..., Offers], *given: Any, like: Prefix | None = None) -> list[Prefix]:
-            nonlocal limit
-            known, key = len(found), (space, offer, *given)
-            if key not in self._offers:
-                self._offers[key] = sorted(offer(space, *given), key=lambda one: (not one[0].even, one[1]))
-            for start, bound in self._offers[key]:
-                if bound > limit or (like and outdone(space, start, like, found, limit)):
-                    continue
-                if len(found) >= most:
-                    cuts.note("start_boxes", bound)
-                elif (prefix := self.get(start)) and prefix not in found:
-                    found.append(prefix)
-                    if offer_plan and not prefix.matrix and prefix.arc.cycles[0] <= limit:
-                        limit = min(limit, offer_plan(prefix))
-            return found[known:]
-
-        if regroups and not space.only_ring:
-            built(regroupings, limit, self.get(Start(keep=0)) is not None)
-        plain = self.plain + [other for prefix in self.plain for other in built(unsettled, prefix)]
-        built(widened)
-        for prefix in built(folded, *self.plain):
-            if prefix.matrix and prefix.matrix.fold:
-                found.remove(prefix)
-                found += unfolded(space, prefix) if regroups else []
-        if regroups and not space.only_ring:
-            for prefix in [] if self.get(Start(keep=0)) else built(raw_words):
-                found.remove(prefix)
-                found += _gathered(space, prefix, limit)
-        for prefix in plain:
-            alike = [one for one in plain if one.decisions.start.settle == prefix.decisions.start.settle]
-            quickest = prefix.program.cycles == min(one.program.cycles for one in alike)
-            built(variations, prefix, short_of_memory, quickest, like=prefix)
-        return found
-
-
-def _gathered(space: SearchSpace, words: Prefix, limit: int) -> Iterator[Prefix]:
-    """Raw words with each first stage that may lead to a plan of at most `limit` cycles."""
-    assert words.matrix is not None
-    for stage, bound in word_stages(space, words.matrix):
-        if bound <= limit:
-            with suppress(*CANNOT_BUILD):
-                yield words.then(stage, False)

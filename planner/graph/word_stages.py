@@ -19,7 +19,6 @@ from .lower_bounds import rest_bound
 from .regroupings import Offers
 from .space import SearchSpace
 
-_CLOSEST = 3  # of all the ways to gather words, so many with the lowest bounds are offered
 _WIDEST = 4096  # columns of a task, unless the tiles need more
 _FEW_TRANSFERS = 200_000  # so many are always allowed, and otherwise as many again as the matrix has boxes
 
@@ -38,7 +37,7 @@ def raw_words(space: SearchSpace) -> Offers:
 
 
 def word_stages(space: SearchSpace, matrix: PartialMatrix) -> Iterator[tuple[StageDecision, float]]:
-    """The most promising first stages for a matrix of words, each with a lower bound on its plans."""
+    """First stages for a matrix of words, the most promising first, each with a lower bound on its plans."""
     assert matrix.lanes is not None
     word, grain, boxes = matrix.word, lanes(matrix.spec.src), matrix.boxes
     tops, period = _tops(boxes, word, matrix.columns), int(matrix.lanes.size.max())
@@ -56,7 +55,7 @@ def word_stages(space: SearchSpace, matrix: PartialMatrix) -> Iterator[tuple[Sta
     if sizes:
         factor, columns = ints(sizes).T
         bounds = _bounds(space, factor, columns, matrix.depth)
-        for n in np.argsort(bounds, kind="stable")[:_CLOSEST].tolist():
+        for n in np.argsort(bounds, kind="stable").tolist():
             rows, width = sizes[n]
             yield StageDecision(rows, width, width, padded=True), float(bounds[n])
 

@@ -7,7 +7,7 @@ from ...vertices.specs import Kind
 from ...vertices.table import VertexTable
 from ..problem.reduction import Reduction
 from ..steps.tables import REGION, SLICE, Compute, blank_vertices
-from ..support.tables import Column, Ints, Rows, classes, expand, total
+from ..support.tables import Column, Ints, Rows, classes, expand, ints, total
 
 
 class Calls(Rows):
@@ -133,4 +133,4 @@ def workers_for(tile: Ints, bundle: Ints, cycles: Ints, workers: int) -> Ints:
             these = order[begin[left] + turn]
             worker[these] = idlest = load[left].argmin(axis=1) if turn >= workers else turn
             load[left, idlest] += cycles[these]
-    return worker[bundle]
+    return ints(worker[bundle])

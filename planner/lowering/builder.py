@@ -171,7 +171,11 @@ class ProgramBuilder:
         for matrix, one in lowered:
             load = one.load
             if len(one.holes.size):
-                steps, load = fill_holes(steps, load, one.holes, matrix.spec, problem.target, buffers)
+                # A plan saved under the first rules must still fit, so it needs plenty of room for that.
+                early = problem.target.rules_version > 1 or (2 * self.program.excess <= -problem.room).all()
+                steps, load = fill_holes(
+                    steps, load, one.holes, matrix.spec, problem.target, buffers, bool(early)
+                )
             loads.append(load)
         if self.pipelined and len(waiting := self.missing.within_any(self.away)):
             load, arrived = deliver(

@@ -119,7 +119,7 @@ def gather(
         """Rows that follow one another on both tiles are one transfer."""
         b, dense = strips.b[parcels.strip], (strips.sr == strips.b) & (strips.b == pitch) & (pitch == panel)
         whole = (parcels.right - parcels.left == b) & (parcels.left % b == 0)
-        return np.logical_and(dense[parcels.strip], (panel == 1) | whole)
+        return np.asarray(dense[parcels.strip] & ((panel == 1) | whole))
 
     strip, left, right = parcels.strip, parcels.left, parcels.right
     b, high, wide = strips.b[strip], (bottom - top)[strip], right - left

@@ -38,8 +38,12 @@ def fill_holes(
     spec: KernelSpec,
     target: Target,
     buffers: list[DType],
+    early: bool,
 ) -> tuple[list[ExchangeLoad | Pass], ExchangeLoad]:
-    """The earlier `steps` with a fill where each chip has time to spare, and `load` with its multicasts."""
+    """The earlier `steps` with a fill where each chip has time to spare, and `load` with its multicasts.
+
+    Only if it may be `early` can the fill go into another pass than the last, which takes more memory.
+    """
     earlier, passes, buffer = list(steps), list[Pass](), new_buffer(buffers, spec.src)
     while earlier and isinstance(last := earlier[-1], Pass):
         passes, earlier = [last, *passes], earlier[:-1]
@@ -57,8 +61,7 @@ def fill_holes(
         np.maximum.at(longer[n], fill.tile, work[fill.tile, fill.worker] + fill.cycles)
         return int(target.pass_cycles(longer).sum(axis=0).max()), n, fill
 
-    # Plans under the first rules may have no memory to hold the identity for longer.
-    tried = range(len(passes))[-1 if target.rules_version == 1 else 0 :]
+    tried = range(len(passes))[0 if early else -1 :]
     _, n, fill = min(map(option, reversed(tried)), key=lambda found: found[0])
     passes[n], tile = Pass(Calls.concat([passes[n].calls, fill]), target), unique(fill.tile)
     table = transfer_table(

@@ -69,7 +69,8 @@ def place_tasks(
         tasks, own = np.flatnonzero(chip == one), pool[pool // tiles_per_chip == one]
         own = own if len(own) else pool
         if ample and len(tasks) <= len(own):
-            tile[tasks] = np.sort(own[: len(tasks)])
+            own = own[: len(tasks)]
+            tile[tasks] = own[np.lexsort((own, late[own]))]
         else:
             tile[tasks[np.argsort(-size[tasks], kind="stable")]] = np.resize(own, len(tasks))
     return tile

@@ -29,6 +29,8 @@ class Effort:
     """Reducing exchanges in one round."""
     start_boxes: int = 600_000
     """Boxes that the starts beyond the usual ones may have between them, since each is built to be costed."""
+    regroupings: int = 3
+    """Ways to cut phases, and first stages for raw words, that are built: those with the lowest bounds."""
     transfers: int = 4_000_000
     """Transfers in a stage that cuts its data finer than it must. Such a schedule takes gigabytes to list."""
     layout_ranges: int = 2_000_000

@@ -7,6 +7,7 @@ from ..graph.domains import UNLIMITED
 from ..graph.growth import explore
 from ..graph.lower_bounds import prefix_bound
 from ..graph.prefixes import Prefix
+from ..graph.selection import Selection
 from ..graph.space import SearchSpace
 from ..graph.starts import PrefixCache
 from ..kernels.lower_bounds import least_pass
@@ -63,7 +64,7 @@ def _search_graphs(chooser: Chooser, space: SearchSpace, work: float) -> bool:
     raises = iter(_RAISES if space.every_state else _RAISES[-2:])  # a rule may be met by a narrow miss
     while not incumbent.satisfied:
         limit, short = incumbent.limit if incumbent.found else limit, incumbent.memory_pruned
-        prefixes = starts.within(space, limit, short, incumbent.cuts, offer_plan=offer_plan)
+        prefixes = Selection(starts, space, limit, incumbent.cuts, offer_plan).prefixes(short)
         limit = min(limit, incumbent.limit)
         graph = explore(space, fitting(prefixes), limit, beam)
         incumbent.memory_pruned |= graph.memory_pruned

@@ -10,11 +10,11 @@ from ..graph.chips import least_crossing
 from ..graph.growth import explore
 from ..graph.lower_bounds import prefix_bound, stage_bound
 from ..graph.prefixes import Prefix
+from ..graph.selection import Selection
 from ..graph.sizes import factors
 from ..graph.space import SearchSpace
 from ..graph.starts import PrefixCache
 from ..lowering.decisions import Start
-from ..problem.effort import Cuts
 from ..strategies.base import FixedStages, Situation, Strategy
 from .choosing import Chooser
 from .incumbent import Incumbent
@@ -37,7 +37,7 @@ def built_in_routes(
     strategies: Sequence[Strategy], starts: PrefixCache, space: SearchSpace, limit: int
 ) -> Iterator[Route]:
     """Each strategy's stages after each start that it may take, if that start is within `limit`."""
-    every = starts.within(space, limit, False, Cuts(), regroups=False)
+    every = Selection(starts, space, limit).prefixes(regroups=False)
     every = [one for one in every if prefix_bound(space, one) <= limit]
     situations: dict[Prefix, Situation] = {}
     for strategy in (strategy for strategy in strategies if not strategy.ring):
@@ -76,7 +76,7 @@ def users_situation(starts: PrefixCache) -> Situation | None:
 
 def users_routes(fixed: FixedStages, starts: PrefixCache, space: SearchSpace, limit: int) -> Iterator[Route]:
     """The stages after each start whose partials they can finish. Stages that are left over are dropped."""
-    for prefix in starts.within(space, limit, False, Cuts(), regroups=False):
+    for prefix in Selection(starts, space, limit).prefixes(regroups=False):
         start = "raw" if prefix.decisions.start.keep == 0 else "reduced"
         if fixed.start not in (None, start):
             continue
@@ -125,6 +125,6 @@ def _lower_bound(space: SearchSpace, prefix: Prefix, fixed: FixedStages, limit: 
         depth = ceil_div(depth, factor)
         least = ceil_div(columns, max(1, space.tiles // depth))
         width = min(width or least, columns) if not last or space.problem.destination.free else least
-        cycles += stage_bound(target, spec, held, factor, width)
+        cycles += stage_bound(target, spec if last else spec.unfinished, held, factor, width)
         spec, held = spec.later, 0
     return cycles

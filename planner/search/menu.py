@@ -13,6 +13,7 @@ import numpy as np
 
 from ..graph.arcs import END, ROOT
 from ..graph.growth import explore
+from ..graph.selection import Selection
 from ..graph.space import SearchSpace
 from ..graph.stage_graph import StageGraph
 from ..graph.starts import PrefixCache
@@ -55,7 +56,8 @@ def menu_of(starts: PrefixCache, best: SearchResult, limit: int) -> Iterator[Sea
     problem, incumbent = starts.problem, Incumbent(starts.problem, limit=limit)
     if problem.reduction.elements and (domains := domains_of(problem)):
         space = SearchSpace(problem, domains, every_state=True)
-        graph = explore(space, starts.within(space, limit, True, incumbent.cuts), limit, "beam")
+        prefixes = Selection(starts, space, limit, incumbent.cuts).prefixes(short_of_memory=True)
+        graph = explore(space, prefixes, limit, "beam")
         incumbent.cuts.merge(graph.cuts)
         paths, chooser = _in_order(_paths(graph, limit, incumbent)), Chooser(incumbent, starts)
         for path in paths[problem.effort.model_plans :]:

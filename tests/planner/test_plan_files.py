@@ -95,16 +95,7 @@ def test_version_1_opens(path, encoding):
 SAVED = (Path(__file__).parent / "plans_version_1.jsonl").read_text().splitlines()
 
 
-UNEVEN = pytest.mark.xfail(
-    reason="its many unlike boxes are packed on the workers 12 cycles worse", strict=True
-)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [pytest.param(text, marks=[UNEVEN] * ('"cycles":71244' in text)) for text in SAVED],
-    ids=range(len(SAVED)),
-)
+@pytest.mark.parametrize("text", SAVED, ids=range(len(SAVED)))
 def test_plans_that_the_first_release_saved_open_and_are_no_dearer(path, text):
     path.write_text(text)
     found = load_plan(path)

@@ -1,0 +1,86 @@
+"""Selects the starts that a search tries: the usual ones, and each other whose bound is within the limit."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..lowering.decisions import CANNOT_BUILD, Start
+from ..problem.effort import Cuts
+from .offers import folded, outdone, spread_raw, unfolded, unsettled, variations, widened
+from .prefixes import Prefix
+from .regroupings import Offers, halos, phases
+from .space import SearchSpace
+from .starts import PrefixCache
+from .word_stages import raw_words, word_stages
+
+
+@dataclass
+class Selection:
+    """The starts that may lead to a plan of at most `limit` cycles. `cuts` gets what the effort leaves out.
+
+    A start that is a whole plan by itself goes to `offer_plan` at once, which returns the limit for the rest.
+    """
+
+    starts: PrefixCache
+    space: SearchSpace
+    limit: int
+    cuts: Cuts = field(default_factory=Cuts)
+    offer_plan: Callable[[Prefix], int] | None = None
+    _count: int = 0
+
+    def prefixes(self, short_of_memory: bool = False, regroups: bool = True) -> list[Prefix]:
+        """All of them. Only with `regroups` may they have an exchange."""
+        starts, found = self.starts, list(self.starts.usual)
+        if starts.problem.layout is None:
+            block = spread_raw(self.space, self.limit)
+            return found + [prefix for prefix in [block and starts.get(Start(keep=0), block)] if prefix]
+        if regroups and not self.space.only_ring:
+            found += self._regrouped(raw_travels=starts.get(Start(keep=0)) is not None)
+        unfinishing = [other for prefix in starts.plain for other in self._built(unsettled, prefix)]
+        found += [*unfinishing, *self._built(widened)]
+        for prefix in self._built(folded, *starts.plain):
+            still_folded = prefix.matrix and prefix.matrix.fold
+            found += [prefix] if not still_folded else unfolded(self.space, prefix) if regroups else []
+        for prefix in (plain := starts.plain + unfinishing):
+            alike = [one for one in plain if one.decisions.start.settle == prefix.decisions.start.settle]
+            quickest = prefix.program.cycles == min(one.program.cycles for one in alike)
+            found += self._built(variations, prefix, short_of_memory, quickest, like=prefix)
+        return list(dict.fromkeys(found))
+
+    def _regrouped(self, raw_travels: bool) -> Iterator[Prefix]:
+        """Halos; and for input that cannot travel row by row, phases and raw words with their first stage."""
+        most = self.space.problem.effort.regroupings
+        for combine in () if raw_travels else (True, False):
+            yield from self._built(phases, combine, most=most)
+        yield from self._built(halos, self.limit, raw_travels)
+        for words in () if raw_travels else self._built(raw_words):
+            assert words.matrix is not None
+            for rank, (stage, bound) in enumerate(word_stages(self.space, words.matrix)):
+                if rank == most:
+                    self.cuts.note("regroupings", bound)
+                    break
+                with suppress(*CANNOT_BUILD):
+                    yield from [words.then(stage, False)] if bound <= self.limit else []
+
+    def _built(
+        self, offer: Callable[..., Offers], *given: Any, like: Prefix | None = None, most: int | None = None
+    ) -> list[Prefix]:
+        """The starts that `offer` has within the limit, or the `most` promising. They may vary one `like`."""
+        space, layout, found = self.space, self.starts.problem.layout, list[Prefix]()
+        assert layout is not None
+        if (key := (space, offer, *given)) not in self.starts.offers:
+            self.starts.offers[key] = sorted(offer(space, *given), key=lambda one: (not one[0].even, one[1]))
+        for rank, (start, bound) in enumerate(self.starts.offers[key]):
+            if bound > self.limit or (like and outdone(space, start, like, found, self.limit)):
+                continue
+            if most is not None and rank >= most:
+                self.cuts.note("regroupings", bound)
+            elif self._count > space.problem.effort.start_boxes // len(layout.upright):
+                self.cuts.note("start_boxes", bound)
+            elif prefix := self.starts.get(start):
+                found.append(prefix)
+                self._count += 1
+                if self.offer_plan and not prefix.matrix and prefix.arc.cycles[0] <= self.limit:
+                    self.limit = min(self.limit, self.offer_plan(prefix))
+        return found
