@@ -209,6 +209,12 @@ class VertexTable:
         op, src = None if spec.kind is Kind.CAST else op, dst if spec.kind is Kind.FILL else src
         if (op, src, dst) not in spec.signatures or ((scale or update) and op not in spec.scaling_ops):
             return None
+        if (key := (index, op, src, dst, update)) not in self._found:  # one object, for the caches' sake
+            self._found[key] = (self._made(*key),)
+        return self._found[key][0]
+
+    def _made(self, index: int, op: VertexOp | None, src: DType, dst: DType, update: bool) -> VertexVariant:
+        spec = self.rows[index]
         bytes_ = dict(spec.alignment_by_types).get((src, dst), spec.alignment)
         column = COLUMN_BYTES // src.size if spec.kind is Kind.STRIDED else 1
         return VertexVariant(

@@ -1,7 +1,7 @@
 """Turns sizes of stages into arcs: their kernels, their cycles, and the memory that they need."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -269,10 +269,12 @@ def costed_stages(
     stays = (stored.sizes.direct == 1) & (not form.spec.scatter)
     finishing = [
         *_with_kernels(form.spec, stored, jobs, final & ~stays, [1]),
-        *_with_kernels(replace(form.spec, scatter=True), stored, jobs, stays, [1]),
+        *_with_kernels(form.spec.scattered, stored, jobs, stays, [1]),
     ]
     others = _with_kernels(form.spec.unfinished, stored, jobs, ~final, KEEPS if not space.fixed else [1])
-    found = candidates(Tasks.concat([*finishing, *others]))
+    if not len(tasks := Tasks.concat([*finishing, *others])):
+        return Arcs.of(0), States.of(0)
+    found = candidates(tasks)
     arcs, after = found.arcs(), found.after()
     allowed = found.allowed(arcs, after)
     return arcs[allowed], after[allowed]
@@ -288,7 +290,7 @@ def _with_kernels(
     under = np.concatenate([stages.sizes.budget[these]] * len(jobs))
     for keep, costs in zip(keeps, kernel_costs(spec, chosen, keeps, under), strict=True):
         slowest, left = costs.cycles.reshape(len(jobs), -1).max(axis=0), costs.left.reshape(len(jobs), -1)
-        found = tasks.replace(
-            keep=keep, compute=slowest, short_keep=left[1], between=costs.between[: len(tasks)]
-        )
-        yield found[(left[0] == keep) & (slowest < NEVER)]
+        if len(rows := ((left[0] == keep) & (slowest < NEVER)).nonzero()[0]):
+            yield tasks.take(
+                rows, keep=keep, compute=slowest[rows], short_keep=left[1, rows], between=costs.between[rows]
+            )

@@ -200,6 +200,8 @@ class _Growth:
     def add(self, found: Sequence[Reached]) -> None:
         """Adds the arcs that may still lie on a path within the limit, and their different states."""
         arcs, after, cost = _joined(found)
+        if not len(arcs):
+            return
         done, bound = after.depth == 0, cost.astype(float)
         for n in (
             unique(after.form[~done])

@@ -76,6 +76,11 @@ class KernelSpec:
         return replace(self, dense=True)
 
     @cached_property
+    def scattered(self) -> "KernelSpec":
+        """The same, with results that may `scatter`."""
+        return replace(self, scatter=True)
+
+    @cached_property
     def later(self) -> "KernelSpec":
         """The same for partials."""
         return replace(self, op=self.op.later, src=self.partial)

@@ -74,7 +74,7 @@ def lower_stage(
         pieces = replace(
             pieces, numbering=Renumbering(piece * outputs, piece * SPAN, np.full(len(piece), outputs))
         )
-    spec = replace(spec, scatter=True) if stage.direct else spec  # results that stay need not be whole words
+    spec = spec.scattered if stage.direct else spec  # results that stay need not be whole words
     passes, partials, results = reduce_boxes(
         spec, boxes, np.full(len(boxes), last), buffers, stage.keep, extra=got.own
     )

@@ -16,7 +16,7 @@ from ..lowering.first_stage import first_spec
 from .choosing import Chooser
 from .incumbent import Incumbent
 
-_FIRST_WINDOW = 1.15  # it only decides which plan gives the first limit, and so hides none
+_NEAR = 1.15  # times the best; it only decides which plan gives the first limit, and so hides none
 _MARGINS = (1, 1.25, 1.6, 2.2, 3.2)
 _RAISES = (1.15, 1.3, 2, UNLIMITED)  # of the limit, in turn, while no plan within it meets the constraints
 _FIXED_SHARE = 1.2  # a round's fixed cycles, as a multiple of a sync and the least pass
@@ -45,28 +45,23 @@ def _search_graphs(chooser: Chooser, space: SearchSpace, work: float) -> bool:
     """Grows graphs under a limit that rises until a plan is within it. Returns whether `work` was enough."""
     incumbent, starts = chooser.incumbent, chooser.starts
 
-    def fitting(prefixes: list[Prefix]) -> list[Prefix]:
-        prefixes = [prefix for prefix in prefixes if prefix is not starts.same_as_raw]
-        return [prefix for prefix in prefixes if not incumbent.memory_pruned or prefix.program.fits]
-
     def offer_plan(prefix: Prefix) -> int:
         chooser.choose(explore(space, [prefix], incumbent.limit), 0)
         return incumbent.limit
 
-    beam, limit = "beam" if space.rounds == 1 and space.margin == 1 else "narrow_beam", UNLIMITED
-    if beam == "beam":  # a narrow sweep gives a limit, which spares the wide one most of its work
-        first = explore(space, fitting(starts.usual), incumbent.limit, "first_beam", _FIRST_WINDOW)
-        chooser.choose(first, 0)
-        if incumbent.limit > _FIRST_WINDOW * first.shortest:  # that path's estimate was far too low
-            chooser.choose(first, work / 20)
-        limit = UNLIMITED if incumbent.any_plan else first.shortest
+    wide, limit = space.rounds == 1 and space.margin == 1, UNLIMITED
+    if wide:
+        limit = _first_sweep(chooser, space, starts.usual, work)
     stop = chooser.work + work
     raises = iter(_RAISES if space.every_state else _RAISES[-2:])  # a rule may be met by a narrow miss
     while not incumbent.satisfied:
         limit, short = incumbent.limit if incumbent.found else limit, incumbent.memory_pruned
         prefixes = Selection(starts, space, limit, incumbent.cuts, offer_plan).prefixes(short)
+        if wide and incumbent.found and (better := _more_promising(space, starts.usual, prefixes, incumbent)):
+            _first_sweep(chooser, space, better, work)
         limit = min(limit, incumbent.limit)
-        graph = explore(space, fitting(prefixes), limit, beam)
+        grown = replace(space, every_state=True) if short else space  # the state that outdoes one may not fit
+        graph = explore(grown, _usable(chooser, prefixes), limit, "beam" if wide else "narrow_beam")
         incumbent.memory_pruned |= graph.memory_pruned
         incumbent.cuts.merge(graph.cuts)
         if not chooser.choose(graph, stop - chooser.work):
@@ -77,6 +72,33 @@ def _search_graphs(chooser: Chooser, space: SearchSpace, work: float) -> bool:
         if incumbent.memory_pruned == short:
             limit = int(min((limit + 100) * next(raises, UNLIMITED), incumbent.limit))
     return True
+
+
+def _first_sweep(chooser: Chooser, space: SearchSpace, prefixes: list[Prefix], work: float) -> int:
+    """Looks for one good plan, whose cycles spare the wide sweep most of its work. Returns their estimate."""
+    incumbent = chooser.incumbent
+    graph = explore(space, _usable(chooser, prefixes), incumbent.limit, "first_beam", _NEAR)
+    chooser.choose(graph, 0)
+    if incumbent.found and incumbent.limit > _NEAR * graph.shortest:  # that estimate was far too low
+        chooser.choose(graph, work / 20)
+    return UNLIMITED if incumbent.any_plan else graph.shortest
+
+
+def _more_promising(
+    space: SearchSpace, usual: list[Prefix], prefixes: list[Prefix], incumbent: Incumbent
+) -> list[Prefix]:
+    """The prefixes whose bound is under all the usual ones', and far under the best plan so far."""
+    others = [prefix for prefix in prefixes if prefix.matrix and prefix not in usual]
+    if not (usual and others):
+        return []
+    least = min(incumbent.limit / _NEAR, *(prefix_bound(space, prefix) for prefix in usual))
+    return [prefix for prefix in others if prefix_bound(space, prefix) < least]
+
+
+def _usable(chooser: Chooser, prefixes: list[Prefix]) -> list[Prefix]:
+    """Those that are worth a place in a graph. Their bytes are counted only once memory has proved short."""
+    short, twin = chooser.incumbent.memory_pruned, chooser.starts.same_as_raw
+    return [prefix for prefix in prefixes if prefix is not twin and (not short or prefix.program.fits)]
 
 
 def search_rounds(incumbent: Incumbent, starts: PrefixCache, space: SearchSpace) -> None:
