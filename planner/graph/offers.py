@@ -9,9 +9,11 @@ import numpy as np
 
 from ...vertices.counting import ceil_div, round_up
 from ...vertices.dtypes import DType
+from ...vertices.tile import WORD_BYTES
 from ..kernels.costing import Jobs, kernel_costs
-from ..kernels.lower_bounds import kernel_lower_bound, least_pass
+from ..kernels.lower_bounds import kernel_lower_bound, least_pass, one_pass_lower_bound
 from ..kernels.specs import lanes, per_word
+from ..layout.boxes import Boxes
 from ..lowering.decisions import CANNOT_BUILD, Block, StageDecision, Start
 from ..lowering.first_stage import (
     first_spec,
@@ -28,6 +30,7 @@ from .regroupings import Offers
 from .sizes import KEEPS
 from .space import SearchSpace
 
+_FEW_BOXES = 256  # with more, a single pass is only tried to save memory
 _FOLDED = 32  # rows that a fold may leave
 
 
@@ -116,8 +119,14 @@ def variations(space: SearchSpace, prefix: Prefix, short_of_memory: bool, quicke
     Only the `quickest` ways to cut the boxes are tried with more rows left.
     """
     start, cycles = prefix.decisions.start, prefix.program.cycles
-    if short_of_memory:
-        yield replace(start, lean=True), cycles * space.repeats
+    spec, passes = first_spec(space.problem).unfinished, prefix.program.passes
+    boxes = _boxes_of(space, start)
+    # Boxes that share a tile may gain from a single pass each, since they all wait for any further one.
+    if short_of_memory or (len(passes) > 1 and len(unique(boxes.tile)) < len(boxes) <= _FEW_BOXES):
+        first = one_pass_lower_bound(spec, int(boxes.r.max())) if boxes.r.max() > 2 else 0
+        rest = prefix_bound(space, prefix) - cycles * space.repeats
+        if short_of_memory or first < cycles:
+            yield replace(start, lean=True), min(first, cycles) * space.repeats + rest
     if prefix.matrix is None or prefix.form is None:
         return
     member, lo, hi = clusters(*prefix.matrix.boxes.outputs.keyed())
@@ -128,6 +137,8 @@ def variations(space: SearchSpace, prefix: Prefix, short_of_memory: bool, quicke
         spec, largest = prefix.form.spec.unfinished, np.argmax((depth - 1) * (hi - lo))
         merging = float(kernel_lower_bound(spec, depth[largest], hi[largest] - lo[largest]))
         two_passes = least_pass(spec) + max(least_pass(spec), merging)
+        if spec.src.size < WORD_BYTES:  # the last pass may only have put rows on words, for the exchange
+            cycles = replace(prefix.program, steps=tuple(passes[:-1])).cycles
         yield replace(start, combine=True), (cycles + two_passes) * space.repeats + rest
     if space.rounds == 1 and quickest:
         yield from _unfinished(space, prefix, prefix.form)
@@ -152,11 +163,15 @@ def outdone(space: SearchSpace, start: Start, plain: Prefix, built: Iterable[Pre
     return False
 
 
+def _boxes_of(space: SearchSpace, start: Start) -> Boxes:
+    assert space.problem.layout is not None
+    return space.problem.layout.rotated if start.rotate else space.problem.layout.upright
+
+
 def _unfinished(space: SearchSpace, prefix: Prefix, form: PartialFormat) -> Offers:
     """Starts that save a pass by leaving several rows. Their bound is that of the largest open box."""
-    problem, layout, start = space.problem, space.problem.layout, prefix.decisions.start
-    assert layout is not None
-    boxes = layout.rotated if start.rotate else layout.upright
+    problem, start = space.problem, prefix.decisions.start
+    boxes = _boxes_of(space, start)
     boxes = boxes[boxes.depth < problem.reduction.depth] if start.settle == "anywhere" else boxes
     if not len(boxes):
         return

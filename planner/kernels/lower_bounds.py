@@ -181,6 +181,15 @@ def quick_lower_bound(kit: Toolkit, rows: Count, width: Count, keep: Count = 1) 
     return (least - _ROUNDING) * (rows > 1)
 
 
+def one_pass_lower_bound(spec: KernelSpec, rows: int) -> float:
+    """Tile cycles that no kernel beats in which one vertex reads all of an output's `rows`."""
+    kit = toolkit(spec)
+    return min(
+        (line.start + kit.workers * line.vector * line.per_merge * rows for line in _rates(kit).reducing),
+        default=0,
+    )
+
+
 def finishing_lower_bound(kit: Toolkit, rows: Count, width: Count) -> Count:
     """Tile cycles that no kernel beats on rows that a pass has left, if they are not yet the result."""
     closing = min(

@@ -24,6 +24,7 @@ from .sharing import quickest_ways
 from .specs import KernelSpec
 from .toolkit import toolkit
 
+_SHORT_LIST = 8  # boxes on a tile, up to which the lists are quicker to compare as rows of a table
 _SHAPE = ("a", "r", "b", "sa", "sr")
 
 
@@ -107,17 +108,19 @@ def _run(orders: Sequence[_Order], buffers: list[DType], even: bool) -> tuple[li
     if not len(boxes):
         return [], [boxes] * len(orders)
     goal = np.repeat(np.arange(len(orders)), [len(order.boxes) for order in orders])
-    extra = Boxes.concat(order.extra or order.boxes.replace(r=0, at=0, sa=0) for order in orders)
+    extra = Boxes.concat(order.extra for order in orders if order.extra)
     place, goals = (
         np.argsort(boxes.tile, kind="stable"),
         [Goal(toolkit(one.spec), one.keep) for one in orders],
     )
-    boxes, extra, kit = boxes[place], extra[place], goals[0].kit
+    boxes, kit = boxes[place], goals[0].kit
 
     first, unit = np.flatnonzero(starts(boxes.tile)), kit.alignment // kit.spec.src.size
     shape = {name: getattr(boxes, name) for name in _SHAPE}
-    shape |= {"goal": goal[place], "at": boxes.at % unit, "extra": extra.r, "other_at": extra.at % unit}
-    shape["other_sa"] = np.where(extra.a > 1, extra.sa, boxes.b) * extra.r
+    shape |= {"goal": goal[place], "at": boxes.at % unit}
+    if len(extra := extra[place] if len(extra) else extra):
+        other_sa = np.where(extra.a > 1, extra.sa, boxes.b) * extra.r
+        shape |= {"extra": extra.r, "other_at": extra.at % unit, "other_sa": other_sa}
     model, kind = _kinds_of_tile(first, classes(*shape.values())[1])
     # A model's buffers are numbered by box, then by extra row, and then come the new ones.
     sizes = np.diff(first, append=len(boxes))
@@ -133,8 +136,8 @@ def _run(orders: Sequence[_Order], buffers: list[DType], even: bool) -> tuple[li
     found, left = quickest_ways(passes, work, goals, len(boxes) > kit.workers * len(first), even)
 
     used = unique(Calls.concat(found).dst)
-    sources = np.concatenate([boxes.buffer, extra.buffer, len(buffers) + np.arange(len(used))])
-    shifts = np.concatenate([boxes.at, extra.at, 0 * used]) // unit * unit
+    sources = np.concatenate([boxes.buffer, (extra or boxes).buffer, len(buffers) + np.arange(len(used))])
+    shifts = np.concatenate([boxes.at, (extra or boxes).at, 0 * used]) // unit * unit
     buffers += [passes.buffers[n - 2 * most] for n in used]
 
     def resolve(use: Ints, buffer: Ints, at: Ints) -> tuple[Ints, Ints]:
@@ -173,8 +176,11 @@ def _run(orders: Sequence[_Order], buffers: list[DType], even: bool) -> tuple[li
 
 def _kinds_of_tile(first: Ints, shape: Ints) -> tuple[Ints, Ints]:
     """A tile for each different list of boxes' shapes, and each tile's kind. `first` has its first box."""
-    if len(first) == len(shape):
-        return classes(shape)
+    count = np.append(first[1:], len(shape)) - first
+    if count.max() <= _SHORT_LIST:
+        lists, (tile, nth) = np.zeros((count.max(), len(first)), np.int64), expand(count)
+        lists[nth, tile] = shape + 1
+        return classes(*lists)
     shapes, kinds = shape.tobytes(), dict[bytes, int]()
     ends = pairwise([*(shape.itemsize * first).tolist(), len(shapes)])
     return classes(ints([kinds.setdefault(shapes[lo:hi], len(kinds)) for lo, hi in ends]))

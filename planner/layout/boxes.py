@@ -92,6 +92,8 @@ class Boxes(Rows):
 
     def by_row(self) -> "Boxes":
         """A box for each row of these simple boxes."""
+        if self.r.max(initial=1) == 1:
+            return self.tidied()
         parent, row = expand(self.r)
         return self.take(parent, at=self.at[parent] + row * self.sr[parent], r=1).tidied()
 
