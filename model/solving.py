@@ -12,13 +12,14 @@ _POLL_SECONDS = 0.05
 
 
 def solve(
-    model: cp_model.CpModel, time_limit: float | None = None, **parameters: Any
+    model: cp_model.CpModel, time_limit: float | None = None, *, brief: bool = False, **parameters: Any
 ) -> tuple[cp_model.CpSolver, cp_model.CpSolverStatus]:
     """Solves `model` on one worker, so that ties come out the same in every run.
 
     `time_limit` is in seconds; a limit that has run out gives the status `UNKNOWN`. Other keywords set
     fields of CP-SAT's `SatParameters`. Read values from the solver only after `OPTIMAL` or `FEASIBLE`.
-    Ctrl-C raises `KeyboardInterrupt`, and an invalid model `ValueError`.
+    Ctrl-C raises `KeyboardInterrupt`, and an invalid model `ValueError`. A search that is known to be `brief`
+    saves the thread that Ctrl-C takes.
 
     >>> m = cp_model.CpModel()
     >>> x = m.new_int_var(3, 9, "x")
@@ -35,7 +36,7 @@ def solve(
     for name, value in {"num_workers": 1, "catch_sigint_signal": False, **parameters}.items():
         _set_parameter(solver, name, value)
     on_main_thread = threading.current_thread() is threading.main_thread()
-    status = _solve_interruptibly(solver, model) if on_main_thread else solver.solve(model)
+    status = _solve_interruptibly(solver, model) if on_main_thread and not brief else solver.solve(model)
     if status == cp_model.MODEL_INVALID:
         reason = " ".join((model.validate() or solver.response_proto.solution_info).split())
         raise ValueError(f"CP-SAT refused the model: {reason}")

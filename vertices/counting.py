@@ -19,12 +19,12 @@ class Estimate:
 
 def ceil_div(a: Count, b: Count) -> Count:
     """`a / b`, rounded up."""
-    return -(-a // b)
+    return -(a // -b)
 
 
 def round_up(a: Count, multiple: Count) -> Count:
     """The least multiple of `multiple` that is at least `a`."""
-    return ceil_div(a, multiple) * multiple
+    return a // -multiple * -multiple
 
 
 def whole(name: str, value: object, least: int = 0) -> int:

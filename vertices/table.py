@@ -65,7 +65,7 @@ class VertexVariant:
     max_partials: int
     """Also the most rows of a broadcast."""
 
-    @property
+    @cached_property
     def kind(self) -> Kind:
         """How it reads."""
         return self.spec.kind

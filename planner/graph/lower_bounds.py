@@ -24,6 +24,7 @@ DOMINANCE_SLACK = 18
 # A closer bound takes longer to work out, and pays only from so many candidates on.
 _WORTH_A_TABLE = 16  # states, each of which has many stages
 _WORTH_CLOSER = 300
+_HOPELESS = 1.5  # times the least bound: a search in haste will not look at such a stage
 _WORTH_SIEVING = 5000
 
 
@@ -166,16 +167,16 @@ def sizes_bound(
             kernel[these] = kernel_lower_bound(its, factor[these], width[these], keep) * repeats
     bound, others = moving + kernel + rest, moving + rest
 
-    # A kernel that leaves more rows is quicker but leaves more to do, so try each number of rows.
-    close = np.flatnonzero((bound <= slack[found.state]) & goes_on)
-    if len(close) > _WORTH_CLOSER:
-        keeps = np.array(KEEPS)[:, None]
-        then = moving[close] + _depth_bound(
-            space, spec.later, (depth[close] - 1) * keeps + 1, state.columns[close]
-        )
+    if len(close := np.flatnonzero((bound <= slack[found.state]) & goes_on)) > _WORTH_CLOSER:
+        then = moving[close] + _depth_bound(space, spec.later, depth[close], state.columns)
+        others[close] = np.maximum(others[close], then)
+        bound = np.maximum(bound, others + kernel)
+        # A kernel that leaves more rows is quicker but leaves more to do, so try each number of rows.
+        most = np.minimum(slack, _HOPELESS * bound.min()) if space.hasty else slack
+        close, keeps = close[bound[close] <= most[found.state[close]]], np.array(KEEPS)[:, None]
+        then = moving[close] + _depth_bound(space, spec.later, (depth[close] - 1) * keeps + 1, state.columns)
         kernels = kernel_lower_bound(spec.unfinished, factor[close], width[close], keeps) * repeats
         bound[close] = np.maximum(bound[close], (kernels + then).min(axis=0))
-        others[close] = np.maximum(others[close], then[0])
     if problem.target.chips == 1 or not level:
         return bound, others
     site, placement = form.site, form.placement

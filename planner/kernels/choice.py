@@ -128,19 +128,20 @@ def _options(kit: Toolkit, jobs: Jobs, splits: int, finishing: bool, under: Ints
         Suits.ROWS: rows > 1,
         Suits.AWKWARD: np.ones(len(jobs), bool),
     }
-    found = [Methods.of(0)]
+    found, some = [], {which: np.count_nonzero(these) for which, these in suits.items()}
     for number, stage in enumerate(_stages(kit)):
         offered, bounded = [], number and to_beat.min(initial=NEVER) < NEVER
         for offer, tool, several, which in stage:
             able = suits[which]
-            if (several and finishing and not splits) or not able.any():
+            if (several and finishing and not splits) or not some[which]:
                 continue
             if bounded:
                 able = able & (tool_lower_bound(kit, tool, rows, width, several, finishing) < to_beat)
-            for methods in offer(kit, tool, jobs, able, several) if able.any() else ():
+            for methods in offer(kit, tool, jobs, able, several) if np.count_nonzero(able) else ():
                 offered.append(methods)
                 if not several and (offer is columns.methods or offer is runs.methods):
                     suits[Suits.AWKWARD][methods.job[methods.style != Style.CHAIN]] = False
+                    some[Suits.AWKWARD] = np.count_nonzero(suits[Suits.AWKWARD])
         if offered:
             found.append(_with_totals(kit, jobs, Methods.concat(offered), to_beat, splits))
     return Methods.concat(found)
@@ -193,7 +194,8 @@ def _stages(kit: Toolkit) -> list[list[_Use]]:
         second += [_Use(realign.methods, tool, False, Suits.AWKWARD) for tool in kit.copying + kit.widening]
     quick = [[use for use in uses if use.tool.kind is not Kind.REGIONS] for uses in (first, second)]
     general = first, reducing(kit.merging, True)
-    return quick + [[use for use in uses if use.tool.kind is Kind.REGIONS] for uses in general]
+    every = quick + [[use for use in uses if use.tool.kind is Kind.REGIONS] for uses in general]
+    return every[:1] + list(filter(None, every[1:]))
 
 
 def _with_totals(kit: Toolkit, jobs: Jobs, methods: Methods, to_beat: Ints, splits: int) -> Methods:

@@ -110,7 +110,7 @@ def kernel_lower_bound(spec: KernelSpec, rows: Count, width: Count, keep: Count 
         for n, line in enumerate(rates.reducing):
             factors[5 + 2 * n] = np.where(keep == 1, np.ceil(width / (line.vector * kit.workers)), 1)
             factors[6 + 2 * n] = factors[5 + 2 * n] * (factors[1] - 1)
-        flat = factors.reshape(len(factors), -1)
+        flat = factors.reshape(len(factors), factors[0].size)
         least = np.maximum(alone @ flat, shared @ flat[:5]).min(axis=0).reshape(factors.shape[1:])
     for line in rates.pairing:
         tree = _tree(line, np.maximum(rows, 1), width, keep) + rates.closing

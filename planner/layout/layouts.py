@@ -41,6 +41,8 @@ class Layout:
         """The same with broken rows joined to whole ones, or `upright` itself if that helps nowhere."""
         if self.rotate is None or not len(self.boxes):
             return self.upright
+        if self.upright.outputs.united().size.sum() == self.upright.width.sum():  # no output is in two boxes
+            return self.upright
         boxes = merged(self.rotate())
         return boxes if boxes.width.sum() < self.upright.width.sum() else self.upright
 

@@ -11,6 +11,7 @@ from .constraints import constrain, stages_named
 from .objective import TIES, share_memory, share_tiles, side_by_side, tie_breaker
 from .variables import PathChoice, PlanVariables, new_variables, spell_out_factors, tie_to_paths
 
+_FEW_ARCS = 200  # a path through so many is found in milliseconds
 # The model is a flow, whose relaxation is nearly exact: solve that at once, and skip what would delay it.
 _PARAMETERS = {
     "cp_model_presolve": False,
@@ -50,6 +51,7 @@ class StageModel:
             self.variables.append(variables)
 
         problem, paths = reductions[0][0], self.paths
+        self.brief = len(paths) == 1 and len(paths[0].arcs) <= _FEW_ARCS and not problem.constraints.rule
         share_memory(model, problem, paths)
         if len(paths) == 1:
             self.cycles = paths[0].total(paths[0].arcs.cycles)
@@ -71,7 +73,9 @@ class StageModel:
 
         from ...model.solving import solve
 
-        solver, status = solve(self.model, seconds_left(), max_deterministic_time=work / 100, **_PARAMETERS)
+        solver, status = solve(
+            self.model, seconds_left(), brief=self.brief, max_deterministic_time=work / 100, **_PARAMETERS
+        )
         self.gave_up = status == cp_model.UNKNOWN
         if status not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
             check_clock()
