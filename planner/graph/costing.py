@@ -17,7 +17,7 @@ from ..layout.problem import BUFFER_BYTES
 from ..support.tables import Ints, Mask, ints
 from .arcs import Arcs, PartialFormat, States
 from .chips import NO_CROSSING, copy_crossing, gather_crossing
-from .sizes import KEEPS, Sizes
+from .sizes import Sizes, keeps_of
 from .space import SearchSpace
 from .storage import Tasks, stores
 
@@ -271,7 +271,8 @@ def costed_stages(
         *_with_kernels(form.spec, stored, jobs, final & ~stays, [1]),
         *_with_kernels(form.spec.scattered, stored, jobs, stays, [1]),
     ]
-    others = _with_kernels(form.spec.unfinished, stored, jobs, ~final, KEEPS if not space.fixed else [1])
+    keeps = [1] if space.fixed else keeps_of(form.spec, level)
+    others = _with_kernels(form.spec.unfinished, stored, jobs, ~final, keeps)
     if not len(tasks := Tasks.concat([*finishing, *others])):
         return Arcs.of(0), States.of(0)
     found = candidates(tasks)

@@ -20,7 +20,7 @@ from ..support.tables import Ints, Mask, classes, ints, offsets, unique
 from .arcs import ROOT, Arcs, PartialFormat, States
 from .costing import costed_stages
 from .domains import UNLIMITED
-from .lower_bounds import DOMINANCE_SLACK, rough_bound, sizes_bound, states_bound
+from .lower_bounds import DOMINANCE_SLACK, WORTH_SIEVING, rough_bound, sizes_bound, states_bound
 from .prefixes import Prefix
 from .sites import after_stage, free_sites, sites
 from .sizes import Sizes, sizes
@@ -29,6 +29,7 @@ from .stage_graph import StageGraph
 
 _NO_LIMIT = UNLIMITED - 1  # which a path that does not exist is still over
 _WORTH_COMPARING = 300  # with fewer states than this, a search for dominated ones takes longer than it saves
+_SIEVED = 5  # times the beam: so many stages at most get a close bound
 _BLOCK = 20_000  # stages that are bounded in one go, which keeps the temporary arrays small
 
 Reached = tuple[Arcs, States, Ints]
@@ -134,7 +135,14 @@ class _Growth:
         )
 
         def sieve(state: Ints, factor: Ints, width: Ints) -> Mask:
-            return np.less_equal(rough_bound(space, spec, seen, state, factor, width, level), slack[state])
+            bound, most = (
+                cost[state] + rough_bound(space, spec, seen, state, factor, width, level),
+                self.limit,
+            )
+            if len(bound) > (room := max(_SIEVED * self.beam, WORTH_SIEVING)) and level:
+                most = min(most, np.partition(bound, room)[room])  # the beam would drop the others anyway
+                self.cuts.note(self.beam_name, bound[bound > most].min(initial=np.inf))
+            return np.asarray(bound <= most)
 
         found = sizes(space, form, seen, may_go_on, level, sieve)
         if not level and problem.reduction.update and problem.destination.name not in ("free", "consumers"):
@@ -218,7 +226,7 @@ class _Growth:
             self.limit = min(self.limit, int(bound[done].min()))
         on = np.flatnonzero(~done & (bound <= self.limit))
         if len(on) > min(self.beam, _WORTH_COMPARING):
-            if not self.space.every_state:
+            if not (self.space.every_state or self.space.short_of_memory):
                 on = on[~dominated(after[on], cost[on])]
             on = on[np.argsort(bound[on], kind="stable")]
             self.cuts.note(self.beam_name, bound[on[self.beam :]].min(initial=np.inf))

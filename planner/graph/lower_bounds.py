@@ -16,7 +16,7 @@ from ..support.tables import Ints, ints, unique
 from .arcs import PartialFormat, States
 from .chips import gather_crossing, least_crossing
 from .prefixes import Prefix
-from .sizes import KEEPS, Sizes
+from .sizes import KEEPS, Sizes, keeps_of
 from .space import SearchSpace
 
 DOMINANCE_SLACK = 18
@@ -25,7 +25,7 @@ DOMINANCE_SLACK = 18
 _WORTH_A_TABLE = 16  # states, each of which has many stages
 _WORTH_CLOSER = 300
 _HOPELESS = 1.5  # times the least bound: a search in haste will not look at such a stage
-_WORTH_SIEVING = 5000
+WORTH_SIEVING = 5000
 
 
 def stage_bound(
@@ -126,7 +126,7 @@ def rough_bound(
     space: SearchSpace, spec: KernelSpec, states: States, state: Ints, factor: Ints, width: Ints, level: int
 ) -> Count:
     """A bound on stages from the states `state` and all that follows them, cheap enough for very many."""
-    if not level or len(state) < _WORTH_SIEVING:
+    if not level or len(state) < WORTH_SIEVING:
         return np.zeros(len(state))
     opening, rate = (least_pass(spec), merge_rate(spec))
     moving = space.problem.target.fabric.cycles(factor * width * spec.src.size)
@@ -161,8 +161,8 @@ def sizes_bound(
         held = np.minimum(width, state.columns) * spec.partial.size
         after = state.replace(level=level, depth=depth, held=held)
         rest = np.where(goes_on, rest_bound(space, spec.later, after, apart=True), rest)
-    kernel = np.empty(len(found))
-    for these, its, keep in ((goes_on, spec.unfinished, KEEPS[-1]), (~goes_on, spec, 1)):
+    kernel, keeps = np.empty(len(found)), keeps_of(spec, level)
+    for these, its, keep in ((goes_on, spec.unfinished, keeps[-1]), (~goes_on, spec, 1)):
         if these.any():
             kernel[these] = kernel_lower_bound(its, factor[these], width[these], keep) * repeats
     bound, others = moving + kernel + rest, moving + rest
@@ -173,9 +173,9 @@ def sizes_bound(
         bound = np.maximum(bound, others + kernel)
         # A kernel that leaves more rows is quicker but leaves more to do, so try each number of rows.
         most = np.minimum(slack, _HOPELESS * bound.min()) if space.hasty else slack
-        close, keeps = close[bound[close] <= most[found.state[close]]], np.array(KEEPS)[:, None]
-        then = moving[close] + _depth_bound(space, spec.later, (depth[close] - 1) * keeps + 1, state.columns)
-        kernels = kernel_lower_bound(spec.unfinished, factor[close], width[close], keeps) * repeats
+        close, rows = close[bound[close] <= most[found.state[close]]], np.array(keeps)[:, None]
+        then = moving[close] + _depth_bound(space, spec.later, (depth[close] - 1) * rows + 1, state.columns)
+        kernels = kernel_lower_bound(spec.unfinished, factor[close], width[close], rows) * repeats
         bound[close] = np.maximum(bound[close], (kernels + then).min(axis=0))
     if problem.target.chips == 1 or not level:
         return bound, others

@@ -13,6 +13,7 @@ from ...vertices.tile import WORD_BYTES
 from ..kernels.costing import Jobs, kernel_costs
 from ..kernels.lower_bounds import kernel_lower_bound, least_pass, one_pass_lower_bound
 from ..kernels.specs import lanes, per_word
+from ..kernels.tiles import reduce_boxes
 from ..layout.boxes import Boxes
 from ..lowering.decisions import CANNOT_BUILD, Block, StageDecision, Start
 from ..lowering.first_stage import (
@@ -20,6 +21,7 @@ from ..lowering.first_stage import (
     must_widen,
     widening_cycles,
 )
+from ..lowering.program import Pass
 from ..lowering.regrouping import planes_of
 from ..support.intervals import clusters
 from ..support.tables import total, unique
@@ -27,11 +29,28 @@ from .arcs import PartialFormat, States
 from .lower_bounds import DOMINANCE_SLACK, prefix_bound, rest_bound
 from .prefixes import Prefix
 from .regroupings import Offers
-from .sizes import KEEPS
+from .sizes import KEEPS, MOST_KEPT
 from .space import SearchSpace
 
-_FEW_BOXES = 256  # with more, a single pass is only tried to save memory
-_FOLDED = 32  # rows that a fold may leave
+_FEW_BOXES = 256  # with more, a start takes long to build, and the least likely ones are left out
+_IN_DOUBT = 1.1  # times the limit
+
+
+def may_leave_more(space: SearchSpace, plain: Prefix, limit: int) -> bool:
+    """Whether a start like `plain` may be within `limit` if it finishes less, or leaves more rows.
+
+    Where that is in doubt, its slowest tile alone is built, with every freedom that those starts have.
+    """
+    target, spec = space.problem.target, first_spec(space.problem).unfinished
+    onward, passes = target.sync_cycles + least_pass(spec.later) * bool(plain.matrix), plain.program.passes
+    if space.rounds > 1 or not passes or plain.program.cycles + onward <= _IN_DOUBT * limit:
+        return True
+    if may_leave_more not in plain.bounds:
+        boxes, tile = _boxes_of(space, plain.decisions.start), np.argmax(sum(one.slowest for one in passes))
+        boxes, buffers = boxes[boxes.tile == tile].replace(tile=0), [spec.src]
+        calls, *_ = reduce_boxes(spec, boxes, np.zeros(len(boxes), bool), buffers, MOST_KEPT, even=True)
+        plain.bounds[may_leave_more] = sum(target.pass_cycles(Pass(one, target).slowest[0]) for one in calls)
+    return plain.bounds[may_leave_more] - DOMINANCE_SLACK + onward <= limit
 
 
 def unsettled(space: SearchSpace, prefix: Prefix) -> Offers:
@@ -44,7 +63,7 @@ def unsettled(space: SearchSpace, prefix: Prefix) -> Offers:
     width, elements = total(boxes.tile, boxes.width, tiles), problem.layout.elements(tiles)
     fullest, share = np.argmax(elements, axis=0, keepdims=True), 1 / space.rounds
     first = kernel_lower_bound(
-        spec.unfinished, elements[fullest] // width[fullest], width[fullest] * share, _FOLDED
+        spec.unfinished, elements[fullest] // width[fullest], width[fullest] * share, MOST_KEPT
     )
     columns, held = problem.reduction.outputs * share, width.max() * spec.partial.size * share
     state = States.of(1, depth=max(1, prefix.state.depth[0]), columns=max(1, columns), held=held)
@@ -113,11 +132,8 @@ def unfolded(space: SearchSpace, prefix: Prefix) -> Iterator[Prefix]:
             yield prefix.then(StageDecision(ceil_div(depth, bands), width, width, padded=True), bands == 1)
 
 
-def variations(space: SearchSpace, prefix: Prefix, short_of_memory: bool, quickest: bool) -> Offers:
-    """Starts that are like a plain one, but use less memory, or reduce further, or less far.
-
-    Only the `quickest` ways to cut the boxes are tried with more rows left.
-    """
+def variations(space: SearchSpace, prefix: Prefix, short_of_memory: bool, more_rows: bool) -> Offers:
+    """Starts that are like a plain one, but use less memory, or reduce further, or leave `more_rows`."""
     start, cycles = prefix.decisions.start, prefix.program.cycles
     spec, passes = first_spec(space.problem).unfinished, prefix.program.passes
     boxes = _boxes_of(space, start)
@@ -140,7 +156,7 @@ def variations(space: SearchSpace, prefix: Prefix, short_of_memory: bool, quicke
         if spec.src.size < WORD_BYTES:  # the last pass may only have put rows on words, for the exchange
             cycles = replace(prefix.program, steps=tuple(passes[:-1])).cycles
         yield replace(start, combine=True), (cycles + two_passes) * space.repeats + rest
-    if space.rounds == 1 and quickest:
+    if space.rounds == 1 and more_rows:
         yield from _unfinished(space, prefix, prefix.form)
 
 
@@ -148,14 +164,14 @@ def outdone(space: SearchSpace, start: Start, plain: Prefix, built: Iterable[Pre
     """Whether a start that leaves more rows than `plain` is not worth building, to judge by those `built`.
 
     One that may leave more rows still is no slower. And workers that are filled evenly need no more rows than
-    one each.
+    one each, nor in a large layout any fewer.
     """
     for other in built if start.keep > 1 and not start.even else ():
         its, cycles = other.decisions.start, other.program.cycles
         if its == start or its.keep < 2 or replace(its, keep=1, even=False) != plain.decisions.start:
             continue
         helps = cycles < plain.program.cycles
-        if its.even and helps and start.keep >= its.keep:
+        if its.even and helps and (start.keep >= its.keep or len(_boxes_of(space, start)) > _FEW_BOXES):
             return True
         rest = prefix_bound(space, plain) - plain.arc.cycles[0]
         if its.keep >= start.keep and (not helps or cycles - DOMINANCE_SLACK + rest > limit):
@@ -181,7 +197,7 @@ def _unfinished(space: SearchSpace, prefix: Prefix, form: PartialFormat) -> Offe
             return
         rest = float(rest_bound(space, form.spec, prefix.state)[0])
         for keep in sorted({int(box.q[0]), int(box.r[0])}):
-            yield from [(replace(start, keep=keep), rest)] * (keep <= _FOLDED)
+            yield from [(replace(start, keep=keep), rest)] * (keep <= MOST_KEPT)
         return
     if box.b[0] == 1 and len(boxes) > len(unique(boxes.tile)):  # runs that share a tile's workers
         workers, elements = (
@@ -193,7 +209,7 @@ def _unfinished(space: SearchSpace, prefix: Prefix, form: PartialFormat) -> Offe
             replace(start, keep=workers, even=True),
             float(cycles + rest_bound(space, form.spec, prefix.state)[0]),
         )
-    keeps, seen = (*KEEPS[1:], _FOLDED), {1}
+    keeps, seen = (*KEEPS[1:], MOST_KEPT), {1}
     for keep, method in zip(
         keeps, kernel_costs(spec, Jobs.from_boxes(box), keeps, prefix.program.cycles), strict=True
     ):

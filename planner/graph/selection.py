@@ -7,7 +7,7 @@ from typing import Any
 
 from ..lowering.decisions import CANNOT_BUILD, Start
 from ..problem.effort import Cuts
-from .offers import folded, outdone, spread_raw, unfolded, unsettled, variations, widened
+from .offers import folded, may_leave_more, outdone, spread_raw, unfolded, unsettled, variations, widened
 from .prefixes import Prefix
 from .regroupings import Offers, halos, phases
 from .space import SearchSpace
@@ -37,7 +37,8 @@ class Selection:
             return found + [prefix for prefix in [block and starts.get(Start(keep=0), block)] if prefix]
         if regroups and not self.space.only_ring:
             found += self._regrouped(raw_travels=starts.get(Start(keep=0)) is not None)
-        unfinishing = [other for prefix in starts.plain for other in self._built(unsettled, prefix)]
+        hopeful = [prefix for prefix in starts.plain if may_leave_more(self.space, prefix, self.limit)]
+        unfinishing = [other for prefix in hopeful for other in self._built(unsettled, prefix)]
         found += [*unfinishing, *self._built(widened)]
         for prefix in self._built(folded, *starts.plain):
             still_folded = prefix.matrix and prefix.matrix.fold
@@ -45,7 +46,8 @@ class Selection:
         for prefix in (plain := starts.plain + unfinishing):
             alike = [one for one in plain if one.decisions.start.settle == prefix.decisions.start.settle]
             quickest = prefix.program.cycles == min(one.program.cycles for one in alike)
-            found += self._built(variations, prefix, short_of_memory, quickest, like=prefix)
+            more_rows = quickest and prefix in hopeful + unfinishing
+            found += self._built(variations, prefix, short_of_memory, more_rows, like=prefix)
         return list(dict.fromkeys(found))
 
     def _regrouped(self, raw_travels: bool) -> Iterator[Prefix]:

@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from ...vertices.counting import ceil_div, round_up
+from ..kernels.specs import KernelSpec
 from ..support.tables import Column, Ints, Mask, Rows, ints, unique
 from .arcs import PartialFormat, States
 from .domains import ANY, Domain
@@ -13,6 +14,8 @@ from .space import SearchSpace
 
 KEEPS = (1, 2, 3, 6)
 """Rows that a stage's kernel may leave."""
+MOST_KEPT = 32
+"""Rows that a start may leave, which are the lanes of a fold."""
 _SMALL = 64  # every factor up to this is tried
 _FACTOR_GRAINS = np.array([1, 2, 4, 8, 12, 24, 48])
 _WIDTH_GRAINS = np.array([1, 2, 3, 4, 6, 8, 12, 24, 48])
@@ -36,6 +39,11 @@ class Sizes(Rows):
     near = Column()
     own_row = Column()
     budget = Column()  # cycles from which on its kernel puts it over the search's limit
+
+
+def keeps_of(spec: KernelSpec, level: int) -> tuple[int, ...]:
+    """The rows that a kernel may leave. A free layout's bools take so long to unfold that it may leave all."""
+    return KEEPS if level or spec.partial.size > 1 else (*KEEPS, MOST_KEPT)
 
 
 @lru_cache(maxsize=1024)
@@ -159,21 +167,33 @@ def _with_shortcuts(space: SearchSpace, form: PartialFormat, found: Sizes, state
     """Adds the final stages that save a tile from sending to itself: results, or a row of partials."""
     last, more, site = found[found.final == 1], [], form.site
     if space.may_stay_near and not (site.per_chip or site.ring):
-        pieces = ceil_div(states.columns[last.state], last.width)  # with only one, a direct stage is the same
-        more.append(last.take((last.direct == 0) & (pieces >= max(space.wanting, 2)), near=1))
+        anywhere = last[last.direct == 0]
+        if 1 < space.wanting < space.tiles and len(
+            anywhere
+        ):  # each of those tiles may also take a wider piece
+            each = _for_each_grain(anywhere)
+            width = round_up(ceil_div(states.columns[each.state], space.wanting), each.width * form.across)
+            anywhere = Sizes.concat([anywhere, each.replace(width=width)]).distinct()[0]
+        pieces = ceil_div(
+            states.columns[anywhere.state], anywhere.width
+        )  # with one, a direct stage is the same
+        more.append(anywhere.take(pieces >= max(space.wanting, 2), near=1))
     if form.row_width and len(last) and not (site.spread or site.per_chip or site.ring or space.pipelined):
         more.append(last[(last.direct == 1) & (last.width <= form.row_width)].replace(own_row=1))
-        free = last[last.direct == 0]
-        each = free[np.repeat(np.unique(free.state, return_index=True)[1], len(_WIDTH_GRAINS))]
-        width = round_up(
-            ceil_div(form.row_width, each.factor), np.resize(_WIDTH_GRAINS, len(each)) * form.across
-        )
+        each = _for_each_grain(last[last.direct == 0])
+        width = round_up(ceil_div(form.row_width, each.factor), each.width * form.across)
         fits = (form.row_width % width == 0) | (form.row_width >= states.columns[each.state]) & (
             width < form.row_width
         )
         fits &= ceil_div(states.columns[each.state], width) <= space.tiles
         more.append(each.replace(width=width, own_row=1)[fits].distinct()[0])
     return Sizes.concat([found, *more])
+
+
+def _for_each_grain(found: Sizes) -> Sizes:
+    """One of the stages from each state, with each round number as its width."""
+    first = np.unique(found.state, return_index=True)[1]
+    return found.take(first.repeat(len(_WIDTH_GRAINS)), width=np.tile(_WIDTH_GRAINS, len(first)))
 
 
 def _fixed_sizes(space: SearchSpace, form: PartialFormat, states: States, level: int) -> Sizes:

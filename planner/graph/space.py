@@ -35,6 +35,7 @@ class SearchSpace:
     tile_share: int = UNLIMITED
     fixed: Sequence[FixedStages] = ()
     every_state: bool = False  # whether to keep states that others outdo, since a user may rule those out
+    short_of_memory: bool = False  # whether memory has ruled out a plan, and so may rule out those states too
 
     @cached_property
     def tiles(self) -> int:
@@ -93,7 +94,7 @@ class SearchSpace:
             counts |= {tiles >> halvings for halvings in range(tiles.bit_length())}
         if self.pipelined:  # tiles that are sending input have less time to send results
             counts.add(tiles - int(np.count_nonzero(self.problem.input_bytes)))
-        if self.problem.constraints.max_temp_bytes is not None or self.margin > 1:
+        if self.short_of_memory:
             counts |= {tiles // 2, tiles // 4, tiles // 16}
             drops = np.flatnonzero(self.room[1:] < 0.9 * self.room[:-1]) + 1
             counts |= set(drops[:: len(drops) // 4 + 1].tolist())

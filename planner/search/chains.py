@@ -60,7 +60,7 @@ def _search_graphs(chooser: Chooser, space: SearchSpace, work: float) -> bool:
         if wide and incumbent.found and (better := _more_promising(space, starts.usual, prefixes, incumbent)):
             _first_sweep(chooser, space, better, work)
         limit = min(limit, incumbent.limit)
-        grown = replace(space, every_state=True) if short else space  # the state that outdoes one may not fit
+        grown = replace(space, short_of_memory=True) if short else space
         graph = explore(grown, _usable(chooser, prefixes), limit, "beam" if wide else "narrow_beam")
         incumbent.memory_pruned |= graph.memory_pruned
         incumbent.cuts.merge(graph.cuts)
