@@ -118,7 +118,7 @@ class _Stages:
         """The most outputs that the neediest tile may have finished itself. Some other has to be copied."""
         space, sizes = self.space, self.sizes
         stays = (sizes.near + sizes.own_row > 0) | (not self.level)  # a free layout begins on such tiles
-        kept = sizes.width * ceil_div(self.count, space.tiles)
+        kept = sizes.width
         if space.all_want_all:
             kept = np.where(self.count == space.wanting, self.narrow, kept) * (self.count >= space.wanting)
         return ints(stays * np.minimum(kept, self.state.want - 1).clip(0))
@@ -289,9 +289,11 @@ def _with_kernels(
         return
     chosen, tasks = Jobs.concat(boxes[these] for boxes in jobs), stages.tasks[these]
     under = np.concatenate([stages.sizes.budget[these]] * len(jobs))
-    for keep, costs in zip(keeps, kernel_costs(spec, chosen, keeps, under), strict=True):
+    for fewer, keep, costs in zip((0, *keeps), keeps, kernel_costs(spec, chosen, keeps, under), strict=False):
         slowest, left = costs.cycles.reshape(len(jobs), -1).max(axis=0), costs.left.reshape(len(jobs), -1)
-        if len(rows := ((left[0] == keep) & (slowest < NEVER)).nonzero()[0]):
+        # Like any start, a free layout may leave a number of rows between two of those.
+        if len(rows := ((left[0] > (keep - 1 if stages.level else fewer)) & (slowest < NEVER)).nonzero()[0]):
+            full, short = left[0, rows], left[:2, rows].min(axis=0)
             yield tasks.take(
-                rows, keep=keep, compute=slowest[rows], short_keep=left[1, rows], between=costs.between[rows]
+                rows, keep=full, compute=slowest[rows], short_keep=short, between=costs.between[rows]
             )

@@ -42,7 +42,7 @@ class Sizes(Rows):
 
 
 def keeps_of(spec: KernelSpec, level: int) -> tuple[int, ...]:
-    """The rows that a kernel may leave. A free layout's bools take so long to unfold that it may leave all."""
+    """The rows that a kernel may leave. Bools take so long to unfold that a free layout's may leave all."""
     return KEEPS if level or spec.partial.size > 1 else (*KEEPS, MOST_KEPT)
 
 
@@ -177,7 +177,7 @@ def _with_shortcuts(space: SearchSpace, form: PartialFormat, found: Sizes, state
         pieces = ceil_div(
             states.columns[anywhere.state], anywhere.width
         )  # with one, a direct stage is the same
-        more.append(anywhere.take(pieces >= max(space.wanting, 2), near=1))
+        more.append(anywhere.take((pieces >= max(space.wanting, 2)) & (pieces <= space.tiles), near=1))
     if form.row_width and len(last) and not (site.spread or site.per_chip or site.ring or space.pipelined):
         more.append(last[(last.direct == 1) & (last.width <= form.row_width)].replace(own_row=1))
         each = _for_each_grain(last[last.direct == 0])

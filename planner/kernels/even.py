@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...vertices.counting import Count
+from ...vertices.tile import WORD_BYTES
 from ..support.tables import Ints, expand, ints, offsets, total, unique
 from .choice import choose
 from .jobs import Methods
@@ -31,6 +32,12 @@ class Goal(NamedTuple):
 
     kit: Toolkit
     keep: int
+
+    @property
+    def may_scatter(self) -> bool:
+        """Whether the outputs of a box may be left in pieces, each of which ends in a word of its own."""
+        spec = self.kit.spec
+        return not spec.dense and (spec.scatter or spec.goal.size >= WORD_BYTES)
 
 
 class _Pieces(NamedTuple):
@@ -55,9 +62,7 @@ def fill_evenly(passes: Passes, work: Work, goals: Sequence[Goal], ragged: bool)
         return Work.of(0)
     tool = min(tools, key=lambda one: one.cycles(1, 64, 1))
     grain = max(tool.align, 2 * lanes(kit.spec.src))
-    # Each run's result ends in a word of its own, which not every spec allows.
-    specs = [goal.kit.spec for goal in goals]
-    apart = np.array([not one.dense and (ragged or one.scatter or one.goal.size >= 4) for one in specs])
+    apart = np.array([goal.may_scatter or (ragged and not goal.kit.spec.dense) for goal in goals])
     runs &= (
         (work.r > grain)
         & (work.r <= tool.variant.max_partials * kit.workers)

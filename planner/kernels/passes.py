@@ -24,6 +24,7 @@ class Work(Rows):
     tile = Column()
     box = Column()
     goal = Column()  # which of the caller's goals it serves
+    lean = Column()  # whether it takes the kernel that leaves nothing between passes
     out = Column()
     turn = Column()
     workers = Column()

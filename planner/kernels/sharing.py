@@ -1,24 +1,25 @@
 """The ways in which the boxes of a tile may share its workers, each tried on a copy of the tile.
 
-Three rules give each box a number of workers to plan for. A fourth way gives small boxes a single pass, and
-for runs there is a fifth, in `even`.
+Three rules give each box a number of workers to plan for. A further way gives small boxes a single pass, and
+another takes the planes of a large misaligned box one by one. For runs there is a last one, in `even`.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 
 from ...vertices.counting import ceil_div
 from ...vertices.specs import Kind
-from ..support.tables import Ints, Mask, classes, highest, ints, least_of_each, starts, total
+from ..support.tables import Ints, Mask, classes, expand, highest, ints, least_of_each, starts, total, unique
 from .calls import Calls, workers_for
 from .even import Goal, fill_evenly
 from .passes import Passes, Work
 from .specs import NEVER, KernelSpec
 from .strips import Strips, to_calls
 from .toolkit import toolkit
+
+_LARGE_PLANE = 1024  # elements, beside which a vertex more does not count
 
 
 def quickest_ways(
@@ -28,35 +29,18 @@ def quickest_ways(
 
     Tiles are numbered without gaps. Those that are `crowded` with boxes balance themselves.
     """
-    tiles, workers = int(work.tile[-1]) + 1, goals[0].kit.workers
-    size = work.a * work.b * (work.r + work.extra)
-    large = size * 4 * workers >= highest(work.tile, size, tiles)[work.tile]
-    shares = _shares(work.tile, size, large, workers, crowded)
-    # A way that gives a tile the same shares as an earlier one is left out there.
-    new = np.ones((len(shares), tiles), bool)
-    for earlier, later in combinations(range(len(shares)), 2):
-        new[later] &= total(work.tile, shares[later] != shares[earlier], tiles) > 0
-    # A small box's quickest kernel may have passes that its tile needs for nothing else. So one more way
-    # gives it the kernel that leaves nothing between passes.
-    small, lean_way = ~large & (work.r > 2), len(shares)
-    if small.any() and not crowded and not goals[0].kit.as_released:
-        shares, new = np.vstack([shares, shares[0]]), np.vstack([new, total(work.tile, small, tiles) > 0])
-    way, row = np.nonzero(new[:, work.tile])
-    lean = small[row] & (way == lean_way)
-    bundle = workers * (1 + np.arange(len(row)))
-    trials = work.take(row, tile=work.tile[row] + way * tiles, workers=shares[way, row], bundle=bundle)
-    for n, (kit, keep) in enumerate(goals):
-        if len(some := trials[lean & (trials.goal == n)]):
-            passes.reduce(toolkit(replace(kit.spec, lean=True)), some, keep)
-    trials = trials[~lean]
+    tiles, workers, ways = int(work.tile[-1]) + 1, goals[0].kit.workers, _ways(work, goals, crowded)
+    trials, copy = Work.concat(ways), np.arange(len(ways)).repeat([len(way) for way in ways])
+    trials = trials.replace(tile=trials.tile + copy * tiles, bundle=workers * (1 + np.arange(len(trials))))
     if not crowded:
-        trials = Work.concat(
-            [trials, fill_evenly(passes, work.replace(tile=work.tile + len(shares) * tiles), goals, ragged)]
-        )
-    for n, (kit, keep) in enumerate(goals):
-        passes.reduce(kit, trials[trials.goal == n], keep)
+        uncut = fill_evenly(passes, work.replace(tile=work.tile + len(ways) * tiles), goals, ragged)
+        trials = Work.concat([trials, uncut])
+    for key in unique(2 * trials.goal + trials.lean).tolist():
+        (kit, keep), lean = goals[key // 2], key % 2
+        these = trials[2 * trials.goal + trials.lean == key]
+        passes.reduce(toolkit(replace(kit.spec, lean=True)) if lean else kit, these, keep)
 
-    calls, turn, worker, cycles = _costed(passes, goals[0].kit.spec, (len(shares) + 1) * tiles)
+    calls, turn, worker, cycles = _costed(passes, goals[0].kit.spec, (len(ways) + 1) * tiles)
     results = Work.concat(passes.results)
     cycles[np.bincount(results.tile, minlength=len(cycles)) == 0] = NEVER
     for _, failed in passes.impossible:
@@ -74,10 +58,38 @@ def quickest_ways(
     return found, results.replace(tile=results.tile % tiles)
 
 
+def _ways(work: Work, goals: Sequence[Goal], crowded: bool) -> list[Work]:
+    """For each way, the work of the tiles on which it differs from the earlier ways."""
+    tile, tiles, kit = work.tile, int(work.tile[-1]) + 1, goals[0].kit
+    size, may_vary = work.a * work.b * (work.r + work.extra), not (crowded or kit.as_released)
+
+    def on_tiles_with(these: Mask) -> Mask:
+        return np.greater(total(tile, these, tiles), 0)[tile]
+
+    if len(work) == tiles:
+        ways = [work.replace(workers=kit.workers)]
+    else:
+        large, ways = size * 4 * kit.workers >= highest(tile, size, tiles)[tile], []
+        shares = _shares(tile, size, large, kit.workers, crowded)
+        for n, share in enumerate(shares):
+            new = np.logical_and.reduce([tile >= 0, *(on_tiles_with(share != other) for other in shares[:n])])
+            ways.append(work.take(new, workers=share[new]))
+        # A small box's quickest kernel may have passes that its tile needs for nothing else.
+        if may_vary and (small := ~large & (work.r > 2)).any():
+            ways.append(ways[0].replace(lean=small)[on_tiles_with(small)])
+    # A method takes the planes of a box together only if they are all aligned alike.
+    unlike = (size >= _LARGE_PLANE * work.a) & (work.sa % kit.period > 0) & (work.a <= kit.workers)
+    if may_vary and unlike.any():
+        unlike &= (work.extra == 0) & np.array([goal.may_scatter for goal in goals])[work.goal]
+        box, plane = expand(np.where(unlike, work.a, 1) * on_tiles_with(unlike))
+        at, out = work.at[box] + plane * work.sa[box], plane * work.b[box]
+        ways.append(work.take(box, a=np.where(unlike, 1, work.a)[box], at=at, out=out, workers=kit.workers))
+    return ways
+
+
 def _shares(tile: Ints, size: Ints, large: Mask, workers: int, crowded: bool) -> Ints:
     """Rows of shares: workers of its own for each box, workers in proportion, and all for every large box."""
-    if len(tile) == (tiles := int(tile[-1]) + 1):
-        return np.full((1, tiles), workers)
+    tiles = int(tile[-1]) + 1
     on_tile = total(tile, size, tiles)[tile]
     if crowded:
         return ints(ceil_div(workers * size, on_tile))[None]
