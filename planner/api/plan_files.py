@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from difflib import get_close_matches
 from typing import Any
 
-from ...vertices.counting import ceil_div
+from ...vertices.counting import ceil_div, listed
 from ...vertices.names import unknown
 from ..composites.decisions import Choices, CompositeDecisions
 from ..composites.lower import build_composite
@@ -18,6 +18,7 @@ from ..lowering.lower import build
 from ..lowering.partials import PartialMatrix
 from ..lowering.program import Program
 from ..problem.constraints import Constraints, from_fields
+from ..problem.effort import Effort
 from ..problem.reduction import Reduction
 from ..problem.targets import TargetSpec, resolve_target
 from ..support.limits import MAX_EXCHANGES, require_within
@@ -26,7 +27,7 @@ from ..support.values import shown
 
 FORMAT, VERSION = "tilereduce-plan", 2
 _REQUIRED = ("format", "version", "problem", "target", "layout", "decisions")
-_KEYS = (*_REQUIRED, "strategy", "cycles", "out_layout", "constraints")
+_KEYS = (*_REQUIRED, "strategy", "cycles", "limits_hit", "out_layout", "constraints")
 _COMPOSITE_KEYS = ("method", "choices", "reductions", "rounds", "block")
 _MOST_GROUPS = 64
 _MOST_TASKS = 1 << 18
@@ -34,7 +35,9 @@ _MOST_TRANSFERS = 5_000_000
 _FULL_STAGES = 8  # a whole plan may have this many times what one stage may
 
 
-def to_document(problem: Problem, decisions: Decisions, strategy: str, cycles: int) -> dict[str, Any]:
+def to_document(
+    problem: Problem, decisions: Decisions, strategy: str, cycles: int, limits_hit: Sequence[str] = ()
+) -> dict[str, Any]:
     """The content of a plan file."""
     assert problem.layout is not None
     values = asdict(decisions)
@@ -43,6 +46,7 @@ def to_document(problem: Problem, decisions: Decisions, strategy: str, cycles: i
         "version": VERSION,
         "strategy": strategy,
         "cycles": cycles,
+        "limits_hit": list(limits_hit),
         "problem": problem.reduction.to_dict(),
         "target": problem.target.to_dict(),
         "layout": problem.layout.spec,
@@ -98,6 +102,15 @@ def from_document(
         from_fields(Constraints, "constraints", document.get("constraints", {})),
     )
     return problem, decisions, strategy
+
+
+def saved_limits(document: dict[str, Any], cycles: int) -> tuple[str, ...]:
+    """The effort limits that cut the plan's search. They say nothing of a plan whose count has changed."""
+    names = listed("limits_hit", document.get("limits_hit", []))
+    for name in names:
+        if name not in (known := [field.name for field in fields(Effort)]):
+            raise unknown("effort limit", name, known)
+    return tuple(names) if document.get("cycles") == cycles else ()
 
 
 def program_of(problem: Problem, decisions: Decisions) -> Program:

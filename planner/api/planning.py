@@ -27,7 +27,7 @@ from ..support.clock import time_limited
 from ..support.errors import NoPlanError, OutOfTimeError
 from ..support.files import FilePath, naming, read_json
 from ..support.plugins import describe_error
-from .plan_files import from_document, program_of
+from .plan_files import from_document, program_of, saved_limits
 from .results import Comparison, NoPlan, Plan
 from .searches import Planning
 
@@ -208,9 +208,10 @@ def load_plan(path: FilePath, target: TargetSpec | None = None, **overrides: Any
     with naming(path):
         problem, decisions, strategy = from_document(document, target, **overrides)
         program = program_of(problem, decisions)
+        limits_hit = saved_limits(document, program.cycles)
     if broken := violations(program):
         raise NoPlanError(f"the saved plan does not fit: {'; '.join(broken.values())}", tuple(broken))
-    return Planning(problem).as_plan(strategy, SearchResult(decisions, program))
+    return Planning(problem).as_plan(strategy, SearchResult(decisions, program, limits_hit=limits_hit))
 
 
 def problem_of(

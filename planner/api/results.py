@@ -220,7 +220,7 @@ class Plan:
         return _restored, (document, self.target, {name: getattr(self, name) for name in _NOT_IN_FILES})
 
     def _document(self, problem: Problem) -> dict[str, Any]:
-        return to_document(problem, self.decisions, self.strategy, self.cycles)
+        return to_document(problem, self.decisions, self.strategy, self.cycles, self.limits_hit)
 
     def __repr__(self) -> str:
         return f"<Plan {name_of(self.summary)}: {self.reduction}, {self.cycles} cycles, {self.status}>"

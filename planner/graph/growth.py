@@ -136,7 +136,7 @@ class _Growth:
 
         def sieve(state: Ints, factor: Ints, width: Ints) -> Mask:
             bound, most = (
-                cost[state] + rough_bound(space, spec, seen, state, factor, width, level),
+                cost[state] + rough_bound(space, form, seen, state, factor, width, level),
                 self.limit,
             )
             if len(bound) > (room := max(_SIEVED * self.beam, WORTH_SIEVING)) and level:

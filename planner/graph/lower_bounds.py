@@ -123,13 +123,21 @@ def prefix_bound(space: SearchSpace, prefix: Prefix) -> float:
 
 
 def rough_bound(
-    space: SearchSpace, spec: KernelSpec, states: States, state: Ints, factor: Ints, width: Ints, level: int
+    space: SearchSpace,
+    form: PartialFormat,
+    states: States,
+    state: Ints,
+    factor: Ints,
+    width: Ints,
+    level: int,
 ) -> Count:
     """A bound on stages from the states `state` and all that follows them, cheap enough for very many."""
     if not level or len(state) < WORTH_SIEVING:
         return np.zeros(len(state))
-    opening, rate = (least_pass(spec), merge_rate(spec))
-    moving = space.problem.target.fabric.cycles(factor * width * spec.src.size)
+    spec, fabric = form.spec, space.problem.target.fabric
+    opening, rate = least_pass(spec), merge_rate(spec)
+    most = np.maximum(factor * width * spec.src.size, states.held[state])
+    moving = fabric.cycles(most, factor // form.run_rows)
     merging = opening + rate * np.maximum(factor - KEEPS[-1], 0) * width
     rest = _depth_bound(space, spec.later, ceil_div(states.depth[state], factor), states.columns)
     return np.where(factor >= states.depth[state], 0, (moving + merging) * space.repeats + rest)
@@ -149,6 +157,9 @@ def sizes_bound(
     moving: Count = np.zeros(len(found))
     if level:
         row, messages = width * spec.src.size, (factor - found.own_row) // form.run_rows
+        if fabric.message_cycles:  # a tile sends each piece of its columns apart
+            columns = np.minimum(np.minimum(state.held // spec.src.size, state.columns), form.run_width)
+            messages = np.maximum(messages, ceil_div(columns, width) * (1 - found.direct))
         moving = fabric.port_time(np.maximum(state.held, factor * row), messages)
         moving = (fabric.sync_cycles + moving - fabric.port_time(found.own_row * row)) * repeats
 

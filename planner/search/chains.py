@@ -36,9 +36,9 @@ def search_chain(incumbent: Incumbent, starts: PrefixCache, space: SearchSpace) 
     for margin in _MARGINS[:: 1 if space.rounds == 1 else 2]:
         before = incumbent.found
         finished = _search_graphs(chooser, space if margin == 1 else replace(space, margin=margin), work)
-        if finished or incumbent.found is not before or not incumbent.memory_pruned:
-            break
         work = min(work, space.problem.effort.counting / 5)
+        if finished or incumbent.found is not before or not incumbent.memory_pruned or work < 1:
+            break
 
 
 def _search_graphs(chooser: Chooser, space: SearchSpace, work: float) -> bool:
