@@ -9,6 +9,7 @@ import numpy as np
 from ...vertices.counting import Count, ceil_div, round_up
 from ...vertices.tile import WORD_BYTES
 from ..kernels.costing import Jobs, kernel_costs
+from ..kernels.even import even_estimate
 from ..kernels.lower_bounds import least_pass
 from ..kernels.specs import NEVER, KernelSpec, lanes, per_word
 from ..layout.boxes import Boxes
@@ -289,7 +290,14 @@ def _with_kernels(
         return
     chosen, tasks = Jobs.concat(boxes[these] for boxes in jobs), stages.tasks[these]
     under = np.concatenate([stages.sizes.budget[these]] * len(jobs))
-    for fewer, keep, costs in zip((0, *keeps), keeps, kernel_costs(spec, chosen, keeps, under), strict=False):
+    found = kernel_costs(spec, chosen, keeps, under)
+    if chosen.a.max() > 1:
+        even = even_estimate(spec, chosen)
+        quicker = (even < under) & (even < found[0].cycles)
+        found[0] = found[0].replace(
+            cycles=np.where(quicker, even, found[0].cycles), between=found[0].between * ~quicker
+        )
+    for fewer, keep, costs in zip((0, *keeps), keeps, found, strict=False):
         slowest, left = costs.cycles.reshape(len(jobs), -1).max(axis=0), costs.left.reshape(len(jobs), -1)
         # Like any start, a free layout may leave a number of rows between two of those.
         if len(rows := ((left[0] > (keep - 1 if stages.level else fewer)) & (slowest < NEVER)).nonzero()[0]):

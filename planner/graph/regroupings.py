@@ -49,6 +49,7 @@ def halos(space: SearchSpace, limit: int, raw_travels: bool) -> Offers:
         tried += [Halo(grain=grain) for grain in grains]
         tried += [Halo(planes=n) for n in sorted({even, round_up(even, grains[0])}) if not raw_travels]
     run, _ = innermost_run(problem.reduction)
+    seen = set[bytes]()
     for halo in tried:
         shares = halo_shares(problem, halo)
         most = int(np.bincount(shares.tile, shares.size).max())
@@ -58,8 +59,12 @@ def halos(space: SearchSpace, limit: int, raw_travels: bool) -> Offers:
             continue
         chunks = {0, round_up(ceil_div(most, target.workers), halo.grain) * (grains[-1] > 1)}
         for one in (replace(halo, chunk=chunk) for chunk in sorted(chunks)):
-            _, fetched = halo_chunks(problem, one)
-            if len(fetched):
+            local, fetched = halo_chunks(problem, one)
+            if (
+                len(fetched)
+                and (key := bytes([one.wanted]) + local.data.tobytes() + fetched.data.tobytes()) not in seen
+            ):
+                seen.add(key)
                 moving = target.fabric.cycles(
                     total(fetched.tile, fetched.size, target.total_tiles).max() * spec.src.size
                 )

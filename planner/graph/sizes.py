@@ -166,14 +166,14 @@ def _with_endings(
 def _with_shortcuts(space: SearchSpace, form: PartialFormat, found: Sizes, states: States) -> Sizes:
     """Adds the final stages that save a tile from sending to itself: results, or a row of partials."""
     last, more, site = found[found.final == 1], [], form.site
-    if space.may_stay_near and not (site.per_chip or site.ring):
+    if space.may_stay_near and len(last) and not (site.per_chip or site.ring):
         anywhere = last[last.direct == 0]
-        if 1 < space.wanting < space.tiles and len(
-            anywhere
-        ):  # each of those tiles may also take a wider piece
-            each = _for_each_grain(anywhere)
-            width = round_up(ceil_div(states.columns[each.state], space.wanting), each.width * form.across)
-            anywhere = Sizes.concat([anywhere, each.replace(width=width)]).distinct()[0]
+        # A wider piece is more to keep: up to an equal share for each of those tiles, or a few columns more.
+        each = _for_each_grain(anywhere)
+        columns, more_columns = states.columns[each.state], np.arange(len(each)) % len(_WIDTH_GRAINS)
+        shared = round_up(ceil_div(columns, space.wanting), each.width * form.across)
+        wider = round_up(ceil_div(columns, space.tiles) + more_columns, form.across)
+        anywhere = Sizes.concat([anywhere, *(each.replace(width=w) for w in (shared, wider))]).distinct()[0]
         pieces = ceil_div(
             states.columns[anywhere.state], anywhere.width
         )  # with one, a direct stage is the same

@@ -66,6 +66,15 @@ class StageGraph:
         """The cycles of the shortest path, or `UNLIMITED` if there is none."""
         return int(self.through.min(initial=UNLIMITED))
 
+    def shortest_path(self) -> Ints:
+        """The arcs of a shortest path, in order."""
+        path, state = list[int](), ROOT
+        while not path or state != END:
+            leaving = np.flatnonzero(self.arcs.src == state)
+            path.append(leaving[(self.arcs.cycles + self.after)[leaving].argmin()])
+            state = self.arcs.dst[path[-1]]
+        return ints(path)
+
     def pruned(self, limit: int) -> "StageGraph":
         """The graph of the arcs that lie on a path of at most `limit` cycles."""
         kept = self.through <= min(limit, UNLIMITED - 1)

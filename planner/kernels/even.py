@@ -8,20 +8,22 @@ unless they may be left for the exchange.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from ...vertices.counting import Count
+from ...vertices.counting import Count, ceil_div
 from ...vertices.tile import WORD_BYTES
 from ..support.tables import Ints, expand, ints, offsets, total, unique
 from .choice import choose
-from .jobs import Methods
+from .jobs import Jobs, Methods
+from .lower_bounds import kernel_lower_bound
 from .passes import Passes, Work
 from .runs import layout, pairs_well, takes_head
-from .specs import NEVER, lanes
+from .specs import NEVER, KernelSpec, lanes
 from .strips import Strips
-from .toolkit import RUN_KINDS, Tool, Toolkit
+from .toolkit import RUN_KINDS, Tool, Toolkit, toolkit
 
 _MOST_RUNS = 3  # for each worker; with more, whole runs fill the workers evenly enough
 _BUDGETS = 8  # that are tried for each tile
@@ -49,6 +51,33 @@ class _Pieces(NamedTuple):
     hi: Ints
 
 
+@lru_cache(maxsize=512)
+def _tool(kit: Toolkit) -> Tool | None:
+    """The quickest vertex for pieces of runs, if they may be cut at all."""
+    tools = [tool for tool in kit.merging if tool.kind in RUN_KINDS and (tool.align == 1 or takes_head(tool))]
+    return min(
+        tools * (not (kit.as_released or kit.spec.lean)), key=lambda t: t.cycles(1, 64, 1), default=None
+    )
+
+
+def even_estimate(spec: KernelSpec, jobs: Jobs) -> Ints:
+    """About the cycles of each job on a tile of its own, or `NEVER` where other methods do as well.
+
+    Those are at their worst on runs that are misaligned, or that do not go evenly into the workers.
+    """
+    kit, own = toolkit(spec.unfinished), toolkit(spec)
+    if (tool := _tool(kit)) is None or not Goal(own, 1).may_scatter:
+        return np.full(len(jobs), NEVER)
+    a, odd, line = jobs.a, jobs.sa % tool.align > 0, tool.line
+    able = (jobs.b == 1) & (jobs.sr == 1) & (jobs.extra == 0) & (jobs.r > 2 * lanes(spec.src))
+    able &= (
+        (a > 1) & (a <= _MOST_RUNS * kit.workers) & (odd | ((kit.workers % a > 0) & (a % kit.workers > 0)))
+    )
+    vertices = (ceil_div(a, kit.workers) + 1) * (1 + odd)
+    first = vertices * (line.start + line.per_output) + line.per_element * a * jobs.r / kit.workers
+    return np.where(able, ints(kit.pass_cycles(first) + kernel_lower_bound(spec.later, 3, 1)), NEVER)
+
+
 def fill_evenly(passes: Passes, work: Work, goals: Sequence[Goal], ragged: bool) -> Work:
     """Adds the passes of the runs that are cut, and returns the other work on the tiles that have such runs.
 
@@ -57,10 +86,8 @@ def fill_evenly(passes: Passes, work: Work, goals: Sequence[Goal], ragged: bool)
     """
     kit, tiles = goals[0].kit, int(work.tile[-1]) + 1
     runs = (work.b == 1) & (work.sr == 1) & (work.extra == 0)
-    tools = [tool for tool in kit.merging if tool.kind in RUN_KINDS and (tool.align == 1 or takes_head(tool))]
-    if kit.as_released or kit.spec.lean or not tools or not runs.any():
+    if (tool := _tool(kit)) is None or not runs.any():
         return Work.of(0)
-    tool = min(tools, key=lambda one: one.cycles(1, 64, 1))
     grain = max(tool.align, 2 * lanes(kit.spec.src))
     apart = np.array([goal.may_scatter or (ragged and not goal.kit.spec.dense) for goal in goals])
     runs &= (

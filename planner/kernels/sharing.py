@@ -19,6 +19,7 @@ from .specs import NEVER, KernelSpec
 from .strips import Strips, to_calls
 from .toolkit import toolkit
 
+_FEW_PLANES = 16
 _LARGE_PLANE = 1024  # elements, beside which a vertex more does not count
 
 
@@ -78,7 +79,7 @@ def _ways(work: Work, goals: Sequence[Goal], crowded: bool) -> list[Work]:
         if may_vary and (small := ~large & (work.r > 2)).any():
             ways.append(ways[0].replace(lean=small)[on_tiles_with(small)])
     # A method takes the planes of a box together only if they are all aligned alike.
-    unlike = (size >= _LARGE_PLANE * work.a) & (work.sa % kit.period > 0) & (work.a <= kit.workers)
+    unlike = (size >= _LARGE_PLANE * work.a) & (work.sa % kit.period > 0) & (work.a <= _FEW_PLANES)
     if may_vary and unlike.any():
         unlike &= (work.extra == 0) & np.array([goal.may_scatter for goal in goals])[work.goal]
         box, plane = expand(np.where(unlike, work.a, 1) * on_tiles_with(unlike))

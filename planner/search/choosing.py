@@ -5,6 +5,7 @@ is counted exactly, the graph is corrected with what that found, and the solver 
 no path that meets the constraints can beat the best count.
 """
 
+from collections.abc import Hashable
 from dataclasses import fields, replace
 
 import numpy as np
@@ -29,6 +30,7 @@ class Chooser:
 
     def __init__(self, incumbent: Incumbent, starts: PrefixCache) -> None:
         self.incumbent, self.starts, self.work = incumbent, starts, 0.0
+        self._offered = set[Hashable]()
 
     def choose(self, graph: StageGraph, work: float) -> bool:
         """Solves and counts until no path can be better, and returns whether `work` was enough for that.
@@ -40,6 +42,10 @@ class Chooser:
         while not incumbent.satisfied and len((graph := graph.pruned(incumbent.limit)).arcs):
             if self.work > stop:
                 return False
+            path = graph.shortest_path() if self._offered else None
+            if path is not None and _key(graph, path) in self._offered:  # an earlier graph had it too
+                graph = graph.corrected(path, self.count(graph, path))
+                continue
             shown = graph.nearest(min(count, effort.solver_arcs))
             model = StageModel(
                 [(self.starts.problem, [replace(graph, arcs=graph.arcs[shown])])], self.starts.rounds
@@ -73,6 +79,7 @@ class Chooser:
                     self.incumbent.memory_pruned = True
                     return [*counted, None]
                 if last:
+                    self._offered.add(_key(graph, path))
                     self.incumbent.offer(prefix.decisions, self.finished(prefix))
                     return [*counted, None]
             except CANNOT_BUILD:
@@ -95,6 +102,13 @@ class Chooser:
         known, longer = prefix.has(stage, last), prefix.then(stage, last)
         self.work += 0 if known else _work(longer.program, len(prefix.program.steps))
         return longer
+
+
+def _key(graph: StageGraph, path: Ints) -> Hashable:
+    """What tells a path's plan from others, in any graph."""
+    arcs = graph.arcs[path]
+    root = graph.prefixes[arcs.prefix[0]] if arcs.prefix[0] >= 0 else (stage_of(arcs, 0), arcs.turned[0])
+    return root, chain_of(arcs)
 
 
 def stage_of(arcs: Arcs, arc: int) -> StageDecision:
