@@ -78,8 +78,14 @@ def widened(space: SearchSpace) -> Offers:
     problem = space.problem
     if problem.reduction.dtype is DType.HALF and not must_widen(problem):
         most = int(problem.input_bytes.max()) // DType.HALF.size - 3
-        moving = problem.target.fabric.cycles(most * DType.FLOAT.size // space.rounds)
-        yield Start(keep=0, widen=True), (widening_cycles(problem, most, True) + moving) * space.repeats
+        reduction, held = problem.reduction, most * DType.FLOAT.size // space.rounds
+        state = States.of(
+            1, depth=reduction.depth, columns=max(1, reduction.outputs // space.rounds), held=held
+        )
+        rest = rest_bound(space, first_spec(problem, widen=True), state)[0] / (
+            2 if most <= reduction.outputs else 1
+        )  # a tile's only row may stay where it is
+        yield Start(keep=0, widen=True), float(widening_cycles(problem, most, True) * space.repeats + rest)
 
 
 def spread_raw(space: SearchSpace, limit: int) -> Block | None:
@@ -88,6 +94,7 @@ def spread_raw(space: SearchSpace, limit: int) -> Block | None:
     depth, outputs = problem.reduction.depth, problem.reduction.outputs
     if (
         problem.target.chips > 1
+        or problem.target.sync_cycles > 2 * least_pass(spec)  # a copy then pads them sooner
         or rest_bound(space, spec, States.of(1, depth=depth, columns=outputs, want=1))[0] > limit
     ):
         return None

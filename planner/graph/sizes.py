@@ -55,13 +55,13 @@ def factors(depth: int, tiles: int, domain: Domain = ANY, idle: bool = False) ->
     >>> factors(200, tiles=2).tolist()
     [100, 104, 108, 120, 144]
     """
-    least = ceil_div(depth, np.arange(2, min(depth // _FACTOR_GRAINS[-1] + 1, tiles) + 1))
-    found = np.append(np.arange(2, _SMALL + 1), round_up(least[:, None], _FACTOR_GRAINS))
-    found = unique(found, domain.members(_SMALL), ints([1, depth]))
-    found = found[
-        (found > 0) & (found <= depth) if idle else (found >= min(2, domain.most)) & (found < depth)
-    ]
-    return found[(found * tiles >= depth) & domain.has(found)]
+    found = np.arange(1, min(depth, _SMALL) + 1)
+    if depth > _SMALL:
+        least = ceil_div(depth, np.arange(2, min(depth // _FACTOR_GRAINS[-1] + 1, tiles) + 1))
+        found = unique(found, round_up(least[:, None], _FACTOR_GRAINS), domain.members(_SMALL), ints([depth]))
+    first = max(1 if idle else min(2, domain.most), ceil_div(depth, tiles))
+    found = found[slice(*found.searchsorted([first, depth + idle]))]
+    return found if domain is ANY else found[domain.has(found)]
 
 
 def sizes(
@@ -102,6 +102,8 @@ def sizes(
         found = _with_shortcuts(
             space, form, _with_endings(space, form, found, finishing, states, None), states
         )
+    if allowed.width is ANY:
+        return found
     return found[allowed.width.has(np.minimum(found.width, states.columns[found.state]))]
 
 
@@ -142,7 +144,8 @@ def _with_widths(
         widths == widths[:, -1:]
     )
     fits &= ceil_div(end, widths) >= form.site.spread  # with fewer pieces, a smaller spread is the same
-    row, which = np.nonzero(fits & (np.diff(widths, axis=1, prepend=0) > 0))
+    fits[:, 1:] &= widths[:, 1:] > widths[:, :-1]
+    row, which = np.nonzero(fits)
     return found.take(row, width=widths[row, which])
 
 

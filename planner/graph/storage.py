@@ -58,5 +58,6 @@ def _panels(form: PartialFormat, sizes: Sizes, free: bool, workers: int) -> Task
             choices.append(np.minimum(round_up(ceil_div(width, parts), max(across, grain)), width))
     panels = np.sort(np.concatenate(choices, axis=1), axis=1)
     usable = width % panels == 0 if free else (sizes.own_row[:, None] == 0) | (panels == width)
-    size, which = np.nonzero(usable & (np.diff(panels, axis=1, prepend=0) > 0))
+    usable[:, 1:] &= panels[:, 1:] > panels[:, :-1]
+    size, which = np.nonzero(usable)
     return Tasks.of(len(size), size=size, panel=panels[size, which], pitch=panels[size, which])

@@ -84,11 +84,13 @@ def _all_lines(spec: KernelSpec) -> list[_PassLine]:
     return [line for one in kits for line in _rates(one).reducing + _rates(one).pairing]
 
 
+@lru_cache(maxsize=512)
 def least_pass(spec: KernelSpec) -> float:
     """Tile cycles that no merging pass of the spec beats, nor any such pass on its partials."""
     return min((line.least for line in _all_lines(spec)), default=NEVER)
 
 
+@lru_cache(maxsize=512)
 def merge_rate(spec: KernelSpec) -> float:
     """The least tile cycles that such passes take for each value that they merge away."""
     return min((line.per_merge for line in _all_lines(spec)), default=0)

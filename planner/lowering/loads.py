@@ -19,7 +19,9 @@ def touches(tile: Ints, buffer: Count, end: Ints, tiles: int) -> Touches:
     """The extents of the buffers that these places are in."""
     if not np.ndim(buffer):
         return [(int(buffer), highest(tile, end, tiles))]
-    return [(int(n), highest(tile, end * (buffer == n), tiles)) for n in np.flatnonzero(np.bincount(buffer))]
+    used = np.bincount(buffer) > 0
+    extents = highest((used.cumsum() - 1)[buffer] * tiles + tile, end, np.count_nonzero(used) * tiles)
+    return list(zip(np.flatnonzero(used).tolist(), extents.reshape(-1, tiles), strict=True))
 
 
 def transfer_table(**columns: Count) -> Table:
