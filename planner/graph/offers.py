@@ -39,14 +39,21 @@ _IN_DOUBT = 1.1  # times the limit
 def may_leave_more(space: SearchSpace, plain: Prefix, limit: int) -> bool:
     """Whether a start like `plain` may be within `limit` if it finishes less, or leaves more rows.
 
-    Where that is in doubt, its slowest tile alone is built, with every freedom that those starts have.
+    Where that is in doubt for a large layout, its slowest tile alone is built, with every freedom that those
+    starts have.
     """
     target, spec = space.problem.target, first_spec(space.problem).unfinished
     onward, passes = target.sync_cycles + least_pass(spec.later) * bool(plain.matrix), plain.program.passes
-    if space.rounds > 1 or not passes or plain.program.cycles + onward <= _IN_DOUBT * limit:
+    boxes = _boxes_of(space, plain.decisions.start)
+    if (
+        space.rounds > 1
+        or not passes
+        or len(boxes) <= _FEW_BOXES
+        or plain.program.cycles + onward <= _IN_DOUBT * limit
+    ):
         return True
     if may_leave_more not in plain.bounds:
-        boxes, tile = _boxes_of(space, plain.decisions.start), np.argmax(sum(one.slowest for one in passes))
+        tile = np.argmax(sum(one.slowest for one in passes))
         boxes, buffers = boxes[boxes.tile == tile].replace(tile=0), [spec.src]
         calls, *_ = reduce_boxes(spec, boxes, np.zeros(len(boxes), bool), buffers, MOST_KEPT, even=True)
         plain.bounds[may_leave_more] = sum(target.pass_cycles(Pass(one, target).slowest[0]) for one in calls)

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..lowering.decisions import CANNOT_BUILD, Start
 from ..problem.effort import Cuts
+from .lower_bounds import prefix_bound
 from .offers import folded, may_leave_more, outdone, spread_raw, unfolded, unsettled, variations, widened
 from .prefixes import Prefix
 from .regroupings import Offers, halos, phases
@@ -65,6 +66,12 @@ class Selection:
                 with suppress(*CANNOT_BUILD):
                     yield from [words.then(stage, False)] if bound <= self.limit else []
 
+    def _onward(self, start: Start, like: Prefix | None) -> float:
+        """Cycles that must follow the start."""
+        if like and start.keep > 1:
+            return prefix_bound(self.space, like) - like.arc.cycles[0]
+        return self.space.problem.target.sync_cycles * (start.settle == "nowhere")
+
     def _built(
         self, offer: Callable[..., Offers], *given: Any, like: Prefix | None = None, most: int | None = None
     ) -> list[Prefix]:
@@ -80,7 +87,7 @@ class Selection:
                 self.cuts.note("regroupings", bound)
             elif self._count > space.problem.effort.start_boxes // len(layout.upright):
                 self.cuts.note("start_boxes", bound)
-            elif prefix := self.starts.get(start):
+            elif prefix := self.starts.get(start, under=self.limit + 1 - int(self._onward(start, like))):
                 found.append(prefix)
                 self._count += 1
                 if self.offer_plan and not prefix.matrix and prefix.arc.cycles[0] <= self.limit:

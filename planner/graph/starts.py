@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..kernels.specs import NEVER
 from ..layout.problem import Problem
 from ..lowering.builder import ProgramBuilder
 from ..lowering.decisions import CANNOT_BUILD, Block, Decisions, Start
@@ -33,20 +34,24 @@ class PrefixCache:
     ) -> None:
         self.problem, self.rounds, self.block, self.pipelined = problem, rounds, block, pipelined
         self._built: dict[tuple[Start, Block | None], Prefix | None] = {}
+        self._too_slow: dict[Start, int] = {}
         self.offers: dict[tuple[Any, ...], list[tuple[Start, float]]] = {}
         """Other starts with their lower bounds, by who offered them, since a search asks more than once."""
 
-    def get(self, start: Start, block: Block | None = None) -> Prefix | None:
-        """That start, or `None` if the layout does not allow it."""
-        if (start, block) not in self._built:
+    def get(self, start: Start, block: Block | None = None, under: int = NEVER) -> Prefix | None:
+        """That start. `None` if the layout does not allow it, and perhaps if not `under` so many cycles."""
+        if (start, block) not in self._built and under > self._too_slow.get(start, -NEVER):
             check_clock()
-            blank = ProgramBuilder.blank(with_block(self.problem, block), self.pipelined)
+            blank, prefix = ProgramBuilder.blank(with_block(self.problem, block), self.pipelined), None
             decisions = Decisions(start, ((),), (), self.rounds, block or self.block, self.pipelined)
-            self._built[start, block] = None
             with suppress(*CANNOT_BUILD):
-                if builder := begin(blank, start, (), self.rounds):
-                    self._built[start, block] = Prefix(decisions, builder, 0, self.repeats)
-        return self._built[start, block]
+                if builder := begin(blank, start, (), self.rounds, under=under):
+                    prefix = Prefix(decisions, builder, 0, self.repeats)
+            if prefix or under == NEVER:
+                self._built[start, block] = prefix
+            else:
+                self._too_slow[start] = under
+        return self._built.get((start, block))
 
     def on_layout(self, problem: Problem, block: Block | None) -> "PrefixCache":
         """The starts of `problem`, whose layout is the `block` chosen for this one. Those built are kept."""

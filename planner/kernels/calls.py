@@ -1,5 +1,7 @@
 """Vertices on workers, in a form whose size does not grow with the tensor."""
 
+from functools import cached_property
+
 import numpy as np
 
 from ...vertices.dtypes import DType
@@ -53,6 +55,13 @@ class Calls(Rows):
             end = self.other_at + last * self.other_step + np.where(kind == Kind.BINARY, written, self.rows)
             found.append((self.tile[two], self.other[two], end[two]))
         return found
+
+    @cached_property
+    def reach(self) -> int:
+        """One past the highest element that any call writes."""
+        return int(
+            (self.dst_at + (self.repeat - 1) * self.dst_step + self.outputs * self.rows).max(initial=0)
+        )
 
     def vertex_counts(self, table: VertexTable) -> dict[str, int]:
         """How many vertices there are of each name in the target's `table`."""

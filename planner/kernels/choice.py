@@ -16,7 +16,7 @@ import numpy as np
 from ...vertices.counting import Count
 from ...vertices.specs import Kind
 from ..support.clock import check_clock
-from ..support.tables import Ints, Mask, highest, least_of_each
+from ..support.tables import Ints, Mask, highest, ints, least_of_each
 from . import columns, pairs, realign, runs
 from .jobs import Jobs, Methods, Style, leaves
 from .lower_bounds import finishing_lower_bound, quick_lower_bound, tool_lower_bound
@@ -26,6 +26,7 @@ from .toolkit import RUN_KINDS, Tool, Toolkit
 SPLITS = 2
 """Only so many of a kernel's first methods may leave bands, folds or stacks."""
 _REMEMBERED = 1 << 13  # jobs for each toolkit
+_WORTH_SORTING = 400
 _BYTE = 1 << 32  # what a lean kernel counts for a byte between its passes, as against a cycle
 
 _UNTRIED = Methods.of(1, total=NEVER).data.tobytes()
@@ -49,13 +50,13 @@ def choose_for_each(
     """The same for each of `keeps`, with one method for all equal jobs; and which of those each job has."""
     if kit.as_released and max(keeps) > 1:  # a plan saved then has memory for one pass only
         splits = 0
-    (jobs, which), memos = jobs.distinct(), [_known(kit, splits, keep) for keep in keeps]
-    keys, under = _as_bytes(jobs.data), highest(which, under, len(jobs))
+    (keys, which), memos = _distinct(jobs), [_known(kit, splits, keep) for keep in keeps]
+    under = highest(which, under, len(keys))
     found = [_from_bytes([memo.get(key, _UNTRIED) for key in keys]) for memo in memos]
     new = np.logical_or.reduce([(data[_TOTAL] == NEVER) & (data[_CYCLES] < under) for data in found])
     if len(index := new.nonzero()[0]):
         keys = list(compress(keys, new.tolist()))
-        methods = _options(kit, jobs[index], splits, max(keeps) == 1, under[index])
+        methods = _options(kit, Jobs(_from_bytes(keys)), splits, max(keeps) == 1, under[index])
         for keep, memo, data in zip(keeps, memos, found, strict=True):
             data[:, index] = chosen = _best(kit, methods, keep, under[index])
             if len(memo) > _REMEMBERED:
@@ -70,6 +71,16 @@ def choose_for_each(
 def _known(kit: Toolkit, splits: int, keep: int) -> dict[bytes, bytes]:
     """The method for each job so far. If it has none, `cycles` says under how many it was looked for."""
     return {}
+
+
+def _distinct(jobs: Jobs) -> tuple[list[bytes], Ints]:
+    """The different jobs as keys, and which of them each job is. Only many are quicker to sort."""
+    if len(jobs) > _WORTH_SORTING:
+        jobs, which = jobs.distinct()
+        return _as_bytes(jobs.data), which
+    numbers: dict[bytes, int] = {}
+    which = ints([numbers.setdefault(key, len(numbers)) for key in _as_bytes(jobs.data)])
+    return list(numbers), which
 
 
 def _as_bytes(data: Ints) -> list[bytes]:

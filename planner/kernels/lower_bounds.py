@@ -102,17 +102,17 @@ def kernel_lower_bound(spec: KernelSpec, rows: Count, width: Count, keep: Count 
     It holds however the rows lie in memory. The arguments may be arrays.
     """
     kit, keep = toolkit(spec), np.maximum(np.minimum(keep, rows - 1), 1)
-    rates, (alone, shared) = _rates(kit), _coefficients(kit)
+    rates, (alone, shared, columns) = _rates(kit), _coefficients(kit)
     least: Count = NEVER
     if rates.reducing:
         # The factors that `_coefficients` are for. A single pass to one row cuts no vector between workers.
-        factors = np.empty((5 + 2 * len(rates.reducing), *np.broadcast(keep, width).shape))
+        shape = np.broadcast(rows, keep, width).shape
+        factors = np.empty((5 + 2 * len(rates.reducing), *shape))
         factors[0], factors[1], factors[2], factors[3] = 1, rows / keep, width, width * (rows - 1)
-        factors[4] = width * (keep - 1)
-        for n, line in enumerate(rates.reducing):
-            factors[5 + 2 * n] = np.where(keep == 1, np.ceil(width / (line.vector * kit.workers)), 1)
-            factors[6 + 2 * n] = factors[5 + 2 * n] * (factors[1] - 1)
-        flat = factors.reshape(len(factors), factors[0].size)
+        factors[4], flat = width * (keep - 1), factors.reshape(len(factors), math.prod(shape))
+        np.ceil(flat[2] / columns, out=flat[5::2])
+        np.copyto(flat[5::2], 1, where=flat[4] > 0)
+        np.multiply(flat[5::2], flat[1] - 1, out=flat[6::2])
         least = np.maximum(alone @ flat, shared @ flat[:5]).min(axis=0).reshape(factors.shape[1:])
     for line in rates.pairing:
         tree = _tree(line, np.maximum(rows, 1), width, keep) + rates.closing
@@ -125,8 +125,9 @@ def kernel_lower_bound(spec: KernelSpec, rows: Count, width: Count, keep: Count 
 
 
 @lru_cache(maxsize=512)
-def _coefficients(kit: Toolkit) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _coefficients(kit: Toolkit) -> tuple[NDArray[np.float64], ...]:
     """The bounds for a vertex alone and for shared work: a row for each reduce vertex and number of bands.
+    And for each vertex, the columns that the workers make in one step.
 
     With no further pass, the vertex leaves at most `keep` bands. One pass in pairs allows twice as many, and
     two allow four times. Three, or one with a reduce vertex, allow any number.
@@ -161,7 +162,8 @@ def _coefficients(kit: Toolkit) -> tuple[NDArray[np.float64], NDArray[np.float64
                     min(0, copy - rate, line.per_output - rate),
                 ]
             )
-    return np.array(alone), np.array(shared, float)
+    columns = [[float(line.vector * kit.workers)] for line in rates.reducing]
+    return np.array(alone), np.array(shared, float), np.array(columns)
 
 
 def _tree(line: _PassLine, rows: Count, width: Count, keep: Count) -> Count:

@@ -52,16 +52,19 @@ class Work(Rows):
 
 
 class Passes:
-    """The strips of kernels that run side by side. New buffers are numbered from `first_buffer` on."""
+    """The strips of kernels that run side by side. New buffers are numbered from `first_buffer` on.
 
-    def __init__(self, first_buffer: int) -> None:
+    A kernel that does not take `under` so many cycles counts as impossible.
+    """
+
+    def __init__(self, first_buffer: int, under: int = NEVER) -> None:
         self.strips: list[Strips] = []
         self.tools: list[Tool] = []
         self.buffers: list[DType] = []
         self.results: list[Work] = [Work.of(0)]
         self.impossible: list[tuple[KernelSpec, Ints]] = []
         """Tiles with work that no vertex can do."""
-        self._first_buffer = first_buffer
+        self._first_buffer, self._under = first_buffer, under
 
     def reduce(
         self, kit: Toolkit, work: Work, keep: int = 1, splits: int = SPLITS, fresh: bool = True
@@ -76,7 +79,7 @@ class Passes:
             work, jobs = work[~done], jobs[~done]
             if not len(work):
                 return
-        methods = choose(kit, jobs, keep, splits)
+        methods = choose(kit, jobs, keep, splits, self._under if fresh and not kit.spec.lean else NEVER)
         possible, stops = methods.total < NEVER, may_stop(kit, methods, keep) | (methods.gap > 0)
         if not possible.all():
             self.impossible.append((kit.spec, work.tile[~possible]))

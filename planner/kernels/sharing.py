@@ -19,6 +19,7 @@ from .specs import NEVER, KernelSpec
 from .strips import Strips, to_calls
 from .toolkit import toolkit
 
+_MANY_KINDS = 32  # of tile
 _FEW_PLANES = 16
 _LARGE_PLANE = 1024  # elements, beside which a vertex more does not count
 
@@ -31,6 +32,8 @@ def quickest_ways(
     Tiles are numbered without gaps. Those that are `crowded` with boxes balance themselves.
     """
     tiles, workers, ways = int(work.tile[-1]) + 1, goals[0].kit.workers, _ways(work, goals, crowded)
+    if ragged and tiles > _MANY_KINDS:  # even filling all but always wins, and the other ways take long
+        ways = ways[:1]
     trials, copy = Work.concat(ways), np.arange(len(ways)).repeat([len(way) for way in ways])
     trials = trials.replace(tile=trials.tile + copy * tiles, bundle=workers * (1 + np.arange(len(trials))))
     if not crowded:
@@ -41,18 +44,19 @@ def quickest_ways(
         these = trials[2 * trials.goal + trials.lean == key]
         passes.reduce(toolkit(replace(kit.spec, lean=True)) if lean else kit, these, keep)
 
+    failed = np.zeros((len(ways) + 1) * tiles, bool)
+    for _, these in passes.impossible:
+        failed[these] = True
+    possible = (np.bincount(Work.concat(passes.results).tile, minlength=len(failed)) > 0) & ~failed
+    if not (able := possible.reshape(-1, tiles).any(axis=0)).all():
+        raise next(spec for spec, these in passes.impossible if not able[these % tiles].all()).no_vertex()
+
     calls, turn, worker, cycles = _costed(passes, goals[0].kit.spec, (len(ways) + 1) * tiles)
-    results = Work.concat(passes.results)
-    cycles[np.bincount(results.tile, minlength=len(cycles)) == 0] = NEVER
-    for _, failed in passes.impossible:
-        cycles[failed] = NEVER
+    results, cycles = Work.concat(passes.results), np.where(possible, cycles, NEVER)
     if ragged:  # even filling leaves the fewest partials, so it wins wherever it keeps up
         cycles[-tiles:] *= cycles[-tiles:] > cycles.reshape(-1, tiles).min(axis=0).max()
     best = np.zeros(len(cycles), bool)
     best[cycles.reshape(-1, tiles).argmin(axis=0) * tiles + np.arange(tiles)] = True
-    for spec, failed in passes.impossible:
-        if best[failed].any():
-            raise spec.no_vertex()
     turn, results = np.where(best[calls.tile], turn, -1), results[best[results.tile]]
     chosen = ((turn == n).nonzero()[0] for n in range(turn.max(initial=-1) + 1))
     found = [calls.take(rows, tile=calls.tile[rows] % tiles, worker=worker[rows]) for rows in chosen]

@@ -21,10 +21,11 @@ from .even import Goal
 from .jobs import Jobs
 from .passes import Passes, Work
 from .sharing import quickest_ways
-from .specs import KernelSpec
+from .specs import NEVER, KernelSpec
 from .toolkit import toolkit
 
 _SHORT_LIST = 8  # boxes on a tile, up to which the lists are quicker to compare as rows of a table
+_SLACK = 64  # cycles, beyond a sixteenth, by which a kernel's estimate may be over its count
 _SHAPE = ("a", "r", "b", "sa", "sr")
 
 
@@ -47,13 +48,15 @@ def reduce_boxes(
     *,
     even: bool = False,
     extra: Boxes | None = None,
+    under: int = NEVER,
 ) -> tuple[list[Calls], Boxes, Boxes]:
     """The passes, the boxes of partials that they leave, and the finished results of the `final` boxes.
 
     Boxes that are not final are reduced to at most `keep` rows. With `even`, runs are cut wherever a
     worker is full, and those that are cut leave up to `keep` partials, even if their box is final.
     `lean` kernels take the least memory. `extra` has, for each simple box, one more row of
-    its outputs that lies elsewhere, or `r` = 0. New buffers are added to `buffers`. Raises `NoVertexError`.
+    its outputs that lies elsewhere, or `r` = 0. New buffers are added to `buffers`. Raises `NoVertexError`,
+    perhaps also if the passes would not take `under` so many cycles.
     """
     twice = boxes.q > 1
     deep, deep_final = boxes[twice], final[twice]
@@ -64,17 +67,17 @@ def reduce_boxes(
         for its, these, rows in ((spec.unfinished, ~twice & ~final, keep), (spec, ~twice & final, 1))
     ]
     if not len(deep):
-        passes, (partials, results) = _run(orders, buffers, even)
+        passes, (partials, results) = _run(orders, buffers, even, under)
         return passes, partials, results
     orders.append(_Order(spec.unfinished.in_one_piece, first))
-    passes, (partials, results, halfway) = _run(orders, buffers, even)
+    passes, (partials, results, halfway) = _run(orders, buffers, even, under)
     second, later = second.replace(buffer=halfway.buffer, at=halfway.at), spec.later
     enough = ~deep_final & (second.r <= keep)
     orders = [
         _Order(later.unfinished, second[~deep_final & ~enough], keep),
         _Order(later, second[deep_final]),
     ]
-    more, (rest, finished) = _run(orders, buffers, even)
+    more, (rest, finished) = _run(orders, buffers, even, under)
     return passes + more, Boxes.concat([partials, second[enough], rest]), Boxes.concat([results, finished])
 
 
@@ -102,7 +105,9 @@ def _two_steps(spec: KernelSpec, boxes: Boxes, keep: Ints) -> tuple[Boxes, Boxes
     return first[chosen], second[chosen]
 
 
-def _run(orders: Sequence[_Order], buffers: list[DType], even: bool) -> tuple[list[Calls], list[Boxes]]:
+def _run(
+    orders: Sequence[_Order], buffers: list[DType], even: bool, under: int
+) -> tuple[list[Calls], list[Boxes]]:
     """The passes that do all orders side by side, and the boxes that each leaves, in the order of its own."""
     boxes = Boxes.concat(order.boxes for order in orders)
     if not len(boxes):
@@ -131,7 +136,7 @@ def _run(orders: Sequence[_Order], buffers: list[DType], even: bool) -> tuple[li
     )
     work, passes = (
         Work.of(len(tile), **shape, tile=tile, box=rank, buffer=rank, other=most + rank),
-        Passes(2 * most),
+        Passes(2 * most, min(under + under // 16 + _SLACK, NEVER)),
     )
     found, left = quickest_ways(passes, work, goals, len(boxes) > kit.workers * len(first), even)
 
@@ -160,6 +165,7 @@ def _run(orders: Sequence[_Order], buffers: list[DType], even: bool) -> tuple[li
         use, row = _copies(calls.tile, kind)
         load = {"tile": boxes.tile[first][use], "worker": calls.worker[row], "cycles": calls.cycles[row]}
         found[n] = Calls.deferred(partial(copied, calls, use, row), **load)
+        found[n].reach = calls.reach
 
     if len(apart := left[left.extra > 0]):
         apart = apart.replace(buffer=apart.other, at=apart.other_at, r=apart.extra, sa=apart.other_sa)

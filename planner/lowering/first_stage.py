@@ -10,7 +10,7 @@ from ...vertices.operations import TYPE_PAIRS
 from ...vertices.specs import Kind
 from ..kernels.calls import Calls, assign_workers, new_buffer
 from ..kernels.copies import copy_into_rows, fills, shared_out
-from ..kernels.specs import KernelSpec, lanes
+from ..kernels.specs import NEVER, KernelSpec, lanes
 from ..kernels.tiles import reduce_boxes
 from ..layout.boxes import Boxes, deal
 from ..layout.layouts import from_blocks, regular_blocks
@@ -79,16 +79,24 @@ def with_block(problem: Problem, block: Block | None) -> Problem:
 
 
 def begin(
-    builder: ProgramBuilder, start: Start, splits: tuple[int, ...] = (), rounds: int = 1, which: int = 0
+    builder: ProgramBuilder,
+    start: Start,
+    splits: tuple[int, ...] = (),
+    rounds: int = 1,
+    which: int = 0,
+    under: int = NEVER,
 ) -> ProgramBuilder | None:
-    """`builder` after the first stage of round `which`, or `None` if raw input cannot travel as it lies."""
+    """`builder` after the first stage of round `which`, or `None` if raw input cannot travel as it lies.
+
+    A search may say that the stage is only of use `under` so many cycles, and may then get `NoVertexError`.
+    """
     problem, layout = builder.problem, builder.problem.layout
     assert layout is not None
     regroups = start.halo or start.phases
     if (regroups or start.fold) and (rounds > 1 or splits or start.widen or must_widen(problem)):
         raise UnsuitedError("a halo, phases or a fold need one round, one group, and input that is not cast")
     if regroups:
-        return (with_halo if start.halo else with_phases)(builder, first_spec(problem), start)
+        return (with_halo if start.halo else with_phases)(builder, first_spec(problem), start, under)
     boxes = layout.boxes if start.keep == 0 else layout.rotated if start.rotate else layout.upright
     boxes = share_of_round(builder, boxes, rounds, which)
     if not len(boxes):
@@ -107,7 +115,7 @@ def begin(
         return replace(builder, matrices=(folds,)).with_passes(passes, buffers)
     final = _settled(problem, boxes, start)
     more, partials, results = reduce_boxes(
-        spec, boxes, final, buffers, start.keep, start.lean, even=start.even
+        spec, boxes, final, buffers, start.keep, start.lean, even=start.even, under=under
     )
     passes += more
     if start.combine and len(partials):

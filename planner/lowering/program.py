@@ -144,10 +144,15 @@ class Program:
         """Per tile, the bytes by which it goes over its memory or the limit on temporaries, if positive."""
         return ints(self.temporary_bytes.max(axis=0) - self.problem.room)
 
-    @property
+    @cached_property
     def fits(self) -> bool:
-        """Whether no tile does."""
-        return bool(self.excess.max() <= 0)
+        """Whether no tile does. Mostly there is room for far more, and the bytes need not be counted."""
+        written = [step.calls.reach for step in self.passes]
+        written += [int(extent.max()) for move in self.moves for _, extent in move.touches]
+        # Reading may go on into padding, but not for as far again as the longest buffer is written.
+        longest = 2 * max(written, default=0) + int((self.results.at + self.results.size).max(initial=0)) + 64
+        most = sum(dtype.size for dtype in self.buffers[1:]) * longest + self.code_bytes
+        return bool((most <= self.problem.room).all() or self.excess.max() <= 0)
 
     @property
     def stages(self) -> list[tuple[ExchangeLoad | None, list[Pass]]]:

@@ -119,7 +119,7 @@ def halo_chunks(problem: Problem, halo: Halo) -> tuple[Ranges, Ranges]:
     return local[local.size > 0], shares.without(local[local.size > 0])
 
 
-def with_halo(builder: ProgramBuilder, spec: KernelSpec, start: Start) -> ProgramBuilder | None:
+def with_halo(builder: ProgramBuilder, spec: KernelSpec, start: Start, under: int) -> ProgramBuilder | None:
     """The builder after the halo's exchange and passes, or `None` if nothing has to move."""
     problem, buffers = builder.problem, list(builder.buffers)
     assert start.halo is not None
@@ -143,13 +143,15 @@ def with_halo(builder: ProgramBuilder, spec: KernelSpec, start: Start) -> Progra
     if start.shift:
         passes, results = finished_by_shifts(spec, boxes, buffers)
     else:
-        passes, _, finished = reduce_boxes(spec, boxes, np.ones(len(boxes), bool), buffers)
+        passes, _, finished = reduce_boxes(
+            spec, boxes, np.ones(len(boxes), bool), buffers, under=under - load.traffic.cycles(problem.target)
+        )
         results = finished.runs()
     builder = replace(builder, steps=(*builder.steps, load), matrices=())
     return builder.with_results(results, travel=not stays).with_passes(passes, buffers)
 
 
-def with_phases(builder: ProgramBuilder, spec: KernelSpec, start: Start) -> ProgramBuilder:
+def with_phases(builder: ProgramBuilder, spec: KernelSpec, start: Start, under: int) -> ProgramBuilder:
     """The builder after the exchange of odd rows and the passes on them.
 
     A task merges its stacks if it has all rows, or with `start.combine`. Otherwise each leaves a row.
@@ -194,7 +196,13 @@ def with_phases(builder: ProgramBuilder, spec: KernelSpec, start: Start) -> Prog
     # Each stack is reduced with the rest of its words, which `stacked` then leaves out.
     number = np.arange(len(task))
     stacks = dense(len(task), (1, 1, 1, depth, pitch), tile=tile, buffer=dst, at=at, out=number * _APART)
-    passes, partials, _ = reduce_boxes(spec.unfinished, stacks, np.zeros(len(task), bool), buffers)
+    passes, partials, _ = reduce_boxes(
+        spec.unfinished,
+        stacks,
+        np.zeros(len(task), bool),
+        buffers,
+        under=under - load.traffic.cycles(problem.target),
+    )
     stack, skipped = divmod(partials.out, _APART)
     begin, end = (np.clip(edge[stack] - skipped, 0, partials.width) for edge in (lead, lead + size))
     out = (plane * columns + column - lead)[stack] + skipped
