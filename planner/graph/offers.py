@@ -29,7 +29,7 @@ from .arcs import PartialFormat, States
 from .lower_bounds import DOMINANCE_SLACK, prefix_bound, rest_bound
 from .prefixes import Prefix
 from .regroupings import Offers
-from .sizes import KEEPS, MOST_KEPT
+from .sizes import KEEPS, MOST_KEPT, keeps_of
 from .space import SearchSpace
 
 _FEW_BOXES = 256  # with more, a start takes long to build, and the least likely ones are left out
@@ -67,6 +67,11 @@ def unsettled(space: SearchSpace, prefix: Prefix) -> Offers:
         return
     assert problem.layout is not None
     spec, tiles, boxes = first_spec(problem), problem.target.total_tiles, problem.layout.rotated
+    gains = (
+        not (spec.plain and spec.goal is spec.partial and prefix.matrix) or prefix.state.bytes_to_deliver[0]
+    )
+    if len(boxes) > _FEW_BOXES and not gains:  # neither a finishing pass nor a closing copy would be saved
+        return
     width, elements = total(boxes.tile, boxes.width, tiles), problem.layout.elements(tiles)
     fullest, share = np.argmax(elements, axis=0, keepdims=True), 1 / space.rounds
     first = kernel_lower_bound(
@@ -223,7 +228,7 @@ def _unfinished(space: SearchSpace, prefix: Prefix, form: PartialFormat) -> Offe
             replace(start, keep=workers, even=True),
             float(cycles + rest_bound(space, form.spec, prefix.state)[0]),
         )
-    keeps, seen = (*KEEPS[1:], MOST_KEPT), {1}
+    keeps, seen = (keeps_of(spec, 0) if len(boxes) > _FEW_BOXES else (*KEEPS, MOST_KEPT))[1:], {1}
     for keep, method in zip(
         keeps, kernel_costs(spec, Jobs.from_boxes(box), keeps, prefix.program.cycles), strict=True
     ):
