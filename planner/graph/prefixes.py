@@ -25,7 +25,7 @@ class Prefix:
     builder: ProgramBuilder
     group: int = 0
     repeats: float = 1  # the rounds, less the part by which the later ones are smaller than the first
-    bounds: dict[object, float] = field(default_factory=dict, init=False)  # on its plans, by search space
+    bounds: dict[object, float] = field(default_factory=dict, init=False)  # lower bounds that are worked out
     _longer: dict[tuple[StageDecision, bool], "Prefix"] = field(default_factory=dict, init=False)
 
     @property

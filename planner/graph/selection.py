@@ -8,11 +8,12 @@ from typing import Any
 from ..lowering.decisions import CANNOT_BUILD, Start
 from ..problem.effort import Cuts
 from .lower_bounds import prefix_bound
-from .offers import folded, may_leave_more, outdone, spread_raw, unfolded, unsettled, variations, widened
+from .offers import folded, spread_raw, unfolded, widened
 from .prefixes import Prefix
 from .regroupings import Offers, halos, phases
 from .space import SearchSpace
 from .starts import PrefixCache
+from .variations import may_leave_more, outdone, unsettled, variations
 from .word_stages import raw_words, word_stages
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from problems import Problem, verify
-from tilereduce.planner import Constraints, NoPlanError, Reduction, Target, compare, plan
+from tilereduce.planner import Constraints, Effort, NoPlanError, Reduction, Target, compare, load_plan, plan
 
 LOOSE_AND_TIGHT = [
     (
@@ -24,6 +24,78 @@ LOOSE_AND_TIGHT = [
     ),
 ]
 
+# Each of these was once cheaper under the constraint, for the reason in its name.
+FOUND_BY_FUZZING = {
+    "a single pass for each box": (
+        Problem(
+            Reduction((12, 32, 32), (0, 1), "min", "float"),
+            Target(tiles=5, exchange_bytes_per_cycle=8),
+            "linear",
+            "linear",
+        ),
+        {"pins": "1:width=8"},
+        {"pins": "1:width=8", "max_temp_bytes": 495},
+    ),
+    "no cast in a stage that goes on": (
+        Problem(
+            Reduction((48, 32), 1, "all", "bool", "unsigned"), Target(launch_cycles=1), "grid:2,1:order=0,1"
+        ),
+        {},
+        {"max_fan_in": 20},
+    ),
+    "a stage that only moves": (
+        Problem(Reduction(8, 0, "add", "float", update=True), Target(tiles=64), "free", "tile:36"),
+        {"pins": "2:factor=4"},
+        {"pins": "2:factor=4", "max_fan_in": 8},
+    ),
+    "a free layout's piece stays": (
+        Problem(
+            Reduction((7, 8, 7), (0, 1), "add", "float"),
+            Target(tiles=33, launch_cycles=290, exchange_bytes_per_cycle=8),
+            "free",
+            "tile:15",
+        ),
+        {},
+        {"max_temp_bytes": 214},
+    ),
+    "raw input from a free layout": (
+        Problem(
+            Reduction((3, 12), 0, "min", "int"),
+            Target(tiles=32, sync_cycles=20, exchange_bytes_per_cycle=64),
+            "free",
+        ),
+        {},
+        {"pins": "1:factor=2"},
+    ),
+    "the state that outdoes another does not fit": (
+        Problem(
+            Reduction(31, 0, "mul", "int"),
+            Target(
+                tiles=16,
+                sync_cycles=0,
+                launch_cycles=0,
+                exchange_bytes_per_cycle=2.5,
+                message_bytes=4,
+                bytes_per_tile=234,
+            ),
+            "linear",
+            "tile:15",
+        ),
+        {},
+        {"max_temp_bytes": 76},
+    ),
+    "a wider piece to keep": (
+        Problem(Reduction((4, 32), 0, "min", "unsigned"), Target(tiles=16), "grid:1,22:order=0,1", "linear"),
+        {},
+        {"use_tiles": [2, 3, 7, 9, 10, 13]},
+    ),
+    "misaligned planes one by one": (
+        Problem(Reduction((2, 65535), 1, "log_add", "float"), Target(tiles=1, bytes_per_tile=1 << 24)),
+        {},
+        {"max_temp_bytes": 205702},
+    ),
+}
+
 
 def cycles(problem, **constraints):
     try:
@@ -35,6 +107,36 @@ def cycles(problem, **constraints):
 @pytest.mark.parametrize(("problem", "loose", "tight"), LOOSE_AND_TIGHT)
 def test_a_tighter_constraint_gives_no_cheaper_plan(problem, loose, tight):
     assert problem.plan(constraints=Constraints(**loose)).cycles <= cycles(problem, **tight)
+
+
+@pytest.mark.parametrize("name", FOUND_BY_FUZZING)
+def test_the_free_search_has_what_a_constraint_once_found(name):
+    problem, loose, tight = FOUND_BY_FUZZING[name]
+    found = problem.plan(constraints=Constraints(**loose))
+    verify(found, problem, Constraints(**loose))
+    assert found.cycles <= cycles(problem, **tight)
+
+
+def test_a_free_layout_updates_a_replicated_result_on_one_tile():
+    reduction = Reduction(3, 0, "add", "float", scale=-1.0, update=True)
+    assert plan(reduction, Target(tiles=16, sync_cycles=100_000), "free", "replicated").cycles == 209
+
+
+def test_a_free_layout_of_misaligned_runs_fits_where_a_placed_one_does():
+    reduction, tight = Reduction((3, 65), 1, "square_add", "int"), Constraints(max_temp_bytes=161)
+    assert plan(reduction, Target(tiles=1), "free", constraints=tight).cycles == 634
+
+
+def test_the_cut_off_on_regroupings_is_named_and_saved(tmp_path):
+    reduction = Reduction((3, 17, 33), 1, "any", "bool")
+    found = plan(reduction)
+    assert (found.limits_hit, plan(reduction, effort=Effort(regroupings=100)).limits_hit) == (
+        ("regroupings",),
+        (),
+    )
+    found.save(tmp_path / "plan.json")
+    assert load_plan(tmp_path / "plan.json").limits_hit == ("regroupings",)
+    assert load_plan(tmp_path / "plan.json", sync_cycles=7).limits_hit == ()
 
 
 def test_a_free_result_is_no_dearer_than_a_placed_one():
