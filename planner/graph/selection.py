@@ -70,7 +70,7 @@ class Selection:
     def _onward(self, start: Start, like: Prefix | None) -> float:
         """Cycles that must follow the start."""
         if like and start.keep > 1:
-            return prefix_bound(self.space, like) - like.arc.cycles[0]
+            return prefix_bound(self.space, like) - int(like.arc.cycles[0])
         return self.space.problem.target.sync_cycles * (start.settle == "nowhere")
 
     def _built(

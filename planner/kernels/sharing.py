@@ -9,17 +9,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...model.target import Target
 from ...vertices.counting import ceil_div
 from ...vertices.specs import Kind
 from ..support.tables import Ints, Mask, classes, expand, highest, ints, least_of_each, starts, total, unique
 from .calls import Calls, workers_for
 from .even import Goal, fill_evenly
 from .passes import Passes, Work
-from .specs import NEVER, KernelSpec
-from .strips import Strips, to_calls
-from .toolkit import toolkit
+from .specs import NEVER
+from .strips import Parts, Strips, parts_of, to_calls
+from .toolkit import Tool, toolkit
 
-_MANY_KINDS = 32  # of tile
 _FEW_PLANES = 16
 _LARGE_PLANE = 1024  # elements, beside which a vertex more does not count
 
@@ -32,8 +32,6 @@ def quickest_ways(
     Tiles are numbered without gaps. Those that are `crowded` with boxes balance themselves.
     """
     tiles, workers, ways = int(work.tile[-1]) + 1, goals[0].kit.workers, _ways(work, goals, crowded)
-    if ragged and tiles > _MANY_KINDS:  # even filling all but always wins, and the other ways take long
-        ways = ways[:1]
     trials, copy = Work.concat(ways), np.arange(len(ways)).repeat([len(way) for way in ways])
     trials = trials.replace(tile=trials.tile + copy * tiles, bundle=workers * (1 + np.arange(len(trials))))
     if not crowded:
@@ -44,23 +42,29 @@ def quickest_ways(
         these = trials[2 * trials.goal + trials.lean == key]
         passes.reduce(toolkit(replace(kit.spec, lean=True)) if lean else kit, these, keep)
 
-    failed = np.zeros((len(ways) + 1) * tiles, bool)
-    for _, these in passes.impossible:
-        failed[these] = True
-    possible = (np.bincount(Work.concat(passes.results).tile, minlength=len(failed)) > 0) & ~failed
-    if not (able := possible.reshape(-1, tiles).any(axis=0)).all():
-        raise next(spec for spec, these in passes.impossible if not able[these % tiles].all()).no_vertex()
+    results = Work.concat(passes.results)
+    possible = np.bincount(results.tile, minlength=(len(ways) + 1) * tiles) > 0
+    for _, failed in passes.impossible:
+        possible[failed] = False
+    stuck = np.flatnonzero(~possible.reshape(-1, tiles).any(axis=0))
+    for spec, failed in passes.impossible if len(stuck) else ():
+        if stuck[0] in failed % tiles:
+            raise spec.no_vertex()
 
-    calls, turn, worker, cycles = _costed(passes, goals[0].kit.spec, (len(ways) + 1) * tiles)
-    results, cycles = Work.concat(passes.results), np.where(possible, cycles, NEVER)
+    strips = Strips.concat(passes.strips)
+    parts, cycles = _costed(
+        parts_of(strips, passes.tools), passes.tools, goals[0].kit.spec.target, len(possible)
+    )
+    cycles = np.where(possible, cycles, NEVER).reshape(-1, tiles)
     if ragged:  # even filling leaves the fewest partials, so it wins wherever it keeps up
-        cycles[-tiles:] *= cycles[-tiles:] > cycles.reshape(-1, tiles).min(axis=0).max()
-    best = np.zeros(len(cycles), bool)
-    best[cycles.reshape(-1, tiles).argmin(axis=0) * tiles + np.arange(tiles)] = True
-    turn, results = np.where(best[calls.tile], turn, -1), results[best[results.tile]]
-    chosen = ((turn == n).nonzero()[0] for n in range(turn.max(initial=-1) + 1))
-    found = [calls.take(rows, tile=calls.tile[rows] % tiles, worker=worker[rows]) for rows in chosen]
-    return found, results.replace(tile=results.tile % tiles)
+        cycles[-1] *= cycles[-1] > cycles.min(axis=0).max()
+    best = (np.arange(len(cycles))[:, None] == cycles.argmin(axis=0)).ravel()
+    parts, results = parts[best[parts.tile]], results[best[results.tile]]
+    parts, results = parts.replace(tile=parts.tile % tiles), results.replace(tile=results.tile % tiles)
+    if not len(parts):
+        return [], results
+    calls = to_calls(parts, strips, passes.tools)
+    return [calls[parts.turn == n] for n in range(parts.turn.max() + 1)], results
 
 
 def _ways(work: Work, goals: Sequence[Goal], crowded: bool) -> list[Work]:
@@ -106,24 +110,20 @@ def _shares(tile: Ints, size: Ints, large: Mask, workers: int, crowded: bool) ->
     return np.array([own, fair, np.where(large, workers, 1)])
 
 
-def _costed(passes: Passes, spec: KernelSpec, trials: int) -> tuple[Calls, Ints, Ints, Ints]:
-    """The calls of all trials, each call's turn and worker, and each trial's cycles."""
-    if not passes.strips:
-        return Calls.of(0), ints([]), ints([]), np.zeros(trials, np.int64)
-    calls, turn, tool = to_calls(Strips.concat(passes.strips), passes.tools)
-    turns, workers = int(turn.max()) + 1, spec.target.workers
-    worker = workers_for(calls.tile * turns + turn, calls.worker, calls.cycles, workers)
-    if any(one.kind is Kind.REGIONS for one in passes.tools):
-        # A worker's regions become one vertex, whichever boxes they serve, so that it starts only once.
-        _, vertex = classes(calls.tile, turn, worker, tool, ints(calls.outputs == 1))
-        order, setups = vertex.argsort(kind="stable"), ints([one.setup for one in passes.tools])
-        joins = ~starts(vertex[order]) & (calls.kind[order] == Kind.REGIONS)
-        calls = calls.take(order, joins=joins, cycles=calls.cycles[order] - joins * setups[tool[order]])
-        turn, worker = turn[order], worker[order]
-    loads = total((worker * turns + turn) * trials + calls.tile, calls.cycles, workers * turns * trials)
-    return (
-        calls,
-        turn,
-        worker,
-        spec.target.pass_cycles(loads.reshape(workers, turns, -1).max(axis=0)).sum(axis=0),
+def _costed(parts: Parts, tools: list[Tool], target: Target, trials: int) -> tuple[Parts, Ints]:
+    """The parts of all trials on their workers, and each trial's cycles."""
+    if not len(parts):
+        return parts, np.zeros(trials, np.int64)
+    turns, workers = int(parts.turn.max()) + 1, target.workers
+    parts = parts.replace(
+        worker=workers_for(parts.tile * turns + parts.turn, parts.worker, parts.cycles, workers)
     )
+    if any(regions := [tool.kind is Kind.REGIONS for tool in tools]):
+        # A worker's regions become one vertex, whichever boxes they serve, so that it starts only once.
+        _, vertex = classes(parts.tile, parts.turn, parts.worker, parts.tool, ints(parts.outputs == 1))
+        order, setups = vertex.argsort(kind="stable"), ints([tool.setup for tool in tools])
+        joins = ~starts(vertex[order]) & np.array(regions)[parts.tool[order]]
+        parts = parts.take(order, joins=joins, cycles=parts.cycles[order] - joins * setups[parts.tool[order]])
+    place = (parts.worker * turns + parts.turn) * trials + parts.tile
+    loads = total(place, parts.cycles, workers * turns * trials).reshape(workers, turns, trials)
+    return parts, target.pass_cycles(loads.max(axis=0)).sum(axis=0)

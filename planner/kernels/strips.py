@@ -4,7 +4,7 @@ import numpy as np
 
 from ...vertices.specs import Kind
 from ..steps.tables import OPS
-from ..support.tables import Column, Ints, Rows, expand
+from ..support.tables import Column, Rows, expand
 from .calls import Calls
 from .divisions import spread_pieces
 from .toolkit import Tool
@@ -42,8 +42,28 @@ class Strips(Rows):
     dst_step = Column()
 
 
-def to_calls(strips: Strips, tools: list[Tool]) -> tuple[Calls, Ints, Ints]:
-    """The calls with their cycles, and each one's turn and tool."""
+class Parts(Rows):
+    """The `nth` worker's part of a `strip`: `repeat` vertices of `outputs`, from `plane` and `column` on.
+
+    That is enough to cost a tile, so only the parts of its quickest way have to become calls.
+    """
+
+    strip = Column()
+    nth = Column()
+    plane = Column()
+    column = Column()
+    outputs = Column()
+    repeat = Column()
+    tile = Column()
+    turn = Column()
+    tool = Column()
+    worker = Column()
+    joins = Column()  # as in `Calls`
+    cycles = Column()
+
+
+def parts_of(strips: Strips, tools: list[Tool]) -> Parts:
+    """The strips, cut between their workers."""
     first, end = strips.offset // strips.share, strips.planes * strips.pitch
     which, nth = expand((strips.offset + end - 1) // strips.share - first + 1)
     nth, share, pitch = nth + first[which], strips.share[which], strips.pitch[which]
@@ -53,28 +73,32 @@ def to_calls(strips: Strips, tools: list[Tool]) -> tuple[Calls, Ints, Ints]:
     outputs = np.minimum(columns - strips.trim[which], strips.length[which] - column)
     piece, part = np.nonzero(((planes > 0) & (outputs > 0)).T)
     plane, column, outputs, repeat = (one[part, piece] for one in (plane, column, outputs, planes))
-    each, nth = strips[which[piece]], nth[piece]
+    strip, nth = which[piece], nth[piece]
+    tool, cycles = strips.tool[strip], np.empty(len(strip), np.int64)
+    for number, one in enumerate(tools):
+        these = (tool == number).nonzero()[0]
+        shape = outputs[these], strips.rows[strip[these]], strips.stride[strip[these]]
+        cycles[these] = one.setup + repeat[these] * one.cycles(*shape)
+    return Parts.of(
+        len(strip), strip=strip, nth=nth, plane=plane, column=column, outputs=outputs, repeat=repeat,
+        tile=strips.tile[strip], turn=strips.turn[strip], tool=tool, cycles=cycles,
+        worker=strips.worker[strip] + nth * strips.worker_step[strip],
+    )  # fmt: skip
 
+
+def to_calls(parts: Parts, strips: Strips, tools: list[Tool]) -> Calls:
+    """The calls of those parts of the strips."""
+    each, plane, column = strips[parts.strip], parts.plane, parts.column
     facts = np.array(
         [(t.kind, t.variant.index, OPS.index(t.variant.op or OPS[0]), t.finishes) for t in tools]
     )
     kind, spec, op, finishes = facts.T.take(each.tool, axis=1)
-    cycles = np.empty(len(each), np.int64)
-    for number, tool in enumerate(tools):
-        these = np.flatnonzero(each.tool == number)
-        cycles[these] = tool.setup + repeat[these] * tool.cycles(
-            outputs[these], each.rows[these], each.stride[these]
-        )
-    same = {
-        name: getattr(each, name)
-        for name in ["tile", "stride", "src", "src_step", "other", "other_step", "dst", "dst_step"]
-    }
-    calls = Calls.of(
-        len(each), **same, worker=each.worker + nth * each.worker_step, kind=kind, spec=spec, op=op,
-        finishes=finishes,
+    same = {name: getattr(parts, name) for name in ("tile", "worker", "outputs", "repeat", "joins", "cycles")}
+    for name in ("stride", "src", "src_step", "other", "other_step", "dst", "dst_step"):
+        same[name] = getattr(each, name)
+    return Calls.of(
+        len(each), **same, kind=kind, spec=spec, op=op, finishes=finishes, partials=each.rows,
         src_at=each.src_at + plane * each.src_step + column * np.where(kind == Kind.CONTINUOUS, each.rows, 1),
         other_at=each.other_at + plane * each.other_step + column,
-        dst_at=each.dst_at + plane * each.dst_step + column + nth * each.gap, outputs=outputs,
-        partials=each.rows, repeat=repeat, cycles=cycles,
+        dst_at=each.dst_at + plane * each.dst_step + column + parts.nth * each.gap,
     )  # fmt: skip
-    return calls, each.turn, each.tool

@@ -20,7 +20,7 @@ def touches(tile: Ints, buffer: Count, end: Ints, tiles: int) -> Touches:
     if not np.ndim(buffer):
         return [(int(buffer), highest(tile, end, tiles))]
     used = np.bincount(buffer) > 0
-    extents = highest((used.cumsum() - 1)[buffer] * tiles + tile, end, np.count_nonzero(used) * tiles)
+    extents = highest((used.cumsum() - 1)[buffer] * tiles + tile, end, int(used.sum()) * tiles)
     return list(zip(np.flatnonzero(used).tolist(), extents.reshape(-1, tiles), strict=True))
 
 

@@ -8,7 +8,7 @@ from ..layout.problem import Problem
 from .constraints import constrain, stages_named
 from .variables import largest_values, new_variables
 
-_NARROW_ONLY = {
+_NARROW_ONLY: dict[str, Any] = {
     "stop_after_presolve": True,
     "fill_tightened_domains_in_response": True,
     "keep_all_feasible_solutions_in_presolve": True,
