@@ -5,7 +5,7 @@ import numpy as np
 from ...vertices.counting import Count, ceil_div, round_up
 from ...vertices.specs import Kind
 from ..kernels.specs import lanes
-from ..kernels.toolkit import toolkit
+from ..kernels.toolkit import Toolkit, toolkit
 from ..support.tables import Column, Rows
 from .arcs import PartialFormat, States
 from .sizes import Sizes
@@ -41,12 +41,21 @@ def stores(space: SearchSpace, form: PartialFormat, sizes: Sizes, states: States
 
     readers = spec.table.variants(None, spec.op, spec.src, spec.partial)
     aligned = any(vertex.source_grain > 1 for vertex in readers if vertex.kind != Kind.STRIDED)
-    odd_rows = whole_rows & (tasks.panel % grain > 0)
+    odd_rows = (whole_rows | (tasks.panel == _step(kit))) & (tasks.panel % grain > 0)
     odd_runs = (tasks.panel == 1) & (size.width > 1) & ((size.factor | states.depth[size.state]) % grain > 0)
     padded = tasks.replace(pitch=np.where(odd_rows, round_up(tasks.panel, grain), tasks.panel), padded=1)
     # Where all vertices need alignment, odd rows pay only if they are narrow, or travel as fewer messages.
     wide = (tasks.panel > (1 if space.hasty else 2 * grain)) & (not space.problem.target.message_cycles)
     return Tasks.concat([tasks[~(odd_rows & wide & aligned)], padded[odd_rows | (odd_runs & aligned)]])
+
+
+def _step(kit: Toolkit) -> int:
+    """The elements that are merged in one step, if those are whole words but too few to keep a row aligned.
+
+    Workers can then share a narrow row step by step only if each step is a padded panel. Otherwise 0.
+    """
+    steps = (tool.line.vector for tool in kit.pairing if 1 < tool.word <= tool.line.vector < tool.align)
+    return min(steps, default=0)
 
 
 def _panels(form: PartialFormat, sizes: Sizes, free: bool, workers: int) -> Tasks:
@@ -56,6 +65,8 @@ def _panels(form: PartialFormat, sizes: Sizes, free: bool, workers: int) -> Task
     if not form.down and (grain := toolkit(form.spec).panel_grain):
         for parts in sorted({workers, workers // 2, workers // 3, *range(min(workers, 6) * free)} - {0, 1}):
             choices.append(np.minimum(round_up(ceil_div(width, parts), max(across, grain)), width))
+    if not (form.down or free) and (step := _step(toolkit(form.spec))):
+        choices.append(np.where(width <= step * workers, np.minimum(width, step), width))
     panels = np.sort(np.concatenate(choices, axis=1), axis=1)
     usable = width % panels == 0 if free else (sizes.own_row[:, None] == 0) | (panels == width)
     usable[:, 1:] &= panels[:, 1:] > panels[:, :-1]

@@ -84,6 +84,11 @@ FOUND_BY_FUZZING = {
         {},
         {"max_temp_bytes": 76},
     ),
+    "a padded word of bools for each worker": (
+        Problem(Reduction((12, 3, 31), 1, "any", "bool"), Target(tiles=13, exchange_bytes_per_cycle=1)),
+        {},
+        {"pins": "1:width=4"},
+    ),
     "a wider piece to keep": (
         Problem(Reduction((4, 32), 0, "min", "unsigned"), Target(tiles=16), "grid:1,22:order=0,1", "linear"),
         {},

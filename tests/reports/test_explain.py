@@ -73,8 +73,8 @@ def test_runners_up_are_real_plans_and_name_the_term_that_lost(searches):
     assert "best" not in by_name
 
 
-def test_a_stage_fewer_loses_on_exchange_where_syncs_are_free(searches):
-    found = planned(TARGET.replace(sync_cycles=0, exchange_bytes_per_cycle=1 / 16))
+def test_a_stage_fewer_loses_on_exchange_where_syncs_are_all_but_free(searches):
+    found = planned(TARGET.replace(sync_cycles=1, exchange_bytes_per_cycle=1 / 16))
     (fewer,) = (one for one in found.summary.explanation().runners_up if "a stage fewer" in str(one.names))
     assert fewer.lost_on == "exchange" and len(fewer.fan_ins) < len(found.fan_ins)
 
