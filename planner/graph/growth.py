@@ -5,49 +5,30 @@ worth trying, drops those whose lower bound is over the limit, and costs the res
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 
-from ...vertices.counting import Count
 from ..lowering.first_stage import first_spec, must_widen, widening_cycles
 from ..problem.effort import Cuts
 from ..support.clock import check_clock
-from ..support.tables import Ints, Mask, classes, ints, offsets, unique
+from ..support.tables import Ints, Mask, classes, ints, unique
 from .arcs import ROOT, Arcs, PartialFormat, States
+from .candidates import NO_LIMIT, Beam, Candidates, Origins, candidates, most_promising
 from .costing import costed_stages
 from .domains import UNLIMITED
-from .lower_bounds import DOMINANCE_SLACK, WORTH_SIEVING, rough_bound, sizes_bound, states_bound
+from .lower_bounds import DOMINANCE_SLACK, states_bound
 from .prefixes import Prefix
 from .sites import after_stage, free_sites, sites
-from .sizes import Sizes, sizes
 from .space import SearchSpace
 from .stage_graph import StageGraph
 
-_NO_LIMIT = UNLIMITED - 1  # which a path that does not exist is still over
 _WORTH_COMPARING = 300  # with fewer states than this, a search for dominated ones takes longer than it saves
-_SIEVED = 5  # times the beam: so many stages at most get a close bound
-_BLOCK = 20_000  # stages that are bounded in one go, which keeps the temporary arrays small
 
 Reached = tuple[Arcs, States, Ints]
 """Arcs, the state that each leads to, and the cycles of the shortest path that ends with each."""
-
-
-class _Candidates(NamedTuple):
-    """Stages that are not costed yet, from the states `src`, which they see from their site as `seen`."""
-
-    form: PartialFormat
-    src: Ints
-    whole: States
-    seen: States
-    sizes: Sizes
-    bound: Count
-    """On the cycles of each one's paths."""
-    others: Count
-    """The same without its kernel."""
 
 
 def explore(
@@ -63,7 +44,7 @@ def explore(
     whose bound is over `window` times the least on their level.
     """
     space = replace(space, hasty=True) if beam == "first_beam" else space
-    growth = _Growth(space, min(limit, _NO_LIMIT), beam, window)
+    growth = _Growth(space, min(limit, NO_LIMIT), beam, window)
     growth.start(prefixes)
     for level in range(1, space.most_levels + 1):
         check_clock()
@@ -81,13 +62,13 @@ class _Growth:
     """A graph while it grows."""
 
     def __init__(self, space: SearchSpace, limit: int, beam: str | None, window: float) -> None:
-        self.space, self.limit, self.beam_name, self.window = space, limit, beam or "", window
-        self.beam: int = getattr(space.problem.effort, beam) if beam else UNLIMITED
+        self.space, self.limit, self.window = space, limit, window
+        self.cuts, self.memory_pruned = Cuts(), False
+        self.beam = Beam(beam or "", getattr(space.problem.effort, beam) if beam else UNLIMITED, self.cuts)
         self.forms: list[PartialFormat] = []
         self.states, self.arcs = States.of(0), list[Arcs]()
         self.cost = ints([0])  # per state, and last for the root, the cycles of the shortest path to it
         self.code = ints([0])  # and the least exchange code that an average tile has by then
-        self.cuts, self.memory_pruned = Cuts(), False
 
     def number(self, form: PartialFormat) -> int:
         """The format's number in the states."""
@@ -109,73 +90,47 @@ class _Growth:
             want = reduction.outputs if wanted is None else np.bincount(wanted.tile, wanted.size).max()
             whole = States.of(1, depth=reduction.depth, columns=reduction.outputs, want=want, span=want)
             forms = free_sites(self.space, PartialFormat(first_spec(problem)))
-            found += self.costed([self.candidates(form, ints([ROOT]), whole, whole, 0) for form in forms], 0)
+            found += self.costed([Origins(form, ints([ROOT]), whole, whole, ints([0])) for form in forms], 0)
         self.add(found)
 
     def expand(self, level: int) -> None:
         """Adds the stages with exchange number `level`."""
         # Few partials are left by the third exchange, unless dear messages keep the factors small.
         if level == 3 and not (self.space.hasty or self.space.problem.target.message_cycles):
-            self.beam = max(self.beam // 4, min(self.beam, self.space.problem.effort.first_beam))
+            width, least = self.beam.width, self.space.problem.effort.first_beam
+            self.beam = self.beam._replace(width=max(width // 4, min(width, least)))
         found, frontier = [], np.flatnonzero(self.states.level == level - 1)
         for n in unique(self.states.form[frontier]):
             theirs = frontier[self.states.form[frontier] == n]
             for form, able, seen in sites(self.space, self.forms[n], self.states[theirs]):
-                found.append(self.candidates(form, theirs[able], self.states[theirs[able]], seen, level))
+                src = theirs[able]
+                found.append(Origins(form, src, self.states[src], seen, self.cost[src]))
         self.add(self.costed(found, level))
 
-    def candidates(
-        self, form: PartialFormat, src: Ints, whole: States, seen: States, level: int
-    ) -> _Candidates:
-        """The stages from the states `src` that may fit, with their bounds."""
-        space, spec, problem, cost = self.space, form.spec, self.space.problem, self.cost[src]
-        slack = self.limit - cost
-        may_go_on = (
-            states_bound(space, form, whole, 2) <= slack if level and self.limit < _NO_LIMIT else slack >= 0
+    def costed(self, origins: Sequence[Origins], level: int) -> list[Reached]:
+        """The most promising stages from those states, as arcs."""
+        listed = [candidates(self.space, some, level, self.limit, self.beam) for some in origins]
+        self.memory_pruned |= any(one.memory_pruned for one in listed)
+        batches = (
+            self.in_haste(listed) if self.space.hasty else ((one, one.bound <= self.limit) for one in listed)
         )
+        chosen = ((one, most_promising(one, within, self.beam)) for one, within in batches)
+        return [self.stages(one, rows, level) for one, rows in chosen if len(rows)]
 
-        def sieve(state: Ints, factor: Ints, width: Ints) -> Mask:
-            bound, most = (
-                cost[state] + rough_bound(space, form, seen, state, factor, width, level),
-                self.limit,
-            )
-            if len(bound) > (room := max(_SIEVED * self.beam, WORTH_SIEVING)) and level:
-                most = min(most, np.partition(bound, room)[room])  # the beam would drop the others anyway
-                self.cuts.note(self.beam_name, bound[bound > most].min(initial=np.inf))
-            return np.asarray(bound <= most)
-
-        found = sizes(space, form, seen, may_go_on, level, sieve)
-        if not level and problem.reduction.update and problem.destination.name not in ("free", "consumers"):
-            alone = (found.width >= seen.columns[0]) & (problem.destination.name == "replicated")
-            found = found.replace(final=found.final * alone)  # or else some old values are elsewhere
-        blocks = (Sizes(found.data[:, n : n + _BLOCK]) for n in range(0, len(found) or 1, _BLOCK))
-        bounds = [sizes_bound(space, form, seen, block, level, slack) for block in blocks]
-        bound, others = cost[found.state] + np.concatenate(bounds, axis=1)
-        data = found.factor * found.width * spec.src.size
-        fits = data * space.margin <= space.room[0] if level else data <= problem.capacity
-        self.memory_pruned |= bool((~fits & (bound <= self.limit)).any())
-        return _Candidates(form, src, whole, seen, found, np.where(fits, bound, np.inf), others)
-
-    def costed(self, candidates: Sequence[_Candidates], level: int) -> list[Reached]:
-        """The most promising of them as arcs."""
-        if not self.space.hasty:
-            chosen = ((one, self.most_promising(one.sizes, one.bound)) for one in candidates)
-            return [self.stages(one, rows, level) for one, rows in chosen if len(rows)]
-        # In haste, the stages that finish come first: their plans may spare the costing of all others.
-        least, reached = min((one.bound.min(initial=np.inf) + 1 for one in candidates), default=1), []
-        ordered = sorted(candidates, key=lambda one: one.bound[one.sizes.final == 1].min(initial=np.inf))
+    def in_haste(self, listed: Sequence[Candidates]) -> Iterator[tuple[Candidates, Mask]]:
+        """Batches of the stages in the window. Those that finish come first, and may lower the limit so far
+        that no other is left to cost."""
+        least = min((one.bound.min(initial=np.inf) + 1 for one in listed), default=1)
+        ordered = sorted(listed, key=lambda one: one.bound[one.sizes.final == 1].min(initial=np.inf))
         for final, one in product((1, 0), ordered):
             # Once there is a plan, a stage whose bound is far under it is worth a look too.
-            ceiling = max(least * self.window, self.limit / self.window * (self.limit < _NO_LIMIT))
-            bound = np.where((one.sizes.final == final) & (one.bound <= ceiling), one.bound, np.inf)
-            if len(rows := self.most_promising(one.sizes, bound)):
-                reached.append(self.stages(one, rows, level))
-        return reached
+            ceiling = max(least * self.window, self.limit / self.window * (self.limit < NO_LIMIT))
+            yield one, (one.sizes.final == final) & (one.bound <= min(ceiling, self.limit))
 
-    def stages(self, candidates: _Candidates, rows: Ints, level: int) -> Reached:
+    def stages(self, listed: Candidates, rows: Ints, level: int) -> Reached:
         """The arcs of those `rows` that fit. In haste, one that finishes lowers the limit."""
-        space, (form, src, whole, seen, found, _, others) = self.space, candidates
-        budget = (self.limit - others[rows]) / (space.repeats if level else 1) + 1.001
+        space, (form, src, whole, seen, _), found = self.space, listed.origins, listed.sizes
+        budget = (self.limit - listed.others[rows]) / (space.repeats if level else 1) + 1.001  # rounded down
         arcs, after = costed_stages(space, form, seen, found.take(rows, budget=budget), level)
         if not level and must_widen(space.problem):
             cast = widening_cycles(space.problem, arcs.factor * arcs.width)
@@ -190,32 +145,14 @@ class _Growth:
         after = after_stage(space, form, whole[arcs.src], arcs, after, self.number)
         return arcs.replace(src=src[arcs.src]), after, total
 
-    def most_promising(self, found: Sizes, bound: Count) -> Ints:
-        """Those within the limit. Of more than the beam, the best of all and the best few from each state."""
-        within = bound <= self.limit
-        if np.count_nonzero(within) <= self.beam:
-            return np.flatnonzero(within)
-        for final in (0, 1):
-            if len(these := (within & (found.final == final)).nonzero()[0]) > self.beam:
-                these = these[bound[these].argsort(kind="stable")]
-                rank = offsets(found.state[these], np.ones(len(these), np.int64))
-                dropped = np.arange(len(these)) >= self.beam
-                dropped[rank.argsort(kind="stable")[: self.beam]] = False
-                self.cuts.note(self.beam_name, bound[these[dropped]].min(initial=np.inf))
-                within[these[dropped]] = False
-        return np.flatnonzero(within)
-
     def add(self, found: Sequence[Reached]) -> None:
         """Adds the arcs that may still lie on a path within the limit, and their different states."""
         arcs, after, cost = _joined(found)
         if not len(arcs):
             return
         done, bound = after.depth == 0, cost.astype(float)
-        for n in (
-            unique(after.form[~done])
-            if self.limit < _NO_LIMIT or len(arcs) > self.beam or arcs.flood.any()
-            else ()
-        ):
+        may_prune = self.limit < NO_LIMIT or len(arcs) > self.beam.width or arcs.flood.any()
+        for n in unique(after.form[~done]) if may_prune else ():
             mine = ~done & (after.form == n)
             bound[mine] += states_bound(self.space, self.forms[n], after[mine])
         if (flood := arcs.flood == 1).any():
@@ -225,12 +162,12 @@ class _Growth:
         if self.space.hasty and len(self.arcs[-1]):
             self.limit = min(self.limit, int(bound[done].min()))
         on = np.flatnonzero(~done & (bound <= self.limit))
-        if len(on) > min(self.beam, _WORTH_COMPARING):
+        if len(on) > min(self.beam.width, _WORTH_COMPARING):
             if not (self.space.every_state or self.space.short_of_memory):
                 on = on[~dominated(after[on], cost[on])]
             on = on[np.argsort(bound[on], kind="stable")]
-            self.cuts.note(self.beam_name, bound[on[self.beam :]].min(initial=np.inf))
-            on = on[: self.beam]
+            self.beam.drop(bound[on[self.beam.width :]])
+            on = on[: self.beam.width]
         states, which = after[on].distinct()
         self.arcs.append(arcs[on].replace(dst=len(self.states) + which))
         self.states = States.concat([self.states, states])

@@ -25,8 +25,8 @@ from .toolkit import RUN_KINDS, Tool, Toolkit
 
 SPLITS = 2
 """Only so many of a kernel's first methods may leave bands, folds or stacks."""
-_REMEMBERED = 1 << 13  # jobs for each toolkit
-_WORTH_SORTING = 400
+_REMEMBERED = 1 << 12  # jobs for each toolkit and number of rows
+_WORTH_SORTING = 400  # jobs
 _BYTE = 1 << 32  # what a lean kernel counts for a byte between its passes, as against a cycle
 
 _UNTRIED = Methods.of(1, total=NEVER).data.tobytes()
@@ -38,7 +38,7 @@ Offer = Callable[[Toolkit, Tool, Jobs, Mask, bool], Iterator[Methods]]
 def choose(kit: Toolkit, jobs: Jobs, keep: int = 1, splits: int = SPLITS, under: Count = NEVER) -> Methods:
     """The method that begins the quickest way to take each job to at most `keep` rows.
 
-    The jobs are in their simplest form. A method's `total` is `NEVER` if no way takes `under` so many cycles.
+    The jobs are in their simplest form. A method's `total` is `NEVER` if no way is `under` so many cycles.
     """
     (chosen,), which = choose_for_each(kit, jobs, (keep,), splits, under)
     return chosen[which]

@@ -82,7 +82,7 @@ def gather(
     owner, top, bottom = cut_every(boxes.row, boxes.row + boxes.depth, factor)
     strips, band, bands = boxes[owner], top // factor, int(top.max()) // factor + 1
     reach, top, bottom = bottom - band * factor, top - strips.row, bottom - strips.row
-    model = kind = np.arange(len(strips))
+    model = kind = np.arange(len(strips))  # a strip of each kind, and each strip's kind
     if not storage.own_row:
         shapes = strips.out, strips.width, strips.r, strips.b, strips.sr, top, bottom
         model, kind = classes(band, strips.tile // target.tiles, *shapes)
