@@ -136,7 +136,9 @@ class _Stages:
             )
             copying = copy_crossing(fabric, form.placement, site, form.spec.goal.size, *shape)
         turns = ceil_div(self.count, space.chip_tiles * site.chips)
-        receive = sizes.width * (round_up(sizes.factor, form.along) - sizes.own_row) * turns * size
+        rows = round_up(sizes.factor, form.along) - sizes.own_row
+        # Unless every output has all rows, a tile's further tasks may have few.
+        receive = sizes.width * size * (rows + (turns - 1) * (rows if form.raw or form.row_width else 1))
         holders = state.depth * ceil_div(state.columns, form.row_width or 1)
         send = state.held - sizes.own_row * (self.count >= holders) * self.narrow * size
         send = np.where(

@@ -62,7 +62,9 @@ def place_tasks(
     ample = fullness is None or fullness[pool].max() + _AMPLE * size.max() <= problem.room[pool].min()
     if fullness is not None:
         per_tile = isinstance(problem.constraints.max_temp_bytes, tuple)
-        taken = fullness + (-problem.room if per_tile else problem.input_bytes)
+        # A limit on temporaries does not count the input. Plans under the first rules placed as if it did.
+        by_room = per_tile or (not ample and problem.target.rules_version > 1)
+        taken = fullness + (-problem.room if by_room else problem.input_bytes)
         pool = pool[np.argsort(taken[pool] > 0 if ample else taken[pool], kind="stable")]
     pool = pool[np.argsort(late[pool], kind="stable")]
     for one in unique(chip).tolist():

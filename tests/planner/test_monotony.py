@@ -89,6 +89,11 @@ FOUND_BY_FUZZING = {
         {},
         {"pins": "1:width=4"},
     ),
+    "a tile without input has no more room for temporaries": (
+        Problem(Reduction(1000, 0, "all", "bool"), Target(tiles=8, sync_cycles=1000, workers=16)),
+        {"max_stages": 3, "max_temp_bytes": 68},
+        {"max_stages": 3, "max_temp_bytes": 68, "use_tiles": [3, 4]},
+    ),
     "a wider piece to keep": (
         Problem(Reduction((4, 32), 0, "min", "unsigned"), Target(tiles=16), "grid:1,22:order=0,1", "linear"),
         {},
