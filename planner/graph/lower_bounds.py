@@ -3,6 +3,7 @@
 They hold for the plans of the stage graph. The bound on all legal schedules is in `analysis`.
 """
 
+import math
 from dataclasses import replace
 from functools import lru_cache
 
@@ -63,7 +64,9 @@ def rest_bound(
     first = np.maximum(target.fabric.port_time(states.held), depth * share * per_value)
 
     fan_in = min(space.fan_in, max(2, int(space.room[0]) // value_bytes))
-    fewest = np.ceil(np.log(depth) / np.log(fan_in) - 1e-9) if fan_in > 1 else np.where(depth > 1, np.inf, 1)
+    fewest = (
+        np.ceil(np.log(depth) / math.log(fan_in) - 1e-9) if fan_in > 1 else np.where(depth > 1, np.inf, 1)
+    )
     fewest = np.maximum(np.maximum(fewest, at_least), space.fewest_levels - states.level)
     left, count = space.most_levels - states.level, np.maximum(np.minimum(fewest, 99), 2)
     per_row, counts = max(per_value, target.message_cycles * apart), count + np.arange(3)[:, None]

@@ -7,8 +7,9 @@ are remembered, since most jobs recur.
 
 from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum, auto
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import compress
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -53,7 +54,7 @@ def choose_for_each(
     (keys, which), memos = _distinct(jobs), [_known(kit, splits, keep) for keep in keeps]
     under = highest(which, under, len(keys))
     found = [_from_bytes([memo.get(key, _UNTRIED) for key in keys]) for memo in memos]
-    new = np.logical_or.reduce([(data[_TOTAL] == NEVER) & (data[_CYCLES] < under) for data in found])
+    new = reduce(or_, ((data[_TOTAL] == NEVER) & (data[_CYCLES] < under) for data in found))
     if len(index := new.nonzero()[0]):
         keys = list(compress(keys, new.tolist()))
         methods = _options(kit, Jobs(_from_bytes(keys)), splits, max(keeps) == 1, under[index])
@@ -141,7 +142,7 @@ def _options(kit: Toolkit, jobs: Jobs, splits: int, finishing: bool, under: Ints
     }
     found, some = [], {which: np.count_nonzero(these) for which, these in suits.items()}
     for number, stage in enumerate(_stages(kit)):
-        offered, bounded = [], number and to_beat.min(initial=NEVER) < NEVER
+        offered, bounded = [], number and np.count_nonzero(to_beat < NEVER)
         for offer, tool, several, which in stage:
             able = suits[which]
             if (several and finishing and not splits) or not some[which]:
@@ -212,7 +213,7 @@ def _stages(kit: Toolkit) -> list[list[_Use]]:
 def _with_totals(kit: Toolkit, jobs: Jobs, methods: Methods, to_beat: Ints, splits: int) -> Methods:
     """The methods with the totals of those that may improve on `to_beat`, which is updated."""
     total, following = np.full(len(methods), NEVER), dict[Toolkit, Mask]()
-    for number in np.flatnonzero(np.bincount(methods.tool)).tolist():
+    for number in np.bincount(methods.tool).nonzero()[0].tolist():
         tool, these = kit.tools[number], methods.tool == number
         if splits or tool not in kit.merging:
             following[tool.then] = following.get(tool.then, False) | these

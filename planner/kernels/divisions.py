@@ -12,7 +12,7 @@ from functools import cache
 import numpy as np
 
 from ...vertices.counting import Count, ceil_div, round_up
-from ...vertices.specs import Kind
+from ...vertices.specs import NO_LIMIT, Kind
 from ..support.tables import Ints
 from .jobs import Jobs, Methods, Style
 from .toolkit import Tool, Toolkit
@@ -66,7 +66,7 @@ def divide(
         per_a, cuts = np.minimum(round_up(per_a, bunch), planes), np.where(tight, 1, cuts)
         grain = np.where(scatter & (planes == 1), grain, round_up(grain, tool.dst_grain))
     cuts = np.where(grain, cuts, 1)
-    per_b = np.minimum(round_up(ceil_div(width, cuts), np.maximum(grain, 1)), width)
+    per_b = np.minimum(round_up(ceil_div(width, cuts), grain + (grain == 0)), width)
     if tool.kind is Kind.REGIONS or (tool.loop > 1 and (methods.style == Style.BANDS).all()):
         per_b = _quickest_share(tool, methods, per_b)
     last = methods.rows - (bands - 1) * band
@@ -74,11 +74,11 @@ def divide(
     cycles = tool.setup + per_a * tool.cycles(outputs, rows, methods.stride)
     columns: dict[str, Count] = {"per_a": per_a, "per_b": per_b}
     strays = methods.head + methods.tail > 0
-    if strays.any():
+    if np.count_nonzero(strays):
         more = _stray_cycles(tool, jobs, methods, per_a)
         columns["spare"] = ceil_div(planes, per_a) * (bands * ceil_div(width, per_b) + 1) <= jobs.workers
         cycles[2] = np.where(columns["spare"], np.maximum(cycles[2], more), cycles[2] + more)
-    if tool.dst_grain > 1 and np.any(scatter):
+    if tool.dst_grain > 1 and np.count_nonzero(scatter):
         share = per_a * per_b
         columns["gap"] = (
             -share % tool.dst_grain * (scatter & (share < planes * width) & (tight | (planes == 1)))
@@ -86,11 +86,13 @@ def divide(
     methods = methods.replace(
         **columns, cycles=kit.pass_cycles(cycles.max(axis=0)), tool=kit.tools.index(tool)
     )
-    legal = (last > 0) & (band <= tool.variant.max_partials) & (per_b <= tool.variant.max_outputs)
+    legal = last > 0
+    if tool.variant.max_partials < NO_LIMIT or tool.variant.max_outputs < NO_LIMIT:
+        legal &= (band <= tool.variant.max_partials) & (per_b <= tool.variant.max_outputs)
     if tool.kind is not Kind.REGIONS and planes.max(initial=1) > 1:
         uneven = (planes > 1) & (cuts > 1) & (methods.parts == 1) & (width > grain) & (planes % cuts > 0)
         uneven &= legal & ~strays & (width <= tool.variant.max_outputs)
-        if uneven.any():
+        if np.count_nonzero(uneven):
             methods = _spread(kit, tool, methods, np.flatnonzero(uneven), cuts, grain + 0 * cuts)
     return methods if legal.all() else methods[legal]
 

@@ -196,10 +196,11 @@ def one_pass_lower_bound(spec: KernelSpec, rows: int) -> float:
 
 def finishing_lower_bound(kit: Toolkit, rows: Count, width: Count) -> Count:
     """Tile cycles that no kernel beats on rows that a pass has left, if they are not yet the result."""
-    closing = min(
-        (_line(kit, tool).least for tool in kit.closing + kit.widening + kit.copying), default=NEVER
+    tools = kit.closing + kit.widening + kit.copying
+    closing = min((_line(kit, tool).least for tool in tools), default=NEVER) - _ROUNDING
+    return (
+        np.where(rows > 1, kernel_lower_bound(kit.spec, rows, width), closing) if rows.max() > 1 else closing
     )
-    return np.where(rows > 1, kernel_lower_bound(kit.spec, rows, width), closing - _ROUNDING)
 
 
 def tool_lower_bound(

@@ -59,26 +59,27 @@ def halvings(tool: Tool, jobs: Jobs) -> Halvings:
     waiting = (groups & ((1 << turn) - 1) > 0) | (jobs.extra > 0)
     merges = (half > 0) | (odd & waiting)
     rows = np.array([half * group, (odd & waiting) * group + (turn == merges.sum(axis=0)) * tail])
-    lengths = ((rows - 1) * sr + b) * (rows > 0)
+    used = rows > 0
+    lengths = ((rows - 1) * sr + b) * used
     uniform: Mask = jobs.sa % align == 0
     grain = max(align, tool.dst_grain, tool.line.vector)
     lead = np.where(uniform, jobs.at % align, align - 1)
-    widths = round_up(lengths + lead, grain) * (rows > 0)
-    unit, pitch = max(align, tool.dst_grain, tool.then.period), np.maximum(widths.sum(axis=0), 1)
-    sizes = round_up(lengths + lead + (tool.word - 1) * ~uniform, unit) * (rows > 0)
+    widths = round_up(lengths + lead, grain) * used
+    unit, pitch = max(align, tool.dst_grain, tool.then.period), np.maximum(widths[0] + widths[1], 1)
+    sizes = round_up(lengths + lead + (tool.word - 1) * ~uniform, unit) * used
     trim = np.maximum(grain - lead - b, 0) * (uniform & ((sr == grain) | (jobs.r + jobs.extra == 2)))
 
     # A worker takes a vertex for each plane and pair that it reaches. A larger share may spare it one.
     share = round_up(ceil_div(jobs.a * pitch, jobs.workers), grain) + np.array([0, grain])[:, None, None]
-    alone, both = (pitch % share == 0) | (jobs.a == 1), (widths > 0).all(axis=0)
+    alone, both = (pitch % share == 0) | (jobs.a == 1), used[0] & used[1]
     planes = np.minimum(np.where(alone, 1, share // pitch + 2 * (share % pitch > 0)), jobs.a)
     vertices = planes * (1 + (both & ~(alone & (widths[0] % share == 0))))
-    padding = np.maximum((pitch - round_up(lengths.sum(axis=0) + lead, tool.line.vector)) * ~both, 0)
+    padding = np.maximum((pitch - round_up(lengths[0] + lengths[1] + lead, tool.line.vector)) * ~both, 0)
     columns = share - np.maximum(padding * (share // pitch), trim)
     slowest = tool.cycles(columns, 1, 1) + (vertices - 1) * math.ceil(tool.line.start)
-    share, slowest = np.where(slowest[1] < slowest[0], share[1], share[0]), slowest.min(axis=0)
+    share, slowest = np.where(slowest[1] < slowest[0], share[1], share[0]), np.minimum(*slowest)
     return Halvings(
-        group, tail, half, odd, lengths, widths, share, trim, sizes, slowest * lengths.any(axis=0)
+        group, tail, half, odd, lengths, widths, share, trim, sizes, slowest * (used[0] | used[1])
     )
 
 
@@ -95,7 +96,7 @@ def methods(kit: Toolkit, tool: Tool, jobs: Jobs, able: Mask, several: bool) -> 
         return
     jobs = jobs[index]
     group, tail, _, _, lengths, _, share, _, sizes, slowest = halvings(tool, jobs)
-    step = sizes.sum(axis=0) + jobs.sa % tool.align
+    step = sizes[0] + sizes[1] + jobs.sa % tool.align
     last = ints(lengths.any(axis=0).sum(axis=0) - 1), np.arange(len(index))
     yield Methods.of(
         len(index), job=index, tool=kit.tools.index(tool), style=Style.PAIRS,

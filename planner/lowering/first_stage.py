@@ -1,6 +1,7 @@
 """The first stage of a program: the work on the tiles that hold the input."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -48,6 +49,7 @@ def widening_cycles(problem: Problem, elements: Count, widen: bool = False) -> C
     return target.pass_cycles(np.min([cast.cycles(share) for cast in casts], axis=0)) if casts else 0
 
 
+@lru_cache(maxsize=4)
 def first_spec(problem: Problem, widen: bool = False) -> KernelSpec:
     """The spec for raw input."""
     src = DType.FLOAT if widen or must_widen(problem) else problem.reduction.dtype

@@ -37,12 +37,14 @@ class Rows:
 
     fields: ClassVar[dict[str, Column]]
     _defaults: ClassVar[Ints]
+    _index: ClassVar[dict[str, int]]
 
     def __init_subclass__(cls) -> None:
         cls.fields = {name: value for name, value in vars(cls).items() if isinstance(value, Column)}
         assert not cls.fields.keys() & set(dir(Rows)), "a column hides an attribute of Rows"
         for index, (name, column) in enumerate(cls.fields.items()):
             column.index, column.name = index, name
+        cls._index = {name: column.index for name, column in cls.fields.items()}
         cls._defaults = np.array([[column.default] for column in cls.fields.values()], np.int64)
 
     def __init__(self, data: Ints) -> None:
@@ -55,7 +57,7 @@ class Rows:
         """A table of `length` rows. Scalars are repeated, and missing columns take their defaults."""
         data = cls._defaults.repeat(length, 1)
         for name, value in values.items():
-            data[cls.fields[name].index] = value
+            data[cls._index[name]] = value
         return cls(data)
 
     @classmethod
@@ -83,14 +85,14 @@ class Rows:
         """A copy with these columns changed."""
         data = self.data.copy()
         for name, value in values.items():
-            data[self.fields[name].index] = value
+            data[self._index[name]] = value
         return type(self)(data)
 
     def take(self, rows: Ints | Mask, /, **values: Count) -> Self:
         """These rows with these columns changed, in one copy."""
         data = self[rows].data
         for name, value in values.items():
-            data[self.fields[name].index] = value
+            data[self._index[name]] = value
         return type(self)(data)
 
     def distinct(self) -> tuple[Self, Ints]:
@@ -102,7 +104,7 @@ class Rows:
         return self._length
 
     def __getitem__(self, rows: Ints | Mask) -> Self:
-        return type(self)(self.data.compress(rows, 1) if rows.dtype == bool else self.data.take(rows, 1))
+        return type(self)(self.data.compress(rows, 1) if rows.dtype.kind == "b" else self.data.take(rows, 1))
 
 
 def ints(values: Any) -> Ints:
