@@ -5,6 +5,7 @@ always built, and `selection` asks for the others.
 """
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -52,6 +53,12 @@ class PrefixCache:
             else:
                 self._too_slow[start] = under
         return self._built.get((start, block))
+
+    def with_any_settling(self) -> list[Prefix]:
+        """The plain starts, and those built so far that differ only in the outputs that they finish."""
+        plain = {replace(prefix.decisions.start, settle="nowhere") for prefix in self.plain}
+        others = (prefix for (start, _), prefix in self._built.items() if prefix and start in plain)
+        return [*self.plain, *others]
 
     def on_layout(self, problem: Problem, block: Block | None) -> "PrefixCache":
         """The starts of `problem`, whose layout is the `block` chosen for this one. Those built are kept."""

@@ -14,6 +14,8 @@ from .specs import NEVER, KernelSpec
 from .strips import Strips
 from .toolkit import Tool, Toolkit
 
+_SLACK = 64  # cycles, beyond a sixteenth, by which a kernel's estimate may be over its count
+
 
 class Work(Rows):
     """Jobs in their places. Each is part of `box`, from its output `out` on, and goes on in pass `turn`.
@@ -54,7 +56,7 @@ class Work(Rows):
 class Passes:
     """The strips of kernels that run side by side. New buffers are numbered from `first_buffer` on.
 
-    A kernel that does not take `under` so many cycles counts as impossible.
+    A kernel that is sure not to take `under` so many cycles counts as impossible.
     """
 
     def __init__(self, first_buffer: int, under: int = NEVER) -> None:
@@ -64,7 +66,7 @@ class Passes:
         self.results: list[Work] = [Work.of(0)]
         self.impossible: list[tuple[KernelSpec, Ints]] = []
         """Tiles with work that no vertex can do."""
-        self._first_buffer, self._under = first_buffer, under
+        self.under, self._first_buffer = under, first_buffer
 
     def reduce(
         self, kit: Toolkit, work: Work, keep: int = 1, splits: int = SPLITS, fresh: bool = True
@@ -79,7 +81,8 @@ class Passes:
             work, jobs = work[~done], jobs[~done]
             if not len(work):
                 return
-        methods = choose(kit, jobs, keep, splits, self._under if fresh and not kit.spec.lean else NEVER)
+        under = min(self.under + self.under // 16 + _SLACK, NEVER) if fresh and not kit.spec.lean else NEVER
+        methods = choose(kit, jobs, keep, splits, under)
         possible, stops = methods.total < NEVER, may_stop(kit, methods, keep) | (methods.gap > 0)
         if not possible.all():
             self.impossible.append((kit.spec, work.tile[~possible]))

@@ -56,6 +56,8 @@ def quickest_ways(
         parts_of(strips, passes.tools), passes.tools, goals[0].kit.spec.target, len(possible)
     )
     cycles = np.where(possible, cycles, NEVER).reshape(-1, tiles)
+    if passes.impossible and cycles.min(axis=0).max() >= passes.under:  # a way that was cut off may be better
+        raise passes.impossible[0][0].no_vertex()
     if ragged:  # even filling leaves the fewest partials, so it wins wherever it keeps up
         cycles[-1] *= cycles[-1] > cycles.min(axis=0).max()
     best = (np.arange(len(cycles))[:, None] == cycles.argmin(axis=0)).ravel()

@@ -25,7 +25,6 @@ from .specs import NEVER, KernelSpec
 from .toolkit import toolkit
 
 _SHORT_LIST = 8  # boxes on a tile, up to which the lists are quicker to compare as rows of a table
-_SLACK = 64  # cycles, beyond a sixteenth, by which a kernel's estimate may be over its count
 _SHAPE = ("a", "r", "b", "sa", "sr")
 
 
@@ -136,7 +135,7 @@ def _run(
     )
     work, passes = (
         Work.of(len(tile), **shape, tile=tile, box=rank, buffer=rank, other=most + rank),
-        Passes(2 * most, min(under + under // 16 + _SLACK, NEVER)),
+        Passes(2 * most, under),
     )
     found, left = quickest_ways(passes, work, goals, len(boxes) > kit.workers * len(first), even)
 

@@ -26,7 +26,7 @@ from .sharing import divisions, graph_of_shares
 def search_groups(incumbent: Incumbent, starts: PrefixCache, space: SearchSpace) -> None:
     """Parts the outputs by depth, and has the solver divide the tiles between the groups."""
     problem = starts.problem
-    for plain in starts.plain if problem.layout else ():
+    for plain in starts.with_any_settling() if problem.layout else ():
         splits = (
             depth_splits(plain.matrix) if plain.matrix and plain.program.cycles <= incumbent.limit else ()
         )

@@ -1,5 +1,7 @@
 """A constraint, a pin or a strategy never finds a cheaper plan than the free search, and offers are true."""
 
+from itertools import pairwise
+
 import pytest
 
 from problems import Problem, verify
@@ -104,6 +106,14 @@ FOUND_BY_FUZZING = {
         {},
         {"max_temp_bytes": 205702},
     ),
+    "a start that was cut off is not kept as if it were whole": (
+        Problem(
+            Reduction((65, 5), 1, "log_add", "float"),
+            Target(tiles=13, launch_cycles=290, workers=4, bytes_per_tile=519),
+        ),
+        {},
+        {"max_temp_bytes": 264},
+    ),
 }
 
 
@@ -155,6 +165,17 @@ def test_a_free_result_is_no_dearer_than_a_placed_one():
     assert cycles(Problem(reduction, target, "free", "free")) <= cycles(
         Problem(reduction, target, "free", "consumers")
     )
+
+
+def test_groups_may_follow_a_start_that_finishes_nothing():
+    cuts = [0, 564, 660, 856, 1176, 2308, 3112, 3552, 3564, 3820, 3884, 3980, 4124, 4284, 4772, 4844, 4924]
+    cuts += [5036, 6208, 6288, 6944, 7312, 7316, 7356, 7588, 8192]
+    owners = [0, 0, 4, 3, 4, 0, 4, 3, 0, 3, 0, 3, 0, 4, 3, 4, 0, 2, 4, 2, 3, 4, 3, 2, 4]
+    mapping = [
+        [pair for pair, owner in zip(pairwise(cuts), owners, strict=True) if owner == t] for t in range(5)
+    ]
+    reduction, target = Reduction((128, 64), 1, "min", "int", "float"), Target(tiles=5, sync_cycles=20)
+    assert plan(reduction, target, mapping).cycles <= plan(reduction, target, mapping, "linear").cycles
 
 
 def test_a_pin_may_be_met_by_the_closing_copy():
