@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...vertices.counting import ceil_div, round_up
-from ..kernels.lower_bounds import kernel_lower_bound, least_pass
+from ...vertices.counting import Count, ceil_div, round_up
+from ..kernels.lower_bounds import copy_lower_bound, kernel_lower_bound, least_pass
 from ..kernels.specs import lanes, per_word
 from ..layout.layouts import innermost_run
 from ..lowering.decisions import Halo, Phases, Start
 from ..lowering.first_stage import first_spec, must_widen
-from ..lowering.regrouping import halo_chunks, halo_shares, planes_of
+from ..lowering.regrouping import halo_chunks, halo_shares, planes_of, word_runs
 from ..lowering.shifts import LONGEST_RUN
-from ..support.tables import total
+from ..support.tables import Ints, total, unique
 from .arcs import States
 from .lower_bounds import rest_bound
 from .space import SearchSpace
@@ -22,13 +22,15 @@ from .space import SearchSpace
 Offers = Iterator[tuple[Start, float]]
 """Starts, each with a lower bound on the cycles of its plans."""
 
+_FEW_PIECES = 50_000  # of rows. With more, a layout that cuts through words does about as well as raw words
 
-def _planes(space: SearchSpace, nested: bool) -> tuple[int, int, int] | None:
+
+def _planes(space: SearchSpace, word: int, nested: bool) -> tuple[int, int, int] | None:
     """The tensor as (planes, rows, columns), if its raw input can be regrouped."""
     problem = space.problem
     if space.rounds > 1 or problem.reduction.depth == 1 or must_widen(problem):
         return None
-    return planes_of(problem, per_word(problem.reduction.dtype), nested)
+    return planes_of(problem, word, nested)
 
 
 def halos(space: SearchSpace, limit: int, raw_travels: bool) -> Offers:
@@ -36,7 +38,7 @@ def halos(space: SearchSpace, limit: int, raw_travels: bool) -> Offers:
 
     Those that are plainly over `limit` are left out.
     """
-    if not (shape := _planes(space, nested=True)):
+    if not (shape := _planes(space, per_word(space.problem.reduction.dtype), nested=True)):
         return
     planes, rows, columns = shape
     problem, target, spec = space.problem, space.problem.target, first_spec(space.problem)
@@ -79,26 +81,46 @@ def halos(space: SearchSpace, limit: int, raw_travels: bool) -> Offers:
 
 def phases(space: SearchSpace, combine: bool) -> Offers:
     """For each number of pieces, all rows on one tile, or as many bands as the tiles allow."""
-    problem, target, spec = space.problem, space.problem.target, first_spec(space.problem)
-    planes, rows, columns = _planes(space, nested=False) or (1, 1, 1)
+    problem, spec = space.problem, first_spec(space.problem)
+    planes, rows, columns = _planes(space, 1, nested=False) or (1, 1, 1)
     word, share = per_word(spec.src), space.tiles // planes
     if not share or columns == 1:
         return
-    period, widths = (
-        word // math.gcd(word, columns),
-        np.unique(ceil_div(columns, np.arange(1, min(share, columns) + 1))),
-    )
+    widths = np.unique(ceil_div(columns, np.arange(1, min(share, columns) + 1)))
     widths = np.union1d(widths, np.minimum(round_up(widths + word - 1, lanes(spec.src)) - word + 1, columns))
-    width = np.tile(widths, 2)
-    factor = np.append(np.full(len(widths), rows), ceil_div(rows, share // ceil_div(columns, widths)))
-    bands, stacks = ceil_div(rows, factor), np.minimum(period, factor)
-    sent = problem.input_bytes.max()
-    moving = target.fabric.cycles(np.maximum(sent, factor * width * spec.src.size))
-    first = kernel_lower_bound(spec.unfinished, ceil_div(factor, stacks), stacks * width)
+    banded = ceil_div(rows, share // ceil_div(columns, widths))
+    width = np.append(widths, widths[banded < rows])
+    factor = np.append(np.full(len(widths), rows), banded[banded < rows])
+    runs = word_runs(problem)
+    usable = (factor <= space.fan_in) & (factor > 1) & ((factor < rows) | combine)
+    usable &= (len(runs) == 1) | (planes * rows * ceil_div(columns, width) <= _FEW_PIECES)
+    period = word // math.gcd(word, columns, *unique((runs.at - runs.lo) % word).tolist())
+    factor, width = factor[usable], width[usable]
+    if not usable.any():
+        return
+    bound = np.asarray(_phase_bounds(space, (planes, rows, columns), period, factor, width, combine))
+    for n in bound.argsort(kind="stable")[: problem.effort.regroupings + 1].tolist():
+        yield Start(combine=combine, phases=Phases(int(factor[n]), int(width[n]))), float(bound[n])
+
+
+def _phase_bounds(
+    space: SearchSpace, shape: tuple[int, int, int], period: int, factor: Ints, width: Ints, combine: bool
+) -> Count:
+    """For tasks of `factor` rows of `width` outputs, where rows start in `period` places of a word."""
+    problem, spec, (planes, rows, columns) = space.problem, first_spec(space.problem), shape
+    word, bands, stacks = per_word(spec.src), ceil_div(rows, factor), np.minimum(period, factor)
+    around = (word - word // period) * (stacks == period)  # elements that travel beside a piece of a row
+    pieces = ceil_div(columns, width) * (width >= word)  # narrower ones share words, which are multicast
+    sent = problem.input_bytes.max() * (columns + pieces * around) // columns
+    cycles = problem.target.fabric.cycles(np.maximum(sent, factor * (width + around) * spec.src.size))
+    pitch = np.maximum(width + around, round_up(width, lanes(spec.src)))
+    cycles = cycles + kernel_lower_bound(spec.unfinished, ceil_div(factor, stacks), stacks * pitch)
+    if (
+        per_word(spec.partial) > 1
+    ):  # the stacks' rows are copied into the same lanes, where one may be already
+        cycles += copy_lower_bound(spec.later, (stacks - (not combine)) * width) * (stacks > 1)
+    if combine:
+        cycles += kernel_lower_bound(spec.later, stacks, width)
     depth, held = bands * (1 if combine else stacks), width * spec.partial.size
     left = States.of(len(width), level=1, depth=depth, columns=planes * columns, held=held)
-    merging = least_pass(spec.later) * (stacks > 1) * (combine | (bands == 1))
-    bound = moving + first + merging + np.where(bands > 1, rest_bound(space, spec.later, left), 0)
-    able = np.flatnonzero((factor <= space.fan_in) & (factor > 1) & ((bands > 1) | combine))
-    for n in able[bound[able].argsort(kind="stable")][: problem.effort.regroupings + 1].tolist():
-        yield Start(combine=combine, phases=Phases(int(factor[n]), int(width[n]))), float(bound[n])
+    return cycles + np.where(bands > 1, rest_bound(space, spec.later, left), 0)

@@ -194,6 +194,14 @@ def one_pass_lower_bound(spec: KernelSpec, rows: int) -> float:
     )
 
 
+def copy_lower_bound(spec: KernelSpec, elements: Count) -> Count:
+    """Tile cycles that no pass beats which copies so many elements to other places in their words."""
+    target, casts = spec.target, spec.table.variants(Kind.CAST, None, spec.src, spec.src)
+    share = np.maximum(elements // target.workers, 1)
+    cycles = [cast.cycles(share) for cast in casts if cast.source_grain == 1 or cast.destination_grain == 1]
+    return target.pass_cycles(np.min(cycles, axis=0)) if cycles else 0
+
+
 def finishing_lower_bound(kit: Toolkit, rows: Count, width: Count) -> Count:
     """Tile cycles that no kernel beats on rows that a pass has left, if they are not yet the result."""
     tools = kit.closing + kit.widening + kit.copying

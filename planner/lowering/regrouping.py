@@ -23,7 +23,7 @@ from ..layout.problem import Problem
 from ..layout.ranges import Ranges
 from ..support.intervals import cut_every, overlaps
 from ..support.limits import MAX_PARCELS
-from ..support.tables import expand, offsets, total
+from ..support.tables import classes, offsets, total
 from .builder import ProgramBuilder
 from .decisions import Halo, Start, UnsuitedError
 from .loads import ExchangeLoad, transfer_table
@@ -50,10 +50,11 @@ def _levels(problem: Problem) -> list[int]:
     return [int(size) for size in levels(shape, [n in axes for n in range(len(shape))])]
 
 
-def _shape(problem: Problem, nested: bool = True) -> tuple[int, int, int]:
-    if (shape := planes_of(problem, per_word(problem.reduction.dtype), nested)) is None:
-        runs = "at most two runs" if nested else "one run"
-        raise UnsuitedError(f"this start needs {runs} of reduced axes, laid out in ranges of whole words")
+def _shape(problem: Problem) -> tuple[int, int, int]:
+    if (shape := planes_of(problem, per_word(problem.reduction.dtype), nested=True)) is None:
+        raise UnsuitedError(
+            "a halo needs at most two runs of reduced axes, laid out in ranges of whole words"
+        )
     return shape
 
 
@@ -64,17 +65,27 @@ def held_ranges(problem: Problem) -> Ranges:
     return ranges.replace(at=offsets(ranges.tile, ranges.size)).joined(in_memory=True)
 
 
+def word_runs(problem: Problem) -> Ranges:
+    """The stretches of the flattened tensor whose words can be laid end to end, whichever tiles hold them.
+
+    Each one's `at` is the lane of its first element.
+    """
+    held, word = held_ranges(problem), per_word(problem.reduction.dtype)
+    held = held[held.lo.argsort()]
+    lane = held.at % word
+    new = np.append(True, (lane[1:] > 0) | ((lane + held.size)[:-1] % word > 0))
+    return held.take(new, hi=held.hi[np.append(new[1:], True)], at=lane[new])
+
+
 def _fetch(problem: Problem, stretches: Ranges, buffers: list[DType], action: str) -> ExchangeLoad:
     """The exchange that brings each stretch of the input to its place, in whole words."""
     held, word = held_ranges(problem), per_word(problem.reduction.dtype)
-    lead = stretches.lo % word
-    words = stretches.replace(lo=stretches.lo - lead, at=stretches.at - lead)
-    stretch, source = overlaps(words.lo, words.hi, held.lo, held.hi)
-    sent = held.narrowed(source, words.lo[stretch], words.hi[stretch])
-    into = words.narrowed(stretch, sent.lo, sent.hi)
+    stretch, source = overlaps(stretches.lo, stretches.hi, held.lo, held.hi)
+    sent = held.narrowed(source, stretches.lo[stretch], stretches.hi[stretch])
+    into, lead = stretches.narrowed(stretch, sent.lo, sent.hi), sent.at % word
     table = transfer_table(
-        src_tile=sent.tile, src=0, src_at=sent.at, dst_tile=into.tile, dst=into.buffer, dst_at=into.at,
-        count=round_up(sent.size, word),
+        src_tile=sent.tile, src=0, src_at=sent.at - lead, dst_tile=into.tile, dst=into.buffer,
+        dst_at=into.at - lead, count=round_up(lead + sent.size, word),
     )  # fmt: skip
     return ExchangeLoad.listed(table, problem.target, buffers, action)
 
@@ -158,55 +169,53 @@ def with_phases(builder: ProgramBuilder, spec: KernelSpec, start: Start, under: 
     """
     problem, buffers, word = builder.problem, list(builder.buffers), per_word(spec.src)
     assert start.phases is not None
-    planes, rows, columns = _shape(problem, nested=False)
+    if (shape := planes_of(problem, 1)) is None:
+        raise UnsuitedError("phases need one run of reduced axes, laid out in ranges")
+    planes, rows, columns = shape
     factor, width = min(start.phases.factor, rows), min(start.phases.width, columns)
-    bands, pieces, period = ceil_div(rows, factor), ceil_div(columns, width), word // math.gcd(word, columns)
+    bands, pieces = ceil_div(rows, factor), ceil_div(columns, width)
     if planes * pieces * bands > len(problem.tiles) or planes * pieces * rows > MAX_PARCELS:
         raise UnsuitedError(f"phases of {factor} by {width} need too many tiles or transfers")
 
-    task, phase = divmod(np.arange(planes * pieces * bands * period), period)
-    plane, column, top = (
-        task // bands // pieces,
-        task // bands % pieces * width,
-        task % bands * factor + phase,
+    plane, piece, row = np.indices((planes, pieces, rows)).reshape(3, -1)
+    origin, runs = (plane * rows + row) * columns, word_runs(problem)
+    lo, hi = origin + piece * width, origin + np.minimum((piece + 1) * width, columns)
+    whole, run = overlaps(lo, hi, runs.lo, runs.hi)
+    parts, task = (
+        runs.narrowed(run, lo[whole], hi[whole]),
+        ((plane * pieces + piece) * bands + row // factor)[whole],
     )
-    depth = ceil_div(np.minimum(top - phase + factor, rows) - top, period)
-    task, plane, column, top, depth = (values[depth > 0] for values in (task, plane, column, top, depth))
-    first, size, tile = (
-        (plane * rows + top) * columns + column,
-        np.minimum(width, columns - column),
-        problem.tiles[task],
+    out = (plane * columns - origin)[whole] + parts.lo
+
+    # A stack has a task's rows that hold the same outputs in the same lanes.
+    top, stack = classes(task, out, parts.size, parts.at % word)
+    tile, lead, size, depth = (
+        problem.tiles[task[top]],
+        parts.at[top] % word,
+        parts.size[top],
+        np.bincount(stack),
     )
-    lead = first % word
     pitch = round_up(lead + size, lanes(spec.src))
     at, dst = offsets(tile, depth * pitch), new_buffer(buffers, spec.src)
-    stack, row = expand(depth)
-    lo = first[stack] + row * period * columns
-    stretches = Ranges.of(
-        len(lo),
-        tile=tile[stack],
-        lo=lo,
-        hi=lo + size[stack],
-        buffer=dst,
-        at=(at + lead)[stack] + row * pitch[stack],
+    stretches = parts.replace(
+        tile=tile[stack], buffer=dst, at=(at + lead)[stack] + offsets(stack, pitch[stack])
     )
     final = bands == 1 and not (problem.reduction.update and problem.wanted is not None)
     load = _fetch(problem, stretches, buffers, f"gather odd rows by phase, {'finish' if final else 'reduce'}")
 
     # Each stack is reduced with the rest of its words, which `stacked` then leaves out.
-    number = np.arange(len(task))
-    stacks = dense(len(task), (1, 1, 1, depth, pitch), tile=tile, buffer=dst, at=at, out=number * _APART)
+    number = np.arange(len(top))
+    stacks = dense(len(top), (1, 1, 1, depth, pitch), tile=tile, buffer=dst, at=at, out=number * _APART)
     passes, partials, _ = reduce_boxes(
         spec.unfinished,
         stacks,
-        np.zeros(len(task), bool),
+        np.zeros(len(top), bool),
         buffers,
         under=under - load.traffic.cycles(problem.target),
     )
     stack, skipped = divmod(partials.out, _APART)
     begin, end = (np.clip(edge[stack] - skipped, 0, partials.width) for edge in (lead, lead + size))
-    out = (plane * columns + column - lead)[stack] + skipped
-    partials = partials.replace(out=out).columns_of(begin, end)
+    partials = partials.replace(out=(out[top] - lead)[stack] + skipped).columns_of(begin, end)
     builder = replace(builder, steps=(*builder.steps, replace(load, factor=factor, width=width)), matrices=())
     if final or start.combine:
         passes, partials = stacked(spec.later, passes, partials, buffers, may_redirect=True)

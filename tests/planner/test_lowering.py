@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from problems import Problem, random_problem, verify
+from problems import Problem, random_mapping, random_problem, verify
 from tilereduce.planner import Constraints, Plan, Reduction, Target, lower_bound
 from tilereduce.planner.layout.problem import make_problem
 from tilereduce.planner.lowering.decisions import Decisions, Halo, Phases, StageDecision, Start, UnsuitedError
@@ -97,6 +97,21 @@ def test_nor_is_any_halo_fold_or_cut_into_phases(seed):
         return Decisions(start, ((random_stage(rng),),))
 
     verify_first_that_suits(Problem(Reduction(shape, 1, op, dtype, **more), target, layout, out_layout), draw)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_nor_are_phases_of_a_layout_that_cuts_through_words(seed):
+    rng = random.Random(seed)
+    op, dtype = rng.choice([("add", "half"), ("max", "half"), ("any", "bool"), ("all", "bool")])
+    shape, target = (rng.choice([1, 3]), rng.choice([2, 5, 13]), rng.choice([3, 4, 6, 21])), Target(tiles=40)
+    layout = random_mapping(rng, math.prod(shape), target.tiles)
+
+    def draw():
+        phases = Phases(rng.choice([2, 7, 100]), rng.choice([1, 5, 100]))
+        return Decisions(Start(combine=rng.random() < 0.5, phases=phases), ((random_stage(rng),),))
+
+    out_layout = rng.choice(["free", "linear", "tile:1"])
+    verify_first_that_suits(Problem(Reduction(shape, 1, op, dtype), target, layout, out_layout), draw)
 
 
 @pytest.mark.parametrize("seed", range(40))
