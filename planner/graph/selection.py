@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..kernels.specs import NEVER
 from ..lowering.decisions import CANNOT_BUILD, Start
 from ..problem.effort import Cuts
 from .lower_bounds import prefix_bound
@@ -67,11 +68,13 @@ class Selection:
                 with suppress(*CANNOT_BUILD):
                     yield from [words.then(stage, False)] if bound <= self.limit else []
 
-    def _onward(self, start: Start, like: Prefix | None) -> float:
-        """Cycles that must follow the start."""
+    def _under(self, start: Start, like: Prefix | None) -> int:
+        """Cycles from which the start is of no use, since more must follow it."""
         if like and start.keep > 1:
-            return prefix_bound(self.space, like) - int(like.arc.cycles[0])
-        return self.space.problem.target.sync_cycles * (start.settle == "nowhere")
+            return self.limit + 1 - int(prefix_bound(self.space, like) - like.arc.cycles[0])
+        if start.settle == "nowhere" and not (like or start.fold):  # its variations may be far quicker
+            return NEVER
+        return self.limit + 1 - self.space.problem.target.sync_cycles * (start.settle == "nowhere")
 
     def _built(
         self, offer: Callable[..., Offers], *given: Any, like: Prefix | None = None, most: int | None = None
@@ -88,7 +91,7 @@ class Selection:
                 self.cuts.note("regroupings", bound)
             elif self._count > space.problem.effort.start_boxes // len(layout.upright):
                 self.cuts.note("start_boxes", bound)
-            elif prefix := self.starts.get(start, under=self.limit + 1 - int(self._onward(start, like))):
+            elif prefix := self.starts.get(start, under=self._under(start, like)):
                 found.append(prefix)
                 self._count += 1
                 if self.offer_plan and not prefix.matrix and prefix.arc.cycles[0] <= self.limit:

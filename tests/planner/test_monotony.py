@@ -114,6 +114,11 @@ FOUND_BY_FUZZING = {
         {},
         {"max_temp_bytes": 264},
     ),
+    "a slow start that finishes nothing has a quick variation": (
+        Problem(Reduction((3, 257, 1), (0, 2), "min", "int"), Target(tiles=1), "linear", "replicated"),
+        {},
+        {"max_temp_bytes": 5207},
+    ),
 }
 
 
