@@ -112,6 +112,16 @@ def ints(values: Any) -> Ints:
     return np.asarray(values, np.int64)
 
 
+def product(rows: Count, matrix: Count) -> NDArray[Any]:
+    """`rows @ matrix` on this thread alone.
+
+    For floats, `@` wakes the threads of BLAS, which then keep every other core busy for far longer than
+    these small products take.
+    """
+    result: NDArray[Any] = np.einsum("...k,kn->...n", rows, matrix)
+    return result
+
+
 def expand(counts: Ints) -> tuple[Ints, Ints]:
     """For `counts[i]` children of each `i`: every child's parent, and its number among its siblings."""
     parent = np.arange(len(counts)).repeat(counts)
