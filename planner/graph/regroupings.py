@@ -22,8 +22,6 @@ from .space import SearchSpace
 Offers = Iterator[tuple[Start, float]]
 """Starts, each with a lower bound on the cycles of its plans."""
 
-_FEW_PIECES = 50_000  # of rows. With more, a layout that cuts through words does about as well as raw words
-
 
 def _planes(space: SearchSpace, word: int, nested: bool) -> tuple[int, int, int] | None:
     """The tensor as (planes, rows, columns), if its raw input can be regrouped."""
@@ -93,7 +91,7 @@ def phases(space: SearchSpace, combine: bool) -> Offers:
     factor = np.append(np.full(len(widths), rows), banded[banded < rows])
     runs = word_runs(problem)
     usable = (factor <= space.fan_in) & (factor > 1) & ((factor < rows) | combine)
-    usable &= (len(runs) == 1) | (planes * rows * ceil_div(columns, width) <= _FEW_PIECES)
+    usable &= (len(runs) == 1) | (planes * rows * ceil_div(columns, width) <= problem.effort.phase_pieces)
     period = word // math.gcd(word, columns, *unique((runs.at - runs.lo) % word).tolist())
     factor, width = factor[usable], width[usable]
     if not usable.any():

@@ -12,8 +12,6 @@ from ..strategies.base import FixedStages
 from ..support.tables import Ints, unique
 from .domains import UNLIMITED, PlanDomains
 
-_FEW_TILES = 256  # with more, a piece is too small a part of the result to matter
-
 
 @dataclass(frozen=True, eq=False)
 class SearchSpace:
@@ -56,7 +54,7 @@ class SearchSpace:
     @cached_property
     def may_stay_near(self) -> bool:
         """Whether those are few, so that it pays for them to finish a piece each."""
-        return self.all_want_all and self.wanting <= _FEW_TILES and not self.pipelined
+        return self.all_want_all and self.wanting <= self.problem.effort.keeping_tiles and not self.pipelined
 
     @cached_property
     def chip_tiles(self) -> int:

@@ -25,7 +25,6 @@ from .regroupings import Offers
 from .sizes import KEEPS, MOST_KEPT, keeps_of
 from .space import SearchSpace
 
-_FEW_BOXES = 256  # with more, a start takes long to build, and the least likely ones are left out
 _FREEST = "the slowest tile with every freedom"
 _IN_DOUBT = 1.1  # times the limit
 
@@ -42,7 +41,7 @@ def may_leave_more(space: SearchSpace, plain: Prefix, limit: int) -> bool:
     if (
         space.rounds > 1
         or not passes
-        or len(boxes) <= _FEW_BOXES
+        or _are_few(space, boxes)
         or plain.program.cycles + onward <= _IN_DOUBT * limit
     ):
         return True
@@ -80,7 +79,9 @@ def variations(space: SearchSpace, prefix: Prefix, short_of_memory: bool, more_r
     spec, passes = first_spec(space.problem).unfinished, prefix.program.passes
     boxes = _boxes_of(space, start)
     # Boxes that share a tile may gain from a single pass each, since they all wait for any further one.
-    if short_of_memory or (len(passes) > 1 and len(unique(boxes.tile)) < len(boxes) <= _FEW_BOXES):
+    if short_of_memory or (
+        len(passes) > 1 and _are_few(space, boxes) and len(unique(boxes.tile)) < len(boxes)
+    ):
         first = one_pass_lower_bound(spec, int(boxes.r.max())) if boxes.r.max() > 2 else 0
         rest = prefix_bound(space, prefix) - cycles * space.repeats
         if short_of_memory or first < cycles:
@@ -113,12 +114,16 @@ def outdone(space: SearchSpace, start: Start, plain: Prefix, built: Iterable[Pre
         if its == start or its.keep < 2 or replace(its, keep=1, even=False) != plain.decisions.start:
             continue
         helps = cycles < plain.program.cycles
-        if its.even and helps and (start.keep >= its.keep or len(_boxes_of(space, start)) > _FEW_BOXES):
+        if its.even and helps and (start.keep >= its.keep or not _are_few(space, _boxes_of(space, start))):
             return True
         rest = prefix_bound(space, plain) - plain.arc.cycles[0]
         if its.keep >= start.keep and (not helps or cycles - DOMINANCE_SLACK + rest > limit):
             return True
     return False
+
+
+def _are_few(space: SearchSpace, boxes: Boxes) -> bool:
+    return len(boxes) <= space.problem.effort.varied_boxes
 
 
 def _boxes_of(space: SearchSpace, start: Start) -> Boxes:
@@ -151,7 +156,7 @@ def _unfinished(space: SearchSpace, prefix: Prefix, form: PartialFormat) -> Offe
             replace(start, keep=workers, even=True),
             float(cycles + rest_bound(space, form.spec, prefix.state)[0]),
         )
-    keeps, seen = (keeps_of(spec, 0) if len(boxes) > _FEW_BOXES else (*KEEPS, MOST_KEPT))[1:], {1}
+    keeps, seen = ((*KEEPS, MOST_KEPT) if _are_few(space, boxes) else keeps_of(spec, 0))[1:], {1}
     for keep, method in zip(
         keeps, kernel_costs(spec, Jobs.from_boxes(box), keeps, prefix.program.cycles), strict=True
     ):

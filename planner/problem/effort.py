@@ -10,7 +10,8 @@ class Effort:
     """The cut-offs of the search. They are counts and not times, so the same input gives the same plan.
 
     When one of them drops something whose lower bound is under the plan's cycles, the plan names the field in
-    `limits_hit`. Raising that field may then give a cheaper plan.
+    `limits_hit`. Raising that field may then give a cheaper plan. The last three fields are never named: they
+    say up to what size a kind of plan is searched at all, with constraints or without.
     """
 
     beam: int = 2000
@@ -43,6 +44,14 @@ class Effort:
     """Divisions of the tiles, between groups or the members of a joint plan, that are counted."""
     model_plans: int = 600
     """Plans that `model_plan` counts and puts into the user's model."""
+    varied_boxes: int = 256
+    """Boxes in a layout up to which every variation of a start is tried. More take long to build."""
+    phase_pieces: int = 50_000
+    """Pieces of rows up to which a layout that cuts through words is cut into phases. With more, raw words
+    do about as well."""
+    keeping_tiles: int = 256
+    """Tiles that all want the whole result, up to which each may keep the piece that it finished. With more,
+    a piece is too small a part of the result to matter."""
 
     def __post_init__(self) -> None:
         for field in fields(self):

@@ -164,6 +164,21 @@ def test_the_cut_off_on_regroupings_is_named_and_saved(tmp_path):
     assert load_plan(tmp_path / "plan.json", sync_cycles=7).limits_hit == ()
 
 
+@pytest.mark.parametrize(
+    ("field", "problem"),
+    [
+        ("varied_boxes", Problem(Reduction((8, 257), 1, "log_add", "half"), Target(tiles=8))),
+        ("phase_pieces", Problem(Reduction((3, 17, 33), 1, "any", "bool"), Target())),
+        (
+            "keeping_tiles",
+            Problem(Reduction((8, 4096), 0, dtype="float"), Target(tiles=8), "partials", "replicated"),
+        ),
+    ],
+)
+def test_a_kind_of_plan_is_searched_only_up_to_its_size(field, problem):
+    assert problem.plan().cycles < problem.plan(effort=Effort(**{field: 1})).cycles
+
+
 def test_a_free_result_is_no_dearer_than_a_placed_one():
     reduction = Reduction((32, 8), 0, "log_add", "half", update=True)
     target = Target(tiles=3, message_bytes=4, bytes_per_tile=291)
