@@ -90,7 +90,7 @@ class Rows:
 
     def take(self, rows: Ints | Mask, /, **values: Count) -> Self:
         """These rows with these columns changed, in one copy."""
-        data = self[rows].data
+        data = self.data.compress(rows, 1) if rows.dtype.kind == "b" else self.data.take(rows, 1)
         for name, value in values.items():
             data[self._index[name]] = value
         return type(self)(data)
@@ -104,7 +104,9 @@ class Rows:
         return self._length
 
     def __getitem__(self, rows: Ints | Mask) -> Self:
-        return type(self)(self.data.compress(rows, 1) if rows.dtype.kind == "b" else self.data.take(rows, 1))
+        if rows.dtype.kind == "b" and len(rows := rows.nonzero()[0]) == self._length:
+            return self
+        return type(self)(self.data.take(rows, 1))
 
 
 def ints(values: Any) -> Ints:
