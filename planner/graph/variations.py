@@ -79,7 +79,7 @@ def variations(space: SearchSpace, prefix: Prefix, short_of_memory: bool, more_r
     spec, passes = first_spec(space.problem).unfinished, prefix.program.passes
     boxes = _boxes_of(space, start)
     # Boxes that share a tile may gain from a single pass each, since they all wait for any further one.
-    if short_of_memory or (
+    if (short_of_memory and passes) or (
         len(passes) > 1 and _are_few(space, boxes) and len(unique(boxes.tile)) < len(boxes)
     ):
         first = one_pass_lower_bound(spec, int(boxes.r.max())) if boxes.r.max() > 2 else 0

@@ -11,6 +11,7 @@ from ..lowering.decisions import Decisions
 from ..lowering.first_stage import first_spec
 from ..lowering.lower import build
 from ..solver.domains import domains_of
+from ..strategies.base import Strategy
 from ..strategies.registry import built_in
 from ..support.clock import OutOfTime, check_clock
 from ..support.errors import NoPlanError, OutOfTimeError
@@ -67,12 +68,24 @@ def _search(incumbent: Incumbent, starts: PrefixCache) -> None:
 
 
 def _try_strategies(incumbent: Incumbent, starts: PrefixCache, space: SearchSpace) -> None:
-    """Offers the built-in strategies' plans, but for those that a whole graph has held already."""
+    """Offers the built-in strategies' plans, but for those that a whole graph has held already.
+
+    They share one graph. If that is too much for the effort, each gets the effort that it would have alone.
+    """
     whole = not (incumbent.limits_hit or incumbent.memory_pruned or space.problem.constraints.given())
     if starts.problem is not space.problem:
         space, whole = replace(space, problem=starts.problem), False
-    routes = built_in_routes(list(built_in(space.problem.target).values()), starts, space, incumbent.limit)
-    follow(incumbent, starts, space, [route for route in routes if not (whole and in_graph(space, *route))])
+
+    def followed(*strategies: Strategy) -> bool:
+        routes = built_in_routes(strategies, starts, space, incumbent.limit)
+        return follow(
+            incumbent, starts, space, [one for one in routes if not (whole and in_graph(space, *one))]
+        )
+
+    every = built_in(space.problem.target).values()
+    if not followed(*every):
+        for strategy in every:
+            followed(strategy)
 
 
 def _search_any_layout(incumbent: Incumbent, space: SearchSpace) -> None:

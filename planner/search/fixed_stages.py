@@ -23,14 +23,19 @@ Route = tuple[Prefix, FixedStages]
 """A start, and the stages that are to follow it."""
 
 
-def follow(incumbent: Incumbent, starts: PrefixCache, space: SearchSpace, routes: Sequence[Route]) -> None:
-    """Offers the best plan along any of the routes, on a layout that is settled."""
+def follow(incumbent: Incumbent, starts: PrefixCache, space: SearchSpace, routes: Sequence[Route]) -> bool:
+    """Offers the best plan along any of the routes, on a layout that is settled.
+
+    Returns whether the effort was enough to count every path that might be better.
+    """
     routes = [route for route in routes if _lower_bound(space, *route, incumbent.limit) <= incumbent.limit]
-    if routes:
-        prefixes, fixed = zip(*routes, strict=True)
-        graph = explore(replace(space, fixed=fixed), prefixes, incumbent.limit, "narrow_beam")
-        if not Chooser(incumbent, starts).choose(graph, space.problem.effort.counting / 5):
-            incumbent.cuts.note("counting", graph.shortest)
+    if not routes:
+        return True
+    prefixes, fixed = zip(*routes, strict=True)
+    graph = explore(replace(space, fixed=fixed), prefixes, incumbent.limit, "narrow_beam")
+    if not (counted := Chooser(incumbent, starts).choose(graph, space.problem.effort.counting / 5)):
+        incumbent.cuts.note("counting", graph.shortest)
+    return counted
 
 
 def built_in_routes(

@@ -207,6 +207,13 @@ def test_a_pin_may_be_met_by_the_closing_copy():
     assert best.cycles <= min(other.cycles for other in others if other.cycles)
 
 
+def test_one_strategys_paths_do_not_use_up_the_effort_for_the_others():
+    reduction, target = Reduction((7, 100), 0, "any", "bool"), Target(tiles=16, sync_cycles=20)
+    limits = {"constraints": Constraints(max_temp_bytes=303), "effort": Effort(counting=40)}
+    best, *others = compare(reduction, target, "partials", "tile:14", **limits)
+    assert best.cycles <= min(other.cycles for other in others if other.cycles)
+
+
 def test_a_pinned_width_may_give_a_tile_several_tasks():
     problem, constraints = LOOSE_AND_TIGHT[3][0], Constraints(pins="1:width=4")
     verify(problem.plan(constraints=constraints), problem, constraints)
