@@ -134,8 +134,8 @@ def _boxes_of(space: SearchSpace, start: Start) -> Boxes:
 def _unfinished(space: SearchSpace, prefix: Prefix, form: PartialFormat) -> Offers:
     """Starts that save a pass by leaving several rows. Their bound is that of the largest open box."""
     problem, start = space.problem, prefix.decisions.start
-    boxes = _boxes_of(space, start)
-    boxes = boxes[boxes.depth < problem.reduction.depth] if start.settle == "anywhere" else boxes
+    every = _boxes_of(space, start)
+    boxes = every[every.depth < problem.reduction.depth] if start.settle == "anywhere" else every
     if not len(boxes):
         return
     box, spec = boxes[np.argmax(boxes.width * boxes.depth, keepdims=True)], first_spec(problem).unfinished
@@ -146,6 +146,7 @@ def _unfinished(space: SearchSpace, prefix: Prefix, form: PartialFormat) -> Offe
         for keep in sorted({int(box.q[0]), int(box.r[0])}):
             yield from [(replace(start, keep=keep), rest)] * (keep <= MOST_KEPT)
         return
+    boxes = every if _are_few(space, every) else boxes  # those that are finished take workers too
     if box.b[0] == 1 and len(boxes) > len(unique(boxes.tile)):  # runs that share a tile's workers
         workers, elements = (
             problem.target.workers,

@@ -187,6 +187,11 @@ def test_a_free_result_is_no_dearer_than_a_placed_one():
     )
 
 
+def test_workers_are_filled_evenly_also_with_the_runs_that_they_finish():
+    reduction, target = Reduction((3, 131071), 1, "add", "float"), Target(tiles=2, bytes_per_tile=1 << 21)
+    assert plan(reduction, target).cycles <= plan(reduction, target, "linear", "linear").cycles
+
+
 def test_groups_may_follow_a_start_that_finishes_nothing():
     cuts = [0, 564, 660, 856, 1176, 2308, 3112, 3552, 3564, 3820, 3884, 3980, 4124, 4284, 4772, 4844, 4924]
     cuts += [5036, 6208, 6288, 6944, 7312, 7316, 7356, 7588, 8192]
