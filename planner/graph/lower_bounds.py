@@ -72,6 +72,10 @@ def rest_bound(
     per_row, counts = max(per_value, target.message_cycles * apart), count + np.arange(3)[:, None]
     several = (counts * overhead + np.maximum(first, counts * depth ** (1 / counts) * per_row)).min(axis=0)
     several = np.minimum(several, (count + 3) * overhead + first)
+    both_merge = depth > 1
+    if space.fewest_levels > 1:  # the stages that a constraint demands may only move
+        idle = np.maximum(space.fewest_levels - states.level - 1, 0)
+        several, both_merge = several - opening * idle, both_merge & (idle == 0)
     several = np.where(depth > 1, several + rate * (depth - 1) * share, count * target.sync_cycles)
     several = np.where(count <= left, several, np.inf)
     once = np.where((fewest <= 1) & (left >= 1), 0, np.inf)
@@ -82,7 +86,7 @@ def rest_bound(
         return anywhere
     in_place = np.minimum(
         once[1],
-        np.maximum(several, np.where(depth > 1, 2 * overhead + first + 2 * want * per_value, 0)),
+        np.maximum(several, np.where(both_merge, 2 * overhead + first + 2 * want * per_value, 0)),
     )
     # A wider piece is more to keep, but that is free only while its tile waits for the senders.
     kept = (

@@ -114,6 +114,11 @@ FOUND_BY_FUZZING = {
         {},
         {"max_temp_bytes": 264},
     ),
+    "a stage that a pin demands needs no pass": (
+        Problem(Reduction(17, 0, "mul", "float"), Target(tiles=13), [[]] * 12 + [[[0, 17]]]),
+        {"pins": "2:width=1"},
+        {"pins": "2:width=1", "max_temp_bytes": 140},
+    ),
     "a slow start that finishes nothing has a quick variation": (
         Problem(Reduction((3, 257, 1), (0, 2), "min", "int"), Target(tiles=1), "linear", "replicated"),
         {},
