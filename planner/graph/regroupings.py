@@ -91,7 +91,9 @@ def phases(space: SearchSpace, combine: bool) -> Offers:
     factor = np.append(np.full(len(widths), rows), banded[banded < rows])
     runs = word_runs(problem)
     usable = (factor <= space.fan_in) & (factor > 1) & ((factor < rows) | combine)
-    usable &= (len(runs) == 1) | (planes * rows * ceil_div(columns, width) <= problem.effort.phase_pieces)
+    usable &= (len(runs) == 1) | (
+        planes * rows * ceil_div(columns, width) + len(runs) <= problem.effort.phase_pieces
+    )
     period = word // math.gcd(word, columns, *unique((runs.at - runs.lo) % word).tolist())
     factor, width = factor[usable], width[usable]
     if not usable.any():

@@ -23,6 +23,7 @@ class Selection:
     """The starts that may lead to a plan of at most `limit` cycles. `cuts` gets what the effort leaves out.
 
     A start that is a whole plan by itself goes to `offer_plan` at once, which returns the limit for the rest.
+    Likewise the regrouped starts go to `sweep` before the variations are built.
     """
 
     starts: PrefixCache
@@ -30,6 +31,7 @@ class Selection:
     limit: int
     cuts: Cuts = field(default_factory=Cuts)
     offer_plan: Callable[[Prefix], int] | None = None
+    sweep: Callable[[list[Prefix]], int] = lambda _: NEVER
     _count: int = 0
 
     def prefixes(self, short_of_memory: bool = False, regroups: bool = True) -> list[Prefix]:
@@ -40,6 +42,7 @@ class Selection:
             return found + [prefix for prefix in [block and starts.get(Start(keep=0), block)] if prefix]
         if regroups and not self.space.only_ring:
             found += self._regrouped(raw_travels=starts.get(Start(keep=0)) is not None)
+            self.limit = min(self.limit, self.sweep(found))
         hopeful = [prefix for prefix in starts.plain if may_leave_more(self.space, prefix, self.limit)]
         unfinishing = [other for prefix in hopeful for other in self._built(unsettled, prefix)]
         found += [*unfinishing, *self._built(widened)]
@@ -89,11 +92,11 @@ class Selection:
                 continue
             if most is not None and rank >= most:
                 self.cuts.note("regroupings", bound)
-            elif self._count > space.problem.effort.start_boxes // len(layout.upright):
+            elif start.keep and self._count > space.problem.effort.start_boxes // len(layout.upright):
                 self.cuts.note("start_boxes", bound)
             elif prefix := self.starts.get(start, under=self._under(start, like)):
                 found.append(prefix)
-                self._count += 1
+                self._count += start.keep > 0  # raw input runs no kernels, and is quick to build
                 if self.offer_plan and not prefix.matrix and prefix.arc.cycles[0] <= self.limit:
                     self.limit = min(self.limit, self.offer_plan(prefix))
         return found

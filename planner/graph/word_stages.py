@@ -20,6 +20,7 @@ from .regroupings import Offers
 from .space import SearchSpace
 
 _WIDEST = 4096  # columns of a task, unless the tiles need more
+_SHORT_RUN = 6  # words, on average
 _FEW_TRANSFERS = 200_000  # so many are always allowed, and otherwise as many again as the matrix has boxes
 
 
@@ -28,7 +29,11 @@ def raw_words(space: SearchSpace) -> Offers:
     problem, spec = space.problem, first_spec(space.problem)
     assert problem.layout is not None
     word, reduction = per_word(spec.src), problem.reduction
-    if space.rounds > 1 or word == 1 or reduction.depth <= 2 * word or problem.layout.boxes.b.max() == 1:
+    if space.rounds > 1 or word == 1 or reduction.depth <= 2 * word:
+        return
+    # Of a run, every word becomes a box. That pays only where the runs are too short for a vertex each.
+    boxes = problem.layout.boxes
+    if boxes.b.max() == 1 and reduction.elements > _SHORT_RUN * word * len(boxes):
         return
     share = ceil_div(reduction.elements, space.tiles)
     factor = np.unique(np.minimum(2 << np.arange(reduction.depth.bit_length()), reduction.depth // word))

@@ -29,7 +29,8 @@ class Effort:
     stages: int = 24
     """Reducing exchanges in one round."""
     start_boxes: int = 600_000
-    """Boxes that the starts beyond the usual ones may have between them, since each is built to be costed."""
+    """Boxes that the starts beyond the usual ones may have between them, since each is built to be costed.
+    Those that send raw input do not count."""
     regroupings: int = 3
     """Ways to cut phases, and first stages for raw words, that are built: those with the lowest bounds."""
     transfers: int = 4_000_000

@@ -49,17 +49,21 @@ def _search_graphs(chooser: Chooser, space: SearchSpace, work: float) -> bool:
         chooser.choose(explore(space, [prefix], incumbent.limit), 0)
         return incumbent.limit
 
-    wide, limit = space.rounds == 1 and space.margin == 1, UNLIMITED
+    def sweep(prefixes: list[Prefix]) -> int:
+        if wide and incumbent.found and (better := _more_promising(space, swept, prefixes, incumbent)):
+            swept.extend(better)
+            _first_sweep(chooser, space, better, work)
+        return incumbent.limit
+
+    wide, limit, swept = space.rounds == 1 and space.margin == 1, UNLIMITED, list(starts.usual)
     if wide:
         limit = _first_sweep(chooser, space, starts.usual, work)
     stop = chooser.work + work
     raises = iter(_RAISES if space.every_state else _RAISES[-2:])  # a rule may be met by a narrow miss
     while not incumbent.satisfied:
         limit, short = incumbent.limit if incumbent.found else limit, incumbent.memory_pruned
-        prefixes = Selection(starts, space, limit, incumbent.cuts, offer_plan).prefixes(short)
-        if wide and incumbent.found and (better := _more_promising(space, starts.usual, prefixes, incumbent)):
-            _first_sweep(chooser, space, better, work)
-        limit = min(limit, incumbent.limit)
+        prefixes = Selection(starts, space, limit, incumbent.cuts, offer_plan, sweep).prefixes(short)
+        limit = min(limit, sweep(prefixes))
         grown = replace(space, short_of_memory=True) if short else space
         graph = explore(grown, _usable(chooser, prefixes), limit, "beam" if wide else "narrow_beam")
         incumbent.memory_pruned |= graph.memory_pruned
@@ -85,13 +89,13 @@ def _first_sweep(chooser: Chooser, space: SearchSpace, prefixes: list[Prefix], w
 
 
 def _more_promising(
-    space: SearchSpace, usual: list[Prefix], prefixes: list[Prefix], incumbent: Incumbent
+    space: SearchSpace, swept: list[Prefix], prefixes: list[Prefix], incumbent: Incumbent
 ) -> list[Prefix]:
-    """The prefixes whose bound is under all the usual ones', and far under the best plan so far."""
-    others = [prefix for prefix in prefixes if prefix.matrix and prefix not in usual]
-    if not (usual and others):
+    """The prefixes whose bound is under all the `swept` ones', and far under the best plan so far."""
+    others = [prefix for prefix in prefixes if prefix.matrix and prefix not in swept]
+    if not (swept and others):
         return []
-    least = min(incumbent.limit / _NEAR, *(prefix_bound(space, prefix) for prefix in usual))
+    least = min(incumbent.limit / _NEAR, *(prefix_bound(space, prefix) for prefix in swept))
     return [prefix for prefix in others if prefix_bound(space, prefix) < least]
 
 

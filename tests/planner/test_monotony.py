@@ -1,5 +1,6 @@
 """A constraint, a pin or a strategy never finds a cheaper plan than the free search, and offers are true."""
 
+import random
 from itertools import pairwise
 
 import pytest
@@ -182,6 +183,24 @@ def test_the_cut_off_on_regroupings_is_named_and_saved(tmp_path):
 )
 def test_a_kind_of_plan_is_searched_only_up_to_its_size(field, problem):
     assert problem.plan().cycles < problem.plan(effort=Effort(**{field: 1})).cycles
+
+
+def shuffled(reduction, ranges, tiles):
+    rng = random.Random(0)
+    cuts = list(
+        pairwise([0, *sorted(rng.sample(range(1, reduction.elements), ranges - 1)), reduction.elements])
+    )
+    rng.shuffle(cuts)
+    return Problem(reduction, Target(tiles=tiles), [cuts[tile::tiles] for tile in range(tiles)])
+
+
+@pytest.mark.parametrize(("shape", "axis"), [((512, 64), 0), ((32, 1000), 1)])
+def test_raw_words_are_tried_however_many_boxes_the_other_starts_have(shape, axis):
+    problem = shuffled(Reduction(shape, axis, dtype="half"), ranges=3000, tiles=46)
+    found = problem.plan(effort=Effort(start_boxes=1))
+    verify(found, problem, Constraints())
+    assert found.decisions.start.words
+    assert found.cycles == problem.plan().cycles
 
 
 def test_a_free_result_is_no_dearer_than_a_placed_one():
