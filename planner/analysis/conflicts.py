@@ -41,8 +41,10 @@ def explain(
 
     def attempt(values: Mapping[str, Any], ceiling: int | None = None) -> Program | None:
         trial = replace(problem, constraints=Constraints(**values), ceiling=ceiling, effort=effort)
-        if len(cut_short) >= _NEAR_MISSES:  # many rounds are what takes long
-            trial = replace(trial, effort=replace(effort, rounds=min(4, effort.rounds), counting=1))
+        if len(cut_short) >= _NEAR_MISSES:  # many rounds and divisions are what takes long
+            trial = replace(
+                trial, effort=replace(effort, rounds=min(4, effort.rounds), counting=1, divisions=1)
+            )
         try:
             program: Program = search(trial).program
         except NoPlanError as error:
