@@ -1,4 +1,7 @@
-"""Times what must stay quick as input grows: `python benchmarks/scale.py`. Each case has a new process."""
+"""Times what must stay quick as input grows: `python benchmarks/scale.py`.
+
+Each case has a new process, and returns its seconds and the gap of its plan, if it makes one.
+"""
 
 import resource
 import subprocess
@@ -12,6 +15,8 @@ import numpy as np
 
 from tilereduce.planner import Reduction, check, plan, read_suite
 
+Measured = tuple[float, float | None]
+
 
 def shuffled(elements: int, ranges: int = 100_000, tiles: int = 1472) -> list:
     """Ranges of random lengths, dealt out to the tiles in random order."""
@@ -21,27 +26,27 @@ def shuffled(elements: int, ranges: int = 100_000, tiles: int = 1472) -> list:
     return [[[cuts[n], cuts[n + 1]] for n in order[tile::tiles]] for tile in range(tiles)]
 
 
-def planning(shape: str, axes: str, op: str, dtype: str, layout: str) -> float:
+def planning(shape: str, axes: str, op: str, dtype: str, layout: str) -> Measured:
     reduction = Reduction(shape, axes, op, dtype)
     mapping = shuffled(reduction.elements) if layout == "shuffled" else layout
     start = time.perf_counter()
-    plan(reduction, layout=mapping)
-    return time.perf_counter() - start
+    best = plan(reduction, layout=mapping)
+    return time.perf_counter() - start, best.gap
 
 
-def slowest_replay() -> float:
+def slowest_replay() -> Measured:
     times = []
     for case in read_suite().only("poplibs").problems:
         best, start = plan(case.reduction, case.target), time.perf_counter()
         check(best.schedule())
         times.append(time.perf_counter() - start)
-    return max(times)
+    return max(times), None
 
 
-def help_text() -> float:
+def help_text() -> Measured:
     start = time.perf_counter()
     subprocess.run([Path(sys.executable).with_name("tilereduce"), "--help"], check=True, capture_output=True)
-    return time.perf_counter() - start
+    return time.perf_counter() - start, None
 
 
 CASES = {
@@ -58,8 +63,13 @@ CASES = {
             ("3010,4099", "0", "add", "float", "linear"),
             ("30100,4099", "0", "add", "float", "linear"),
             ("1000,1000", "0", "add", "float", "shuffled"),
+            ("1000,1000", "1", "add", "float", "shuffled"),
+            ("1000,1000", "0", "add", "half", "shuffled"),
+            ("1000,1000", "1", "add", "half", "shuffled"),
+            ("1000,4000", "1", "add", "half", "shuffled"),
             ("64,3136,16", "1", "add", "half", "shuffled"),
             ("4096,4096", "0", "add", "half", "shuffled"),
+            ("4096,4096", "1", "add", "half", "shuffled"),
             ("1472,143000", "0", "add", "float", "partials"),
         ]
     },
@@ -68,12 +78,13 @@ CASES = {
 
 def _measure(name: str) -> str:
     plan(Reduction((64, 64), 0, "add", "float"))  # loads every module
-    seconds = CASES[name]()
-    return f"| {name} | {seconds:.2f} | {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024} |"
+    seconds, gap = CASES[name]()
+    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+    return f"| {name} | {seconds:.2f} | {megabytes} | {f'{gap:.2f}' if gap else ''} |"
 
 
 if __name__ == "__main__":
-    print("| case | seconds | peak MB |\n| --- | --- | --- |")
+    print("| case | seconds | peak MB | gap |\n| --- | --- | --- | --- |")
     for case in CASES:
         with ProcessPoolExecutor(1) as pool:
             print(pool.submit(_measure, case).result(), flush=True)
