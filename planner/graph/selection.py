@@ -31,7 +31,7 @@ class Selection:
     limit: int
     cuts: Cuts = field(default_factory=Cuts)
     offer_plan: Callable[[Prefix], int] | None = None
-    sweep: Callable[[list[Prefix]], int] = lambda _: NEVER
+    sweep: Callable[[list[Prefix]], int] | None = None
     _count: int = 0
 
     def prefixes(self, short_of_memory: bool = False, regroups: bool = True) -> list[Prefix]:
@@ -42,7 +42,8 @@ class Selection:
             return found + [prefix for prefix in [block and starts.get(Start(keep=0), block)] if prefix]
         if regroups and not self.space.only_ring:
             found += self._regrouped(raw_travels=starts.get(Start(keep=0)) is not None)
-            self.limit = min(self.limit, self.sweep(found))
+            if self.sweep:
+                self.limit = min(self.limit, self.sweep(found))
         hopeful = [prefix for prefix in starts.plain if may_leave_more(self.space, prefix, self.limit)]
         unfinishing = [other for prefix in hopeful for other in self._built(unsettled, prefix)]
         found += [*unfinishing, *self._built(widened)]
@@ -75,9 +76,11 @@ class Selection:
         """Cycles from which the start is of no use, since more must follow it."""
         if like and start.keep > 1:
             return self.limit + 1 - int(prefix_bound(self.space, like) - like.arc.cycles[0])
-        if start.settle == "nowhere" and not (like or start.fold):  # its variations may be far quicker
-            return NEVER
-        return self.limit + 1 - self.space.problem.target.sync_cycles * (start.settle == "nowhere")
+        if start.settle != "nowhere":
+            return self.limit + 1
+        if like or start.fold:
+            return self.limit + 1 - self.space.problem.target.sync_cycles
+        return NEVER  # its variations may be far quicker
 
     def _built(
         self, offer: Callable[..., Offers], *given: Any, like: Prefix | None = None, most: int | None = None

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ...vertices.counting import Count
 from ...vertices.specs import Kind
-from ..support.tables import product
+from ..support.tables import matrix_product
 from .specs import NEVER, KernelSpec
 from .toolkit import Tool, Toolkit, toolkit
 
@@ -114,7 +114,8 @@ def kernel_lower_bound(spec: KernelSpec, rows: Count, width: Count, keep: Count 
         np.ceil(flat[2] / columns, out=flat[5::2])
         np.copyto(flat[5::2], 1, where=flat[4] > 0)
         np.multiply(flat[5::2], flat[1] - 1, out=flat[6::2])
-        least = np.maximum(product(alone, flat), product(shared, flat[:5])).min(axis=0).reshape(shape)
+        per_vertex = np.maximum(matrix_product(alone, flat), matrix_product(shared, flat[:5]))
+        least = per_vertex.min(axis=0).reshape(shape)
     for line in rates.pairing:
         tree = _tree(line, np.maximum(rows, 1), width, keep) + rates.closing
         least = np.minimum(least, tree if kit.exact else np.where(rows == 2, tree, NEVER))

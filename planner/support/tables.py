@@ -90,6 +90,7 @@ class Rows:
 
     def take(self, rows: Ints | Mask, /, **values: Count) -> Self:
         """These rows with these columns changed, in one copy."""
+        # Not `self[rows]`, which is this very table where a mask selects every row.
         data = self.data.compress(rows, 1) if rows.dtype.kind == "b" else self.data.take(rows, 1)
         for name, value in values.items():
             data[self._index[name]] = value
@@ -114,7 +115,7 @@ def ints(values: Any) -> Ints:
     return np.asarray(values, np.int64)
 
 
-def product(rows: Count, matrix: Count) -> NDArray[Any]:
+def matrix_product(rows: Count, matrix: Count) -> NDArray[Any]:
     """`rows @ matrix` on this thread alone.
 
     For floats, `@` wakes the threads of BLAS, which then keep every other core busy for far longer than

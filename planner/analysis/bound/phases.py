@@ -13,7 +13,7 @@ import numpy as np
 from ....vertices.specs import Kind
 from ....vertices.table import VertexVariant
 from ....vertices.tile import WORD_BYTES
-from ...support.tables import product
+from ...support.tables import matrix_product
 from .forests import Forest, can_scale
 from .holdings import Holdings
 from .menus import Menu, Reals, whole_up
@@ -125,7 +125,7 @@ class ComputePhases:
             held.per_tile(np.minimum(held.depths, forest.weight)),
         )
         kinds, counts = np.unique(fewer + 1j * least, return_counts=True)
-        weights = product(counts, np.maximum(left[:, None] - kinds.real, kinds.imag).T)
+        weights = matrix_product(counts, np.maximum(left[:, None] - kinds.real, kinds.imag).T)
         scaling_pass = Menu(forest, can_scale).least if forest.scales else 0
         return FirstPhase(weights, left, int((sizes >= typical).sum()), time, scaling_time, scaling_pass)
 
