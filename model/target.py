@@ -40,6 +40,9 @@ TARGET_FIELDS = {
     "interleaved": TargetField(bool, "whether memory serves two loads at once"),
     "clock_hz": TargetField(float, "cycles in a second", 1, 1e15),
     "strict": TargetField(bool, "whether vertices need the alignment that PopLibs declares"),
+    "calibrated": TargetField(
+        bool, "whether vertices cost what PopLibs' code takes, where it estimates less"
+    ),
     "chips": TargetField(int, "linked chips", 1, MAX_CHIPS),
     "topology": TargetField(str, f"how the chips are linked: {', '.join(TOPOLOGIES)}"),
     "link_bytes_per_cycle": TargetField(float, "over a link between chips, each way", 1 / 1024, 1 << 20),
@@ -74,7 +77,7 @@ class Target:
     bytes_per_tile: int = 638_976
     exchange_bytes_per_cycle: float = 4
     sync_cycles: int = 190
-    launch_cycles: int = 11
+    launch_cycles: int = 93
     message_bytes: int = 8
     data_path_bits: int = 64
     interleaved: bool = False
@@ -89,6 +92,7 @@ class Target:
     vertices: tuple[VertexChange, ...] | Mapping[str, Mapping[str, Any]] = ()
     rules_version: int = 2
     """1 for the rules of version 1 files, which know no element-wise vertex."""
+    calibrated: bool = True
 
     def __post_init__(self) -> None:
         for name, field in TARGET_FIELDS.items():
@@ -124,7 +128,7 @@ class Target:
 
     def with_version_1_rules(self) -> "Target":
         """The same machine under the rules of version 1 files: not strict, and no element-wise vertex."""
-        return self.replace(strict=False, rules_version=1)
+        return self.replace(strict=False, calibrated=False, rules_version=1)
 
     def to_dict(self, saving: bool = True) -> dict[str, Any]:
         """The fields by name, as JSON values. `vertices` and `rules_version` appear only if they are set.
@@ -156,8 +160,8 @@ class Target:
 
     @cached_property
     def vertex_table(self) -> VertexTable:
-        """The vertices that a schedule may use, with `strict` and `vertices` already applied."""
-        return vertex_table(self.tile, self.strict, self._changes, self.rules_version > 1)
+        """The vertices that a schedule may use, with `strict`, `calibrated` and `vertices` applied."""
+        return vertex_table(self.tile, self.strict, self.calibrated, self._changes, self.rules_version > 1)
 
     @cached_property
     def fabric(self) -> Fabric:

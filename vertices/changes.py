@@ -88,15 +88,15 @@ class VertexChange:
             return Alignment(new.source, self.destination_alignment) if self.destination_alignment else new
 
         scaling_ops = tuple(op for op in Op if op.scales and self.scales)
-        return VertexSpec(
-            self.name,
-            base.kind,
-            self._signatures(base) if self.enabled else (),
-            base.scaling_ops if self.scales is None else scaling_ops,
-            aligned(base.alignment),
-            tuple((types, aligned(alignment)) for types, alignment in base.alignment_by_types),
-            self.max_count or base.max_count,
-            self.cycles,
+        return replace(
+            base,
+            name=self.name,
+            signatures=self._signatures(base) if self.enabled else (),
+            scaling_ops=base.scaling_ops if self.scales is None else scaling_ops,
+            alignment=aligned(base.alignment),
+            alignment_by_types=tuple((types, aligned(each)) for types, each in base.alignment_by_types),
+            max_count=self.max_count or base.max_count,
+            cycles=self.cycles,
         )
 
     def _signatures(self, base: VertexSpec) -> tuple[Signature, ...]:

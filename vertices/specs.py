@@ -7,7 +7,7 @@ kernels, lower bounds and replay find it through `Target.vertex_table`.
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from enum import IntEnum, StrEnum
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from .dtypes import FLOATS, REDUCE_TYPES, DType
 from .operations import TYPE_PAIRS, Op
@@ -105,6 +105,10 @@ class VertexSpec:
     """The most outputs (for a strided vertex, columns), partials and rows."""
     cycles: CycleRule | None = None
     """`None` stands for the estimator of PopLibs' vertex of this kind."""
+    max_slice: int = NO_LIMIT
+    """The most elements in one slice of a regions vertex."""
+    extra_start_cycles: int = 0
+    """What the vertex's code takes to start, beyond what PopLibs' estimator charges."""
 
 
 def reduce_signatures(ops: Iterable[Op], sources: Iterable[DType] = REDUCE_TYPES) -> tuple[Signature, ...]:
@@ -170,6 +174,17 @@ POPLIBS = (
     ),
 )
 """The first rows stand in the order of `Kind`."""
+
+
+CALIBRATIONS: dict[str, dict[str, Any]] = {
+    # Only float input has assembly. Any other type runs a scalar C++ loop, which the estimator ignores.
+    "single": {"signatures": reduce_signatures(_SUMS, [DType.FLOAT])},
+    # The estimator starts at 5 cycles. With 29, it gives two adds that were timed on hardware exactly.
+    "binary": {"extra_start_cycles": 24},
+    # The length of a slice is a field of 14 bits.
+    "regions": {"max_slice": (1 << 14) - 1},
+}
+"""The fields that a calibrated target changes in a row, where PopLibs' estimate is far under its own code."""
 
 
 def relaxed(spec: VertexSpec) -> VertexSpec:

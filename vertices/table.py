@@ -1,8 +1,8 @@
-"""The vertices of one target, with `strict` and the user's changes resolved, and what each call costs.
+"""The vertices of one target, with its rules and the user's changes resolved, and what each call costs.
 
 Ask the table what can do a job, and it gives the variants that can, with their alignments and cycles:
 
->>> table = vertex_table(Tile(), strict=True)
+>>> table = vertex_table(Tile(), strict=True, calibrated=True)
 >>> (variant,) = table.variants(Kind.STRIDED, Op.ADD, DType.HALF, DType.FLOAT)
 >>> variant.source_grain, variant.cycles(outputs=8, partials=10, stride=8)
 (4, 60)
@@ -20,14 +20,25 @@ from typing import Any
 from .broadcasts import scalar_trip
 from .casts import cast_cycles
 from .changes import VertexChange
-from .counting import Count, ceil_div
+from .counting import Count, ceil_div, round_up
 from .dtypes import DType
 from .elementwise import rough_loop
 from .fills import fill_cycles
 from .op_costs import BINARY, UNARY
 from .operations import Op
 from .reduce import ReduceCosts
-from .specs import COLUMN_BYTES, ELEMENTWISE, POPLIBS, Kind, LinearCycles, VertexOp, VertexSpec, relaxed
+from .specs import (
+    CALIBRATIONS,
+    COLUMN_BYTES,
+    ELEMENTWISE,
+    POPLIBS,
+    REDUCING,
+    Kind,
+    LinearCycles,
+    VertexOp,
+    VertexSpec,
+    relaxed,
+)
 from .tile import Tile
 
 _CATALOGUE_NAMES = {
@@ -64,6 +75,8 @@ class VertexVariant:
     max_outputs: int
     max_partials: int
     """Also the most rows of a broadcast."""
+    max_slice: int
+    """The most elements in one slice of a regions vertex."""
 
     @cached_property
     def kind(self) -> Kind:
@@ -84,6 +97,17 @@ class VertexVariant:
             return 0
         return self.costs.regions_setup if rule is None else math.ceil(rule.base)
 
+    def rows_per_slice(self, outputs: Count, rows: Count) -> Count:
+        """How many of so many neighbouring rows go into each slice of a regions vertex.
+
+        If they are too long for one, every slice must still start aligned. It is 0 where none can.
+        """
+        import numpy as np
+
+        group = self.source_grain // np.gcd(outputs, self.source_grain)
+        most = self.max_slice // np.maximum(outputs, 1)
+        return np.where(rows <= most, rows, most // group * group)
+
     def cycles(
         self,
         outputs: Count,
@@ -98,11 +122,17 @@ class VertexVariant:
 
         The counts are those of a schedule, as ints or NumPy arrays. Leave out those that the kind lacks.
         """
-        kind, rule = self.spec.kind, self.spec.cycles
-        if rule is not None:
+        kind = self.spec.kind
+        if self.spec.cycles is not None:
             written = outputs * rows
             return self._own_cycles(written, written * partials * outer * _OPERANDS.get(kind, 1))
-        match kind:
+        return self.spec.extra_start_cycles + self._estimate(outputs, partials, stride, outer, slices, rows)
+
+    def _estimate(
+        self, outputs: Count, partials: Count, stride: Count, outer: Count, slices: Count, rows: Count
+    ) -> Count:
+        """What PopLibs' estimator gives."""
+        match self.spec.kind:
             case Kind.STRIDED:
                 return self.costs.strided(outputs, partials, stride, outer)
             case Kind.CONTINUOUS:
@@ -139,10 +169,27 @@ class VertexVariant:
             base = 0 if self.kind is Kind.REGIONS else rule.base
             cycles = base + float(rule.per_output) * outputs + float(rule.per_element) * elements
         else:
-            cycles = np.vectorize(self._called, otypes=[float])(outputs, elements)
+            cycles = np.vectorize(self._called, otypes=[float])(*self._possible(outputs, elements))
         # 0.1 × 30 is just over 3 in floats, and must not be rounded up to 4.
         rounded = np.clip(np.ceil(cycles * (1 - 1e-15)), 1, _MAX_CYCLES).astype(np.int64)
         return rounded if rounded.ndim else int(rounded)
+
+    def _possible(self, outputs: Count, elements: Count) -> tuple[Count, Count]:
+        """The nearest counts that a vertex can have.
+
+        Searches cost whole tables at once, in which some entries are empty or too long and are never used.
+        A user's function must not see those.
+        """
+        import numpy as np
+
+        rows = np.maximum(elements // np.maximum(outputs, 1), 1)
+        most = self.max_outputs * (self.max_partials if self.kind is Kind.BROADCAST else 1)
+        outputs = np.clip(round_up(outputs, self.column), self.column, most)
+        if self.kind in REDUCING:
+            return outputs, outputs * (
+                rows if self.kind is Kind.STRIDED else np.minimum(rows, self.max_partials)
+            )
+        return outputs, outputs * _OPERANDS.get(self.kind, 1)
 
     @cached_property
     def _called(self) -> Callable[[int, int], float]:
@@ -223,8 +270,9 @@ class VertexTable:
             destination_grain=ceil_div(bytes_.destination, dst.size),
             scalar_destination_grain=ceil_div(bytes_.scalar_destination or bytes_.destination, dst.size),
             column=column,
-            max_outputs=1 if spec.kind is Kind.SINGLE else spec.max_count * column,
+            max_outputs=1 if spec.kind is Kind.SINGLE else min(spec.max_count * column, spec.max_slice),
             max_partials=spec.max_count,
+            max_slice=spec.max_slice,
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -233,10 +281,16 @@ class VertexTable:
 
 @lru_cache(maxsize=256)
 def vertex_table(
-    tile: Tile, strict: bool, changes: tuple[VertexChange, ...] = (), elementwise: bool = True
+    tile: Tile,
+    strict: bool,
+    calibrated: bool,
+    changes: tuple[VertexChange, ...] = (),
+    elementwise: bool = True,
 ) -> VertexTable:
     """The table of a target. Equal arguments give the same object, so a table is a cheap key for caches."""
     built_in = {spec.name: spec if strict else relaxed(spec) for spec in POPLIBS}
+    if calibrated:
+        built_in |= {name: replace(built_in[name], **fields) for name, fields in CALIBRATIONS.items()}
     rows = built_in | {change.name: change.applied_to(built_in[change.like]) for change in changes}
     absent = () if elementwise else ELEMENTWISE
     return VertexTable(

@@ -45,7 +45,7 @@ def precision_of(program: Program, rounds: int) -> Precision:
     reduction, passes = program.problem.reduction, program.passes[: math.ceil(len(program.passes) / rounds)]
     if reduction.composite:
         return Precision(sum(_most_roundings(one.calls) for one in passes), None, "the result")
-    rounds_off = reduction.op in _RELATIVE_TO and reduction.dtype.floating
+    rounds_off = reduction.op in _RELATIVE_TO and reduction.partials_type.floating
     steps, halves, is_half = 0, 0, np.array([dtype is DType.HALF for dtype in program.buffers])
     for one in passes if rounds_off else []:
         calls = one.calls
@@ -55,6 +55,8 @@ def precision_of(program: Program, rounds: int) -> Precision:
     if rounds_off:
         steps = min(steps, max(reduction.depth - 1, 0))
         steps += (reduction.op is Op.SQUARE_ADD) + 2 * (reduction.scale is not None) + reduction.update
+        if not reduction.dtype.floating:  # an int may be rounded as it becomes a float, and then squared
+            steps += 2 if reduction.op is Op.SQUARE_ADD else 1
     elif (
         reduction.out_dtype.floating
         and reduction.out_dtype is not reduction.dtype
@@ -65,7 +67,7 @@ def precision_of(program: Program, rounds: int) -> Precision:
     if (
         rounds_off and reduction.op is Op.MUL
     ):  # every rounding counts in a product, not only those of one chain
-        counts[DType.FLOAT] = reduction.depth
+        counts[DType.FLOAT] = reduction.depth * (1 if reduction.dtype.floating else 2)
         counts[DType.HALF] = reduction.depth if reduction.partials_type is DType.HALF else halves
     growth = sum(count * math.log1p(_ROUNDOFF[dtype]) for dtype, count in counts.items())
     return Precision(
@@ -112,9 +114,9 @@ def _half_partials(reduction: Reduction) -> str | None:
 
 def _scaled_int(reduction: Reduction) -> str | None:
     scale = reduction.scale
-    if reduction.dtype.floating or scale is None or scale == math.trunc(scale):
+    if reduction.partials_type.floating or scale is None or scale == math.trunc(scale):
         return None
     return (
         f"an int is scaled by the fraction {scale:g}, which PopLibs' vertices would truncate to "
-        f"{math.trunc(scale)}; use a vertex of your own for this plan, or float input"
+        f"{math.trunc(scale)}; use a vertex of your own for this plan, or float partials"
     )

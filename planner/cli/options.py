@@ -45,15 +45,8 @@ def add_problem_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--scale", type=float, metavar="X", help="multiplies the result; for log_add, is added to it")
     add("--epsilon", type=float, metavar="X", help=f"of layer_norm and rms_norm (default: {DEFAULT_EPSILON})")
-    add(
-        "--update",
-        nargs="?",
-        const=True,
-        default=False,
-        type=_truth,
-        metavar="true|false",
-        help="combine the result with the old output",
-    )
+    add("--update", default=False, help="combine the result with the old output", **VALUES[bool])
+    add("--fast-math", default=False, help=FAST_MATH_HELP, **VALUES[bool])
     add = parser.add_argument_group("the layouts").add_argument
     layouts = "linear (default), free, partials, split-k, grid:B0,B1,... or a JSON file"
     add("--layout", default="linear", help=layouts)
@@ -88,12 +81,13 @@ def _whole(text: str) -> int:
     raise argparse.ArgumentTypeError(f"must be a whole number, not {text!r}")
 
 
-_VALUES: dict[type, dict[str, Any]] = {
+VALUES: dict[type, dict[str, Any]] = {
     int: {"type": _whole, "metavar": "N"},
     float: {"type": float, "metavar": "X"},
     bool: {"type": _truth, "metavar": "true|false", "nargs": "?", "const": True},
     str: {"metavar": "NAME"},
 }
+FAST_MATH_HELP = "allow a composite quicker methods that are less accurate than float on some data"
 _OTHER_FLAGS = {"tiles": ["--tiles-per-ipu"], "chips": ["--ipus"]}
 
 
@@ -108,7 +102,7 @@ def add_target_arguments(
     add("--target", default=default, help=f"{names} (default: {default or otherwise})")
     for name, field in TARGET_FIELDS.items():
         flags = flag(name), *_OTHER_FLAGS.get(name, ())
-        add(*flags, help=field.meaning, **_VALUES[field.type])
+        add(*flags, help=field.meaning, **VALUES[field.type])
 
 
 def add_constraint_arguments(parser: argparse.ArgumentParser) -> None:
@@ -177,7 +171,7 @@ def problem_from(args: argparse.Namespace) -> dict[str, Any]:
     from ..layout.problem import Linear
 
     types = args.dtype, args.out_dtype, args.partials_type
-    finish = args.scale, args.update, args.epsilon
+    finish = args.scale, args.update, args.epsilon, args.fast_math
     reduction = Reduction(" ".join(args.shape), " ".join(args.axes), args.op, *types, *finish)
     layout = args.layout
     if args.grain_size is not None or args.min_elements_per_tile is not None:

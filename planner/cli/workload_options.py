@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..support.files import write_atomically
 from .guard import OutputFile, flag
-from .options import add_constraint_arguments, constraints_from
+from .options import FAST_MATH_HELP, VALUES, add_constraint_arguments, constraints_from
 from .running import add_running_arguments, running
 
 if TYPE_CHECKING:
@@ -56,9 +56,8 @@ def add_workload_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("for rows that have no value of their own")
     for name, text in _SETTINGS.items():
         group.add_argument(flag(name), metavar=name.split("_")[-1].upper(), help=text)
-    group.add_argument(
-        "--update", action="store_true", default=None, help="combine the result with the old output"
-    )
+    group.add_argument("--update", help="combine the result with the old output", **VALUES[bool])
+    group.add_argument("--fast-math", help=FAST_MATH_HELP, **VALUES[bool])
     add_constraint_arguments(parser)
     add_running_arguments(parser).add_argument(
         "--joint", action="store_true", help="let the rows of a list run together, sharing syncs"
@@ -107,7 +106,7 @@ def workload_from(args: argparse.Namespace, sizes: Mapping[tuple[str, str], Sequ
 @contextmanager
 def planning(args: argparse.Namespace) -> Iterator[dict[str, Any]]:
     """The keywords of `plan_batch` or `plan_sweep`. An unnamed journal lasts until the block ends well."""
-    settings = {name: getattr(args, name) for name in (*_SETTINGS, "update", "joint")}
+    settings = {name: getattr(args, name) for name in (*_SETTINGS, "update", "fast_math", "joint")}
     with running(args, getattr(args, "save_plans", None)) as keywords:
         yield {**settings, "constraints": constraints_from(args), **keywords}
 

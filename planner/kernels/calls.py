@@ -9,6 +9,7 @@ from ...vertices.specs import Kind
 from ...vertices.table import VertexTable
 from ..problem.reduction import Reduction
 from ..steps.tables import REGION, SLICE, Compute, blank_vertices
+from ..support.intervals import cut_every
 from ..support.tables import Column, Ints, Rows, classes, expand, ints, total
 
 
@@ -32,6 +33,7 @@ class Calls(Rows):
     outputs = Column()
     partials = Column(1)
     stride = Column(1)
+    band = Column(1)  # the partials in each slice of a regions vertex
     rows = Column(1)  # of a broadcast
     repeat = Column(1)
     src_step = Column()
@@ -103,12 +105,11 @@ class Calls(Rows):
         each, regions = self[general][which], np.empty(len(which), REGION)
         regions["vertex"], regions["outputs"] = (np.cumsum(counts) - 1)[general][which], each.outputs
         regions["dst"], regions["dst_at"] = each.dst, each.dst_at + nth * each.dst_step
-        one_slice = each.stride == each.outputs
-        region, row = expand(np.where(one_slice, 1, each.partials))
+        region, row, end = cut_every(np.zeros_like(each.partials), each.partials, each.band)
         slices = np.empty(len(region), SLICE)
         slices["region"], slices["src"] = region, each.src[region]
         slices["src_at"] = (each.src_at + nth * each.src_step)[region] + row * each.stride[region]
-        slices["count"] = (each.outputs * np.where(one_slice, each.partials, 1))[region]
+        slices["count"] = each.outputs[region] * (end - row)
         return Compute(vertices, regions, slices)
 
 

@@ -88,7 +88,10 @@ def divide(
     )
     legal = last > 0
     if tool.variant.max_partials < NO_LIMIT or tool.variant.max_outputs < NO_LIMIT:
-        legal &= (band <= tool.variant.max_partials) & (per_b <= tool.variant.max_outputs)
+        may_cut = (grain > 0) & (tool.longest > 0)
+        legal &= (band <= tool.variant.max_partials) & ((per_b <= tool.variant.max_outputs) | may_cut)
+    if tool.kind is Kind.REGIONS and np.max(per_b * band, initial=0) > tool.variant.max_slice:
+        legal &= (grain > 0) | (tool.variant.rows_per_slice(per_b, band) > 0)
     if tool.kind is not Kind.REGIONS and planes.max(initial=1) > 1:
         uneven = (planes > 1) & (cuts > 1) & (methods.parts == 1) & (width > grain) & (planes % cuts > 0)
         uneven &= legal & ~strays & (width <= tool.variant.max_outputs)

@@ -103,4 +103,4 @@ def methods(kit: Toolkit, tool: Tool, jobs: Jobs, able: Mask, several: bool) -> 
         left=group, extra=tail, dst_a=step[last], dst_r=jobs.sr,
         dst_at=jobs.at % tool.align + tail * jobs.sr, size=jobs.a * step[0], lines=last[0] + 1,
         cycles=kit.pass_cycles(slowest).sum(axis=0),
-    )[share.max(axis=0) <= tool.variant.max_outputs]  # fmt: skip
+    )[(share.max(axis=0) <= tool.variant.max_outputs) | (tool.longest > 0)]  # fmt: skip

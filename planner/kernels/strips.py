@@ -4,7 +4,8 @@ import numpy as np
 
 from ...vertices.specs import Kind
 from ..steps.tables import OPS
-from ..support.tables import Column, Rows, expand
+from ..support.intervals import cut_every
+from ..support.tables import Column, Ints, Rows, expand, ints
 from .calls import Calls
 from .divisions import spread_pieces
 from .toolkit import Tool
@@ -74,6 +75,10 @@ def parts_of(strips: Strips, tools: list[Tool]) -> Parts:
     piece, part = np.nonzero(((planes > 0) & (outputs > 0)).T)
     plane, column, outputs, repeat = (one[part, piece] for one in (plane, column, outputs, planes))
     strip, nth = which[piece], nth[piece]
+    if any(one.must_cut(outputs) for one in tools):
+        part, skipped, outputs = _within_limits(outputs, strips.tool[strip], tools)
+        strip, nth, plane, repeat = strip[part], nth[part], plane[part], repeat[part]
+        column = column[part] + skipped
     tool, cycles = strips.tool[strip], np.empty(len(strip), np.int64)
     for number, one in enumerate(tools):
         these = (tool == number).nonzero()[0]
@@ -86,6 +91,15 @@ def parts_of(strips: Strips, tools: list[Tool]) -> Parts:
     )  # fmt: skip
 
 
+def _within_limits(outputs: Ints, tool: Ints, tools: list[Tool]) -> tuple[Ints, Ints, Ints]:
+    """Cuts the parts that have too many outputs for their vertex: (part, first output, outputs) per piece."""
+    most = ints([one.variant.max_outputs for one in tools])[tool]
+    longest = ints([one.longest for one in tools])[tool]
+    step = np.where((outputs > most) & (longest > 0), longest, outputs)
+    part, lo, hi = cut_every(np.zeros_like(outputs), outputs, step)
+    return part, lo, hi - lo
+
+
 def to_calls(parts: Parts, strips: Strips, tools: list[Tool]) -> Calls:
     """The calls of those parts of the strips."""
     each, plane, column = strips[parts.strip], parts.plane, parts.column
@@ -96,6 +110,11 @@ def to_calls(parts: Parts, strips: Strips, tools: list[Tool]) -> Calls:
     same = {name: getattr(parts, name) for name in ("tile", "worker", "outputs", "repeat", "joins", "cycles")}
     for name in ("stride", "src", "src_step", "other", "other_step", "dst", "dst_step"):
         same[name] = getattr(each, name)
+    same["band"] = np.ones(len(parts), np.int64)
+    for number, tool in enumerate(tools):
+        if tool.kind is Kind.REGIONS:
+            these = each.tool == number
+            same["band"][these] = tool.band(parts.outputs[these], each.rows[these], each.stride[these])
     return Calls.of(
         len(each), **same, kind=kind, spec=spec, op=op, finishes=finishes, partials=each.rows,
         src_at=each.src_at + plane * each.src_step + column * np.where(kind == Kind.CONTINUOUS, each.rows, 1),

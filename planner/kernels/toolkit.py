@@ -11,7 +11,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from ...vertices.counting import Count
+from ...vertices.counting import Count, ceil_div
 from ...vertices.dtypes import DType
 from ...vertices.operations import Op
 from ...vertices.specs import COLUMN_BYTES, REDUCING, Kind, LinearCycles
@@ -66,16 +66,36 @@ class Tool:
         self.align, self.word = variant.source_grain, per_word(variant.dst)
         self.dst_grain = math.lcm(variant.destination_grain, self.word)
         """Two workers' outputs may meet at a multiple of this."""
+        grain = math.lcm(self.align, self.column, self.dst_grain)
+        self.longest = variant.max_outputs // grain * grain
+        """A worker with more outputs than one vertex may have runs several, with so many each."""
         self.stray: Tool | None = None
         """The tool for the few elements before and after what this one can read."""
 
     def cycles(self, outputs: Count, rows: Count, stride: Count) -> Count:
-        """Worker cycles, without the `setup` of a regions vertex, for which rows in a row are one slice."""
-        if self.kind is Kind.REGIONS:
-            return self.variant.cycles(outputs, rows, slices=np.where(stride == outputs, 1, rows))
+        """Worker cycles, without the `setup` of a regions vertex. The outputs may take several vertices."""
         if self.kind is Kind.SINGLE:
             return self.variant.cycles(1, rows) * outputs
-        return self.variant.cycles(outputs, rows, stride)
+        if not self.must_cut(outputs):
+            return self._vertex_cycles(outputs, rows, stride)
+        before = np.where(outputs > self.variant.max_outputs, (outputs - 1) // self.longest, 0)
+        last = self._vertex_cycles(outputs - before * self.longest, rows, stride)
+        return before * self._vertex_cycles(self.longest, rows, stride) + last
+
+    def must_cut(self, outputs: Count) -> bool:
+        """Whether some of these counts of outputs are too many for one vertex, and can be cut."""
+        return self.longest > 0 and np.max(outputs, initial=0) > self.variant.max_outputs
+
+    def _vertex_cycles(self, outputs: Count, rows: Count, stride: Count) -> Count:
+        if self.kind is not Kind.REGIONS:
+            return self.variant.cycles(outputs, rows, stride)
+        return self.variant.cycles(outputs, rows, slices=ceil_div(rows, self.band(outputs, rows, stride)))
+
+    def band(self, outputs: Count, rows: Count, stride: Count) -> Count:
+        """The rows in each slice of a regions vertex. Only rows that follow one another share one."""
+        if np.max(outputs * rows, initial=0) > self.variant.max_slice:
+            rows = self.variant.rows_per_slice(outputs, rows)
+        return np.maximum(np.where(stride == outputs, rows, 1), 1)
 
     @cached_property
     def line(self) -> Line:

@@ -34,8 +34,8 @@ def must_widen(problem: Problem) -> bool:
     """Whether no vertex makes partials of the input's type, so that it is first cast to float."""
     reduction = problem.reduction
     return (
-        reduction.dtype is DType.HALF
-        and (DType.HALF, reduction.partials_type) not in TYPE_PAIRS[reduction.op]
+        reduction.partials_type is DType.FLOAT
+        and (reduction.dtype, DType.FLOAT) not in TYPE_PAIRS[reduction.op]
     )
 
 
@@ -44,7 +44,7 @@ def widening_cycles(problem: Problem, elements: Count, widen: bool = False) -> C
     target = problem.target
     if not (widen or must_widen(problem)):
         return 0
-    casts = target.vertex_table.variants(Kind.CAST, None, DType.HALF, DType.FLOAT)
+    casts = target.vertex_table.variants(Kind.CAST, None, problem.reduction.dtype, DType.FLOAT)
     share = elements // target.workers // 2 * 2
     return target.pass_cycles(np.min([cast.cycles(share) for cast in casts], axis=0)) if casts else 0
 

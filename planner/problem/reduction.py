@@ -27,7 +27,9 @@ class Reduction:
     nothing becomes `None`.
 
     `op` may also be a `Composite`, such as `softmax`. That takes half or float, and neither scales nor
-    updates; `layer_norm` and `rms_norm` have an `epsilon`, 1e-5 unless it is given.
+    updates; `layer_norm` and `rms_norm` have an `epsilon`, 1e-5 unless it is given. A composite is as
+    accurate as float arithmetic, unless `fast_math` allows the quicker methods that lose accuracy on some
+    data. In a plain reduction, `fast_math` changes nothing.
 
     >>> Reduction((4, 8), -1, "mean", dtype="fp16").scale
     0.125
@@ -43,6 +45,7 @@ class Reduction:
     scale: float | None
     update: bool
     epsilon: float | None = None
+    fast_math: bool = False
 
     def __init__(
         self,
@@ -55,6 +58,7 @@ class Reduction:
         scale: float | None = None,
         update: bool = False,
         epsilon: float | None = None,
+        fast_math: bool = False,
     ) -> None:
         if dtype is None:
             raise ValueError("dtype is required: half, float, int, unsigned or bool")
@@ -65,8 +69,8 @@ class Reduction:
             "op": operation,
             "dtype": src,
             "out_dtype": src if out_dtype is None else parse_dtype(out_dtype),
-            "partials_type": _partials_type(operation, src, partials_type),
-            "update": _flag(update),
+            "update": _flag("update", update),
+            "fast_math": _flag("fast_math", fast_math),
             "epsilon": _epsilon(operation, epsilon),
         }
         self.__dict__.update(values)
@@ -76,9 +80,36 @@ class Reduction:
                 raise ValueError(f"the mean of nothing is undefined: shape {sizes} has an empty reduced axis")
             scale = (1.0 if scale is None else scale) / self.depth
         self.__dict__["scale"] = None if scale == neutral_scale(operation) else scale
+        self.__dict__["partials_type"] = self._resolved_partials_type(partials_type)
         self._check_finish()
         if self.composite:
             self._check_composite()
+
+    def _resolved_partials_type(self, asked: object) -> DType:
+        """The type that was asked for, or else the one in which the result neither wraps nor loses bits."""
+        op, dtype = self.op, self.dtype
+        if self.composite:
+            if not dtype.floating:
+                raise ValueError(f"{op} cannot take {dtype}; it takes half, float")
+            if asked is not None:
+                parse_dtype(asked)
+            return DType.FLOAT  # whatever was asked for: a composite's method chooses its own types
+        readable = list(dict.fromkeys(src for src, _ in TYPE_PAIRS[op]))
+        if dtype not in readable:
+            raise ValueError(f"{op} cannot reduce {dtype}; it takes {', '.join(readable)}")
+        grows = (DType.HALF, DType.FLOAT) in TYPE_PAIRS[op]  # a partial may be larger than any input
+        if asked is None:
+            # An int result of whole numbers wraps only if the true result does not fit. Any other may fit.
+            whole_numbers = not (dtype.floating or self.out_dtype.floating or (self.scale or 0) % 1)
+            return DType.FLOAT if grows and not whole_numbers else dtype
+        # Where no vertex goes from the input's type to the partials', a cast does.
+        allowed = [DType.HALF, DType.FLOAT] if dtype.floating else [dtype, DType.FLOAT] if grows else [dtype]
+        partials = parse_dtype(asked)
+        if partials not in allowed:
+            raise ValueError(
+                f"partials type {partials} cannot hold {op} of {dtype}; use {' or '.join(allowed)}"
+            )
+        return partials
 
     def _check_composite(self) -> None:
         if not self.out_dtype.floating:
@@ -91,11 +122,16 @@ class Reduction:
             asked = "update" if self.update else "scale"
             raise ValueError(f"{self.op} cannot {asked}; only add, square_add and log_add can")
         if self.update and (self.partials_type, self.out_dtype) not in TYPE_PAIRS[self.op]:
-            raise ValueError(f"no {self.op} vertex updates {self.out_dtype} from {self.partials_type}")
-        if self.dtype is DType.INT and (self.scale or 0) % 1 and self.out_dtype is not DType.INT:
+            advice = ""
+            if self.dtype is self.out_dtype is DType.INT:
+                advice = "; use a float result, or int partials if the sum before its scale fits 32 bits"
+            raise ValueError(
+                f"no {self.op} vertex updates {self.out_dtype} from {self.partials_type}{advice}"
+            )
+        if self.partials_type is DType.INT and (self.scale or 0) % 1 and self.out_dtype is not DType.INT:
             raise ValueError(
                 f"an int sum scaled by {self.scale:g} is rounded to int and cannot become {self.out_dtype}; "
-                "reduce a float tensor instead"
+                "use float partials"
             )
 
     @property
@@ -144,17 +180,24 @@ class Reduction:
             "partials_type": str(self.partials_type),
             "scale": self.scale,
             "update": self.update,
+            "fast_math": self.fast_math,
         } | ({} if self.epsilon is None else {"epsilon": self.epsilon})
 
     def __str__(self) -> str:
         shape, axes = "x".join(map(str, self.shape)) or "scalar", ",".join(map(str, self.axes))
         over = f"{'axes' if len(self.axes) > 1 else 'axis'} {axes}" if self.axes else "no axis"
-        extras = [f"to {self.out_dtype}"] * (self.out_dtype is not self.dtype)
-        extras += [] if self.scale is None else [f"scale {self.scale:g}"]
-        extras += [] if self.epsilon in (None, DEFAULT_EPSILON) else [f"epsilon {self.epsilon:g}"]
-        return ", ".join(
-            [f"{self.op} of {self.dtype} {shape} over {over}", *extras, *["update"] * self.update]
-        )
+        parts = [f"{self.op} of {self.dtype} {shape} over {over}"]
+        if self.out_dtype is not self.dtype:
+            parts.append(f"to {self.out_dtype}")
+        if self.scale is not None:
+            parts.append(f"scale {self.scale:g}")
+        if self.epsilon not in (None, DEFAULT_EPSILON):
+            parts.append(f"epsilon {self.epsilon:g}")
+        if self.update:
+            parts.append("update")
+        if self.fast_math and self.composite:
+            parts.append("fast math")
+        return ", ".join(parts)
 
 
 def neutral_scale(op: object) -> float:
@@ -203,27 +246,6 @@ def _axes(value: object, shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(sorted(axes))
 
 
-def _partials_type(op: Op | Composite, dtype: DType, value: object) -> DType:
-    if isinstance(op, Composite):
-        if not dtype.floating:
-            raise ValueError(f"{op} cannot take {dtype}; it takes half, float")
-        if value is not None:
-            parse_dtype(value)
-        return DType.FLOAT  # whatever was asked for: a composite's method chooses its own types
-    readable = list(dict.fromkeys(src for src, _ in TYPE_PAIRS[op]))
-    if dtype not in readable:
-        raise ValueError(f"{op} cannot reduce {dtype}; it takes {', '.join(readable)}")
-    writable = [dst for src, dst in TYPE_PAIRS[op] if src is dtype]
-    if value is None:
-        return DType.FLOAT if DType.FLOAT in writable else dtype
-    if dtype.floating:  # a cast bridges half and float where no vertex does
-        writable = [DType.HALF, DType.FLOAT]
-    partials = parse_dtype(value)
-    if partials not in writable:
-        raise ValueError(f"partials type {partials} cannot hold {op} of {dtype}; use {' or '.join(writable)}")
-    return partials
-
-
 def _number(what: str, value: object) -> float | None:
     if value is None:
         return None
@@ -232,7 +254,7 @@ def _number(what: str, value: object) -> float | None:
     return float(value)
 
 
-def _flag(value: object) -> bool:
+def _flag(what: str, value: object) -> bool:
     if getattr(value, "ndim", 0) or value not in (True, False):
-        raise ValueError(f"update must be true or false, not {shown(value)}")
+        raise ValueError(f"{what} must be true or false, not {shown(value)}")
     return bool(value)

@@ -69,6 +69,8 @@ def heading(plan: PlanSummary) -> str:
         if target.rules_version > 1
         else "version 1 rules"
     )
+    if not target.calibrated:
+        rules += ", not calibrated"
     rules += ", own vertices" * bool(target.vertices)
     return f"{plan.reduction}, on {machine}\nlayout {plan.layout}; result {plan.out_layout}; {rules}"
 

@@ -20,7 +20,7 @@ from .cells import flag_cell, per_tile_cell, real_cell, sizes_cell, whole_cell, 
 from .strategies import allow_code, strategy_cell
 
 CONSTRAINTS = tuple(field.name for field in fields(Constraints) if field.name != "rule")  # that is code
-_FINISH = ("out_dtype", "partials_type", "scale", "update", "epsilon")
+_FINISH = ("out_dtype", "partials_type", "scale", "update", "epsilon", "fast_math")
 _LINEAR = tuple(field.name for field in fields(Linear))
 _SEARCH = ("layout", "out_layout", "strategy", "time_limit")
 SETTINGS = (
@@ -74,7 +74,7 @@ _CELLS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("shape", "axes"), sizes_cell),
     **{name: partial(_layout_cell, name) for name in ("layout", "out_layout")},
     **dict.fromkeys(("op", "dtype", "out_dtype", "partials_type"), word_cell),
-    "update": flag_cell,
+    **dict.fromkeys(("update", "fast_math"), flag_cell),
     "strategy": strategy_cell,
     "max_temp_bytes": lambda value: (
         read_json(value) if names_file("max_temp_bytes", value) else per_tile_cell(value)

@@ -105,7 +105,7 @@ def _variant(one: Table, types: list[DType], schedule: Source) -> VertexVariant:
         float(vertex["scale"]),
     )
     scaled, update, label = not np.isnan(scale), bool(vertex["update"]), Kind(index).label
-    table = vertex_table(schedule.target.tile, True)
+    table = vertex_table(schedule.target.tile, strict=True, calibrated=False)
     if table.variant(index, op, src, dst) is None:
         raise ValueError(f"PopLibs has no {label} vertex for {op} from {src} to {dst}")
     if (variant := table.variant(index, op, src, dst, scaled, update)) is None:

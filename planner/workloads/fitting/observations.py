@@ -26,7 +26,7 @@ from ..settings import Request, problem_of
 from .loads import Loads, loads_of
 
 _OWN_COLUMNS = ("cycles", "schedule", "messages", "bytes")
-_SHAPE_OF_A_MACHINE = ("tiles", "chips", "topology", "strict")
+_SHAPE_OF_A_MACHINE = ("tiles", "chips", "topology", "strict", "calibrated")
 _TOTALS = ("total", "totals", "grand_total")
 _MOST = 1 << 50
 
