@@ -30,9 +30,9 @@ SETTINGS = (
 )
 
 _ALIASES = {
-    "axes": "axis dims",
+    "axes": "axis reduceaxes reductionaxes reducedims reductiondims dims dim",
     "op": "operation",
-    "dtype": "type datatype",
+    "dtype": "datatype type",
     "epsilon": "eps",
     "tiles": "tilesperipu",
     "chips": "ipus",
@@ -117,7 +117,10 @@ class Request:
 
 
 def setting_names(words: Iterable[object], others: Iterable[str] = ()) -> list[str | None]:
-    """The setting, or one of `others`, that each word names. An alias counts only if the real name is absent.
+    """The setting, or one of `others`, that each word names.
+
+    An alias counts only if the real name and the aliases before it are absent, so that a column `dim`
+    beside a column `axis` can mean something else.
 
     >>> setting_names(["Out-Layout", "type", "axis", "Axes"])
     ['out_layout', 'dtype', None, 'axes']
@@ -125,8 +128,9 @@ def setting_names(words: Iterable[object], others: Iterable[str] = ()) -> list[s
     keys = [re.sub(r"[\W_]", "", str(word).lower()) for word in words]
     known = {name.replace("_", ""): name for name in (*SETTINGS, *others)}
     for name, aliases in _ALIASES.items():
-        if name.replace("_", "") not in keys:
-            known |= dict.fromkeys(aliases.split(), name)
+        present = [key for key in (name.replace("_", ""), *aliases.split()) if key in keys]
+        if present:
+            known[present[0]] = name
     return [known.get(key) for key in keys]
 
 

@@ -264,3 +264,15 @@ def test_epsilon_for_all_rows_reaches_only_the_norms():
 def test_a_cell_that_shows_an_error_is_pointed_out(tmp_path):
     (note,) = workbook(tmp_path / "a.xlsx", A=[["shape", "axes", "scale"], ["8x8", 0, "#DIV/0!"]]).notes
     assert note.endswith("count as empty: C2")
+
+
+@pytest.mark.parametrize("column", ["dim", "Dims", "axis", "reduce_dims", "Reduction axes"])
+def test_the_axes_may_go_by_another_name(tmp_path, column):
+    (item,) = read(tmp_path, f"shape,{column}\n8x64,1").items
+    assert item.reduction.axes == (1,)
+
+
+@pytest.mark.parametrize("column", ["axes", "axis", "dims"])
+def test_dim_is_carried_along_beside_a_better_name(tmp_path, column):
+    (item,) = read(tmp_path, f"shape,dim,{column}\n8x64,64,1").items
+    assert (item.reduction.axes, item.extras) == ((1,), {"dim": "64"})
