@@ -111,6 +111,15 @@ def divide_up(m: CpModel, a: Size, b: Size, name: str = "") -> tuple[IntVar, Siz
     return quotient, rounded
 
 
+def at_least_messages(m: CpModel, cycles: Size, messages: Size, each: Fraction, name: str = "") -> IntVar:
+    """`cycles`, or the time of `messages` that take `each` if that is longer."""
+    floor = divide_up(m, messages * each.numerator, each.denominator)[0]
+    lows, highs = zip(bounds(cycles), bounds(floor), strict=True)
+    longer = m.new_int_var(max(lows), max(highs), name)
+    m.add_max_equality(longer, [cycles, floor])
+    return longer
+
+
 def transfer(m: CpModel, num_bytes: Size, rate: Fraction, name: str = "") -> IntVar:
     """Cycles to receive `num_bytes` at `rate` bytes per cycle."""
     return divide_up(m, num_bytes * rate.denominator, rate.numerator, name)[0]

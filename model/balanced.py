@@ -6,6 +6,7 @@ evenly, and each gathers the partials of its share and reduces them with one str
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from fractions import Fraction
 
 import numpy as np
 
@@ -14,10 +15,12 @@ from ..vertices.counting import Count, ceil_div, whole
 from ..vertices.dtypes import DType, parse_dtype
 from ..vertices.operations import TYPE_PAIRS, Op, parse_op, require_types
 from ..vertices.reduce import ReduceCosts
+from .assumptions import require_one_chip, require_poplibs_vertex
 from .target import Target
 
 MAX_SIZE = 1 << 40
 """The most inputs per tile, and the largest factor, of one stage: the costs must fit 64 bits."""
+_MESSAGE_STEPS = 1000  # the solver takes no floats, so `message_cycles` counts in thousandths
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,8 @@ class BalancedCosts:
         cls, target: Target, input_type: object, partials_type: object, op: object, update: bool = False
     ) -> "BalancedCosts":
         """As in PopLibs, the vertex is costed as reading the partials type and writing the input type."""
+        require_one_chip(target, "the balanced reduction")
+        require_poplibs_vertex(target, "strided", "the balanced reduction")
         operation, dst = parse_op(op), parse_dtype(input_type)
         widest = DType.FLOAT if (DType.FLOAT, dst) in TYPE_PAIRS[operation] else dst
         src = widest if partials_type is None else parse_dtype(partials_type)
@@ -69,9 +74,14 @@ class BalancedCosts:
         return vector * divide(outputs, vector * self.target.workers)
 
     def exchange(self, outputs: Count, factor: Count) -> Count:
-        """Cycles to gather `factor` partials of each of `outputs`."""
+        """Cycles to gather `factor` partials of each of `outputs`, in a message from each tile."""
         rate = plain_rate(self.target.exchange_bytes_per_cycle)
-        return transfer_cycles(outputs * factor * self.element_bytes, rate)
+        for_bytes = transfer_cycles(outputs * factor * self.element_bytes, rate)
+        each = message_time(self.target)
+        for_messages = ceil_div(factor * each.numerator, each.denominator)
+        if isinstance(for_bytes, np.ndarray):
+            return np.maximum(for_bytes, for_messages)
+        return max(for_bytes, for_messages)  # plain ints may be over 64 bits
 
     def compute(self, outputs: Count, factor: Count) -> Count:
         """Tile cycles to reduce them."""
@@ -104,6 +114,11 @@ def balanced_reduction(
     outputs = ceil_div(inputs, factor)
     exchange, compute = costs.exchange(outputs, factor), int(costs.compute(outputs, factor))
     return BalancedEstimate(exchange, compute, target.sync_cycles, outputs)
+
+
+def message_time(target: Target) -> Fraction:
+    """The target's `message_cycles`, to the nearest thousandth."""
+    return Fraction(round(target.message_cycles * _MESSAGE_STEPS), _MESSAGE_STEPS)
 
 
 def limited(name: str, value: object, least: int, most: int) -> int:

@@ -10,16 +10,31 @@ from ..exchange import plain_rate
 from ..vertices import DType, Estimate, Op, cast, fill, multi_slice, multi_update, multi_update_op, scaled_add
 from ..vertices.counting import ceil_div
 from ..vertices.dtypes import parse_dtype
-from .arithmetic import Size, bounds, define, multiply, size_variable, transfer
-from .balanced import MAX_SIZE
+from .arithmetic import Size, at_least_messages, bounds, define, multiply, size_variable, transfer
+from .assumptions import require_one_chip, require_poplibs_vertex
+from .balanced import MAX_SIZE, message_time
 from .calls import call
 from .target import Target
 
 
-def model_exchange(m: CpModel, target: Target, num_bytes: Size, name: str = "") -> IntVar:
-    """A tile receives `num_bytes`. The sync is not included."""
+def model_exchange(
+    m: CpModel, target: Target, num_bytes: Size, name: str = "", messages: Size | None = None
+) -> IntVar:
+    """A tile receives `num_bytes`. The sync is not included.
+
+    A target with `message_cycles` also needs the number of `messages` in which the bytes come.
+    """
+    require_one_chip(target, "model_exchange")
     size = size_variable(m, num_bytes, "num_bytes", 0, MAX_SIZE)
-    return transfer(m, size, plain_rate(target.exchange_bytes_per_cycle), name)
+    rate = plain_rate(target.exchange_bytes_per_cycle)
+    if messages is not None:
+        count = size_variable(m, messages, "messages", 0, MAX_SIZE)
+        return at_least_messages(m, transfer(m, size, rate), count, message_time(target), name)
+    if target.message_cycles:
+        raise ValueError(
+            f"the target has message_cycles {target.message_cycles:g}, so model_exchange needs `messages`"
+        )
+    return transfer(m, size, rate, name)
 
 
 def model_cast(
@@ -30,11 +45,13 @@ def model_cast(
     if src is dst:
         size_variable(m, elements, "elements")
         return define(m, 0, name=name)
+    require_poplibs_vertex(target, "cast", "model_cast")
     return call(m, partial(cast, src, dst, tile=target.tile), elements, name=name)
 
 
 def model_fill(m: CpModel, target: Target, elements: Size, dtype: DType | str, name: str = "") -> IntVar:
     """The workers fill `elements`. As in PopLibs' planners, each is offered whole vectors, two at least."""
+    require_poplibs_vertex(target, "fill", "model_fill")
     dtype = parse_dtype(dtype, DType)
     vector = target.tile.vector_width(dtype)
     one_worker = cache(partial(fill, dtype, tile=target.tile))

@@ -12,6 +12,7 @@ from ..vertices.dtypes import DType
 from ..vertices.operations import Op
 from .arithmetic import (
     Size,
+    at_least_messages,
     bounds,
     define,
     divide_up,
@@ -23,7 +24,7 @@ from .arithmetic import (
     size_variable,
     transfer,
 )
-from .balanced import MAX_SIZE, BalancedCosts, limited
+from .balanced import MAX_SIZE, BalancedCosts, limited, message_time
 from .calls import call
 from .target import Target
 
@@ -78,7 +79,7 @@ def model_balanced_intertile_reduction(
     """Adds `balanced_reduction` to `m`, as PopLibs' modelBalancedIntertileReduction does for popsolver.
 
     The model rules out a negative `inputs_per_tile` and a factor below 1. `exchange` replaces the plain
-    exchange estimate. `name` prefixes the names of the variables.
+    estimate of the bytes' time. `name` prefixes the names of the variables.
 
     >>> from tilereduce.model import solve
     >>> m = CpModel()
@@ -172,6 +173,9 @@ def _add_stage(
     outputs, gathered = divide_up(m, inputs, factor, label(name, "outputs_per_tile"))
     m.add(outputs <= inputs)  # implied, as is the next; both spare the solver a product
     m.add(outputs == inputs).only_enforce_if(~active)
+    gathering = _exchange(m, costs, gathered, exchange)
+    if costs.target.message_cycles:
+        gathering = at_least_messages(m, gathering, factor, message_time(costs.target))
     return _with_sums(
         m,
         costs.target,
@@ -180,7 +184,7 @@ def _add_stage(
         reduction_factor=factor,
         outputs_per_tile=outputs,
         active=active,
-        exchange=gated(m, _exchange(m, costs, gathered, exchange), active, label(name, "exchange")),
+        exchange=gated(m, gathering, active, label(name, "exchange")),
         compute=gated(m, _compute(m, costs, outputs, factor, gathered), active, label(name, "compute")),
     )
 

@@ -37,7 +37,8 @@ def balanced(at: Situation) -> FixedStages | None:
     if at.depth > (at.target.total_tiles if not at.computed else MAX_TILES):  # it has a tile for each partial
         return None
     types: dict[str, Any] = {"input_type": at.dtype, "partials_type": at.dtype, "op": at.reduction.op.later}
-    factors, total = best_balanced_chain(at.target, at.inputs_per_tile, at.depth, _BALANCED_STAGES, **types)
+    chip = at.target.replace(chips=1, vertices=())  # the rule knows only PopLibs' vertices, and no links
+    factors, total = best_balanced_chain(chip, at.inputs_per_tile, at.depth, _BALANCED_STAGES, **types)
     stages, width = [], at.inputs_per_tile
     for factor in factors or (1,):
         stages.append((factor, width := ceil_div(width, factor)))

@@ -21,6 +21,7 @@ targets = st.builds(
     interleaved=st.booleans(),
     exchange_bytes_per_cycle=st.sampled_from([4, 8, 2.7, 0.25]),
     sync_cycles=st.sampled_from([0, 190]),
+    message_cycles=st.sampled_from([0, 0, 22.6]),
 )
 variants = st.sampled_from(
     [

@@ -21,6 +21,7 @@ targets = st.builds(
     sync_cycles=st.sampled_from([0, 20, 190]),
     workers=st.sampled_from([1, 6]),
     interleaved=st.booleans(),
+    message_cycles=st.sampled_from([0, 0, 22.6, 300]),
 )
 variants = st.sampled_from(
     [("float", None, "add"), ("half", "half", "add"), ("half", None, "log_add"), ("int", None, "max")]
