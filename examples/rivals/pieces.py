@@ -155,7 +155,7 @@ class ScheduleWriter:
             output = [(tile, lo, hi) for tile, ranges in enumerate(problem.wanted) for lo, hi in ranges]
         document = {
             "format": "tilereduce-schedule",
-            "version": 2,
+            "version": 3,
             "target": problem.target.to_dict(),
             "problem": problem.reduction.to_dict(),
             "cycles": 0,

@@ -48,13 +48,12 @@ def run(args: argparse.Namespace) -> int:
 
 def _check_file(path: str, other: Target | None, overrides: dict[str, Any]) -> dict[str, Any]:
     from ..replay import check
-    from ..replay.program import target_for
     from ..schedules import load_schedule
 
     schedule = load_schedule(path)
     try:
         with naming(path):
-            target = target_for(schedule, resolve_target(other or schedule.target, **overrides))
+            target = resolve_target(other or schedule.target, **overrides)
             checked, bound = check(schedule, target), _lower_bound(path, schedule, target)
     except CheckError as error:
         raise CheckError(f"{path}: {error}") from None

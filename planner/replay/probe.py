@@ -1,6 +1,6 @@
 """Runs a schedule on random float64 data, to see that it computes its result in exact arithmetic.
 
-For a plain reduction, that shows that every input reaches its output exactly once. Memory that was never
+For a plain reduction, that shows that every input has its right weight in its output. Memory that was never
 written holds NaN. Beside each value is a mark that follows its precision.
 """
 

@@ -7,7 +7,7 @@ import numpy as np
 from ...model.target import Target
 from ...vertices.counting import ceil_div
 from ...vertices.tile import WORD_BYTES
-from ..schedules.schedule import JointSchedule, Schedule
+from ..schedules.schedule import Schedule
 from ..steps.tables import Exchange, Table
 from ..support.limits import require_within
 from .arrays import Ints, overlaps
@@ -32,14 +32,9 @@ class PreparedSchedule:
     """For the number of each pass, its jobs by the vertex that runs them."""
 
 
-def target_for(schedule: Schedule | JointSchedule, target: Target) -> Target:
-    """The target as it applies to the schedule: version 1 is never strict."""
-    return target.replace(strict=False) if schedule.version == 1 and target.strict else target
-
-
 def prepare(schedule: Schedule, target: Target) -> PreparedSchedule:
     """Raises `CheckError` for the first broken rule. Takes no memory for the tensor."""
-    rules = StepRules(schedule, target_for(schedule, target))
+    rules = StepRules(schedule, target)
     rules.mappings()
     steps: list[Table | PassJobs] = []
     variants = {}

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ...model.target import Target
-from ...vertices.dtypes import REDUCE_TYPES
+from ...vertices.dtypes import REDUCE_TYPES, DType
 from ...vertices.tile import WORD_BYTES
 from ..schedules.schedule import Schedule
 from ..steps.tables import Compute, Kind, Table
@@ -45,10 +45,8 @@ class StepRules:
         schedule, problem = self.schedule, self.schedule.problem
         if next(iter(schedule.buffers.items()), None) != ("in", problem.dtype):
             raise CheckError(f"buffer 'in' must have the problem's type, {problem.dtype}")
-        if problem.composite and schedule.version == 1:
-            raise CheckError(f"a version 1 schedule cannot compute {problem.op}")
         for name, dtype in schedule.buffers.items():
-            if problem.composite and not dtype.floating:
+            if problem.composite and dtype in (DType.UNSIGNED, DType.BOOL):
                 raise CheckError(f"buffer {name!r} is {dtype}, but {problem.op} works in half and float")
         self._cover(BlamedRows(schedule, schedule.input, "input of tile {tile}"), "input", problem.elements)
         rows, output = output_rows(schedule), schedule.output

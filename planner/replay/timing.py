@@ -15,7 +15,7 @@ from ..support.limits import require_within
 from .arrays import Flags, Ints
 from .jobs import PassJobs
 from .limits import MAX_STEP_FIGURES
-from .program import PreparedSchedule, prepare, target_for
+from .program import PreparedSchedule, prepare
 from .traffic import Traffic
 from .vertex_rules import VariantJobs
 
@@ -82,7 +82,7 @@ def prepare_members(
     """The program of each member, and the target that they are counted on."""
     members = (schedule,) if isinstance(schedule, Schedule) else schedule.schedules
     first = members[0]
-    target = target_for(first, first.target if target is None else resolve_target(target))
+    target = first.target if target is None else resolve_target(target)
     figures = len(first.steps) * target.total_tiles * (target.workers + 6)
     require_within("figures for steps on tiles", figures, MAX_STEP_FIGURES)
     programs = []

@@ -10,7 +10,8 @@ from ..support.errors import CheckError
 from .batches import actions, memory_size
 from .closeness import require_close
 from .probe import probe
-from .program import PreparedSchedule, target_for
+from .program import PreparedSchedule
+from .repeats import forbid_repeats
 from .timing import Measured, blaming, count, prepare_members
 
 
@@ -34,7 +35,7 @@ def check(schedule: Schedule | JointSchedule, target: TargetSpec | None = None) 
     for index, program in enumerate(programs):
         with blaming(schedule, index):
             _require_right(program)
-    if target == target_for(schedule, schedule.target) and measured.cycles != schedule.cycles:
+    if target == schedule.target and measured.cycles != schedule.cycles:
         raise CheckError(
             f"the schedule claims {schedule.cycles} cycles, but its steps take {measured.cycles}"
         )
@@ -44,7 +45,9 @@ def check(schedule: Schedule | JointSchedule, target: TargetSpec | None = None) 
 def _require_right(program: PreparedSchedule) -> None:
     with np.errstate(all="ignore"):
         if program.schedule.problem.composite is None:
-            return probe(program, actions(program))
+            probe(program, actions(program))
+            forbid_repeats(program)
+            return
         memory_size(program)  # refuses a run that is too large, before its addresses are listed
         todo = list(actions(program))
         probe(program, todo)

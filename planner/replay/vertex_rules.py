@@ -5,9 +5,9 @@ from typing import TypeAlias
 import numpy as np
 
 from ...model.target import Target
-from ...vertices.dtypes import REDUCE_TYPES
+from ...vertices.dtypes import REDUCE_TYPES, DType
 from ...vertices.operations import Op
-from ...vertices.specs import COLUMN_BYTES, ELEMENTWISE
+from ...vertices.specs import COLUMN_BYTES
 from ...vertices.table import VertexTable, VertexVariant
 from ...vertices.tile import WORD_BYTES
 from ..problem.reduction import neutral_scale
@@ -23,7 +23,10 @@ VariantJobs: TypeAlias = tuple[VertexVariant, Ints]
 def check_vertices(rows: BlamedRows, step: PassJobs, types: Ints, target: Target) -> list[VariantJobs]:
     """Raises `CheckError` for a job that no vertex of `target` can run. `types` are those of the buffers."""
     jobs = step.jobs
-    _suit_the_problem(rows)
+    if rows.schedule.problem.composite:
+        _suit_a_composite(rows, types)
+    else:
+        _suit_a_plain_reduction(rows)
     mixed = reads_other(jobs) & (types[jobs["other"]] != types[jobs["src"]])
     rows.forbid(mixed, "its operands differ in type: {src} is {src_type}, {other} is {other_type}")
     flavour = jobs["spec"], jobs["kind"], jobs["op"], types[jobs["src"]], types[jobs["dst"]]
@@ -38,6 +41,7 @@ def check_vertices(rows: BlamedRows, step: PassJobs, types: Ints, target: Target
             column[alike] = getattr(variant, name)
         return column
 
+    _slice_lengths(rows, step, each("max_slice"))
     _counts(rows, each("max_outputs"), each("max_partials"), each("column"))
     wide = sums(jobs["vertex"], jobs["outputs"] > 1, len(jobs))[jobs["vertex"]] > 0
     dst_grain = np.where(wide, each("destination_grain"), each("scalar_destination_grain"))
@@ -45,18 +49,24 @@ def check_vertices(rows: BlamedRows, step: PassJobs, types: Ints, target: Target
     return variants
 
 
-def _suit_the_problem(rows: BlamedRows) -> None:
-    """A plain reduction uses its own operation and scale. A composite may use any."""
-    jobs, problem, version = rows.table, rows.schedule.problem, rows.schedule.version
+def _suit_a_composite(rows: BlamedRows, types: Ints) -> None:
+    """A composite may use any operation and scale. It computes in half and float, and only copies ints."""
+    jobs = rows.table
+    is_int = types == REDUCE_TYPES.index(DType.INT)
+    reads, writes = is_int[jobs["src"]], is_int[jobs["dst"]]
+    copies = (jobs["kind"] == Kind.CAST) & reads & writes
+    rule = f"it uses an int, but {rows.schedule.problem.op} works in half and float"
+    rows.forbid((reads | writes) & ~copies, rule)
+
+
+def _suit_a_plain_reduction(rows: BlamedRows) -> None:
+    """A plain reduction uses its own operation and scale."""
+    jobs, problem = rows.table, rows.schedule.problem
     kind, op, scale = jobs["kind"], jobs["op"], jobs["scale"]
-    if version == 1:
-        rows.forbid(np.isin(kind, ELEMENTWISE), "a version 1 schedule has no {kind} vertex")
-    if problem.composite:
-        return
     rows.forbid(np.isin(kind, (Kind.UNARY, Kind.BROADCAST)), "only a composite may use a {kind} vertex")
     foreign = (kind != Kind.CAST) & (op != OPS.index(problem.op)) & (op != OPS.index(problem.op.later))
     rows.forbid(foreign, f"the operation is {{op}}, but the problem's is {problem.op}")
-    if version > 1 and problem.op.scales:
+    if problem.op.scales and not rows.schedule.any_scale:
         neutral = neutral_scale(problem.op)
         allowed = [neutral, neutral if problem.scale is None else problem.scale]
         wanted = "the problem has none" if problem.scale is None else f"the problem's is {problem.scale}"
@@ -83,9 +93,16 @@ def _variant(rows: BlamedRows, row: int, types: Ints, table: VertexTable) -> Ver
     if spec.kind is Kind.FILL:
         raise rows.error(row, "a {kind} vertex cannot write {dst_type}")
     if all(src is not known for _, known, _ in spec.signatures):
-        raise rows.error(row, "a {kind} vertex cannot read {src_type}")
+        raise rows.error(row, "a {kind} vertex cannot read {src_type} on this target")
     subject = "it" if spec.kind is Kind.CAST else "{op}"
     raise rows.error(row, subject + " has no vertex from {src_type} to {dst_type}")
+
+
+def _slice_lengths(rows: BlamedRows, step: PassJobs, max_slice: Ints) -> None:
+    longest = np.zeros(len(step.jobs), np.int64)
+    np.maximum.at(longest, step.slice_job, step.slices["count"])
+    rule = "a slice of {longest} elements is over its limit of {most}"
+    rows.forbid(longest > max_slice, rule, longest=longest, most=max_slice)
 
 
 def _counts(rows: BlamedRows, max_outputs: Ints, max_partials: Ints, column: Ints) -> None:

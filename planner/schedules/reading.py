@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,8 @@ from ..support.errors import CheckError
 from ..support.files import FilePath, collector_paused, naming, read_json
 from ..support.limits import MAX_FILE_BYTES
 from .columns import Ints, JsonValues
-from .schedule import FORMAT, JOINT_FORMAT, VERSION, VERSION_1_FIELDS, JointSchedule, Schedule
+from .migration import migrated
+from .schedule import FORMAT, JOINT_FORMAT, VERSION, JointSchedule, Schedule
 from .writing import BUFFER_COLUMNS, KEYS
 
 Buffers = Mapping[str, int]
@@ -43,6 +44,8 @@ _OPTIONAL_COUNTS = {
     Kind.SINGLE: {"outputs": 1},
     Kind.BROADCAST: {"rows": 1},
 }
+_UNSUPPORTED_OPS = ("formula", "argmax", "argmin")
+_UNSUPPORTED_VERTICES = ("arg", "vector")
 _PROBLEM_OPS = (*Op, *Composite)
 _OPS = {op.value: place for place, op in enumerate(OPS)}
 _TYPES = {dtype.value: place for place, dtype in enumerate(REDUCE_TYPES)}
@@ -95,7 +98,8 @@ def _format(root: JsonValues, *formats: str) -> tuple[str, int]:
 
 
 def _schedule(root: JsonValues, cycles: JsonValues, version: int) -> Schedule:
-    target, problem = _target(_top(root, "target"), version), _problem(_top(root, "problem"))
+    root = JsonValues([migrated(root.values[0], version)], root.where)
+    target, problem = _target(_top(root, "target")), _problem(_top(root, "problem"))
     types = _buffers(_top(root, "buffers"))
     buffers = {name: place for place, name in enumerate(types)}
     ranges, tiles = _top(root, "input").flatten("tile")[0].flatten("range")
@@ -109,24 +113,25 @@ def _schedule(root: JsonValues, cycles: JsonValues, version: int) -> Schedule:
         _table(RANGE, ranges, buffers, tiles),
         tuple(_step(steps.take([index]), buffers, target.vertex_table) for index in range(len(steps.values))),
         _table(OUTPUT, outputs, buffers),
-        version,
+        _flags(root, "any_scale")[0],
     )
 
 
-def _target(given: JsonValues, version: int) -> Target:
-    names = VERSION_1_FIELDS if version == 1 else (*TARGET_FIELDS, "vertices", "rules_version")
-    one_chip = given.key("chips", 1).values[0] == 1
-    optional = _OPTIONAL_TARGET_FIELDS + _LINK_FIELDS * one_chip
-    fields = {
-        name: given.key(name).values[0] for name in names if name in given.values[0] or name not in optional
-    }
+def _target(given: JsonValues) -> Target:
+    optional = list(_OPTIONAL_TARGET_FIELDS)
+    if given.key("chips", 1).values[0] == 1:
+        optional += _LINK_FIELDS
+    names = [name for name in TARGET_FIELDS if name not in optional]
+    names += [name for name in optional if name in given.values[0]]
+    fields = {name: given.key(name).values[0] for name in names}
     try:
-        return Target(strict=fields.pop("strict", False), **fields)
+        return Target.from_dict(fields)
     except (ValueError, OverflowError) as error:
         raise ValueError(f"target: {error}") from None
 
 
 def _problem(given: JsonValues) -> Reduction:
+    _refuse_unsupported(given.key("op"), "operation", _UNSUPPORTED_OPS)
     fields: dict[str, Any] = {
         key: given.key(key).flatten("item")[0].ints().tolist() for key in ("shape", "axes")
     }
@@ -139,13 +144,24 @@ def _problem(given: JsonValues) -> Reduction:
     for key in ("dtype", "out_dtype", *["partials_type"] * isinstance(op, Op)):
         fields[key] = REDUCE_TYPES[given.key(key).places("type", _TYPES)[0]]
     scale = _numbers(given, "scale")[0]
+    fields |= {key: _flags(given, key)[0] for key in ("update", "fast_math")}
     try:
-        problem = Reduction(**fields, scale=None if np.isnan(scale) else scale, update=_updates(given)[0])
+        problem = Reduction(**fields, scale=None if np.isnan(scale) else scale)
     except ValueError as error:
         raise ValueError(f"problem: {error}") from None
     if list(problem.axes) != fields["axes"]:
         raise ValueError(f"problem, axes must be sorted and not negative, not {fields['axes']}")
     return problem
+
+
+def _refuse_unsupported(names: JsonValues, what: str, unsupported: Iterable[str]) -> None:
+    """Raises `ValueError` for a name that the format has, and that replay cannot check."""
+    for name in sorted(unsupported):
+        if name in names.values:
+            raise ValueError(
+                f"{names.where(names.values.index(name))}: the {what} {name!r} is part of the format, "
+                "but this release of tilereduce does not support it"
+            )
 
 
 def _buffers(given: JsonValues) -> dict[str, DType]:
@@ -184,8 +200,9 @@ def _numbers(objects: JsonValues, key: str) -> list[float]:
     return [np.nan if value is None else float(value) for value in numbers.values]
 
 
-def _updates(objects: JsonValues) -> list[bool]:
-    return list(map(bool, objects.key("update", None).typed([bool, int, type(None)], "true or false")))
+def _flags(objects: JsonValues, key: str) -> list[bool]:
+    """An optional key that holds a truth value, with false where it is absent."""
+    return list(map(bool, objects.key(key, None).typed([bool, int, type(None)], "true or false")))
 
 
 def _step(step: JsonValues, buffers: Buffers, known: VertexTable) -> Exchange | Compute:
@@ -199,10 +216,12 @@ def _step(step: JsonValues, buffers: Buffers, known: VertexTable) -> Exchange | 
 
 def _compute(given: JsonValues, buffers: Buffers, known: VertexTable) -> Compute:
     table = blank_vertices(len(given.values))
-    table["spec"] = given.key("vertex").places("vertex", {name: row for row, name in enumerate(known.names)})
+    names = given.key("vertex")
+    _refuse_unsupported(names, "vertex", set(_UNSUPPORTED_VERTICES) - set(known.names))
+    table["spec"] = names.places("vertex", {name: row for row, name in enumerate(known.names)})
     table["kind"] = np.array([spec.kind for spec in known.rows])[table["spec"]]
     table["tile"], table["worker"] = given.key("tile").ints(), given.key("worker").ints()
-    table["scale"], table["update"] = _numbers(given, "scale"), _updates(given)
+    table["scale"], table["update"] = _numbers(given, "scale"), _flags(given, "update")
     for kind in map(Kind, np.unique(table["kind"])):
         rows = np.flatnonzero(table["kind"] == kind)
         vertices = given.take(rows.tolist())

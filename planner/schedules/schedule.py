@@ -13,12 +13,9 @@ from ..problem.reduction import Reduction
 from ..steps.tables import Compute, Exchange, Table
 from ..support.files import FilePath, naming
 
-FORMAT, JOINT_FORMAT, VERSION = "tilereduce-schedule", "tilereduce-joint", 2
-VERSION_1_FIELDS = (
-    *("tiles", "workers", "bytes_per_tile", "exchange_bytes_per_cycle", "sync_cycles", "launch_cycles"),
-    *("message_bytes", "data_path_bits", "interleaved", "clock_hz"),
-)
-"""The fields of a version 1 target. It is one chip, is not strict, and has no cost per message."""
+FORMAT = "tilereduce-schedule"
+JOINT_FORMAT = "tilereduce-joint"
+VERSION = 3
 
 
 class _Saved:
@@ -76,8 +73,8 @@ class Schedule(_Saved):
     input: Table
     steps: tuple[Exchange | Compute, ...]
     output: Table
-    version: int = VERSION
-    """A schedule read from a version 1 file keeps that version's rules, on any target."""
+    any_scale: bool = False
+    """Whether the vertices of a plain reduction may have other scales than the problem's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,13 +87,6 @@ class JointSchedule(_Saved):
     def __post_init__(self) -> None:
         if not self.schedules:
             raise ValueError("a joint schedule needs at least one member in schedules")
-        if len({member.version for member in self.schedules}) > 1:
-            raise ValueError("the members of a joint schedule must have one version")
-
-    @property
-    def version(self) -> int:
-        """The version of the members."""
-        return self.schedules[0].version
 
     @property
     def target(self) -> Target:

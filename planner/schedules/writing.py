@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ...vertices.specs import SCALING
 from ..steps.tables import OPS, Compute, Exchange, Kind, Table, spec_indices
 from ..support.files import FilePath, collector_paused, write_atomically
-from .schedule import FORMAT, JOINT_FORMAT, VERSION_1_FIELDS, JointSchedule, Schedule
+from .schedule import FORMAT, JOINT_FORMAT, VERSION, JointSchedule, Schedule
 
 Names = NDArray[np.object_]
 
@@ -38,31 +38,22 @@ def document(schedule: Schedule | JointSchedule) -> dict[str, Any]:
     """The JSON value of a schedule."""
     if isinstance(schedule, JointSchedule):
         members = [document(member) for member in schedule.schedules]
-        head = {"format": JOINT_FORMAT, "version": schedule.version, "cycles": int(schedule.cycles)}
+        head = {"format": JOINT_FORMAT, "version": VERSION, "cycles": int(schedule.cycles)}
         return head | {"schedules": members}
     names = np.array(list(schedule.buffers), dtype=object)
     with collector_paused():
         return {
             "format": FORMAT,
-            "version": schedule.version,
-            "target": _target(schedule),
+            "version": VERSION,
+            "target": schedule.target.to_dict(),
             "problem": schedule.problem.to_dict(),
             "cycles": int(schedule.cycles),
             "buffers": {name: str(dtype) for name, dtype in schedule.buffers.items()},
             "input": _input(schedule.input, schedule.target.total_tiles),
             "steps": [_step(step, names, schedule.target.vertex_table.names) for step in schedule.steps],
             "output": _rows(schedule.output, names),
+            **({"any_scale": True} if schedule.any_scale else {}),
         }
-
-
-def _target(schedule: Schedule) -> dict[str, Any]:
-    target = schedule.target
-    values = target.to_dict()
-    if schedule.version > 1:
-        return values
-    if target.chips > 1 or target.message_cycles or target.vertices:
-        raise ValueError("a version 1 schedule cannot be saved with chips, message_cycles or own vertices")
-    return {name: values[name] for name in VERSION_1_FIELDS}
 
 
 def _rows(table: Table, names: Names) -> list[list[Any]]:

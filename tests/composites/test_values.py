@@ -21,7 +21,7 @@ def planned(tmp_path):
         stages = {"chains": [[{"factor": 99, "width": 999, "direct": True}]]}
         document = {
             "format": "tilereduce-plan",
-            "version": 2,
+            "version": 3,
             "problem": reduction.to_dict(),
             "target": THREE.to_dict(),
             "layout": layout,

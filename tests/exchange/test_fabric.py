@@ -48,7 +48,7 @@ def test_random_multicasts_cost_what_replay_counts(topology, chips):
     problem = {"shape": [0], "axes": [], "op": "add"} | dict.fromkeys(
         ["dtype", "out_dtype", "partials_type"], "int"
     )
-    values = {"format": "tilereduce-schedule", "version": 2, "target": target.to_dict(), "problem": problem}
+    values = {"format": "tilereduce-schedule", "version": 3, "target": target.to_dict(), "problem": problem}
     values |= {"cycles": 0, "buffers": dict.fromkeys(["in", "a", "b"], "int"), "input": [], "output": []}
     measured = measure(
         schedule_from_dict(values | {"steps": [{"kind": "exchange", "transfers": t} for t in transfers]})

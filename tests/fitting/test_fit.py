@@ -66,7 +66,7 @@ def relay(words, tile, **fields):
     return schedule_from_dict(
         {
             "format": "tilereduce-schedule",
-            "version": 2,
+            "version": 3,
             "target": Target(tiles=2, chips=6, **fields).to_dict(),
         }
         | {"problem": Reduction(words, (), dtype="float").to_dict(), "cycles": 0, "steps": steps}

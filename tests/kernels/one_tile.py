@@ -85,7 +85,7 @@ def run_checked(spec, boxes, final, keep=1, extra=None, **options):
     names, op = ["in", *(f"t{n}" for n in range(1, len(buffers)))], str(spec.op)
     machine = checker.Machine(
         {
-            "version": 2,
+            "version": 3,
             "target": {"tiles": target.tiles, "chips": 1, "workers": target.workers, "strict": target.strict},
             "buffers": {name: str(dtype) for name, dtype in zip(names, buffers, strict=True)},
             "problem": {"op": op, "partials_type": str(spec.partial), "scale": spec.scale, "shape": [1]},

@@ -1,6 +1,6 @@
 """Schedules of composites written by hand. Each tile holds `WIDTH` columns of all `ROWS` rows."""
 
-from .samples import compute, document, exchange, priced, version_2, vertex
+from .samples import compute, document, exchange, priced, version_3, vertex
 
 ROWS, WIDTH = 2, 4
 
@@ -49,12 +49,17 @@ def _softmax(r, x, op, shift=True):
     return r.by_row("subtract", lowered, r.unary("log", total, ROWS))
 
 
-def _moments(r, x, op, one_pass=False):
+def _moments(r, x, op, one_pass=False, half_mean=False):
     share = 1 / (r.tiles * r.width)
     if one_pass:
         square = r.unary("square", r.reduce("add", x, share), ROWS)
         return r.each("binary", "subtract", r.reduce("square_add", x, share), other=[square, 0], outputs=ROWS)
-    centred = x if op == "rms_norm" else r.by_row("subtract", x, r.reduce("add", x, share))
+    centred = x
+    if op != "rms_norm":
+        mean = r.reduce("add", x, share)
+        if half_mean:
+            mean = r.cast(r.cast(mean, "half", ROWS), "float", ROWS)
+        centred = r.by_row("subtract", x, mean)
     power = r.reduce("square_add", centred, share)
     if op == "variance":
         return power
@@ -75,7 +80,7 @@ METHODS = {
 }
 
 
-def composite(op, dtype="float", work="float", tiles=2, width=WIDTH, **how):
+def composite(op, dtype="float", work="float", tiles=2, width=WIDTH, fast_math=False, **how):
     """A schedule for `op` over axis 1 that computes in the type `work`."""
     r, depth, whole = Recipe(dtype, tiles, width), tiles * width, op in list(METHODS)[:4]
     result = METHODS[op](r, "in" if work == dtype else r.cast("in", work, ROWS * width), op, **how)
@@ -91,4 +96,4 @@ def composite(op, dtype="float", work="float", tiles=2, width=WIDTH, **how):
     values = document(
         [ROWS, depth], [1], r.buffers, r.steps, output, held, op=op, partials_type="float", **epsilon
     )
-    return priced(version_2(values, strict=True))
+    return priced(version_3(values, fast_math, strict=True, calibrated=True))

@@ -79,6 +79,16 @@ def version_2(values, **target):
     return values | {"version": 2, "target": values["target"] | new | target}
 
 
+def version_3(values, fast_math=False, **target):
+    """The same schedule as a version 3 file. Its target is not calibrated unless `target` says so."""
+    second = values if values["version"] > 1 else version_2(values)
+    return second | {
+        "version": 3,
+        "target": second["target"] | {"calibrated": False} | target,
+        "problem": second["problem"] | {"fast_math": fast_math},
+    }
+
+
 def on_random_chips(values, random):
     """A version 2 schedule whose four tiles lie on up to four chips."""
     chips = random.choice([1, 2, 4])

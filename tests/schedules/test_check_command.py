@@ -7,14 +7,16 @@ from tilereduce.model import Target
 from tilereduce.planner import Reduction, lower_bound
 from tilereduce.planner.cli import main
 
-from .samples import changed, joint, priced, two_tiles
+from .samples import changed, joint, priced, two_tiles, version_3
+
+OLD_RULES = {"strict": False, "calibrated": False, "launch_cycles": 11}
 
 
 @pytest.fixture
 def command(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     files = {
-        "good.json": two_tiles(),
+        "good.json": version_3(two_tiles()),
         "joint.json": priced(joint(two_tiles(), two_tiles())),
         "illegal.json": changed(two_tiles(), {"steps.2.vertices.1.worker": 6}),
         "scaled.json": changed(two_tiles(), {"steps.3.vertices.0.scale": 2}),
@@ -23,7 +25,7 @@ def command(tmp_path, monkeypatch, capsys):
     }
     for name, values in files.items():
         Path(name).write_text(json.dumps(values))
-    Path("slow.toml").write_text("sync_cycles = 1190")
+    Path("slow.toml").write_text("sync_cycles = 1190\nlaunch_cycles = 11")
     return lambda line: (main(["check", *line.split()]), *capsys.readouterr())
 
 
@@ -31,13 +33,13 @@ def test_a_good_file(command):
     status, out, err = command("good.json")
     line = "good.json: ok, 1,227 model cycles (0.923 us), 96 of 638,976 bytes on the fullest tile"
     problem = Reduction((6, 4), 0, dtype="half")
-    bound = lower_bound(problem, Target(tiles=4, strict=False), [[[0, 12]], [[12, 24]]], "tile:0")
+    bound = lower_bound(problem, Target(tiles=4, **OLD_RULES), [[[0, 12]], [[12, 24]]], "tile:0")
     assert (status, out, err) == (0, f"{line}; lower bound {bound:,}, gap {1227 / bound:.2f}x\n", "")
 
 
 def test_a_flag_changes_one_field_and_leaves_the_others(command):
     report = json.loads(command("good.json --sync-cycles 1e3 --ipus 2 --tiles 1 --topology ring --json")[1])
-    expected = Target(tiles=1, chips=2, topology="ring", sync_cycles=1000, strict=False)
+    expected = Target(tiles=1, chips=2, topology="ring", sync_cycles=1000, **OLD_RULES)
     assert (report["cycles"], report["target"]) == (1227 + 810 + 600, expected.to_dict())
 
 

@@ -56,8 +56,9 @@ def test_a_masked_softmax():
         (lambda: composite("abs_add", "float", "half"), "final value"),
         (lambda: changed(composite("rms_norm"), {"problem.epsilon": 2e-5}), "differs from NumPy's"),
         (lambda: changed(composite("softmax"), {"problem.op": "log_softmax"}), "differs from NumPy's"),
-        (lambda: changed(composite("softmax"), {"version": 1}), "version 1"),
-        (lambda: changed(composite("abs_add"), {"buffers.unused": "int"}), "half and float"),
+        (lambda: changed(composite("softmax"), {"version": 1}), "no such vertex"),
+        (lambda: changed(composite("abs_add"), {"buffers.unused": "bool"}), "half and float"),
+        (lambda: changed(composite("abs_add", "half"), {"buffers.b1": "int"}), "half and float"),
         (lambda: changed(composite("abs_add"), {"problem.op": "add"}), "only a composite"),
         (lambda: changed(composite("softmax"), {"steps.3.vertices.0.constant": 1}), "not both"),
         (lambda: changed(composite("softmax"), {"steps.3.vertices.0.rows": 0}), "rows must be positive"),
@@ -96,7 +97,7 @@ def test_a_maximum_that_misses_one_element(op, step, width, missed):
 def test_mutants_get_the_other_checkers_verdict():
     random, outcomes = Random(3), Counter()
     for op in METHODS:
-        values = composite(op, random.choice(["half", "float"]))
+        values = composite(op, random.choice(["half", "float"]), fast_math=random.random() < 0.3)
         for _ in range(10):
             ours, theirs = verdicts(mutant := mutated(values, random))
             assert ours == theirs, mutant

@@ -20,6 +20,7 @@ from .samples import (
     on_random_chips,
     random_schedule,
     verdicts,
+    version_3,
     vertex,
 )
 
@@ -27,6 +28,14 @@ from .samples import (
 def test_the_shared_example():
     result = check(load_schedule(shared("cases/example_schedule.json")))
     assert (result.cycles, result.peak_bytes) == (712, 288)
+
+
+def test_the_shared_layer_norm_and_its_mutants():
+    random, values = Random(7), read_json(shared("cases/version_3/layer_norm_half.json"))
+    assert checked(values) == shared_checker().check(values)
+    for _ in range(30):
+        ours, theirs = verdicts(mutant := mutated(values, random))
+        assert ours == theirs, mutant
 
 
 def test_the_shared_schedules_and_their_mutants():
@@ -39,7 +48,7 @@ def test_the_shared_schedules_and_their_mutants():
             assert ours == theirs, mutant
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_legal_schedules_and_their_mutants(version):
     random, outcomes = Random(version), Counter()
     for _ in range(30 * version):
@@ -47,7 +56,10 @@ def test_legal_schedules_and_their_mutants(version):
         if version == 1:
             assert checked(values) == shared_checker().check(values)
         for _ in range(5):
-            mutant = mutated(values if version == 1 else on_random_chips(values, random), random)
+            variant = values if version == 1 else on_random_chips(values, random)
+            if version == 3:
+                variant = version_3(variant, calibrated=random.random() < 0.7)
+            mutant = mutated(variant, random)
             ours, theirs = verdicts(mutant)
             assert ours == theirs, mutant
             outcomes[ours is None] += 1

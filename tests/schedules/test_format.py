@@ -13,20 +13,32 @@ from tilereduce.planner.replay import check
 from tilereduce.planner.schedules import JointSchedule, Kind, Schedule, load_schedule, schedule_from_dict
 from tilereduce.planner.support.errors import CheckError
 
-from .samples import JUNK, changed, checked, damaged, joint, priced, random_schedule, slots, two_tiles
+from .samples import (
+    JUNK,
+    changed,
+    checked,
+    damaged,
+    joint,
+    priced,
+    random_schedule,
+    slots,
+    two_tiles,
+    version_3,
+)
 
 
 def test_dicts_round_trip():
     random = Random(0)
     for _ in range(40):
-        values = random_schedule(random)
+        values = version_3(random_schedule(random))
         assert Schedule.from_dict(values).to_dict() == values
 
 
 @pytest.mark.parametrize("name", ["s.json", "s.json.gz"])
 @pytest.mark.parametrize("kind", [Schedule, JointSchedule])
 def test_files_round_trip(tmp_path, name, kind):
-    values = two_tiles() if kind is Schedule else priced(joint(two_tiles(), two_tiles()))
+    single = version_3(two_tiles())
+    values = single if kind is Schedule else priced(joint(single, single))
     kind.from_dict(values).save(tmp_path / name)
     assert kind.load(tmp_path / name).to_dict() == load_schedule(tmp_path / name).to_dict() == values
     with pytest.raises(ValueError, match=f"{name}: this is a {kind.__name__}"):
@@ -35,17 +47,18 @@ def test_files_round_trip(tmp_path, name, kind):
 
 
 def test_unknown_keys_are_ignored_and_some_are_optional():
-    values = two_tiles()
+    values = version_3(two_tiles())
     values["buffers"] = dict(reversed(values["buffers"].items()))
     for holder, _ in list(slots(values)):
         if isinstance(holder, dict) and holder is not values["buffers"]:
             holder["note"] = ["anything"]
     del values["target"]["clock_hz"], values["problem"]["scale"], values["problem"]["update"]
-    assert Schedule.from_dict(values).to_dict() == two_tiles()
+    del values["problem"]["fast_math"]
+    assert Schedule.from_dict(values).to_dict() == version_3(two_tiles())
 
 
 def test_columns_that_a_vertex_does_not_have_mean_nothing():
-    schedule = Schedule.from_dict(two_tiles())
+    schedule = Schedule.from_dict(version_3(two_tiles()))
     unused = {
         Kind.REGIONS: "src src_at dst dst_at outputs partials stride outer outer_stride",
         Kind.CAST: "op partials stride outer outer_stride scale update",
@@ -55,7 +68,7 @@ def test_columns_that_a_vertex_does_not_have_mean_nothing():
             for column in columns.split():
                 step.vertices[column][step.vertices["kind"] == kind] = -77
     schedule = dataclasses.replace(schedule, cycles=np.int64(schedule.cycles))
-    assert json.loads(json.dumps(schedule.to_dict())) == two_tiles()
+    assert json.loads(json.dumps(schedule.to_dict())) == version_3(two_tiles())
     assert check(schedule).cycles == schedule.cycles
 
 
@@ -63,7 +76,11 @@ def test_columns_that_a_vertex_does_not_have_mean_nothing():
     ("changes", "message"),
     [
         ({"format": "tilereduce-plan"}, "format must be 'tilereduce-schedule'"),
-        ({"version": 3}, "version 3"),
+        ({"version": 4}, "version 4"),
+        ({"problem.op": "argmax"}, "the operation 'argmax' is part of the format, but this release"),
+        ({"problem": {"op": "formula"}}, "the operation 'formula' is part of the format"),
+        ({"steps.2.vertices.1.vertex": "vector"}, "step 2, vertex 1, vertex: the vertex 'vector' is part of"),
+        ({"steps.2.vertices.1.vertex": "arg"}, "the vertex 'arg' is part of"),
         ({"cycles": "many"}, "cycles must be a whole number"),
         ({"target": {}}, "target has no key 'tiles'"),
         ({"target.tiles": 0}, "target: tiles must be"),
@@ -94,6 +111,13 @@ def test_a_malformed_file_says_where(changes, message):
         assert message in str(caught.value)
 
 
+def test_version_3_must_say_whether_its_target_is_calibrated():
+    values = version_3(two_tiles())
+    del values["target"]["calibrated"]
+    with pytest.raises(ValueError, match="target has no key 'calibrated'"):
+        schedule_from_dict(values)
+
+
 def test_a_joint_schedule_has_members():
     with pytest.raises(ValueError, match="at least one member"):
         schedule_from_dict(joint())
@@ -102,7 +126,7 @@ def test_a_joint_schedule_has_members():
 def test_mistyped_values_never_raise_anything_else():
     random, messages = Random(1), []
     for _ in range(900):
-        values = random.choice([two_tiles(), joint(two_tiles(), cycles=1227)])
+        values = random.choice([version_3(two_tiles()), joint(two_tiles(), cycles=1227)])
         holder, key = random.choice(list(slots(values)))
         if random.random() < 0.2:
             del holder[key]

@@ -1,4 +1,4 @@
-"""What version 2 adds for plain reductions, and that version 1 files keep their rules and counts."""
+"""The rules that later versions of the format add for plain reductions."""
 
 import json
 from pathlib import Path
@@ -23,36 +23,18 @@ from .samples import (
     priced,
     region,
     two_tiles,
+    verdicts,
     version_2,
+    version_3,
     vertex,
 )
 
 RELEASED = Path(__file__).parent / "released"
 
 
-@pytest.mark.parametrize("name", ["odd_mean", "log_add", "unit_scale", "joint"])
-def test_released_files_keep_their_counts_on_any_target(name):
-    path = RELEASED / f"{name}.json"
-    schedule, saved = load_schedule(path), json.loads(path.read_text())
-    assert (schedule.version, schedule.target.strict) == (1, False)
-    assert (
-        check(schedule).cycles
-        == check(schedule, schedule.target.replace(strict=True)).cycles
-        == saved["cycles"]
-    )
-    assert check(schedule_from_dict(schedule.to_dict())) == check(schedule)
-    assert name == "unit_scale" or schedule.to_dict() == saved
-
-
 def test_a_released_file_would_break_the_strict_rules():
     with pytest.raises(CheckError, match=r"whole 8 bytes|word-aligned"):
         checked(version_2(json.loads((RELEASED / "odd_mean.json").read_text()), strict=True))
-
-
-def test_version_1_ignores_the_new_fields():
-    values = two_tiles()
-    values["target"] |= {"strict": True, "chips": 2, "message_cycles": 500}
-    assert checked(values) == checked(two_tiles())
 
 
 @pytest.mark.parametrize("name", ["odd_mean", "joint"])
@@ -134,7 +116,7 @@ def test_merging_with_binary(op, dtype, numpy, worker):
     assert (execute(schedule_from_dict(values), x) == numpy(*x)).all()
     with pytest.raises(CheckError, match="lost, repeated"):
         checked(changed(values, {"steps.0.vertices.0.other": ["in", 0]}))
-    with pytest.raises(CheckError, match="version 1 schedule has no binary"):
+    with pytest.raises(CheckError, match="no such vertex"):
         checked(values | {"version": 1})
     with pytest.raises(CheckError, match="no such vertex"):
         checked(values, Target(tiles=4).with_version_1_rules())
@@ -156,6 +138,59 @@ def test_no_constant_fits_the_checkers_data(version):
     values = document([2], [0], {"in": "float", "out": "float"}, [compute(call)], [[0, "out", 0, 0, 1]])
     with pytest.raises(CheckError, match="differs from NumPy's" if version == 1 else "the problem has none"):
         checked(values if version == 1 else version_2(values))
+
+
+def test_a_calibrated_binary_starts_later():
+    values = merged("add", "float")
+    ours, theirs = verdicts(version_3(values, calibrated=True))
+    assert ours == theirs
+    assert ours[0] == values["cycles"] + 6 * (29 - 5)
+
+
+@pytest.mark.parametrize(("dtype", "legal"), [("float", True), ("half", False), ("int", False)])
+def test_a_calibrated_single_reads_only_float(dtype, legal):
+    steps = [compute(vertex("single", ("in", 0), ("out", 0), partials=8))]
+    values = document([8], [0], {"in": dtype, "out": dtype}, steps, [[0, "out", 0, 0, 1]])
+    assert checked(priced(version_3(values)))
+    ours, theirs = verdicts(version_3(values, calibrated=True))
+    assert ours == theirs
+    assert (ours is not None) == legal
+
+
+def test_a_calibrated_slice_has_14_bits():
+    def summed(length, calibrated):
+        call = vertex("regions", regions=[region(("out", 0), 1, ("in", 0, 8), ("in", 8, length))])
+        buffers = {"in": "float", "out": "float"}
+        values = document([8 + length], [0], buffers, [compute(call)], [[0, "out", 0, 0, 1]])
+        return priced(version_3(values, calibrated=calibrated))
+
+    assert checked(summed(16_383, calibrated=True))
+    assert checked(summed(16_384, calibrated=False))
+    with pytest.raises(CheckError, match="a slice of 16384 elements is over its limit of 16383"):
+        summed(16_384, calibrated=True)
+
+
+def int_mean(summed_as):
+    """The mean of 64 ints, with float partials. The tile sums them in the type `summed_as`."""
+    buffers = {"in": "int", "cast": summed_as, "mean": summed_as, "out": "int"}
+    steps = [
+        vertex("cast", ("in", 0), ("cast", 0), outputs=64),
+        vertex("continuous", ("cast", 0), ("mean", 0), outputs=1, partials=64, scale=1 / 64),
+        vertex("cast", ("mean", 0), ("out", 0), outputs=1),
+    ]
+    if summed_as == "int":  # the sum is final, and is then scaled
+        steps[1] = vertex("continuous", ("cast", 0), ("mean", 0), outputs=1, partials=64)
+        steps[2] = vertex("continuous", ("mean", 0), ("out", 0), outputs=1, partials=1, scale=1 / 64)
+    problem = {"partials_type": "float", "scale": 1 / 64}
+    values = document([64], [0], buffers, list(map(compute, steps)), [[0, "out", 0, 0, 1]], **problem)
+    return priced(version_3(values, calibrated=True))
+
+
+def test_an_int_mean_with_float_partials_does_not_wrap():
+    values = int_mean("float")
+    assert verdicts(values) == (checked(values), checked(values))
+    assert execute(schedule_from_dict(values), np.full(64, 2_000_000_000)) == 2_000_000_000
+    assert verdicts(int_mean("int")) == (None, None)
 
 
 def test_links_ports_and_latency():
@@ -186,7 +221,7 @@ def test_own_vertices_are_saved_checked_and_counted():
         "a_first": {"like": "fill"},
         "wide": WIDE | {"cycles": lambda outputs, elements: outputs * elements},
     }
-    assert check(schedule, Target(tiles=4, vertices=other)).cycles == 11 + 6 * 64
+    assert check(schedule, Target(tiles=4, vertices=other)).cycles == 93 + 6 * 64
     with pytest.raises(CheckError, match=r"\(wide\).*no such vertex"):
         check(schedule, "mk2")
     with pytest.raises(CheckError, match="whole 16 bytes"):

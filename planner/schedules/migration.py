@@ -1,0 +1,28 @@
+"""Brings a schedule of an earlier version to today's, so that nothing else needs to know of versions.
+
+The rules that a version implied become ordinary fields, and so the schedule keeps its count.
+"""
+
+from typing import Any
+
+from .schedule import VERSION
+
+_IMPLIED_TARGET: dict[int, dict[str, Any]] = {
+    1: {"calibrated": False, "strict": False, "chips": 1, "message_cycles": 0, "rules_version": 1},
+    2: {"calibrated": False},
+}
+_UNKNOWN_TO_VERSION_1 = ("topology", "link_bytes_per_cycle", "link_cycles", "hop_cycles", "vertices")
+
+
+def migrated(values: dict[str, Any], version: int) -> dict[str, Any]:
+    """The JSON value of a single schedule of `version`, as today's version would say it."""
+    target, problem = values.get("target"), values.get("problem")
+    if version == VERSION or not isinstance(target, dict) or not isinstance(problem, dict):
+        return values  # the reader says what is wrong with a malformed one
+    if version == 1:
+        target = {name: value for name, value in target.items() if name not in _UNKNOWN_TO_VERSION_1}
+    return values | {
+        "target": target | _IMPLIED_TARGET[version],
+        "problem": problem | {"fast_math": True},
+        "any_scale": version == 1,
+    }
