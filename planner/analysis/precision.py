@@ -11,6 +11,7 @@ from ...vertices.operations import Op
 from ...vertices.specs import REDUCING, ElementOp
 from ..kernels.calls import Calls
 from ..lowering.program import Program
+from ..problem.composite_ops import accuracy_lost
 from ..problem.reduction import Reduction
 from ..steps.tables import OPS, Kind
 
@@ -84,9 +85,19 @@ def _most_roundings(calls: Calls) -> int:
 
 def warnings_of(program: Program) -> tuple[str, ...]:
     """What the user should know before trusting the result."""
-    reduction = program.problem.reduction
-    found = [rule(reduction) for rule in (_half_partials, _scaled_int)] + [_wide_path(program.problem.target)]
+    problem = program.problem
+    found = (
+        _half_partials(problem.reduction),
+        _scaled_int(problem.reduction),
+        _wide_path(problem.target),
+        _quick_method(problem.constraints.method),
+    )
     return tuple(filter(None, found))
+
+
+def _quick_method(method: str | None) -> str | None:
+    loss = accuracy_lost(method)
+    return loss and f"method {method} implies fast_math: {loss}"
 
 
 def _wide_path(target: Target) -> str | None:

@@ -8,7 +8,7 @@ from ..composites.recipes import METHODS, methods_of
 from ..composites.reducers import Searches
 from ..composites.search import search_composite
 from ..layout.problem import Problem
-from ..problem.composite_ops import Composite
+from ..problem.composite_ops import Composite, accuracy_lost
 from ..search.incumbent import SearchResult
 from ..search.strategies import search_strategy
 from ..strategies.base import Strategy
@@ -40,7 +40,7 @@ class CompositeSearches:
     def by_method(self, method: Method) -> SearchResult:
         """The best plan of one method."""
         if method not in self.allowed:
-            raise NoPlanError(f"used only when asked for, since {method.warning(self.problem.reduction)}")
+            raise NoPlanError(f"it needs fast_math, since {accuracy_lost(method.name)}")
         return search_composite(self.problem, self.searches, [method])
 
     def by_strategy(self, strategy: Strategy) -> SearchResult:

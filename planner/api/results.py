@@ -16,7 +16,6 @@ from ..analysis.precision import Precision, precision_of, warnings_of
 from ..analysis.stages import PARTS, Stage, cycles_by_part, stages_of
 from ..analysis.summary import NoPlan, PlanSummary, entry_of
 from ..analysis.techniques import Technique, plan_techniques
-from ..composites.recipes import method_warnings
 from ..layout.problem import Problem
 from ..lowering.decisions import Decisions
 from ..lowering.lower import to_schedule
@@ -155,8 +154,7 @@ class Plan:
     @property
     def warnings(self) -> tuple[str, ...]:
         """Reasons to distrust the result, such as half partials of a long sum."""
-        of_method = method_warnings(self.reduction, self.method) if self.reduction.composite else ()
-        return warnings_of(self._program) + of_method
+        return warnings_of(self._program)
 
     @cached_property
     def summary(self) -> PlanSummary:

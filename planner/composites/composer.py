@@ -76,6 +76,19 @@ class Composer:
             return self._on_each_tile(x, *aggregates)
         return self._across_tiles(x, aggregates, result)
 
+    def reduce_in_both_types(self, op: Op, x: Tensor, scale: float) -> tuple[Statistic, Statistic]:
+        """`op` of each set in float, and the same rounded to half."""
+        if whole_on_tiles(x.boxes) or not self.choose("finish_twice"):
+            exact = self.reduce(op, x, DType.FLOAT, scale)
+            return exact, self.cast(exact, DType.HALF)
+        aggregates = (Aggregate(op, dtype, scale) for dtype in (DType.FLOAT, DType.HALF))
+        problems = [across_tiles(self.problem, x, aggregate, CONSUMERS) for aggregate in aggregates]
+        decisions = self.reducer.decide(problems[-1], len(self.space.timeline.exchanges))
+        self.decided.append(decisions)
+        programs = [self.reducer.build(problem, decisions) for problem in problems]
+        exact, rounded = spliced(self.space, programs, x.boxes.buffer[:1])
+        return exact, rounded
+
     def _across_tiles(self, x: Tensor, aggregates: Sequence[Aggregate], result: bool) -> list[Statistic]:
         outer = replace(self.problem, target=shared_by(self.problem.target, len(aggregates)))
         destination = self.problem.destination if result else CONSUMERS
@@ -138,9 +151,26 @@ class Composer:
 
     def cast(self, value: Value, dtype: DType, scale: float = 1) -> Value:
         """The value in another type. It is scaled before it is rounded."""
-        if scale != 1:
+        if scale == 1:
+            return value if value.dtype is dtype else self.space.mapped(Kind.CAST, None, [value], dtype)
+        if self._fuses(Op.ADD, value.dtype, dtype):
             return self.space.mapped(Kind.STRIDED, Op.ADD, [value], dtype, scale)
-        return value if value.dtype is dtype else self.space.mapped(Kind.CAST, None, [value], dtype)
+        return self.cast(self.times(self.cast(value, DType.FLOAT), scale), dtype)
+
+    def accumulate(self, total: Statistic, op: Op, term: Statistic, scale: float) -> Statistic:
+        """`total` plus `scale` times the term, or with `square_add` its square. It may overwrite `total`."""
+        if self._fuses(op, term.dtype, total.dtype):
+            return self.space.updated(total, op, term, scale)
+        term = self.cast(term, DType.FLOAT)
+        if op is Op.SQUARE_ADD:
+            term = self.unary(ElementOp.SQUARE, term)
+        term = self.cast(term, DType.FLOAT, scale)
+        return self.cast(self.binary(Op.ADD, self.cast(total, DType.FLOAT), term), total.dtype)
+
+    def _fuses(self, op: Op, src: DType, dst: DType) -> bool:
+        """Whether a strided vertex on a single row is to scale, convert and update in one step."""
+        able = self.problem.target.vertex_table.variants(Kind.STRIDED, op, src, dst, scale=True)
+        return bool(able) and not self.choose("separate_updates")
 
     def constant(self, like: Statistic, number: float) -> Statistic:
         """`number` for each set, laid out as another statistic is. A fill can only write 0 or 1."""
@@ -172,11 +202,15 @@ class Composer:
             return self.binary(Op.ADD, statistic, self.constant(statistic, number))
         return self.space.mapped(Kind.BROADCAST, Op.ADD, [statistic], statistic.dtype, number)
 
+    def times(self, value: Value, number: float) -> Value:
+        """The value multiplied by a number."""
+        return self.space.mapped(Kind.BROADCAST, Op.MUL, [value], value.dtype, number)
+
     def negative(self, value: Value) -> Value:
         """0 − value."""
         if isinstance(value, Statistic) and self.choose("constant_vectors"):
             return self.binary(ElementOp.SUBTRACT, self.constant(value, 0), value)
-        return self.space.mapped(Kind.BROADCAST, Op.MUL, [value], value.dtype, -1)
+        return self.times(value, -1)
 
     def inverse(self, statistic: Statistic) -> Statistic:
         """1 / statistic."""

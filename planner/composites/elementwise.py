@@ -48,9 +48,12 @@ class Workspace:
         sizes = [size for spec in specs for size in (spec.alignment.source, spec.alignment.destination)]
         return math.lcm(COLUMN_BYTES, *sizes) // dtype.size
 
-    def vertex(self, kind: Kind, op: VertexOp | None, src: DType, dst: DType, length: int) -> VertexVariant:
+    def vertex(
+        self, kind: Kind, op: VertexOp | None, src: DType, dst: DType, length: int, update: bool = False
+    ) -> VertexVariant:
         """The target's quickest vertex of this kind for a tile that has `length` elements."""
-        variants = self.target.vertex_table.variants(kind, op, src, dst, scale=kind is Kind.STRIDED)
+        variants = self.target.vertex_table.variants(kind, op, src, dst, kind is Kind.STRIDED, update)
+        variants = tuple(variant for variant in variants if variant.max_outputs >= grain_of(variant))
         if not variants:
             what = f"{op} of {src}" if op else f"{src} to {dst}"
             raise UnsuitedError(f"the target has no {kind.label} vertex for {what}")
@@ -82,27 +85,44 @@ class Workspace:
         value, last = operands[0], operands[-1].extents
         extents = value.extents
         variant = self.vertex(kind, op, value.dtype, dtype, int(extents.size.max()))
-        grain = math.lcm(grain_of(variant), self.grain(value.dtype))
-        shift = last.at - extents.at
-        _, line = classes(extents.tile, extents.buffer, last.buffer, shift)
+        strips, at = self._spans(variant, extents, last)
+        dst = self.new_buffer(dtype)
+        if kind is not Kind.BINARY:
+            strips = strips.replace(other=NONE)
+        self.sweep(variant, strips.replace(dst=dst, constant=bits(constant)))
+        return value.stored(dtype, dst, at)
+
+    def updated(self, total: Statistic, op: VertexOp, term: Statistic, scale: float) -> Statistic:
+        """`total` after a strided vertex has added the term to it. It is copied first, unless it lies just
+        where the result of a vertex on the term would."""
+        terms, totals = _on_same_tiles(term.places, total.places)
+        variant = self.vertex(Kind.STRIDED, op, term.dtype, total.dtype, int(terms.size.max()), update=True)
+        strips, at = self._spans(variant, terms, terms)
+        if (totals.at != at).any() or (totals.buffer != totals.buffer[0]).any():
+            totals = self.copied(totals, total.dtype, at)
+        self.sweep(variant, strips.replace(other=NONE, dst=totals.buffer[0], constant=bits(scale)))
+        return Statistic(total.dtype, totals)
+
+    def _spans(self, variant: VertexVariant, extents: Ranges, others: Ranges) -> tuple[ElementStrips, Ints]:
+        """Aligned strips that cover the extents, their results end to end; and where each extent's is."""
+        grain = math.lcm(grain_of(variant), self.grain(variant.src))
+        shift = others.at - extents.at
+        _, line = classes(extents.tile, extents.buffer, others.buffer, shift)
         lo, hi = extents.at // grain * grain, extents.at + extents.size
         span, begin, end = clusters(line * APART + lo, line * APART + hi + _GAP)
         some = least_of_each(span, lo)
         begin, length, tile = begin % APART, end - _GAP - begin, extents.tile[some]
-        at, dst = offsets(tile, round_up(length, grain)), self.new_buffer(dtype)
+        at = offsets(tile, round_up(length, grain))
         strips = ElementStrips.of(
-            len(some), tile=tile, length=length, src=extents.buffer[some], src_at=begin, dst=dst, dst_at=at,
-            other=last.buffer[some] if kind is Kind.BINARY else NONE, other_at=begin + shift[some],
-            constant=bits(constant),
+            len(some), tile=tile, length=length, src=extents.buffer[some], src_at=begin, dst_at=at,
+            other=others.buffer[some], other_at=begin + shift[some],
         )  # fmt: skip
-        self.sweep(variant, strips)
-        return value.stored(dtype, dst, extents.at + (at - begin)[span])
+        return strips, extents.at + (at - begin)[span]
 
     def matched(self, one: Statistic, other: Statistic) -> tuple[Statistic, Statistic]:
         """Both where both are, cut into the same extents, which are aligned alike."""
-        i, j = overlaps(*one.places.keyed(), *other.places.keyed())
-        first = one.places.narrowed(i, other.places.lo[j], other.places.hi[j])
-        second, grain = other.places.narrowed(j, first.lo, first.hi), self.grain(one.dtype)
+        first, second = _on_same_tiles(one.places, other.places)
+        grain = self.grain(one.dtype)
         if (askew := (first.at - second.at) % grain != 0).any():
             moved, lead = second[askew], first.at[askew] % grain
             at = offsets(moved.tile, round_up(lead + moved.size, grain)) + lead
@@ -169,6 +189,15 @@ class Workspace:
         return wanted.replace(
             buffer=np.where(direct, found.buffer, buffer), at=np.where(direct, found.at, at[first[pattern]])
         )
+
+
+def _on_same_tiles(one: Ranges, other: Ranges) -> tuple[Ranges, Ranges]:
+    """The places of two statistics on the tiles that have both, cut into the same ranges of sets."""
+    i, j = overlaps(*one.keyed(), *other.keyed())
+    first = one.narrowed(i, other.lo[j], other.hi[j])
+    if not len(first) or first.without_repeats().size.sum() < one.without_repeats().size.sum():
+        raise UnsuitedError("two statistics that must meet lie on different tiles")
+    return first, other.narrowed(j, first.lo, first.hi)
 
 
 def _rows_of(strips: ElementStrips, first: Ints, rows: Ints) -> ElementStrips:

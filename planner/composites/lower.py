@@ -12,6 +12,7 @@ from ..layout.problem import Problem
 from ..layout.ranges import Ranges, Renumbering
 from ..lowering.decisions import UnsuitedError
 from ..lowering.program import Program
+from ..problem.composite_ops import accuracy_lost
 from ..support.tables import offsets, total
 from .applying import askew, repacked
 from .blocks import settled
@@ -53,6 +54,8 @@ def compose(problem: Problem, decisions: CompositeDecisions, reducer: Reducer) -
     method = method_named(reduction, decisions.method)
     if objection := method.objection(reduction):
         raise UnsuitedError(objection)
+    if (loss := accuracy_lost(method.name)) and not reduction.fast_math:
+        raise UnsuitedError(f"method {method.name} needs fast_math, since {loss}")
     space = Workspace(problem.target, [reduction.dtype], Timeline(problem.target))
     steps = Composer(problem, space, decisions.choices, reducer)
     x, back = input_of(problem), None
@@ -77,6 +80,8 @@ def compose(problem: Problem, decisions: CompositeDecisions, reducer: Reducer) -
         if len(missing := wanted.without(results)):
             home += delivered(space, [(Statistic(reduction.out_dtype, results), missing)])
         results = Ranges.concat(home)
+    elif not reduction.keeps_shape:
+        results = results.without_repeats()
     return Program(problem, tuple(space.buffers), tuple(space.timeline.steps()), results), steps
 
 

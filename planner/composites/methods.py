@@ -22,8 +22,6 @@ class Method:
     recipe: Callable[[Composer, Tensor], Tensor | Statistic]
     objection: Callable[[Reduction], str | None] = _no_remark
     """Why it would get this reduction wrong, if it would."""
-    warning: Callable[[Reduction], str | None] = _no_remark
-    """What data it would get wrong. A method that warns is used only when it is asked for."""
     moves_ends: bool = False
     """Whether each split set first goes whole to one tile."""
 

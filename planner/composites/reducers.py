@@ -16,7 +16,7 @@ from ..problem.constraints import Constraints, Pin
 from ..search.best import search_best
 from ..search.incumbent import SearchResult
 from ..support.errors import NoPlanError, OutOfTimeError
-from .reductions import Programs
+from .reductions import Programs, scaled_on_reading
 
 Lowering = Callable[[Problem, Decisions], Program]
 _COSTS_LIKE = {Op.SQUARE_ADD: Op.ADD, Op.MIN: Op.MAX}
@@ -33,7 +33,15 @@ class Reducer(ABC):
         """The decisions for the recipe's next reduction, which follows so many exchanges."""
 
     def build(self, problem: Problem, decisions: Decisions) -> Program:
-        """The program of those decisions."""
+        """The program of those decisions. If it can, it scales as it reads its input, so that the quick
+        vertices that cannot scale may finish it."""
+        if (scale := problem.reduction.scale) is not None:
+            unscaled = replace(problem, reduction=replace(problem.reduction, scale=None))
+            if program := scaled_on_reading(self._built(unscaled, decisions), scale):
+                return program
+        return self._built(problem, decisions)
+
+    def _built(self, problem: Problem, decisions: Decisions) -> Program:
         if (key := (_surroundings(problem), problem.reduction, decisions)) not in self.known:
             self.known[key] = self._lower(problem, decisions)
         return self.known[key]

@@ -12,6 +12,7 @@ import numpy as np
 from ...model.target import Target
 from ...vertices.dtypes import DType
 from ...vertices.operations import Op
+from ...vertices.specs import Kind
 from ..kernels.calls import Calls
 from ..layout.boxes import Boxes, merged
 from ..layout.layouts import Layout
@@ -32,6 +33,7 @@ from .values import Statistic, Tensor, alone, holders
 
 Programs = dict[Hashable, Program]
 """Reductions that were lowered before, since many attempts at one composite have the same."""
+Step = ExchangeLoad | Pass | None
 ANYWHERE, CONSUMERS = Destination("free", "free"), Destination("consumers", "consumers")
 
 
@@ -100,18 +102,38 @@ def on_each_tile(
     return [replace(one, places=sets.forward(one.places)) for one in spliced(space, programs, inputs)]
 
 
+def scaled_on_reading(program: Program, scale: float) -> Program | None:
+    """A sum's program with `scale` in every vertex that reads the input, or `None` if some cannot scale."""
+    target, op = program.problem.target, program.problem.reduction.op
+    kinds = Kind.STRIDED, Kind.CONTINUOUS
+    scales = np.array([row.kind in kinds and op in row.scaling_ops for row in target.vertex_table.rows])
+    steps: list[Step] = []
+    for step in program.steps:
+        if isinstance(step, Pass):
+            calls = step.calls
+            reads = ((calls.src == 0) & (calls.kind != Kind.FILL)) | (calls.other == 0)
+            if not scales[np.where(calls.spec > 0, calls.spec, calls.kind)[reads]].all():
+                return None
+            step = Pass(calls.replace(constant=reads * bits(scale)), target)
+        elif step and any(buffer == 0 for buffer, _ in step.touches):
+            return None
+        steps.append(step)
+    return replace(program, steps=tuple(steps)) if program.results.buffer.all() else None
+
+
 def spliced(space: Workspace, programs: Sequence[Program], inputs: Ints) -> list[Statistic]:
     """Adds programs, side by side, whose first buffers are `inputs`. Returns their results."""
-    members, arrived = list[Program](), _common_arrivals(programs)
-    known = dict(enumerate(inputs.tolist())) | {n: space.new_buffer(programs[0].buffers[n]) for n in arrived}
+    members = list[Program]()
+    common, shared = _common_beginning(programs)
+    known = dict(enumerate(inputs.tolist())) | {n: space.new_buffer(programs[0].buffers[n]) for n in shared}
     for program in programs:
         numbers = ints(
             [known[n] if n in known else space.new_buffer(dtype) for n, dtype in enumerate(program.buffers)]
         )
         steps = tuple(_renumbered(step, numbers, program, space.target) for step in program.steps if step)
-        if arrived:
-            space.timeline.chain([] if members else [_as_one(space, steps[:1], inputs)])
-            steps = steps[1:]
+        if not members:
+            space.timeline.chain([_as_one(space, [step], inputs) for step in steps[:common]])
+        steps = steps[common:]
         results = program.results.replace(buffer=numbers[program.results.buffer])
         members.append(replace(program, steps=steps, results=results))
     slots = side_by_side(members).steps if len(members) > 1 else [[step] for step in members[0].steps if step]
@@ -119,23 +141,37 @@ def spliced(space: Workspace, programs: Sequence[Program], inputs: Ints) -> list
     return [Statistic(member.problem.reduction.out_dtype, member.results) for member in members]
 
 
-def _common_arrivals(programs: Sequence[Program]) -> list[int]:
-    """If several programs start by sending the same input to the same places, the buffers that get it.
+def _common_beginning(programs: Sequence[Program]) -> tuple[int, list[int]]:
+    """How many of their first steps several programs have in common, and the buffers that those write.
 
-    That exchange is then needed only once, provided that they only read what it brought.
+    Such steps are needed only once, provided that the later ones only read what they wrote.
     """
-    loads = [program.steps[0] for program in programs if program.steps]
-    tables = [load.transfers() for load in loads if len(loads) > 1 and isinstance(load, ExchangeLoad)]
-    if len(tables) < len(programs) or not all(np.array_equal(table, tables[0]) for table in tables):
-        return []
-    arrived = set(np.unique(tables[0]["dst"]).tolist())
-    for step in (step for program in programs for step in program.steps[1:] if step):
-        changed = (
-            np.unique(step.calls.dst).tolist() if isinstance(step, Pass) else [n for n, _ in step.touches]
-        )
-        if arrived.intersection(changed):
-            return []
-    return sorted(arrived)
+    first, common = programs[0], 0
+    for steps in zip(*(program.steps for program in programs), strict=False) if len(programs) > 1 else ():
+        if not all(_same(first, steps[0], *other) for other in zip(programs[1:], steps[1:], strict=True)):
+            break
+        common += 1
+    shared = {buffer for step in first.steps[:common] for buffer in _written(step)}
+    if shared and any(shared & _written(step) for program in programs for step in program.steps[common:]):
+        return 0, []
+    return common, sorted(shared)
+
+
+def _same(program: Program, step: Step, other_program: Program, other: Step) -> bool:
+    """Whether two steps do the same to buffers of the same numbers and types."""
+    if isinstance(step, Pass) and isinstance(other, Pass):
+        same = not step.calls.finishes.any() and np.array_equal(step.calls.data, other.calls.data)
+    elif isinstance(step, ExchangeLoad) and isinstance(other, ExchangeLoad):
+        same = not step.closing and np.array_equal(step.transfers(), other.transfers())
+    else:
+        return False
+    return same and all(program.buffers[n] is other_program.buffers[n] for n, _ in step.touches)
+
+
+def _written(step: Step) -> set[int]:
+    if isinstance(step, Pass):
+        return set(np.unique(step.calls.dst).tolist())
+    return set(np.unique(step.transfers()["dst"]).tolist()) if step else set()
 
 
 def _renumbered(
@@ -148,7 +184,7 @@ def _renumbered(
         src=numbers[calls.src],
         other=np.where(calls.other == NONE, NONE, numbers[calls.other]),
         dst=numbers[calls.dst],
-        constant=calls.finishes * bits(scale or 0),
+        constant=calls.constant + calls.finishes * bits(scale or 0),
         finishes=0,
     )
     return Pass(calls, target)

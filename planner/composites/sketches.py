@@ -81,6 +81,10 @@ class _Tally(Workspace):
         self.add(kind, op, operands[0], dtype)
         return replace(operands[0], dtype=dtype)
 
+    def updated(self, total: Statistic, op: VertexOp, term: Statistic, scale: float) -> Statistic:
+        self.add(Kind.STRIDED, op, term, total.dtype)
+        return total
+
     def matched(self, one: Statistic, other: Statistic) -> tuple[Statistic, Statistic]:
         return one, other
 

@@ -120,6 +120,7 @@ def calls_of(variant: VertexVariant, strips: ElementStrips, worker: Ints, stacke
         **{name: getattr(strips, name) for name in ElementStrips.fields if name not in ("rows", "length")},
         worker=worker,
         kind=variant.kind,
+        updates=variant.update,
         spec=variant.index,
         op=0 if variant.op is None else OPS.index(variant.op),
         outputs=outputs,
@@ -144,6 +145,8 @@ class PassTask:
         columns = [fixed.src, fixed.other]
         if self.sweep and self.sweep.variant.kind is not Kind.FILL:
             columns += [self.sweep.strips.src, self.sweep.strips.other]
+        if self.sweep and self.sweep.variant.update:
+            columns.append(self.sweep.strips.dst)
         return _buffers(columns)
 
     @cached_property

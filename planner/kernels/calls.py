@@ -40,6 +40,7 @@ class Calls(Rows):
     other_step = Column()
     dst_step = Column()
     finishes = Column()  # whether it applies the reduction's scale and update
+    updates = Column()  # whether it adds to its destination, without being the one that finishes
     constant = Column()  # the bits of a float64: a broadcast's constant, or a scale of its own; 0 for none
     joins = Column()  # whether its regions belong to the vertex of the call before it
     cycles = Column()
@@ -98,7 +99,8 @@ class Calls(Rows):
         scale = np.where(each.finishes, np.nan if reduction.scale is None else reduction.scale, np.nan)
         vertices["scale"] = np.where((each.constant != 0) & ~broadcast, number, scale)
         vertices["constant"] = np.where(broadcast & (each.other < 0), number, np.nan)
-        vertices["other"], vertices["update"] = np.maximum(each.other, 0), each.finishes * reduction.update
+        vertices["other"] = np.maximum(each.other, 0)
+        vertices["update"] = (each.finishes & reduction.update) | each.updates
 
         general = self.kind == Kind.REGIONS
         which, nth = expand(self.repeat[general])

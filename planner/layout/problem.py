@@ -1,7 +1,7 @@
 """Everything that a plan is made for, resolved and checked: the reduction and its surroundings."""
 
 import os
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ from ...model.target import Target
 from ...vertices.counting import ceil_div, round_up, whole
 from ...vertices.dtypes import DType
 from ...vertices.names import unknown
+from ..problem.composite_ops import accuracy_lost
 from ..problem.constraints import Constraints
 from ..problem.effort import DEFAULT_EFFORT, Effort
 from ..problem.reduction import Reduction
@@ -151,6 +152,8 @@ def make_problem(
         raise ValueError(f"the constraints must be a Constraints, not {type(constraints).__name__}")
     if constraints.method and not reduction.composite:
         raise ValueError(f"only composites have a method, and {reduction.op} is a plain reduction")
+    if accuracy_lost(constraints.method):  # asking for such a method implies fast_math
+        reduction = replace(reduction, fast_math=True)
     if not isinstance(effort, Effort):
         raise ValueError(f"the effort must be an Effort, not {type(effort).__name__}")
     if constraints.use_tiles and constraints.use_tiles[-1] >= target.total_tiles:

@@ -42,3 +42,14 @@ _SPELLINGS = {
 }
 COMPOSITE_NAMES = {name: op for op in Composite for name in (op.value, *_SPELLINGS.get(op, "").split())}
 """Every spelling of each composite."""
+
+_NEED_FAST_MATH = {
+    "one-pass": "it cancels on data that is far off centre: "
+    "the variance keeps no digit once the mean is some 4,000 standard deviations",
+    "log-add": "it loses a digit for each digit of a set's maximum, and all of them near 1e7",
+}
+
+
+def accuracy_lost(method: str | None) -> str | None:
+    """On what data a method is less accurate than float arithmetic, or `None` if it never is."""
+    return _NEED_FAST_MATH.get((method or "").rpartition("+")[2])

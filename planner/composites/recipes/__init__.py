@@ -1,7 +1,7 @@
 """The methods of each composite, a file for each. The first method of a file is the textbook's."""
 
 from ....vertices.names import unknown
-from ...problem.composite_ops import Composite
+from ...problem.composite_ops import Composite, accuracy_lost
 from ...problem.reduction import Reduction
 from ..methods import Method
 from . import abs_add, abs_max, l2_norm, layer_norm, log_softmax, rms_norm, softmax, variance
@@ -29,15 +29,9 @@ def methods_of(reduction: Reduction, name: str | None = None) -> list[Method]:
         return exact
     if not (found := [method for method in methods if name in (None, method.name.partition("+")[0])]):
         raise unknown(f"{reduction.op} method", name, [method.name for method in methods])
-    return [method for method in found if not method.warning(reduction)]
+    return [method for method in found if reduction.fast_math or not accuracy_lost(method.name)]
 
 
 def method_named(reduction: Reduction, name: str) -> Method:
     """The method of exactly this name."""
     return methods_of(reduction, name)[0]
-
-
-def method_warnings(reduction: Reduction, name: str | None) -> tuple[str, ...]:
-    """What the user of this method should know. A plain reduction has none, and so no warning."""
-    warning = name and method_named(reduction, name).warning(reduction)
-    return (f"method {name}: {warning}",) if warning else ()

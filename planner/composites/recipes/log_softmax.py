@@ -5,7 +5,7 @@ from ....vertices.specs import ElementOp
 from ..composer import Composer
 from ..methods import Method
 from ..values import Tensor
-from .softmax import less_log_add, log_add_warning, one_round, shifted, sum_of
+from .softmax import less_log_add, one_round, shifted, sum_of
 
 
 def two_rounds(steps: Composer, x: Tensor) -> Tensor:
@@ -30,5 +30,5 @@ METHODS = (
     _TWO_ROUNDS,
     _TWO_ROUNDS.after_moving_ends(),
     Method("online", online),
-    Method("log-add", less_log_add, warning=log_add_warning),
+    Method("log-add", less_log_add),
 )

@@ -5,18 +5,24 @@ import numpy as np
 from ....vertices.dtypes import DType
 from ....vertices.operations import Op
 from ....vertices.specs import ElementOp
-from ...problem.reduction import Reduction
 from ..composer import Composer
 from ..methods import Method
 from ..values import Statistic, Tensor
 
 _LOWEST = {DType.HALF: float(np.finfo(np.float16).min), DType.FLOAT: float(np.finfo(np.float32).min)}
 _SAFE_DEPTH = 1 << 15  # so many exponentials, each at most 1, add up to a number that fits in half
+_LONGEST_IN_HALF = 1 << 18  # so many exponentials that underflow lose under 1% of their sum
+
+
+def widened(steps: Composer, x: Tensor) -> Tensor:
+    """x in the type of its exponentials. In half, each may lose 3e-8, and in a long set that adds up."""
+    too_long = steps.depth > _LONGEST_IN_HALF and not steps.reduction.fast_math
+    return steps.cast(x, DType.FLOAT if too_long else steps.dtype)
 
 
 def shifted(steps: Composer, x: Tensor) -> Tensor:
     """x − max x."""
-    x = steps.cast(x, steps.dtype)
+    x = widened(steps, x)
     return steps.apply(ElementOp.SUBTRACT, x, steps.reduce(Op.MAX, x))
 
 
@@ -33,7 +39,7 @@ def two_rounds(steps: Composer, x: Tensor) -> Tensor:
 
 def one_round(steps: Composer, x: Tensor) -> tuple[Tensor, Tensor, Statistic, Statistic]:
     """With m a tile's maximum and M the set's: x − m, exp(x − m), m − M, and the set's Σ exp(x − M)."""
-    x = steps.cast(x, steps.dtype)
+    x = widened(steps, x)
     own = steps.reduce_on_tiles(Op.MAX, x)
     own = steps.binary(Op.MAX, own, steps.constant(own, _LOWEST[x.dtype]))  # a tile's part may be all −inf
     lowered = steps.apply(ElementOp.SUBTRACT, x, own)
@@ -65,17 +71,10 @@ def log_add(steps: Composer, x: Tensor) -> Tensor:
     return steps.unary(ElementOp.EXP, less_log_add(steps, x))
 
 
-def log_add_warning(reduction: Reduction) -> str | None:
-    """Half input is small enough for a float logarithm."""
-    if reduction.dtype is DType.HALF:
-        return None
-    return "it loses a digit for each digit of a set's maximum, and all of them near 1e7"
-
-
 _TWO_ROUNDS = Method("two-rounds", two_rounds)
 METHODS = (
     _TWO_ROUNDS,
     _TWO_ROUNDS.after_moving_ends(),
     Method("online", online),
-    Method("log-add", log_add, warning=log_add_warning),
+    Method("log-add", log_add),
 )

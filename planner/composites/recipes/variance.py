@@ -12,11 +12,29 @@ from ..values import Statistic, Tensor
 # The elements of a short set may, by chance, lie so close together that a small error in the mean shows.
 _LEAST_FOR_HALF_MEAN = 32
 _LEAST_FOR_ONE_PASS = 8
+_LARGEST_HALF = 65_504
 
 
 def widened(steps: Composer, x: Tensor) -> Tensor:
-    """x in the type in which its mean may be subtracted."""
-    return steps.cast(x, steps.dtype if steps.depth >= _LEAST_FOR_HALF_MEAN else DType.FLOAT)
+    """x in a type from which its mean may simply be subtracted. Only fast math rounds a mean to half."""
+    return steps.cast(x, steps.dtype if steps.reduction.fast_math and suits_half(steps) else DType.FLOAT)
+
+
+def suits_half(steps: Composer) -> bool:
+    """Whether the elements are worked on in half."""
+    return steps.dtype is DType.HALF and steps.depth >= _LEAST_FOR_HALF_MEAN
+
+
+def roughly_centred(steps: Composer, x: Tensor, halve: bool) -> tuple[Tensor, Statistic]:
+    """Half x less its mean rounded to half, and what that rounding left of the mean, in float.
+
+    The variance is the mean of the squared differences, less the square of the remainder. That cannot
+    cancel: no element is nearer to the mean than the rounded mean is, so the square is at most the variance.
+    With `halve`, x is first divided by 2, so that no difference overflows.
+    """
+    mean, rounded_mean = steps.reduce_in_both_types(Op.ADD, x, (0.5 if halve else 1) / steps.depth)
+    differences = steps.apply(ElementOp.SUBTRACT, steps.times(x, 0.5) if halve else x, rounded_mean)
+    return differences, steps.accumulate(mean, Op.ADD, rounded_mean, -1)
 
 
 def centred(steps: Composer, x: Tensor) -> Tensor:
@@ -27,18 +45,33 @@ def centred(steps: Composer, x: Tensor) -> Tensor:
 
 def two_pass(steps: Composer, x: Tensor) -> Statistic:
     """Tiles share the mean, and then the squares of the differences from it."""
+    if suits_half(steps) and not steps.reduction.fast_math:
+        return in_half(steps, x)
     return steps.reduce(
         Op.SQUARE_ADD, centred(steps, x), steps.reduction.out_dtype, 1 / steps.depth, result=True
     )
+
+
+def in_half(steps: Composer, x: Tensor) -> Statistic:
+    """Centres on the rounded mean, and corrects for that."""
+    # In a shorter set, a difference that overflows half means that the variance does too.
+    halve = steps.depth > _LARGEST_HALF
+    differences, remainder = roughly_centred(steps, x, halve)
+    times = 4 if halve else 1
+    power = steps.reduce(Op.SQUARE_ADD, differences, DType.HALF, times / steps.depth)
+    return not_negative(steps, steps.accumulate(power, Op.SQUARE_ADD, remainder, -times))
+
+
+def not_negative(steps: Composer, variance: Statistic) -> Statistic:
+    """The variance without its sign, since rounding can leave that of flat data just under 0."""
+    return steps.unary(ElementOp.ABS, variance)
 
 
 def moments_in_one_pass(steps: Composer, x: Tensor, result: bool = False) -> tuple[Statistic, Statistic]:
     """The mean and the variance, from Σx and Σx², which travel together in float."""
     means = (Aggregate(op, DType.FLOAT, 1 / steps.depth) for op in (Op.ADD, Op.SQUARE_ADD))
     mean, power = steps.reduce_together(x, *means, result=result)
-    square = steps.binary(Op.MUL, mean, mean)
-    power = steps.binary(Op.MAX, power, square)  # or rounding could make the variance of flat data negative
-    return mean, steps.binary(ElementOp.SUBTRACT, power, square)
+    return mean, not_negative(steps, steps.accumulate(power, Op.SQUARE_ADD, mean, -1))
 
 
 def moments_of_parts(steps: Composer, x: Tensor, result: bool = False) -> tuple[Statistic, Statistic]:
@@ -64,19 +97,8 @@ def _too_short(reduction: Reduction) -> str | None:
     return f"one pass cancels on sets of fewer than {_LEAST_FOR_ONE_PASS} elements"
 
 
-def _cancels(reduction: Reduction) -> str | None:
-    if reduction.dtype is DType.HALF:
-        return None
-    return (
-        "it cancels on float input that is far off centre: "
-        "the variance keeps no digit once the mean is some 4,000 standard deviations"
-    )
-
-
 TWO_PASS = Method("two-pass", two_pass)
-ONE_PASS = Method(
-    "one-pass", lambda steps, x: moments_in_one_pass(steps, x, result=True)[1], _too_short, _cancels
-)
+ONE_PASS = Method("one-pass", lambda steps, x: moments_in_one_pass(steps, x, result=True)[1], _too_short)
 METHODS = (
     TWO_PASS,
     ONE_PASS,
