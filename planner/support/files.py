@@ -4,18 +4,17 @@ import errno
 import gc
 import gzip
 import json
-import math
 import os
 import shutil
 import tomllib
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NoReturn, TypeAlias
 
-from charset_normalizer import from_bytes
+import chardet
 
 from .errors import NoPlanError
 from .limits import MAX_SMALL_FILE_BYTES
@@ -27,6 +26,7 @@ FilePath: TypeAlias = str | os.PathLike[str]
 _GZIP_MAGIC = b"\x1f\x8b"
 _GZIP_LEVEL = 4  # higher levels take several times as long on a schedule, and save little
 _LONGEST_MESSAGE = 400
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
 def _name(path: object) -> str:
@@ -67,14 +67,12 @@ def write_atomically(path: FilePath, data: str | bytes) -> None:
     payload = data.encode() if isinstance(data, str) else data
     if name.lower().endswith(".gz"):
         payload = gzip.compress(payload, _GZIP_LEVEL, mtime=0)
-    try:
+    with naming_failures(name):
         if name.endswith(os.sep) or (os.path.exists(name) and not os.path.isfile(name)):
             with open(name, "wb") as file:  # a pipe or a device cannot be replaced
                 file.write(payload)
         else:
             _replace(Path(os.path.realpath(name)), payload)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, name) from None
 
 
 def _replace(path: Path, payload: bytes) -> None:
@@ -89,6 +87,15 @@ def _replace(path: Path, payload: bytes) -> None:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def naming_failures(path: FilePath) -> Iterator[None]:
+    """Gives the file's name to an `OSError` inside the block. That of a full disk, for one, has none."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, _name(path)) from None
 
 
 @contextmanager
@@ -140,22 +147,18 @@ def _unzipped(path: FilePath, limit: int) -> bytes:
 def read_bytes(path: FilePath, limit: int = MAX_SMALL_FILE_BYTES) -> bytes:
     """The content of a file, gzipped or not, of at most `limit` bytes once unzipped."""
     note_input(_name(path))
-    with naming(path):
+    with naming(path), naming_failures(path):
         return _unzipped(path, limit)
 
 
 def read_text(path: FilePath, limit: int = MAX_SMALL_FILE_BYTES) -> str:
     """The text of such a file, in UTF-8, UTF-16, UTF-32 or Windows-1252."""
     data = read_bytes(path, limit)
-    # Our files have too little prose to guess from: left to itself, the library takes "März" for Chinese.
-    # So it gets two candidates and next to no sample, and Unicode wins whenever it decodes.
-    candidates = [json.detect_encoding(data).removesuffix("-sig"), "cp1252"]
-    text = from_bytes(
-        data, 1, 1, threshold=math.inf, cp_isolation=candidates, preemptive_behaviour=False
-    ).best()
-    if text is None:
-        raise ValueError(f"{_name(path)}: not UTF-8, UTF-16 or Windows-1252 text")
-    return str(text)
+    encoding = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=limit)["encoding"]
+    with suppress(UnicodeDecodeError):
+        if encoding is not None:
+            return data.decode(encoding)
+    raise ValueError(f"{_name(path)}: not UTF-8, UTF-16 or Windows-1252 text")
 
 
 def _refuse_constant(name: str) -> NoReturn:

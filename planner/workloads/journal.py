@@ -11,7 +11,7 @@ import re
 from contextlib import suppress
 from typing import Any, TypeAlias
 
-from ..support.files import FilePath
+from ..support.files import FilePath, naming_failures
 from .digests import digest, planner_digest
 
 Outcome: TypeAlias = dict[str, Any]
@@ -27,7 +27,11 @@ class Journal:
     def __init__(self, path: FilePath) -> None:
         self.outcomes: dict[str, Outcome] = {}
         self._path = path
-        with suppress(FileNotFoundError), open(path, encoding="utf-8-sig", errors="replace") as file:
+        with (
+            suppress(FileNotFoundError),
+            naming_failures(path),
+            open(path, encoding="utf-8-sig", errors="replace") as file,
+        ):
             first = file.readline(200)
             if not (_HEADER.startswith(first.strip() or first) or _ENTRY.match(first)):
                 raise ValueError(f"{path} is not the journal of an earlier run; name another file")
@@ -49,12 +53,13 @@ class Journal:
         self._append([])
 
     def _append(self, lines: list[str]) -> None:
-        with open(self._path, "a+b") as file:
+        with naming_failures(self._path), open(self._path, "a+b") as file:
             if file.seek(0, os.SEEK_END) == 0:
                 lines = [_HEADER, *(_line(*entry) for entry in self.outcomes.items()), *lines]
             else:
                 file.seek(-1, os.SEEK_END)
-                lines = [""] * (file.read(1) != b"\n") + lines  # ends a line that was cut short
+                if file.read(1) != b"\n":
+                    lines = ["", *lines]  # ends a line that was cut short
             file.write("".join(line + "\n" for line in lines).encode())
 
 

@@ -10,7 +10,7 @@ import pickle
 import signal
 import threading
 from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor, as_completed
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, as_completed
 from contextlib import ExitStack, closing, suppress
 from itertools import islice
 from multiprocessing.connection import Connection
@@ -153,17 +153,54 @@ class Runner:
 
 
 def _on_executor(executor: Executor, tasks: Sequence[Task]) -> Iterator[tuple[Task, Outcome]]:
+    """A worker that dies takes its whole queue with it. So each task that is lost is tried again alone."""
+    lost = []
+    for task, outcome in _submitted(executor, tasks, attempt=1):
+        if outcome.get("lost"):
+            lost.append(task)
+        else:
+            yield task, outcome
+    for task in lost:
+        yield from _submitted(executor, [task], attempt=2)
+
+
+def _submitted(executor: Executor, tasks: Sequence[Task], attempt: int) -> Iterator[tuple[Task, Outcome]]:
     futures = {}
     try:
         for task in tasks:
-            futures[executor.submit(perform, task)] = task
+            futures[executor.submit(_outcome_or_error, task, attempt)] = task
         for future in as_completed(futures):
-            yield futures[future], future.result()
+            yield futures[future], _received(future)
     except BrokenExecutor:
         raise ChildProcessError(f"the executor is broken: {_DIED}") from None
     finally:
         for future in futures:  # it is the caller's, and should not go on working for a run that has ended
             future.cancel()
+
+
+def _outcome_or_error(task: Task, attempt: int) -> Outcome | Exception:
+    """Returns the task's own exception, so that whatever the future raises is the executor's.
+
+    `attempt` makes a second call differ from the first, whose failure Dask would remember.
+    """
+    try:
+        return perform(task)
+    except Exception as error:
+        return error
+
+
+def _received(future: Future[Outcome | Exception]) -> Outcome:
+    """What a finished future holds. Executors share no exception for a lost task, so any counts as that."""
+    try:
+        answer = future.result()
+    except BrokenExecutor:
+        raise
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}".removesuffix(": ")
+        return {"status": FAILED, "lost": True, "error": f"the executor lost the task ({cause})"}
+    if isinstance(answer, Exception):
+        raise answer
+    return answer
 
 
 def _as_executor(given: Any) -> Executor | None:

@@ -3,6 +3,7 @@
 An outcome holds what was found, or else an `error`, its `status` and perhaps the `setting` at fault.
 """
 
+import errno
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +21,7 @@ from .strategies import as_argument
 
 NO_PLAN, BAD_INPUT = "no plan", "bad input"
 """The statuses of a row without a plan, besides `FAILED`, which is the planner's own fault."""
+_FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +41,7 @@ class PlanningTask:
         return digest(self)
 
     def perform(self) -> Outcome:
-        """Plans. Whatever goes wrong is part of the outcome, so that other tasks go on."""
+        """Plans. Whatever goes wrong, but for a failed write, is in the outcome, so other tasks go on."""
         try:
             if self.joint:
                 return _jointly(self.problems, self.schedule)
@@ -49,7 +51,7 @@ class PlanningTask:
         except ValueError as error:
             return {"status": BAD_INPUT, "error": str(error), "setting": _at_fault(self.problems[0])}
         except OSError as error:
-            if self.schedule is not None:
+            if self.schedule is not None or error.errno in _FULL_DISK:
                 raise
             message = f"{error.filename}: {error.strerror}"
             return {"status": BAD_INPUT, "error": message, "setting": _at_fault(self.problems[0])}

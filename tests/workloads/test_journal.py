@@ -1,10 +1,13 @@
 """Resuming never gives a stale answer, and a task that goes wrong costs only itself."""
 
+import errno
 import json
 import os
 import shutil
+import subprocess
 import sys
 import types
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -136,6 +139,53 @@ def test_a_task_that_kills_its_process_fails_alone(tmp_path):
     rows = [{"shape": (depth, 16), "axes": 0} for depth in (8, 2)]
     batch = plan_batch(rows, tiles=8, layout="partials", strategy=f"{tmp_path}/mine.py:factors", jobs=2)
     assert [row.status for row in batch.rows] == ["failed", "complete"] and "died" in batch.rows[0].error
+
+
+def test_a_dask_worker_that_dies_costs_one_row(tmp_path):
+    dask, distributed = pytest.importorskip("dask"), pytest.importorskip("distributed")
+    (tmp_path / "mine.py").write_text(
+        "import os\ndef factors(at):\n    return [at.depth] if at.depth < 8 else os._exit(1)\n"
+    )
+    rows = [{"shape": (depth, 16), "axes": 0} for depth in (8, 2, 3)]
+    settings = {"tiles": 8, "layout": "partials", "strategy": f"{tmp_path}/mine.py:factors"}
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "n_workers": 1, "threads_per_worker": 1}
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        distributed.LocalCluster(**local) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        batch = plan_batch(rows, **settings, executor=client, journal=tmp_path / "j")
+    assert [row.status for row in batch.rows] == ["failed", "complete", "complete"]
+    assert "KilledWorker" in batch.rows[0].error and len(journal.Journal(tmp_path / "j").outcomes) == 2
+
+
+def test_a_tasks_own_exception_ends_a_run_on_an_executor(tmp_path):
+    with ThreadPoolExecutor(1) as executor, pytest.raises(FileNotFoundError, match="absent"):
+        plan_batch(ROW, joint=True, schedule=tmp_path / "absent" / "s.json", executor=executor)
+
+
+@pytest.mark.parametrize(
+    ("flags", "room", "named"),
+    [
+        ("--resume run.journal", 10, "run.journal"),
+        ("--resume run.journal", 200, "run.journal"),
+        ("--csv out.csv", 200, "out.csv.journal"),
+        ("--save-plans plans", 200, "plan.json"),
+    ],
+)
+def test_a_write_that_finds_no_room_names_its_file(tmp_path, flags, room, named):
+    resource = pytest.importorskip("resource")
+    (tmp_path / "a.csv").write_text("shape,axes,tiles\n8x8,0,2\n")
+    command = "import sys; from tilereduce.planner.cli import main; sys.exit(main())"
+    run = subprocess.run(
+        [sys.executable, "-B", "-c", command, "batch", "a.csv", *flags.split()],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+    )
+    assert (run.returncode, run.stdout) == (2, "")
+    assert run.stderr.endswith(f"{named}: {os.strerror(errno.EFBIG)}\n")
 
 
 def test_an_executor_of_the_wrong_kind_says_what_to_pass():
