@@ -19,7 +19,7 @@ _FIELDS = {
 }
 _OTHER_FLAGS = {"tiles": ["--tiles-per-ipu"], "chips": ["--ipus"]}
 _HAVE_COMMAS = ("shape", "axes", "input_shape", "tensor_shape", "layout", "out_layout", "use_tiles", "pins")
-_RANGE = re.compile(r"([0-9]{1,18}):([0-9]{1,18})(?::([x*]?)([0-9]{1,18}))?")
+_RANGE = re.compile(r"([0-9]{1,99}):([0-9]{1,99})(?::([x*]?)([0-9]{1,99}))?")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

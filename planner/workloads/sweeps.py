@@ -97,6 +97,8 @@ def plan_sweep(
     {'tiles': 4, 'sync_cycles': 190}
     """
     settings, choices = checked_settings(settings), _choices(vary)
+    combinations = math.prod(map(len, choices.values()))
+    require_within("points in the sweep", combinations, MAX_ROWS)
     if workload is None:
         for name in ("shape", "axes"):
             if name not in settings and name not in choices:
@@ -105,9 +107,8 @@ def plan_sweep(
     workload = read_workload(workload, dtype=settings.get("dtype"))
     if workload.is_model and (fixed := sorted({"shape", "axes", "op"} & set(choices))):
         raise ValueError(f"the {fixed[0]} of a model's nodes cannot vary")
-    require_within(
-        "rows in the sweep", math.prod(map(len, choices.values())) * max(1, len(workload.items)), MAX_ROWS
-    )
+    require_within("rows in the sweep", combinations * len(workload.items), MAX_ROWS)
+    choices = {name: _checked_values(name, values) for name, values in choices.items()}
     points = [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
     models = {}
     for point in points:
@@ -141,6 +142,12 @@ def _resized(workload: Workload, sizes: Mapping[str, Mapping[str, Any]], dtype: 
     return read_workload(workload.resized(sizes), dtype=dtype)
 
 
+def _checked_values(name: str, values: list[Any]) -> list[Any]:
+    """The last value is checked first, so that a long range that runs past a limit is refused at once."""
+    last = _checked(name, values[-1])
+    return [*(_checked(name, value) for value in values[:-1]), last]
+
+
 def _checked(name: str, value: Any) -> Any:
     if name.startswith("dim:"):
         return whole(name, whole_cell(value))
@@ -148,6 +155,7 @@ def _checked(name: str, value: Any) -> Any:
 
 
 def _choices(vary: Mapping[str, Iterable[Any]]) -> dict[str, list[Any]]:
+    """The values of each setting under its real name. They are only counted, since checking takes time."""
     if not isinstance(vary, Mapping) or not vary:
         raise ValueError("a sweep needs a setting to vary, such as tiles, and a list of its values")
     choices = {}
@@ -160,5 +168,5 @@ def _choices(vary: Mapping[str, Iterable[Any]]) -> dict[str, list[Any]]:
         require_within(f"or more values of {name}", len(given), MAX_ROWS)
         if not given:
             raise ValueError(f"there are no values of {name} to sweep")
-        choices[name] = [_checked(name, value) for value in given]
+        choices[name] = list(given)
     return choices

@@ -1,6 +1,7 @@
 """Sweeps: their points, plots and executors, and going on after an interruption."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tilereduce.planner import Reduction, plan
+from tilereduce.planner.workloads import sweeps
 from tilereduce.planner.workloads.sweeps import plan_sweep
 
 SMALL = "sweep --shape 64,8 --axes 0"
@@ -62,6 +64,7 @@ def test_table_plot_and_report(cli):
         (f"{SMALL} --tiles 8:4", "does not rise"),
         (f"{SMALL} --sync-cycles 0:64:x2", "does not rise"),
         (f"{SMALL} --sync-cycles 0:99999999999", "over the limit"),
+        (f"{SMALL} --sync-cycles 0:{10**30}", "over the limit"),
         (f"{SMALL} --vary tlies=4", "did you mean 'tiles'"),
         (f"{SMALL} --plot p.bmp", "plot"),
         ("sweep --shape 8 --axes 3", "axis 3"),
@@ -70,6 +73,23 @@ def test_table_plot_and_report(cli):
 def test_bad_input(cli, line, cause):
     status, _, err = cli(line)
     assert status == 2 and cause in err and err.count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        (f"{SMALL} --tiles 1:60000:1 --sync-cycles 0:1000:1", "60,060,000 points in the sweep are over"),
+        (f"{SMALL} --vary max_stages=1:400 --vary grain_size=1:400", "160,000 points in the sweep are over"),
+        ("sweep two.csv --tiles 1:60000", "120,000 rows in the sweep are over"),
+        (f"{SMALL} --tiles 1:99999", "tiles.*65,?536"),
+    ],
+)
+def test_a_huge_sweep_is_refused_before_its_values_are_checked(cli, monkeypatch, line, cause):
+    Path("two.csv").write_text("shape,axes\n8,0\n9,0\n")
+    checked, check = [], sweeps.check_setting
+    monkeypatch.setattr(sweeps, "check_setting", lambda *given: checked.append(given) or check(*given))
+    status, _, err = cli(line)
+    assert status == 2 and re.search(cause, err) and len(checked) <= 2
 
 
 def test_on_a_dask_cluster():
