@@ -33,13 +33,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="write NAME.json for each problem; unless a rival or an output is named too, do nothing else",
     )
-    group = parser.add_argument_group(f"rivals of best (default: {_BASELINE}); both may be repeated")
+    group = parser.add_argument_group(f"rivals of best (default: {_BASELINE}); each may be repeated")
     group.add_argument(
         "--planner",
         action="append",
         default=[],
         metavar="SPEC",
-        help="a strategy's name, all for every strategy, module:function or file.py:function",
+        help="a strategy's name, all for every strategy, or a function from a problem to a plan or a "
+        "schedule, as module:function or file.py:function",
+    )
+    group.add_argument(
+        "--strategy",
+        action="append",
+        default=[],
+        metavar="SPEC",
+        help="a strategy as for plan: its name, or a function that gives the stages' factors",
     )
     group.add_argument(
         "--schedules",
@@ -69,15 +77,24 @@ def run(args: argparse.Namespace) -> int:
     suite = suite.only(*args.family) if args.family else suite
     for note in suite.notes:
         print(f"tilereduce: note: {cell(note)}", file=sys.stderr)
-    if args.export is not None and not any((args.planner, args.schedules, args.json, args.csv, args.report)):
+    has_rivals = any((args.planner, args.strategy, args.schedules))
+    if args.export is not None and not any((has_rivals, args.json, args.csv, args.report)):
         suite.export(args.export)
         print(f"Wrote {counted(len(suite.problems), 'problem')} to {cell(args.export)}.")
         return 0
-    planners = args.planner or [_BASELINE] * (not args.schedules)
-    isolated = any(map(names_function, planners))
+    planners = args.planner if has_rivals else [_BASELINE]
+    isolated = any(map(names_function, [*planners, *args.strategy]))
     with running(args) as keywords:
         with _printing_to_standard_error():
-            result = bench(suite, planners, args.schedules, export=args.export, isolated=isolated, **keywords)
+            result = bench(
+                suite,
+                planners,
+                args.schedules,
+                strategies=args.strategy,
+                export=args.export,
+                isolated=isolated,
+                **keywords,
+            )
         if args.csv is not None:
             write_atomically(args.csv, result.to_csv())
         if args.report is not None:

@@ -94,6 +94,23 @@ def test_each_failure_has_its_reason_and_harms_no_other_planner():
     assert [result.attempts[name].cycles for name in passing] == [expected] * 3
 
 
+@pytest.mark.parametrize("strategy", [lambda at: [at.depth], lambda at: [2, 4]])
+def test_a_strategys_function_is_told_from_a_planners(strategy):
+    [result] = bench(ONE, {"misplaced": strategy}, strategies=strategy).problems
+    assert "give that with --strategy" in result.attempts["misplaced"].error
+    asked = result.problem.reduction, result.problem.target, result.problem.layout
+    assert result.attempts["<lambda>"].cycles == plan(*asked, strategy=strategy).cycles
+
+
+def test_the_command_scores_a_strategy_in_a_file(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "list.csv").write_text(LIST)
+    (tmp_path / "mine.py").write_text("def at_once(at):\n    return [at.depth]\n")
+    assert main(["bench", "--suite", "list.csv", "--strategy", "mine.py:at_once", "--json"]) == 0
+    scores = json.loads(capsys.readouterr().out)["planners"]
+    assert [(score["name"], score["solved"]) for score in scores] == [("best", 2), ("mine.py:at_once", 2)]
+
+
 def test_planners_have_names_of_their_own():
     result = bench(ONE, ["best", "Single_Stage", "single-stage", lambda _: None, lambda _: None, declines])
     names = ["best", "single-stage", "<lambda>", "<lambda> (2)", "declines"]

@@ -1,4 +1,4 @@
-"""Where a benchmark's schedules come from: a registered strategy, a function, or a folder of files.
+"""Where a benchmark's schedules come from: a strategy, a function, or a folder of files.
 
 Each kind has a `name`, a `fingerprint` that changes when its answer to a problem may have, and `solve`.
 All three travel to other processes, so a function that was named on the command line is kept by its name.
@@ -8,14 +8,14 @@ import copy
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from ...api.planning import plan
 from ...api.results import Plan
 from ...schedules.schedule import Schedule
-from ...strategies.base import StrategyFunction
+from ...strategies.base import FixedStages, Situation, StrategyFunction
 from ...strategies.registry import parse_strategy, strategy_names
 from ...support.errors import CheckError, NoPlanError
 from ...support.files import FilePath
@@ -29,6 +29,12 @@ BEST = "best"
 PlannerFunction: TypeAlias = Callable[[BenchProblem], Any]
 """Returns a `Plan`, a `Schedule` or its dict, or raises `NoPlanError` for a problem that it cannot take."""
 PlannerSpec: TypeAlias = str | PlannerFunction
+StrategySpec: TypeAlias = str | StrategyFunction
+
+_LIKE_A_STRATEGY = (
+    "as a strategy's function does; give that with --strategy. "
+    "--planner takes a function from a BenchProblem to a Plan, a Schedule or its dict"
+)
 
 
 class PlannerCrash(Exception):
@@ -37,14 +43,17 @@ class PlannerCrash(Exception):
 
 @dataclass(frozen=True)
 class StrategyPlanner:
-    """`plan` with a registered strategy."""
+    """`plan` with a strategy."""
 
     name: str
     strategy: str | StrategyFunction
-    """A built-in's name, or else the function: another process does not know what this one registered."""
+    """A built-in's name, `module:function`, `file.py:function`, or else the function itself: another
+    process does not know what this one registered."""
 
     def fingerprint(self, problem: BenchProblem) -> str:
-        return self.strategy if isinstance(self.strategy, str) else source_digest(self.strategy)
+        if isinstance(self.strategy, str) and not names_function(self.strategy):
+            return self.strategy
+        return source_digest(_loaded(self.strategy))
 
     def solve(self, problem: BenchProblem) -> tuple[Plan, float]:
         """The plan, and the seconds that it took."""
@@ -67,13 +76,15 @@ class FunctionPlanner:
     def solve(self, problem: BenchProblem) -> tuple[Plan | Schedule, float]:
         """The function's answer to a copy of the problem, and the seconds that it took."""
         function, lent = _loaded(self.function), copy.deepcopy(replace(problem))
-        answer, seconds = _timed(lambda: function(lent))
+        answer, seconds = _timed(lambda: _asked(function, lent))
         untouched = replace(problem)
         for name in sorted({*vars(untouched), "input_mapping", "wanted"} & vars(lent).keys()):
             if vars(lent)[name] != getattr(untouched, name):
                 raise CheckError(f"the planner changed the problem's {name}")
         if isinstance(answer, dict):
             answer = Schedule.from_dict(answer)
+        if isinstance(answer, list | tuple | FixedStages):
+            raise CheckError(f"the planner returned {shown(answer)}, {_LIKE_A_STRATEGY}")
         if not isinstance(answer, Plan | Schedule):
             raise CheckError(f"the planner returned {shown(answer)}, not a Plan, a Schedule or its dict")
         return answer, seconds
@@ -112,7 +123,9 @@ Planner: TypeAlias = StrategyPlanner | FunctionPlanner | FolderPlanner
 
 
 def planners_of(
-    specs: Iterable[PlannerSpec] | Mapping[str, PlannerSpec], folders: Iterable[FilePath]
+    specs: Iterable[PlannerSpec] | Mapping[str, PlannerSpec],
+    folders: Iterable[FilePath],
+    strategies: Iterable[StrategySpec],
 ) -> list[Planner]:
     """`best`, and then the others, each once and under a name of its own. Raises `ValueError` at once for
     a planner or a folder that does not exist, so that a slip of the hand costs no run."""
@@ -122,7 +135,7 @@ def planners_of(
         found = [_planner(one) for spec in specs for one in (strategy_names() if spec == "all" else [spec])]
     planners: list[Planner] = []
     seen: list[Planner] = []
-    for planner in (StrategyPlanner(BEST, BEST), *found, *map(_folder, folders)):
+    for planner in (StrategyPlanner(BEST, BEST), *found, *map(_strategy, strategies), *map(_folder, folders)):
         if planner not in seen:
             seen.append(planner)
             name, number = planner.name, 1
@@ -138,12 +151,22 @@ def _planner(spec: PlannerSpec) -> Planner:
     if not isinstance(spec, str):
         raise ValueError(f"a planner must be a name or a function, not {shown(spec)}")
     if names_function(spec):
-        source, _, name = spec.strip().rpartition(":")
-        where = f"{os.path.abspath(source)}:{name}" if source.endswith(".py") else spec
-        return FunctionPlanner(spec, where, source_digest(load_function(spec)))
+        return FunctionPlanner(spec, _from_any_folder(spec), source_digest(load_function(spec)))
+    return _strategy(spec)
+
+
+def _strategy(spec: StrategySpec) -> StrategyPlanner:
     if (strategy := parse_strategy(spec)) is None:
         return StrategyPlanner(BEST, BEST)
+    if isinstance(spec, str) and names_function(spec):
+        return StrategyPlanner(spec, _from_any_folder(spec))
     return StrategyPlanner(strategy.name, strategy.function or strategy.name)
+
+
+def _from_any_folder(spec: str) -> str:
+    """The function's name with the absolute path of its file, if it names one."""
+    source, _, name = spec.strip().rpartition(":")
+    return f"{os.path.abspath(source)}:{name}" if source.endswith(".py") else spec
 
 
 def _folder(path: FilePath) -> FolderPlanner:
@@ -152,8 +175,18 @@ def _folder(path: FilePath) -> FolderPlanner:
     return FolderPlanner(os.fspath(path), Path(path).resolve())
 
 
-def _loaded(function: PlannerSpec) -> PlannerFunction:
+def _loaded(function: str | Callable[..., Any]) -> Callable[..., Any]:
     return load_function(function) if isinstance(function, str) else function
+
+
+def _asked(function: PlannerFunction, problem: BenchProblem) -> Any:
+    """The function's answer. One that takes the problem for a strategy's `Situation` is told so."""
+    try:
+        return function(problem)
+    except AttributeError as error:
+        if error.obj is problem and error.name in {field.name for field in fields(Situation)}:
+            raise PlannerCrash(f"the planner asked for {error.name!r}, {_LIKE_A_STRATEGY}") from None
+        raise
 
 
 def _timed(call: Callable[[], Any]) -> tuple[Any, float]:
@@ -161,7 +194,7 @@ def _timed(call: Callable[[], Any]) -> tuple[Any, float]:
     start = time.perf_counter()
     try:
         return call(), time.perf_counter() - start
-    except (NoPlanError, KeyboardInterrupt):
+    except (NoPlanError, PlannerCrash, KeyboardInterrupt):
         raise
     except BaseException as error:
         raise PlannerCrash(f"the planner raised {describe_error(error)}") from None

@@ -15,7 +15,7 @@ from ...support.plugins import describe_error
 from ..digests import digest
 from ..journal import Outcome
 from ..running import Runner
-from .planners import BEST, Planner, PlannerCrash, PlannerSpec, planners_of
+from .planners import BEST, Planner, PlannerCrash, PlannerSpec, StrategySpec, planners_of
 from .problems import BenchProblem
 from .result import BenchResult
 from .scores import Attempt, ProblemResult
@@ -29,6 +29,7 @@ def bench(
     planners: PlannerSpec | Iterable[PlannerSpec] | Mapping[str, PlannerSpec] = (),
     schedules: FilePath | Iterable[FilePath] = (),
     *,
+    strategies: StrategySpec | Iterable[StrategySpec] = (),
     export: FilePath | None = None,
     jobs: int | None = 1,
     executor: Any = None,
@@ -39,8 +40,9 @@ def bench(
     """Scores `planners`, and the folders `schedules`, against `best` on a `Suite` or what `read_suite` takes.
 
     A planner is a strategy's name (`all` for each), `module:function`, `file.py:function`, or a function
-    from a `BenchProblem` to a `Plan`, a `Schedule` or its dict; a dict of planners gives them names. Every
-    schedule is replayed and held against its problem. `export` is a folder for the problems' files.
+    from a `BenchProblem` to a `Plan`, a `Schedule` or its dict; a dict of planners gives them names.
+    `strategies` are further rivals, each in a form that `plan` takes as its `strategy`. Every schedule is
+    replayed and held against its problem. `export` is a folder for the problems' files.
     `jobs`, `executor`, `journal` and `progress` are those of `plan_batch`. `isolated` runs even one job in
     another process, so that a planner that kills its process fails alone.
 
@@ -52,6 +54,7 @@ def bench(
     rivals = planners_of(
         [planners] if isinstance(planners, str) or callable(planners) else planners,
         [schedules] if isinstance(schedules, str | os.PathLike) else schedules,
+        [strategies] if isinstance(strategies, str) or callable(strategies) else strategies,
     )
     if export is not None:
         problems.export(export)
