@@ -33,7 +33,7 @@ def exchange(*transfers):
 
 def legal(reduction, buffers, held, steps, output, **target):
     """The schedule of these parts, which must pass the check."""
-    target = Target(**{"tiles": len(held), "strict": True, **target})
+    target = Target(**{"tiles": len(held), "strict": True, "calibrated": False, **target})
     values = {"format": "tilereduce-schedule", "version": 3, "target": target.to_dict(), "cycles": 0}
     values |= {"problem": reduction.to_dict(), "buffers": {"in": str(reduction.dtype), **buffers}}
     values = json.loads(json.dumps(values | {"input": held, "steps": steps, "output": output}))

@@ -123,8 +123,10 @@ def runs(folder):
     empty = [Reduction((3, 0), 1, op, "half") for op in ("add", "mul", "max", "min", "log_add")]
     empty.append(Reduction((0, 5), 1, dtype="int"))
     edges = [plan(reduction, Target(tiles=2)).schedule() for reduction in empty]
+    edges.append(plan(Reduction((64, 6), 0, "mean", "int"), Target(tiles=2)).schedule())
+    edges.append(plan(Reduction((49, 6), 0, "mean", "int", "float"), Target(tiles=2)).schedule())
     exported = [
-        each for each in planned() if each.problem.dtype != "int" or not (each.problem.scale or 0) % 1
+        each for each in planned() if each.problem.partials_type != "int" or not (each.problem.scale or 0) % 1
     ]
     return run_all(folder, [two_tiles(), misaligned(), *gallery(), *edges, *exported, *shared_cases()])
 
@@ -213,9 +215,8 @@ def two_tiles():
         compute(total),
     ]
     buffers = dict.fromkeys(["part", "both", "sum", "spare"], "float")
-    return legal(
-        Reduction(100, 0, dtype="float"), buffers, [[[0, 50]], [[50, 100]]], steps, [[0, "sum", 0, 0, 1]]
-    )
+    held, output = [[[0, 50]], [[50, 100]]], [[0, "sum", 0, 0, 1]]
+    return legal(Reduction(100, 0, dtype="float"), buffers, held, steps, output, tiles=1, chips=2)
 
 
 @pytest.fixture(scope="module")
@@ -244,10 +245,31 @@ def test_main_prints_a_row_that_a_csv_reader_takes(trial):
     ]
 
 
-def test_main_measures_nothing_without_an_ipu(trial):
-    done = trial()
+@pytest.mark.parametrize(
+    ("settings", "reason"),
+    [
+        ({}, "there is no IPU"),
+        ({"IPU": "1", "BUSY": "1"}, "every IPU device with 2 chips is busy, or cannot be attached"),
+        ({"IPU": "1", "ONE_CHIP": "1"}, "no IPU device has 2 chips"),
+    ],
+)
+def test_main_says_why_it_measures_nothing(trial, settings, reason):
+    done = trial(**settings)
     assert (done.returncode, done.stdout) == (0, "")
-    assert "no cycles were measured" in done.stderr
+    assert done.stderr.endswith(f"no cycles were measured, since {reason}\n")
+
+
+@pytest.mark.parametrize(
+    ("op", "dtype", "pad"),
+    [("max", "float", "-std::numeric_limits<double>::infinity()"), ("log_add", "float", "-65504.0")],
+)
+def test_padding_is_what_the_vertex_starts_from_on_an_ipu(op, dtype, pad):
+    regions = [{"dst": ["out", 0], "outputs": 1, "partials": [["in", 0, 4], ["pad", 0, 4]]}]
+    steps = [vertex("fill", op=op, dst=["pad", 0], outputs=4), vertex("regions", op=op, regions=regions)]
+    buffers, output = {"pad": dtype, "out": dtype}, [[0, "out", 0, 0, 1]]
+    schedule = legal(Reduction(4, 0, op, dtype), buffers, [[[0, 4]]], list(map(compute, steps)), output)
+    (fill,) = re.findall(r'"popops::Fill".*\n.*', emit(schedule, "poplar"))
+    assert f" {pad}," in fill
 
 
 def test_main_fails_and_prints_no_row_if_an_input_is_lost(trial):

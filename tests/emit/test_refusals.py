@@ -4,7 +4,7 @@ import pytest
 
 from support import shared
 from tilereduce.model import Target
-from tilereduce.planner import Reduction, plan_jointly
+from tilereduce.planner import Reduction, plan, plan_jointly
 from tilereduce.planner.emit import emit
 from tilereduce.planner.schedules import load_schedule
 
@@ -21,7 +21,7 @@ def one_vertex(reduction, made, **target):
 
 def scaled(dtype, scale):
     made = vertex("continuous", op="add", **PLACES, outputs=1, partials=8, scale=scale)
-    return one_vertex(Reduction(8, 0, dtype=dtype, scale=scale), made)
+    return one_vertex(Reduction(8, 0, dtype=dtype, partials_type=dtype, scale=scale), made)
 
 
 def log_add_regions(**finish):
@@ -38,6 +38,11 @@ def interleaved():
 def long_stride():
     made = vertex("strided", op="add", **PLACES, outputs=2, partials=1, stride=2 * 65536)
     return one_vertex(Reduction((1, 2), 0, dtype="float"), made)
+
+
+def one_slice(length):
+    regions = [{"dst": ["out", 0], "outputs": 1, "partials": [["in", 0, length]]}]
+    return one_vertex(Reduction(length, 0, "mul", "half"), vertex("regions", op="mul", regions=regions))
 
 
 def own_vertex():
@@ -68,6 +73,7 @@ def joint():
         (lambda: log_add_regions(update=True), "regions vertex gets the scale or update of log_add wrong"),
         (interleaved, "strided vertex on tile 0 needs -3 in .*jump"),
         (long_stride, "needs 65,536 in PopLibs' field 'stride'"),
+        (lambda: one_slice(16_384), "a slice of 16,384 elements, .* holds 16,383 at most"),
         (own_vertex, "'wide_add' is the target's own vertex"),
         (swap, "step 1 .* tile 0 sends elements that the same exchange overwrites"),
         (joint, "joint schedule"),
@@ -79,6 +85,14 @@ def test_poplar_refuses(make, words):
     with pytest.raises(ValueError, match=words):
         emit(schedule, "poplar")
     require_exact(emit(schedule), schedule)
+
+
+def test_a_calibrated_target_cuts_the_slices_that_are_too_long():
+    product = Reduction(200_000, 0, "mul", "half")
+    with pytest.raises(ValueError, match="plan for a calibrated target"):
+        emit(plan(product, Target(tiles=1, calibrated=False)).schedule(), "poplar")
+    for schedule in (plan(product, Target(tiles=1)).schedule(), one_slice(16_383)):
+        assert "popops::ReduceMul" in emit(schedule, "poplar")
 
 
 def test_an_unknown_back_end_is_refused_with_the_nearest():

@@ -27,7 +27,7 @@ _WIDTH = 116
 
 
 def identity(op: Op, dtype: DType, finite: bool) -> float:
-    """What changes no result of `op`. With `finite`, the value that PopLibs' vertices start from."""
+    """What changes no result of `op`. With `finite`, the value that PopLibs' C++ code starts from."""
     least, most = RANGES[dtype] if finite or not dtype.floating else (-math.inf, math.inf)
     nothing = RANGES[DType.HALF][0] if finite else -math.inf
     return {Op.MUL: 1.0, Op.LOGICAL_AND: 1.0, Op.MAX: least, Op.MIN: most, Op.LOG_ADD: nothing}.get(op, 0.0)

@@ -164,9 +164,22 @@ def _notes(schedule: Source, found: list[VertexBatch], split: list[int]) -> list
         notes.append(
             f"PopLibs' vertices take the {schedule.problem.op} of halves in half, even when they write float."
         )
-    if schedule.problem.op in (Op.MAX, Op.MIN, Op.LOG_ADD) and schedule.problem.dtype.floating:
+    problem = schedule.problem
+    if problem.op in (Op.MAX, Op.MIN) and problem.dtype.floating:
         notes.append(
-            "PopLibs' vertices start from a finite value, so infinite inputs alone give a finite result."
+            "On an IPU, a float max or min starts from an infinity. PopLibs' C++ vertices, which IPUModel "
+            "runs, start from a finite value, so there infinite inputs alone give a finite result. Do not "
+            "rely on infinities in half."
+        )
+    if problem.op is Op.LOG_ADD:
+        notes.append(
+            "Write -65504 for the logarithm of 0, as PopLibs does. On an IPU, a strided log_add starts from "
+            "its first row, so two leading rows of -inf give NaN."
+        )
+    if problem.dtype is DType.INT and problem.partials_type.floating and not problem.out_dtype.floating:
+        notes.append(
+            "The ints are summed and scaled in float, and the last cast truncates. PopLibs takes the scale "
+            "as a float too, so a result that is a whole number may come out one nearer to 0."
         )
     return notes
 

@@ -27,10 +27,16 @@ struct Trial {
   double relative, absolute, largest;
 };
 
-inline poplar::Device findDevice(const Plan &plan) {
+// A free IPU device with the plan's chips. Failing that, a simulator, and `whyNot` gets the reason.
+inline poplar::Device findDevice(const Plan &plan, std::string &whyNot) {
   poplar::DeviceManager manager = poplar::DeviceManager::createDeviceManager();
-  for (poplar::Device &device : manager.getDevices(poplar::TargetType::IPU, plan.chips))
+  std::vector<poplar::Device> devices = manager.getDevices(poplar::TargetType::IPU, plan.chips);
+  for (poplar::Device &device : devices)
     if (device.attach()) return std::move(device);
+  const std::string chips = std::to_string(plan.chips) + (plan.chips > 1 ? " chips" : " chip");
+  if (!devices.empty()) whyNot = "every IPU device with " + chips + " is busy, or cannot be attached";
+  else if (!manager.getDevices(poplar::TargetType::IPU, 1).empty()) whyNot = "no IPU device has " + chips;
+  else whyNot = "there is no IPU";
   poplar::IPUModel model;
   model.numIPUs = plan.chips;
   model.tilesPerIPU = plan.tilesPerChip;
@@ -97,7 +103,8 @@ inline bool agrees(const Trial &trial, const Result &result, const Values &got, 
 
 // Returns the exit status. `schedule` names the schedule's file in the row for `tilereduce fit`.
 inline int run(const Plan &plan, const Trial &trial, const std::string &schedule) {
-  poplar::Device device = findDevice(plan);
+  std::string whyNotTimed;
+  poplar::Device device = findDevice(plan, whyNotTimed);
   const poplar::Target target = device.getTarget();
   const bool timed = target.getTargetType() == poplar::TargetType::IPU;
   poplar::Graph graph(target);
@@ -136,14 +143,16 @@ inline int run(const Plan &plan, const Trial &trial, const std::string &schedule
   engine.run(0);
   transfer(engine, target, "result", plan.outType, got, false);
   if (!agrees(trial, result, got, onHost(plan, trial, x, before))) return 1;
-  std::fprintf(stderr, "the result is right%s\n", timed ? "" : "; there is no IPU, so no cycles were measured");
-  if (timed) {
-    std::uint32_t cycles[2];  // the low word first
-    engine.readTensor("cycles", cycles, cycles + 2);
-    std::string quoted;
-    for (char c : schedule) quoted.append(c == '"' ? 2 : 1, c);
-    std::printf("schedule,cycles\n\"%s\",%llu\n", quoted.c_str(), cycles[0] + (1ull << 32) * cycles[1]);
+  if (!timed) {
+    std::fprintf(stderr, "the result is right on IPUModel; no cycles were measured, since %s\n", whyNotTimed.c_str());
+    return 0;
   }
+  std::fprintf(stderr, "the result is right\n");
+  std::uint32_t cycles[2];  // the low word first
+  engine.readTensor("cycles", cycles, cycles + 2);
+  std::string quoted;
+  for (char c : schedule) quoted.append(c == '"' ? 2 : 1, c);
+  std::printf("schedule,cycles\n\"%s\",%llu\n", quoted.c_str(), cycles[0] + (1ull << 32) * cycles[1]);
   return 0;
 }
 

@@ -46,7 +46,7 @@ def trial_fields(problem: Reduction) -> dict[str, str]:
 
     # PopLibs' vertices take a log_add of halves in half, whatever they write.
     in_half = problem.partials_type is DType.HALF or (op is Op.LOG_ADD and problem.dtype is DType.HALF)
-    rounding = 0.0 if not problem.dtype.floating or not op.scales else 0.02 if in_half else 1e-5
+    rounding = 0.0 if not problem.partials_type.floating or not op.scales else 0.02 if in_half else 1e-5
     relative = rounding + {DType.HALF: 2e-3, DType.FLOAT: 1e-6}.get(out, 0)
     absolute = (
         rounding * size + 1e-7 * (out is DType.HALF) + (rounding > 0 and out in (DType.INT, DType.UNSIGNED))

@@ -11,7 +11,7 @@ import numpy as np
 
 from ....vertices.dtypes import DType
 from ....vertices.operations import Op
-from ....vertices.specs import SCALING
+from ....vertices.specs import CALIBRATIONS, SCALING
 from ....vertices.table import VertexVariant, vertex_table
 from ...steps.tables import OPS, Compute, Kind, Table, spec_indices
 from ...support.tables import Ints
@@ -31,6 +31,7 @@ _REDUCE = {
 }
 _BINARY = {Op.MUL: "MULTIPLY", Op.MAX: "MAXIMUM", Op.MIN: "MINIMUM"}  # the others have their own names
 _FIELD_LIMIT = 0xFFFF
+_SLICE_LIMIT = CALIBRATIONS["regions"]["max_slice"]
 _REGION_COLUMNS = (
     "tile",
     "vertex",
@@ -84,12 +85,22 @@ def batches(step: Compute, chosen: Ints, schedule: Source) -> Iterator[VertexBat
         scaled = not np.isnan(scale)
         value = scale if scaled else 0.0
         if variant.kind is Kind.FILL:
-            value = identity(Op(OPS[part["op"][0]]), variant.dst, finite=schedule.problem.depth > 0)
+            value = identity(Op(OPS[part["op"][0]]), variant.dst, finite=_pads_finitely(schedule, variant))
         buffers = int(part["src"][0]), int(part["other"][0]), int(part["dst"][0])
         name = _class_name(variant, scaled, its_wide)
         yield VertexBatch(
             variant, name, buffers, scaled, value, columns, _misaligned(columns, variant, its_wide)
         )
+
+
+def _pads_finitely(schedule: Source, fill: VertexVariant) -> bool:
+    """Whether a fill writes a finite value where the identity is an infinity.
+
+    On an IPU a float `max` or `min` starts from the infinity, and a finite pad would take its place in the
+    result. A `log_add` of two infinite pads would be NaN. The fill of an empty set is the result itself.
+    """
+    problem = schedule.problem
+    return problem.depth > 0 and not (problem.op in (Op.MAX, Op.MIN) and fill.dst is DType.FLOAT)
 
 
 def _variant(one: Table, types: list[DType], schedule: Source) -> VertexVariant:
@@ -121,7 +132,7 @@ def _variant(one: Table, types: list[DType], schedule: Source) -> VertexVariant:
     ):
         raise ValueError(
             f"PopLibs' vertices turn the scale of an int into a float and then an int, which changes "
-            f"{scale!r}; reduce a float tensor instead"
+            f"{scale!r}; use float partials"
         )
     return variant
 
@@ -178,6 +189,11 @@ def _region_columns(step: Compute, chosen: Ints) -> Columns:
     region = regions[slices["region"]]
     vertex = region["vertex"]
     _require_16_bits({"numPartials": ordinals(slices["region"]) + 1}, Kind.REGIONS, tile[vertex])
+    for bad in np.flatnonzero(slices["count"] > _SLICE_LIMIT)[:1]:
+        raise ValueError(
+            f"a regions vertex on tile {tile[vertex[bad]]} reads a slice of {slices['count'][bad]:,} "
+            f"elements, and PopLibs' field holds {_SLICE_LIMIT:,} at most; plan for a calibrated target"
+        )
     values = (
         *(tile[vertex], ordinals(tile)[vertex], ordinals(vertex)),
         *(region["dst"], region["dst_at"], region["outputs"]),

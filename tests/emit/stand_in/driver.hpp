@@ -26,7 +26,8 @@ inline tilereduce::Values readValues(std::size_t count) {
 inline void drive(const tilereduce::Plan &plan, tilereduce::Input createInput(poplar::Graph &), AddReduction add,
                   bool ownInput) {
   using namespace tilereduce;
-  const poplar::Device device = findDevice(plan);
+  std::string whyNot;
+  const poplar::Device device = findDevice(plan, whyNot);
   const poplar::Target &target = device.getTarget();
   poplar::Graph graph(target);
   popops::addCodelets(graph);
@@ -86,6 +87,8 @@ inline void both(tilereduce::Plan plan(), tilereduce::Input createInput(poplar::
 // An emitted main, or the manual's printMapping, with the stand-in set up from the environment.
 inline int trial(int itsMain(int, char **), int argc, char **argv) {
   stand_in::haveIpu = std::getenv("IPU");
+  stand_in::busy = std::getenv("BUSY");
+  if (std::getenv("ONE_CHIP")) stand_in::mostChips = 1;
   stand_in::faulty = std::getenv("FAULTY");
   if (std::getenv("REPEATS")) stand_in::repeatLimit = 4;
   if (std::getenv("LISTS")) stand_in::listLimit = 1;

@@ -7,8 +7,8 @@
 
 namespace stand_in {
 
-bool haveIpu = false, faulty = false;
-unsigned repeatLimit = 65535, listLimit = 4095, scattered = 0, misaligned = 0;
+bool haveIpu = false, busy = false, faulty = false;
+unsigned mostChips = 16, repeatLimit = 65535, listLimit = 4095, scattered = 0, misaligned = 0;
 std::vector<std::string> classesRun;
 
 struct GraphState {
@@ -112,7 +112,7 @@ bool Type::operator==(const Type &other) const { return name == other.name; }
 
 std::vector<Device> DeviceManager::getDevices(TargetType type, unsigned ipus) const {
   std::vector<Device> found;
-  if (haveIpu) found.emplace_back(Target{type, ipus, 1472});
+  if (haveIpu && ipus <= mostChips) found.emplace_back(Target{type, ipus, 1472});
   return found;
 }
 

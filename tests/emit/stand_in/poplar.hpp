@@ -15,6 +15,8 @@ struct Span {
   std::size_t begin, size;
 };
 extern bool haveIpu;         // whether DeviceManager finds a device
+extern bool busy;            // whether no device can be attached
+extern unsigned mostChips;   // of one device
 extern bool faulty;          // whether each output of a reduce vertex loses an input
 extern unsigned repeatLimit; // what getRptCountMax gives
 extern unsigned listLimit;   // what getMaxFieldDim gives
@@ -53,7 +55,7 @@ struct Device {
   Device(const Target &target) : target(target) {}
   Device(Device &&) = default;  // as in Poplar, it cannot be copied
   const Target &getTarget() const { return target; }
-  bool attach() const { return true; }
+  bool attach() const { return !stand_in::busy; }
 };
 
 struct DeviceManager {
