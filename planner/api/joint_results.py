@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from ...model.target import Target
+from ..analysis.bound import joint_bound_scope
 from ..lowering.joint import JointProgram
 from ..lowering.loads import ExchangeLoad
 from ..lowering.lower import to_schedule
@@ -38,6 +39,11 @@ class JointPlan:
         return self._program.cycles
 
     @property
+    def bound_scope(self) -> str:
+        """A sentence on the schedules that `lower_bound` ranges over."""
+        return joint_bound_scope([program.problem for program in self._program.programs])
+
+    @property
     def peak_bytes(self) -> int:
         """The most that is ever live on one tile."""
         return self._program.peak_bytes
@@ -58,7 +64,7 @@ class JointPlan:
         """The figures, for JSON."""
         figures = {
             name: getattr(self, name)
-            for name in ("status", "cycles", "in_turn_cycles", "lower_bound", "peak_bytes")
+            for name in ("status", "cycles", "in_turn_cycles", "lower_bound", "bound_scope", "peak_bytes")
         }
         problems = [reduction.to_dict() for reduction in self.reductions]
         return {

@@ -170,7 +170,10 @@ def _smaller(problem: Problem, than: Plan) -> SearchResult | None:
 def lower_bound(
     reduction: Reduction, target: TargetSpec = "mk2", layout: Any = "linear", out_layout: Any = None
 ) -> int:
-    """Cycles that no legal schedule can beat. It takes no search."""
+    """Cycles that no legal schedule of a plain reduction can beat. It takes no search.
+
+    A composite's bound holds only for schedules that follow one of its usual formulas.
+    """
     return lower_bound_of(problem_of(reduction, target, layout, out_layout, NO_CONSTRAINTS))
 
 

@@ -138,7 +138,7 @@ class Plan:
 
     @property
     def gap(self) -> float:
-        """`cycles` over `lower_bound`: the most that any other schedule could gain."""
+        """`cycles` over `lower_bound`: the most that a schedule within `bound_scope` could gain."""
         return max(self.cycles, 1) / max(self.lower_bound, 1)
 
     @property

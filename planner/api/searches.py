@@ -31,7 +31,7 @@ class Planning:
 
     @cached_property
     def bound(self) -> int:
-        """Cycles that no schedule beats."""
+        """Cycles that no schedule within the problem's `bound_scope` beats."""
         with time_limited(None):  # a plan that was found in time still needs its bound
             return lower_bound_of(self.problem)
 

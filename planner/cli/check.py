@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ...model.target import Target
@@ -12,7 +13,7 @@ from ..support.files import naming
 from .options import add_target_arguments, print_json, target_overrides, warn
 
 if TYPE_CHECKING:
-    from ..schedules import JointSchedule, Schedule
+    from ..schedules import Schedule
     from ..steps.tables import Table
 
 
@@ -31,7 +32,7 @@ def run(args: argparse.Namespace) -> int:
     reports, status = [], 0
     for path in args.schedules:
         try:
-            report = _check_file(path, other, overrides)
+            report, line = _check_file(path, other, overrides)
         except (CheckError, ValueError, OSError) as error:
             message = f"{path}: {error.strerror}" if isinstance(error, OSError) else str(error)
             report = {"file": path, "ok": False, "cycles": None, "peak_bytes": None, "error": message}
@@ -39,27 +40,30 @@ def run(args: argparse.Namespace) -> int:
             print(f"tilereduce: {message}", file=sys.stderr)
         else:
             if not args.json:
-                print(_line(report), flush=True)
+                print(line, flush=True)
         reports.append(report)
     if args.json:
         print_json(reports if len(reports) > 1 else reports[0])
     return status
 
 
-def _check_file(path: str, other: Target | None, overrides: dict[str, Any]) -> dict[str, Any]:
+def _check_file(path: str, other: Target | None, overrides: dict[str, Any]) -> tuple[dict[str, Any], str]:
+    """The report on a legal schedule, for JSON and as a line."""
     from ..replay import check
-    from ..schedules import load_schedule
+    from ..schedules import Schedule, load_schedule
 
     schedule = load_schedule(path)
+    members = (schedule,) if isinstance(schedule, Schedule) else schedule.schedules
     try:
         with naming(path):
             target = resolve_target(other or schedule.target, **overrides)
-            checked, bound = check(schedule, target), _lower_bound(path, schedule, target)
+            checked = check(schedule, target)
+            bound, scope = _lower_bound(path, members, target)
     except CheckError as error:
         raise CheckError(f"{path}: {error}") from None
     except MemoryError:
         raise ValueError(f"{path}: this computer has too little memory to replay it") from None
-    return {
+    report = {
         "file": path,
         "ok": True,
         "cycles": checked.cycles,
@@ -67,27 +71,29 @@ def _check_file(path: str, other: Target | None, overrides: dict[str, Any]) -> d
         "microseconds": target.microseconds(checked.cycles),
         "peak_bytes": checked.peak_bytes,
         "lower_bound": bound,
+        "bound_scope": scope,
         "gap": checked.cycles / bound if bound else None,
         "target": target.to_dict(),
     }
+    return report, _line(report, any(member.problem.composite for member in members))
 
 
-def _lower_bound(path: str, schedule: "Schedule | JointSchedule", target: Target) -> int | None:
-    """The bound for the schedule's own problem, with its input and its output where it has them."""
-    from ..analysis.bound import joint_lower_bound, lower_bound_of
+def _lower_bound(path: str, members: "Sequence[Schedule]", target: Target) -> tuple[int | None, str | None]:
+    """The bound and its scope for the members' own problems, with input and output where they have them."""
+    from ..analysis.bound import bound_scope, joint_bound_scope, joint_lower_bound, lower_bound_of
     from ..layout.problem import make_problem
-    from ..schedules import Schedule
 
-    members = (schedule,) if isinstance(schedule, Schedule) else schedule.schedules
     try:
         problems = [
             make_problem(one.problem, target, _mapping(one.input), _mapping(one.output), Constraints())
             for one in members
         ]
-        return joint_lower_bound(problems) if len(problems) > 1 else lower_bound_of(problems[0])
+        if len(problems) > 1:
+            return joint_lower_bound(problems), joint_bound_scope(problems)
+        return lower_bound_of(problems[0]), bound_scope(problems[0])
     except ValueError as error:  # a legal schedule may have more ranges than the planner takes
         warn([f"{path}: no lower bound, since {error}"])
-        return None
+        return None, None
 
 
 def _mapping(ranges: "Table") -> dict[int, list[list[int]]]:
@@ -97,13 +103,14 @@ def _mapping(ranges: "Table") -> dict[int, list[list[int]]]:
     return tiles
 
 
-def _line(report: dict[str, Any]) -> str:
+def _line(report: dict[str, Any], has_composites: bool) -> str:
     line = (
         f"{report['file']}: ok, {report['cycles']:,} model cycles ({report['microseconds']:,.3f} us), "
         f"{report['peak_bytes']:,} of {report['target']['bytes_per_tile']:,} bytes on the fullest tile"
     )
     if report["lower_bound"] is not None:
         line += f"; lower bound {report['lower_bound']:,}"
+        line += " for the usual formulas" if has_composites else ""
         line += f", gap {report['gap']:.2f}x" if report["gap"] else ""
     if report["cycles"] != report["claimed_cycles"]:
         line += f"; it claims {report['claimed_cycles']:,} cycles on its own target"

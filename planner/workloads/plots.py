@@ -66,7 +66,8 @@ def plot(sweep: Sweep, file_format: str) -> bytes:
             first, [c for p in sweep.points if p.cycles is not None for c in (p.cycles, p.batch.lower_bound)]
         )
         left_out = f"; the first {len(shown)} of {len(panels)} panels" * (len(panels) > len(shown))
-        figure.suptitle(f"Plan (solid) and lower bound (dotted){left_out}")
+        scope = " for the usual formulas" if any(p.batch.has_composites for p in sweep.points) else ""
+        figure.suptitle(f"Plan (solid) and lower bound{scope} (dotted){left_out}")
         if others:
             figure.legend(
                 *figure.axes[0].get_legend_handles_labels(), loc="outside right center", frameon=False

@@ -86,7 +86,7 @@ class Row:
 
     @property
     def lower_bound(self) -> int | None:
-        """Cycles that no schedule can beat."""
+        """Cycles that no schedule can beat; for a composite, none that follows a usual formula."""
         return self.plan.get("lower_bound")
 
     @property
@@ -192,6 +192,11 @@ class Batch:
     def nodes_left_out(self) -> int:
         """How many nodes of a model have a row without a plan."""
         return len({row.item.node for row in self.unplanned} - {None})
+
+    @property
+    def has_composites(self) -> bool:
+        """Whether a planned row is a composite, whose bound holds only for its usual formulas."""
+        return any(row.plan.get("method") for row in self.rows)
 
     @property
     def in_turn_cycles(self) -> int:

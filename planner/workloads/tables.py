@@ -17,6 +17,7 @@ TextTable: TypeAlias = tuple[list[str], list[list[str]]]
 
 ESTIMATE = "Element-wise cycles are an estimate: they lie outside the schedules, and are not in the total."
 _NUMBER = re.compile(r"[+-]?[0-9][0-9.,]*(?:[eE][+-]?[0-9]+)?%?")
+BOUND_SCOPE = "A composite's bound holds only for schedules that follow one of its usual formulas."
 _NAMED_IN_A_REASON = 3
 
 
@@ -128,6 +129,8 @@ def totals(batch: Batch) -> list[str]:
             f"Total: {batch.cycles:,} model cycles ({batch.microseconds:,.3f} us); "
             f"the bound is {batch.lower_bound:,}."
         )
+    if batch.has_composites:
+        lines.append(BOUND_SCOPE)
     if batch.in_turn_cycles != batch.cycles:
         lines.append(f"With nothing planned jointly it would be {batch.in_turn_cycles:,}.")
     if batch.gain is not None:

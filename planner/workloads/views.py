@@ -9,16 +9,30 @@ from .extras import has_extra
 from .plots import plot
 from .results import Batch
 from .sweeps import Sweep
-from .tables import batch_table, operator_table, printable, reasons, sweep_reasons, sweep_table, totals
+from .tables import (
+    BOUND_SCOPE,
+    batch_table,
+    operator_table,
+    printable,
+    reasons,
+    sweep_reasons,
+    sweep_table,
+    totals,
+)
 
 _DEAREST = 10
-_KEY = "Cycles are model cycles. No schedule beats the bound. Gain is the cycles of popops over the plan's."
+_KEY = (
+    "Cycles are model cycles. No schedule beats the bound of a plain reduction, and none that follows a "
+    "usual formula beats that of a composite. Gain is the cycles of popops over the plan's."
+)
 
 
 def as_text(result: Batch | Sweep) -> str:
     """The table, the totals, and the reasons for rows without a plan."""
     if isinstance(result, Sweep):
         parts = [table(*sweep_table(result)), "\n".join(sweep_reasons(result))]
+        if any(point.batch.has_composites for point in result.points):
+            parts.append(BOUND_SCOPE)
     else:
         parts = [
             table(header, rows) for header, rows in (batch_table(result), operator_table(result)) if rows

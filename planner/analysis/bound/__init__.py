@@ -1,4 +1,6 @@
-"""Cycles that no legal schedule can beat. docs/bound.md has the proof, in the words that are used here.
+"""Cycles that no legal schedule of a plain reduction can beat, nor one of a composite by a usual formula.
+
+docs/bound.md has the proof, in the words that are used here.
 
     prices      the least that each vertex of the table costs
     forests     the trees that combine the inputs, and the vertices that can be in them
@@ -32,7 +34,14 @@ from .prices import IMPOSSIBLE
 from .relaxation import Relaxation
 from .sharing import Sharing
 
-__all__ = ["BoundParts", "bound_parts", "bound_scope", "joint_lower_bound", "lower_bound_of"]
+__all__ = [
+    "BoundParts",
+    "bound_parts",
+    "bound_scope",
+    "joint_bound_scope",
+    "joint_lower_bound",
+    "lower_bound_of",
+]
 
 _EXCHANGES = 12  # schedules with more share one weaker bound
 
@@ -48,7 +57,7 @@ class BoundParts(Cost):
 
 
 def lower_bound_of(problem: Problem) -> int:
-    """Cycles that no schedule with the problem's target and layouts can beat, whatever the constraints."""
+    """Cycles that no schedule within `bound_scope` can beat, whatever the constraints."""
     return bound_parts(problem).cycles
 
 
@@ -77,8 +86,18 @@ def bound_scope(problem: Problem) -> str:
     return "No legal schedule for this target and these layouts takes fewer cycles."
 
 
+def joint_bound_scope(problems: Sequence[Problem]) -> str:
+    """A sentence that says which joint schedules `joint_lower_bound` ranges over."""
+    if any(problem.reduction.composite for problem in problems):
+        return (
+            "No joint schedule for this target and these layouts takes fewer cycles if each of its "
+            "composites follows a usual formula."
+        )
+    return "No legal joint schedule for this target and these layouts takes fewer cycles."
+
+
 def joint_lower_bound(problems: Sequence[Problem]) -> int:
-    """Cycles that no joint schedule of these problems, which share a target, can beat."""
+    """Cycles that no schedule within `joint_bound_scope` can beat. The problems share a target."""
     plain = [one for one in problems if not (one.reduction.composite or _ignores_input(one))]
     others = max((lower_bound_of(one) for one in problems if one not in plain), default=0)
     if not plain:

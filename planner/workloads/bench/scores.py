@@ -36,7 +36,7 @@ class Attempt:
 
 @dataclass(frozen=True)
 class ProblemResult:
-    """A problem, the cycles that no schedule can beat, and each planner's attempt by its name."""
+    """A problem, its lower bound, and each planner's attempt by its name."""
 
     problem: BenchProblem
     lower_bound: int | None

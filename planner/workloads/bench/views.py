@@ -16,6 +16,7 @@ _KEY = (
     "All cycles are model cycles, from the replay of each schedule. Wins, ties and losses are against best.",
     "'over best' and 'gap' are geometric means of the cycles over those of best and over the lower bound,",
     "on the problems that the planner solved. 'median s' is its planning time.",
+    "A composite's bound holds only for its usual formulas, so another formula may have a gap under 1.",
 )
 _SCORE_COLUMNS = ["solved", "failed", "wins", "ties", "losses", "over best", "worst", "gap", "median s"]
 _REASONS_IN_TEXT = 5  # for each planner
