@@ -25,7 +25,7 @@ from tilereduce.planner import BenchProblem, compare, plan, plan_separately, rea
 from tilereduce.planner.workloads.bench.scores import ratio
 
 ADDED_FAMILIES = ("chips", "composites")  # the rest are plain reductions on one chip
-ASSUMPTIONS = [(190, 11), (126, 11), (264, 11), (190, 427)]  # sync_cycles, launch_cycles
+ASSUMPTIONS = [(190, 93), (126, 93), (264, 93), (190, 400)]  # sync_cycles, launch_cycles
 OPERATIONS = {
     "sums": ("add", "square_add"),
     "max, min": ("max", "min"),

@@ -1,82 +1,106 @@
-"""Prints the tables of docs/accuracy.md, which hold the model against published cycle counts.
+"""Prints the tables of docs/accuracy.md, which hold the model against the counts in `timings`.
 
-The hardware counts are from Citadel's microbenchmarks of a Mk1 (arXiv 1912.03413), taken second-hand from a
-public note that quotes its tables. The IPUModel counts are those that Graphcore's PopLibs expected of its
-nine reduction benchmarks on a Mk2 in March 2021.
+With `--write`, it puts them into the page, each in the place of the table that has the same header. The
+timings of Tenstorrent's chips are not shipped, so that table is computed only with `--tenstorrent FOLDER`.
 """
 
+import argparse
+import re
 from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from typing import NamedTuple
 
+import timings
 from figures import ADDED_FAMILIES, arguments, compared, markdown, mean_and_worst
 
-from tilereduce.planner import Fit, Reduction, Target, fit_target, plan, read_suite
+from tilereduce import vertices
+from tilereduce.planner import Reduction, Target, fit_target, plan, read_suite
 from tilereduce.planner.workloads.bench.scores import ratio
 
+PAGE = Path(__file__).parent.parent / "docs" / "accuracy.md"
 MK1 = Target.preset("mk1")
-EXCHANGES = {  # the words through the busiest port, and the cycles on hardware
-    "a word from tile to tile, on an idle chip": (1, 213),
-    "the same on a loaded chip": (1, 264),
-    "a word from each of 1,216 tiles to one": (1216, 1336),
-    "a word broadcast to 16 tiles": (1, 150),
-    "a word broadcast to all tiles": (1, 310),
-    "all to all on 2 tiles, taken as a word a pair": (1, 210),
-    "the same on 608 tiles": (607, 883),
-}
-SUMS = {  # the floats on each tile, and the cycles on hardware
-    "hardware: sum of 1,216 floats, one a tile": (1, 3152),
-    "hardware: sum of 19,456 floats, taken as 16 a tile": (16, 3360),
-}
-IPU_MODEL = {
-    "bert_0": 1466,
-    "bert_1": 1882,
-    "bert_2": 2758,
-    "bert_3": 2758,
-    "bert_4": 2587,
-    "resnet_0": 2536,
-    "resnet_1": 2811,
-    "resnet_2": 3357,
-    "resnet_3": 3040,
-}
+ESTIMATED_LAUNCH = 11
+"""The part of each of PopLibs' estimates that starts the workers."""
+DEAR_LAUNCH = 400
 
 
-def exchanges() -> str:
-    rows = []
-    for name, (words, published) in EXCHANGES.items():
-        cycles = int(MK1.fabric.cycles(4 * words, words))
-        rows.append([name, f"{published:,}", f"{cycles:,}", f"{published / cycles:.2f}"])
-    return markdown("Exchanges", ["exchange", "hardware", "model", "hardware over model"], rows)
+class Table(NamedTuple):
+    title: str
+    header: list[str]
+    rows: list[list]
 
 
-def fit_launch_cycles() -> Fit:
-    rows = [
-        {"name": one.name, "tiles": one.target.tiles, "cycles": IPU_MODEL[one.name]} | one.reduction.to_dict()
-        for one in read_suite().only("poplibs").problems
+def against(published: int, model: int) -> list[str]:
+    return [f"{published:,}", f"{model:,}", f"{published / model:.2f}"]
+
+
+def passes() -> Table:
+    estimates = [
+        (f"`BinaryOp1D`, adding {n:,} floats", cycles, vertices.binary("add", "float", n))
+        for n, cycles in timings.FLOAT_ADDS.items()
     ]
-    return fit_target(rows, "launch_cycles", strategy="popops")
+    estimates += [
+        (f"`Cast1D`, {n:,} halves to quarter", cycles, vertices.cast("half", "quarter", n))
+        for n, cycles in timings.CASTS_TO_QUARTER.items()
+    ]
+    rows = []
+    for name, cycles, estimate in estimates:
+        net = cycles - timings.STAMP_CYCLES
+        launch = net - estimate.cycles + ESTIMATED_LAUNCH
+        rows.append([name, f"{cycles:,}", f"{net:,}", f"{estimate.cycles:,}", launch])
+    header = ["pass", "hardware", "less the time stamps", "PopLibs' estimate", "`launch_cycles` that fits"]
+    return Table("Passes on one tile", header, rows)
 
 
-def programs(launch_cycles: int) -> str:
+def one_tile() -> Table:
+    rows = []
+    cases = [("own", one) for one in timings.OWN_KERNELS] + [("the SDK's", timings.SDK_SOFTMAX)]
+    for whose, one in cases:
+        # The sums that were timed keep their partials in half. A composite chooses its own types.
+        reduction = Reduction(one.shape, one.axis, one.op, "half", partials_type="half")
+        name = f"`{one.op}` of {one.shape[0]} × {one.shape[1]:,}"
+        rows.append([name, whose, *against(one.cycles, plan(reduction, Target(tiles=1)).cycles)])
+    header = ["operation", "kernel", "hardware", "model", "hardware over model"]
+    return Table("Whole operations on one tile", header, rows)
+
+
+def exchanges() -> Table:
+    rows = [
+        [name, *against(published, int(MK1.fabric.cycles(4 * words, words)))]
+        for name, (words, published) in timings.EXCHANGES.items()
+    ]
+    return Table("Exchanges on a Mk1", ["exchange", "hardware", "model", "hardware over model"], rows)
+
+
+def links() -> Table:
+    fabric = MK1.replace(chips=16).fabric
+    rows = [
+        [hops, published, f"{MK1.microseconds(fabric.cycles(4, 1, hops=hops)):.2f}"]
+        for hops, published in timings.LINK_MICROSECONDS.items()
+    ]
+    return Table("Links", ["links crossed", "hardware, µs", "model, µs"], rows)
+
+
+def programs() -> Table:
     cases = [
         (name, published, Reduction(each * MK1.tiles, 0, dtype="float"), MK1, f"grid:{each}", "free")
-        for name, (each, published) in SUMS.items()
+        for name, (each, published) in timings.SUMS.items()
     ]
     for one in read_suite().only("poplibs").problems:
-        cases.append((f"IPUModel: `{one.name}`", IPU_MODEL[one.name], *arguments(one)))
-    rows = []
-    for name, published, reduction, target, *layouts in cases:
-        default, fitted = (
-            plan(reduction, each, *layouts, strategy="popops").cycles
-            for each in (target, target.replace(launch_cycles=launch_cycles))
-        )
-        ratios = [f"{published / cycles:.2f}" for cycles in (default, fitted)]
-        rows.append([name, f"{published:,}", f"{default:,}", *ratios])
-    header = ["program", "published", "model", "published over model", "the same, fitted"]
-    return markdown("Whole programs", header, rows)
+        cases.append((f"IPUModel: `{one.name}`", timings.IPU_MODEL[one.name], *arguments(one)))
+    rows = [
+        [name, *against(published, plan(*problem, strategy="popops").cycles)]
+        for name, published, *problem in cases
+    ]
+    return Table(
+        "Whole programs on many tiles", ["program", "published", "model", "published over model"], rows
+    )
 
 
-def ranking(launch_cycles: int) -> str:
+def ranking() -> Table:
     problems = [one for one in read_suite("quick").problems if one.family not in ADDED_FAMILIES]
-    changed = [replace(one, target=one.target.replace(launch_cycles=launch_cycles)) for one in problems]
+    changed = [replace(one, target=one.target.replace(launch_cycles=DEAR_LAUNCH)) for one in problems]
     columns = [[compared(one) for one in some] for some in (problems, changed)]
     rows = [
         [name, *(mean_and_worst(ratio(row[name], row["best"]) for row in column)[0] for column in columns)]
@@ -84,15 +108,63 @@ def ranking(launch_cycles: int) -> str:
         if name not in ("best", "bound")
     ]
     rows.sort(key=lambda row: float(row[1]))
-    return markdown(f"Cycles over best, on {len(problems)} problems", ["strategy", "default", "fitted"], rows)
+    header = ["strategy", "default", f"`launch_cycles` {DEAR_LAUNCH}"]
+    return Table(f"Cycles over best, on {len(problems)} problems", header, rows)
+
+
+def other_chips(folder: Path) -> Table:
+    fields = ["sync_cycles", "message_cycles", "exchange_bytes_per_cycle"]
+    rows = []
+    for chip, pattern in product(("wormhole", "blackhole"), ("gathers", "scatters")):
+        path = folder / f"{chip}_{pattern}.csv"
+        fit, without = fit_target(path, fields), fit_target(path, "sync_cycles,exchange_bytes_per_cycle")
+        values = [f"{fit.values[field]:.3g}" for field in fields]
+        errors = [f"{each.held_out_error:.1%}" for each in (fit, without)]
+        rows.append([f"{chip.title()}, {pattern}", len(fit.rows), *values, *errors])
+    header = ["exchanges", "rows", *(f"`{field}`" for field in fields), "held-out error"]
+    return Table("Exchanges on other chips", [*header, "the same with `message_cycles` 0"], rows)
+
+
+def summary(tables: list[Table]) -> Table:
+    """The range of each table's last column, which is a published count over the model's."""
+    rows = []
+    for table in tables:
+        ratios = [float(row[-1]) for row in table.rows]
+        rows.append([table.title, len(ratios), f"{min(ratios):.2f} to {max(ratios):.2f}"])
+    return Table("In short", ["what was timed", "counts", "published over model"], rows)
+
+
+def with_table(page: str, titled: str) -> str:
+    """The page, with this table in the place of the one that has its header."""
+    table = titled.partition("\n\n")[2]
+    header = table.partition("\n")[0]
+    page, found = re.subn(rf"^{re.escape(header)}(\n\|.*)*", lambda _: table, page, flags=re.MULTILINE)
+    if found != 1:
+        raise SystemExit(f"{PAGE} must have one table with the header {header}, and has {found}")
+    return page
 
 
 def main() -> None:
-    fit = fit_launch_cycles()
-    launch_cycles, errors = fit.target.launch_cycles, (fit.error, fit.held_out_error)
-    header = ["`launch_cycles`", "median error", "leave-one-out error"]
-    fitted = markdown("The fit", header, [[launch_cycles, *(f"{error:.0%}" for error in errors)]])
-    print(exchanges(), programs(launch_cycles), fitted, ranking(launch_cycles), sep="\n\n")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--write", action="store_true", help="also put the tables into the page")
+    parser.add_argument(
+        "--tenstorrent",
+        type=Path,
+        metavar="FOLDER",
+        help="has wormhole_gathers.csv, blackhole_scatters.csv and so on, in the form that `fit` reads",
+    )
+    args = parser.parse_args()
+    compared_tables = [one_tile(), exchanges(), programs()]
+    found = [summary(compared_tables), passes(), *compared_tables, links(), ranking()]
+    if args.tenstorrent:
+        found.append(other_chips(args.tenstorrent))
+    tables = [markdown(*table) for table in found]
+    print(*tables, sep="\n\n")
+    if args.write:
+        page = PAGE.read_text("utf-8")
+        for table in tables:
+            page = with_table(page, table)
+        PAGE.write_text(page, "utf-8")
 
 
 if __name__ == "__main__":
