@@ -5,6 +5,7 @@ import gc
 import gzip
 import json
 import os
+import re
 import shutil
 import tomllib
 import zlib
@@ -26,6 +27,7 @@ FilePath: TypeAlias = str | os.PathLike[str]
 _GZIP_MAGIC = b"\x1f\x8b"
 _GZIP_LEVEL = 4  # higher levels take several times as long on a schedule, and save little
 _LONGEST_MESSAGE = 400
+_BETWEEN_VALUES = re.compile(r"(?:\s+|(?:#|//)[^\r\n]*)*")
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
@@ -176,13 +178,35 @@ def read_json(path: FilePath, limit: int = MAX_SMALL_FILE_BYTES) -> Any:
     """The value in a JSON file."""
     text = read_text(path, limit)
     hook = _without_repeats if limit <= MAX_SMALL_FILE_BYTES else None  # too slow for a large schedule
-    with naming(path), collector_paused():
-        if not text or text.isspace():
-            raise ValueError("the file is empty")
-        try:
-            return json.loads(text, parse_constant=_refuse_constant, object_pairs_hook=hook)
-        except json.JSONDecodeError as error:
-            raise ValueError(f"not valid JSON: {error}") from None
+    with naming(path), _parsing_json(text):
+        return json.loads(text, parse_constant=_refuse_constant, object_pairs_hook=hook)
+
+
+def json_values(text: str) -> list[Any]:
+    """The values that follow each other in the text, as in JSON Lines. Remarks may stand between them.
+
+    >>> json_values('{"a": 1}\\n# and then\\n{"a": 2}\\n')
+    [{'a': 1}, {'a': 2}]
+    """
+    decoder = json.JSONDecoder(parse_constant=_refuse_constant, object_pairs_hook=_without_repeats)
+    values: list[Any] = []
+    end = 0
+    with _parsing_json(text):
+        while (gap := _BETWEEN_VALUES.match(text, end)) and gap.end() < len(text):
+            value, end = decoder.raw_decode(text, gap.end())
+            values.append(value)
+    return values
+
+
+@contextmanager
+def _parsing_json(text: str) -> Iterator[None]:
+    if not text or text.isspace():
+        raise ValueError("the file is empty")
+    try:
+        with collector_paused():
+            yield
+    except json.JSONDecodeError as error:
+        raise ValueError(f"not valid JSON: {error}") from None
 
 
 def read_toml(path: FilePath) -> dict[str, Any]:

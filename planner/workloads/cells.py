@@ -10,6 +10,34 @@ _FLAGS = dict.fromkeys(("true", "yes", "y", "on", "1"), True) | dict.fromkeys(
     ("false", "no", "n", "off", "0"), False
 )
 _DECIMAL = r"[+-]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]{1,2})?"
+_NUMBER = re.compile(r"[+-]?[0-9][0-9.,]*(?:[eE][+-]?[0-9]+)?%?")
+_LONGEST_NUMBER = 40
+_BLANKS = ("", "-", "–", "—", "n/a", "null")
+TWO_WAYS = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}")
+"""A number whose one mark may stand between thousands, or be the decimal sign."""
+
+
+def is_blank(value: object) -> bool:
+    """Whether the cell gives no value."""
+    return value is None or (isinstance(value, str) and value.strip().lower() in _BLANKS)
+
+
+def guarded(text: str) -> str:
+    """Text for a CSV file. An apostrophe keeps it from running as a formula, or from starting a remark.
+
+    Text that looks guarded already gets another, so that `unguarded` gives any text back.
+
+    >>> [guarded(text) for text in ("=1+1", "'=1+1", "# heads", "-5", "'tis")]
+    ["'=1+1", "''=1+1", "'# heads", '-5', "'tis"]
+    """
+    bare = text.lstrip("'")
+    risky = bare.startswith(("\t", "\r")) or bare.lstrip().startswith(("=", "+", "-", "@", "#", "//", "```"))
+    return "'" + text if risky and not _NUMBER.fullmatch(bare) else text
+
+
+def unguarded(text: str) -> str:
+    """The text that `guarded` made this of."""
+    return text[1:] if text.startswith("'") and guarded(text[1:]) == text else text
 
 
 def _plain(text: str) -> str:
@@ -20,6 +48,8 @@ def _plain(text: str) -> str:
 def _digits(text: str) -> str:
     """Without the marks between thousands that cannot be a decimal sign."""
     text = re.sub(r"(?<=[0-9])[ _'’](?=[0-9]{3}(?![0-9]))", "", _plain(text))
+    if re.fullmatch(r"[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}(?:\.[0-9]+)?", text):  # as in India
+        return text.replace(",", "")
     match = re.fullmatch(
         r"[+-]?[1-9][0-9]{0,2}([.,])[0-9]{3}(?:\1[0-9]{3})*(?:\1[0-9]{3}|(?!\1)[.,][0-9]+)", text
     )
@@ -36,12 +66,14 @@ def whole_cell(value: object) -> object:
         return int(value)
     if not isinstance(value, str):
         return value
+    if value.isascii() and value.isdigit() and len(value) < _LONGEST_NUMBER:
+        return int(value)
     text = _digits(value)
     if re.fullmatch(r"[1-9][0-9]{0,2}\.000", text):
         raise ValueError(f"{value!r} could be {text[:-4]} or {text[:-4]}000; write it without the point")
-    if re.fullmatch(r"[1-9][0-9]{0,2}[.,][0-9]{3}", text):
+    if TWO_WAYS.fullmatch(text):
         text = re.sub(r"[.,]", "", text)
-    if len(text) < 40 and re.fullmatch(_DECIMAL, text):
+    if len(text) < _LONGEST_NUMBER and re.fullmatch(_DECIMAL, text):
         number = Decimal(text.replace(",", "."))
         if number == int(number):
             return int(number)
@@ -65,6 +97,22 @@ def real_cell(value: object) -> object:
     if not match:
         raise ValueError(f"{value!r} is not a number")
     return float(match[1].replace(",", ".")) / int(match[2] or 1)
+
+
+def decimal_sign(value: object, is_whole: bool = False) -> str | None:
+    """The decimal sign of whoever wrote the number, if it shows. `is_whole` says that it has no fraction.
+
+    >>> [decimal_sign(text) for text in ("2,5", "1,234.5", "1.234.567", "1,234", "12")]
+    [',', '.', ',', None, None]
+    """
+    text = _plain(value) if isinstance(value, str) else ""
+    marks = re.findall(r"[.,]", text)
+    if not marks:
+        return None
+    other = "." if marks[-1] == "," else ","
+    if TWO_WAYS.fullmatch(text):
+        return other if is_whole and not text.endswith("000") else None
+    return other if marks.count(marks[-1]) > 1 else str(marks[-1])
 
 
 def per_tile_cell(value: object) -> object:

@@ -1,90 +1,123 @@
-"""Lists of problems: CSV, spreadsheets, JSON, TOML, and rows in Python."""
+"""Lists of problems: CSV, spreadsheets, JSON, JSON Lines, TOML, and rows in Python."""
 
 import difflib
 import json
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache, partial
-from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from ...vertices.counting import whole
 from ..problem.reduction import Reduction
-from ..support.files import FilePath, naming, read_bytes, read_json, read_text, read_toml
+from ..support.files import FilePath, json_values, naming, read_bytes, read_text, read_toml
 from ..support.limits import require_within
 from ..support.overwrites import note_input
-from .cells import whole_cell
+from .cells import is_blank, whole_cell
 from .documents import holds, rows_of
-from .items import ITEM_COLUMNS, Item, Workload
+from .items import Item, Workload
 from .results import OWN_COLUMNS
-from .settings import SETTINGS, names_file, setting_names
-from .sheets import SPREADSHEETS, SheetRow, csv_rows, workbook_rows
+from .settings import SETTINGS, names_file
+from .sheets import ListKind, SheetRow, csv_rows
+from .totals import Totals
+from .workbooks import SPREADSHEETS, workbook_rows
 
 MAX_ROWS = 100_000
+PROBLEMS = ListKind()
 _MAX_COUNT = 1 << 40
-_BLANKS = ("", "-", "n/a", "null")
+_NAMED_IN_A_NOTE = 10
 
 
-def read_list(path: FilePath, header: str = "shape") -> Workload:
-    """The problems in a file, whose rows have the column `header`. A bad row is an item with an `error`."""
-    suffix, folder = Path(Path(path).name.lower().removesuffix(".gz")).suffix, Path(path).parent
-    namer = partial(setting_names, others=(*ITEM_COLUMNS, header))
+def read_list(path: FilePath, kind: ListKind = PROBLEMS) -> Workload:
+    """The problems in a file. A bad row is an item with an `error`."""
+    suffix = Path(Path(path).name.lower().removesuffix(".gz")).suffix
     notes: list[str] = []
+    rows: Iterator[SheetRow | Item]
     if suffix == ".numbers":
         raise ValueError(f"{path}: export the sheet as CSV or Excel first")
     if suffix in SPREADSHEETS:
-        rows = workbook_rows(read_bytes(path), namer, notes, header)
-        items: Iterator[Item] = (_doubting_shape(_sheet_item(row, folder), notes) for row in rows)
-    elif suffix == ".toml" or _is_json(suffix, text := read_text(path)):
-        document = read_toml(path) if suffix == ".toml" else read_json(path)
-        items = _items(rows_of(document, header, notes), folder)
+        rows = workbook_rows(read_bytes(path), kind, notes)
+    elif suffix == ".toml":
+        rows = _numbered(rows_of(read_toml(path), kind.required, notes))
+    elif _is_json(suffix, text := read_text(path)):
+        rows = _numbered(_json_rows(text, kind, notes))
     else:
-        items = (_sheet_item(row, folder) for row in csv_rows(text, namer, header))
+        rows = csv_rows(text, kind, notes)
     with naming(path):  # the rows are read only now
-        return _workload(items, notes)
+        items = _items(rows, kind, Path(path).parent, notes)
+    if suffix in SPREADSHEETS:
+        notes += _doubts_about_shapes(items)
+    return _workload(items, notes)
 
 
-def from_rows(rows: Iterable[object]) -> Workload:
+def from_rows(rows: Iterable[object], kind: ListKind = PROBLEMS) -> Workload:
     """The workload of `Reduction`s, `Item`s, or mappings like the rows of a list."""
-    return _workload(_items(rows, Path()), [])
+    notes: list[str] = []
+    return _workload(_items(_numbered(rows), kind, Path(), notes), notes)
 
 
 def _is_json(suffix: str, text: str) -> bool:
-    return suffix == ".json" or (suffix != ".csv" and text.lstrip()[:1] in ("[", "{"))
+    is_named_so = suffix in (".json", ".jsonl", ".ndjson")
+    return is_named_so or (suffix not in (".csv", ".tsv") and text.lstrip()[:1] in ("[", "{"))
 
 
-def _doubting_shape(item: Item, notes: list[str]) -> Item:
+def _json_rows(text: str, kind: ListKind, notes: list[str]) -> Iterator[object]:
+    """A single value is a document, and several are a row each."""
+    values = json_values(text)
+    yield from rows_of(values[0] if len(values) == 1 else values, kind.required, notes)
+
+
+def _doubts_about_shapes(items: Iterable[Item]) -> Iterator[str]:
     """A spreadsheet turns the shape 64,512 into the number 64512, and keeps no trace of the comma."""
-    if match := re.fullmatch("([1-9][0-9]{0,2})([1-9][0-9]{2})", item.settings.get("shape", "")):
-        notes.append(f"row {item.row}: shape {match[0]} is one axis; for two, write {match[1]}x{match[2]}")
-    return item
+    for item in items:
+        if match := re.fullmatch("([1-9][0-9]{0,2})([1-9][0-9]{2})", item.settings.get("shape", "")):
+            yield f"row {item.row}: shape {match[0]} is one axis; for two, write {match[1]}x{match[2]}"
 
 
-def _items(rows: Iterable[object], folder: Path) -> Iterator[Item]:
+def _numbered(rows: Iterable[object]) -> Iterator[SheetRow | Item]:
     for number, row in enumerate(rows, 1):
         if isinstance(row, Item):
             yield row
         elif isinstance(row, Reduction):
             yield Item(str(row), row.to_dict())
         elif isinstance(row, Mapping):
-            yield _item(number, list(map(str, row)), list(row.values()), folder)
+            yield SheetRow(number, list(map(str, row)), list(row.values()))
         else:
-            yield _bad(number, f"expected shape, axes and so on by name, not {str(row)[:40]!r}")
+            yield SheetRow(number, error=f"expected shape, axes and so on by name, not {str(row)[:40]!r}")
 
 
-def _sheet_item(row: SheetRow, folder: Path) -> Item:
-    if row.error:
-        return _bad(row.number, row.error)
-    return _item(row.number, row.columns, row.cells, folder, row.sheet)
-
-
-def _workload(found: Iterator[Item], notes: list[str]) -> Workload:
-    items = tuple(islice(found, MAX_ROWS + 1))
+def _items(rows: Iterable[SheetRow | Item], kind: ListKind, folder: Path, notes: list[str]) -> list[Item]:
+    """An item for each row but the remarks and the totals, which are named in `notes`."""
+    items: list[Item] = []
+    totals: dict[str, Totals] = defaultdict(Totals)
+    left_out: dict[str, list[SheetRow]] = defaultdict(list)
+    for count, row in enumerate(rows, 1):
+        require_within("or more rows", count, MAX_ROWS)
+        if isinstance(row, Item):
+            items.append(row)
+        elif row.remark:
+            left_out["a remark"].append(row)
+        elif totals[row.sheet].is_total(kind.names(row.columns), row.cells, has_fault=bool(row.error)):
+            left_out["a total of other rows"].append(row)
+        else:
+            items.append(_item(row, kind, folder))
+    notes += [f"left out as {what}: {_places(some)}" for what, some in left_out.items()]
     if not items:
-        raise ValueError("the list has no rows")
-    require_within("or more rows", len(items), MAX_ROWS)
+        raise ValueError("; ".join(["the list has no rows", *notes[-1:]]))
+    return items
+
+
+def _places(rows: Sequence[SheetRow]) -> str:
+    named = [
+        f"row {row.number} of sheet {row.sheet!r}" if row.sheet else f"row {row.number}"
+        for row in rows[:_NAMED_IN_A_NOTE]
+    ]
+    if len(rows) > len(named):
+        named.append(f"and {len(rows) - len(named):,} more")
+    return ", ".join(named)
+
+
+def _workload(items: Sequence[Item], notes: list[str]) -> Workload:
     carried = {column: value for item in items for column, value in item.extras.items()}
     is_result = "total_cycles" in carried
     for column, value in carried.items():
@@ -94,36 +127,34 @@ def _workload(found: Iterator[Item], notes: list[str]) -> Workload:
             notes.append(f"{column!r} lies inside a row, so it is only carried along and not planned")
         for near in difflib.get_close_matches(column.lower(), (*SETTINGS, "name", "count"), n=1, cutoff=0.8):
             notes.append(f"column {column!r} is only carried along; did you mean {near!r}?")
-    return Workload(items, tuple(notes))
+    return Workload(tuple(items), tuple(dict.fromkeys(notes)))
 
 
-def _bad(row: int, message: str) -> Item:
-    return Item(f"row {row}", error=f"row {row}: {message}", row=row)
-
-
-def _item(row: int, columns: Sequence[str], cells: Sequence[Any], folder: Path, sheet: str = "") -> Item:
-    settings, extras = {}, {"sheet": sheet} if sheet else {}
-    for column, name, cell in zip(columns, _names(tuple(columns)), cells, strict=True):
+def _item(row: SheetRow, kind: ListKind, folder: Path) -> Item:
+    """The columns that are the kind's own are among the extras, under their real names."""
+    place = f"row {row.number}"
+    settings, extras = {}, {"sheet": row.sheet} if row.sheet else {}
+    if row.error:
+        return Item(place, extras=extras, error=f"{place}: {row.error}", row=row.number)
+    for column, name, cell in zip(row.columns, kind.names(row.columns), row.cells, strict=True):
         cell = cell.strip() if isinstance(cell, str) else cell
-        if name is None:
+        if name is None and type(cell) is str:
+            extras[column] = cell
+        elif name is None:
             extras[column] = json.loads(json.dumps(cell, default=str), parse_constant=str)
         elif name in settings:
-            return _bad(row, f"{name} is given twice")
-        elif cell is not None and not (isinstance(cell, str) and cell.lower() in _BLANKS and name != "name"):
+            return Item(place, error=f"{place}: {name} is given twice", row=row.number)
+        elif not is_blank(cell) or (name == "name" and cell is not None):
             settings[name] = _beside(folder, cell) if names_file(name, cell) else cell
-    label, count, error = str(settings.pop("name", "")) or f"row {row}", 1, None
+    extras |= {name: settings.pop(name) for name in kind.own if name in settings}
+    label, error = str(settings.pop("name", "")) or place, None
     try:
         count = whole("count", whole_cell(settings.pop("count", 1)))
         require_within("runs", count, _MAX_COUNT)
     except ValueError as cause:
-        count, error = 1, f"row {row}, column count: {cause}"
+        count, error = 1, f"{place}, column count: {cause}"
     group = str(settings.pop("joint_group")) if "joint_group" in settings else None
-    return Item(label, settings, count, extras, error, row, group=group)
-
-
-@lru_cache(16)
-def _names(columns: tuple[str, ...]) -> list[str | None]:
-    return setting_names(columns, ITEM_COLUMNS)
+    return Item(label, settings, count, extras, error, row.number, group=group)
 
 
 def _beside(folder: Path, name: str) -> str:

@@ -1,136 +1,245 @@
 """The rows under the header of a CSV file or a spreadsheet, as people save them: with any common separator,
-titles above the header, blank rows, remarks, and the header repeated."""
+titles above the header, blank rows, remarks, and further tables below the first."""
 
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from itertools import islice
-from typing import Any, TypeAlias
-from zipfile import BadZipFile, ZipFile
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import chain, islice
+from typing import Any
 
-SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+from .cells import unguarded
+from .items import ITEM_COLUMNS
+from .settings import setting_names
+
 _SEPARATORS = ",;\t|"
-_ROWS_ABOVE_HEADER = 100
+_LINES_ABOVE_HEADER = 100
+_REMARK_MARK = re.compile(r"#(?!N/A$|[A-Z][A-Z/0]*[!?]$)|//|```")  # but not an error such as #REF!
+_NUMBERING = re.compile(r"#[0-9]+")
+_REMARK_LABEL = re.compile(r"(notes?|remarks?|comments?|sources?|todo)\s*:", re.IGNORECASE)
+_WORD = re.compile(r"[^\W\d_]{3}")
+_FILE_NAME = re.compile(r"\S+\.\w+")
+_UNIT = re.compile(r"\(\D*\)|\[\D*\]|-|#")
+_RULE = re.compile(r"[-=_:*.+|\s–—]*")
 
-Namer: TypeAlias = Callable[[Sequence[str]], list[str | None]]
-"""Gives the column that each cell of a header names, or `None`."""
+
+@dataclass(frozen=True)
+class ListKind:
+    """What the columns of a kind of list are called."""
+
+    required: str = "shape"
+    """The column by which a header is known."""
+    own: tuple[str, ...] = ()
+    """The columns that are read, besides those of every list."""
+
+    def names(self, header: Sequence[str]) -> list[str | None]:
+        """The column that each cell of a header names, or `None` for one that is only carried along."""
+        return _names(tuple(header), self.own)
+
+
+@lru_cache(16)
+def _names(header: tuple[str, ...], own: tuple[str, ...]) -> list[str | None]:
+    return setting_names(header, (*ITEM_COLUMNS, *own))
+
+
+@dataclass(frozen=True)
+class Line:
+    """A row of a file as text, before its columns are known."""
+
+    number: int
+    """As a spreadsheet counts."""
+    cells: Sequence[str]
+    merged: Collection[int] = ()
+    """The places of the cells that are merged with their left neighbour, and so repeat it."""
+    faults: Mapping[int, str] = field(default_factory=dict)
+    """Why a cell that is empty here has no value, by its place."""
+    has_open_quote: bool = False
+    """Whether the last cell runs on to the end of the file."""
+
+    def filled(self) -> dict[int, str]:
+        """The cells that hold something, by their place. Merged cells count once."""
+        return {place: cell for place, cell in enumerate(self.cells) if cell and place not in self.merged}
 
 
 @dataclass(frozen=True)
 class SheetRow:
-    """A row's cells, or what is wrong with it."""
+    """A row's cells under their headings, and what is wrong with it."""
 
     number: int
-    """As a spreadsheet counts."""
     columns: Sequence[str] = ()
     cells: Sequence[Any] = ()
     error: str | None = None
+    remark: bool = False
+    """Whether it is taken for a remark, although it might have been meant as a row."""
     sheet: str = ""
     """The sheet's name, if several have rows."""
 
 
-def csv_rows(text: str, namer: Namer, required: str) -> Iterator[SheetRow]:
-    """The rows under the header that shows the most known columns, `required` among them."""
+def csv_rows(text: str, kind: ListKind, notes: list[str]) -> Iterator[SheetRow]:
+    """The rows of the text, split at the separator under which a header shows the most known columns."""
 
-    def records(separator: str) -> Iterator[list[str]]:
-        return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    def merit(separator: str) -> int:
+        merits = [0]
+        with suppress(ValueError):  # with the wrong separator, a stray quote swallows the rest of the file
+            for line in islice(_csv_lines(text, separator), _LINES_ABOVE_HEADER):
+                merits.append(_known_columns(line, kind))
+        return max(merits)
 
-    headers = {separator: _find_header(records(separator), namer, required) for separator in _SEPARATORS}
-    separator = max(headers, key=lambda each: headers[each][0])
-    known, row = headers[separator]
-    if not known:
-        raise ValueError(
-            f"no header row has a column named {required}" if text.strip() else "the file is empty"
-        )
-    yield from _rows(records(separator), row, namer, f"; quote values that have {separator!r}")
+    separator = max(_SEPARATORS, key=merit)
+    if not text.strip():
+        raise ValueError("the file is empty")
+    if not merit(separator):
+        raise ValueError(f"no header row has a column named {kind.required}")
+    lines = from_header(_csv_lines(text, separator), kind)
+    yield from table_rows(lines or (), kind, notes, f"; quote values that have {separator!r}")
 
 
-def workbook_rows(data: bytes, namer: Namer, notes: list[str], required: str) -> Iterator[SheetRow]:
-    """The rows of every sheet that has such a header. The other sheets are named in `notes`."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
+def _csv_lines(text: str, separator: str) -> Iterator[Line]:
+    """The records that hold something. Only an open quote makes one reach the blank line that is added."""
+    padded = text + "\n\n"
+    file = io.StringIO(padded, newline="")
+    number = 0
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names
-        }
-    except (CalamineError, OSError) as error:
-        raise ValueError(f"not a spreadsheet, or a damaged one ({error})") from None
-    texts = {name: [list(map(_as_text, row)) for row in rows] for name, rows in sheets.items() if rows}
-    found = {name: _find_header(rows, namer, required) for name, rows in texts.items()}
-    headers = {name: number for name, (known, number) in found.items() if known}
-    if not headers:
-        raise ValueError(f"no header row has a column named {required}")
-    notes += [
-        f"sheet {name!r} has no column named {required}, and is not read"
-        for name in texts
-        if name not in headers
-    ]
-    if cells := _error_cells(data):
-        notes.append(f"cells that show an error such as #REF! count as empty: {', '.join(cells[:10])}")
-    for name, header in headers.items():
-        for row in _rows(texts[name], header, namer):
-            yield replace(row, sheet=name) if len(headers) > 1 else row
-
-
-def _error_cells(data: bytes) -> list[str]:
-    """The addresses of an .xlsx file's cells that show an error, which the library gives as empty."""
-    with suppress(BadZipFile), ZipFile(io.BytesIO(data)) as book:
-        sheets = [book.read(name) for name in book.namelist() if name.startswith("xl/worksheets/sheet")]
-        return [cell.decode() for sheet in sheets for cell in re.findall(rb'<c r="(\w+)"[^>]* t="e"', sheet)]
-    return []
-
-
-def _as_text(cell: object) -> str:
-    """A number is written so that no reader can take its point for a mark between thousands."""
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    text = str(cell)
-    return text + "0" if isinstance(cell, float) and abs(cell) >= 1 and text[-4:-3] == "." else text
-
-
-def _find_header(records: Iterable[Sequence[str]], namer: Namer, required: str) -> tuple[int, int]:
-    """How many known columns the best header has, and its row; zeros if there is none."""
-    best = (0, 0)
-    try:
-        for row, cells in enumerate(islice(records, _ROWS_ABOVE_HEADER), 1):
-            names = set(namer(cells)) - {None}
-            if required in names and len(names) > best[0]:
-                best = (len(names), row)
-    except csv.Error:
-        pass  # with the wrong separator, a stray quote swallows the rest of the file
-    return best
-
-
-def _rows(records: Iterable[Sequence[str]], row: int, namer: Namer, advice: str = "") -> Iterator[SheetRow]:
-    records = islice(records, row - 1, None)
-    header = [cell.strip() for cell in next(records)]
-    while not header[-1]:
-        header.pop()
-    names = namer(header)
-    for name in names:
-        if name is not None and names.count(name) > 1:
-            raise ValueError(f"row {row} has two columns for {name}")
-    columns = [
-        cell if cell and header.index(cell) == place else f"{cell or 'column'} {place + 1}"
-        for place, cell in enumerate(header)
-    ]
-    try:
-        for record in records:
-            row += 1
+        for number, record in enumerate(csv.reader(file, delimiter=separator, skipinitialspace=True), 1):
             cells = [cell.strip() for cell in record]
-            filled = [cell for cell in cells if cell]
-            if not filled or cells[: len(header)] == header or (len(filled) == 1 and filled[0][0] == "#"):
-                continue
-            if any(cells[len(header) :]):
-                yield SheetRow(row, error=f"a cell lies beyond the last column, {header[-1]}{advice}")
-            elif len(cells) < len(header) and "\n" in cells[-1]:
-                column = columns[len(cells) - 1]
-                yield SheetRow(row, error=f"a quote opens in column {column} and swallows the rows below")
-            else:
-                yield SheetRow(row, columns, (cells + [""] * len(header))[: len(header)])
+            if any(cells):
+                yield Line(number, cells, has_open_quote=file.tell() == len(padded) and "\n" in cells[-1])
     except csv.Error as error:
-        raise ValueError(f"row {row + 1}: {error}") from None
+        raise ValueError(f"row {number + 1}: {error}") from None
+
+
+def from_header(lines: Iterator[Line], kind: ListKind) -> Iterator[Line] | None:
+    """The lines from the first header on, or `None` if there is no header.
+
+    A line with a single known column may be a title, and one behind a `#` an old header. Either counts only
+    if there is nothing better.
+    """
+
+    def merit(line: Line) -> tuple[int, bool]:
+        return min(_known_columns(line, kind), 2), not _is_commented_header(line)
+
+    top = list(islice(lines, _LINES_ABOVE_HEADER))
+    header = max(top, key=merit, default=None)
+    if header is None or not _known_columns(header, kind):
+        return None
+    return chain(top[top.index(header) :], lines)
+
+
+def _known_columns(line: Line, kind: ListKind) -> int:
+    """How many known columns the line has as a header; none if it lacks the required one."""
+    names = set(kind.names(line.cells)) - {None}
+    return len(names) if kind.required in names else 0
+
+
+def _is_commented_header(line: Line) -> bool:
+    """A lone `#` is the heading of a column of numbers."""
+    first = next(filter(None, line.cells), "")
+    return first != "#" and bool(_REMARK_MARK.match(first))
+
+
+def table_rows(
+    lines: Iterable[Line], kind: ListKind, notes: list[str], advice: str = ""
+) -> Iterator[SheetRow]:
+    """The rows under the header that is the first of `lines`. A later header holds for the rows below it."""
+    table = None
+    for line in lines:
+        if table is None or table.ends_at(line):
+            table = _Table(line, kind, notes, advice)
+        elif row := table.row(line):
+            yield row
+
+
+class _Table:
+    """A header, which makes rows of the lines below it."""
+
+    def __init__(self, header: Line, kind: ListKind, notes: list[str], advice: str) -> None:
+        if header.faults:
+            raise ValueError(f"row {header.number}: {next(iter(header.faults.values()))}")
+        self._header, self._kind, self._notes, self._advice = header, kind, notes, advice
+        filled = header.filled()
+        self._first = min(filled)
+        self._width = max([*filled, *(place for place in header.merged if header.cells[place])]) + 1
+        self._spans: list[list[int]] = []  # the places under each heading, of which a merged one has several
+        for place in range(self._width):
+            if place in header.merged:
+                self._spans[-1].append(place)
+            else:
+                self._spans.append([place])
+        headings = [unguarded(header.cells[span[0]]) for span in self._spans]
+        self._names = kind.names(headings)
+        for name in self._names:
+            if name is not None and self._names.count(name) > 1:
+                raise ValueError(f"row {header.number} has two columns for {name}")
+        self._columns = [
+            heading if heading and headings.index(heading) == place else f"{heading or 'column'} {place + 1}"
+            for place, heading in enumerate(headings)
+        ]
+        self._name_at = {
+            place: name for span, name in zip(self._spans, self._names, strict=True) for place in span
+        }
+        self._required = self._spans[self._names.index(kind.required)][0]
+
+    def ends_at(self, line: Line) -> bool:
+        """Whether the line is a header too."""
+        if line.cells == self._header.cells:
+            return True
+        if self._kind.required not in map(str.lower, line.cells) or _is_commented_header(line):
+            return False
+        return _known_columns(line, self._kind) > 1 and not any(cell[:1].isdigit() for cell in line.cells)
+
+    def row(self, line: Line) -> SheetRow | None:
+        """The line as a row, or `None` if it plainly is none."""
+        filled = line.filled()
+        if line.has_open_quote or (len(line.cells) < self._width and "\n" in line.cells[-1]):
+            column = self._columns[min(len(line.cells), len(self._columns)) - 1]
+            return SheetRow(
+                line.number, error=f"a quote opens in column {column} and swallows the rows below"
+            )
+        fault = next((text for place, text in line.faults.items() if self._name_at.get(place)), None)
+        if self._is_marked_as_remark(filled):
+            looks_like_a_row = len(filled) > 1 and any(map(str.isdigit, filled.get(self._required, "")))
+            return SheetRow(line.number, remark=True) if looks_like_a_row else None
+        if fault is None:
+            if all(_RULE.fullmatch(cell) for cell in filled.values()):
+                return None
+            if self._is_prose(filled):
+                return SheetRow(line.number, remark=True)
+        if any(place >= self._width for place in filled):
+            error = f"a cell lies beyond the last column, {self._columns[-1]}{self._advice}"
+            return SheetRow(line.number, error=error)
+        if fault is None and line.faults:
+            self._notes.append("cells that show an error or lack a saved value are carried along as empty")
+        cells = []
+        for span, column, name in zip(self._spans, self._columns, self._names, strict=True):
+            texts = [filled[place] for place in span[1:] if place in filled]
+            if span[0] < len(line.cells) and line.cells[span[0]]:
+                texts.insert(0, line.cells[span[0]])
+            if len(texts) > 1 and name is not None:
+                fault = f"the merged heading {column} has {len(texts)} cells under it; put them into one"
+            cells.append(unguarded(" ".join(texts)))
+        margin = 0 if any(cells[: self._first]) else self._first  # empty columns to the left of the table
+        return SheetRow(line.number, self._columns[margin:], cells[margin:], fault)
+
+    def _is_marked_as_remark(self, filled: Mapping[int, str]) -> bool:
+        """A mark counts at the start of the line. But `#3` as a name, or in a carried column, is a number."""
+        if not filled:
+            return False
+        place, cell = next(iter(filled.items()))
+        if len(filled) > 1:
+            is_numbering = _NUMBERING.fullmatch(cell) and self._name_at.get(place) in (None, "name")
+            if is_numbering or place > self._first:
+                return False
+        return bool(_REMARK_MARK.match(cell))
+
+    def _is_prose(self, filled: Mapping[int, str]) -> bool:
+        """Whether the cells are a row of units, a footnote, or words alone as in a section's title."""
+        place, cell = next(iter(filled.items()))
+        if all(map(_UNIT.fullmatch, filled.values())):
+            return True
+        if _REMARK_LABEL.match(cell) and not filled.get(self._required, "")[:1].isdigit():
+            return True
+        is_aside = self._name_at.get(place) in (None, "name") or (place == self._first < self._width - 1)
+        return len(filled) == 1 and is_aside and bool(_WORD.search(cell)) and not _FILE_NAME.fullmatch(cell)

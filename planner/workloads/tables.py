@@ -3,11 +3,11 @@
 import csv
 import io
 import json
-import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
+from .cells import guarded
 from .results import OWN_COLUMNS, Batch, as_cell
 from .settings import SETTINGS
 from .sweeps import Sweep
@@ -16,7 +16,6 @@ Record: TypeAlias = Mapping[str, Any]
 TextTable: TypeAlias = tuple[list[str], list[list[str]]]
 
 ESTIMATE = "Element-wise cycles are an estimate: they lie outside the schedules, and are not in the total."
-_NUMBER = re.compile(r"[+-]?[0-9][0-9.,]*(?:[eE][+-]?[0-9]+)?%?")
 BOUND_SCOPE = "A composite's bound holds only for schedules that follow one of its usual formulas."
 _NAMED_IN_A_REASON = 3
 
@@ -37,18 +36,13 @@ def cell_text(column: str, value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _never_a_formula(text: str) -> str:
-    risky = text[:1] in ("\t", "\r") or text.lstrip()[:1] in ("=", "+", "-", "@")
-    return "'" + text if risky and not _NUMBER.fullmatch(text) else text
-
-
 def csv_text(records: Sequence[Record]) -> str:
-    """A header and a line per record. A cell that a spreadsheet would run gets an apostrophe in front."""
+    """A header and a line per record. A cell that would not stay text gets an apostrophe in front."""
     columns = list(dict.fromkeys(column for record in records for column in record))
     file = io.StringIO()
     writer = csv.writer(file)
-    writer.writerow(map(_never_a_formula, columns))
-    writer.writerows([_never_a_formula(cell_text(c, record.get(c))) for c in columns] for record in records)
+    writer.writerow(map(guarded, columns))
+    writer.writerows([guarded(cell_text(c, record.get(c))) for c in columns] for record in records)
     return file.getvalue().encode(errors="backslashreplace").decode()
 
 

@@ -14,6 +14,7 @@ from tilereduce.planner.replay import measure
 from tilereduce.planner.schedules import schedule_from_dict
 from tilereduce.planner.workloads.fitting import fit_target
 from tilereduce.planner.workloads.fitting.loads import TIMING_FIELDS, Predictor, loads_of
+from tilereduce.planner.workloads.fitting.observations import read_observations
 
 PORT = "sync_cycles,message_cycles,exchange_bytes_per_cycle"
 PROBLEMS = [
@@ -133,6 +134,52 @@ def test_a_row_of_totals_is_left_out_with_a_note():
     ]
     fit = fit_target(rows, "sync_cycles")
     assert (fit.values, fit.held_out_error, len(fit.notes)) == ({"sync_cycles": 300}, None, 1)
+
+
+def observed(tmp_path, text):
+    (tmp_path / "m.csv").write_text(text, encoding="utf-8")
+    rows, notes = read_observations(tmp_path / "m.csv", (), None, {})
+    return [row.cycles for row in rows], notes
+
+
+@pytest.mark.parametrize(
+    "last",
+    [
+        *("Total;3;96;1,000", "TOTAL:;;;1000", "Subtotal;3;96;999", "Sum;3;96;1000", ";3;96;1000"),
+        *("Average;1.5;48;500", "Max;2;64;700", "Exchanges total;3;96;1000", "# 3;96;1000", "Source: a lab"),
+    ],
+)
+def test_a_row_that_sums_up_is_left_out_wherever_it_stands(tmp_path, last):
+    text = f"name;messages;bytes;cycles\na;1;32;300\nb;2;64;700\n{last}\nsum;4;8;450\n"
+    assert observed(tmp_path, text)[0] == [300, 700, 450]
+
+
+def test_a_measurement_that_happens_to_be_a_sum_stays(tmp_path):
+    assert observed(tmp_path, "messages,bytes,cycles\n1,4,200\n2,8,400\n3,12,600") == ([200, 400, 600], ())
+
+
+@pytest.mark.parametrize(
+    ("cell", "other", "cycles"),
+    [
+        *[(cell, "4;300", 1731) for cell in ("1,731", "1 731", "1\u202f731", "1'731", "1_731", "1,731.0")],
+        ("1.731,5", "4;300", 1731.5),
+        ("1,31,072", "4;300", 131072),
+        ("1.731", "4;300,5", 1731),
+        ("1.731", "2.048;300", 1731),
+        ("268.125", "4;1.234.567", 268125),
+        ("268.125", "4;300.5", 268.125),
+        ("268,125", "4;300,5", 268.125),
+        ("268,125", "2,048;300", 268125),
+    ],
+)
+def test_cycles_are_read_by_the_lists_own_decimal_sign(tmp_path, cell, other, cycles):
+    found, notes = observed(tmp_path, f"messages;bytes;cycles\n1;4;{cell}\n1;{other}\n")
+    assert (found[0], notes) == (cycles, ())
+
+
+def test_an_assumed_decimal_sign_is_pointed_out(tmp_path):
+    cycles, (note,) = observed(tmp_path, "messages;bytes;cycles\n1;4;268,125\n1;4;300,500\n")
+    assert cycles == [268125, 300500] and "'268,125' are read as 268125" in note
 
 
 def test_the_command(tmp_path, capsys):

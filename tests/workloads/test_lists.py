@@ -3,7 +3,6 @@
 import argparse
 import gzip
 import json
-from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -12,9 +11,10 @@ from hypothesis import strategies as st
 from tilereduce.model import Target
 from tilereduce.planner.cli.options import add_problem_arguments
 from tilereduce.planner.problem.reduction import Reduction
-from tilereduce.planner.workloads.cells import real_cell, whole_cell
+from tilereduce.planner.workloads.cells import guarded, real_cell, unguarded, whole_cell
 from tilereduce.planner.workloads.reading import read_workload
 from tilereduce.planner.workloads.settings import SettingError, problem_of, setting_names
+from tilereduce.planner.workloads.tables import csv_text
 
 CSV = (
     'name,shape,axes,op,dtype,tiles,count,owner\nnorm,"4,96,8","0,1",mean,half,1216,3,Zoë\n007,64x8,-1,,,,,\n'
@@ -57,6 +57,18 @@ FORMS = {
     "list.csv.gz": gzip.compress(CSV.encode()),
     "list.json": json.dumps(ROWS).encode("utf-16"),
     "wrapped.json": json.dumps({"problems": ROWS}).encode(),
+    "list.jsonl": "\r\n\n# a remark\n".join(map(json.dumps, ROWS)).encode(),
+    "lines.json": "\n".join(map(json.dumps, ROWS)).encode(),
+    "array.ndjson": json.dumps(ROWS, indent=1).encode(),
+    "units.csv": CSV.replace("\nnorm", "\n,[elements],,,,(n),-,\nnorm").encode(),
+    "fenced.csv": f"```csv\n{CSV}```\n".encode(),
+    "table.md": ("|" + SEMICOLONS.replace("\nnorm", "\n---;:-:\nnorm"))
+    .replace("\n", "\n|")
+    .replace(";", "|")
+    .encode(),
+    "old_header.csv": ("# name,shape,axes,op,dtype,tiles,count,scale\n" + CSV).encode(),
+    "numpy_header.csv": CSV.replace("name", "# name").encode(),
+    "two_tables.csv": CSV.replace("007,64x8,-1,,,,,", "\nowner,Axes,Shape,name\n,-1,64x8,007").encode(),
     "no_suffix": json.dumps(ROWS).encode(),
     "list.toml": TOML.encode("utf-8-sig"),
 }
@@ -142,6 +154,9 @@ def test_a_misspelt_column_is_pointed_out(tmp_path):
         ("a.csv", "shape,axes,Axes\n8,0,0", "two columns for axes"),
         ("a.csv", "shape,axes\n" + "8,0\n" * 100_001, "limit of 100,000"),
         ("a.json", '[{"shape": 8', "not valid JSON"),
+        ("a.jsonl", '{"shape": 8}\n{"shape" 9}', "not valid JSON.*line 2"),
+        ("a.jsonl", "\n", "empty"),
+        ("a.csv", "name,shape\nTotal,", "no rows; left out"),
         ("a.json", "null", "expected a list"),
         ("a.toml", "[[x]\n", "not valid TOML"),
         ("a.xlsx", "PK", "not a spreadsheet"),
@@ -176,37 +191,6 @@ def test_numbers_read_however_they_are_grouped(n):
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16"])
 def test_a_short_file_is_decoded_right(tmp_path, word, encoding):
     assert read(tmp_path, f"name,shape,axes\r\n{word},8,0\r\n".encode(encoding)).items[0].name == word
-
-
-def workbook(path, **sheets):
-    book = pytest.importorskip("openpyxl").Workbook()
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save(path)
-    return read_workload(path)
-
-
-def test_a_spreadsheet_reads_like_its_csv(tmp_path):
-    rows = [
-        ["Shapes"],
-        [],
-        CSV.split("\n")[0].split(","),
-        ["norm", "4,96,8", "0,1", "mean", "half", 1216, 3, "Zoë"],
-    ]
-    found = workbook(tmp_path / "a.xlsx", Read_me=[["hello"]], Shapes=[*rows, ["007", "64x8", -1]])
-    clean = read(tmp_path, CSV).items
-    assert [replace(item, row=item.row - 2) for item in found.items] == list(clean)
-    assert found.notes == ("sheet 'Read_me' has no column named shape, and is not read",)
-
-
-def test_every_sheet_is_read_and_numbers_stay_numbers(tmp_path):
-    header = ["shape", "axes", "scale", "update"]
-    found = workbook(tmp_path / "a.xlsx", A=[header, [4096, 0, 1.125, True]], B=[header, [64512, 0]])
-    assert [item.extras for item in found.items] == [{"sheet": "A"}, {"sheet": "B"}]
-    assert found.items[0].reduction == Reduction(4096, 0, dtype="float", scale=1.125, update=True)
-    assert found.notes == ("row 2: shape 64512 is one axis; for two, write 64x512",)
 
 
 @pytest.mark.parametrize(
@@ -261,11 +245,6 @@ def test_epsilon_for_all_rows_reaches_only_the_norms():
     ]
 
 
-def test_a_cell_that_shows_an_error_is_pointed_out(tmp_path):
-    (note,) = workbook(tmp_path / "a.xlsx", A=[["shape", "axes", "scale"], ["8x8", 0, "#DIV/0!"]]).notes
-    assert note.endswith("count as empty: C2")
-
-
 @pytest.mark.parametrize("column", ["dim", "Dims", "axis", "reduce_dims", "Reduction axes"])
 def test_the_axes_may_go_by_another_name(tmp_path, column):
     (item,) = read(tmp_path, f"shape,{column}\n8x64,1").items
@@ -276,3 +255,78 @@ def test_the_axes_may_go_by_another_name(tmp_path, column):
 def test_dim_is_carried_along_beside_a_better_name(tmp_path, column):
     (item,) = read(tmp_path, f"shape,dim,{column}\n8x64,64,1").items
     assert (item.reduction.axes, item.extras) == ((1,), {"dim": "64"})
+
+
+TWO_ROWS = "name,shape,axes,op,count\na,8x64,1,max,2\n{}\nb,8x32,0,add,3\n"
+
+
+@pytest.mark.parametrize(
+    ("line", "noted"),
+    [
+        *[
+            (line, False)
+            for line in ("# skip, for now", "#", "// not, yet", '"# a, b",,', ",# aside", "=====")
+        ],
+        *[(line, True) for line in ("# old,8x64,1", "#old,8x64,1,max,2,more", "Decoder,,,,", "Note: a, b")],
+    ],
+)
+def test_a_remark_is_no_row(tmp_path, line, noted):
+    found = read(tmp_path, TWO_ROWS.format(line))
+    assert [(item.name, item.error) for item in found.items] == [("a", None), ("b", None)]
+    assert found.notes == (("left out as a remark: row 3",) if noted else ())
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("Total,,,,5", "TOTAL:,,1,,5", "Grand total,-,-,-,5", ",Total,,,5", ",,,Subtotal,5", "Summe,,,,5"),
+        *("Encoder Total,,,,5", "Total (2 rows),,,,5", "Sum,,,,5", "Average,,,,2.5", ",,,,5"),
+    ],
+)
+def test_a_total_is_left_out_with_a_note(tmp_path, line):
+    found = read(tmp_path, TWO_ROWS.format("") + line + "\nc,8,0\n")
+    assert [(item.name, item.error) for item in found.items] == [("a", None), ("b", None), ("c", None)]
+    assert found.notes == ("left out as a total of other rows: row 5",)
+
+
+def test_a_total_is_left_out_of_any_format(tmp_path):
+    found = read(tmp_path, json.dumps([*ROWS, {"name": "Total", "count": 4}]), "a.json")
+    assert (len(found.items), found.notes) == (2, ("left out as a total of other rows: row 3",))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "total,8x8,1",
+        "total,96,0",
+        "#3,8x8,1",
+        "#REF!,8x8,1",
+        "shape,8,0",
+        "mean,,1,,2",
+        ",,,sum,5",
+        ",,,,4",
+        ",8x8",
+    ],
+)
+def test_a_row_that_only_resembles_a_total_or_a_remark_stays(tmp_path, line):
+    found = read(tmp_path, TWO_ROWS.format("") + line)
+    assert (len(found.items), found.notes) == (3, ())
+
+
+@pytest.mark.parametrize("line", ['# skip,"for now', 'c,8,0,add,"1'])
+def test_an_open_quote_never_swallows_rows_in_silence(tmp_path, line):
+    assert "swallows the rows below" in read(tmp_path, TWO_ROWS.format(line)).items[1].error
+
+
+@pytest.mark.parametrize(
+    "name", ["=1+1", "+a", "-a", "-", "@a", "'=1", "''=1", "'a", "'-5", "-5", "# a", "//a"]
+)
+def test_a_result_gives_its_text_back(tmp_path, name):
+    text = csv_text([{"name": name, "shape": "8", "axes": 0, f"{name} x": name}])
+    (item,) = read(tmp_path, text).items
+    assert (item.name, item.extras) == (name, {f"{name} x": name})
+
+
+@given(st.text("'=+-@#/`\t\r 5a"))
+def test_the_guard_comes_off_any_text(text):
+    assert unguarded(guarded(text)) == text

@@ -4,31 +4,32 @@ The file is a list like those of `batch`, and is read by the same reader.
 """
 
 import os
-import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 from ....model.target import TARGET_FIELDS, Target
 from ....vertices.counting import whole
-from ....vertices.names import spelling
 from ...replay import measure
 from ...schedules import load_schedule
 from ...support.errors import CheckError, NoPlanError
 from ...support.files import naming
-from ..cells import real_cell, whole_cell
+from ..cells import TWO_WAYS, decimal_sign, real_cell, whole_cell
 from ..digests import digest
 from ..items import Item
 from ..lists import from_rows, read_list
 from ..settings import Request, problem_of
+from ..sheets import ListKind
 from .loads import Loads, loads_of
 
-_OWN_COLUMNS = ("cycles", "schedule", "messages", "bytes")
+_MEASUREMENTS = ListKind("cycles", ("cycles", "schedule", "messages", "bytes"))
 _SHAPE_OF_A_MACHINE = ("tiles", "chips", "topology", "strict", "calibrated")
-_TOTALS = ("total", "totals", "grand_total")
 _MOST = 1 << 50
+_FEWEST_LIKELY = 100
+_ASSUMED = "no number in the list shows its decimal sign, so the point is assumed"
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,14 +75,16 @@ def read_observations(
     `settings` stand in for the columns that a row lacks. Without a `target`, a schedule keeps its own.
     """
     is_path = isinstance(source, str | os.PathLike)
-    workload = read_list(source, header="cycles") if is_path else from_rows(source)
-    folder, rows, notes = Path(source).parent if is_path else Path(), [], list(workload.notes)
+    workload = read_list(source, _MEASUREMENTS) if is_path else from_rows(source, _MEASUREMENTS)
+    folder = Path(source).parent if is_path else Path()
+    sign, rows, notes = _decimal_sign(workload.items), [], list(workload.notes)
     with naming(source) if is_path else nullcontext():
         for item in workload.items:
-            if item is workload.items[-1] and spelling(item.name).rstrip(":") in _TOTALS:
-                notes.append(f"row {item.row}, named {item.name!r}, is left out as the total of the others")
-            else:
-                rows.append(_observation(item, folder, free, target, settings))
+            if item.error:
+                raise ValueError(item.error)
+            with _in_row(item):
+                cycles = _cycles(item.extras.get("cycles", ""), sign, notes)
+                rows.append(_observation(item, cycles, folder, free, {"target": target, **settings}))
     return rows, tuple(notes)
 
 
@@ -96,55 +99,66 @@ def _in_row(item: Item) -> Iterator[None]:
 
 
 def _observation(
-    item: Item, folder: Path, free: Collection[str], target: Target | None, settings: Mapping[str, Any]
+    item: Item, cycles: float, folder: Path, free: Collection[str], settings: Mapping[str, Any]
 ) -> Observation:
-    if item.error:
-        raise ValueError(item.error)
-    with _in_row(item):
-        own = _own_cells(item)
-        cycles = _cycles(own.get("cycles", ""))
-        for name in free:
-            if name in item.settings:
-                raise ValueError(f"it sets {name}, which is to be fitted; take that column out")
-        kinds = "schedule" in own, "shape" in item.settings, "messages" in own or "bytes" in own
-        if sum(kinds) != 1:
-            raise ValueError("give one of: a schedule; a problem (shape, axes and so on); messages and bytes")
-        values = {"target": target, **settings, **item.settings}
-        subject: Loads | Request
-        if "shape" in item.settings:
-            subject = problem_of(values)
-            counted_on = subject.target
-        elif "schedule" in own:
-            schedule = load_schedule(folder / str(own["schedule"]))
-            machine = {name: getattr(schedule.target, name) for name in _SHAPE_OF_A_MACHINE}
-            counted_on = _target(values, schedule.target, machine)
-            subject = loads_of(measure(schedule, counted_on))
-        else:
-            counted_on, subject = _target(values, Target(), {}), _exchange(own)
-        return Observation(item.name, cycles, counted_on, subject)
+    own = item.extras
+    for name in free:
+        if name in item.settings:
+            raise ValueError(f"it sets {name}, which is to be fitted; take that column out")
+    kinds = "schedule" in own, "shape" in item.settings, "messages" in own or "bytes" in own
+    if sum(kinds) != 1:
+        raise ValueError("give one of: a schedule; a problem (shape, axes and so on); messages and bytes")
+    values = {**settings, **item.settings}
+    subject: Loads | Request
+    if "shape" in item.settings:
+        subject = problem_of(values)
+        counted_on = subject.target
+    elif "schedule" in own:
+        schedule = load_schedule(folder / str(own["schedule"]))
+        machine = {name: getattr(schedule.target, name) for name in _SHAPE_OF_A_MACHINE}
+        counted_on = _target(values, schedule.target, machine)
+        subject = loads_of(measure(schedule, counted_on))
+    else:
+        counted_on, subject = _target(values, Target(), {}), _exchange(own)
+    return Observation(item.name, cycles, counted_on, subject)
 
 
-def _cycles(cell: object) -> float:
-    """A mean of timings may have a fraction. But the point in 1.731 may well mark thousands."""
-    if isinstance(cell, str) and re.fullmatch(r"[1-9][0-9]?\.[0-9]{3}", cell):
-        raise ValueError(f"cycles {cell!r} could be {cell.replace('.', '')} or {cell}0; write one of them")
+def _decimal_sign(items: Sequence[Item]) -> str | None:
+    """The list's decimal sign, if its numbers show one and agree."""
+    signs = {
+        decimal_sign(item.extras.get(name), is_whole=name != "cycles")
+        for item in items
+        for name in ("cycles", "messages", "bytes")
+    } - {None}
+    return signs.pop() if len(signs) == 1 else None
+
+
+def _cycles(cell: object, sign: str | None, notes: list[str]) -> float:
+    """The measured cycles. A mean of timings may have a fraction."""
+    if isinstance(cell, str) and TWO_WAYS.fullmatch(cell):
+        return _one_way(cell, sign, notes)
     try:
         cycles: Any = real_cell(cell) if cell != "" else None
     except ValueError as error:
         raise ValueError(f"column cycles: {error}") from None
-    if type(cycles) not in (int, float) or not 0 < cycles <= _MOST:
+    if not isinstance(cycles, Real) or isinstance(cycles, bool) or not 0 < float(cycles) <= _MOST:
         raise ValueError(f"cycles must be a positive number, not {cell!r}")
     return float(cycles)
 
 
-def _own_cells(item: Item) -> dict[str, Any]:
-    own: dict[str, Any] = {}
-    for column, cell in item.extras.items():
-        if spelling(column) in _OWN_COLUMNS and cell not in (None, "", "-"):
-            if spelling(column) in own:
-                raise ValueError(f"{spelling(column)} is given twice")
-            own[spelling(column)] = cell
-    return own
+def _one_way(cell: str, sign: str | None, notes: list[str]) -> float:
+    """Cycles such as 1,731 or 268.125, by the list's decimal `sign`, which is the point if none shows.
+
+    Hardly anything takes under 100 cycles, so such a reading is refused rather than assumed.
+    """
+    as_thousands = int(cell[:-4] + cell[-3:])
+    as_fraction = as_thousands / 1000
+    cycles = as_fraction if cell[-4] == (sign or ".") else as_thousands
+    if cycles < _FEWEST_LIKELY:
+        raise ValueError(f"cycles {cell!r} could be {as_thousands} or {as_fraction:.4f}; write one of them")
+    if sign is None and as_fraction >= _FEWEST_LIKELY and not any(_ASSUMED in note for note in notes):
+        notes.append(f"cycles such as {cell!r} are read as {cycles}: {_ASSUMED}")
+    return float(cycles)
 
 
 def _target(values: Mapping[str, Any], default: Target, kept: Mapping[str, Any]) -> Target:
