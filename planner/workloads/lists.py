@@ -4,6 +4,7 @@ import difflib
 import json
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -153,7 +154,9 @@ def _item(row: SheetRow, kind: ListKind, folder: Path) -> Item:
         require_within("runs", count, _MAX_COUNT)
     except ValueError as cause:
         count, error = 1, f"{place}, column count: {cause}"
-    group = str(settings.pop("joint_group")) if "joint_group" in settings else None
+    group = None
+    if "joint_group" in settings:  # an accent may be stored in two ways that look alike
+        group = unicodedata.normalize("NFC", str(settings.pop("joint_group")))
     return Item(label, settings, count, extras, error, row.number, group=group)
 
 

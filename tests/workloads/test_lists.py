@@ -330,3 +330,8 @@ def test_a_result_gives_its_text_back(tmp_path, name):
 @given(st.text("'=+-@#/`\t\r 5a"))
 def test_the_guard_comes_off_any_text(text):
     assert unguarded(guarded(text)) == text
+
+
+def test_groups_that_look_alike_are_one(tmp_path):
+    found = read(tmp_path, "shape,axes,joint_group\n8,0,caf\u00e9\n9,0,cafe\u0301")
+    assert [item.group for item in found.items] == ["café", "café"]
