@@ -152,7 +152,7 @@ class Workspace:
         if dtype is DType.FLOAT or not (strips.dst_at % 2).any():
             self.sweep(variant, strips)
             return
-        long = (strips.length > _SHORT) | (strips.rows > 1)
+        long = (strips.length > min(_SHORT, variant.max_outputs)) | (strips.rows > 1)
         head, tail = strips.dst_at % 2, (strips.dst_at + strips.length) % 2 * (strips.rows == 1)
         ends = [
             _columns_of(strips, 0, 1)[long & (head > 0)],

@@ -31,6 +31,7 @@ def _priced(
     cycles, row = np.full(len(outputs), NEVER), np.zeros_like(outputs)
     for variant in spec.table.variants(kind, spec.op, src, dst) if len(outputs) else ():
         legal = (src_at % variant.source_grain == 0) & (dst_at % variant.destination_grain == 0)
+        legal &= outputs <= variant.max_outputs
         own = np.where(legal, variant.cycles(outputs), NEVER)
         cycles, row = np.minimum(own, cycles), np.where(own < cycles, variant.index, row)
     if cycles.max(initial=0) >= NEVER:

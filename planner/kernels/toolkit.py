@@ -45,7 +45,7 @@ def line_under(variant: VertexVariant) -> Line:
         return Line(base, rule.per_output, rule.per_element * operands, variant.column)
     if rule is not None:
         return Line(1, 0, 0, variant.column)
-    vector, wide = variant.column, min(_LARGE, variant.max_outputs)
+    vector, wide = variant.column, 1 if kind is Kind.SINGLE else _LARGE
     while vector < wide and cycles(2 * vector, _LARGE, _LARGE) <= cycles(vector, _LARGE, _LARGE):
         vector *= 2
     rate = (cycles(wide, 2 * _LARGE, _LARGE) - cycles(wide, _LARGE, _LARGE)) / (wide * _LARGE)

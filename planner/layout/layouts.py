@@ -104,7 +104,7 @@ def regular_blocks(
     reduction: Reduction, tiles: Ints, rows: int, width: int, panel: int, turned: bool
 ) -> Layout:
     """The layout that cuts the matrix into blocks of `rows` by `width`, one on each of `tiles`."""
-    depth, outputs = reduction.depth, reduction.outputs
+    depth, outputs = reduction.depth, reduction.sets
     bands, pieces = ceil_div(depth, rows), ceil_div(outputs, width)
     if bands * pieces > len(tiles):
         raise ValueError(
@@ -122,7 +122,7 @@ def regular_blocks(
 
 def split_partials(name: str, reduction: Reduction, tiles: int) -> Layout:
     """The layout that gives each partial an equal share of the tiles, and spreads it evenly over them."""
-    share, outputs = tiles // reduction.depth, reduction.outputs
+    share, outputs = tiles // reduction.depth, reduction.sets
     # The tiles that hold the same outputs can then divide them evenly, on whole columns.
     width = round_up(ceil_div(outputs, share), COLUMN_BYTES // reduction.dtype.size * reduction.depth)
     pieces = ceil_div(outputs, width)

@@ -155,6 +155,11 @@ class Reduction:
         return math.prod(self.shape[axis] for axis in self.axes)
 
     @property
+    def sets(self) -> int:
+        """Groups of `depth` input elements that are reduced together: the columns of the matrix."""
+        return math.prod(self.reduced_shape)
+
+    @property
     def out_shape(self) -> tuple[int, ...]:
         """The shape of the result: without the reduced axes, unless the operation keeps the shape."""
         return self.shape if self.keeps_shape else self.reduced_shape

@@ -14,7 +14,7 @@ from ..graph.arcs import END, Arcs
 from ..graph.prefixes import Prefix
 from ..graph.stage_graph import StageGraph
 from ..graph.starts import PrefixCache
-from ..lowering.decisions import CANNOT_BUILD, Block, StageDecision, Start
+from ..lowering.decisions import CANNOT_BUILD, Block, StageDecision, Start, UnsuitedError
 from ..lowering.lower import build
 from ..lowering.program import Program
 from ..solver.stage_model import StageModel
@@ -69,12 +69,14 @@ class Chooser:
         """The path's prefixes, for as long as it may win. A last `None` means that the path is done."""
         counted: list[Prefix | None] = []
         arcs = graph.arcs[path]
-        prefix = root_prefix(graph, int(path[0]), self.starts)
         for n in range(len(path)):
             check_clock()
             last = bool(arcs.dst[n] == END)
             try:
-                prefix = self._then(prefix, stage_of(arcs, n), last) if n else prefix
+                if n == 0:
+                    prefix = root_prefix(graph, int(path[0]), self.starts)
+                else:
+                    prefix = self._then(prefix, stage_of(arcs, n), last)
                 if self.incumbent.memory_pruned and not _may_fit(prefix):
                     self.incumbent.memory_pruned = True
                     return [*counted, None]
@@ -123,7 +125,7 @@ def chain_of(path: Arcs) -> tuple[StageDecision, ...]:
 
 
 def root_prefix(graph: StageGraph, arc: int, starts: PrefixCache) -> Prefix:
-    """The prefix that an arc from the root stands for. That of a free layout is built now."""
+    """The prefix that an arc from the root stands for. A free layout's is built now, or is unsuited."""
     arcs = graph.arcs
     if arcs.prefix[arc] >= 0:
         return graph.prefixes[int(arcs.prefix[arc])]
@@ -131,7 +133,8 @@ def root_prefix(graph: StageGraph, arc: int, starts: PrefixCache) -> Prefix:
     whole = stage.factor >= starts.problem.reduction.depth  # only then could outputs be finished in place
     start = Start(stage.keep, "nowhere" if arcs.dst[arc] != END and whole else "anywhere")
     prefix = starts.get(start, Block(stage.factor, stage.width, stage.panel, bool(arcs.turned[arc])))
-    assert prefix is not None
+    if prefix is None:
+        raise UnsuitedError("the target's vertices cannot reduce this block")
     return prefix
 
 

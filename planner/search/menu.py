@@ -63,8 +63,8 @@ def menu_of(starts: PrefixCache, best: SearchResult, limit: int) -> Iterator[Sea
         for path in paths[problem.effort.model_plans :]:
             incumbent.cuts.note("model_plans", path.cycles)
         for path in paths[: problem.effort.model_plans]:
-            prefix, arcs = root_prefix(graph, path.arcs[0], starts), graph.arcs[ints(path.arcs)]
             with suppress(*CANNOT_BUILD):
+                prefix, arcs = root_prefix(graph, path.arcs[0], starts), graph.arcs[ints(path.arcs)]
                 for n in range(1, len(arcs)):  # only beginnings that paths share are worth their memory
                     last = n == len(arcs) - 1
                     prefix = (replace(prefix) if last else prefix).then(stage_of(arcs, n), last)

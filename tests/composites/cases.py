@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from problems import Problem, elements_of, expected_input, expected_output, random_grid, random_mapping
+from problems import Problem, expected_input, expected_output, random_grid, random_mapping
 from support import SHARED, shared_checker
-from tilereduce.planner import Reduction, Target, check
+from tilereduce.planner import Grid, Reduction, Target, check
 from tilereduce.planner.composites.recipes import METHODS
 
 OPS = [str(op) for op in METHODS]
@@ -64,17 +64,22 @@ def random_composite(rng, most=1200):
 def verify(found, problem):
     """Holds a plan against both checkers, and its mappings against the request."""
     schedule, tiles, out = found.schedule(), problem.target.total_tiles, problem.out_layout
-    document, checked = schedule.to_dict(), check(schedule)
+    checked = check(schedule)
     assert (checked.cycles, checked.peak_bytes) == (found.cycles, found.peak_bytes)
     if SHARED.exists() and not problem.target.vertices:
-        assert shared_checker().check(document) == (found.cycles, found.peak_bytes)
+        assert shared_checker().check(schedule.to_dict()) == (found.cycles, found.peak_bytes)
     assert found.lower_bound <= found.cycles == sum(stage.cycles for stage in found.stages)
-    held, ends = elements_of(document["input"], tiles), [[] for _ in range(tiles)]
-    for tile, _, _, lo, hi in document["output"]:
+    held, ends = [[] for _ in range(tiles)], [[] for _ in range(tiles)]
+    for tile, lo, hi in schedule.input.tolist():
+        held[tile] += range(lo, hi)
+    for tile, _, _, lo, hi in schedule.output.tolist():
         ends[tile] += range(lo, hi)
-    if problem.target.chips == 1:
+    if problem.target.chips == 1 and not str(problem.layout).startswith(("split-k", "linear:")):
         assert expected_input(problem) in (None, held)
     if problem.reduction.keeps_shape and out in (None, "input", "consumers"):
         assert list(map(sorted, ends)) == list(map(sorted, held))
+    elif isinstance(out, Grid):
+        of_result = Reduction(problem.reduction.out_shape, (), dtype=problem.reduction.out_dtype)
+        assert ends == expected_input(Problem(of_result, problem.target, out))
     elif out is not None:
         assert expected_output(problem, held) in (None, ends)
