@@ -10,6 +10,8 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
 FOLDERS = ["vertices", "exchange", "model", "planner"]
+UNCALIBRATED = {"calibrated": False, "launch_cycles": 11}
+"""The fields of a target that costs just what PopLibs estimates, as most reference counts assume."""
 MODULES = {
     ".".join(["tilereduce", *path.relative_to(ROOT).with_suffix("").parts]).removesuffix(".__init__"): path
     for folder in FOLDERS

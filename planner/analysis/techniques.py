@@ -58,6 +58,8 @@ _WORDS = {
     "pipelined": ("pipelined delivery", "a round's results are delivered during the next round's exchange"),
     "constant_vectors": ("constants in memory", "the quick binary vertex can then read them"),
     "late_scale": ("late division", "a sum of squares is divided by its count only in the last cast"),
+    "finish_twice": ("finished in both types", "a mean is written in float and in half, which spares a cast"),
+    "separate_updates": ("element-wise corrections", "for many sets, these are quicker than an update"),
     "pad_rows": ("rows aligned first", "each row is copied to an aligned place of its own"),
     "finish_first": (
         "statistics finished first",

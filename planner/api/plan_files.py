@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from difflib import get_close_matches
 from typing import Any
 
@@ -21,11 +21,12 @@ from ..problem.constraints import Constraints, from_fields
 from ..problem.effort import Effort
 from ..problem.reduction import Reduction
 from ..problem.targets import TargetSpec, resolve_target
+from ..schedules.migration import migrated
 from ..support.limits import MAX_EXCHANGES, require_within
 from ..support.tables import ints
 from ..support.values import shown
 
-FORMAT, VERSION = "tilereduce-plan", 2
+FORMAT, VERSION = "tilereduce-plan", 3
 _REQUIRED = ("format", "version", "problem", "target", "layout", "decisions")
 _KEYS = (*_REQUIRED, "strategy", "cycles", "limits_hit", "out_layout", "constraints")
 _COMPOSITE_KEYS = ("method", "choices", "reductions", "rounds", "block")
@@ -71,9 +72,9 @@ def from_document(
     """The problem, the decisions and the strategy's name in a plan file, on its own target or on `target`."""
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError(f'not a plan file: it lacks "format": "{FORMAT}"')
-    if (version := document.get("version")) not in (1, VERSION) or isinstance(version, bool):
+    if (version := document.get("version")) not in range(1, VERSION + 1) or isinstance(version, bool):
         raise ValueError(
-            f"plan format version {shown(version)} is unknown; this reads versions 1 and {VERSION}"
+            f"plan format version {shown(version)} is unknown; this reads versions 1 to {VERSION}"
         )
     absent = [key for key in _KEYS if key not in document]
     for key in document:  # other keys are the user's own, unless they look like a slip for one of ours
@@ -86,14 +87,16 @@ def from_document(
         raise ValueError(f"strategy must be a name, not {shown(strategy)}")
     if not isinstance(document["target"], dict):
         raise ValueError("target must be an object")
+    version = int(document["version"])
+    document = migrated(document, version)
     own, reduction = (
         resolve_target(document["target"]),
         from_fields(Reduction, "problem", document["problem"]),
     )
     decisions = (_composite_decisions if reduction.composite else _decisions)(document["decisions"])
+    if version < VERSION and isinstance(decisions, CompositeDecisions):  # they knew no other way
+        decisions = replace(decisions, choices=replace(decisions.choices, separate_updates=True))
     chip = own if target is None else resolve_target(target)
-    if version == 1 or own.rules_version == 1:  # its count stands only under the rules of its day
-        chip = chip.with_version_1_rules()
     problem = make_problem(
         reduction,
         resolve_target(chip, **overrides),

@@ -153,24 +153,24 @@ class Composer:
         """The value in another type. It is scaled before it is rounded."""
         if scale == 1:
             return value if value.dtype is dtype else self.space.mapped(Kind.CAST, None, [value], dtype)
-        if self._fuses(Op.ADD, value.dtype, dtype):
+        if self._can_scale(Op.ADD, value.dtype, dtype):
             return self.space.mapped(Kind.STRIDED, Op.ADD, [value], dtype, scale)
         return self.cast(self.times(self.cast(value, DType.FLOAT), scale), dtype)
 
     def accumulate(self, total: Statistic, op: Op, term: Statistic, scale: float) -> Statistic:
         """`total` plus `scale` times the term, or with `square_add` its square. It may overwrite `total`."""
-        if self._fuses(op, term.dtype, total.dtype):
+        if self._can_scale(op, term.dtype, total.dtype) and not self.choose("separate_updates"):
             return self.space.updated(total, op, term, scale)
         term = self.cast(term, DType.FLOAT)
         if op is Op.SQUARE_ADD:
             term = self.unary(ElementOp.SQUARE, term)
-        term = self.cast(term, DType.FLOAT, scale)
-        return self.cast(self.binary(Op.ADD, self.cast(total, DType.FLOAT), term), total.dtype)
+        join = Op.ADD if scale > 0 else ElementOp.SUBTRACT
+        term = self.cast(term, DType.FLOAT, abs(scale))
+        return self.cast(self.binary(join, self.cast(total, DType.FLOAT), term), total.dtype)
 
-    def _fuses(self, op: Op, src: DType, dst: DType) -> bool:
-        """Whether a strided vertex on a single row is to scale, convert and update in one step."""
-        able = self.problem.target.vertex_table.variants(Kind.STRIDED, op, src, dst, scale=True)
-        return bool(able) and not self.choose("separate_updates")
+    def _can_scale(self, op: Op, src: DType, dst: DType) -> bool:
+        """Whether a strided vertex on a single row can scale, convert and update in one step."""
+        return bool(self.problem.target.vertex_table.variants(Kind.STRIDED, op, src, dst, scale=True))
 
     def constant(self, like: Statistic, number: float) -> Statistic:
         """`number` for each set, laid out as another statistic is. A fill can only write 0 or 1."""

@@ -61,19 +61,8 @@ class Workspace:
         return min(variants, key=lambda variant: int(vertex_cycles(variant, share)))
 
     def sweep(self, variant: VertexVariant, strips: ElementStrips) -> None:
-        """Adds a step. Strips are first cut so that no vertex's counts can pass their limits."""
-        if strips.length.max() > variant.max_outputs:
-            strip, row = expand(np.where(strips.length > variant.max_outputs, strips.rows, 1))
-            strips = strips[strip]
-            strips = _rows_of(strips, row, np.where(strips.length > variant.max_outputs, 1, strips.rows))
-            most = variant.max_outputs // grain_of(variant) * grain_of(variant)
-            strip, lo, hi = cut_every(0 * strips.length, strips.length, most)
-            strips = _columns_of(strips[strip], lo, hi - lo, variant.kind is Kind.BINARY)
-        if strips.rows.max() > variant.max_partials:
-            most = variant.max_partials // grain_of(variant) * grain_of(variant)
-            strip, lo, hi = cut_every(0 * strips.rows, strips.rows, most)
-            strips = _rows_of(strips[strip], lo, hi - lo)
-        self.timeline.run(PassTask(ElementSweep(variant, strips)))
+        """Adds a step."""
+        self.timeline.run(PassTask(_within_limits(variant, strips)))
 
     def mapped(
         self, kind: Kind, op: VertexOp | None, operands: Sequence[Value], dtype: DType, constant: float = 0
@@ -163,7 +152,7 @@ class Workspace:
         bundle, _, _ = clusters(first_word, small.tile * APART + (small.dst_at + small.length + 1) // 2)
         middles = _columns_of(strips, head, strips.length - head - tail)[long]
         fixed = assign_workers(calls_of(variant, small, bundle), self.target.workers)
-        self.timeline.run(PassTask(ElementSweep(variant, middles) if len(middles) else None, fixed))
+        self.timeline.run(PassTask(_within_limits(variant, middles) if len(middles) else None, fixed))
 
     def located(self, statistic: Statistic, wanted: Ranges, times: Ints, grain: int) -> Ranges:
         """The places of the `wanted` sets' numbers, each range as one run that is there `times` over.
@@ -189,6 +178,22 @@ class Workspace:
         return wanted.replace(
             buffer=np.where(direct, found.buffer, buffer), at=np.where(direct, found.at, at[first[pattern]])
         )
+
+
+def _within_limits(variant: VertexVariant, strips: ElementStrips) -> ElementSweep:
+    """The sweep of the strips, cut so that no vertex's counts can pass their limits."""
+    if strips.length.max() > variant.max_outputs:
+        strip, row = expand(np.where(strips.length > variant.max_outputs, strips.rows, 1))
+        strips = strips[strip]
+        strips = _rows_of(strips, row, np.where(strips.length > variant.max_outputs, 1, strips.rows))
+        most = variant.max_outputs // grain_of(variant) * grain_of(variant)
+        strip, lo, hi = cut_every(0 * strips.length, strips.length, most)
+        strips = _columns_of(strips[strip], lo, hi - lo, variant.kind is Kind.BINARY)
+    if strips.rows.max() > variant.max_partials:
+        most = variant.max_partials // grain_of(variant) * grain_of(variant)
+        strip, lo, hi = cut_every(0 * strips.rows, strips.rows, most)
+        strips = _rows_of(strips[strip], lo, hi - lo)
+    return ElementSweep(variant, strips)
 
 
 def _on_same_tiles(one: Ranges, other: Ranges) -> tuple[Ranges, Ranges]:

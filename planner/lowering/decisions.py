@@ -1,6 +1,6 @@
 """The decisions of a plan. Its program, its count and its schedule all follow from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from ...vertices.counting import whole
 from ...vertices.names import unknown
@@ -8,6 +8,14 @@ from ..kernels.specs import NoVertexError
 
 SETTLE = ("anywhere", "home", "nowhere")
 MOST_ROUNDS = 256
+_TAKES = {
+    "halo": ("shift",),
+    "phases": ("combine",),
+    "words": ("keep",),
+    "fold": ("keep", "settle"),
+    "raw input": ("keep", "widen"),
+}
+"""The other fields that each unusual kind of start reads."""
 
 
 class UnsuitedError(ValueError):
@@ -113,12 +121,15 @@ class Start:
     def __post_init__(self) -> None:
         _require_counts(self, 0, "keep")
         _require_flags(self, "lean", "rotate", "combine", "widen", "even", "fold", "words", "shift")
-        if self.halo and self.phases:
-            raise ValueError("a start has a halo or phases, not both")
         if self.words and self.keep:
             raise ValueError(f"words are raw input, so keep must be 0, not {self.keep}")
         if self.shift and not self.halo:
             raise ValueError("a start with a shift needs a halo")
+        given = [field.name for field in fields(self) if getattr(self, field.name) != field.default]
+        kind = next((name for name in _TAKES if name in given), None if self.keep else "raw input")
+        for name in given if kind else ():
+            if name != kind and name not in _TAKES[kind or ""]:
+                raise ValueError(f"a start with {kind} cannot have {name}")
         if self.settle not in SETTLE:
             raise unknown("settle", self.settle, SETTLE)
 

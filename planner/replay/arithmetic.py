@@ -12,12 +12,15 @@ from .values import NUMPY_TYPES, computed, converted
 
 # Every element has a 32-bit cell, in the type that vertices accumulate in.
 _CELLS = NUMPY_TYPES | {DType.HALF: np.float32, DType.BOOL: np.int32}
+_EXACT_IN_FLOAT = 1 << 24  # float holds every whole number up to this
+_SUM_ERROR = 2.0**-21  # eight roundings, for the vertices between an input and its result
 
 
 def execute(schedule: Schedule, x: ArrayLike, old: ArrayLike | None = None) -> Array:
     """The result of running `schedule` on the tensor `x`; with `update`, `old` is the earlier output.
 
     A vertex accumulates half and float in float32, and rounds when it stores. Integers wrap at 32 bits.
+    Where integers are summed in float, a result that only rounding keeps from a whole number becomes that.
     """
     if not isinstance(schedule, Schedule):
         raise ValueError("only a single schedule can be executed; run each member of a joint one")
@@ -41,10 +44,19 @@ def execute(schedule: Schedule, x: ArrayLike, old: ArrayLike | None = None) -> A
             ]
         for batch in run(actions(program), [memory]):
             new = computed(batch, cells[batch.src], cells[batch.dst], batch.op)
+            if batch.dst is problem.dtype is DType.INT and batch.src is DType.FLOAT:
+                new = _whole_if_near(new, problem.scale or 1)
             batch.write(cells[batch.dst], converted(new, batch.dst))
         result = np.empty(problem.outputs, NUMPY_TYPES[problem.out_dtype])
         result[results] = cells[problem.out_dtype][places]
     return result.reshape(problem.out_shape)
+
+
+def _whole_if_near(results: Array, scale: float) -> Array:
+    """The results, without the error that truncating would turn into a whole unit. Short sums have none."""
+    nearest = np.rint(results)
+    rounded = np.abs(results) >= _EXACT_IN_FLOAT * abs(scale)
+    return np.where(rounded & np.isclose(results, nearest, rtol=_SUM_ERROR, atol=0), nearest, results)
 
 
 def _accept(name: str, given: ArrayLike, shape: tuple[int, ...], dtype: DType) -> Array:

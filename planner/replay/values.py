@@ -79,7 +79,9 @@ def fold(op: VertexOp, values: Array, axis: int | tuple[int, ...]) -> Array:
         shift = np.where(np.isfinite(top), top, 0)
         return np.asarray(np.log(np.exp(values - shift).sum(axis)) + shift.squeeze(axis))
     terms = values * values if op is Op.SQUARE_ADD else values
-    return np.asarray(COMBINE[op].reduce(terms, axis, values.dtype))
+    # NumPy adds floats one by one unless they are neighbours, and the error would depend on the layout.
+    wide = np.float64 if values.dtype == np.float32 and COMBINE[op] is np.add else values.dtype
+    return np.asarray(COMBINE[op].reduce(terms, axis, wide), values.dtype)
 
 
 def scaled(op: VertexOp, values: Array, scale: float | None) -> Array:

@@ -1,6 +1,6 @@
-"""Brings a schedule of an earlier version to today's, so that nothing else needs to know of versions.
+"""Brings a schedule or a plan file of an earlier version to today's, so that nothing else knows of versions.
 
-The rules that a version implied become ordinary fields, and so the schedule keeps its count.
+The rules that a version implied become ordinary fields, and so the file keeps its count.
 """
 
 from typing import Any
@@ -15,14 +15,16 @@ _UNKNOWN_TO_VERSION_1 = ("topology", "link_bytes_per_cycle", "link_cycles", "hop
 
 
 def migrated(values: dict[str, Any], version: int) -> dict[str, Any]:
-    """The JSON value of a single schedule of `version`, as today's version would say it."""
+    """The JSON value of a single schedule or a plan of `version`, as today's version would say it."""
     target, problem = values.get("target"), values.get("problem")
     if version == VERSION or not isinstance(target, dict) or not isinstance(problem, dict):
         return values  # the reader says what is wrong with a malformed one
     if version == 1:
         target = {name: value for name, value in target.items() if name not in _UNKNOWN_TO_VERSION_1}
+    if problem.get("dtype") == "int":
+        problem = {"partials_type": "int"} | problem
     return values | {
-        "target": target | _IMPLIED_TARGET[version],
+        "target": {"launch_cycles": 11} | target | _IMPLIED_TARGET[version],
         "problem": problem | {"fast_math": True},
         "any_scale": version == 1,
     }

@@ -19,7 +19,7 @@ def test_the_problems_change_only_with_the_version():
         for one in suite.problems
     ]
     found = hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:12]
-    assert (suite.version, len(facts), found) == (1, 265, "7809f8b48a34")
+    assert (suite.version, len(facts), found) == (2, 265, "7809f8b48a34")
 
 
 def test_quick_is_a_part_with_every_family_and_all_names_are_safe():

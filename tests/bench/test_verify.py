@@ -22,7 +22,7 @@ def solved(problem, **changes):
         ({"target": Target(tiles=4, sync_cycles=0)}, "target has sync_cycles 0, not 190"),
         ({"target": Target(tiles=5)}, "target has tiles 5, not 4"),
         ({"target": Target(tiles=4, strict=not Target().strict)}, "target has strict"),
-        ({"target": Target(tiles=4).with_version_1_rules()}, "rules of version 1"),
+        ({"target": Target(tiles=4, calibrated=False)}, "calibrated False"),
         ({"reduction": Reduction((12, 8), 0, "max", "float")}, "problem has op max, not add"),
         ({"reduction": Reduction((12, 8), 0, dtype="float", partials_type="half")}, "partials_type half"),
         ({"layout": [[[32, 48], [0, 16]], *MAPPING[1:]]}, r"tile 0 has \[\[32, 48\], \[0, 16\]\], not"),

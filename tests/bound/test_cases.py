@@ -6,14 +6,14 @@ import math
 
 import pytest
 
-from support import shared, shared_rows
-from tilereduce.planner import Reduction, Target, lower_bound
+from support import UNCALIBRATED, shared, shared_rows
+from tilereduce.planner import Reduction, Target, load_schedule, lower_bound
 
 
 def gaps(name, column="cycles", **fields):
     for row in shared_rows(f"cases/{name}.csv"):
         numbers = {key: int(row[key]) for key in ("tiles", "chips", "message_cycles") if key in row}
-        target = Target(topology=row.get("topology", "ladder"), **numbers, **fields)
+        target = Target(topology=row.get("topology", "ladder"), **numbers, **fields, **UNCALIBRATED)
         reduction = Reduction(row["shape"], row["axes"], row["op"], row.get("dtype", "half"))
         layout = "free" if column == "free_layout_cycles" else row.get("layout", "linear")
         bound = lower_bound(reduction, target, layout, row.get("out_layout"))
@@ -44,8 +44,7 @@ def test_every_saved_schedule_is_over_the_bound_of_its_own_layouts():
     for path in [shared("cases/example_schedule.json"), *sorted(shared("cases/schedules").iterdir())]:
         with (gzip.open if path.suffix == ".gz" else open)(path, "rt") as file:
             schedule = json.load(file)
-        target = Target.from_dict(schedule["target"])
-        target = target.with_version_1_rules() if schedule["version"] == 1 else target
+        target = load_schedule(path).target
         wanted = [[] for _ in range(target.total_tiles)]
         for tile, _, _, lo, hi in schedule["output"]:
             wanted[tile].append([lo, hi])

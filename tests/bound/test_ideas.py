@@ -2,13 +2,14 @@
 
 import pytest
 
+from support import UNCALIBRATED
 from tilereduce.planner import Constraints, Reduction, Target, lower_bound
 from tilereduce.planner.analysis.bound import bound_parts, bound_scope, joint_lower_bound, lower_bound_of
 from tilereduce.planner.layout.problem import make_problem
 
 
 def problem(shape, axes, op, dtype, layout="linear", out_layout=None, **fields):
-    target = Target(**{"strict": True} | fields)
+    target = Target(**UNCALIBRATED | fields)
     return make_problem(Reduction(shape, axes, op, dtype), target, layout, out_layout, Constraints())
 
 
@@ -120,7 +121,7 @@ def pass_of(worker_cycles):
     ],
 )
 def test_problems_small_enough_to_work_out(reduction, tiles, cycles):
-    assert lower_bound(reduction, Target(tiles=tiles)) == cycles
+    assert lower_bound(reduction, Target(tiles=tiles, **UNCALIBRATED)) == cycles
 
 
 def test_the_parts_are_those_of_the_best_schedule_where_that_is_plain():

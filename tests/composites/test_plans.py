@@ -6,7 +6,7 @@ import pytest
 
 from composites.cases import methods, verify
 from problems import Problem
-from support import shared_rows
+from support import UNCALIBRATED, shared, shared_rows
 from tilereduce.planner import (
     Constraints,
     NoPlanError,
@@ -39,8 +39,11 @@ def exchanges(found):
 @pytest.mark.parametrize("row", [4, 5, 6, 8, 9, 10, 11, 13, 16, 17, 18])  # those that plan quickly
 def test_the_reference_counts_are_matched(row):
     case = shared_rows("cases/composites.csv")[row]
-    reduction = Reduction(case["shape"], case["axes"], case["op"], case["dtype"])
-    target, asked = Target(tiles=int(case["tiles"]), strict=True), Constraints(method=case["method"] or None)
+    reduction = Reduction(case["shape"], case["axes"], case["op"], case["dtype"], fast_math=True)
+    target, asked = (
+        Target(tiles=int(case["tiles"]), **UNCALIBRATED),
+        Constraints(method=case["method"] or None),
+    )
     found = plan(reduction, target, case["layout"], constraints=asked)
     assert found.lower_bound <= found.cycles <= int(case["cycles"])
 
@@ -80,17 +83,26 @@ def test_the_ends_of_short_rows_move():
 def test_compare_has_a_row_for_each_method():
     rows = compare(Reduction((5, 200), 1, "layer_norm", "float"), FOUR)
     assert sorted(row.method for row in rows) == sorted(methods("layer_norm"))
-    assert all(("one-pass" in row.method) == ("only when asked for" in (row.error or "")) for row in rows)
+    assert all(("one-pass" in row.method) == ("needs fast_math" in (row.error or "")) for row in rows)
     assert all(row.method in str(rows) for row in rows)
 
 
-def test_one_pass_on_float_must_be_asked_for_and_warns():
-    half, single = (Reduction((1, 256), 1, "variance", dtype) for dtype in ("half", "float"))
-    unasked, asked = plan(single, SIXTEEN), checked(single, SIXTEEN, method="One_Pass")
+@pytest.mark.parametrize("dtype", ["half", "float"])
+def test_one_pass_needs_fast_math_and_asking_for_it_implies_that_and_warns(dtype):
+    careful = Reduction((1, 256), 1, "variance", dtype)
+    unasked, asked = plan(careful, SIXTEEN), checked(careful, SIXTEEN, method="One_Pass")
+    assert (unasked.reduction.fast_math, asked.reduction.fast_math) == (False, True)
     assert (asked.method, asked.cycles < unasked.cycles, unasked.warnings) == ("one-pass", True, ())
     assert "cancels" in asked.warnings[0]
-    default = plan(half, SIXTEEN)
-    assert (default.method, default.warnings) == ("one-pass", ())
+    fast = plan(Reduction((1, 256), 1, "variance", dtype, fast_math=True), SIXTEEN)
+    assert (fast.method, fast.warnings) == ("one-pass", ())
+
+
+def test_the_reference_norms_and_variances_are_matched_within_about_a_tenth():
+    cases = map(json.loads, shared("cases/formulas.jsonl").read_text().splitlines())
+    for case in (case for case in cases if case["problem"]["op"] in ("layer_norm", "variance")):
+        found = plan(Reduction(**case["problem"]), Target(tiles=case["tiles"]))
+        assert found.cycles <= 1.105 * case["cycles"], case
 
 
 @pytest.mark.parametrize(
@@ -109,7 +121,7 @@ def test_a_method_that_cannot_be_used(reduction, method, error, message):
 
 
 def test_max_stages_counts_all_exchanges():
-    target = Target(tiles=8, sync_cycles=0, exchange_bytes_per_cycle=1 / 16)
+    target = Target(tiles=8, **UNCALIBRATED, sync_cycles=0, exchange_bytes_per_cycle=1 / 16)
     reduction = Reduction((1, 256), 1, "softmax", "float")
     assert len(exchanges(plan(reduction, target))) > 3
     assert len(exchanges(checked(reduction, target, max_stages=3, method="two-rounds"))) == 3

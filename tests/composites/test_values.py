@@ -7,6 +7,7 @@ import pytest
 
 from composites.cases import OPS, methods, numpy_answer
 from tilereduce.planner import Reduction, Target, load_plan, plan
+from tilereduce.planner.problem.composite_ops import accuracy_lost
 
 THREE = Target(tiles=3)
 TYPES = {"half": np.float16, "float": np.float32}
@@ -22,7 +23,7 @@ def planned(tmp_path):
         document = {
             "format": "tilereduce-plan",
             "version": 3,
-            "problem": reduction.to_dict(),
+            "problem": reduction.to_dict() | {"fast_math": bool(accuracy_lost(method))},
             "target": THREE.to_dict(),
             "layout": layout,
             "decisions": {"method": method, "reductions": [stages] * count * ("move" not in method)},
@@ -47,7 +48,7 @@ def assert_close(found, x, name="", floor=0.0):
     reduction = found.reduction
     x, kind = x.astype(TYPES[reduction.dtype]), TYPES[reduction.out_dtype]
     got, want = found.run(x), numpy_answer(reduction, x)
-    share = 0.01 if kind is np.float16 or found.warnings or "one-pass" in found.method else 1e-4
+    share = 0.01 if kind is np.float16 or reduction.fast_math else 1e-4
     largest, finite = float(np.finfo(kind).max), np.abs(want[np.isfinite(want)]).max()
     assert (got.dtype, got.shape) == (kind, want.shape)
     got, want = (np.clip(values.astype(float), -largest, largest) for values in (got, want))

@@ -107,7 +107,7 @@ def test_an_outlier_does_not_pull_the_fit_and_an_unused_field_stays():
     rows = exchanges(Target(sync_cycles=300, message_cycles=20, exchange_bytes_per_cycle=32))
     rows[5]["cycles"] *= 10
     fit = fit_target(rows, f"{PORT},launch_cycles")
-    assert list(fit.values.values()) == pytest.approx([300, 20, 32, 11], rel=0.04)
+    assert list(fit.values.values()) == pytest.approx([300, 20, 32, 93], rel=0.04)
     assert fit.uncertainty.unused == ("launch_cycles",)
 
 

@@ -86,7 +86,7 @@ def run_checked(spec, boxes, final, keep=1, extra=None, **options):
     machine = checker.Machine(
         {
             "version": 3,
-            "target": {"tiles": target.tiles, "chips": 1, "workers": target.workers, "strict": target.strict},
+            "target": target.replace(vertices={}).to_dict(),
             "buffers": {name: str(dtype) for name, dtype in zip(names, buffers, strict=True)},
             "problem": {"op": op, "partials_type": str(spec.partial), "scale": spec.scale, "shape": [1]},
         }

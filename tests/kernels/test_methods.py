@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from support import UNCALIBRATED
 from tilereduce.planner import NoPlanError, Reduction, Target, check, plan
 from tilereduce.planner.kernels.copies import copy_into_rows
 from tilereduce.planner.kernels.costing import Jobs, kernel_costs
@@ -13,6 +14,7 @@ from tilereduce.vertices.specs import Kind
 
 from .one_tile import box_of, cycles_of, laid_out, run_checked, spec_of, tile_cycles
 
+ESTIMATED = Target(**UNCALIBRATED)
 FINAL = np.array([True])
 
 
@@ -61,23 +63,23 @@ RELEASED = {
 
 @pytest.mark.parametrize(("op", "dtype", "box", "cycles"), KNOWN.values(), ids=KNOWN)
 def test_kernels_are_as_quick_as_known_ones(op, dtype, box, cycles):
-    assert cycles_of(spec_of(op, dtype), box_of(*box)) <= cycles
+    assert cycles_of(spec_of(op, dtype, ESTIMATED), box_of(*box)) <= cycles
 
 
 @pytest.mark.parametrize(("op", "dtype", "box", "cycles"), RELEASED.values(), ids=RELEASED)
 def test_no_kernel_is_dearer_under_the_first_rules(op, dtype, box, cycles):
-    assert cycles_of(spec_of(op, dtype, Target().with_version_1_rules()), box_of(*box)) <= cycles
+    assert cycles_of(spec_of(op, dtype, ESTIMATED.with_version_1_rules()), box_of(*box)) <= cycles
 
 
 def test_under_the_first_rules_a_box_that_may_keep_rows_takes_one_pass():
-    spec = spec_of("add", "half", Target().with_version_1_rules())
+    spec = spec_of("add", "half", ESTIMATED.with_version_1_rules())
     calls, _, _ = run_checked(spec, box_of(5, 321, 3, gap=1), ~FINAL, 2)
     assert len(calls) == 1
 
 
 def test_an_own_cast_keeps_to_its_destinations_alignment():
     own = {"like": "cast", "destination_alignment": 32, "cycles": {"base": 1}}
-    best = plan(Reduction((5, 3), 0, "mul", "int"), Target(tiles=1, vertices={"own": own}))
+    best = plan(Reduction((5, 3), 0, "mul", "int"), ESTIMATED.replace(tiles=1, vertices={"own": own}))
     assert "own" in {name for counts in best.stages[0].vertices for name in counts}
     assert check(best.schedule()).cycles == best.cycles
 
@@ -100,13 +102,16 @@ def test_counts_over_sixteen_bits_on_one_worker(op, box):
 
 
 def test_runs_are_cut_wherever_a_worker_is_full():
-    spec, boxes = spec_of("add", "float"), [box_of(1, 240, 1), box_of(7, 320, 1), box_of(1, 160, 1)]
+    spec, boxes = (
+        spec_of("add", "float", ESTIMATED),
+        [box_of(1, 240, 1), box_of(7, 320, 1), box_of(1, 160, 1)],
+    )
     assert cycles_of(spec, *boxes) <= passes(260, 8)
     assert cycles_of(spec, *boxes, keep=2, even=True) <= passes(260)
 
 
 def test_with_even_filling_cut_runs_are_left_for_the_exchange():
-    spec = spec_of("add", "float")
+    spec = spec_of("add", "float", ESTIMATED)
     calls, partials, results = run_checked(spec, box_of(8, 320, 1), FINAL, 2, even=True)
     assert len(calls) == 1
     assert set(partials.r) == {2}
@@ -121,7 +126,7 @@ def test_a_fold_may_leave_its_rows_for_the_exchange():
 
 
 def test_a_row_elsewhere_costs_no_copy():
-    spec, box = spec_of("add", "float"), box_of(1, 2, 120)
+    spec, box = spec_of("add", "float", ESTIMATED), box_of(1, 2, 120)
     calls, _, _ = run_checked(spec, box, FINAL, extra=box.replace(buffer=1, r=1))
     (costs,) = kernel_costs(spec, Jobs.from_boxes(box, extra=1))
     assert tile_cycles(spec.target, calls) == costs.cycles[0] == cycles_of(spec, box_of(1, 3, 120))

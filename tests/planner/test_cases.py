@@ -5,14 +5,14 @@ import statistics
 import pytest
 
 from problems import Problem, verify
-from support import shared_rows
+from support import UNCALIBRATED, shared_rows
 from tilereduce.planner import Reduction, Target, check, plan
 
 
 def problem_of(row, strict=False):
     reduction = Reduction(row["shape"], row["axes"], row["op"], row["dtype"])
     fields = {name: int(row[name]) for name in ("tiles", "chips", "message_cycles") if name in row}
-    target = Target(**fields, topology=row.get("topology", "ladder"), strict=strict)
+    target = Target(**fields, topology=row.get("topology", "ladder"), strict=strict, **UNCALIBRATED)
     return Problem(reduction, target, row["layout"], row.get("out_layout", "free"))
 
 
@@ -66,7 +66,9 @@ def test_poplibs_benchmarks_beat_moving_the_data_first():
     ],
 )
 def test_known_schedules_are_matched(shape, op, dtype, tiles, layout, out_layout, most):
-    problem = Problem(Reduction(shape, 1, op, dtype), Target(tiles=tiles, strict=False), layout, out_layout)
+    problem = Problem(
+        Reduction(shape, 1, op, dtype), Target(tiles=tiles, strict=False, **UNCALIBRATED), layout, out_layout
+    )
     best = problem.plan()
     assert best.cycles <= most
     verify(best, problem)
@@ -92,5 +94,5 @@ def test_a_free_layout_is_no_dearer_than_the_linear_one(shape, axes):
 def test_under_the_old_alignment_plans_are_no_dearer_than_the_first_release(
     reduction, tiles, out_layout, released
 ):
-    found = plan(reduction, Target(tiles=tiles, strict=False), "linear", out_layout)
+    found = plan(reduction, Target(tiles=tiles, strict=False, **UNCALIBRATED), "linear", out_layout)
     assert check(found.schedule()).cycles == found.cycles <= released

@@ -30,8 +30,9 @@ def random_stage(rng):
 
 
 def random_decisions(rng):
-    flags = [rng.random() < chance for chance in (0.2, 0.5, 0.2, 0.15, 0.3, 0.2)]
-    start = Start(rng.choice([0, 1, 1, 2, 6, 32]), rng.choice(["anywhere", "home", "nowhere"]), *flags)
+    flags = [rng.random() < chance for chance in (0.2, 0.5, 0.2, 0.15, 0.3)]
+    keep, settle = rng.choice([1, 1, 2, 6, 32]), rng.choice(["anywhere", "home", "nowhere"])
+    start = rng.choice([Start(keep, settle, *flags)] * 4 + [Start(0, widen=flags[3]), Start(keep, fold=True)])
     splits = rng.choice([(), (), (), (2,), (1, 4)])
     chains = tuple(tuple(random_stage(rng) for _ in range(rng.randint(1, 3))) for _ in range(len(splits) + 1))
     return Decisions(start, chains, splits, rng.choice([1, 1, 2, 3]), pipelined=rng.random() < 0.4)

@@ -6,6 +6,7 @@ from itertools import pairwise
 import pytest
 
 from problems import Problem, verify
+from support import UNCALIBRATED
 from tilereduce.planner import Constraints, Effort, NoPlanError, Reduction, Target, compare, load_plan, plan
 
 LOOSE_AND_TIGHT = [
@@ -150,12 +151,12 @@ def test_the_free_search_has_what_a_constraint_once_found(name):
 
 def test_a_free_layout_updates_a_replicated_result_on_one_tile():
     reduction = Reduction(3, 0, "add", "float", scale=-1.0, update=True)
-    assert plan(reduction, Target(tiles=16, sync_cycles=100_000), "free", "replicated").cycles == 209
+    assert plan(reduction, Target(tiles=16, sync_cycles=100_000), "free", "replicated").cycles == 291
 
 
 def test_a_free_layout_of_misaligned_runs_fits_where_a_placed_one_does():
     reduction, tight = Reduction((3, 65), 1, "square_add", "int"), Constraints(max_temp_bytes=161)
-    assert plan(reduction, Target(tiles=1), "free", constraints=tight).cycles == 634
+    assert plan(reduction, Target(tiles=1, **UNCALIBRATED), "free", constraints=tight).cycles == 634
 
 
 def test_the_cut_off_on_regroupings_is_named_and_saved(tmp_path):
@@ -173,7 +174,7 @@ def test_the_cut_off_on_regroupings_is_named_and_saved(tmp_path):
 @pytest.mark.parametrize(
     ("field", "problem"),
     [
-        ("varied_boxes", Problem(Reduction((8, 257), 1, "log_add", "half"), Target(tiles=8))),
+        ("varied_boxes", Problem(Reduction((8, 257), 1, "log_add", "half"), Target(tiles=8, **UNCALIBRATED))),
         ("phase_pieces", Problem(Reduction((3, 17, 33), 1, "any", "bool"), Target())),
         (
             "keeping_tiles",

@@ -1,5 +1,6 @@
 """The search on targets whose vertices are changed, removed or added."""
 
+import numpy as np
 import pytest
 
 from tilereduce.planner import NoPlanError, Reduction, Target, check, load_plan, plan
@@ -33,3 +34,35 @@ def test_a_problem_that_is_left_no_vertex_has_no_plan(layout):
     target = Target(tiles=8, vertices={name: {"enabled": False} for name in ("regions", "binary")})
     with pytest.raises(NoPlanError, match="no vertex that can do mul"):
         plan(Reduction((8, 8), 0, "mul", "float"), target, layout)
+
+
+def test_a_function_sees_only_counts_that_a_vertex_can_have():
+    def cycles(outputs, elements):
+        assert 1 <= outputs <= elements
+        assert elements % outputs == 0
+        return 10 + elements / outputs
+
+    vertices = {name: {"cycles": cycles} for name in ("strided", "continuous", "regions", "binary", "cast")}
+    for shape, axes in (((37, 21), 0), ((5, 333), 1), ((4, 9, 5), 1)):
+        best = plan(Reduction(shape, axes, "add", "half"), Target(tiles=5, vertices=vertices))
+        assert check(best.schedule()).cycles == best.cycles
+
+
+def test_a_free_layout_that_the_vertices_cannot_reduce_has_no_plan():
+    vertices = {"continuous": {"enabled": False}, "binary": {"enabled": False}}
+    vertices["cast"] = {"destination_alignment": 64}
+    with pytest.raises(NoPlanError, match="no vertex that can do max"):
+        plan(Reduction((31, 17, 7), (0, 1), "max", "half"), Target(tiles=15, vertices=vertices), "free")
+
+
+@pytest.mark.parametrize(
+    ("shape", "op", "dtype"),
+    [((200_000,), "mul", "half"), ((30_001, 3), "mul", "int"), ((5, 70_000), "mul", "half")],
+)
+def test_slices_and_regions_keep_to_fourteen_bits(shape, op, dtype):
+    schedule = plan(
+        Reduction(shape, 0, op, dtype), Target(tiles=1, workers=2, bytes_per_tile=1 << 22)
+    ).schedule()
+    slices = np.concatenate([step.slices["count"] for step in schedule.steps if hasattr(step, "slices")])
+    assert 8000 < slices.max() < 1 << 14
+    assert check(schedule).cycles == schedule.cycles

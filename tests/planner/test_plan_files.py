@@ -37,7 +37,7 @@ VERSION_1 = """{
   }
 }
 """
-SUM, SIXTEEN = Reduction((64, 40), 0, "add", "float"), Target(tiles=16)
+SUM, SIXTEEN = Reduction((64, 40), 0, "add", "float", fast_math=True), Target(tiles=16, launch_cycles=11)
 ODD = [
     None,
     True,
@@ -92,15 +92,19 @@ def test_version_1_opens(path, encoding):
     assert np.array_equal(found.run(x), x.sum(0))
 
 
-SAVED = (Path(__file__).parent / "plans_version_1.jsonl").read_text().splitlines()
+SAVED = [
+    line
+    for version in (1, 2)
+    for line in (Path(__file__).parent / f"plans_version_{version}.jsonl").read_text().splitlines()
+]
 
 
 @pytest.mark.parametrize("text", SAVED, ids=range(len(SAVED)))
-def test_plans_that_the_first_release_saved_open_and_are_no_dearer(path, text):
+def test_plans_that_earlier_releases_saved_open_and_are_hardly_dearer(path, text):
     path.write_text(text)
     found = load_plan(path)
-    assert check(found.schedule()).cycles == found.cycles <= json.loads(text)["cycles"]
-    assert not load_plan(path, found.target.replace(strict=True, sync_cycles=7)).target.strict
+    assert check(found.schedule()).cycles == found.cycles <= 1.02 * json.loads(text)["cycles"]
+    assert (found.target.calibrated, found.reduction.fast_math) == (False, True)
 
 
 @pytest.mark.parametrize("seed", range(15))
@@ -121,11 +125,11 @@ def test_a_large_plan_makes_a_small_file(path):
 
 
 def test_another_target_changes_the_count_and_not_the_decisions(edited):
-    own, slow = load_plan(edited()), load_plan(edited(), SIXTEEN.replace(sync_cycles=290))
+    own, slow = load_plan(edited()), load_plan(edited(), sync_cycles=290)
     assert (slow.cycles, slow.decisions) == (own.cycles + 200, own.decisions)
     verify(
         load_plan(edited(), "mk1", tiles=8),
-        Problem(SUM, Target.preset("mk1", tiles=8).with_version_1_rules()),
+        Problem(SUM, Target.preset("mk1", tiles=8)),
     )
 
 
@@ -168,7 +172,7 @@ def huge(shape, *stages, **decisions):
     ("changes", "message"),
     [
         ({"format": "tilereduce-schedule"}, "not a plan file"),
-        ({"version": 3}, "version 3 is unknown"),
+        ({"version": 4}, "version 4 is unknown"),
         ({"version": True}, "version True is unknown"),
         ({"layout": "grid:0,1"}, "at least 1"),
         ({"strategy": ["best"]}, "strategy must be a name"),
@@ -280,3 +284,17 @@ def test_files_that_are_no_json_of_ours(path, data):
     for read in (load_plan, lambda path: plan(SUM, SIXTEEN, path), lambda path: plan(SUM, path)):
         with pytest.raises(ValueError, match=r"plan\.json: \w"):
             read(path)
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        {"halo": {}, "fold": True, "even": True},
+        {"halo": {}, "phases": {"factor": 2, "width": 2}},
+        {"fold": True, "rotate": True},
+        {"keep": 0, "lean": True},
+    ],
+)
+def test_a_start_with_a_technique_that_it_would_not_use_is_refused(edited, start):
+    with pytest.raises(ValueError, match="cannot have"):
+        load_plan(edited(decisions={"start": start}))

@@ -7,6 +7,7 @@ import pytest
 from ortools.sat.python import cp_model
 
 from problems import Problem, verify
+from support import UNCALIBRATED
 from tilereduce.planner import (
     Constraints,
     NoPlanError,
@@ -18,7 +19,9 @@ from tilereduce.planner import (
     plan_jointly,
 )
 
-SMALL = Problem(Reduction((12, 6), 0, "add", "float"), Target(tiles=12, sync_cycles=20), "partials")
+SMALL = Problem(
+    Reduction((12, 6), 0, "add", "float"), Target(tiles=12, sync_cycles=20, **UNCALIBRATED), "partials"
+)
 
 
 def exchanges(found):

@@ -6,6 +6,7 @@ import networkx as nx
 import pytest
 
 from problems import Problem, verify
+from support import UNCALIBRATED
 from tilereduce.planner import (
     Constraints,
     Effort,
@@ -170,7 +171,7 @@ def test_a_path_whose_estimate_is_too_low_is_corrected_and_loses(monkeypatch):
 
 
 def test_a_limit_that_cuts_the_search_is_named_and_one_that_does_not_is_not():
-    problem = Problem(Reduction((1000, 24), 0, "mul", "float"), Target(), "partials")
+    problem = Problem(Reduction((1000, 24), 0, "mul", "float"), Target(**UNCALIBRATED), "partials")
     best, hasty = problem.plan(), problem.plan(effort=Effort(beam=1, first_beam=1))
     assert (best.limits_hit, hasty.limits_hit) == ((), ("beam",))
     assert hasty.to_dict()["limits_hit"] == ["beam"]

@@ -3,6 +3,7 @@
 import pytest
 
 from problems import Problem, verify
+from support import UNCALIBRATED
 from tilereduce.planner import Constraints, Reduction, Target, compare, load_plan
 
 
@@ -21,7 +22,9 @@ def linear(shape, op, tiles, out_layout="free"):
 CASES = {
     "fetch the ends of rows": linear((130, 44), "max", 16, "consumers"),
     "odd rows by phase": linear((2, 11, 91), "add", 12),
-    "odd rows by phase, finish": Problem(Reduction((3, 17, 33), 1, "any", "bool"), Target(tiles=100)),
+    "odd rows by phase, finish": Problem(
+        Reduction((3, 17, 33), 1, "any", "bool"), Target(tiles=100, **UNCALIBRATED)
+    ),
     "gather raw words": Problem(
         Reduction((6, 30, 71), 1, "log_add", "half"), Target(tiles=64), "grid:6,2,71"
     ),

@@ -99,7 +99,7 @@ def test_a_schedule_in_place_of_a_plan_is_told_what_to_pass(plans, tmp_path):
     ],
 )
 def test_an_int_scaled_by_a_fraction_is_warned_of(dtype, op, scale, warns):
-    found = plan(Reduction((8, 2), 0, op, dtype, scale=scale), Target(tiles=1))
+    found = plan(Reduction((8, 2), 0, op, dtype, partials_type=dtype, scale=scale), Target(tiles=1))
     assert ["truncate" in warning for warning in found.warnings] == [True] * warns
 
 
@@ -115,7 +115,7 @@ def test_the_heading_says_which_rules_hold():
     targets = {
         "strict alignment": Target(tiles=1, strict=True),
         "not strict": Target(tiles=1, strict=False),
-        "version 1 rules": Target(tiles=1).with_version_1_rules(),
+        "strict alignment, not calibrated": Target(tiles=1, calibrated=False),
     }
     for words, target in targets.items():
         assert str(plan(Reduction((8, 2), 0, dtype="float"), target)).splitlines()[1].endswith(f"; {words}")

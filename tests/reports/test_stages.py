@@ -55,7 +55,7 @@ def test_decisions_stand_beside_their_stage_in_every_round():
     ("start", "stages", "phrase"),
     [
         (Start(fold=True), [StageDecision(64, 3, 3)], "fold rows"),
-        (Start(keep=0, halo=Halo()), [], "halo"),
+        (Start(halo=Halo()), [], "halo"),
     ],
 )
 def test_a_start_is_named_in_the_first_stage(start, stages, phrase):

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 
+from support import UNCALIBRATED
 from tilereduce import vertices
 from tilereduce.model import Target
 from tilereduce.planner.problem.targets import resolve_target, save_target
@@ -27,7 +28,9 @@ cycles = { base = 20, per_output = 1, per_element = 0.1 }
 """
 
 
-@pytest.mark.parametrize("target", [Target(), Target(data_path_bits=256, interleaved=True)])
+@pytest.mark.parametrize(
+    "target", [Target(**UNCALIBRATED), Target(data_path_bits=256, interleaved=True, **UNCALIBRATED)]
+)
 @pytest.mark.parametrize("kind", ELEMENTWISE)
 def test_elementwise_rows_cost_what_the_catalogue_does(target, kind):
     sizes, tile = np.array([1, 2, 5, 8, 63, 1000]), target.tile

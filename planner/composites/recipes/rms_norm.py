@@ -33,5 +33,11 @@ def normalised(steps: Composer, x: Tensor, dtype: DType) -> Tensor:
     return scaled(steps, steps.cast(x, dtype), steps.spread(dtype, *inverse_root(steps, power, dtype, times)))
 
 
-_SQUARES = Method("squares", lambda steps, x: normalised(steps, x, steps.dtype))
+def squares(steps: Composer, x: Tensor) -> Tensor:
+    """One sum of squares, in float."""
+    root_fits = (steps.reduction.epsilon or 0) >= _LEAST_HALF_EPSILON**2 or steps.reduction.fast_math
+    return normalised(steps, x, steps.dtype if root_fits else DType.FLOAT)
+
+
+_SQUARES = Method("squares", squares)
 METHODS = (_SQUARES, _SQUARES.after_moving_ends())

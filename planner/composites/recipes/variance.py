@@ -59,19 +59,22 @@ def in_half(steps: Composer, x: Tensor) -> Statistic:
     differences, remainder = roughly_centred(steps, x, halve)
     times = 4 if halve else 1
     power = steps.reduce(Op.SQUARE_ADD, differences, DType.HALF, times / steps.depth)
-    return not_negative(steps, steps.accumulate(power, Op.SQUARE_ADD, remainder, -times))
+    return less_square(steps, power, remainder, times)
 
 
-def not_negative(steps: Composer, variance: Statistic) -> Statistic:
-    """The variance without its sign, since rounding can leave that of flat data just under 0."""
-    return steps.unary(ElementOp.ABS, variance)
+def less_square(steps: Composer, power: Statistic, mean: Statistic, times: int = 1) -> Statistic:
+    """`power` less so many `times` the square of the mean. Rounding must not take it under 0."""
+    if steps.choose("separate_updates"):
+        square = steps.cast(steps.binary(Op.MUL, mean, mean), power.dtype, times)
+        return steps.binary(ElementOp.SUBTRACT, steps.binary(Op.MAX, power, square), square)
+    return steps.unary(ElementOp.ABS, steps.accumulate(power, Op.SQUARE_ADD, mean, -times))
 
 
 def moments_in_one_pass(steps: Composer, x: Tensor, result: bool = False) -> tuple[Statistic, Statistic]:
     """The mean and the variance, from Σx and Σx², which travel together in float."""
     means = (Aggregate(op, DType.FLOAT, 1 / steps.depth) for op in (Op.ADD, Op.SQUARE_ADD))
     mean, power = steps.reduce_together(x, *means, result=result)
-    return mean, not_negative(steps, steps.accumulate(power, Op.SQUARE_ADD, mean, -1))
+    return mean, less_square(steps, power, mean)
 
 
 def moments_of_parts(steps: Composer, x: Tensor, result: bool = False) -> tuple[Statistic, Statistic]:

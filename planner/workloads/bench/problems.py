@@ -78,14 +78,13 @@ class BenchProblem:
         fresh = replace(self)  # the mappings can be long, so a suite does not keep them
         mappings = {"input": fresh.input_mapping, "wanted": fresh.wanted}
         saved = self.description() | {"target": self.target.to_dict()}
-        return {"format": EXPORT_FORMAT, "version": 1} | saved | mappings
+        return {"format": EXPORT_FORMAT, "version": 2} | saved | mappings
 
     def verify(self, schedule: Schedule) -> Checked:
         """Replays a schedule, and returns its cost. Raises `CheckError` unless it solves this problem."""
-        if (version := schedule.target.rules_version) != (current := self.target.rules_version):
-            raise CheckError(f"the schedule follows the rules of version {version}, not those of {current}")
         _require_same("target", schedule.target, self.target, _LINK_FIELDS * (self.target.chips == 1))
-        _require_same("problem", schedule.problem, self.reduction)
+        changes_nothing = () if self.reduction.composite else ("fast_math",)
+        _require_same("problem", schedule.problem, self.reduction, changes_nothing)
         problem, start = self._resolved(self.layout), _ranges(schedule.input)
         if problem.layout is not None:
             _require_same_input(start, problem.layout.ranges())

@@ -1,6 +1,7 @@
 """The problems to score planners on: those that ship in `suite.csv`, or a user's list.
 
-Scores can be compared only on the same problems. So any change to `suite.csv` takes a new `SUITE_VERSION`.
+Scores can be compared only on the same problems. So any change to `suite.csv`, or to the default rules,
+takes a new `SUITE_VERSION`.
 """
 
 import json
@@ -23,7 +24,7 @@ from ..reading import read_workload
 from ..settings import problem_of
 from .problems import EXPORT_FORMAT, BenchProblem
 
-SUITE_VERSION = 1
+SUITE_VERSION = 2
 SUITES = ("standard", "quick")
 
 _LONGEST_NAME = 60  # characters of up to four bytes, where a file's name may have 255
