@@ -22,7 +22,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tilereduce.planner import BenchProblem, compare, plan, plan_separately, read_suite
-from tilereduce.planner.workloads.bench.scores import ratio
+from tilereduce.planner.benchmarking.scores import ratio
 
 ADDED_FAMILIES = ("chips", "composites")  # the rest are plain reductions on one chip
 ASSUMPTIONS = [(190, 93), (126, 93), (264, 93), (190, 400)]  # sync_cycles, launch_cycles

@@ -16,7 +16,7 @@ from figures import ADDED_FAMILIES, arguments, compared, markdown, mean_and_wors
 
 from tilereduce import vertices
 from tilereduce.planner import Reduction, Target, fit_target, plan, read_suite
-from tilereduce.planner.workloads.bench.scores import ratio
+from tilereduce.planner.benchmarking.scores import ratio
 
 PAGE = Path(__file__).parent.parent / "docs" / "accuracy.md"
 MK1 = Target.preset("mk1")

@@ -1,6 +1,8 @@
-"""What moving bytes between tiles costs: the planner's model, and PopLibs' estimates."""
+"""What moving bytes between tiles costs: the planner's model, and PopLibs' estimates.
 
-from .estimates import broadcast_exchange, plain_exchange, plain_rate, transfer_cycles
-from .fabric import Fabric
+The public names are listed in `__init__.pyi`. Each loads on first use.
+"""
 
-__all__ = ["Fabric", "broadcast_exchange", "plain_exchange", "plain_rate", "transfer_cycles"]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -8,7 +8,7 @@ from ..layout.ranges import Ranges
 from ..lowering.lower import to_schedule
 from ..lowering.program import Program
 from ..schedules.schedule import Schedule
-from ..steps.tables import Compute, Exchange, Kind, Table
+from ..schedules.steps import Compute, Exchange, Kind, Table
 from ..support.intervals import overlaps
 from ..support.tables import Column, Ints, Rows, expand, ints, least_of_each, total
 

@@ -13,7 +13,7 @@ from ..kernels.calls import Calls
 from ..lowering.program import Program
 from ..problem.composite_ops import accuracy_lost
 from ..problem.reduction import Reduction
-from ..steps.tables import OPS, Kind
+from ..schedules.steps import OPS, Kind
 
 _ROUNDOFF = {DType.HALF: 2.0**-11, DType.FLOAT: 2.0**-24}
 _ACCUMULATOR_BITS = 128

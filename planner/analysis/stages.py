@@ -10,7 +10,7 @@ from ...model.target import Target
 from ..lowering.decisions import Decisions
 from ..lowering.loads import ExchangeLoad, Traffic
 from ..lowering.program import Cost, Pass, Program
-from ..steps.tables import OPS, Kind
+from ..schedules.steps import OPS, Kind
 from .techniques import PAIRWISE, Technique, stage_techniques
 
 PARTS = ("sync", "exchange", "compute")

@@ -69,9 +69,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Runs the benchmark. A rival's failures are results; only those of `best` fail the command."""
+    from ..benchmarking.suite import read_suite
+    from ..benchmarking.trials import bench
     from ..reports.text import cell, counted
-    from ..workloads.bench.suite import read_suite
-    from ..workloads.bench.trials import bench
 
     suite = read_suite(args.suite)
     suite = suite.only(*args.family) if args.family else suite

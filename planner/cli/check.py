@@ -14,7 +14,7 @@ from .options import add_target_arguments, print_json, target_overrides, warn
 
 if TYPE_CHECKING:
     from ..schedules import Schedule
-    from ..steps.tables import Table
+    from ..schedules.steps import Table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

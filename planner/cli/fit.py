@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     """Fits, writes the files that were asked for, and prints the fields and the errors."""
-    from ..workloads.fitting import fit_target
+    from ..fitting import fit_target
 
     settings = target_overrides(args) | ({} if args.strategy is None else {"strategy": args.strategy})
     with running(args) as keywords:

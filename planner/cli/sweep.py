@@ -66,7 +66,7 @@ def _range(name: str, text: str) -> Iterable[object]:
 
 
 def _varied(args: argparse.Namespace) -> dict[str, Iterable[object]]:
-    from ..workloads.settings import only_settings
+    from ..settings.requests import only_settings
 
     given = [(name, text) for name in ("shape", *_FIELDS) for text in getattr(args, name)]
     for assignment in args.vary:

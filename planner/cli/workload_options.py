@@ -14,7 +14,7 @@ from .options import FAST_MATH_HELP, VALUES, add_constraint_arguments, constrain
 from .running import add_running_arguments, running
 
 if TYPE_CHECKING:
-    from ..workloads.items import Workload
+    from ..items.workload import Workload
     from ..workloads.results import Batch
     from ..workloads.sweeps import Sweep
 

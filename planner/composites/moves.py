@@ -13,7 +13,7 @@ from ..layout.ranges import Ranges, Renumbering
 from ..lowering.decisions import UnsuitedError
 from ..lowering.delivery import deliver
 from ..lowering.loads import ExchangeLoad, transfer_table
-from ..steps.tables import Table
+from ..schedules.steps import Table
 from ..support.intervals import cut_at, overlaps
 from ..support.tables import Ints, classes, expand, offsets, starts
 from .elementwise import Workspace

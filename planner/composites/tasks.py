@@ -13,7 +13,7 @@ from ...vertices.specs import COLUMN_BYTES, Kind
 from ...vertices.table import VertexVariant
 from ..kernels.calls import Calls, assign_workers
 from ..lowering.program import Pass
-from ..steps.tables import OPS
+from ..schedules.steps import OPS
 from ..support.tables import Column, Ints, Rows, ints
 from .sharing import WorkBlocks, share
 

@@ -9,7 +9,7 @@ from ...vertices.names import look_up
 from ..support.files import FilePath
 
 if TYPE_CHECKING:
-    from .source import JointSource, Source
+    from ..schedules.data import JointData, ScheduleData
 
 __all__ = ["BACKENDS", "backend_for", "emit"]
 
@@ -29,7 +29,7 @@ BACKENDS = {
 """Each is the module of that name in this package, with a function `write(schedule) -> str`."""
 
 
-def emit(schedule: "Source | JointSource", backend: str = "pseudo") -> str:
+def emit(schedule: "ScheduleData | JointData", backend: str = "pseudo") -> str:
     """The text of a legal schedule. Raises `ValueError` for what the back end cannot express."""
     module = importlib.import_module(f".{look_up('back end', backend, BACKENDS, {})}", __name__)
     return str(module.write(schedule))

@@ -1,50 +1,20 @@
-"""What the back ends read of a schedule, and the facts about it that more than one of them needs."""
+"""The facts about a schedule that more than one back end needs."""
 
-from collections.abc import Mapping, Sequence
-from typing import Protocol, runtime_checkable
+from collections.abc import Sequence
 
 import numpy as np
 
 from ...model.target import Target
 from ...vertices.dtypes import DType
 from ...vertices.tile import WORD_BYTES
-from ..problem.reduction import Reduction
-from ..steps.tables import Compute, Exchange, Kind, Table
+from ..schedules.data import JointData, ScheduleData
+from ..schedules.steps import Compute, Exchange, Kind, Table
 from ..support.tables import Ints, offsets
 
 
-class Source(Protocol):
-    """The schedule of one reduction, as `schedules.Schedule` has it. That class lies in a later layer."""
-
-    @property
-    def target(self) -> Target: ...
-    @property
-    def problem(self) -> Reduction: ...
-    @property
-    def cycles(self) -> int: ...
-    @property
-    def buffers(self) -> Mapping[str, DType]: ...
-    @property
-    def input(self) -> Table: ...
-    @property
-    def steps(self) -> Sequence[Exchange | Compute]: ...
-    @property
-    def output(self) -> Table: ...
-
-
-@runtime_checkable
-class JointSource(Protocol):
-    """Schedules that run together, as `schedules.JointSchedule` has them."""
-
-    @property
-    def cycles(self) -> int: ...
-    @property
-    def schedules(self) -> Sequence[Source]: ...
-
-
-def members(schedule: Source | JointSource) -> Sequence[Source]:
+def members(schedule: ScheduleData | JointData) -> Sequence[ScheduleData]:
     """The reductions of a schedule: one, unless it is joint."""
-    return schedule.schedules if isinstance(schedule, JointSource) else [schedule]
+    return schedule.schedules if isinstance(schedule, JointData) else [schedule]
 
 
 def input_offsets(ranges: Table) -> Ints:
@@ -99,7 +69,7 @@ def step_touches(step: Exchange | Compute) -> list[tuple[Ints, Ints, Ints]]:
     return touches
 
 
-def buffer_sizes(schedule: Source) -> Ints:
+def buffer_sizes(schedule: ScheduleData) -> Ints:
     """By buffer and tile, the elements up to the highest that the schedule uses."""
     ranges, output = schedule.input, schedule.output
     touches = [touch for step in schedule.steps for touch in step_touches(step)]

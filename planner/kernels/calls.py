@@ -8,7 +8,7 @@ from ...vertices.dtypes import DType
 from ...vertices.specs import Kind
 from ...vertices.table import VertexTable
 from ..problem.reduction import Reduction
-from ..steps.tables import REGION, SLICE, Compute, blank_vertices
+from ..schedules.steps import REGION, SLICE, Compute, blank_vertices
 from ..support.intervals import cut_every
 from ..support.tables import Column, Ints, Rows, classes, expand, ints, total
 

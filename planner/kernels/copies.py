@@ -6,7 +6,7 @@ from ...vertices.counting import Count, ceil_div, round_up
 from ...vertices.dtypes import DType
 from ...vertices.specs import Kind
 from ..layout.ranges import Ranges
-from ..steps.tables import OPS
+from ..schedules.steps import OPS
 from ..support.intervals import cut_every
 from ..support.tables import Ints, starts, total
 from .calls import Calls, workers_for

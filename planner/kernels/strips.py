@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...vertices.specs import Kind
-from ..steps.tables import OPS
+from ..schedules.steps import OPS
 from ..support.intervals import cut_every
 from ..support.tables import Column, Ints, Rows, expand, ints
 from .calls import Calls

@@ -8,7 +8,7 @@ from ...vertices.dtypes import DType
 from ..kernels.calls import new_buffer
 from ..kernels.specs import per_word
 from ..layout.ranges import APART, Ranges
-from ..steps.tables import Table
+from ..schedules.steps import Table
 from ..support.intervals import cut_at, overlaps
 from ..support.tables import Ints, classes, expand, offsets, total, unique
 from .loads import ExchangeLoad, Traffic, chip_masks, touches, transfer_table

@@ -16,7 +16,7 @@ from ...vertices.dtypes import DType
 from ..kernels.calls import new_buffer
 from ..kernels.specs import lanes
 from ..layout.boxes import Boxes
-from ..steps.tables import Table
+from ..schedules.steps import Table
 from ..support.intervals import cut_at, cut_every, overlaps
 from ..support.limits import MAX_PARCELS
 from ..support.tables import Column, Ints, Mask, Rows, classes, highest, offsets, total, unique

@@ -8,7 +8,7 @@ import numpy as np
 from ...model.target import Target
 from ...vertices.counting import Count
 from ...vertices.dtypes import DType
-from ..steps.tables import TRANSFER, Table
+from ..schedules.steps import TRANSFER, Table
 from ..support.tables import Ints, classes, highest, ints, total
 
 Touches = list[tuple[int, Ints]]

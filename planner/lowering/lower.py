@@ -8,7 +8,7 @@ from ..kernels.calls import Calls
 from ..layout.problem import Problem
 from ..layout.ranges import Ranges
 from ..schedules.schedule import Schedule
-from ..steps.tables import OUTPUT, RANGE, TRANSFER, Compute, Exchange, Table
+from ..schedules.steps import OUTPUT, RANGE, TRANSFER, Compute, Exchange, Table
 from ..support.clock import check_clock
 from ..support.intervals import overlaps
 from ..support.tables import Ints

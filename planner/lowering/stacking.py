@@ -10,7 +10,7 @@ from ..kernels.copies import copy_into_rows
 from ..kernels.specs import KernelSpec, lanes, per_word
 from ..layout.boxes import Boxes
 from ..layout.ranges import APART, Ranges
-from ..steps.tables import OPS
+from ..schedules.steps import OPS
 from ..support.intervals import clusters, overlaps
 from ..support.tables import Ints, classes, least_of_each, offsets
 

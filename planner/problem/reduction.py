@@ -12,7 +12,7 @@ from ...vertices.operations import TYPE_PAIRS, Op, parse_op
 from ..support.limits import MAX_ELEMENTS, require_within
 from ..support.values import shown
 from .composite_ops import COMPOSITE_NAMES, DEFAULT_EPSILON, Composite
-from .sizes import parse_ints as parse_ints
+from .shape_text import parse_ints as parse_ints
 
 _MEANS = {"mean": Op.ADD, "average": Op.ADD, "avg": Op.ADD, "mean_square": Op.SQUARE_ADD}
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from ...model.target import PRESETS, TARGET_FIELDS, Target
+from ...model.target import PRESETS, TARGET_FIELDS, Target as Target
 from ...vertices.names import spelling, unknown
 from ..support.files import FilePath, naming, read_json, read_text, read_toml, require_file, write_atomically
 from ..support.values import shown

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...vertices.dtypes import REDUCE_TYPES, DType
 from ...vertices.specs import VertexOp
-from ..steps.tables import OPS, Kind, Table
+from ..schedules.steps import OPS, Kind, Table
 from ..support.limits import require_within
 from .arrays import Array, Ints, copy_runs, equal_rows, overlaps, ramps, starts_of, windows
 from .jobs import PassJobs, handled, read_axes, reads_other

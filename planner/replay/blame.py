@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..schedules.schedule import Schedule
+from ..schedules.steps import OPS, Table
 from ..schedules.writing import BUFFER_COLUMNS
-from ..steps.tables import OPS, Table
 from ..support.errors import CheckError
 from .arrays import Array, Flags, Ints, overlaps
 from .limits import MAX_BUFFER_ELEMENTS

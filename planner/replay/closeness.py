@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..steps.tables import Kind
+from ..schedules.steps import Kind
 from .arrays import Array, copy_runs, ramps
 from .batches import Copies, JobBatch, input_runs, memory_size, output_places, place_input, run
 from .definitions import composite_of

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...vertices.specs import SCALING
-from ..steps.tables import VERTEX, Compute, Kind, Table, spec_indices
+from ..schedules.steps import VERTEX, Compute, Kind, Table, spec_indices
 from .arrays import Array, Flags, Ints, ramps, starts_of, sums
 
 JOB = np.dtype([*VERTEX.descr, *((name, np.int64) for name in ("vertex", "slices", "first_slice", "run"))])

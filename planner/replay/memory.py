@@ -7,7 +7,7 @@ import numpy as np
 
 from ...vertices.counting import round_up
 from ..schedules.schedule import Schedule
-from ..steps.tables import Kind, Table
+from ..schedules.steps import Kind, Table
 from ..support.limits import require_within
 from .arrays import Ints, starts_of, sums
 from .jobs import PassJobs, other_counts, read_axes, reads_other

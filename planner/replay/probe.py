@@ -15,7 +15,7 @@ from ...vertices.operations import Op
 from ...vertices.specs import REDUCING, VertexOp
 from ..problem.composite_ops import Composite
 from ..problem.reduction import Reduction
-from ..steps.tables import Kind
+from ..schedules.steps import Kind
 from .arrays import Array, Flags
 from .batches import Copies, JobBatch, memory_size, output_places, place_input, run
 from .blame import job_rows, output_rows

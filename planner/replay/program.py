@@ -8,7 +8,7 @@ from ...model.target import Target
 from ...vertices.counting import ceil_div
 from ...vertices.tile import WORD_BYTES
 from ..schedules.schedule import Schedule
-from ..steps.tables import Exchange, Table
+from ..schedules.steps import Exchange, Table
 from ..support.limits import require_within
 from .arrays import Ints, overlaps
 from .blame import BlamedRows, job_rows, output_rows, transfer_rows

@@ -7,7 +7,7 @@ inputs than its set holds, then each came once.
 
 import numpy as np
 
-from ..steps.tables import Kind
+from ..schedules.steps import Kind
 from .batches import actions, memory_size, output_places, place_input, run
 from .jobs import PassJobs
 from .probe import forbid_results

@@ -9,7 +9,7 @@ from ...model.target import Target
 from ...vertices.dtypes import REDUCE_TYPES, DType
 from ...vertices.tile import WORD_BYTES
 from ..schedules.schedule import Schedule
-from ..steps.tables import Compute, Kind, Table
+from ..schedules.steps import Compute, Kind, Table
 from ..support.errors import CheckError
 from .arrays import Array, Flags, Ints, sums
 from .blame import BlamedRows, job_rows, output_rows, require_in_memory, transfer_rows

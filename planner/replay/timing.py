@@ -9,7 +9,7 @@ import numpy as np
 from ...model.target import Target
 from ..problem.targets import TargetSpec, resolve_target
 from ..schedules.schedule import JointSchedule, Schedule
-from ..steps.tables import Exchange, Table
+from ..schedules.steps import Exchange, Table
 from ..support.errors import CheckError
 from ..support.limits import require_within
 from .arrays import Flags, Ints

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...exchange.topologies import TOPOLOGIES
 from ...model.target import Target
-from ..steps.tables import Table
+from ..schedules.steps import Table
 from .arrays import Flags, Ints, row_keys, sums
 from .program import PreparedSchedule
 

@@ -8,7 +8,7 @@ import numpy as np
 from ...vertices.dtypes import DType
 from ...vertices.operations import Op
 from ...vertices.specs import ElementOp, VertexOp
-from ..steps.tables import Kind
+from ..schedules.steps import Kind
 from .arrays import Array
 from .batches import JobBatch
 

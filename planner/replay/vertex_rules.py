@@ -11,7 +11,7 @@ from ...vertices.specs import COLUMN_BYTES
 from ...vertices.table import VertexTable, VertexVariant
 from ...vertices.tile import WORD_BYTES
 from ..problem.reduction import neutral_scale
-from ..steps.tables import OPS, Kind
+from ..schedules.steps import OPS, Kind
 from .arrays import Ints, equal_rows, sums
 from .blame import BlamedRows
 from .jobs import PassJobs, reads_other

@@ -1,7 +1,6 @@
 """The program behind a plan, as arrays and as a file."""
 
-from ..steps.tables import Compute, Exchange, Kind
-from .reading import load_schedule, schedule_from_dict
-from .schedule import JointSchedule, Schedule
+from .schedule import JointSchedule, Schedule, load_schedule, schedule_from_dict
+from .steps import Compute, Exchange, Kind
 
 __all__ = ["Compute", "Exchange", "JointSchedule", "Kind", "Schedule", "load_schedule", "schedule_from_dict"]

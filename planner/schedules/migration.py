@@ -5,7 +5,7 @@ The rules that a version implied become ordinary fields, and so the file keeps i
 
 from typing import Any
 
-from .schedule import VERSION
+from .data import VERSION
 
 _IMPLIED_TARGET: dict[int, dict[str, Any]] = {
     1: {"calibrated": False, "strict": False, "chips": 1, "message_cycles": 0, "rules_version": 1},

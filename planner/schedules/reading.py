@@ -1,6 +1,5 @@
 """From a file to a schedule's arrays. This checks the form; replay checks the rules."""
 
-import os
 import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -14,7 +13,11 @@ from ...vertices.specs import SCALING
 from ...vertices.table import VertexTable
 from ..problem.composite_ops import Composite
 from ..problem.reduction import Reduction
-from ..steps.tables import (
+from ..support.errors import CheckError
+from .columns import Ints, JsonValues
+from .data import FORMAT, JOINT_FORMAT, VERSION, JointData, ScheduleData
+from .migration import migrated
+from .steps import (
     OPS,
     OUTPUT,
     RANGE,
@@ -27,12 +30,6 @@ from ..steps.tables import (
     Table,
     blank_vertices,
 )
-from ..support.errors import CheckError
-from ..support.files import FilePath, collector_paused, naming, read_json
-from ..support.limits import MAX_FILE_BYTES
-from .columns import Ints, JsonValues
-from .migration import migrated
-from .schedule import FORMAT, JOINT_FORMAT, VERSION, JointSchedule, Schedule
 from .writing import BUFFER_COLUMNS, KEYS
 
 Buffers = Mapping[str, int]
@@ -51,20 +48,7 @@ _OPS = {op.value: place for place, op in enumerate(OPS)}
 _TYPES = {dtype.value: place for place, dtype in enumerate(REDUCE_TYPES)}
 
 
-def load_schedule(path: FilePath) -> Schedule | JointSchedule:
-    """The single or joint schedule in a file."""
-    with collector_paused():
-        values = read_json(path, MAX_FILE_BYTES)
-        try:
-            with naming(path):
-                return schedule_from_dict(values)
-        except CheckError as error:
-            raise CheckError(f"{os.fspath(path)}: {error}") from None
-        finally:
-            del values  # while the collector is still paused
-
-
-def schedule_from_dict(values: object) -> Schedule | JointSchedule:
+def read_document(values: object) -> ScheduleData | JointData:
     """The single or joint schedule that a file's JSON value describes. Unknown keys are ignored."""
     root = JsonValues([values], lambda _: "the schedule")
     name, version = _format(root, FORMAT, JOINT_FORMAT)
@@ -80,7 +64,7 @@ def schedule_from_dict(values: object) -> Schedule | JointSchedule:
             schedules.append(_schedule(member, member.key("cycles", 0), version))
         except (ValueError, CheckError) as error:
             raise type(error)(f"member {index}: {error}") from None
-    return JointSchedule(int(_top(root, "cycles").ints()[0]), tuple(schedules))
+    return JointData(int(_top(root, "cycles").ints()[0]), tuple(schedules))
 
 
 def _top(root: JsonValues, key: str) -> JsonValues:
@@ -97,7 +81,7 @@ def _format(root: JsonValues, *formats: str) -> tuple[str, int]:
     return str(name.values[0]), int(version)
 
 
-def _schedule(root: JsonValues, cycles: JsonValues, version: int) -> Schedule:
+def _schedule(root: JsonValues, cycles: JsonValues, version: int) -> ScheduleData:
     root = JsonValues([migrated(root.values[0], version)], root.where)
     target, problem = _target(_top(root, "target")), _problem(_top(root, "problem"))
     types = _buffers(_top(root, "buffers"))
@@ -105,7 +89,7 @@ def _schedule(root: JsonValues, cycles: JsonValues, version: int) -> Schedule:
     ranges, tiles = _top(root, "input").flatten("tile")[0].flatten("range")
     steps = _top(root, "steps").flatten("step")[0].named("step {}".format)
     outputs, _ = _top(root, "output").flatten("entry")
-    return Schedule(
+    return ScheduleData(
         target,
         problem,
         int(cycles.ints()[0]),

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...vertices.specs import SCALING
-from ..steps.tables import OPS, Compute, Exchange, Kind, Table, spec_indices
 from ..support.files import FilePath, collector_paused, write_atomically
-from .schedule import FORMAT, JOINT_FORMAT, VERSION, JointSchedule, Schedule
+from .data import FORMAT, JOINT_FORMAT, VERSION, JointData, ScheduleData
+from .steps import OPS, Compute, Exchange, Kind, Table, spec_indices
 
 Names = NDArray[np.object_]
 
@@ -34,9 +34,9 @@ def save_document(values: dict[str, Any], path: FilePath) -> None:
     write_atomically(path, json.dumps(values, separators=(",", ":"), check_circular=False) + "\n")
 
 
-def document(schedule: Schedule | JointSchedule) -> dict[str, Any]:
+def document(schedule: ScheduleData | JointData) -> dict[str, Any]:
     """The JSON value of a schedule."""
-    if isinstance(schedule, JointSchedule):
+    if isinstance(schedule, JointData):
         members = [document(member) for member in schedule.schedules]
         head = {"format": JOINT_FORMAT, "version": VERSION, "cycles": int(schedule.cycles)}
         return head | {"schedules": members}

@@ -7,18 +7,18 @@ from dataclasses import replace
 from itertools import accumulate, islice, pairwise
 from typing import Any
 
+from ..items.elementwise import elementwise_cycles
+from ..items.workload import Item, Workload
+from ..settings.requests import SettingError, check_setting, only_settings, problem_of
 from ..support.errors import NoPlanError
 from ..support.files import FilePath, write_atomically
 from ..support.limits import MAX_JOINT, require_within
 from ..support.overwrites import claim_output, protecting_inputs
-from .elementwise import elementwise_cycles
-from .items import Item, Workload
 from .journal import Outcome
 from .plan_folder import plan_paths
 from .reading import read_workload
 from .results import Batch, Row
 from .running import Runner
-from .settings import SettingError, check_setting, only_settings, problem_of
 from .tasks import BAD_INPUT, NO_PLAN, PlanningTask
 
 

@@ -15,8 +15,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from .items import ITEM_COLUMNS
-from .settings import SETTINGS, setting_names
+from ..items.workload import ITEM_COLUMNS
+from ..settings.requests import SETTINGS, setting_names
 
 _MAY_BE_TABLES = ("target", "vertices", "layout", "out_layout", "constraints", "pins")
 

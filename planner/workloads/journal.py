@@ -11,8 +11,8 @@ import re
 from contextlib import suppress
 from typing import Any, TypeAlias
 
+from ..support.digests import digest, planner_digest
 from ..support.files import FilePath, naming_failures
-from .digests import digest, planner_digest
 
 Outcome: TypeAlias = dict[str, Any]
 """What a task found, as plain JSON data."""

@@ -10,15 +10,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ...vertices.counting import whole
+from ..items.workload import Item, Workload
 from ..problem.reduction import Reduction
+from ..settings.cells import is_blank, whole_cell
+from ..settings.requests import SETTINGS, names_file
 from ..support.files import FilePath, json_values, naming, read_bytes, read_text, read_toml
 from ..support.limits import require_within
 from ..support.overwrites import note_input
-from .cells import is_blank, whole_cell
 from .documents import holds, rows_of
-from .items import Item, Workload
 from .results import OWN_COLUMNS
-from .settings import SETTINGS, names_file
 from .sheets import ListKind, SheetRow, csv_rows
 from .totals import Totals
 from .workbooks import SPREADSHEETS, workbook_rows

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from ..items.workload import SIZE_KINDS, Workload, model_type
 from .extras import require_extra
-from .items import SIZE_KINDS, Workload, model_type
 from .lists import from_rows, read_list
 
 _MODEL_SUFFIXES = (".onnx", ".pb", ".onnxtxt", ".onnxtext", ".textproto", ".txtpb", ".pbtxt")
@@ -39,8 +39,8 @@ def read_workload(
         else hasattr(source, "opset_import")
     ):
         require_extra("onnx", "reading a model")
-        from .models.loading import load
-        from .models.reading import ModelReader
+        from ..importer.loading import load
+        from ..importer.reading import ModelReader
 
         floats = None if dtype is None else model_type(dtype)
         return ModelReader(load(source), floats, training, whole, sizes)({})

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ...model.target import TARGET_FIELDS, Target
-from .items import Item
-from .settings import SETTINGS, Request
+from ..items.workload import Item
+from ..settings.requests import SETTINGS, Request
 
 _DESCRIPTION = ("shape", "axes", "op", "dtype", "out_dtype", "partials_type", "scale", "update", "tiles")
 _SEARCH = ("layout", "out_layout", "strategy")

@@ -11,9 +11,9 @@ from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
 
-from .cells import unguarded
-from .items import ITEM_COLUMNS
-from .settings import setting_names
+from ..items.workload import ITEM_COLUMNS
+from ..settings.cells import unguarded
+from ..settings.requests import setting_names
 
 _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 100

@@ -7,16 +7,16 @@ from itertools import islice, product
 from typing import Any
 
 from ...vertices.counting import listed, whole
+from ..items.workload import SIZE_KINDS, Item, Workload
+from ..settings.cells import whole_cell
+from ..settings.requests import check_setting, only_settings
 from ..support.files import FilePath
 from ..support.limits import require_within
 from .batches import checked_settings, plan_workloads
-from .cells import whole_cell
-from .items import SIZE_KINDS, Item, Workload
 from .lists import MAX_ROWS
 from .reading import read_workload
 from .results import Batch, as_cell
 from .running import Runner
-from .settings import check_setting, only_settings
 
 
 @dataclass(frozen=True)

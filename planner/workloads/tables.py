@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from .cells import guarded
+from ..settings.cells import guarded
+from ..settings.requests import SETTINGS
 from .results import OWN_COLUMNS, Batch, as_cell
-from .settings import SETTINGS
 from .sweeps import Sweep
 
 Record: TypeAlias = Mapping[str, Any]

@@ -12,12 +12,12 @@ from typing import Any
 
 from ..layout.problem import make_problem
 from ..problem.constraints import Constraints
+from ..settings.requests import Request
+from ..settings.strategies import as_argument
+from ..support.digests import digest
 from ..support.errors import NoPlanError
-from .digests import digest
 from .journal import Outcome
 from .running import FAILED
-from .settings import Request
-from .strategies import as_argument
 
 NO_PLAN, BAD_INPUT = "no plan", "bad input"
 """The statuses of a row without a plan, besides `FAILED`, which is the planner's own fault."""

@@ -7,7 +7,7 @@ from contextlib import suppress
 from statistics import fmean, median
 from typing import Any
 
-from .cells import is_blank, real_cell, whole_cell
+from ..settings.cells import is_blank, real_cell, whole_cell
 
 _TOTAL = re.compile(r"\W*(grand|sub)?[ _-]?(totals?|totale|gesamt|gesamtsumme|summe|σ|∑|合计|合計)\W*")
 _PHRASE_WITH_TOTAL = re.compile(r"[^.]*\b(sub)?totals?\b[^.]*")

@@ -18,9 +18,9 @@ from tilereduce.planner import (
     read_suite,
     register_strategy,
 )
+from tilereduce.planner.benchmarking.profiles import profile
+from tilereduce.planner.benchmarking.scores import Attempt, ProblemResult
 from tilereduce.planner.cli import main
-from tilereduce.planner.workloads.bench.profiles import profile
-from tilereduce.planner.workloads.bench.scores import Attempt, ProblemResult
 
 LIST = """name,family,shape,axes,tiles,layout,out_layout
 a,x,8x16,0,8,partials,tile:1

@@ -4,8 +4,7 @@ import math
 import random
 
 from bound.odd_targets import odd_target
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from problems import random_problem, random_reduction
 from tilereduce.planner import Constraints, NoPlanError, Reduction, lower_bound, plan, plan_jointly

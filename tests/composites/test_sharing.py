@@ -3,8 +3,7 @@
 from itertools import combinations_with_replacement, groupby, pairwise
 
 import numpy as np
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from tilereduce.planner.composites.sharing import WorkBlocks, share
 

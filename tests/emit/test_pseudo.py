@@ -6,8 +6,7 @@ import re
 
 import numpy as np
 import pytest
-from hypothesis import Phase, given, settings
-from hypothesis import strategies as st
+from hypothesis import Phase, given, settings, strategies as st
 
 from support import shared
 from tilereduce.model import Target

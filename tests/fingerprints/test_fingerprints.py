@@ -1,7 +1,6 @@
 """Plans change only on purpose. If one should, `refresh.py --write` records it."""
 
 import pytest
-
 from fingerprints.refresh import fingerprint, planners, recorded
 
 QUICK = planners(quick=True)

@@ -9,12 +9,12 @@ from support import shared_rows
 from tilereduce.model import Target
 from tilereduce.planner import Reduction, plan
 from tilereduce.planner.cli import main
+from tilereduce.planner.fitting import fit_target
+from tilereduce.planner.fitting.loads import TIMING_FIELDS, Predictor, loads_of
+from tilereduce.planner.fitting.observations import read_observations
 from tilereduce.planner.problem.targets import resolve_target
 from tilereduce.planner.replay import measure
 from tilereduce.planner.schedules import schedule_from_dict
-from tilereduce.planner.workloads.fitting import fit_target
-from tilereduce.planner.workloads.fitting.loads import TIMING_FIELDS, Predictor, loads_of
-from tilereduce.planner.workloads.fitting.observations import read_observations
 
 PORT = "sync_cycles,message_cycles,exchange_bytes_per_cycle"
 PROBLEMS = [

@@ -7,7 +7,7 @@ from tilereduce.planner import Reduction, Target
 from tilereduce.planner.kernels.specs import KernelSpec
 from tilereduce.planner.kernels.tiles import reduce_boxes
 from tilereduce.planner.layout.boxes import Boxes
-from tilereduce.planner.steps.tables import OPS, Kind
+from tilereduce.planner.schedules.steps import OPS, Kind
 
 
 def spec_of(op, dtype, target=None, scatter=True, **options):

@@ -1,8 +1,7 @@
 """Kernels for any boxes keep the machine's rules, give the right values, and cost what was promised."""
 
 import numpy as np
-from hypothesis import assume, given, settings
-from hypothesis import strategies as st
+from hypothesis import assume, given, settings, strategies as st
 
 from tilereduce.planner import Target
 from tilereduce.planner.kernels.costing import Jobs, kernel_costs

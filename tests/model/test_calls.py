@@ -3,8 +3,7 @@ import math
 import random
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from ortools.sat.python import cp_model
 
 from tilereduce.model import call, model_ceil_div, model_product, model_split, solve

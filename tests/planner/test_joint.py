@@ -1,8 +1,7 @@
 """Reductions that run together."""
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from problems import random_problem
 from support import SHARED, shared_checker

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import assume, given, settings
-from hypothesis import strategies as st
+from hypothesis import assume, given, settings, strategies as st
 
 from problems import NUMPY, numpy_result, random_constraints, random_problem, verify
 from tilereduce.planner import Constraints, NoPlanError, Plan, compare, load_plan

@@ -4,15 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from support import shared
 from tilereduce.planner import STRATEGIES, Reduction, Schedule, Target, load_schedule, plan
 from tilereduce.planner.analysis import lineage
 from tilereduce.planner.analysis.lineage import trace_output
 from tilereduce.planner.reports.trees import tree_html
-from tilereduce.planner.steps.tables import Exchange
+from tilereduce.planner.schedules.steps import Exchange
 
 
 def holders(schedule):

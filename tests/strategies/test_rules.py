@@ -5,8 +5,7 @@ from itertools import groupby
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from support import shared_rows
 from tilereduce.model.target import Target

@@ -6,8 +6,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from support import shared, shared_rows
 from tilereduce.vertices import FAMILIES, DType, Estimate, Tile, estimate, find_vertex, op_costs

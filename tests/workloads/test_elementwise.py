@@ -1,11 +1,10 @@
 """The estimate of element-wise work, against the catalogue's vertices."""
 
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from tilereduce.model import Target
+from tilereduce.planner.items.elementwise import ElementwiseStep, elementwise_cycles
 from tilereduce.planner.problem.reduction import Reduction
-from tilereduce.planner.workloads.elementwise import ElementwiseStep, elementwise_cycles
 from tilereduce.vertices import broadcast_inner, broadcast_outer, unary
 
 FOUR = Target(tiles=4)

@@ -5,15 +5,14 @@ import gzip
 import json
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from tilereduce.model import Target
 from tilereduce.planner.cli.options import add_problem_arguments
 from tilereduce.planner.problem.reduction import Reduction
-from tilereduce.planner.workloads.cells import guarded, real_cell, unguarded, whole_cell
+from tilereduce.planner.settings.cells import guarded, real_cell, unguarded, whole_cell
+from tilereduce.planner.settings.requests import SettingError, problem_of, setting_names
 from tilereduce.planner.workloads.reading import read_workload
-from tilereduce.planner.workloads.settings import SettingError, problem_of, setting_names
 from tilereduce.planner.workloads.tables import csv_text
 
 CSV = (

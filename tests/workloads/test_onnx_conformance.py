@@ -9,7 +9,7 @@ import pytest
 
 from onnx_models import model, onnx
 from tilereduce.planner import plan, read_workload
-from tilereduce.planner.workloads.models import operators, other_operators
+from tilereduce.planner.importer import operators, other_operators
 
 MODULES = ("reduce", "global", "averagepool", "einsum", "dynamicq", "softmax", "logsoftmax", "normalization")
 TINY = {"tiles": 2}

@@ -13,7 +13,7 @@ docs/bound.md has the proof, in the words that are used here.
     links       what several chips add
     relaxation  all of these together, for a given number of exchanges
     formulas    the same for a composite
-    sharing     the same for reductions that run together
+    joint       the same for reductions that run together
 
 This module tries each number of exchanges, and takes the cheapest.
 """
@@ -29,10 +29,10 @@ from ...layout.problem import Problem
 from ...lowering.program import Cost
 from .forests import can_scale, forest_of
 from .formulas import FORMULAS, FormulaRelaxation
+from .joint import JointRelaxation
 from .menus import shortest_pass, whole_up
 from .prices import IMPOSSIBLE
 from .relaxation import Relaxation
-from .sharing import Sharing
 
 __all__ = [
     "BoundParts",
@@ -102,8 +102,8 @@ def joint_lower_bound(problems: Sequence[Problem]) -> int:
     others = max((lower_bound_of(one) for one in problems if one not in plain), default=0)
     if not plain:
         return others
-    sharing = Sharing([_relaxation(one) for one in plain])
-    return max(others, _possible(_cheapest(plain[0].target, sharing.times)).cycles)
+    together = JointRelaxation([_relaxation(one) for one in plain])
+    return max(others, _possible(_cheapest(plain[0].target, together.times)).cycles)
 
 
 def _relaxation(problem: Problem) -> Relaxation:

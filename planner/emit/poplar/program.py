@@ -8,8 +8,9 @@ import numpy as np
 
 from ....vertices.dtypes import DType
 from ....vertices.operations import Op
-from ...steps.tables import Exchange, Kind, Table
-from ..source import JointSource, Source, buffer_sizes, input_offsets, machine, turns
+from ...schedules.data import JointData, ScheduleData
+from ...schedules.steps import Exchange, Kind, Table
+from ..source import buffer_sizes, input_offsets, machine, turns
 from .literals import TYPES, Tables, number, string
 from .trial import trial_fields
 from .vertices import VertexBatch, batches
@@ -32,9 +33,9 @@ To use it in your own graph:
 and call mine::addReduction, which is at the end of this file."""
 
 
-def poplar_program(schedule: Source | JointSource) -> str:
+def poplar_program(schedule: ScheduleData | JointData) -> str:
     """C++ that adds the reduction to a Poplar graph, with a `main` that runs, checks and times it."""
-    if isinstance(schedule, JointSource):
+    if isinstance(schedule, JointData):
         raise ValueError(
             "a Poplar program holds one reduction, and this is a joint schedule; "
             "plan each alone, or emit pseudocode"
@@ -74,7 +75,7 @@ def _sizes(shape: tuple[int, ...]) -> str:
     return f"{{{', '.join(map(str, shape))}}}"
 
 
-def _places(schedule: Source, tables: Tables) -> dict[str, str]:
+def _places(schedule: ScheduleData, tables: Tables) -> dict[str, str]:
     """The tables of each buffer's size on each tile, and of where the input and the result lie."""
     sizes, ranges, out = buffer_sizes(schedule), schedule.input, schedule.output
     buffer, tile = np.nonzero(sizes)
@@ -87,7 +88,7 @@ def _places(schedule: Source, tables: Tables) -> dict[str, str]:
     }
 
 
-def _steps(schedule: Source, tables: Tables) -> tuple[list[str], list[str]]:
+def _steps(schedule: ScheduleData, tables: Tables) -> tuple[list[str], list[str]]:
     """The statements that list the steps, and the ways in which Poplar will depart from them."""
     lines: list[str] = []
     found: list[VertexBatch] = []
@@ -146,7 +147,7 @@ def _compute(found: list[VertexBatch], index: int, tables: Tables) -> list[str]:
     return [*lines, "  }});"]
 
 
-def _notes(schedule: Source, found: list[VertexBatch], split: list[int]) -> list[str]:
+def _notes(schedule: ScheduleData, found: list[VertexBatch], split: list[int]) -> list[str]:
     notes = []
     if misaligned := sum(batch.misaligned for batch in found):
         notes.append(
@@ -184,7 +185,7 @@ def _notes(schedule: Source, found: list[VertexBatch], split: list[int]) -> list
     return notes
 
 
-def _heading(schedule: Source, notes: list[str]) -> str:
+def _heading(schedule: ScheduleData, notes: list[str]) -> str:
     cost = f"{schedule.cycles:,} model cycles on {machine(schedule.target)}"
     title = f"{schedule.problem}\n{cost}. Written by tilereduce."
     lines = "\n\n".join([title, _HEADING, *notes]).splitlines()

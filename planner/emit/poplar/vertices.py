@@ -13,10 +13,11 @@ from ....vertices.dtypes import DType
 from ....vertices.operations import Op
 from ....vertices.specs import CALIBRATIONS, SCALING
 from ....vertices.table import VertexVariant, vertex_table
-from ...steps.tables import OPS, Compute, Kind, Table, spec_indices
+from ...schedules.data import ScheduleData
+from ...schedules.steps import OPS, Compute, Kind, Table, spec_indices
 from ...support.tables import Ints
 from ..runs import Columns, alike, ordinals
-from ..source import Source, elements_read, elements_written
+from ..source import elements_read, elements_written
 from .literals import TYPES, identity
 
 _REDUCE = {
@@ -61,7 +62,7 @@ class VertexBatch:
     """Edges that do not start where the class declares that they do."""
 
 
-def batches(step: Compute, chosen: Ints, schedule: Source) -> Iterator[VertexBatch]:
+def batches(step: Compute, chosen: Ints, schedule: ScheduleData) -> Iterator[VertexBatch]:
     """The rows `chosen` of a pass's vertices."""
     vertices, types = step.vertices.copy(), list(schedule.buffers.values())
     owner = step.regions["vertex"]
@@ -93,7 +94,7 @@ def batches(step: Compute, chosen: Ints, schedule: Source) -> Iterator[VertexBat
         )
 
 
-def _pads_finitely(schedule: Source, fill: VertexVariant) -> bool:
+def _pads_finitely(schedule: ScheduleData, fill: VertexVariant) -> bool:
     """Whether a fill writes a finite value where the identity is an infinity.
 
     On an IPU a float `max` or `min` starts from the infinity, and a finite pad would take its place in the
@@ -103,7 +104,7 @@ def _pads_finitely(schedule: Source, fill: VertexVariant) -> bool:
     return problem.depth > 0 and not (problem.op in (Op.MAX, Op.MIN) and fill.dst is DType.FLOAT)
 
 
-def _variant(one: Table, types: list[DType], schedule: Source) -> VertexVariant:
+def _variant(one: Table, types: list[DType], schedule: ScheduleData) -> VertexVariant:
     """PopLibs' own form of a vertex, whatever the schedule's target allows."""
     index, vertex = int(spec_indices(one)[0]), one[0]
     if index >= len(Kind):

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ....vertices.specs import Kind
-from ...steps.tables import Compute, Exchange, spec_indices
-from ..source import JointSource, Source, buffer_sizes, machine, members, step_touches
+from ...schedules.data import JointData, ScheduleData
+from ...schedules.steps import Compute, Exchange, spec_indices
+from ..source import buffer_sizes, machine, members, step_touches
 from .nests import LOOP_VARIABLES
 from .page import Page, comment
 from .statements import (
@@ -76,7 +77,7 @@ _OURS = re.compile(
 )
 
 
-def pseudocode(schedule: Source | JointSource) -> str:
+def pseudocode(schedule: ScheduleData | JointData) -> str:
     """The schedule as loops and formulas in Python's syntax."""
     parts, page = members(schedule), Page()
     names = _names(parts)
@@ -103,13 +104,13 @@ def pseudocode(schedule: Source | JointSource) -> str:
     return page.text()
 
 
-def _statements(step: Exchange | Compute, part: Source, names: Names) -> Iterable[Statement]:
+def _statements(step: Exchange | Compute, part: ScheduleData, names: Names) -> Iterable[Statement]:
     if isinstance(step, Exchange):
         return exchange_statements(step.transfers, part, names)
     return compute_statements(step, part, names)
 
 
-def _heading(schedule: Source | JointSource, names: list[Names], body: str) -> list[str]:
+def _heading(schedule: ScheduleData | JointData, names: list[Names], body: str) -> list[str]:
     parts = members(schedule)
     target, rows = parts[0].target, parts[0].target.vertex_table.rows
     lines = [
@@ -133,11 +134,11 @@ def _heading(schedule: Source | JointSource, names: list[Names], body: str) -> l
     return lines
 
 
-def _problem(part: Source, names: Names) -> str:
+def _problem(part: ScheduleData, names: Names) -> str:
     return f"{part.problem}; the input is {names.x}."
 
 
-def _remark(steps: Sequence[Exchange | Compute], parts: Sequence[Source]) -> str:
+def _remark(steps: Sequence[Exchange | Compute], parts: Sequence[ScheduleData]) -> str:
     if isinstance(steps[0], Compute):
         tiles = np.concatenate([step.vertices["tile"] for step in steps if isinstance(step, Compute)])
         return f"compute: {_count(len(tiles), 'vertex', 'vertices')} on {_tiles(tiles)}"
@@ -157,7 +158,7 @@ def _tiles(tiles: np.ndarray) -> str:
     return _count(len(np.unique(tiles)), "tile", "tiles")
 
 
-def _declarations(part: Source, names: Names) -> dict[int, list[str]]:
+def _declarations(part: ScheduleData, names: Names) -> dict[int, list[str]]:
     """The line for each buffer, under the step that first uses it. The input's is under -1."""
     first = dict.fromkeys([0, *(part.output["buffer"].tolist() if part.problem.update else [])], -1)
     last = {}
@@ -183,7 +184,7 @@ def _declarations(part: Source, names: Names) -> dict[int, list[str]]:
     return lines
 
 
-def _names(parts: Sequence[Source]) -> list[Names]:
+def _names(parts: Sequence[ScheduleData]) -> list[Names]:
     """Names that are safe in code. Users name buffers and vertices, and harmless names are kept."""
     taken: set[str] = set()
 

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...steps.tables import OPS, Compute, Kind, Table, spec_indices
+from ...schedules.data import ScheduleData
+from ...schedules.steps import OPS, Compute, Kind, Table, spec_indices
 from ...support.tables import Ints
 from ..runs import Columns, alike, ordinals
-from ..source import Source, input_offsets, turns
+from ..source import input_offsets, turns
 from .groups import grouped_nests
 from .nests import Nest, effort
 
@@ -57,7 +58,7 @@ def _statement(function: str, arguments: list[str], columns: Columns) -> Stateme
     return Statement(function, tuple(arguments), grouped_nests(columns, places))
 
 
-def input_statements(schedule: Source, names: Names) -> Iterator[Statement]:
+def input_statements(schedule: ScheduleData, names: Names) -> Iterator[Statement]:
     """Where the input lies."""
     ranges = schedule.input
     columns = {"tile": ranges["tile"], "src": ranges["lo"], "dst": input_offsets(ranges)}
@@ -67,7 +68,7 @@ def input_statements(schedule: Source, names: Names) -> Iterator[Statement]:
         yield _statement("starts_at", arguments, columns)
 
 
-def output_statements(schedule: Source, names: Names) -> Iterator[Statement]:
+def output_statements(schedule: ScheduleData, names: Names) -> Iterator[Statement]:
     """Where the result lies."""
     for rows in alike(schedule.output["buffer"]):
         part = schedule.output[rows]
@@ -107,7 +108,7 @@ def _buffer(key: str, numbers: Ints, names: Names, columns: Columns) -> str:
     return f"[{', '.join(names.buffers[number] for number in used)}][{{{key}_buffer}}]"
 
 
-def exchange_statements(transfers: Table, schedule: Source, names: Names) -> list[Statement]:
+def exchange_statements(transfers: Table, schedule: ScheduleData, names: Names) -> list[Statement]:
     """Who sends what to whom. Raw input is named by its place in the tensor, if that is shorter."""
 
     def sends(part: Table) -> list[Statement]:
@@ -158,7 +159,7 @@ def _fetches(transfers: Table, ranges: Table) -> tuple[Columns, Table]:
     return joined, transfers[~within]
 
 
-def compute_statements(step: Compute, schedule: Source, names: Names) -> Iterator[Statement]:
+def compute_statements(step: Compute, schedule: ScheduleData, names: Names) -> Iterator[Statement]:
     """Each worker's vertices."""
     calls = _calls(step, turns(step, list(schedule.buffers.values()), whole_words=False))
     kind, scale, constant = calls["kind"], calls["scale"].view(float), calls["constant"].view(float)

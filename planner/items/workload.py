@@ -1,0 +1,100 @@
+"""A workload as it was read: its reductions by name, and what was wrong with the others."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ...vertices.dtypes import FLOATS, DType, parse_dtype
+from ...vertices.names import spelling
+from ..problem.composite_ops import COMPOSITE_NAMES
+from ..problem.reduction import Reduction
+from ..settings.requests import problem_of
+from .elementwise import ElementwiseStep
+
+ITEM_COLUMNS = ("name", "count", "joint_group")
+"""The columns of a list that are read, but are not settings."""
+SIZE_KINDS = ("dim", "input_shape", "tensor_shape")
+"""The ways to give a model's sizes, as their flags are called."""
+
+
+@dataclass(frozen=True)
+class Item:
+    """One reduction of a workload."""
+
+    name: str
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """Values under the names of the command's flags: `shape`, `axes`, `tiles`, `layout` and so on."""
+    count: int = 1
+    """How many times it runs."""
+    extras: Mapping[str, Any] = field(default_factory=dict)
+    """Columns that are only carried along."""
+    error: str | None = None
+    """Why it cannot be planned, if the reader knew."""
+    row: int | None = None
+    """Its place in a list, as a spreadsheet counts."""
+    node: int | None = None
+    """Its node's place in a model."""
+    joint: bool = False
+    """Whether it is planned together with the other reductions of its node."""
+    elementwise: tuple[ElementwiseStep, ...] | None = None
+    """The rest of the work of its ONNX operator."""
+    group: str | None = None
+    """The rows of a list that have the same group run together."""
+
+    @property
+    def reduction(self) -> Reduction:
+        """What is to be computed. Raises `ValueError` with the reason if that is not known."""
+        if self.error is not None:
+            raise ValueError(self.error)
+        return problem_of(self.settings).reduction
+
+
+@dataclass(frozen=True)
+class Workload:
+    """The reductions of a model or of a list, in order."""
+
+    items: tuple[Item, ...]
+    notes: tuple[str, ...] = ()
+    """What the reader wants the user to know."""
+    is_model: bool = False
+    """Whether the items are nodes of a graph, which may depend on each other."""
+    resized: "Callable[[Mapping[str, Mapping[str, Any]]], Workload] | None" = field(
+        default=None, compare=False, repr=False
+    )
+    """Reads the model again with other sizes, given by name under each of `SIZE_KINDS`."""
+
+    def overridden(self, settings: Mapping[str, Any]) -> "Workload":
+        """The workload with `settings` in every item. In a model, `dtype` replaces only half and float."""
+        if self.is_model and "dtype" in settings:
+            model_type(settings["dtype"])
+        return self._merged(settings, lambda own, new: {**own, **new})
+
+    def with_defaults(self, settings: Mapping[str, Any]) -> "Workload":
+        """The workload with `settings` in every item that has no value of its own."""
+        return self._merged(settings, lambda own, new: {**new, **own})
+
+    def _merged(self, settings: Mapping[str, Any], merge: Callable[..., dict[str, Any]]) -> "Workload":
+        """A setting such as `epsilon` passes over the rows that have no use for it, unless all are such."""
+        unsuited = [self._unsuited(item, merge(item.settings, settings).get("op")) for item in self.items]
+        refused = set.intersection(*unsuited) - {"dtype"} if unsuited and not self.is_model else set()
+        items = []
+        for item, names in zip(self.items, unsuited, strict=True):
+            new = {name: value for name, value in settings.items() if name in refused or name not in names}
+            items.append(replace(item, settings=merge(item.settings, new)))
+        return replace(self, items=tuple(items))
+
+    def _unsuited(self, item: Item, op: object) -> set[str]:
+        composite = COMPOSITE_NAMES.get(spelling(op))
+        suits = {
+            "method": composite is not None,
+            "epsilon": composite is not None and composite.takes_epsilon,
+            "dtype": not self.is_model or item.settings.get("dtype") in FLOATS,
+        }
+        return {name for name, suited in suits.items() if not suited}
+
+
+def model_type(dtype: object) -> DType:
+    """The type that is to stand for a model's floating-point types."""
+    if (parsed := parse_dtype(dtype)) not in FLOATS:
+        raise ValueError(f"a model can be planned in half or float, not in {parsed}")
+    return parsed

@@ -1,1 +1,0 @@
-"""The steps that schedules are made of."""
