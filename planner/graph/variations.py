@@ -9,7 +9,7 @@ from ...vertices.tile import WORD_BYTES
 from ..kernels.costing import Jobs, kernel_costs
 from ..kernels.lower_bounds import kernel_lower_bound, least_pass, one_pass_lower_bound
 from ..kernels.specs import per_word
-from ..kernels.tiles import reduce_boxes
+from ..kernels.tiles import KernelOptions, reduce_boxes
 from ..layout.boxes import Boxes
 from ..lowering.decisions import Start
 from ..lowering.first_stage import (
@@ -48,7 +48,9 @@ def may_leave_more(space: SearchSpace, plain: Prefix, limit: int) -> bool:
     if _FREEST not in plain.bounds:
         tile = np.argmax(sum(one.slowest for one in passes))
         boxes, buffers = boxes[boxes.tile == tile].replace(tile=0), [spec.src]
-        calls, *_ = reduce_boxes(spec, boxes, np.zeros(len(boxes), bool), buffers, MOST_KEPT, even=True)
+        calls, *_ = reduce_boxes(
+            spec, boxes, np.zeros(len(boxes), bool), buffers, KernelOptions(MOST_KEPT, even=True)
+        )
         plain.bounds[_FREEST] = sum(target.pass_cycles(Pass(one, target).slowest[0]) for one in calls)
     return plain.bounds[_FREEST] - DOMINANCE_SLACK + onward <= limit
 

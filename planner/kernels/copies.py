@@ -57,7 +57,7 @@ def copy_into_rows(
     """
     word, begin = per_word(dtype), row + lead
     end = begin + runs.size
-    run, lo, hi = shared_out(runs.tile, begin, end, spec.target.workers)
+    run, lo, hi = shared_out(runs.tile, begin, end, spec.workers)
     # A word that is part padding is filled first, by the worker that then copies into it.
     first = np.flatnonzero(starts(run))
     bundle, at = (
@@ -73,7 +73,7 @@ def copy_into_rows(
         np.append(padding.tile, tile),
         np.append(padding.worker, np.arange(len(run))),
         np.append(padding.cycles, cycles),
-        spec.target.workers,
+        spec.workers,
     )
     casts = Calls.of(
         len(run), tile=tile, worker=worker[len(padding) :], kind=Kind.CAST, spec=vertex, src=runs.buffer[run],

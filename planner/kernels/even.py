@@ -105,7 +105,7 @@ def fill_evenly(passes: Passes, work: Work, goals: Sequence[Goal], ragged: bool)
         if len(some := rest[rest.goal == n]):
             first = choose(goal.kit, some.simplest(goal.kit)[1])
             cycles = first.cycles * (first.total < NEVER) * ((some.r > 1) | (not goal.kit.settled))
-            reserved += total(some.tile, cycles, tiles) / kit.workers
+            reserved += total(some.tile, cycles, tiles) / kit.spec.target.workers
     box, plane = expand(work.a * (suits & runs))
     run = work[box]
     run = run.replace(a=1, sa=0, out=plane, at=run.at + plane * run.sa, workers=1)

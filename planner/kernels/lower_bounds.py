@@ -46,12 +46,14 @@ class _Rates(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def _line(kit: Toolkit, tool: Tool) -> _PassLine:
-    line, launch = tool.line, kit.spec.launch
-    start, first = launch + kit.workers * (tool.setup + line.start), line.per_output + line.per_element
-    least = max(start + kit.workers * line.vector * first, launch + 1)
-    return _PassLine(
-        start, first, first if tool.kind is Kind.BINARY else line.per_element, least, line.vector
-    )
+    line = tool.line
+    slots = kit.spec.target.workers  # tile cycles for each cycle of the slowest worker
+    start = kit.spec.launch + slots * (tool.setup + line.start)
+    first_row = line.per_output + line.per_element
+    per_merge = first_row if tool.kind is Kind.BINARY else line.per_element
+    least = max(start + slots * line.vector * first_row, kit.spec.launch + 1)
+    slowdown = slots / kit.workers  # the slots of workers that may not be used are lost
+    return _PassLine(start, slowdown * first_row, slowdown * per_merge, least, line.vector)
 
 
 def _lines(kit: Toolkit, tools: list[Tool]) -> list[_PassLine]:
@@ -199,7 +201,7 @@ def one_pass_lower_bound(spec: KernelSpec, rows: int) -> float:
 def copy_lower_bound(spec: KernelSpec, elements: Count) -> Count:
     """Tile cycles that no pass beats which copies so many elements to other places in their words."""
     target, casts = spec.target, spec.table.variants(Kind.CAST, None, spec.src, spec.src)
-    share = np.maximum(elements // target.workers, 1)
+    share = np.maximum(elements // spec.workers, 1)
     cycles = [cast.cycles(share) for cast in casts if cast.source_grain == 1 or cast.destination_grain == 1]
     return target.pass_cycles(np.min(cycles, axis=0)) if cycles else 0
 

@@ -11,7 +11,6 @@ then lines up (see `realign`). Vertices begin at the aligned element before thei
 anywhere, and their results keep their place in 8 bytes.
 """
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -76,7 +75,7 @@ def halvings(tool: Tool, jobs: Jobs) -> Halvings:
     vertices = planes * (1 + (both & ~(alone & (widths[0] % share == 0))))
     padding = np.maximum((pitch - round_up(lengths[0] + lengths[1] + lead, tool.line.vector)) * ~both, 0)
     columns = share - np.maximum(padding * (share // pitch), trim)
-    slowest = tool.cycles(columns, 1, 1) + (vertices - 1) * math.ceil(tool.line.start)
+    slowest = tool.cycles(columns, 1, 1) + (vertices - 1) * tool.restart
     share, slowest = np.where(slowest[1] < slowest[0], share[1], share[0]), np.minimum(*slowest)
     return Halvings(
         group, tail, half, odd, lengths, widths, share, trim, sizes, slowest * (used[0] | used[1])

@@ -9,14 +9,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...model.target import Target
 from ...vertices.counting import ceil_div
 from ...vertices.specs import Kind
 from ..support.tables import Ints, Mask, classes, expand, highest, ints, least_of_each, starts, total, unique
 from .calls import Calls, workers_for
 from .even import Goal, fill_evenly
 from .passes import Passes, Work
-from .specs import NEVER
+from .specs import NEVER, KernelSpec
 from .strips import Parts, Strips, parts_of, to_calls
 from .toolkit import Tool, toolkit
 
@@ -52,9 +51,7 @@ def quickest_ways(
             raise spec.no_vertex()
 
     strips = Strips.concat(passes.strips)
-    parts, cycles = _costed(
-        parts_of(strips, passes.tools), passes.tools, goals[0].kit.spec.target, len(possible)
-    )
+    parts, cycles = _costed(parts_of(strips, passes.tools), passes.tools, goals[0].kit.spec, len(possible))
     cycles = np.where(possible, cycles, NEVER).reshape(-1, tiles)
     if passes.impossible and cycles.min(axis=0).max() >= passes.under:  # a way that was cut off may be better
         raise passes.impossible[0][0].no_vertex()
@@ -112,11 +109,11 @@ def _shares(tile: Ints, size: Ints, large: Mask, workers: int, crowded: bool) ->
     return np.array([own, fair, np.where(large, workers, 1)])
 
 
-def _costed(parts: Parts, tools: list[Tool], target: Target, trials: int) -> tuple[Parts, Ints]:
+def _costed(parts: Parts, tools: list[Tool], spec: KernelSpec, trials: int) -> tuple[Parts, Ints]:
     """The parts of all trials on their workers, and each trial's cycles."""
     if not len(parts):
         return parts, np.zeros(trials, np.int64)
-    turns, workers = int(parts.turn.max()) + 1, target.workers
+    turns, workers = int(parts.turn.max()) + 1, spec.workers
     parts = parts.replace(
         worker=workers_for(parts.tile * turns + parts.turn, parts.worker, parts.cycles, workers)
     )
@@ -128,4 +125,4 @@ def _costed(parts: Parts, tools: list[Tool], target: Target, trials: int) -> tup
         parts = parts.take(order, joins=joins, cycles=parts.cycles[order] - joins * setups[parts.tool[order]])
     place = (parts.worker * turns + parts.turn) * trials + parts.tile
     loads = total(place, parts.cycles, workers * turns * trials).reshape(workers, turns, trials)
-    return parts, target.pass_cycles(loads.max(axis=0)).sum(axis=0)
+    return parts, spec.target.pass_cycles(loads.max(axis=0)).sum(axis=0)

@@ -37,6 +37,9 @@ class KernelSpec:
     Results start on a word, so that they can travel. With `scatter`, finished ones may lie anywhere, in
     any number of pieces. With `dense`, they are one piece. A `lean` kernel takes the least memory, and only
     then the fewest cycles.
+
+    Kernels run on the first `workers` of a tile's workers; 0 stands for all. The others still take their
+    turns, so a pass costs the target's `pass_cycles` of its slowest worker in any case.
     """
 
     op: Op
@@ -49,26 +52,32 @@ class KernelSpec:
     scatter: bool = False
     dense: bool = False
     lean: bool = False
+    workers: int = 0
     # Of the target, only these two tell specs apart, so that targets with equal tiles share their kernels.
     table: VertexTable = field(init=False, repr=False)
     launch: int = field(init=False)
 
     def __post_init__(self) -> None:
+        if not 0 <= self.workers <= self.target.workers:
+            raise ValueError(f"a kernel cannot use {self.workers} of a tile's {self.target.workers} workers")
+        object.__setattr__(self, "workers", self.workers or self.target.workers)
         object.__setattr__(self, "table", self.target.vertex_table)
         object.__setattr__(self, "launch", self.target.launch_cycles)
 
     @classmethod
-    def first(cls, reduction: Reduction, target: Target, src: DType, scatter: bool) -> "KernelSpec":
+    def first(
+        cls, reduction: Reduction, target: Target, src: DType, scatter: bool, workers: int | None = None
+    ) -> "KernelSpec":
         """The spec that finishes `reduction` from raw input of type `src`. Float may stand in for half."""
         exists = (src, reduction.partials_type) in TYPE_PAIRS[reduction.op]
         partial = reduction.partials_type if exists else src
         finish = reduction.out_dtype, reduction.scale, reduction.update, scatter
-        return cls(reduction.op, src, partial, target, *finish)
+        return cls(reduction.op, src, partial, target, *finish, workers=workers or 0)
 
     @cached_property
     def unfinished(self) -> "KernelSpec":
         """The same, leaving partials."""
-        return KernelSpec(self.op, self.src, self.partial, self.target, lean=self.lean)
+        return KernelSpec(self.op, self.src, self.partial, self.target, lean=self.lean, workers=self.workers)
 
     @cached_property
     def in_one_piece(self) -> "KernelSpec":

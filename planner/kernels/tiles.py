@@ -5,7 +5,7 @@ out. It tries a few ways to share its workers between its boxes, and the quickes
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
@@ -37,26 +37,33 @@ class _Order(NamedTuple):
     extra: Boxes | None = None
 
 
+@dataclass(frozen=True, eq=False)
+class KernelOptions:
+    """What a caller of `reduce_boxes` may choose."""
+
+    keep: int = 1
+    """Boxes that are not final are reduced to at most so many rows."""
+    lean: bool = False
+    """Whether kernels take the least memory, and only then the fewest cycles."""
+    even: bool = False
+    """Whether runs that are cut between workers may leave up to `keep` partials, even in a final box."""
+    extra: Boxes | None = None
+    """For each box, one more row of its outputs that lies elsewhere, or `r` = 0. The boxes must be simple."""
+    under: int = NEVER
+    """The passes are only of use under so many cycles. Dearer ones may raise `NoVertexError`."""
+
+
+_DEFAULTS = KernelOptions()
+
+
 def reduce_boxes(
-    spec: KernelSpec,
-    boxes: Boxes,
-    final: Mask,
-    buffers: list[DType],
-    keep: int = 1,
-    lean: bool = False,
-    *,
-    even: bool = False,
-    extra: Boxes | None = None,
-    under: int = NEVER,
+    spec: KernelSpec, boxes: Boxes, final: Mask, buffers: list[DType], options: KernelOptions = _DEFAULTS
 ) -> tuple[list[Calls], Boxes, Boxes]:
     """The passes, the boxes of partials that they leave, and the finished results of the `final` boxes.
 
-    Boxes that are not final are reduced to at most `keep` rows. With `even`, runs are cut wherever a
-    worker is full, and those that are cut leave up to `keep` partials, even if their box is final.
-    `lean` kernels take the least memory. `extra` has, for each simple box, one more row of
-    its outputs that lies elsewhere, or `r` = 0. New buffers are added to `buffers`. Raises `NoVertexError`,
-    perhaps also if the passes would not take `under` so many cycles.
+    The types of new buffers are appended to `buffers`. Raises `NoVertexError` if the target cannot do it.
     """
+    keep, lean, even, extra, under = options.keep, options.lean, options.even, options.extra, options.under
     twice = boxes.q > 1
     deep, deep_final = boxes[twice], final[twice]
     first, second = _two_steps(spec, deep, np.where(deep_final, 1, keep))

@@ -103,6 +103,11 @@ class Tool:
         return line_under(self.variant)
 
     @cached_property
+    def restart(self) -> int:
+        """The cycles that cutting a vertex in two adds. A user's cost is rounded up once more, too."""
+        return math.ceil(self.line.start) + (0 if self.variant.spec.cycles is None else 1)
+
+    @cached_property
     def scatters(self) -> bool:
         """Whether each worker may put its results in words of its own."""
         return self.after.scatter and self.then.settled
@@ -125,7 +130,7 @@ class Toolkit:
     """The tools of a spec, in lists by what they leave."""
 
     def __init__(self, spec: KernelSpec) -> None:
-        self.spec, self.workers, self.pass_cycles = spec, spec.target.workers, spec.target.pass_cycles
+        self.spec, self.workers, self.pass_cycles = spec, spec.workers, spec.target.pass_cycles
         rows = [row.alignment for row in spec.table.rows]
         self.alignment = max(COLUMN_BYTES, *(max(row.source, row.destination) for row in rows))
         """The most bytes on which any vertex must start."""

@@ -12,7 +12,7 @@ from ...vertices.specs import Kind
 from ..kernels.calls import Calls, assign_workers, new_buffer
 from ..kernels.copies import copy_into_rows, fills, shared_out
 from ..kernels.specs import NEVER, KernelSpec, lanes
-from ..kernels.tiles import reduce_boxes
+from ..kernels.tiles import KernelOptions, reduce_boxes
 from ..layout.boxes import Boxes, deal
 from ..layout.layouts import from_blocks, regular_blocks
 from ..layout.problem import Problem
@@ -117,13 +117,15 @@ def begin(
         return replace(builder, matrices=(folds,)).with_passes(passes, buffers)
     final = _settled(problem, boxes, start)
     more, partials, results = reduce_boxes(
-        spec, boxes, final, buffers, start.keep, start.lean, even=start.even, under=under
+        spec, boxes, final, buffers, KernelOptions(start.keep, start.lean, start.even, under=under)
     )
     passes += more
     if start.combine and len(partials):
         passes, partials = stacked(spec.later, passes, partials, buffers)
         final = _settled(problem, partials, start)
-        more, partials, finished = reduce_boxes(spec.later, partials, final, buffers, 1, start.lean)
+        more, partials, finished = reduce_boxes(
+            spec.later, partials, final, buffers, KernelOptions(lean=start.lean)
+        )
         passes, results = passes + more, Boxes.concat([results, finished])
 
     matrices: list[PartialMatrix | None] = []

@@ -21,7 +21,7 @@ from ...vertices.counting import round_up
 from ...vertices.dtypes import DType
 from ..kernels.calls import Calls
 from ..kernels.specs import KernelSpec, lanes, per_word
-from ..kernels.tiles import reduce_boxes
+from ..kernels.tiles import KernelOptions, reduce_boxes
 from ..layout.boxes import Boxes
 from ..layout.problem import Problem
 from ..support.intervals import cut_every
@@ -55,7 +55,9 @@ def folded(
         for skip, r, b in parts
     )
     boxes = boxes[boxes.r * boxes.b > 0].tidied()
-    passes, partials, _ = reduce_boxes(spec.unfinished, boxes, np.zeros(len(boxes), bool), buffers, keep)
+    passes, partials, _ = reduce_boxes(
+        spec.unfinished, boxes, np.zeros(len(boxes), bool), buffers, KernelOptions(keep)
+    )
     partials, word = partials.by_row(), per_word(spec.partial)
     period = math.lcm(columns, word)
     plane, lane = partials.out // (rows * columns), partials.out % columns

@@ -17,7 +17,7 @@ from ...vertices.counting import ceil_div, round_up
 from ...vertices.dtypes import DType
 from ..kernels.calls import new_buffer
 from ..kernels.specs import KernelSpec, lanes, per_word
-from ..kernels.tiles import reduce_boxes
+from ..kernels.tiles import KernelOptions, reduce_boxes
 from ..layout.boxes import dense, levels
 from ..layout.problem import Problem
 from ..layout.ranges import Ranges
@@ -155,7 +155,11 @@ def with_halo(builder: ProgramBuilder, spec: KernelSpec, start: Start, under: in
         passes, results = finished_by_shifts(spec, boxes, buffers)
     else:
         passes, _, finished = reduce_boxes(
-            spec, boxes, np.ones(len(boxes), bool), buffers, under=under - load.traffic.cycles(problem.target)
+            spec,
+            boxes,
+            np.ones(len(boxes), bool),
+            buffers,
+            KernelOptions(under=under - load.traffic.cycles(problem.target)),
         )
         results = finished.runs()
     builder = replace(builder, steps=(*builder.steps, load), matrices=())
@@ -211,7 +215,7 @@ def with_phases(builder: ProgramBuilder, spec: KernelSpec, start: Start, under: 
         stacks,
         np.zeros(len(top), bool),
         buffers,
-        under=under - load.traffic.cycles(problem.target),
+        KernelOptions(under=under - load.traffic.cycles(problem.target)),
     )
     stack, skipped = divmod(partials.out, _APART)
     begin, end = (np.clip(edge[stack] - skipped, 0, partials.width) for edge in (lead, lead + size))

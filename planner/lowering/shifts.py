@@ -15,7 +15,7 @@ from ...vertices.dtypes import DType
 from ..kernels.calls import Calls, new_buffer
 from ..kernels.copies import copy_into_rows
 from ..kernels.specs import KernelSpec, lanes
-from ..kernels.tiles import reduce_boxes
+from ..kernels.tiles import KernelOptions, reduce_boxes
 from ..layout.boxes import Boxes, dense
 from ..layout.ranges import Ranges
 from ..support.limits import MAX_RANGES
@@ -48,7 +48,9 @@ def finished_by_shifts(spec: KernelSpec, boxes: Boxes, buffers: list[DType]) -> 
     passes.append(copy_into_rows(spec, copies, spec.src, dst, at[row] + shift * pitch[row], 0, copies.size))
     stacks = Boxes.of(len(runs), tile=runs.tile, buffer=dst, at=at, out=runs.lo, r=run - 1, b=width, sr=pitch)
     own = dense(len(runs), (1, 1, 1, 1, width), tile=runs.tile, buffer=runs.buffer, at=runs.at, out=runs.lo)
-    more, _, results = reduce_boxes(spec, stacks.tidied(), np.ones(len(runs), bool), buffers, extra=own)
+    more, _, results = reduce_boxes(
+        spec, stacks.tidied(), np.ones(len(runs), bool), buffers, KernelOptions(extra=own)
+    )
 
     merged = results.runs()
     first = round_up(merged.lo, run)

@@ -10,7 +10,7 @@ from ...vertices.counting import round_up
 from ...vertices.dtypes import DType
 from ..kernels.calls import Calls
 from ..kernels.specs import lanes
-from ..kernels.tiles import reduce_boxes
+from ..kernels.tiles import KernelOptions, reduce_boxes
 from ..layout.boxes import Boxes
 from ..layout.ranges import Ranges, Renumbering
 from ..support.tables import Ints
@@ -76,7 +76,7 @@ def lower_stage(
         )
     spec = spec.scattered if stage.direct else spec  # results that stay need not be whole words
     passes, partials, results = reduce_boxes(
-        spec, boxes, np.full(len(boxes), last), buffers, stage.keep, extra=got.own
+        spec, boxes, np.full(len(boxes), last), buffers, KernelOptions(stage.keep, extra=got.own)
     )
     finished = matrix.as_outputs(pieces.numbering.backward(results.runs())) if last else Ranges.of(0)
     return LoweredStage(load, got.holes, before + passes, _trimmed(partials, pieces.numbering), finished)

@@ -5,14 +5,14 @@ import numpy as np
 from support import shared_checker
 from tilereduce.planner import Reduction, Target
 from tilereduce.planner.kernels.specs import KernelSpec
-from tilereduce.planner.kernels.tiles import reduce_boxes
+from tilereduce.planner.kernels.tiles import KernelOptions, reduce_boxes
 from tilereduce.planner.layout.boxes import Boxes
 from tilereduce.planner.schedules.steps import OPS, Kind
 
 
-def spec_of(op, dtype, target=None, scatter=True, **options):
+def spec_of(op, dtype, target=None, scatter=True, workers=None, **options):
     reduction = Reduction((2, 2), 1, op, dtype, **options)
-    return KernelSpec.first(reduction, target or Target(strict=True), reduction.dtype, scatter)
+    return KernelSpec.first(reduction, target or Target(strict=True), reduction.dtype, scatter, workers)
 
 
 def box_of(a, r, b, at=0, padding=0, gap=0, p=1, q=1):
@@ -42,7 +42,9 @@ def tile_cycles(target, passes):
 def cycles_of(spec, *boxes, keep=0, **options):
     """The cycles for boxes on one tile. A `keep` of 0 finishes them."""
     boxes = laid_out(boxes)
-    passes, _, _ = reduce_boxes(spec, boxes, np.full(len(boxes), not keep), [spec.src], keep or 1, **options)
+    passes, _, _ = reduce_boxes(
+        spec, boxes, np.full(len(boxes), not keep), [spec.src], KernelOptions(keep or 1, **options)
+    )
     return tile_cycles(spec.target, passes)
 
 
@@ -81,7 +83,9 @@ def _cells(box):
 def run_checked(spec, boxes, final, keep=1, extra=None, **options):
     """Checks the rules, the cycles, the extents and the values. Returns the passes, partials and results."""
     checker, target, rng, buffers = shared_checker(), spec.target, np.random.default_rng(0), [spec.src] * 2
-    passes, partials, results = reduce_boxes(spec, boxes, final, buffers, keep, extra=extra, **options)
+    passes, partials, results = reduce_boxes(
+        spec, boxes, final, buffers, KernelOptions(keep, extra=extra, **options)
+    )
     names, op = ["in", *(f"t{n}" for n in range(1, len(buffers)))], str(spec.op)
     machine = checker.Machine(
         {
@@ -112,6 +116,7 @@ def run_checked(spec, boxes, final, keep=1, extra=None, **options):
 
     reduction, extents = Reduction((2, 2), 1, op, spec.src, scale=spec.scale, update=spec.update), {}
     for calls in passes:
+        assert calls.worker.max() < spec.workers
         with np.errstate(all="ignore"):
             work = machine.compute(_as_json(calls.to_compute(reduction), names))
         assert work == {

@@ -6,7 +6,7 @@ from hypothesis import assume, given, settings, strategies as st
 from tilereduce.planner import Target
 from tilereduce.planner.kernels.costing import Jobs, kernel_costs
 from tilereduce.planner.kernels.lower_bounds import kernel_lower_bound, least_pass, merge_rate
-from tilereduce.planner.kernels.tiles import reduce_boxes
+from tilereduce.planner.kernels.tiles import KernelOptions, reduce_boxes
 from tilereduce.vertices.operations import TYPE_PAIRS
 
 from .one_tile import box_of, laid_out, run_checked, spec_of, tile_cycles
@@ -33,7 +33,8 @@ def specs(draw, **target):
         options["update"] = options["out_dtype"] == dtype and draw(st.booleans())
     fields = {"strict": st.sampled_from([True, True, False]), "workers": st.sampled_from([6, 6, 1, 4, 8])}
     target = Target(tiles=2, **{name: draw(values) for name, values in (fields | target).items()})
-    return spec_of(op, dtype, target, draw(st.booleans()), **options)
+    workers = draw(st.none() | st.integers(1, target.workers))
+    return spec_of(op, dtype, target, draw(st.booleans()), workers, **options)
 
 
 offsets, planes = st.integers(0, 7), st.sampled_from([1, 1, 2, 3, 8])
@@ -81,7 +82,7 @@ def test_passes_cost_no_more_than_promised_and_no_less_than_the_bounds(spec, box
     used = spec if final else spec.unfinished
     (costs,) = kernel_costs(used, Jobs.from_boxes(box), [keep])
     assume(costs.cycles[0] < 1 << 50)
-    passes, partials, _ = reduce_boxes(spec, box, np.array([final]), [spec.src], keep)
+    passes, partials, _ = reduce_boxes(spec, box, np.array([final]), [spec.src], KernelOptions(keep))
     cycles, left = (
         tile_cycles(spec.target, passes),
         1 if final else (partials.r * partials.width).sum() / box.width[0],

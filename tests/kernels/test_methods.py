@@ -8,7 +8,7 @@ from tilereduce.planner import NoPlanError, Reduction, Target, check, plan
 from tilereduce.planner.kernels.copies import copy_into_rows
 from tilereduce.planner.kernels.costing import Jobs, kernel_costs
 from tilereduce.planner.kernels.specs import NEVER, NoVertexError
-from tilereduce.planner.kernels.tiles import reduce_boxes
+from tilereduce.planner.kernels.tiles import KernelOptions, reduce_boxes
 from tilereduce.planner.layout.ranges import Ranges
 from tilereduce.vertices.specs import Kind
 
@@ -141,7 +141,7 @@ def test_one_regions_vertex_serves_a_workers_boxes():
 def test_a_lean_kernel_needs_nothing_between_its_passes():
     spec, box = spec_of("logical_or", "bool"), box_of(1, 64, 48)
     assert len(reduce_boxes(spec, box, FINAL, [spec.src])[0]) == 6
-    assert len(reduce_boxes(spec, box, FINAL, [spec.src], lean=True)[0]) == 1
+    assert len(reduce_boxes(spec, box, FINAL, [spec.src], KernelOptions(lean=True))[0]) == 1
 
 
 @pytest.mark.parametrize(("per_element", "name"), [(0.125, "wide"), (4, "strided")])
@@ -172,3 +172,9 @@ def test_a_job_that_no_vertex_can_do():
     with pytest.raises(NoVertexError, match="no vertex that can do mul from int to int") as raised:
         reduce_boxes(spec, box, FINAL, [spec.src])
     assert isinstance(raised.value, NoPlanError)
+
+
+def test_the_estimate_of_pairs_allows_for_each_vertex_rounding_its_own_cost_up():
+    quick = {"like": "binary", "source_alignment": 16, "cycles": {"base": 2, "per_output": 0.25}}
+    spec, box = spec_of("logical_and", "bool", Target(workers=1, vertices={"quick": quick})), box_of(2, 2, 1)
+    assert cycles_of(spec, box) <= kernel_costs(spec, Jobs.from_boxes(box))[0].cycles[0]
