@@ -12,10 +12,10 @@ from ...vertices.counting import Count, ceil_div, round_up
 from ...vertices.specs import COLUMN_BYTES, Kind
 from ...vertices.table import VertexVariant
 from ..kernels.calls import Calls, assign_workers
+from ..kernels.work_blocks import WorkBlocks, share
 from ..lowering.program import Pass
 from ..schedules.steps import OPS
 from ..support.tables import Column, Ints, Rows, ints
-from .sharing import WorkBlocks, share
 
 NONE = -1
 """In place of a buffer that a vertex does not read."""

@@ -15,7 +15,7 @@ import numpy as np
 
 from ...vertices.counting import Count, ceil_div
 from ...vertices.tile import WORD_BYTES
-from ..support.tables import Ints, expand, ints, offsets, total, unique
+from ..support.tables import Ints, expand, ints, offsets, total
 from .choice import choose
 from .jobs import Jobs, Methods
 from .lower_bounds import kernel_lower_bound
@@ -24,9 +24,9 @@ from .runs import layout, pairs_well, takes_head
 from .specs import NEVER, KernelSpec, lanes
 from .strips import Strips
 from .toolkit import RUN_KINDS, Tool, Toolkit, toolkit
+from .work_blocks import WorkBlocks, fill, least_budgets
 
 _MOST_RUNS = 3  # for each worker; with more, whole runs fill the workers evenly enough
-_BUDGETS = 8  # that are tried for each tile
 
 
 class Goal(NamedTuple):
@@ -110,9 +110,9 @@ def fill_evenly(passes: Passes, work: Work, goals: Sequence[Goal], ragged: bool)
     run = work[box]
     run = run.replace(a=1, sa=0, out=plane, at=run.at + plane * run.sa, workers=1)
     head = -run.at % tool.align
-    pieces = _cuts(kit, tool, run, grain, reserved, ragged)
+    pieces, head_worker = _cuts(kit, tool, run, grain, reserved, ragged)
     count = np.bincount(pieces.run)
-    run, cut = run.replace(bundle=pieces.worker[np.cumsum(count) - count]), (count > 1) | (head > 0)
+    run, cut = run.replace(bundle=head_worker), (count > 1) | (head > 0)
     if cut.any():
         mine = _Pieces((np.cumsum(cut) - 1)[pieces.run], *pieces[1:])
         _reduce_pieces(
@@ -121,47 +121,38 @@ def fill_evenly(passes: Passes, work: Work, goals: Sequence[Goal], ragged: bool)
     return Work.concat([rest.replace(bundle=kit.workers * (1 + np.arange(len(rest)))), run[~cut]])
 
 
-def _cuts(kit: Toolkit, tool: Tool, run: Work, grain: int, reserved: Count, alike: bool) -> _Pieces:
-    """Fills workers in turn, up to the best of a few budgets, or if `alike` up to the slowest tile's.
+def _cuts(
+    kit: Toolkit, tool: Tool, run: Work, grain: int, reserved: Count, alike: bool
+) -> tuple[_Pieces, Ints]:
+    """Cuts runs between workers at multiples of `grain`. With `alike`, all tiles get the slowest's budget.
 
-    Runs lie on a line of cycles, each after its head and a vertex's start. `reserved` cycles end each tile.
+    The cycles that are `reserved` on each tile for other work come last on its line. Returns the pieces,
+    and the worker on which each run begins.
     """
-    head, rate, stray = -run.at % tool.align, max(tool.line.per_element, 1e-3), tool.stray or tool
-    start, body = tool.line.start + tool.line.per_output, run.r - head
-    before = start + np.where(tool.word > 1, head, head > 0) * stray.cycles(stray.align, 1, stray.line.vector)
-    ends = np.cumsum(before + rate * body)
-    begins, first = np.append(0, ends), np.flatnonzero(np.diff(run.tile, prepend=-1))
-    stop, spare = np.append(first[1:], len(run)), reserved[run.tile[first]]
-    before, body = np.append(before, 0), np.append(body, 1)
-    elements = np.cumsum(body) - body
-
-    def fill(budget: Count) -> tuple[Ints, Count]:
-        """For budgets by tile: the element at which each worker starts, and the slowest worker's cycles."""
-        at, done, position = first + np.zeros_like(budget, np.int64), 0, begins[first]
-        cuts = [elements[at]]
-        for _ in range(kit.workers - 1):
-            end = position + budget + 1e-6
-            reached = np.clip(np.searchsorted(ends, end, "right"), at, stop)
-            fits = (
-                np.minimum((end - begins[reached] - before[reached]) / rate, body[reached] - 1)
-                // grain
-                * grain
-            )
-            at, done = reached, np.maximum(ints(fits), done * (reached == at)) * (reached < stop)
-            # A worker that goes on in the middle of a run starts a vertex of its own.
-            position = begins[at] + (done > 0) * (before[at] + rate * done - start)
-            cuts.append(elements[at] + done)
-        return np.array(cuts), np.maximum(budget, begins[stop] - position + spare)
-
-    least = (begins[stop] - begins[first] + spare) / kit.workers
-    cuts, slowest = fill(least + np.linspace(0, 1, _BUDGETS)[:, None] * (before.max() + start + rate * grain))
-    cuts = cuts[:, slowest.argmin(axis=0), np.arange(len(first))]
+    head = -run.at % tool.align
+    body = run.r - head
+    units = ceil_div(body, grain)
+    stray = tool.stray or tool
+    head_vertices = head if tool.word > 1 else np.minimum(head, 1)
+    head_cycles = head_vertices * stray.cycles(stray.align, 1, stray.line.vector)
+    # Each run is three blocks: its head, its body, and after a tile's last run the reserved cycles.
+    ends_tile = np.append(run.tile[1:] != run.tile[:-1], True)
+    columns = np.stack([np.minimum(head, 1), units, np.where(ends_tile, ints(reserved[run.tile]), 0)], axis=1)
+    per_unit = np.stack([head_cycles, max(tool.line.per_element, 1e-3) * body / units, np.ones(len(run))], 1)
+    owner, part = np.nonzero(columns)
+    setup = np.where(part == 1, tool.line.start + tool.line.per_output, 0.0)
+    blocks = WorkBlocks(
+        run.tile[owner], np.ones_like(owner), columns[owner, part], setup, 0 * setup, per_unit[owner, part]
+    )
+    idle = np.zeros((len(reserved), kit.workers), np.int64)
+    budgets = least_budgets(blocks, idle)
     if alike:  # which makes fewer partials, and leaves some workers free
-        cuts = fill(0 * least + slowest.min(axis=0).max())[0]
-    edges = unique(cuts, elements)
-    which = np.searchsorted(elements, edges[:-1], "right") - 1
-    worker = (np.searchsorted(cuts.T.ravel(), edges[:-1], "right") - 1) % kit.workers
-    return _Pieces(which, worker, edges[:-1] - elements[which], edges[1:] - elements[which])
+        budgets = np.full_like(budgets, budgets.max())
+    pieces = fill(blocks, idle, budgets)
+    block, worker, lo, hi = (column[part[pieces.block] == 1] for column in pieces)
+    head_worker = np.zeros(len(run), np.int64)
+    head_worker[owner[pieces.block[::-1]]] = pieces.worker[::-1]
+    return _Pieces(owner[block], worker, lo * grain, np.minimum(hi * grain, body[owner[block]])), head_worker
 
 
 def _reduce_pieces(

@@ -20,9 +20,9 @@ from .choice import choose
 from .even import Goal
 from .jobs import Jobs
 from .passes import Passes, Work
-from .sharing import quickest_ways
 from .specs import NEVER, KernelSpec
 from .toolkit import toolkit
+from .ways import quickest_ways
 
 _SHORT_LIST = 8  # boxes on a tile, up to which the lists are quicker to compare as rows of a table
 _SHAPE = ("a", "r", "b", "sa", "sr")

@@ -5,7 +5,7 @@ from itertools import combinations_with_replacement, groupby, pairwise
 import numpy as np
 from hypothesis import given, settings, strategies as st
 
-from tilereduce.planner.composites.sharing import WorkBlocks, share
+from tilereduce.planner.kernels.work_blocks import WorkBlocks, share
 
 BLOCK = st.tuples(*(st.integers(lo, hi) for lo, hi in ((1, 3), (1, 3), (0, 20), (0, 10), (1, 12))))
 
