@@ -49,8 +49,6 @@ def choose_for_each(
     kit: Toolkit, jobs: Jobs, keeps: Sequence[int], splits: int, under: Count
 ) -> tuple[list[Methods], Ints]:
     """The same for each of `keeps`, with one method for all equal jobs; and which of those each job has."""
-    if kit.as_released and max(keeps) > 1:  # a plan saved then has memory for one pass only
-        splits = 0
     (keys, which), memos = _distinct(jobs), [_known(kit, splits, keep) for keep in keeps]
     under = highest(which, under, len(keys))
     found = [_from_bytes([memo.get(key, _UNTRIED) for key in keys]) for memo in memos]
@@ -201,9 +199,8 @@ def _stages(kit: Toolkit) -> list[list[_Use]]:
     ]
     first += reducing(kit.ending, False)
     second = reducing([tool for tool in kit.merging if not kit.outdone(tool)], True)
-    if not kit.as_released:
-        second += [_Use(pairs.methods, tool, False, Suits.ROWS) for tool in kit.pairing]
-        second += [_Use(realign.methods, tool, False, Suits.AWKWARD) for tool in kit.copying + kit.widening]
+    second += [_Use(pairs.methods, tool, False, Suits.ROWS) for tool in kit.pairing]
+    second += [_Use(realign.methods, tool, False, Suits.AWKWARD) for tool in kit.copying + kit.widening]
     quick = [[use for use in uses if use.tool.kind is not Kind.REGIONS] for uses in (first, second)]
     general = first, reducing(kit.merging, True)
     every = quick + [[use for use in uses if use.tool.kind is Kind.REGIONS] for uses in general]

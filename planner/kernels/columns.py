@@ -44,14 +44,12 @@ def methods(kit: Toolkit, tool: Tool, jobs: Jobs, able: Mask, several: bool) -> 
         yield _bands(kit, tool, jobs, index, np.array(widths)[which, index], several)
     if several and tool.stray:
         dense = able & (jobs.sa % align == 0) & (sr == b + padding)
-        if kit.as_released:
-            dense &= readable & (jobs.at % np.gcd(sr, align) == 0)
         folds = np.array(_folds(kit, tool, jobs)) * dense
         which, index = np.nonzero((folds > 1) & (folds <= r))
         if len(index):
             yield _folded(kit, tool, jobs, index, folds[which, index], (padding * ~readable)[index])
     stacked = able & ~plain & (True if tool.kind is Kind.STRIDED else r == 1)
-    if not kit.as_released and stacked.any():
+    if stacked.any():
         yield from _stacks(kit, tool, jobs, stacked, several)
 
 
@@ -83,7 +81,6 @@ def _bands(kit: Toolkit, tool: Tool, jobs: Jobs, index: Ints, width: Ints, sever
             dst_a=found.bands * pitch, dst_band=pitch, dst_r=pitch, size=found.bands * pitch * jobs.a
         )
         other = (jobs.a > 1) | (pitch != found.dst_r)
-        other &= (width % tool.word == 0) | (not kit.as_released)
         jobs, found = Jobs.concat([jobs, jobs[other]]), Methods.concat([found, apart[other]])
     scatter = not several and tool.scatters and found.dst_a == found.width
     return divide(kit, tool, jobs, found, _grain(tool, found), scatter)

@@ -55,9 +55,7 @@ class _Pieces(NamedTuple):
 def _tool(kit: Toolkit) -> Tool | None:
     """The quickest vertex for pieces of runs, if they may be cut at all."""
     tools = [tool for tool in kit.merging if tool.kind in RUN_KINDS and (tool.align == 1 or takes_head(tool))]
-    return min(
-        tools * (not (kit.as_released or kit.spec.lean)), key=lambda t: t.cycles(1, 64, 1), default=None
-    )
+    return min(tools * (not kit.spec.lean), key=lambda t: t.cycles(1, 64, 1), default=None)
 
 
 def even_estimate(spec: KernelSpec, jobs: Jobs) -> Ints:

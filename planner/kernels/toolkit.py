@@ -134,8 +134,6 @@ class Toolkit:
         rows = [row.alignment for row in spec.table.rows]
         self.alignment = max(COLUMN_BYTES, *(max(row.source, row.destination) for row in rows))
         """The most bytes on which any vertex must start."""
-        self.as_released = spec.target.rules_version == 1
-        """Plans saved under the first rules must still fit, so they get no method that takes more memory."""
         self.settled = spec.plain and spec.src is spec.goal
         """Whether a single row is already the result."""
         op, src, partial = spec.op, spec.src, spec.partial
@@ -207,9 +205,7 @@ class Toolkit:
 
         A strided vertex outdoes a regions vertex even after a copy, and a single one a continuous one.
         """
-        rival = {Kind.CONTINUOUS: Kind.SINGLE, Kind.REGIONS: None if self.as_released else Kind.STRIDED}.get(
-            tool.kind
-        )
+        rival = {Kind.CONTINUOUS: Kind.SINGLE, Kind.REGIONS: Kind.STRIDED}.get(tool.kind)
         return tool.variant.spec.cycles is None and any(
             one.kind is rival and one.variant.spec.cycles is None and one.align <= lanes(self.spec.src)
             for one in self.merging

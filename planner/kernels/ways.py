@@ -69,7 +69,7 @@ def quickest_ways(
 def _ways(work: Work, goals: Sequence[Goal], crowded: bool) -> list[Work]:
     """For each way, the work of the tiles on which it differs from the earlier ways."""
     tile, tiles, kit = work.tile, int(work.tile[-1]) + 1, goals[0].kit
-    size, may_vary = work.a * work.b * (work.r + work.extra), not (crowded or kit.as_released)
+    size, may_vary = work.a * work.b * (work.r + work.extra), not crowded
 
     def on_tiles_with(these: Mask) -> Mask:
         return np.greater(total(tile, these, tiles), 0)[tile]

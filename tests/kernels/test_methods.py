@@ -15,6 +15,7 @@ from tilereduce.vertices.specs import Kind
 from .one_tile import box_of, cycles_of, laid_out, run_checked, spec_of, tile_cycles
 
 ESTIMATED = Target(**UNCALIBRATED)
+WITHOUT_BINARY = ESTIMATED.replace(strict=False, vertices={"binary": {"enabled": False}})
 FINAL = np.array([True])
 
 
@@ -38,8 +39,8 @@ KNOWN = {
     "a head before the bands": ("add", "float", (1, 2001, 1, 1), passes(17 + 200, 17 + 3 + 2)),
 }
 
-# Kernels of the first release, which the plans that it saved count on.
-RELEASED = {
+# The same on a target that is not strict and merges with reduce vertices only.
+KNOWN_WITHOUT_BINARY = {
     "fold of few rows": ("add", "half", (2, 4, 6), 370),
     "fold of few odd rows": ("max", "float", (1, 6, 317), 10744),
     "fold of a fold": ("log_add", "half", (4, 8, 3), 2835),
@@ -66,15 +67,11 @@ def test_kernels_are_as_quick_as_known_ones(op, dtype, box, cycles):
     assert cycles_of(spec_of(op, dtype, ESTIMATED), box_of(*box)) <= cycles
 
 
-@pytest.mark.parametrize(("op", "dtype", "box", "cycles"), RELEASED.values(), ids=RELEASED)
-def test_no_kernel_is_dearer_under_the_first_rules(op, dtype, box, cycles):
-    assert cycles_of(spec_of(op, dtype, ESTIMATED.with_version_1_rules()), box_of(*box)) <= cycles
-
-
-def test_under_the_first_rules_a_box_that_may_keep_rows_takes_one_pass():
-    spec = spec_of("add", "half", ESTIMATED.with_version_1_rules())
-    calls, _, _ = run_checked(spec, box_of(5, 321, 3, gap=1), ~FINAL, 2)
-    assert len(calls) == 1
+@pytest.mark.parametrize(
+    ("op", "dtype", "box", "cycles"), KNOWN_WITHOUT_BINARY.values(), ids=KNOWN_WITHOUT_BINARY
+)
+def test_kernels_without_binary_are_as_quick_as_known_ones(op, dtype, box, cycles):
+    assert cycles_of(spec_of(op, dtype, WITHOUT_BINARY), box_of(*box)) <= cycles
 
 
 def test_an_own_cast_keeps_to_its_destinations_alignment():
