@@ -4,6 +4,8 @@ import importlib
 import subprocess
 import sys
 
+import grimp
+import networkx as nx
 import pytest
 
 from support import FOLDERS, MODULES, ROOT
@@ -32,3 +34,11 @@ def test_every_public_name_exists_and_is_no_modules_name(folder):
     for name in package.__all__:
         assert getattr(package, name) is not None
         assert f"tilereduce.{folder}.{name}" not in MODULES
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """Imports inside functions, and those only for type checking, count too."""
+    imports = grimp.build_graph(*(f"tilereduce.{folder}" for folder in FOLDERS), cache_dir=None)
+    graph = nx.DiGraph({module: imports.find_modules_directly_imported_by(module) for module in MODULES})
+    assert graph.number_of_edges() > len(MODULES)
+    assert [sorted(circle) for circle in nx.strongly_connected_components(graph) if len(circle) > 1] == []

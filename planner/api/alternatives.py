@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ...model.target import Target
-from ..analysis.summary import PlanSummary
 from ..layout.problem import Problem
 from ..problem.constraints import Constraints, Pin
+from .figures import PlanFigures
 
 Change = tuple[str, dict[str, Any]]
 
@@ -39,7 +39,7 @@ _BETTER_LINKS: dict[str, Callable[[Any], Any]] = {
 }
 
 
-def other_stages(plan: PlanSummary, problem: Problem) -> Iterator[Change]:
+def other_stages(plan: PlanFigures, problem: Problem) -> Iterator[Change]:
     """Constraints that force a stage fewer, a stage more, or another first stage."""
     constraints = problem.constraints
     exchanges = [stage for stage in plan.stages if stage.exchange]
@@ -74,7 +74,7 @@ def cheaper_targets(target: Target) -> Iterator[Change]:
         yield from _with_field(target, name, better(getattr(target, name)))
 
 
-def more_freedom(plan: PlanSummary, problem: Problem) -> Iterator[Change]:
+def more_freedom(plan: PlanFigures, problem: Problem) -> Iterator[Change]:
     """Changes that only a new search can use, the most promising first."""
     target = problem.target
     for name in problem.constraints.given():

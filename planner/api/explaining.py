@@ -1,7 +1,7 @@
 """Finds a plan's runners-up and what would help it, by counting and planning again with one thing changed.
 
-Only `plan` and `compare` are used, so an explanation holds whatever the search does inside. The number of
-searches depends on the problem, not on the clock, which keeps the text the same from run to run.
+Only the results of whole searches are used, so an explanation holds whatever a search does inside. The number
+of searches depends on the problem, not on the clock, which keeps the text the same from run to run.
 """
 
 import time
@@ -14,10 +14,14 @@ from ..analysis.bound import BoundParts, bound_parts
 from ..analysis.explanation import Explanation, RunnerUp, WhatIf
 from ..analysis.stages import cycles_by_part
 from ..layout.problem import Problem
-from ..strategies.registry import built_in
+from ..strategies.registry import built_in, parse_strategy
+from ..support.clock import time_limited
 from ..support.errors import NoPlanError, OutOfTimeError
-from . import alternatives, planning
-from .results import Plan
+from . import alternatives
+from .comparing import compared
+from .figures import PlanFigures
+from .plan_files import program_of
+from .searches import Planning, problem_of
 
 _SEARCHES = 6
 """For the runners-up, and as many for the what-ifs. Larger problems than these get fewer in proportion."""
@@ -36,36 +40,43 @@ class _Searches:
     impossible: list[str] = field(default_factory=list)
     untried: list[str] = field(default_factory=list)
 
-    def each(self, changes: Iterable[alternatives.Change], most: int, strategy: str) -> dict[str, Plan]:
+    def each(
+        self, changes: Iterable[alternatives.Change], most: int, strategy: str
+    ) -> dict[str, PlanFigures]:
         """The plans for the first `most` changes, by name."""
         found = {}
         for n, (name, change) in enumerate(changes):
             try:
                 if n >= most or time.thread_time() > self.deadline:
                     raise OutOfTimeError("no time is left")
-                found[name] = planning.plan(**self.arguments | change, strategy=strategy, time_limit=_SECONDS)
-                self.untried += [name] * (found[name].status == "stopped")
+                planning = Planning(problem_of(**self.arguments | change))
+                with time_limited(_SECONDS):
+                    found[name] = planning.plan(parse_strategy(strategy))
+                if found[name].status == "stopped":
+                    self.untried.append(name)
             except OutOfTimeError:
                 self.untried.append(name)
             except (NoPlanError, ValueError):
                 self.impossible.append(name)
         return found
 
-    def strategies(self, names: Sequence[str] | None) -> dict[str, Plan]:
+    def strategies(self, names: Sequence[str] | None) -> dict[str, PlanFigures]:
         """The plans of these strategies, or else of a composite's methods, by name."""
         found = {}
-        for other in planning.compare(**self.arguments, strategies=names, time_limit=_SECONDS):
+        for other in compared(Planning(problem_of(**self.arguments)), names, _SECONDS):
             name = other.method or other.strategy
-            if isinstance(other, Plan):
+            if isinstance(other, PlanFigures):
                 found[name] = other
-                self.untried += [name] * (other.status == "stopped")
+                if other.status == "stopped":
+                    self.untried.append(name)
             else:
                 self.impossible.append(name)
         return found
 
 
-def explanation_of(plan: Plan, problem: Problem) -> Explanation:
-    """The explanation of a plan for `problem`."""
+def explanation_of(plan: PlanFigures) -> Explanation:
+    """The plan's runners-up, its bound in parts, and what would help it."""
+    problem = plan._program.problem
     if not plan.stages:
         return Explanation((), BoundParts(), (), plan.cycles, (), ())
     assert problem.layout is not None
@@ -93,23 +104,23 @@ def explanation_of(plan: Plan, problem: Problem) -> Explanation:
         start, strategy = min([plan, *others.values()], key=lambda other: other.cycles), "best"
     if start.limits_hit or any(other.limits_hit for other in others.values() if other.strategy == "best"):
         most //= 2  # such searches are the slow ones
-    others |= searches.each(alternatives.other_stages(plan.summary, problem), most, "best")
+    others |= searches.each(alternatives.other_stages(plan, problem), most, "best")
     impossible = tuple(searches.impossible)  # a what-if without a plan is of no interest
     what_ifs = _what_ifs(start, problem, searches, most, strategy)
-    bound = bound_parts(planning.problem_of(**arguments))  # of the problem as asked, whose layout may be free
+    bound = bound_parts(problem_of(**arguments))  # of the problem as asked, whose layout may be free
     return Explanation(
         _runners_up(plan, others), bound, what_ifs, start.cycles, impossible, tuple(searches.untried)
     )
 
 
-def _strategy_names(plan: Plan, problem: Problem) -> list[str]:
+def _strategy_names(plan: PlanFigures, problem: Problem) -> list[str]:
     """`best`, the plan's own and those made for its target, and then the others. A composite has none."""
     usual = built_in(problem.target.replace(chips=1))
     names = [] if plan.method else ["best", *built_in(problem.target)]
     return sorted(names, key=lambda name: name in usual and name != plan.strategy)
 
 
-def _runners_up(plan: Plan, others: dict[str, Plan]) -> tuple[RunnerUp, ...]:
+def _runners_up(plan: PlanFigures, others: dict[str, PlanFigures]) -> tuple[RunnerUp, ...]:
     """One for each different plan."""
     own, found = cycles_by_part(plan.stages), dict[object, RunnerUp]()
     for name, other in sorted(others.items(), key=lambda item: item[1].cycles):
@@ -122,15 +133,15 @@ def _runners_up(plan: Plan, others: dict[str, Plan]) -> tuple[RunnerUp, ...]:
 
 
 def _what_ifs(
-    plan: Plan, problem: Problem, searches: _Searches, most: int, strategy: str
+    plan: PlanFigures, problem: Problem, searches: _Searches, most: int, strategy: str
 ) -> tuple[WhatIf, ...]:
     """Counts the decisions on each cheaper target, which is quick; then searches where that may gain most."""
     targets, found = dict(alternatives.cheaper_targets(problem.target)), dict[str, WhatIf]()
     for name, change in targets.items():
         with suppress(ValueError):  # the decisions may not suit that target
-            if (program := plan._program_for(replace(problem, **change))).fits:
+            if (program := program_of(replace(problem, **change), plan.decisions)).fits:
                 found[name] = WhatIf("target", name, program.cycles, planned_again=False)
-    freedoms = dict(alternatives.more_freedom(plan.summary, problem))
+    freedoms = dict(alternatives.more_freedom(plan, problem))
     planned, changes = searches.each(freedoms.items(), most, strategy), targets | freedoms
     promising = sorted(targets, key=lambda name: found[name].cycles if name in found else plan.cycles)
     chosen = promising[: most // 3]

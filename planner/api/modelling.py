@@ -15,9 +15,9 @@ from ..search.menu import menu_of
 from ..solver.counted import choose_one, counted
 from ..solver.variables import PlanVariables
 from ..support.values import shown
-from .planning import NO_CONSTRAINTS, problem_of
+from .planning import NO_CONSTRAINTS
 from .results import Plan
-from .searches import Planning
+from .searches import Planning, problem_of
 
 if TYPE_CHECKING:
     from ortools.sat.python.cp_model import CpModel, CpSolver
@@ -84,6 +84,7 @@ def model_plan(
         if not solved:
             raise ValueError("the solver has no solution; solve the model, and check its status, first")
         taken = decisions[int(choice.path(solver)[0])]
-        return planning.as_plan("model", SearchResult(taken, build(problem, taken), True, found.limits_hit))
+        result = SearchResult(taken, build(problem, taken), True, found.limits_hit)
+        return Plan.of(planning.as_plan("model", result))
 
     return ModelledPlan(**vars(variables), limits_hit=found.limits_hit, _chosen=chosen)

@@ -4,32 +4,32 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ...vertices.counting import listed, whole
+from ...vertices.counting import whole
 from ..analysis.bound import lower_bound_of
-from ..composites.methods import Method
 from ..composites.search import search_composite
 from ..graph.domains import UNLIMITED, PlanDomains
 from ..graph.growth import explore
 from ..graph.selection import Selection
 from ..graph.space import SearchSpace
 from ..graph.starts import PrefixCache
-from ..layout.problem import Problem, make_problem
+from ..layout.problem import Problem
 from ..problem.constraints import Constraints
 from ..problem.effort import DEFAULT_EFFORT, Effort
 from ..problem.reduction import Reduction
-from ..problem.targets import TargetSpec, resolve_target
+from ..problem.targets import TargetSpec
 from ..search.best import search_best
 from ..search.incumbent import SearchResult, violations
 from ..solver.domains import domains_of
 from ..strategies.base import StrategyFunction
-from ..strategies.registry import parse_strategy, strategy_names
+from ..strategies.registry import parse_strategy
 from ..support.clock import time_limited
 from ..support.errors import NoPlanError, OutOfTimeError
 from ..support.files import FilePath, naming, read_json
-from ..support.plugins import describe_error
+from .comparing import compared
+from .figures import PlanFigures
 from .plan_files import from_document, program_of, saved_limits
 from .results import Comparison, NoPlan, Plan
-from .searches import Planning
+from .searches import Planning, problem_of
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -59,7 +59,7 @@ def plan(
     rule = parse_strategy(strategy)
     planning = Planning(problem_of(reduction, target, layout, out_layout, constraints, effort))
     with time_limited(time_limit):
-        return planning.plan(rule)
+        return Plan.of(planning.plan(rule))
 
 
 def compare(
@@ -79,44 +79,8 @@ def compare(
     each of its methods instead, the quickest first.
     """
     planning = Planning(problem_of(reduction, target, layout, out_layout, constraints, effort))
-    if planning.composite and strategies is None:
-        rows = [_by_method(planning, method, time_limit) for method in planning.composite.listed]
-        return Comparison(sorted(rows, key=lambda row: (row.cycles is None, row.cycles)))
-    asked = strategy_names(planning.problem.target) if strategies is None else strategies
-    names, plans = [asked] if isinstance(asked, str) else listed("the strategies", asked), Comparison()
-    if not names:
-        raise ValueError("there are no strategies to compare")
-    for name in names if strategies is not None else ():  # a slip is bad input, and is refused at once
-        parse_strategy(name)
-    for name in names:
-        with time_limited(time_limit):
-            plans.append(_attempt(planning, name))
-    return plans
-
-
-def _by_method(planning: Planning, method: Method, time_limit: float | None) -> Plan | NoPlan:
-    """A method's row in the comparison of a composite."""
-    assert planning.composite
-    try:
-        with time_limited(time_limit):
-            return planning.as_plan("best", planning.composite.by_method(method))
-    except NoPlanError as error:
-        reason = str(error).removeprefix(f"method {method.name}: ")
-        return NoPlan("best", reason, planning.bound, method=method.name)
-
-
-def _attempt(planning: Planning, name: str | StrategyFunction) -> Plan | NoPlan:
-    """The strategy's row in a comparison."""
-    strategy = None
-    try:
-        return planning.plan(strategy := parse_strategy(name))
-    except NoPlanError as error:
-        reason = str(error)
-    except Exception as error:
-        if name == "best" or (strategy and not strategy.function):
-            raise
-        reason = f"it failed: {describe_error(error)}"
-    return NoPlan(strategy.name if strategy else str(name), reason, planning.bound)
+    rows = compared(planning, strategies, time_limit)
+    return Comparison(row if isinstance(row, NoPlan) else Plan.of(row) for row in rows)
 
 
 def plan_separately(
@@ -126,7 +90,7 @@ def plan_separately(
     planning = Planning(problem_of(reduction, target, layout, out_layout, NO_CONSTRAINTS))
     if planning.composite is None:
         raise ValueError(f"{reduction.op} is a single reduction, and has no parts to plan separately")
-    return planning.as_plan("separate", planning.composite.separately())
+    return Plan.of(planning.as_plan("separate", planning.composite.separately()))
 
 
 def pareto_front(
@@ -152,10 +116,10 @@ def pareto_front(
                 front.append(planning.as_plan("best", found))
         except OutOfTimeError:
             front[-1] = replace(front[-1], status="stopped")
-    return front
+    return [Plan.of(found) for found in front]
 
 
-def _smaller(problem: Problem, than: Plan) -> SearchResult | None:
+def _smaller(problem: Problem, than: PlanFigures) -> SearchResult | None:
     """The quickest plan whose peak is lower by a tenth of the temporaries, or else by anything at all."""
     for step in dict.fromkeys([max(1, than.temp_bytes // 10), 1]) if than.peak_bytes else ():
         tight = replace(problem, ceiling=than.peak_bytes - step)
@@ -214,16 +178,5 @@ def load_plan(path: FilePath, target: TargetSpec | None = None, **overrides: Any
         limits_hit = saved_limits(document, program.cycles)
     if broken := violations(program):
         raise NoPlanError(f"the saved plan does not fit: {'; '.join(broken.values())}", tuple(broken))
-    return Planning(problem).as_plan(strategy, SearchResult(decisions, program, limits_hit=limits_hit))
-
-
-def problem_of(
-    reduction: Reduction,
-    target: TargetSpec,
-    layout: Any,
-    out_layout: Any,
-    constraints: Constraints,
-    effort: Effort = DEFAULT_EFFORT,
-) -> Problem:
-    """The arguments of `plan`, checked and resolved."""
-    return make_problem(reduction, resolve_target(target), layout, out_layout, constraints, effort)
+    found = SearchResult(decisions, program, limits_hit=limits_hit)
+    return Plan.of(Planning(problem).as_plan(strategy, found))

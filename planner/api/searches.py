@@ -1,13 +1,17 @@
 """The searches for one problem, and their results as plans."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Any
 
 from ..analysis.bound import lower_bound_of
 from ..analysis.conflicts import explain
 from ..composites.decisions import CompositeDecisions
 from ..graph.starts import PrefixCache
-from ..layout.problem import Problem
+from ..layout.problem import Problem, make_problem
+from ..problem.constraints import Constraints
+from ..problem.effort import DEFAULT_EFFORT, Effort
+from ..problem.reduction import Reduction
+from ..problem.targets import TargetSpec, resolve_target
 from ..search.best import search_best, settle
 from ..search.incumbent import SearchResult
 from ..search.strategies import search_strategy
@@ -15,10 +19,7 @@ from ..strategies.base import Strategy
 from ..support.clock import time_limited
 from ..support.errors import NoPlanError, OutOfTimeError
 from .composite_planning import CompositeSearches
-from .results import Plan
-
-if TYPE_CHECKING:
-    pass
+from .figures import PlanFigures
 
 
 class Planning:
@@ -48,7 +49,7 @@ class Planning:
             raise self._best
         return self._best
 
-    def plan(self, strategy: Strategy | None = None) -> Plan:
+    def plan(self, strategy: Strategy | None = None) -> PlanFigures:
         """The strategy's plan, or the best."""
         if strategy is None:
             return self.as_plan("best", self.best())
@@ -57,10 +58,22 @@ class Planning:
         starts = settle(self.starts, None if self.problem.layout else self.best())
         return self.as_plan(strategy.name, search_strategy(strategy, starts))
 
-    def as_plan(self, name: str, found: SearchResult) -> Plan:
-        """What a search found, as users get it."""
+    def as_plan(self, name: str, found: SearchResult) -> PlanFigures:
+        """What a search found, with its figures and the bound."""
         status = "complete" if found.complete else "stopped"
         method = found.decisions.method if isinstance(found.decisions, CompositeDecisions) else None
-        return Plan(
+        return PlanFigures(
             name, status, self.bound, found.decisions, found.program, found.estimate, found.limits_hit, method
         )
+
+
+def problem_of(
+    reduction: Reduction,
+    target: TargetSpec,
+    layout: Any,
+    out_layout: Any,
+    constraints: Constraints,
+    effort: Effort = DEFAULT_EFFORT,
+) -> Problem:
+    """The arguments of `plan`, checked and resolved."""
+    return make_problem(reduction, resolve_target(target), layout, out_layout, constraints, effort)

@@ -1,0 +1,135 @@
+"""What a search returns: a plan's decisions, and the figures that follow from them."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from ...model.target import Target
+from ..analysis import mappings
+from ..analysis.bound import bound_scope
+from ..analysis.precision import Precision, precision_of, warnings_of
+from ..analysis.stages import PARTS, Stage, cycles_by_part, stages_of
+from ..analysis.techniques import Technique, plan_techniques
+from ..lowering.decisions import Decisions
+from ..lowering.program import Program
+from ..problem.reduction import Reduction
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PlanFigures:
+    """A plan without its files and reports. `Plan` adds those, and describes the fields.
+
+    An explanation plans again, so the searches return this class, which knows nothing of explanations.
+    """
+
+    strategy: str
+    status: str
+    lower_bound: int
+    decisions: Decisions
+    _program: Program
+    estimate: int | None = None
+    limits_hit: tuple[str, ...] = ()
+    method: str | None = None
+    error: None = field(default=None, init=False)
+
+    @property
+    def reduction(self) -> Reduction:
+        """What the plan computes."""
+        return self._program.problem.reduction
+
+    @property
+    def target(self) -> Target:
+        """The machine that it is counted on."""
+        return self._program.problem.target
+
+    @property
+    def layout(self) -> str:
+        """Where the input starts, in words. For `free`, what the planner chose."""
+        layout = self._program.problem.layout
+        return layout.name if layout else "free"
+
+    @property
+    def out_layout(self) -> str:
+        """Where the result ends, in words."""
+        return self._program.problem.destination.name
+
+    @property
+    def input_mapping(self) -> mappings.TileMapping:
+        """Each tile's `[lo, hi]` ranges of the input, in memory order. `layout` accepts it."""
+        return mappings.input_mapping(self._program)
+
+    @property
+    def output_mapping(self) -> mappings.TileMapping:
+        """Each tile's `[lo, hi]` ranges of the result, in memory order. `out_layout` accepts it, and so does
+        the next plan's `layout` unless the result has copies."""
+        return mappings.output_mapping(self._program)
+
+    @property
+    def next_layout(self) -> mappings.TileMapping:
+        """`output_mapping` with one copy of each element, which the next plan's `layout` always accepts."""
+        return mappings.output_mapping_without_copies(self._program)
+
+    @property
+    def cycles(self) -> int:
+        """The count of the schedule."""
+        return self._program.cycles
+
+    @property
+    def microseconds(self) -> float:
+        """The cycles at the target's clock."""
+        return self.target.microseconds(self.cycles)
+
+    @property
+    def peak_bytes(self) -> int:
+        """The most that is ever live on one tile."""
+        return self._program.peak_bytes
+
+    @property
+    def temp_bytes(self) -> int:
+        """The most that is ever live on one tile beyond its input."""
+        return int(self._program.temporary_bytes.max())
+
+    @cached_property
+    def stages(self) -> tuple[Stage, ...]:
+        """The stages, whose cycles add up to `cycles`."""
+        return stages_of(self._program, self.decisions)
+
+    @property
+    def rounds(self) -> int:
+        """How many times the stages run, each time for a share of the outputs. More rounds save memory."""
+        return self.decisions.rounds
+
+    @property
+    def techniques(self) -> tuple[Technique, ...]:
+        """The decisions that belong to no one stage, in plain words."""
+        return plan_techniques(self.decisions)
+
+    @property
+    def fan_ins(self) -> tuple[int, ...]:
+        """The reduction factors of one round's exchanges."""
+        factors = tuple(stage.reduction_factor for stage in self.stages if stage.exchange)
+        return factors[: max(1, len(factors) // self.rounds)]
+
+    @property
+    def bound_scope(self) -> str:
+        """A sentence on the schedules that `lower_bound` ranges over."""
+        return bound_scope(self._program.problem)
+
+    @property
+    def gap(self) -> float:
+        """`cycles` over `lower_bound`: the most that a schedule within `bound_scope` could gain."""
+        return max(self.cycles, 1) / max(self.lower_bound, 1)
+
+    @property
+    def limited_by(self) -> str:
+        """What most of the cycles go to: `sync`, `exchange` or `compute`."""
+        return max(reversed(PARTS), key=cycles_by_part(self.stages).__getitem__)
+
+    @cached_property
+    def precision(self) -> Precision:
+        """The longest chain of roundings, and the error that it can cause."""
+        return precision_of(self._program, self.rounds)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Reasons to distrust the result, such as half partials of a long sum."""
+        return warnings_of(self._program)
