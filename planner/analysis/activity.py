@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..lowering.loads import Traffic
-from ..lowering.program import Pass, Program
+from ..builder.exchanges import Traffic
+from ..builder.program import Pass, Program
 from ..support.tables import Ints, Mask, ints
 from .stages import Stage, exchange_terms, numbered
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from ...vertices.counting import ceil_div
+from ..builder.program import Program
 from ..graph.starts import PrefixCache
 from ..layout.problem import BUFFER_BYTES, Problem
 from ..lowering.first_stage import first_spec
-from ..lowering.program import Program
 from ..problem.constraints import Constraints, Pin, format_tiles
 from ..search.best import search_best
 from ..search.incumbent import SearchResult

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..builder.program import Program
 from ..layout.ranges import Ranges
 from ..lowering.lower import to_schedule
-from ..lowering.program import Program
 from ..schedules.schedule import Schedule
 from ..schedules.steps import Compute, Exchange, Kind, Table
 from ..support.intervals import overlaps

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from ...vertices.counting import ceil_div
+from ..builder.program import Program
 from ..layout.mapping import to_lists
 from ..layout.ranges import Ranges
 from ..lowering.lower import to_schedule
-from ..lowering.program import Program
 from ..support.intervals import cut_at
 from ..support.tables import classes, offsets
 

@@ -9,8 +9,8 @@ from ...model.target import Target
 from ...vertices.dtypes import DType
 from ...vertices.operations import Op
 from ...vertices.specs import REDUCING, ElementOp
+from ..builder.program import Program
 from ..kernels.calls import Calls
-from ..lowering.program import Program
 from ..problem.composite_ops import accuracy_lost
 from ..problem.reduction import Reduction
 from ..schedules.steps import OPS, Kind

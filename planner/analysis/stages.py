@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...model.target import Target
+from ..builder.exchanges import ExchangeLoad, Traffic
+from ..builder.program import Cost, Pass, Program
 from ..lowering.decisions import Decisions
-from ..lowering.loads import ExchangeLoad, Traffic
-from ..lowering.program import Cost, Pass, Program
 from ..schedules.steps import OPS, Kind
 from .techniques import PAIRWISE, Technique, stage_techniques
 

@@ -9,8 +9,8 @@ from ..analysis.bound import bound_scope
 from ..analysis.precision import Precision, precision_of, warnings_of
 from ..analysis.stages import PARTS, Stage, cycles_by_part, stages_of
 from ..analysis.techniques import Technique, plan_techniques
+from ..builder.program import Program
 from ..lowering.decisions import Decisions
-from ..lowering.program import Program
 from ..problem.reduction import Reduction
 
 

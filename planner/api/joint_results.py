@@ -5,10 +5,10 @@ from typing import Any
 
 from ...model.target import Target
 from ..analysis.bound import joint_bound_scope
+from ..builder.exchanges import ExchangeLoad
+from ..builder.program import Cost
 from ..lowering.joint import JointProgram
-from ..lowering.loads import ExchangeLoad
 from ..lowering.lower import to_schedule
-from ..lowering.program import Cost
 from ..problem.reduction import Reduction
 from ..schedules.schedule import JointSchedule
 

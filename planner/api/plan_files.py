@@ -8,15 +8,15 @@ from typing import Any
 
 from ...vertices.counting import ceil_div, listed
 from ...vertices.names import unknown
+from ..builder.program import Program
 from ..composites.decisions import Choices, CompositeDecisions
 from ..composites.lower import build_composite
 from ..layout.problem import Problem, is_named, make_problem
-from ..lowering.builder import ProgramBuilder
 from ..lowering.decisions import Block, Decisions, Halo, Phases, StageDecision, Start
 from ..lowering.first_stage import begin, with_block
 from ..lowering.lower import build
 from ..lowering.partials import PartialMatrix
-from ..lowering.program import Program
+from ..lowering.progress import Progress
 from ..problem.constraints import Constraints, from_fields
 from ..problem.effort import Effort
 from ..problem.reduction import Reduction
@@ -197,7 +197,7 @@ def _require_countable(problem: Problem, decisions: Decisions) -> None:
     if not problem.reduction.elements:
         return
     problem, rounds = with_block(problem, decisions.block), decisions.rounds
-    builder = begin(ProgramBuilder.blank(problem), decisions.start, decisions.splits, rounds)
+    builder = begin(Progress.blank(problem), decisions.start, decisions.splits, rounds)
     tiles, share = problem.target.total_tiles, 0.0
     for matrix, chain in zip(builder.matrices if builder else (), decisions.chains, strict=False):
         if matrix is None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...vertices.counting import ceil_div
-from ..lowering.program import Program
+from ..builder.program import Program
 from ..search.incumbent import SearchResult
 from ..support.tables import total
 from .decisions import CompositeDecisions

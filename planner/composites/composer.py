@@ -17,10 +17,10 @@ from ...vertices.counting import round_up
 from ...vertices.dtypes import DType
 from ...vertices.operations import Op
 from ...vertices.specs import ElementOp, Kind, VertexOp
+from ..builder.program import Program
 from ..layout.problem import Problem
 from ..layout.ranges import APART, Ranges
 from ..lowering.decisions import Decisions, UnsuitedError
-from ..lowering.program import Program
 from ..support.intervals import cut_at
 from ..support.tables import offsets, total
 from .applying import applied, askew

@@ -1,18 +1,19 @@
 """The exchanges of a composite that are no part of a reduction."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from ...vertices.counting import round_up
 from ...vertices.dtypes import DType
 from ...vertices.tile import WORD_BYTES
+from ..builder.builder import Builder
+from ..builder.exchanges import ExchangeLoad, transfer_table
+from ..builder.moves import deliver
+from ..builder.placed import Placed
 from ..layout.boxes import Boxes, dense
 from ..layout.ranges import Ranges, Renumbering
 from ..lowering.decisions import UnsuitedError
-from ..lowering.delivery import deliver
-from ..lowering.loads import ExchangeLoad, transfer_table
 from ..schedules.steps import Table
 from ..support.intervals import cut_at, overlaps
 from ..support.tables import Ints, classes, expand, offsets, starts
@@ -28,10 +29,13 @@ def delivered(
 
     Without an `action`, it is the copy of the result that closes the program.
     """
-    copies = [deliver(one.places, wanted, one.dtype, space.buffers, space.target) for one, wanted in orders]
-    load = ExchangeLoad.together([load for load, _ in copies])
-    space.timeline.exchange(replace(load, action=action, closing=False) if action else load)
-    return [arrived for _, arrived in copies]
+    builder, places = Builder(space.target, tuple(space.buffers)), []
+    for one, wanted in orders:
+        builder, arrived = deliver(builder, Placed.of_runs(one.dtype, one.places), wanted, action)
+        places.append(arrived)
+    space.buffers[:] = builder.buffers
+    space.timeline.exchange(ExchangeLoad.together([x for x in builder.steps if isinstance(x, ExchangeLoad)]))
+    return places
 
 
 def with_whole_sets(space: Workspace, x: Tensor, depth: int) -> tuple[Tensor, Renumbering]:

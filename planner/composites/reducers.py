@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ...vertices.operations import Op
+from ..builder.program import Program
 from ..graph.starts import PrefixCache
 from ..layout.problem import Problem
 from ..lowering.decisions import Decisions, UnsuitedError
 from ..lowering.lower import build
-from ..lowering.program import Program
 from ..problem.constraints import Constraints, Pin
 from ..search.best import search_best
 from ..search.incumbent import SearchResult

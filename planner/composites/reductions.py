@@ -13,17 +13,18 @@ from ...model.target import Target
 from ...vertices.dtypes import DType
 from ...vertices.operations import Op
 from ...vertices.specs import Kind
+from ..builder.builder import Builder
+from ..builder.exchanges import ExchangeLoad
+from ..builder.program import Pass, Program
 from ..kernels.calls import Calls
 from ..layout.boxes import Boxes, merged
 from ..layout.layouts import Layout
 from ..layout.problem import Destination, Problem
 from ..layout.ranges import Ranges, Renumbering
-from ..lowering.builder import ProgramBuilder
 from ..lowering.decisions import Start
 from ..lowering.first_stage import begin
 from ..lowering.joint import side_by_side
-from ..lowering.loads import ExchangeLoad
-from ..lowering.program import Pass, Program
+from ..lowering.progress import Progress
 from ..problem.constraints import Constraints
 from ..problem.reduction import Reduction
 from ..support.tables import Ints, ints
@@ -94,7 +95,7 @@ def on_each_tile(
         reduction = aggregate.of((depth, int(held.size.sum())), (0,), x.dtype)
         if (key := (parts.data.tobytes(), reduction, target.workers, start)) not in known:
             problem = Problem(reduction, target, layout, ANYWHERE, Constraints())
-            builder = begin(ProgramBuilder(problem, (x.dtype,) * len(inputs)), start)
+            builder = begin(Progress.blank(problem, builder=Builder(target, (x.dtype,) * len(inputs))), start)
             assert builder is not None
             known[key] = builder.program
         programs.append(known[key])
@@ -135,7 +136,8 @@ def spliced(space: Workspace, programs: Sequence[Program], inputs: Ints) -> list
             space.timeline.chain([_as_one(space, [step], inputs) for step in steps[:common]])
         steps = steps[common:]
         results = program.results.replace(buffer=numbers[program.results.buffer])
-        members.append(replace(program, steps=steps, results=results))
+        problem = replace(program.problem, target=space.target)
+        members.append(replace(program, problem=problem, steps=steps, results=results))
     slots = side_by_side(members).steps if len(members) > 1 else [[step] for step in members[0].steps if step]
     space.timeline.chain([_as_one(space, parts, inputs) for parts in slots])
     return [Statistic(member.problem.reduction.out_dtype, member.results) for member in members]

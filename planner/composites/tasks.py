@@ -11,9 +11,9 @@ from ...model.target import Target
 from ...vertices.counting import Count, ceil_div, round_up
 from ...vertices.specs import COLUMN_BYTES, Kind
 from ...vertices.table import VertexVariant
+from ..builder.program import Pass
 from ..kernels.calls import Calls, assign_workers
 from ..kernels.work_blocks import WorkBlocks, share
-from ..lowering.program import Pass
 from ..schedules.steps import OPS
 from ..support.tables import Column, Ints, Rows, ints
 

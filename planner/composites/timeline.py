@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...model.target import Target
+from ..builder.exchanges import ExchangeLoad
+from ..builder.program import Pass
 from ..kernels.calls import Calls
-from ..lowering.loads import ExchangeLoad
-from ..lowering.program import Pass
 from ..support.clock import check_clock
 from .tasks import PassTask, pass_of
 

@@ -6,12 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
+from ..builder.exchanges import ExchangeLoad
+from ..builder.program import Program
 from ..layout.problem import Problem
-from ..lowering.builder import ProgramBuilder
 from ..lowering.decisions import Decisions, StageDecision
-from ..lowering.loads import ExchangeLoad
 from ..lowering.partials import PartialMatrix
-from ..lowering.program import Program
+from ..lowering.progress import Progress
 from ..support.tables import ints, total
 from .arcs import Arcs, PartialFormat, StageSizes, States
 from .chips import Placement, placement_of
@@ -22,7 +22,7 @@ class Prefix:
     """The `decisions` so far, built for the first round, and the `group` of outputs that is to go on."""
 
     decisions: Decisions
-    builder: ProgramBuilder
+    progress: Progress
     group: int = 0
     repeats: float = 1  # the rounds, less the part by which the later ones are smaller than the first
     bounds: dict[object, float] = field(default_factory=dict, init=False)  # lower bounds that are worked out
@@ -31,17 +31,17 @@ class Prefix:
     @property
     def problem(self) -> Problem:
         """The problem, with its layout settled."""
-        return self.builder.problem
+        return self.progress.problem
 
     @property
     def program(self) -> Program:
         """The steps so far."""
-        return self.builder.program
+        return self.progress.program
 
     @property
     def matrix(self) -> PartialMatrix | None:
         """The partials that are still to be reduced."""
-        return self.builder.matrices[self.group] if self.builder.matrices else None
+        return self.progress.matrices[self.group] if self.progress.matrices else None
 
     @cached_property
     def form(self) -> PartialFormat | None:
@@ -52,12 +52,12 @@ class Prefix:
     def _on_chips(self) -> tuple[Placement, int, int]:
         if self.matrix is None or self.problem.target.chips == 1:
             return Placement(), 0, 0
-        return placement_of(self.matrix, self.matrix.spans(self.builder.missing), self.problem.target)
+        return placement_of(self.matrix, self.matrix.spans(self.progress.missing), self.problem.target)
 
     @property
     def settles(self) -> bool:
         """Whether it has finished some outputs."""
-        return len(self.builder.home) + len(self.builder.away) > 0
+        return len(self.progress.home.runs) + len(self.progress.away.runs) > 0
 
     def has(self, stage: StageDecision, last: bool) -> bool:
         """Whether `then` has built that already."""
@@ -69,17 +69,17 @@ class Prefix:
             (chain,) = self.decisions.chains
             decisions = replace(self.decisions, chains=((*chain, stage),))
             self._longer[stage, last] = Prefix(
-                decisions, self.builder.advance([(stage, last)]), 0, self.repeats
+                decisions, self.progress.advance([(stage, last)]), 0, self.repeats
             )
         return self._longer[stage, last]
 
     @cached_property
     def state(self) -> States:
         """Its state in the stage graph, but for the number of its format."""
-        builder, matrix, problem = self.builder, self.matrix, self.problem
+        progress, matrix, problem = self.progress, self.matrix, self.problem
         tiles, to_deliver, want, span = problem.target.total_tiles, 0, 0, 0
-        if problem.wanted is not None and len(builder.away):
-            fetched = builder.missing.within_any(builder.away)
+        if problem.wanted is not None and len(progress.away.runs):
+            fetched = progress.missing.within_any(progress.away.runs)
             to_deliver = (
                 int(total(fetched.tile, fetched.size, tiles).max()) * problem.reduction.out_dtype.size
             )
@@ -87,7 +87,7 @@ class Prefix:
         if matrix is None:
             return state
         if problem.wanted is not None:
-            wanted = matrix.as_columns(builder.missing), matrix.spans(builder.missing)
+            wanted = matrix.as_columns(progress.missing), matrix.spans(progress.missing)
             want, span = (int(total(ranges.tile, ranges.size, tiles).max()) for ranges in wanted)
         held, (_, chip_depth, chip_columns) = matrix.held(tiles).max(), self._on_chips
         state = state.replace(chip_depth=chip_depth, chip_columns=chip_columns)

@@ -13,13 +13,13 @@ import numpy as np
 
 from ..kernels.specs import NEVER
 from ..layout.problem import Problem
-from ..lowering.builder import ProgramBuilder
 from ..lowering.decisions import CANNOT_BUILD, Block, Decisions, Start
 from ..lowering.first_stage import (
     begin,
     share_of_round,
     with_block,
 )
+from ..lowering.progress import Progress
 from ..support.clock import check_clock
 from .prefixes import Prefix
 
@@ -43,11 +43,11 @@ class PrefixCache:
         """That start. `None` if the layout does not allow it, and perhaps if not `under` so many cycles."""
         if (start, block) not in self._built and under > self._too_slow.get(start, -NEVER):
             check_clock()
-            blank, prefix = ProgramBuilder.blank(with_block(self.problem, block), self.pipelined), None
+            blank, prefix = Progress.blank(with_block(self.problem, block), self.pipelined), None
             decisions = Decisions(start, ((),), (), self.rounds, block or self.block, self.pipelined)
             with suppress(*CANNOT_BUILD):
-                if builder := begin(blank, start, (), self.rounds, under=under):
-                    prefix = Prefix(decisions, builder, 0, self.repeats)
+                if progress := begin(blank, start, (), self.rounds, under=under):
+                    prefix = Prefix(decisions, progress, 0, self.repeats)
             if prefix or under == NEVER:
                 self._built[start, block] = prefix
             else:
@@ -71,7 +71,7 @@ class PrefixCache:
         """How many times the first round's input goes into the whole."""
         if self.rounds == 1 or self.problem.layout is None:
             return 1
-        blank = ProgramBuilder.blank(self.problem, self.pipelined)
+        blank = Progress.blank(self.problem, self.pipelined)
         first = share_of_round(blank, self.problem.layout.boxes, self.rounds, 0)
         return min(self.rounds, self.problem.reduction.elements / int((first.width * first.depth).sum()))
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...vertices.tile import WORD_BYTES
+from ..builder.program import Pass
 from ..kernels.costing import Jobs, kernel_costs
 from ..kernels.lower_bounds import kernel_lower_bound, least_pass, one_pass_lower_bound
 from ..kernels.specs import per_word
@@ -15,7 +16,6 @@ from ..lowering.decisions import Start
 from ..lowering.first_stage import (
     first_spec,
 )
-from ..lowering.program import Pass
 from ..support.intervals import clusters
 from ..support.tables import total, unique
 from .arcs import PartialFormat, States

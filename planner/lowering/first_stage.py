@@ -19,14 +19,13 @@ from ..layout.problem import Problem
 from ..layout.ranges import Ranges
 from ..support.intervals import clusters, overlaps
 from ..support.tables import Ints, Mask, highest, offsets, total
-from .builder import ProgramBuilder
 from .decisions import Block, Start, UnsuitedError
 from .folds import folded
 from .partials import PartialMatrix, hold, hold_raw, stack_rows
 from .placement import tiles_for_blocks
+from .progress import Progress
 from .regrouping import with_halo, with_phases
 from .stacking import stacked
-from .tucking import tucked
 from .words import hold_words
 
 
@@ -81,40 +80,40 @@ def with_block(problem: Problem, block: Block | None) -> Problem:
 
 
 def begin(
-    builder: ProgramBuilder,
+    progress: Progress,
     start: Start,
     splits: tuple[int, ...] = (),
     rounds: int = 1,
     which: int = 0,
     under: int = NEVER,
-) -> ProgramBuilder | None:
-    """`builder` after the first stage of round `which`, or `None` if raw input cannot travel as it lies.
+) -> Progress | None:
+    """`progress` after the first stage of round `which`, or `None` if raw input cannot travel as it lies.
 
     A search may say that the stage is only of use `under` so many cycles, and may then get `NoVertexError`.
     """
-    problem, layout = builder.problem, builder.problem.layout
+    problem, layout = progress.problem, progress.problem.layout
     assert layout is not None
     regroups = start.halo or start.phases
     if (regroups or start.fold) and (rounds > 1 or splits or start.widen or must_widen(problem)):
         raise UnsuitedError("a halo, phases or a fold need one round, one group, and input that is not cast")
     if regroups:
-        return (with_halo if start.halo else with_phases)(builder, first_spec(problem), start, under)
+        return (with_halo if start.halo else with_phases)(progress, first_spec(problem), start, under)
     boxes = layout.boxes if start.keep == 0 else layout.rotated if start.rotate else layout.upright
-    boxes = share_of_round(builder, boxes, rounds, which)
+    boxes = share_of_round(progress, boxes, rounds, which)
     if not len(boxes):
-        return replace(builder, matrices=())
-    buffers, passes = list(builder.buffers), list[Calls]()
+        return replace(progress, matrices=())
+    buffers, passes = list(progress.builder.buffers), list[Calls]()
     spec = first_spec(problem, start.widen and problem.reduction.dtype is DType.HALF)
     if spec.src is not problem.reduction.dtype:
         calls, boxes = _widened(replace(spec, src=problem.reduction.dtype), boxes, buffers)
         passes.append(calls)
     if start.keep == 0:
         raw = hold_words(spec, boxes) if start.words else hold_raw(spec, boxes, problem.reduction.depth)
-        return replace(builder.with_passes(passes, buffers), matrices=(raw,)) if raw else None
+        return replace(progress.with_passes(passes, buffers), matrices=(raw,)) if raw else None
 
     if start.fold:
         passes, folds = folded(problem, spec, start.keep, buffers)
-        return replace(builder, matrices=(folds,)).with_passes(passes, buffers)
+        return replace(progress, matrices=(folds,)).with_passes(passes, buffers)
     final = _settled(problem, boxes, start)
     more, partials, results = reduce_boxes(
         spec, boxes, final, buffers, KernelOptions(start.keep, start.lean, start.even, under=under)
@@ -132,41 +131,41 @@ def begin(
     for group in _groups(partials, splits):
         matrix, calls = hold(spec.later, group, (), buffers) if len(group) else (None, Calls.of(0))
         matrices.append(matrix)
-        passes = [*passes, calls] if start.lean else tucked(passes, calls, problem.target)
-    return replace(builder.with_results(results.runs()), matrices=tuple(matrices)).with_passes(
+        passes = [*passes, calls]
+    return replace(progress.with_results(results.runs()), matrices=tuple(matrices)).with_passes(
         passes, buffers
     )
 
 
-def share_of_round(builder: ProgramBuilder, boxes: Boxes, rounds: int, which: int) -> Boxes:
+def share_of_round(progress: Progress, boxes: Boxes, rounds: int, which: int) -> Boxes:
     """The parts of the boxes that round number `which` reduces. Pipelined rounds are as equal as may be."""
-    problem = builder.problem
+    problem = progress.problem
     assert problem.layout is not None
-    grain = lanes(problem.reduction.dtype) if builder.pipelined else 8
+    grain = lanes(problem.reduction.dtype) if progress.pipelined else 8
     return deal(boxes, rounds, which, int(problem.layout.boxes.width.max()), grain)
 
 
-def without_input(problem: Problem) -> ProgramBuilder:
+def without_input(problem: Problem) -> Progress:
     """The program of a reduction that has no elements: the identity, or with `update` the old values."""
     reduction, buffers, wanted = problem.reduction, [problem.reduction.dtype], problem.wanted
     if not reduction.outputs:
-        return ProgramBuilder(problem, tuple(buffers))
+        return Progress.blank(problem)
     if wanted is None:
         tiles = problem.tiles[np.argsort(-problem.room[problem.tiles], kind="stable")]
         share = round_up(ceil_div(reduction.outputs, len(tiles)), lanes(reduction.out_dtype))
         lo = np.arange(0, reduction.outputs, share)
         wanted = Ranges.of(len(lo), tile=tiles[: len(lo)], lo=lo, hi=np.append(lo[1:], reduction.outputs))
     dst = new_buffer(buffers, reduction.out_dtype)
-    builder = ProgramBuilder(
-        problem, tuple(buffers), home=wanted.replace(buffer=dst, at=offsets(wanted.tile, wanted.size))
-    )
+    progress = Progress.blank(problem).with_passes([], buffers)
+    results = wanted.replace(buffer=dst, at=offsets(wanted.tile, wanted.size))
+    progress = replace(progress, home=progress.home.with_runs(results))
     if reduction.update:
-        return builder
+        return progress
     sizes = total(wanted.tile, wanted.size, problem.target.total_tiles)
     tile = np.flatnonzero(sizes)
     owner, lo, hi = shared_out(tile, 0 * tile, sizes[tile], problem.target.workers)
     calls = fills(first_spec(problem), reduction.out_dtype, tile[owner], dst, lo, hi - lo, np.arange(len(lo)))
-    return builder.with_passes([assign_workers(calls, problem.target.workers)], buffers)
+    return progress.with_passes([assign_workers(calls, problem.target.workers)], buffers)
 
 
 def group_depths(partials: Boxes, row: Ints) -> tuple[Ints, Ints]:

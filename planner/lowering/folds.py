@@ -28,7 +28,6 @@ from ..support.intervals import cut_every
 from .decisions import UnsuitedError
 from .partials import PartialMatrix, hold
 from .regrouping import held_ranges, planes_of
-from .tucking import tucked
 
 
 def folded(
@@ -73,4 +72,4 @@ def folded(
         if matrix.numberings[0].size.sum() < planes * period:
             raise UnsuitedError("a fold of partials smaller than a word needs more rows")
         matrix = replace(matrix, fold=(period, columns), numberings=())
-    return tucked(passes, realigning, problem.target), matrix
+    return [*passes, realigning], matrix

@@ -13,6 +13,7 @@ import numpy as np
 from ...model.target import Target
 from ...vertices.counting import Count, round_up
 from ...vertices.dtypes import DType
+from ..builder.exchanges import ExchangeLoad, Traffic, chip_masks, touches, transfer_table
 from ..kernels.calls import new_buffer
 from ..kernels.specs import lanes
 from ..layout.boxes import Boxes
@@ -21,7 +22,6 @@ from ..support.intervals import cut_at, cut_every, overlaps
 from ..support.limits import MAX_PARCELS
 from ..support.tables import Column, Ints, Mask, Rows, classes, highest, offsets, total, unique
 from .decisions import UnsuitedError
-from .loads import ExchangeLoad, Traffic, chip_masks, touches, transfer_table
 from .padding import Holes, holes_of
 from .partials import PartialMatrix, Slots
 
@@ -151,10 +151,12 @@ def gather(
     traffic = Traffic.of(
         target, (strips.tile, sent, messages), (tile[task], size * times, count * times), crossing
     )
-    touched = touches(boxes.tile, boxes.buffer, boxes.address(boxes.depth - 1, boxes.width - 1) + 1, tiles)
-    touched += touches(tile, dst, address(every, rows - 1, width - 1) + 1, tiles)
+    sources = touches(boxes.tile, boxes.buffer, boxes.address(boxes.depth - 1, boxes.width - 1) + 1, tiles)
+    destinations = touches(tile, dst, address(every, rows - 1, width - 1) + 1, tiles)
     held = int((matrix.held(tiles) if storage.own_row else traffic.sent).max()) // dtype.size
-    load = ExchangeLoad("", int(rows.max()), int(width.max()), held, traffic, touched, transfers)
+    load = ExchangeLoad(
+        "", int(rows.max()), int(width.max()), held, traffic, sources, destinations, transfers
+    )
     if bands > 1 and np.bincount(tile).max() > 1:
         load = replace(load, bands_per_tile=int(np.bincount(classes(tile, piece)[1]).max()))
 

@@ -3,17 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import zip_longest
 
-import numpy as np
-
+from ..builder import packing
+from ..builder.builder import Builder, InOrder
+from ..builder.exchanges import ExchangeLoad
+from ..builder.program import Cost, Pass, Program, Step, stage_costs
 from ..problem.constraints import Constraints
 from ..support.tables import Ints, ints
-from .loads import ExchangeLoad
-from .program import Cost, Pass, Program, stage_costs
-
-Slot = Sequence[ExchangeLoad | Pass | None]
-"""What each member does in one step."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,49 +61,20 @@ class JointProgram:
 
 def in_turn(programs: Sequence[Program]) -> JointProgram:
     """One program after another."""
-    lengths = [len(program.steps) for program in programs]
-    return JointProgram(
-        tuple(
-            replace(
-                program, steps=(*[None] * sum(lengths[:n]), *program.steps, *[None] * sum(lengths[n + 1 :]))
-            )
-            for n, program in enumerate(programs)
-        )
-    )
+    return _joint(programs, packing.in_turn([_steps(program) for program in programs]))
 
 
 def side_by_side(programs: Sequence[Program]) -> JointProgram:
     """The programs' first exchanges as one, their second as one, and so on; closing copies come last."""
-    slots: list[Slot] = []
-    stages = [_stages(program) for program in programs]
-    for level in range(max(map(len, stages))):
-        moves, *passes = zip_longest(*(own[level] if level < len(own) else [None] for own in stages))
-        slots += [moves, *map(_on_idle_workers, passes)]
-    slots.append([next((move for move in program.moves if move.closing), None) for program in programs])
-    slots = [slot for slot in slots if any(slot)]
-    return JointProgram(
-        tuple(replace(program, steps=tuple(slot[n] for slot in slots)) for n, program in enumerate(programs))
-    )
+    target = programs[0].problem.target
+    threads = [Builder(target, program.buffers, (InOrder(_steps(program)),)) for program in programs]
+    return _joint(programs, packing.side_by_side(threads))
 
 
-def _stages(program: Program) -> list[list[ExchangeLoad | Pass | None]]:
-    """Each stage as its exchange and its passes. The first has no exchange."""
-    stages = [[move, *passes] for move, passes in program.stages if not (move and move.closing)]
-    return stages if stages and stages[0][0] is None else [[None], *stages]
+def _steps(program: Program) -> tuple[Step, ...]:
+    return tuple(filter(None, program.steps))
 
 
-def _on_idle_workers(slot: Slot) -> Slot:
-    """Renumbers each pass's workers, so that on every tile its longest work goes to the least busy worker."""
-    placed: list[ExchangeLoad | Pass | None] = []
-    load: Ints | None = None
-    for one in slot:
-        if isinstance(one, Pass):
-            if load is not None:
-                worker = np.empty_like(load)
-                np.put_along_axis(
-                    worker, np.argsort(-one.work, 1, kind="stable"), np.argsort(load, 1, kind="stable"), 1
-                )
-                one = Pass(one.calls.replace(worker=worker[one.calls.tile, one.calls.worker]), one.target)
-            load = one.work if load is None else load + one.work
-        placed.append(one)
-    return placed
+def _joint(programs: Sequence[Program], slots: Sequence[packing.Slot]) -> JointProgram:
+    members = (replace(program, steps=tuple(slot[n] for slot in slots)) for n, program in enumerate(programs))
+    return JointProgram(tuple(members))

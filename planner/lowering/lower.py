@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..builder.exchanges import ExchangeLoad
+from ..builder.program import Program
 from ..kernels.calls import Calls
 from ..layout.problem import Problem
 from ..layout.ranges import Ranges
@@ -12,11 +14,9 @@ from ..schedules.steps import OUTPUT, RANGE, TRANSFER, Compute, Exchange, Table
 from ..support.clock import check_clock
 from ..support.intervals import overlaps
 from ..support.tables import Ints
-from .builder import ProgramBuilder
 from .decisions import Decisions, UnsuitedError
 from .first_stage import begin, with_block, without_input
-from .loads import ExchangeLoad
-from .program import Program
+from .progress import Progress
 
 
 def build(
@@ -31,18 +31,18 @@ def build(
     if not problem.reduction.elements:
         return without_input(problem).program
     problem = with_block(problem, decisions.block)
-    builder = ProgramBuilder.blank(problem, decisions.pipelined)
+    progress = Progress.blank(problem, decisions.pipelined)
     for which in range(decisions.rounds):
         check_clock()
-        started = begin(builder, decisions.start, decisions.splits, decisions.rounds, which)
+        started = begin(progress, decisions.start, decisions.splits, decisions.rounds, which)
         if started is None:
             raise UnsuitedError("raw input cannot travel, since the layout cuts through words; set keep to 1")
-        builder = started
+        progress = started
         chains = [
             () if matrix is None else decisions.chains[n] if n < len(decisions.chains) else ()
-            for n, matrix in enumerate(builder.matrices)
+            for n, matrix in enumerate(progress.matrices)
         ]
-        if any(matrix and not chain for matrix, chain in zip(builder.matrices, chains, strict=True)):
+        if any(matrix and not chain for matrix, chain in zip(progress.matrices, chains, strict=True)):
             raise UnsuitedError(
                 "some outputs have partials on several tiles, but the plan has no stage for them"
             )
@@ -50,8 +50,8 @@ def build(
             steps = [
                 (chain[level], level == len(chain) - 1) if level < len(chain) else None for chain in chains
             ]
-            builder = builder.advance(steps, pools[level] if level < len(pools) else None)
-    return builder.delivered().program
+            progress = progress.advance(steps, pools[level] if level < len(pools) else None)
+    return progress.delivered().program
 
 
 def to_schedule(program: Program, kinds: list[bool] | None = None, cycles: int | None = None) -> Schedule:

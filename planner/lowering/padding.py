@@ -3,22 +3,20 @@
 One tile writes the identity in a pass before the exchange, which multicasts it into every hole.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...model.target import Target
 from ...vertices.counting import round_up
-from ...vertices.dtypes import DType
-from ..kernels.calls import Calls, new_buffer
+from ..builder.builder import Builder
+from ..builder.exchanges import ExchangeLoad, transfer_table
+from ..builder.program import Pass
+from ..kernels.calls import Calls
 from ..kernels.copies import fills
 from ..kernels.specs import KernelSpec
 from ..support.intervals import overlaps, subtract
 from ..support.tables import Ints, expand, highest, least_of_each, unique
-from .loads import ExchangeLoad, transfer_table
 from .partials import PartialMatrix, Slots
-from .program import Pass
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,19 +30,18 @@ class Holes:
 
 
 def fill_holes(
-    steps: Sequence[ExchangeLoad | Pass],
+    builder: Builder,
     load: ExchangeLoad,
     holes: Holes,
     spec: KernelSpec,
-    target: Target,
-    buffers: list[DType],
     early: bool,
-) -> tuple[list[ExchangeLoad | Pass], ExchangeLoad]:
-    """The earlier `steps` with a fill where each chip has time to spare, and `load` with its multicasts.
+) -> tuple[Builder, ExchangeLoad]:
+    """The builder with a fill where each chip has time to spare, and `load` with its multicasts.
 
     Only if it may be `early` can the fill go into another pass than the last, which takes more memory.
     """
-    earlier, passes, buffer = list(steps), list[Pass](), new_buffer(buffers, spec.src)
+    builder, buffer = builder.with_buffer(spec.src)
+    target, earlier, passes = builder.target, list(builder.tasks), list[Pass]()
     while earlier and isinstance(last := earlier[-1], Pass):
         passes, earlier = [last, *passes], earlier[:-1]
     passes = passes or [Pass(Calls.of(0), target)]
@@ -73,8 +70,8 @@ def fill_holes(
         dst_at=holes.at,
         count=holes.size,
     )
-    identity = replace(ExchangeLoad.listed(table, target, buffers, ""), held=0)
-    return [*earlier, *passes], ExchangeLoad.together([load, identity])
+    identity = replace(ExchangeLoad.listed(table, target, builder.buffers, ""), held=0)
+    return replace(builder, tasks=(*earlier, *passes)), ExchangeLoad.together([load, identity])
 
 
 def holes_of(

@@ -9,13 +9,14 @@ no other, and the outputs that are finished drop out of the numbering:
     tile 2                 c c
 """
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from heapq import heappop, heappush
 
 import numpy as np
 
 from ...vertices.counting import round_up
 from ...vertices.dtypes import DType
+from ..builder.placed import Placed
 from ..kernels.calls import Calls, new_buffer
 from ..kernels.copies import copy_into_rows
 from ..kernels.specs import KernelSpec, per_word
@@ -65,20 +66,19 @@ class Lanes(Rows):
 
 
 @dataclass(frozen=True, eq=False)
-class PartialMatrix:
-    """`boxes` in a matrix of `depth` rows and `columns` columns. Cells that no box has count as the identity.
+class PartialMatrix(Placed):
+    """Partials in a matrix of `depth` rows and `columns` columns. A cell that no box has is the identity.
 
-    `numberings` lead from the layout's outputs to the columns. Boxes are cut for the exchange in whole words,
-    which lie along the rows of the matrix, or with `down` along its columns. With a `fold` (lanes, outputs),
-    each run of so many columns has so many outputs, again and again; the next stage takes such a run as one
-    piece. With `lanes`, the boxes are words of raw input, and an output may have several columns.
+    Boxes are cut for the exchange in whole words, which lie along the rows of the matrix, or with `down`
+    along its columns. With a `fold` (lanes, outputs), each run of so many columns has so many outputs, again
+    and again; the next stage takes such a run as one piece. With `lanes`, the boxes are words of raw input,
+    and an output may have several columns.
     """
 
+    _: KW_ONLY
     spec: KernelSpec
-    boxes: Boxes
     depth: int
     columns: int
-    numberings: tuple[Renumbering, ...]
     raw: bool = False
     down: bool = False
     fold: tuple[int, int] | None = None
@@ -95,22 +95,10 @@ class PartialMatrix:
         size = width * round_up(depth, self.word) if self.down else depth * round_up(width, self.word)
         return total(self.boxes.tile, size * self.spec.src.size, tiles)
 
-    def as_columns(self, outputs: Ranges) -> Ranges:
-        """The columns of those `outputs` that are in the matrix."""
-        for numbering in self.numberings:
-            outputs = numbering.forward(outputs)
-        return outputs
-
     def spans(self, outputs: Ranges) -> Ranges:
         """The columns that each tile must receive to compute its `outputs`: whole words of them."""
         columns, word = self.as_columns(outputs), 1 if self.down else self.word
         return columns.replace(lo=columns.lo // word * word, hi=round_up(columns.hi, word)).united()
-
-    def as_outputs(self, columns: Ranges) -> Ranges:
-        """The outputs that `columns` stand for. Padding drops out."""
-        for numbering in reversed(self.numberings):
-            columns = numbering.backward(columns)
-        return columns
 
 
 def hold_raw(spec: KernelSpec, boxes: Boxes, depth: int) -> PartialMatrix | None:
@@ -118,14 +106,16 @@ def hold_raw(spec: KernelSpec, boxes: Boxes, depth: int) -> PartialMatrix | None
     word = per_word(spec.src)
     close, numbering, columns = packed(boxes, word)
     if _on_words(close, numbering, word).all():
-        return PartialMatrix(spec, close, depth, columns, (numbering,), raw=True)
+        return PartialMatrix(spec.src, close, (numbering,), spec=spec, depth=depth, columns=columns, raw=True)
     ends = (boxes.r % word == 0) | ((boxes.q == 1) & (boxes.row + boxes.r == depth))
     planes = (boxes.p * boxes.q * boxes.a == 1) | (boxes.sa % word == 0)
     if (
         (boxes.b == 1) & (boxes.sr == 1) & (boxes.at % word == 0) & (boxes.row % word == 0) & ends & planes
     ).all():
         close, numbering, columns = packed(boxes, 1)
-        return PartialMatrix(spec, close, depth, columns, (numbering,), raw=True, down=True)
+        return PartialMatrix(
+            spec.src, close, (numbering,), spec=spec, depth=depth, columns=columns, raw=True, down=True
+        )
     return None
 
 
@@ -158,7 +148,12 @@ def hold(
         boxes = Boxes.concat([boxes[ready], moved])
     rows = stack_rows(boxes.out, boxes.out + boxes.width)
     return PartialMatrix(
-        spec, boxes.replace(row=rows), int(rows.max()) + 1, columns, (*numberings, numbering)
+        spec.src,
+        boxes.replace(row=rows),
+        (*numberings, numbering),
+        spec=spec,
+        depth=int(rows.max()) + 1,
+        columns=columns,
     ), calls
 
 

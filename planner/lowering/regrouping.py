@@ -14,8 +14,8 @@ from dataclasses import replace
 import numpy as np
 
 from ...vertices.counting import ceil_div, round_up
-from ...vertices.dtypes import DType
-from ..kernels.calls import new_buffer
+from ..builder.moves import fetch
+from ..builder.placed import Placed
 from ..kernels.specs import KernelSpec, lanes, per_word
 from ..kernels.tiles import KernelOptions, reduce_boxes
 from ..layout.boxes import dense, levels
@@ -24,10 +24,9 @@ from ..layout.ranges import Ranges
 from ..support.intervals import cut_every, overlaps
 from ..support.limits import MAX_PARCELS
 from ..support.tables import classes, offsets, total
-from .builder import ProgramBuilder
 from .decisions import Halo, Start, UnsuitedError
-from .loads import ExchangeLoad, transfer_table
 from .partials import hold
+from .progress import Progress
 from .shifts import finished_by_shifts
 from .stacking import stacked
 
@@ -77,17 +76,9 @@ def word_runs(problem: Problem) -> Ranges:
     return held.take(new, hi=held.hi[np.append(new[1:], True)], at=lane[new])
 
 
-def _fetch(problem: Problem, stretches: Ranges, buffers: list[DType], action: str) -> ExchangeLoad:
-    """The exchange that brings each stretch of the input to its place, in whole words."""
-    held, word = held_ranges(problem), per_word(problem.reduction.dtype)
-    stretch, source = overlaps(stretches.lo, stretches.hi, held.lo, held.hi)
-    sent = held.narrowed(source, stretches.lo[stretch], stretches.hi[stretch])
-    into, lead = stretches.narrowed(stretch, sent.lo, sent.hi), sent.at % word
-    table = transfer_table(
-        src_tile=sent.tile, src=0, src_at=sent.at - lead, dst_tile=into.tile, dst=into.buffer,
-        dst_at=into.at - lead, count=round_up(lead + sent.size, word),
-    )  # fmt: skip
-    return ExchangeLoad.listed(table, problem.target, buffers, action)
+def _input_of(problem: Problem) -> Placed:
+    """The input as a single row, with a column for each element of the flattened tensor."""
+    return Placed.of_runs(problem.reduction.dtype, held_ranges(problem))
 
 
 def halo_shares(problem: Problem, halo: Halo) -> Ranges:
@@ -130,17 +121,22 @@ def halo_chunks(problem: Problem, halo: Halo) -> tuple[Ranges, Ranges]:
     return local[local.size > 0], shares.without(local[local.size > 0])
 
 
-def with_halo(builder: ProgramBuilder, spec: KernelSpec, start: Start, under: int) -> ProgramBuilder | None:
-    """The builder after the halo's exchange and passes, or `None` if nothing has to move."""
-    problem, buffers = builder.problem, list(builder.buffers)
+def with_halo(progress: Progress, spec: KernelSpec, start: Start, under: int) -> Progress | None:
+    """The progress after the halo's exchange and passes, or `None` if nothing has to move."""
+    problem = progress.problem
     assert start.halo is not None
     (_, rows, columns), (local, fetched) = _shape(problem), halo_chunks(problem, start.halo)
     if not len(fetched):
         return None
     lead, stays = fetched.lo % per_word(spec.src), start.halo.wanted or problem.destination.free
     at = offsets(fetched.tile, round_up(lead + fetched.size, lanes(spec.src))) + lead
-    fetched = fetched.replace(buffer=new_buffer(buffers, spec.src), at=at)
     action = "fetch the ends of rows, finish" if len(local) else "gather whole rows, finish"
+    every = Ranges.concat([local, fetched])
+    width = int(np.bincount(every.tile, every.size // rows).max())
+    builder, fetched = fetch(
+        progress.builder, _input_of(problem), fetched.replace(at=at), action, rows, width
+    )
+    progress, buffers = replace(progress, builder=builder, matrices=()), list(builder.buffers)
     chunks = Ranges.concat([local, fetched])
     chunks = chunks[np.lexsort((chunks.lo, chunks.tile))]
     planes, (q, a, r, b) = chunks.size // (rows * columns), _levels(problem)[-4:]
@@ -148,8 +144,6 @@ def with_halo(builder: ProgramBuilder, spec: KernelSpec, start: Start, under: in
     boxes = dense(
         len(chunks), shape, tile=chunks.tile, buffer=chunks.buffer, at=chunks.at, out=chunks.lo // rows
     )
-    width = int(np.bincount(boxes.tile, boxes.width).max())
-    load = replace(_fetch(problem, fetched, buffers, action), factor=rows, width=width)
     spec = replace(spec, scatter=stays)
     if start.shift:
         passes, results = finished_by_shifts(spec, boxes, buffers)
@@ -159,19 +153,18 @@ def with_halo(builder: ProgramBuilder, spec: KernelSpec, start: Start, under: in
             boxes,
             np.ones(len(boxes), bool),
             buffers,
-            KernelOptions(under=under - load.traffic.cycles(problem.target)),
+            KernelOptions(under=under - progress.program.cycles),
         )
         results = finished.runs()
-    builder = replace(builder, steps=(*builder.steps, load), matrices=())
-    return builder.with_results(results, travel=not stays).with_passes(passes, buffers)
+    return progress.with_results(results, travel=not stays).with_passes(passes, buffers)
 
 
-def with_phases(builder: ProgramBuilder, spec: KernelSpec, start: Start, under: int) -> ProgramBuilder:
-    """The builder after the exchange of odd rows and the passes on them.
+def with_phases(progress: Progress, spec: KernelSpec, start: Start, under: int) -> Progress:
+    """The progress after the exchange of odd rows and the passes on them.
 
     A task merges its stacks if it has all rows, or with `start.combine`. Otherwise each leaves a row.
     """
-    problem, buffers, word = builder.problem, list(builder.buffers), per_word(spec.src)
+    problem, word = progress.problem, per_word(spec.src)
     assert start.phases is not None
     if (shape := planes_of(problem, 1)) is None:
         raise UnsuitedError("phases need one run of reduced axes, laid out in ranges")
@@ -200,12 +193,13 @@ def with_phases(builder: ProgramBuilder, spec: KernelSpec, start: Start, under: 
         np.bincount(stack),
     )
     pitch = round_up(lead + size, lanes(spec.src))
-    at, dst = offsets(tile, depth * pitch), new_buffer(buffers, spec.src)
-    stretches = parts.replace(
-        tile=tile[stack], buffer=dst, at=(at + lead)[stack] + offsets(stack, pitch[stack])
-    )
+    at = offsets(tile, depth * pitch)
+    stretches = parts.replace(tile=tile[stack], at=(at + lead)[stack] + offsets(stack, pitch[stack]))
     final = bands == 1 and not (problem.reduction.update and problem.wanted is not None)
-    load = _fetch(problem, stretches, buffers, f"gather odd rows by phase, {'finish' if final else 'reduce'}")
+    action = f"gather odd rows by phase, {'finish' if final else 'reduce'}"
+    builder, stretches = fetch(progress.builder, _input_of(problem), stretches, action, factor, width)
+    progress, buffers = replace(progress, builder=builder, matrices=()), list(builder.buffers)
+    dst = stretches.buffer[0]
 
     # Each stack is reduced with the rest of its words, which `stacked` then leaves out.
     number = np.arange(len(top))
@@ -215,20 +209,19 @@ def with_phases(builder: ProgramBuilder, spec: KernelSpec, start: Start, under: 
         stacks,
         np.zeros(len(top), bool),
         buffers,
-        KernelOptions(under=under - load.traffic.cycles(problem.target)),
+        KernelOptions(under=under - progress.program.cycles),
     )
     stack, skipped = divmod(partials.out, _APART)
     begin, end = (np.clip(edge[stack] - skipped, 0, partials.width) for edge in (lead, lead + size))
     partials = partials.replace(out=(out[top] - lead)[stack] + skipped).columns_of(begin, end)
-    builder = replace(builder, steps=(*builder.steps, replace(load, factor=factor, width=width)), matrices=())
     if final or start.combine:
         passes, partials = stacked(spec.later, passes, partials, buffers, may_redirect=True)
         more, partials, results = reduce_boxes(spec.later, partials, np.full(len(partials), final), buffers)
-        builder, passes = builder.with_results(results.runs()), passes + more
+        progress, passes = progress.with_results(results.runs()), passes + more
     if len(partials):
         matrix, realigning = hold(spec.later, partials, (), buffers)
-        builder, passes = replace(builder, matrices=(matrix,)), [*passes, realigning]
-    return builder.with_passes(passes, buffers)
+        progress, passes = replace(progress, matrices=(matrix,)), [*passes, realigning]
+    return progress.with_passes(passes, buffers)
 
 
 _APART = 1 << 36  # more than any stack's width

@@ -8,6 +8,8 @@ import numpy as np
 from ...model.target import Target
 from ...vertices.counting import round_up
 from ...vertices.dtypes import DType
+from ..builder.builder import Builder
+from ..builder.exchanges import ExchangeLoad, Traffic
 from ..kernels.calls import Calls
 from ..kernels.specs import lanes
 from ..kernels.tiles import KernelOptions, reduce_boxes
@@ -15,10 +17,8 @@ from ..layout.boxes import Boxes
 from ..layout.ranges import Ranges, Renumbering
 from ..support.tables import Ints
 from .decisions import StageDecision
-from .gathers import Storage, gather
-from .loads import ExchangeLoad
-from .padding import Holes
-from .partials import PartialMatrix
+from .gathers import Gathered, Storage, gather
+from .partials import PartialMatrix, hold
 from .pieces import SPAN, Pieces
 
 Placer = Callable[[Ints, Ints], Ints]
@@ -26,21 +26,20 @@ Placer = Callable[[Ints, Ints], Ints]
 
 
 @dataclass(frozen=True, eq=False)
-class LoweredStage:
-    """A stage's exchange and passes. They leave `partials` in the matrix's columns, or finished `results`."""
+class Arrival:
+    """What the exchange of a stage has brought to its tasks, which are still to reduce it."""
 
-    load: ExchangeLoad
-    holes: Holes
-    passes: list[Calls]
-    partials: Boxes
-    results: Ranges
+    pieces: Pieces
+    stage: StageDecision
+    last: bool
+    gathered: Gathered
 
 
-def lower_stage(
+def gathered(
     pieces: Pieces, stage: StageDecision, last: bool, place: Placer, buffers: list[DType], target: Target
-) -> LoweredStage:
-    """The stage on these pieces. The `last` one takes all rows, and finishes its outputs."""
-    matrix, slots, spec = pieces.matrix, pieces.slots, pieces.matrix.spec
+) -> Gathered:
+    """The exchange of the stage on these pieces. The `last` one takes all rows."""
+    matrix, slots = pieces.matrix, pieces.slots
     across = 1 if matrix.down else matrix.word
     factor = round_up(matrix.depth if last else stage.factor, matrix.word // across)
     widest = int((slots.at + slots.hi - slots.lo).max())
@@ -48,7 +47,7 @@ def lower_stage(
         widest if stage.panel >= stage.width or stage.own_row else min(round_up(stage.panel, across), widest)
     )
     panel = 1 if matrix.down else panel
-    grain = lanes(spec.src) if stage.padded else matrix.word
+    grain = lanes(matrix.dtype) if stage.padded else matrix.word
     pitch = (
         round_up(panel, grain) if stage.padded and (panel > 1 or widest == 1) and not matrix.down else panel
     )
@@ -60,26 +59,41 @@ def lower_stage(
     width = min(got.load.width, int((pieces.numbering.old + pieces.numbering.size).max()))
     load = replace(got.load, action=_action(matrix, stage, last, got.load, target), width=width)
     if matrix.lanes:  # a word that goes to several columns is one multicast
-        load = replace(load, traffic=ExchangeLoad.listed(load.transfers(), target, buffers, "").traffic)
+        load = replace(load, traffic=Traffic.listed(load.transfers(), target, buffers))
+    if matrix.fold:
+        folded, outputs = matrix.fold
+        load = replace(load, factor=load.factor * (folded // outputs), width=outputs)
+    return replace(got, load=load)
+
+
+def reduced(builder: Builder, arrival: Arrival) -> tuple[Builder, Boxes, Ranges]:
+    """Adds the kernels of a stage. Returns the partials, in the matrix's columns, and the results."""
+    pieces, stage, got = arrival.pieces, arrival.stage, arrival.gathered
+    matrix, numbering, buffers = pieces.matrix, pieces.numbering, list(builder.buffers)
     boxes = got.boxes.replace(out=got.piece * SPAN)
     before: list[Calls] = []
     if matrix.fold:  # the lanes become rows
         (folded, outputs), piece = matrix.fold, pieces.slots.piece
-        load = replace(load, factor=load.factor * (folded // outputs), width=outputs)
-        if pitch > folded:  # padding parts the folds, so they are merged first
+        if stage.padded and folded % lanes(matrix.dtype):  # padding parts the folds, so they are merged first
             before, boxes, _ = reduce_boxes(
-                spec.unfinished.in_one_piece, boxes, np.zeros(len(boxes), bool), buffers
+                matrix.spec.unfinished.in_one_piece, boxes, np.zeros(len(boxes), bool), buffers
             )
         boxes = boxes.replace(r=boxes.r * (folded // outputs), b=outputs, sr=outputs).tidied()
-        pieces = replace(
-            pieces, numbering=Renumbering(piece * outputs, piece * SPAN, np.full(len(piece), outputs))
-        )
-    spec = spec.scattered if stage.direct else spec  # results that stay need not be whole words
+        numbering = Renumbering(piece * outputs, piece * SPAN, np.full(len(piece), outputs))
+    spec = matrix.spec.scattered if stage.direct else matrix.spec  # results that stay need not be whole words
     passes, partials, results = reduce_boxes(
-        spec, boxes, np.full(len(boxes), last), buffers, KernelOptions(stage.keep, extra=got.own)
+        spec, boxes, np.full(len(boxes), arrival.last), buffers, KernelOptions(stage.keep, extra=got.own)
     )
-    finished = matrix.as_outputs(pieces.numbering.backward(results.runs())) if last else Ranges.of(0)
-    return LoweredStage(load, got.holes, before + passes, _trimmed(partials, pieces.numbering), finished)
+    finished = matrix.as_sets(numbering.backward(results.runs())) if arrival.last else Ranges.of(0)
+    return builder.with_passes(before + passes, buffers), _trimmed(partials, numbering), finished
+
+
+def held(builder: Builder, matrix: PartialMatrix, partials: Boxes) -> tuple[Builder, PartialMatrix]:
+    """The matrix of the partials that a stage leaves of `matrix`, after any pass that puts them on words."""
+    buffers = list(builder.buffers)
+    partials = matrix.lanes.by_output(partials) if matrix.lanes else partials
+    after, realigning = hold(matrix.spec.later, partials, matrix.numberings, buffers)
+    return builder.with_passes([realigning], buffers), after
 
 
 def _trimmed(boxes: Boxes, columns: Renumbering) -> Boxes:

@@ -58,7 +58,9 @@ def hold_words(spec: KernelSpec, boxes: Boxes) -> PartialMatrix:
     lanes, old = lanes[n], used.old[run]
     lo, hi = np.maximum(lanes.column, old), np.minimum(lanes.column + lanes.size, old + used.size[run])
     lanes = lanes.replace(column=lo - old + used.new[run], size=hi - lo, skip=lanes.skip + lo - lanes.column)
-    return PartialMatrix(spec, boxes, int(boxes.row.max()) + 1, columns, (), lanes=lanes)
+    return PartialMatrix(
+        spec.src, boxes, spec=spec, depth=int(boxes.row.max()) + 1, columns=columns, lanes=lanes
+    )
 
 
 def _stretches(boxes: Boxes) -> Stretches:

@@ -10,13 +10,13 @@ from dataclasses import fields, replace
 
 import numpy as np
 
+from ..builder.program import Program
 from ..graph.arcs import END, Arcs
 from ..graph.prefixes import Prefix
 from ..graph.stage_graph import StageGraph
 from ..graph.starts import PrefixCache
 from ..lowering.decisions import CANNOT_BUILD, Block, StageDecision, Start, UnsuitedError
 from ..lowering.lower import build
-from ..lowering.program import Program
 from ..solver.stage_model import StageModel
 from ..support.clock import check_clock
 from ..support.tables import Ints
@@ -96,7 +96,7 @@ class Chooser:
         """The whole program of a prefix that leaves nothing to reduce."""
         decisions = prefix.decisions
         if decisions.rounds == 1:
-            return prefix.builder.delivered().program
+            return prefix.progress.delivered().program
         self.work += (1 + len(decisions.chains[0])) * _work(prefix.program, 0) * decisions.rounds / 2
         return build(self.starts.problem, decisions)
 
@@ -140,15 +140,17 @@ def root_prefix(graph: StageGraph, arc: int, starts: PrefixCache) -> Prefix:
 
 def _may_fit(prefix: Prefix) -> bool:
     """Whether the first round's steps fit beside an even share of the other rounds' code and results."""
-    program, problem, builder, rounds = (
+    program, problem, progress, rounds = (
         prefix.program,
         prefix.problem,
-        prefix.builder,
+        prefix.progress,
         prefix.decisions.rounds,
     )
     if rounds == 1 or not program.fits:
         return program.fits
-    results = (builder.home.size.sum() + builder.away.size.sum()) * problem.reduction.out_dtype.size
+    results = (
+        progress.home.runs.size.sum() + progress.away.runs.size.sum()
+    ) * problem.reduction.out_dtype.size
     share = (rounds - 1) * (program.code_bytes.sum() + results) // len(problem.tiles)
     return bool(np.median(program.excess[problem.tiles]) + share <= 0)
 

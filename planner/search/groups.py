@@ -11,11 +11,11 @@ from ..graph.growth import explore
 from ..graph.prefixes import Prefix
 from ..graph.space import SearchSpace
 from ..graph.starts import PrefixCache
-from ..lowering.builder import ProgramBuilder
 from ..lowering.decisions import CANNOT_BUILD
 from ..lowering.first_stage import begin, group_depths
 from ..lowering.lower import build
 from ..lowering.partials import PartialMatrix
+from ..lowering.progress import Progress
 from ..solver.stage_model import StageModel
 from ..support.tables import total
 from .choosing import chain_of
@@ -30,11 +30,11 @@ def search_groups(incumbent: Incumbent, starts: PrefixCache, space: SearchSpace)
         splits = (
             depth_splits(plain.matrix) if plain.matrix and plain.program.cycles <= incumbent.limit else ()
         )
-        builder = begin(ProgramBuilder.blank(problem), plain.decisions.start, splits) if splits else None
-        if builder is None:
+        progress = begin(Progress.blank(problem), plain.decisions.start, splits) if splits else None
+        if progress is None:
             continue
         decisions = replace(plain.decisions, splits=splits)
-        prefixes = [Prefix(decisions, builder, n) for n, matrix in enumerate(builder.matrices) if matrix]
+        prefixes = [Prefix(decisions, progress, n) for n, matrix in enumerate(progress.matrices) if matrix]
         for paths in _choices(incumbent, space, prefixes):
             chains = {prefix.group: chain_of(path) for prefix, path in zip(prefixes, paths, strict=True)}
             decisions = replace(decisions, chains=tuple(chains.get(n, ()) for n in range(len(splits) + 1)))

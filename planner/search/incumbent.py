@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, replace
 
+from ..builder.program import Program
 from ..graph.domains import UNLIMITED
 from ..layout.problem import Problem
 from ..lowering.decisions import Decisions
-from ..lowering.program import Program
 from ..problem.effort import Cuts
 from ..solver.counted import meets_constraints
 

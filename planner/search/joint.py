@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..builder.program import Program
 from ..graph.space import SearchSpace
 from ..graph.starts import PrefixCache
 from ..lowering.decisions import CANNOT_BUILD
 from ..lowering.joint import JointProgram, in_turn, side_by_side
 from ..lowering.lower import build
-from ..lowering.program import Program
 from ..problem.constraints import Constraints
 from ..solver.domains import domains_of
 from ..support.clock import OutOfTime

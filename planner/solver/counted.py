@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..builder.program import Program
 from ..graph.arcs import Arcs, StageSizes
 from ..graph.prefixes import exact_sizes
 from ..layout.problem import Problem
-from ..lowering.program import Program
 from .constraints import constrain, stages_named
 from .variables import PathChoice, PlanVariables, new_variables, tie_to_paths
 

@@ -23,10 +23,10 @@ from tilereduce.planner.graph.prefixes import Prefix
 from tilereduce.planner.graph.space import SearchSpace
 from tilereduce.planner.graph.starts import PrefixCache
 from tilereduce.planner.layout.problem import make_problem
-from tilereduce.planner.lowering.builder import ProgramBuilder
 from tilereduce.planner.lowering.decisions import Decisions, StageDecision
 from tilereduce.planner.lowering.first_stage import begin
 from tilereduce.planner.lowering.lower import build
+from tilereduce.planner.lowering.progress import Progress
 from tilereduce.planner.search.choosing import chain_of
 from tilereduce.planner.solver.stage_model import StageModel
 
@@ -57,9 +57,11 @@ def every_plan(problem):
         if -(-depth // factor) * -(-outputs // w) <= tiles
     ]
     for prefix in PrefixCache(problem).usual:
-        for builder in [prefix.builder, *(prefix.builder.advance([(first, False)]) for first in firsts)]:
-            if builder.program.cycles < 4000:
-                yield from (builder.advance([(last, True)]).program.cycles for last in lasts[-4:] + lasts[:4])
+        for progress in [prefix.progress, *(prefix.progress.advance([(first, False)]) for first in firsts)]:
+            if progress.program.cycles < 4000:
+                yield from (
+                    progress.advance([(last, True)]).program.cycles for last in lasts[-4:] + lasts[:4]
+                )
 
 
 @pytest.mark.parametrize("case", SMALL)
@@ -127,9 +129,9 @@ def test_cp_sat_beats_independent_shortest_paths_for_groups_that_share_tiles():
 
     problem = make_problem(problem.reduction, problem.target, problem.layout, "free", Constraints())
     start, splits = best.decisions.start, best.decisions.splits
-    builder = begin(ProgramBuilder.blank(problem), start, splits)
+    progress = begin(Progress.blank(problem), start, splits)
     graphs = [
-        explore(SearchSpace(problem), [Prefix(best.decisions, builder, n)], beam="narrow_beam")
+        explore(SearchSpace(problem), [Prefix(best.decisions, progress, n)], beam="narrow_beam")
         for n in range(2)
     ]
     paths = [StageModel([(problem, [graph])]).solve(1000)[0][0] for graph in graphs]

@@ -25,8 +25,8 @@ from ....model.target import Target
 from ....vertices.operations import Op
 from ....vertices.specs import ElementOp, Kind, VertexOp
 from ....vertices.table import VertexVariant
+from ...builder.program import Cost
 from ...layout.problem import Problem
-from ...lowering.program import Cost
 from .forests import can_scale, forest_of
 from .formulas import FORMULAS, FormulaRelaxation
 from .joint import JointRelaxation

@@ -70,6 +70,18 @@ class Traffic:
             links, hops = target.fabric.link_loads(tile // target.tiles, chips, size)
         return cls(sent, received, messages_sent, messages_received, links[0], int(hops[0]))
 
+    @classmethod
+    def listed(cls, table: Table, target: Target, buffers: Sequence[DType]) -> "Traffic":
+        """The traffic of the transfers in `table`. Those of the same source range are one multicast."""
+        size = table["count"] * ints([dtype.size for dtype in buffers])[table["src"]]
+        first, message = classes(table["src_tile"], table["src"], table["src_at"], table["count"])
+        sender = table["src_tile"][first]
+
+        def crossing() -> tuple[Ints, Ints, Count]:
+            return sender, chip_masks(target, message, table["dst_tile"], len(first)), size[first]
+
+        return cls.of(target, (sender, size[first], 1), (table["dst_tile"], size, 1), crossing)
+
     def __add__(self, other: "Traffic") -> "Traffic":
         return Traffic(
             self.sent + other.sent,
@@ -100,10 +112,26 @@ class ExchangeLoad:
     width: int
     held: int
     traffic: Traffic
-    touches: Touches
+    sources: Touches
+    destinations: Touches
     transfers: Callable[[], Table]
     closing: bool = False  # whether it only copies finished results
     bands_per_tile: int = 1  # the most tasks for the same outputs that share a tile
+
+    @property
+    def touches(self) -> Touches:
+        """The buffers read and written."""
+        return self.sources + self.destinations
+
+    @property
+    def reads(self) -> set[int]:
+        """The buffers that it sends from."""
+        return {buffer for buffer, _ in self.sources}
+
+    @property
+    def writes(self) -> set[int]:
+        """The buffers that it fills."""
+        return {buffer for buffer, _ in self.destinations}
 
     @property
     def fan_in(self) -> int:
@@ -141,20 +169,13 @@ class ExchangeLoad:
         width: int = 0,
     ) -> "ExchangeLoad":
         """The exchange of the transfers in `table`. Those of the same source range are one multicast."""
-        src_tile, src, src_at, dst_tile, dst, dst_at, count = (table[name] for name in TRANSFER.names or ())
-        size, tiles = count * ints([dtype.size for dtype in buffers])[src], target.total_tiles
-        first, message = classes(src_tile, src, src_at, count)
-        traffic = Traffic.of(
-            target,
-            (src_tile[first], size[first], 1),
-            (dst_tile, size, 1),
-            lambda: (src_tile[first], chip_masks(target, message, dst_tile, len(first)), size[first]),
+        traffic = Traffic.listed(table, target, buffers)
+        sources, destinations = (
+            touches(table[f"{end}_tile"], table[end], table[f"{end}_at"] + table["count"], target.total_tiles)
+            for end in ("src", "dst")
         )
-        touched = touches(src_tile, src, src_at + count, tiles) + touches(
-            dst_tile, dst, dst_at + count, tiles
-        )
-        held = int(total(src_tile[first], count[first], tiles).max())
-        return cls(action, factor, width, held, traffic, touched, lambda: table)
+        held = int(traffic.sent.max()) // min(buffers[buffer].size for buffer, _ in sources)
+        return cls(action, factor, width, held, traffic, sources, destinations, lambda: table)
 
     @staticmethod
     def together(loads: Sequence["ExchangeLoad"]) -> "ExchangeLoad":
@@ -167,7 +188,8 @@ class ExchangeLoad:
             width=max(load.width for load in loads),
             held=max(load.held for load in loads),
             traffic=sum((load.traffic for load in loads[1:]), loads[0].traffic),
-            touches=[touch for load in loads for touch in load.touches],
+            sources=[touch for load in loads for touch in load.sources],
+            destinations=[touch for load in loads for touch in load.destinations],
             transfers=lambda: np.concatenate([load.transfers() for load in loads]),
             closing=all(load.closing for load in loads),
             bands_per_tile=max(load.bands_per_tile for load in loads),
@@ -181,4 +203,9 @@ class ExchangeLoad:
             table["src"], table["dst"] = numbers[table["src"]], numbers[table["dst"]]
             return table
 
-        return replace(self, touches=[(int(numbers[n]), end) for n, end in self.touches], transfers=transfers)
+        return replace(
+            self,
+            sources=[(int(numbers[n]), end) for n, end in self.sources],
+            destinations=[(int(numbers[n]), end) for n, end in self.destinations],
+            transfers=transfers,
+        )

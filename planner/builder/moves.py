@@ -1,24 +1,62 @@
-"""The exchange that copies finished results to the tiles that want them."""
+"""Exchanges that bring values to other tiles. Only whole words travel, so a run comes with its neighbours.
+
+`fetch` puts runs at places that the caller has chosen, and lists every transfer. `deliver` chooses the
+places itself, and adds up the traffic without a list, since many tiles may want the same.
+"""
 
 import numpy as np
 
 from ...model.target import Target
 from ...vertices.counting import round_up
-from ...vertices.dtypes import DType
-from ..kernels.calls import new_buffer
 from ..kernels.specs import per_word
 from ..layout.ranges import APART, Ranges
 from ..schedules.steps import Table
 from ..support.intervals import cut_at, overlaps
 from ..support.tables import Ints, classes, expand, offsets, total, unique
-from .loads import ExchangeLoad, Traffic, chip_masks, touches, transfer_table
+from .builder import Builder
+from .exchanges import ExchangeLoad, Traffic, chip_masks, touches, transfer_table
+from .placed import Placed
 
 
-def deliver(
-    results: Ranges, wanted: Ranges, dtype: DType, buffers: list[DType], target: Target
-) -> tuple[ExchangeLoad, Ranges]:
-    """The exchange, and where it leaves the `wanted` outputs. Whole words travel, and each is sent once."""
-    word, dst, tiles = per_word(dtype), new_buffer(buffers, dtype), target.total_tiles
+def fetch(
+    builder: Builder, x: Placed, places: Ranges, action: str, factor: int = 1, width: int = 0
+) -> tuple[Builder, Ranges]:
+    """Adds the exchange that copies columns of `x` to `places` in a new buffer, and returns those places.
+
+    Each column must have the same place in its word at both ends, and runs must not share the words that they
+    arrive in. `action`, `factor` and `width` describe the exchange, as in an `ExchangeLoad`.
+    """
+
+    def exchange(builder: Builder) -> tuple[Builder, Ranges]:
+        builder, dst = builder.with_buffer(x.dtype)
+        word = per_word(x.dtype)
+        place, run = overlaps(places.lo, places.hi, x.runs.lo, x.runs.hi)
+        sent = x.runs.narrowed(run, places.lo[place], places.hi[place])
+        into = places.narrowed(place, sent.lo, sent.hi)
+        lead = sent.at % word
+        table = transfer_table(
+            src_tile=sent.tile,
+            src=sent.buffer,
+            src_at=sent.at - lead,
+            dst_tile=into.tile,
+            dst=dst,
+            dst_at=into.at - lead,
+            count=round_up(lead + sent.size, word),
+        )
+        load = ExchangeLoad.listed(table, builder.target, builder.buffers, action, factor, width)
+        return builder.then(load), places.replace(buffer=dst)
+
+    return builder.once(lambda: ("fetch", x.runs.data.tobytes(), places.data.tobytes()), exchange)
+
+
+def deliver(builder: Builder, x: Placed, wanted: Ranges, action: str | None = None) -> tuple[Builder, Ranges]:
+    """Adds the exchange that copies the `wanted` columns of `x` to their tiles, and returns their places.
+
+    Each word is sent once. Without an `action`, it is the copy of the result that closes a program.
+    """
+    builder, dst = builder.with_buffer(x.dtype)
+    target, dtype, results = builder.target, x.dtype, x.runs
+    word, tiles = per_word(dtype), target.total_tiles
     results, wanted = _from_nearest(results[np.argsort(results.lo)].joined(in_memory=True), wanted, target)
 
     # Many tiles may want the same range, so each different one, an order, is made up only once.
@@ -62,17 +100,19 @@ def deliver(
             dst_tile=wanted.tile[want], dst=dst, dst_at=base[want] + (src_at + shift)[piece],
         )  # fmt: skip
 
-    move = ExchangeLoad(
-        action="multicast the result" if traffic.messages_received.sum() > len(sends) else "copy the result",
+    multicast = traffic.messages_received.sum() > len(sends)
+    load = ExchangeLoad(
+        action=action or ("multicast the result" if multicast else "copy the result"),
         factor=1,
         width=int(total(wanted.tile, wanted.size, tiles).max()),
         held=int(traffic.sent.max()) // dtype.size,
         traffic=traffic,
-        touches=touches(parts.tile, parts.buffer, end, tiles) + touches(wanted.tile, dst, base + size, tiles),
+        sources=touches(parts.tile, parts.buffer, end, tiles),
+        destinations=touches(wanted.tile, dst, base + size, tiles),
         transfers=transfers,
-        closing=True,
+        closing=action is None,
     )
-    return move, arrived.replace(lo=arrived.lo % APART, hi=arrived.lo % APART + arrived.size)
+    return builder.then(load), arrived.replace(lo=arrived.lo % APART, hi=arrived.lo % APART + arrived.size)
 
 
 def _from_nearest(results: Ranges, wanted: Ranges, target: Target) -> tuple[Ranges, Ranges]:

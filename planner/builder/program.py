@@ -9,11 +9,12 @@ import numpy as np
 from ...model.target import Target
 from ...vertices.counting import Count, round_up
 from ...vertices.dtypes import DType
+from ...vertices.specs import Kind
 from ..kernels.calls import Calls
 from ..layout.problem import BUFFER_BYTES, Problem
 from ..layout.ranges import Ranges
-from ..support.tables import Ints, ints, total
-from .loads import ExchangeLoad, Touches, touches
+from ..support.tables import Ints, ints, total, unique
+from .exchanges import ExchangeLoad, Touches, touches
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,25 @@ class Pass:
     def touches(self) -> Touches:
         """The buffers read and written."""
         return [one for used in self.calls.extents() for one in touches(*used, self.target.total_tiles)]
+
+    @property
+    def reads(self) -> set[int]:
+        """The buffers that it reads."""
+        return buffers_read(self.calls)
+
+    @property
+    def writes(self) -> set[int]:
+        """The buffers that it writes."""
+        return set(unique(self.calls.dst).tolist())
+
+
+Step = ExchangeLoad | Pass
+
+
+def buffers_read(calls: Calls) -> set[int]:
+    """The sources of the calls, and the destinations that they add to."""
+    sources = calls.src[calls.kind != Kind.FILL], calls.other[calls.other >= 0], calls.dst[calls.updates > 0]
+    return set(unique(*sources).tolist())
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,12 @@
+"""Writes programs: one type that says where numbers lie, one builder, and one way to pack steps.
+
+    placed      `Placed`, a value in its place
+    builder     `Builder`, the buffers and the steps so far
+    moves       `fetch` and `deliver`, which bring values to other tiles in whole words
+    reducing    `reduce`, which runs kernels on the boxes that tiles hold
+    maps        element-wise vertices and copies, as `sweeps` that any worker may take part in
+    packing     steps side by side, so that they share syncs and passes, or in turn
+    program     the finished steps, with their cycles and bytes; `exchanges` has their traffic
+
+Plain reductions, composites, rounds and joint plans are all written with these.
+"""

@@ -1,0 +1,166 @@
+"""Sweeps: element-wise work that is not yet cut between workers, so that it can fill any idle time."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+
+import numpy as np
+
+from ...vertices.counting import Count, ceil_div, round_up
+from ...vertices.specs import COLUMN_BYTES, Kind
+from ...vertices.table import VertexVariant
+from ..kernels.calls import Calls
+from ..kernels.work_blocks import WorkBlocks, share
+from ..schedules.steps import OPS
+from ..support.tables import Column, Ints, Rows, ints, unique
+from .program import buffers_read
+
+NONE = -1
+"""In place of a buffer that a vertex does not read."""
+
+
+class ElementStrips(Rows):
+    """`rows` runs of `length` elements. In each operand, a run lies a `step` after the one before."""
+
+    tile = Column()
+    rows = Column(1)
+    length = Column()
+    src = Column()
+    src_at = Column()
+    src_step = Column()
+    other = Column(NONE)
+    other_at = Column()
+    other_step = Column()
+    dst = Column()
+    dst_at = Column()
+    dst_step = Column()
+    constant = Column()  # as in `Calls`
+
+
+def grain_of(variant: VertexVariant) -> int:
+    """The elements on whose multiples the vertex's work may be cut: aligned, and whole vectors."""
+    lanes = COLUMN_BYTES // min(variant.src.size, variant.dst.size)
+    lanes = variant.column if variant.kind is Kind.STRIDED else lanes
+    return math.lcm(lanes, variant.source_grain, variant.destination_grain)
+
+
+def vertex_cycles(variant: VertexVariant, outputs: Count, rows: Count = 1) -> Count:
+    """Worker cycles of one vertex. A strided one serves as a cast that scales, and reads a single row."""
+    return variant.cycles(outputs, 1, outputs, rows=rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    """One kind of vertex over strips, which workers may share in any way.
+
+    Its `fixed` calls run in the same pass, and those that it gives to one worker stay together.
+    """
+
+    variant: VertexVariant
+    strips: ElementStrips
+    fixed: Calls = field(default_factory=lambda: Calls.of(0))
+
+    @property
+    def reads(self) -> set[int]:
+        """The buffers that it reads."""
+        return buffers_read(self._uncut)
+
+    @property
+    def writes(self) -> set[int]:
+        """The buffers that it writes."""
+        return set(unique(self._uncut.dst).tolist())
+
+    @cached_property
+    def _uncut(self) -> Calls:
+        buffers = {name: getattr(self.strips, name) for name in ("src", "other", "dst")}
+        own = Calls.of(len(self.strips), kind=self.variant.kind, updates=self.variant.update, **buffers)
+        return Calls.concat([own, self.fixed])
+
+    @cached_property
+    def _stacked(self) -> Ints:
+        """Whether one vertex takes many rows of a strip, as a broadcast can where they follow one another."""
+        strips = self.strips
+        dense = (strips.src_step == strips.length) & (strips.dst_step == strips.length)
+        return ints(dense & (strips.rows > 1) & (self.variant.kind is Kind.BROADCAST))
+
+    @cached_property
+    def _group(self) -> Ints:
+        """The rows from one aligned start to the next. Such a group is not cut."""
+        grain = grain_of(self.variant)
+        return np.where(self._stacked, grain // np.gcd(self.strips.length, grain), 1)
+
+    @cached_property
+    def blocks(self) -> WorkBlocks:
+        """The strips as blocks, with straight lines through the vertex's costs."""
+        variant, grain, group, length = self.variant, grain_of(self.variant), self._group, self.strips.length
+        one, many = (vertex_cycles(variant, units * grain) for units in (1, 65))
+        slope = max((many - one) / 64, 1e-3)
+        start = max(one - slope, 0)
+        setup, per_group = np.zeros(len(length)), start + slope * ceil_div(length, grain)
+        if self._stacked.any():
+            two, four = (vertex_cycles(variant, length, times * group) for times in (2, 4))
+            setup = np.where(self._stacked, np.maximum(2.0 * two - four, 0), 0)
+            per_group = np.where(self._stacked, np.maximum((four - two) / 2, 1e-3), per_group)
+        columns = np.where(group > 1, 1, ceil_div(length, grain))
+        per_unit = np.minimum(np.where(group > 1, per_group, slope), per_group / columns)
+        rows = ceil_div(self.strips.rows, group)
+        return WorkBlocks(self.strips.tile, rows, columns, setup, per_group - columns * per_unit, per_unit)
+
+    def calls(self, strip: Ints, worker: Ints, lo: Ints, hi: Ints) -> Calls:
+        """The units `lo` to `hi` of each strip: the end of a row, whole rows, and the start of a row."""
+        columns, grain = self.blocks.columns[strip], grain_of(self.variant)
+        head = np.minimum(round_up(lo, columns), hi)
+        tail = np.maximum(hi // columns * columns, head)
+        lo, hi = np.concatenate([lo, head, tail]), np.concatenate([head, tail, hi])
+        some = np.flatnonzero(hi > lo)
+        piece, lo, hi = some % len(strip), lo[some], hi[some]
+        strip, columns = strip[piece], columns[piece]
+        strips, group, whole = self.strips[strip], self._group[strip], hi - lo >= columns
+        row, column = lo // columns * group, lo % columns * grain
+        rows = np.minimum(ceil_div(hi - lo, columns) * group, strips.rows - row)
+        outputs = np.where(whole, strips.length, np.minimum((hi - lo) * grain, strips.length - column))
+        moved = strips.replace(
+            rows=rows,
+            length=outputs,
+            src_at=strips.src_at + row * strips.src_step + column,
+            other_at=strips.other_at + row * strips.other_step + column * (self.variant.kind is Kind.BINARY),
+            dst_at=strips.dst_at + row * strips.dst_step + column,
+        )
+        return calls_of(self.variant, moved, worker[piece], self._stacked[strip])
+
+
+def calls_of(variant: VertexVariant, strips: ElementStrips, worker: Ints, stacked: Count = 0) -> Calls:
+    """A call for each strip: one vertex for all its rows where it is `stacked`, and else one for each."""
+    rows, repeat = np.where(stacked, strips.rows, 1), np.where(stacked, 1, strips.rows)
+    outputs = round_up(strips.length, variant.column)
+    return Calls.of(
+        len(strips),
+        **{name: getattr(strips, name) for name in ElementStrips.fields if name not in ("rows", "length")},
+        worker=worker,
+        kind=variant.kind,
+        updates=variant.update,
+        spec=variant.index,
+        op=0 if variant.op is None else OPS.index(variant.op),
+        outputs=outputs,
+        stride=outputs,
+        rows=rows,
+        repeat=repeat,
+        cycles=repeat * vertex_cycles(variant, outputs, rows),
+    )
+
+
+def swept(sweeps: Sequence[Sweep], busy: Ints) -> list[Calls]:
+    """The calls of each sweep, when they share workers that are already `busy` for so many cycles."""
+    blocks = [sweep.blocks for sweep in sweeps]
+    by_tile = np.argsort(np.concatenate([own.tile for own in blocks]), kind="stable")
+    columns = (
+        np.concatenate([getattr(own, one.name) for own in blocks])[by_tile] for one in fields(WorkBlocks)
+    )
+    block, worker, lo, hi = share(WorkBlocks(*columns), busy)
+    strip, calls = by_tile[block], []
+    for sweep in sweeps:
+        mine = (strip >= 0) & (strip < len(sweep.strips))
+        calls.append(sweep.calls(strip[mine], worker[mine], lo[mine], hi[mine]))
+        strip = strip - len(sweep.strips)
+    return calls

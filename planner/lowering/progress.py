@@ -1,0 +1,229 @@
+"""A reduction in progress: its steps so far, its open partials, and the results that it has finished."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from ...vertices.dtypes import DType
+from ..builder.builder import Builder
+from ..builder.exchanges import ExchangeLoad
+from ..builder.moves import deliver
+from ..builder.packing import packed
+from ..builder.placed import Placed
+from ..builder.program import Program
+from ..kernels.calls import Calls
+from ..layout.boxes import Boxes
+from ..layout.problem import Problem
+from ..layout.ranges import Ranges
+from ..support.tables import Ints, Mask, total
+from .decisions import StageDecision, UnsuitedError
+from .gathers import Gathered
+from .padding import fill_holes
+from .partials import PartialMatrix
+from .pieces import Pieces, held_by_chips, pieces_of
+from .placement import place_tasks
+from .rings import ring_routes, ring_step
+from .stages import Arrival, gathered, held, reduced
+
+PlannedStage = tuple[StageDecision, bool]
+"""A stage's decision, and whether it is the last of its group."""
+
+
+@dataclass(frozen=True, eq=False)
+class Progress:
+    """A reduction so far. Each method returns a new one, so that a search can share and abandon beginnings.
+
+    `matrices` has what is still open of each group of outputs. Finished results are `home` if they are where
+    they must end; `away` has all that a closing copy may have to send. If `pipelined`, every exchange also
+    delivers the results that are waiting.
+    """
+
+    problem: Problem
+    builder: Builder
+    home: Placed
+    away: Placed
+    matrices: tuple[PartialMatrix | None, ...] = ()
+    pipelined: bool = False
+
+    @classmethod
+    def blank(cls, problem: Problem, pipelined: bool = False, builder: Builder | None = None) -> "Progress":
+        """Nothing but the input, which is buffer 0 unless it lies in the buffers of some `builder`."""
+        nothing = Placed.of_runs(problem.reduction.out_dtype, Ranges.of(0))
+        builder = builder or Builder(problem.target, (problem.reduction.dtype,))
+        return cls(problem, builder, nothing, nothing, pipelined=pipelined)
+
+    @cached_property
+    def program(self) -> Program:
+        """The steps so far, with the results that are known to stay."""
+        return Program(self.problem, self.builder.buffers, self.builder.steps, self.home.runs)
+
+    @cached_property
+    def missing(self) -> Ranges:
+        """The outputs that tiles want and do not have yet."""
+        wanted = self.problem.wanted
+        return Ranges.of(0) if wanted is None else wanted.without(self.home.runs)
+
+    def with_passes(self, passes: Sequence[Calls], buffers: list[DType]) -> "Progress":
+        """The reduction after these passes, of which empty ones are left out."""
+        return replace(self, builder=self.builder.with_passes(passes, buffers))
+
+    def with_results(self, results: Ranges, stay: bool = True, travel: bool = True) -> "Progress":
+        """The reduction with more results. They may `stay` where they are wanted, and may `travel`."""
+        if not len(results):
+            return self
+        if self.problem.destination.free:
+            return replace(self, home=self.home.with_runs(results))
+        home = self.home.with_runs(results.within(self.missing)) if stay else self.home
+        return replace(self, home=home, away=self.away.with_runs(results) if travel else self.away)
+
+    def advance(self, stages: Sequence[PlannedStage | None], tiles: Ints | None = None) -> "Progress":
+        """The reduction after one more stage of each group. Tasks go to `tiles` in turn, if given."""
+        work = {}
+        for group, (matrix, planned) in enumerate(zip(self.matrices, stages, strict=True)):
+            if matrix and planned:
+                stage, last = self._suited(matrix, *planned), planned[1]
+                wanted = matrix.spans(self.missing) if last else Ranges.of(0)
+                pieces = pieces_of(matrix, stage, wanted, self.problem.target)
+                if stage.ring:
+                    return self._ring(pieces, stage)
+                work[group] = pieces, stage, last
+        progress, arrivals = self._exchanged(list(work.values()), tiles)
+
+        # The groups' passes are written one after another, and then packed side by side.
+        together, matrices = progress.builder.branch(), list(self.matrices)
+        for group, arrival in zip(work, arrivals, strict=True):
+            branch, partials, results = reduced(together.branch(), arrival)
+            stage, matrix = arrival.stage, matrices[group]
+            assert matrix is not None
+            stay = stage.direct or stage.near or stage.own_row
+            progress = progress.with_results(results, stay, travel=not stage.direct)
+            branch, matrices[group] = (branch, None) if arrival.last else held(branch, matrix, partials)
+            together = together.joined(branch) if len(work) > 1 else branch
+        passes = packed(together).steps if len(work) > 1 else together.steps
+        builder = progress.builder.then(*passes, buffers=together.buffers)
+        return replace(progress, builder=builder, matrices=tuple(matrices))
+
+    def delivered(self) -> "Progress":
+        """The reduction after the closing copy, if any tile still lacks a result."""
+        if not len(self.missing):
+            return self
+        builder, arrived = deliver(self.builder, self.away, self.missing)
+        return replace(self, builder=builder, home=self.home.with_runs(arrived))
+
+    def _suited(self, matrix: PartialMatrix, stage: StageDecision, last: bool) -> StageDecision:
+        """The decision without what does not apply here. Old values are only where the result is wanted."""
+        problem, target = self.problem, self.problem.target
+        delivers = last and not problem.destination.free
+        direct = delivers and (stage.direct or problem.reduction.update)
+        if matrix.lanes:
+            if last:
+                raise UnsuitedError(
+                    "raw words need a second stage, which brings each output's lanes together"
+                )
+            return StageDecision(
+                stage.factor, stage.width, stage.width, stage.keep, stage.padded, spread=stage.spread
+            )
+        if matrix.fold:
+            if delivers and problem.reduction.update:
+                raise UnsuitedError("lanes that are still folded cannot update the result")
+            return StageDecision(
+                stage.factor, matrix.fold[0], matrix.fold[0], stage.keep, stage.padded, spread=stage.spread
+            )
+        on_chip = stage.on_chip and target.chips > 1
+        if on_chip and last:
+            columns = held_by_chips(matrix, target)
+            on_chip = bool(columns.without_repeats().size.sum() == columns.size.sum())
+        if stage.ring and (matrix.raw or direct or not last or len(self.matrices) > 1):
+            raise UnsuitedError("a ring is the last stage of a single group of partials, and does not update")
+        return replace(
+            stage,
+            direct=direct,
+            near=stage.near and delivers,
+            own_row=stage.own_row and last and not stage.ring,
+            on_chip=on_chip and not direct and not stage.ring,
+            per_chip=stage.per_chip and delivers and not stage.ring,
+        )
+
+    def _place(self, stage: StageDecision, pool: Ints | None, taken: Mask, chip: Ints, size: Ints) -> Ints:
+        """A tile for each task. It avoids the tiles that other groups have `taken`, and marks its own."""
+        problem, tiles = self.problem, self.problem.target.total_tiles
+        late = taken * 4 + self.pipelined * (problem.input_bytes > 0)
+        if problem.wanted is not None and (stage.near or self.pipelined):
+            wants = total(problem.wanted.tile, 1, tiles) > 0
+            late = late + 2 * (wants != stage.near)  # a tile that receives results has no time to reduce
+        fullness = self._fullness() if pool is None else None
+        tile = place_tasks(problem, problem.tiles if pool is None else pool, late, fullness, chip, size)
+        taken[tile] = True
+        return tile
+
+    def _fullness(self) -> Ints:
+        """The bytes of code, partials and results on each tile."""
+        tiles, size = self.problem.target.total_tiles, self.problem.reduction.out_dtype.size
+        parts = [matrix.held(tiles) for matrix in self.matrices if matrix and not matrix.raw]
+        parts += [total(one.runs.tile, one.runs.size * size, tiles) for one in (self.home, self.away)]
+        return sum(parts, self.program.code_bytes)
+
+    def _exchanged(
+        self, work: Sequence[tuple[Pieces, StageDecision, bool]], tiles: Ints | None
+    ) -> tuple["Progress", list[Arrival]]:
+        """The reduction after one exchange for the stages of all groups, and what it brings to each."""
+        problem = self.problem
+        taken = np.zeros(problem.target.total_tiles, bool)
+        # A plan saved under the first rules must still fit, so it needs plenty of room to fill holes early.
+        early = problem.target.rules_version > 1 or bool((2 * self.program.excess <= -problem.room).all())
+
+        def exchange(builder: Builder) -> tuple[Builder, list[Gathered]]:
+            buffers = list(builder.buffers)
+            found = [
+                gathered(
+                    pieces, stage, last, partial(self._place, stage, tiles, taken), buffers, problem.target
+                )
+                for pieces, stage, last in work
+            ]
+            builder, loads = builder.then(buffers=buffers), []
+            for (pieces, _, _), one in zip(work, found, strict=True):
+                load = one.load
+                if len(one.holes.size):
+                    builder, load = fill_holes(builder, load, one.holes, pieces.matrix.spec, early)
+                loads.append(load)
+            return builder.then(ExchangeLoad.together(loads)), found
+
+        def key() -> Hashable:
+            tables = (table for pieces, _, _ in work for table in (pieces.matrix.boxes, pieces.slots))
+            contents = tuple(table.data.tobytes() for table in (*tables, self.missing))
+            return "gather", contents, tuple((stage, last) for _, stage, last in work)
+
+        builder, found = exchange(self.builder) if self.pipelined else self.builder.once(key, exchange)
+        arrivals = [Arrival(*one, got) for one, got in zip(work, found, strict=True)]
+        progress = replace(self, builder=builder)
+        return progress._with_waiting_results() if self.pipelined else progress, arrivals
+
+    def _with_waiting_results(self) -> "Progress":
+        """The reduction whose latest exchange also delivers what the rounds before it have finished."""
+        if not len(waiting := self.missing.within_any(self.away.runs)):
+            return self
+        builder, arrived = deliver(self.builder, self.away, waiting.united(), "deliver the round before")
+        *earlier, gathering, delivery = builder.steps
+        assert isinstance(gathering, ExchangeLoad) and isinstance(delivery, ExchangeLoad)
+        both = ExchangeLoad.together([gathering, replace(delivery, width=0, held=0)])
+        return replace(
+            self, builder=replace(builder, tasks=(*earlier, both)), home=self.home.with_runs(arrived)
+        )
+
+    def _ring(self, pieces: Pieces, stage: StageDecision) -> "Progress":
+        """The reduction after all the exchanges of a ring."""
+        progress, matrix, target = self, pieces.matrix, self.problem.target
+        routes = ring_routes(pieces, target)
+        for step in range(1, routes.shape[1]):
+            last = step == routes.shape[1] - 1
+            meeting, waiting = ring_step(matrix, pieces, routes, step, target)
+            stage = replace(stage, factor=meeting.matrix.depth, keep=1)
+            progress, (arrival,) = progress._exchanged([(meeting, stage, last)], None)
+            builder, partials, results = reduced(progress.builder, arrival)
+            if not last:
+                builder, matrix = held(builder, matrix, Boxes.concat([waiting, partials]))
+            progress = replace(progress, builder=builder, matrices=(None if last else matrix,))
+            progress = progress.with_results(results, stay=False)
+        return progress
