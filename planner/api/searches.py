@@ -12,7 +12,7 @@ from ..problem.constraints import Constraints
 from ..problem.effort import DEFAULT_EFFORT, Effort
 from ..problem.reduction import Reduction
 from ..problem.targets import TargetSpec, resolve_target
-from ..search.best import search_best, settle
+from ..search.best import on_chosen_layout, search_best
 from ..search.incumbent import SearchResult
 from ..search.strategies import search_strategy
 from ..strategies.base import Strategy
@@ -55,7 +55,7 @@ class Planning:
             return self.as_plan("best", self.best())
         if self.composite:
             return self.as_plan(strategy.name, self.composite.by_strategy(strategy))
-        starts = settle(self.starts, None if self.problem.layout else self.best())
+        starts = on_chosen_layout(self.starts, None if self.problem.layout else self.best())
         return self.as_plan(strategy.name, search_strategy(strategy, starts))
 
     def as_plan(self, name: str, found: SearchResult) -> PlanFigures:

@@ -21,7 +21,7 @@ import numpy as np
 from ..kernels.specs import KernelSpec, per_word
 from ..lowering.partials import PartialMatrix
 from ..support.tables import Column, Rows
-from .chips import Placement, Site
+from .chips import ChipMap, Site
 from .domains import UNLIMITED
 
 ROOT = END = -1
@@ -34,7 +34,7 @@ class PartialFormat:
 
     Partials lie in memory row by row. Raw input lies in runs of at most `run_rows` by `run_width`, and with
     `down` its words run down the matrix's columns. If every tile that holds anything has one row of the same
-    `row_width`, a stage may leave those rows where they are. On several chips, the data has a `placement`,
+    `row_width`, a stage may leave those rows where they are. On several chips, the data has a `chip_map`,
     and the stage that is being costed has a `site`.
     """
 
@@ -43,18 +43,18 @@ class PartialFormat:
     run_rows: int = 1
     run_width: int = UNLIMITED
     row_width: int = 0
-    placement: Placement = field(default_factory=Placement)
+    chip_map: ChipMap = field(default_factory=ChipMap)
     site: Site = field(default_factory=Site)
 
     @classmethod
-    def of(cls, matrix: PartialMatrix, placement: Placement) -> "PartialFormat":
+    def of(cls, matrix: PartialMatrix, chip_map: ChipMap) -> "PartialFormat":
         """The format of a matrix's data."""
         boxes = matrix.boxes
         runs = (matrix.down, int(boxes.r.max()), int(boxes.b.max())) if matrix.raw else (False, 1, UNLIMITED)
         width = int(boxes.b.max())
         in_rows = (boxes.depth * boxes.a == 1).all() and (boxes.out % width == 0).all() and not matrix.down
         alone = in_rows and matrix.depth > 1 and np.bincount(boxes.tile).max() == 1
-        return cls(matrix.spec, *runs, width if alone else 0, placement)
+        return cls(matrix.spec, *runs, width if alone else 0, chip_map)
 
     @property
     def raw(self) -> bool:
@@ -82,7 +82,7 @@ class States(Rows):
     columns = Column()
     held = Column()  # bytes that the fullest tile holds
     want = Column()  # the most of these outputs that one tile must end with
-    span = Column()  # the columns that those take up, with padding
+    want_columns = Column()  # the columns that those take up, with padding
     bytes_to_deliver = Column()  # the most that a tile must receive of results that are finished elsewhere
     chip_depth = Column()  # the depth and columns of the fullest chip's own partials, on several chips
     chip_columns = Column()

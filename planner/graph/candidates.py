@@ -10,7 +10,7 @@ from ..support.tables import Ints, Mask, offsets
 from .arcs import PartialFormat, States
 from .domains import UNLIMITED
 from .lower_bounds import WORTH_SIEVING, rough_bound, sizes_bound, states_bound
-from .sizes import Sizes, sizes
+from .shapes import Sizes, sizes
 from .space import SearchSpace
 
 NO_LIMIT = UNLIMITED - 1

@@ -33,7 +33,7 @@ NO_CROSSING: Crossing = 0, 0
 
 
 @dataclass(frozen=True)
-class Placement:
+class ChipMap:
     """Where the partials of a state are. Sets of chips are bit masks.
 
     Each of the `holders` has partials of the same `shared` columns. If that is 0, no output has partials on
@@ -64,8 +64,8 @@ class Site:
     chips: int = 1
 
 
-def placement_of(matrix: PartialMatrix, wanted: Ranges, target: Target) -> tuple[Placement, int, int]:
-    """The matrix's placement, and the greatest depth and columns on one chip. That depth is 0 if the chips
+def chip_map_of(matrix: PartialMatrix, wanted: Ranges, target: Target) -> tuple[ChipMap, int, int]:
+    """The matrix's chip_map, and the greatest depth and columns on one chip. That depth is 0 if the chips
     cannot reduce their own. `wanted` has the columns that each tile must end with."""
     held, wanted = held_by_chips(matrix, target), by_chip(wanted, target.fabric)
     cuts = np.unique(np.concatenate([held.lo, held.hi, wanted.lo, wanted.hi]))
@@ -76,7 +76,7 @@ def placement_of(matrix: PartialMatrix, wanted: Ranges, target: Target) -> tuple
     these = holders == widest if widest.bit_count() > 1 else holders > 0
     wanters = wanters[these] if widest.bit_count() > 1 or (wanters & ~holders)[these].any() else ints([0])
     union = int(np.bitwise_or.reduce(wanters))
-    placement = Placement(
+    chip_map = ChipMap(
         holders=int(np.bitwise_or.reduce(holders[these])),
         shared=int(np.diff(cuts)[these].sum()) * (widest.bit_count() > 1),
         chips=len(np.unique(held.tile)),
@@ -85,24 +85,24 @@ def placement_of(matrix: PartialMatrix, wanted: Ranges, target: Target) -> tuple
     )
     rows = rows_on_chips(matrix, held, target)
     depth = 0 if rows is None else int((rows + matrix.boxes.depth).max())
-    return placement, depth, int(total(held.tile, held.size, target.chips).max())
+    return chip_map, depth, int(total(held.tile, held.size, target.chips).max())
 
 
-def crossing_sites(placement: Placement, columns: int, only_ring: bool) -> Iterator[Site]:
+def crossing_sites(chip_map: ChipMap, columns: int, only_ring: bool) -> Iterator[Site]:
     """The ways to cross the links, for a matrix of so many columns."""
-    span, regular = placement.span, placement.shared >= columns
-    if placement.shared and (span > 2 or only_ring):
-        yield Site(ring=True, chips=placement.chips)
-    if not (only_ring and placement.shared):
-        yield Site(chips=placement.chips)
+    span, regular = chip_map.span, chip_map.shared >= columns
+    if chip_map.shared and (span > 2 or only_ring):
+        yield Site(ring=True, chips=chip_map.chips)
+    if not (only_ring and chip_map.shared):
+        yield Site(chips=chip_map.chips)
         yield from (Site(spread=n, chips=n) for n in (1, 2, 4, 8) if n < span and regular)
-        yield from [Site(per_chip=True)] * (placement.multicast and regular)
+        yield from [Site(per_chip=True)] * (chip_map.multicast and regular)
 
 
-def after_crossing(fabric: Fabric, placement: Placement, site: Site) -> Placement:
-    """The placement of the partials that a crossing leaves."""
-    holders = central_chips(fabric, placement.holders, site.spread)
-    return replace(placement, holders=int((1 << holders).sum()), shared=0, chips=site.chips)
+def after_crossing(fabric: Fabric, chip_map: ChipMap, site: Site) -> ChipMap:
+    """The chip_map of the partials that a crossing leaves."""
+    holders = central_chips(fabric, chip_map.holders, site.spread)
+    return replace(chip_map, holders=int((1 << holders).sum()), shared=0, chips=site.chips)
 
 
 @lru_cache(maxsize=1024)
@@ -140,7 +140,7 @@ def _homes(
 
 def gather_crossing(
     fabric: Fabric,
-    placement: Placement,
+    chip_map: ChipMap,
     site: Site,
     column_bytes: Count,
     width: Ints,
@@ -148,11 +148,11 @@ def gather_crossing(
     direct: Ints,
 ) -> Crossing:
     """The crossing of stages that gather `column_bytes` of each column. Some may be `direct`."""
-    holders, wanted, shared = placement.holders, placement.wanted, placement.shared
-    each, to_wanted = column_bytes / placement.span, NO_CROSSING
-    if placement.multicast:
+    holders, wanted, shared = chip_map.holders, chip_map.wanted, chip_map.shared
+    each, to_wanted = column_bytes / chip_map.span, NO_CROSSING
+    if chip_map.multicast:
         loads, hops = _multicasts(fabric, holders, wanted)
-        sent = shared or (columns if site.on_chip else columns // placement.chips)
+        sent = shared or (columns if site.on_chip else columns // chip_map.chips)
         to_wanted = fabric.link_time(loads.sum(axis=0)) * each * sent, hops
     elif wanted and shared:
         loads, hops = _to_each(fabric, holders, chips_of(wanted))
@@ -163,7 +163,7 @@ def gather_crossing(
     if site.ring:
         order = ring_order(fabric, holders)
         loads, longest = fabric.link_loads(order, 1 << np.roll(order, -1), 1)
-        own = fabric.link_time(loads[0]) * each * shared / placement.span, int(longest[0])
+        own = fabric.link_time(loads[0]) * each * shared / chip_map.span, int(longest[0])
     elif shared and not site.on_chip:
         time, longest = np.zeros(len(width)), np.zeros(len(width), np.int64)
         for these, homes, held in _homes(fabric, holders, site, width, np.minimum(columns, shared)):
@@ -174,44 +174,44 @@ def gather_crossing(
 
 
 def copy_crossing(
-    fabric: Fabric, placement: Placement, site: Site, size: int, width: Ints, columns: Ints
+    fabric: Fabric, chip_map: ChipMap, site: Site, size: int, width: Ints, columns: Ints
 ) -> Crossing:
     """The crossing of the closing copy after these stages, whose results have `size` bytes each."""
-    if site.per_chip or not placement.multicast:
+    if site.per_chip or not chip_map.multicast:
         return NO_CROSSING
     if site.on_chip:
-        loads, hops = _multicasts(fabric, placement.holders, placement.wanted)
-        each = columns - (width - 1) / placement.chips  # the fullest chip's columns include padding
+        loads, hops = _multicasts(fabric, chip_map.holders, chip_map.wanted)
+        each = columns - (width - 1) / chip_map.chips  # the fullest chip's columns include padding
         return fabric.link_time(loads.sum(axis=0)) * size * each, hops
     time, longest = np.zeros(len(width)), np.zeros(len(width), np.int64)
-    columns = np.minimum(columns, placement.shared or columns)
-    for these, homes, held in _homes(fabric, placement.holders, site, width, columns):
-        loads, longest[these] = _multicasts(fabric, int((1 << homes).sum()), placement.wanted)
+    columns = np.minimum(columns, chip_map.shared or columns)
+    for these, homes, held in _homes(fabric, chip_map.holders, site, width, columns):
+        loads, longest[these] = _multicasts(fabric, int((1 << homes).sum()), chip_map.wanted)
         time[these] = fabric.link_time(held @ loads) * size
     return time, longest
 
 
 @lru_cache(maxsize=1024)
-def least_crossing(fabric: Fabric, placement: Placement) -> tuple[float, int]:
+def least_crossing(fabric: Fabric, chip_map: ChipMap) -> tuple[float, int]:
     """The least link time for a byte of each column from each holder, and the least latency to come."""
-    if not placement.shared:
-        crosses = placement.multicast and (placement.holders | placement.wanted).bit_count() > 1
+    if not chip_map.shared:
+        crosses = chip_map.multicast and (chip_map.holders | chip_map.wanted).bit_count() > 1
         return 0, int(fabric.latency(int(crosses)))
     # Every chip but a column's home sends it at least once, through one of the links that leave that chip.
-    network, span = fabric.network, placement.span
+    network, span = fabric.network, chip_map.span
     leaving = np.bincount([source for source, _ in network.links], network.widths).max()
-    time = placement.shared * (span - 1) / span / (leaving * fabric.link_bytes_per_cycle)
-    return float(time), int(fabric.latency(least_hops(fabric, placement.holders)))
+    time = chip_map.shared * (span - 1) / span / (leaving * fabric.link_bytes_per_cycle)
+    return float(time), int(fabric.latency(least_hops(fabric, chip_map.holders)))
 
 
-def free_placement(span: int, chips: int, columns: int, wanted: Placement, follows: bool) -> Placement:
-    """The placement of a free layout on so many chips, whose pieces each `span` some of them.
+def free_chip_map(span: int, chips: int, columns: int, wanted: ChipMap, follows: bool) -> ChipMap:
+    """The chip_map of a free layout on so many chips, whose pieces each `span` some of them.
 
     `wanted` says where the result is wanted, unless that `follows` the input.
     """
     holders, shared = (1 << (span if span > 1 else chips)) - 1, columns * span // chips * (span > 1)
     if follows:
         wanted = replace(wanted, wanted=(1 << chips) - 1 if wanted.multicast else holders * (span > 1))
-    return Placement(
+    return ChipMap(
         holders, shared, chips, wanted.wanted, bool(wanted.wanted) and (wanted.multicast or follows)
     )

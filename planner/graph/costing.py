@@ -18,7 +18,7 @@ from ..layout.problem import BUFFER_BYTES
 from ..support.tables import Ints, Mask, ints
 from .arcs import Arcs, PartialFormat, States
 from .chips import NO_CROSSING, copy_crossing, gather_crossing
-from .sizes import Sizes, keeps_of
+from .shapes import Sizes, keeps_of
 from .space import SearchSpace
 from .storage import Tasks, stores
 
@@ -131,10 +131,8 @@ class _Stages:
         gathering = copying = NO_CROSSING
         if fabric.chips > 1 and moves:
             shape = sizes.width, state.columns
-            gathering = gather_crossing(
-                fabric, form.placement, site, state.depth * size, *shape, sizes.direct
-            )
-            copying = copy_crossing(fabric, form.placement, site, form.spec.goal.size, *shape)
+            gathering = gather_crossing(fabric, form.chip_map, site, state.depth * size, *shape, sizes.direct)
+            copying = copy_crossing(fabric, form.chip_map, site, form.spec.goal.size, *shape)
         turns = ceil_div(self.count, space.chip_tiles * site.chips)
         rows = round_up(sizes.factor, form.along) - sizes.own_row
         # Unless every output has all rows, a tile's further tasks may have few.
@@ -150,7 +148,7 @@ class _Stages:
         closing = fabric.cycles(
             copy, (ceil_div(state.want, sizes.width) - (self.kept > 0)) * (1 - sizes.direct), *copying
         ) * (copy > 0)
-        exchanges = (max(form.placement.span - 1, 1) if site.ring else 1) * moves
+        exchanges = (max(form.chip_map.span - 1, 1) if site.ring else 1) * moves
         cycles = (moving + self.tasks.compute) * max(exchanges, 1) * space.repeats + closing
         cycles = cycles + (space.rounds - space.repeats) * (
             fabric.sync_cycles * moves + np.minimum(self.tasks.compute, least_pass(form.spec))
@@ -199,7 +197,7 @@ class _Stages:
     def arcs(self) -> Arcs:
         """The stages with their cycles. `src` is as in `sizes`."""
         sizes, tasks, state, form = self.sizes, self.tasks, self.state, self.form
-        site, chips = form.site, form.placement.chips if form.site.on_chip or form.site.per_chip else 1
+        site, chips = form.site, form.chip_map.chips if form.site.on_chip or form.site.per_chip else 1
         return Arcs.of(
             len(sizes),
             src=sizes.state,
@@ -227,8 +225,8 @@ class _Stages:
             columns=(self.pieces - 1) * padded + self.narrow,
             held=keep * round_up(np.minimum(w, state.columns), per_word(partial)) * partial.size,
             want=want,
-            span=np.maximum(
-                want // w * padded, np.minimum(state.span, state.columns) if self.level else want
+            want_columns=np.maximum(
+                want // w * padded, np.minimum(state.want_columns, state.columns) if self.level else want
             ),
         )
 

@@ -88,7 +88,9 @@ class _Growth:
         if problem.layout is None:
             wanted, reduction = problem.wanted, problem.reduction
             want = reduction.outputs if wanted is None else np.bincount(wanted.tile, wanted.size).max()
-            whole = States.of(1, depth=reduction.depth, columns=reduction.outputs, want=want, span=want)
+            whole = States.of(
+                1, depth=reduction.depth, columns=reduction.outputs, want=want, want_columns=want
+            )
             forms = free_sites(self.space, PartialFormat(first_spec(problem)))
             found += self.costed([Origins(form, ints([ROOT]), whole, whole, ints([0])) for form in forms], 0)
         self.add(found)

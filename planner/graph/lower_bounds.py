@@ -17,7 +17,7 @@ from ..support.tables import Ints, ints, unique
 from .arcs import PartialFormat, States
 from .chips import gather_crossing, least_crossing
 from .prefixes import Prefix
-from .sizes import KEEPS, Sizes, keeps_of
+from .shapes import KEEPS, Sizes, keeps_of
 from .space import SearchSpace
 
 DOMINANCE_SLACK = 18
@@ -104,9 +104,9 @@ def links_bound(space: SearchSpace, form: PartialFormat, states: States, bound: 
     target = space.problem.target
     if target.chips == 1:
         return bound
-    time, latency = least_crossing(target.fabric, form.placement)
+    time, latency = least_crossing(target.fabric, form.chip_map)
     overhead, time = target.sync_cycles + least_pass(form.spec), time * form.spec.src.size
-    at_once = time * states.depth / form.placement.span
+    at_once = time * states.depth / form.chip_map.span
     later = overhead + target.fabric.port_time(states.held) + time
     return np.maximum(bound, (overhead + np.minimum(at_once, later)) * (time > 0)) + latency
 
@@ -197,17 +197,17 @@ def sizes_bound(
         bound[close] = np.maximum(bound[close], (kernels + then).min(axis=0))
     if problem.target.chips == 1 or not level:
         return bound, others
-    site, placement = form.site, form.placement
+    site, chip_map = form.site, form.chip_map
     if site.on_chip:
         after = state.replace(
-            depth=depth * placement.span, held=np.minimum(width, state.columns) * spec.partial.size
+            depth=depth * chip_map.span, held=np.minimum(width, state.columns) * spec.partial.size
         )
         crossing = (links_bound(space, replace(form, spec=spec.later), after, 0) + moving) * goes_on
-        latency = least_crossing(fabric, placement)[1]
+        latency = least_crossing(fabric, chip_map)[1]
         return np.maximum(bound + latency, crossing + kernel), np.maximum(others + latency, crossing)
-    steps = max(placement.span - 1, 1) if site.ring else 1
+    steps = max(chip_map.span - 1, 1) if site.ring else 1
     time, hops = gather_crossing(
-        fabric, placement, site, state.depth * spec.src.size, width, state.columns, found.direct
+        fabric, chip_map, site, state.depth * spec.src.size, width, state.columns, found.direct
     )
     crossing, latency = (fabric.sync_cycles + time) * steps + rest, fabric.latency(hops) * steps
     return np.maximum(bound, crossing) + latency, np.maximum(others, crossing) + latency

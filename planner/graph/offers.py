@@ -19,7 +19,7 @@ from .arcs import States
 from .lower_bounds import rest_bound
 from .prefixes import Prefix
 from .regroupings import Offers
-from .sizes import KEEPS
+from .shapes import KEEPS
 from .space import SearchSpace
 
 

@@ -14,7 +14,7 @@ from ..lowering.partials import PartialMatrix
 from ..lowering.progress import Progress
 from ..support.tables import ints, total
 from .arcs import Arcs, PartialFormat, StageSizes, States
-from .chips import Placement, placement_of
+from .chips import ChipMap, chip_map_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,10 +49,10 @@ class Prefix:
         return PartialFormat.of(self.matrix, self._on_chips[0]) if self.matrix else None
 
     @cached_property
-    def _on_chips(self) -> tuple[Placement, int, int]:
+    def _on_chips(self) -> tuple[ChipMap, int, int]:
         if self.matrix is None or self.problem.target.chips == 1:
-            return Placement(), 0, 0
-        return placement_of(self.matrix, self.matrix.spans(self.progress.missing), self.problem.target)
+            return ChipMap(), 0, 0
+        return chip_map_of(self.matrix, self.matrix.spans(self.progress.missing), self.problem.target)
 
     @property
     def settles(self) -> bool:
@@ -91,7 +91,9 @@ class Prefix:
             want, span = (int(total(ranges.tile, ranges.size, tiles).max()) for ranges in wanted)
         held, (_, chip_depth, chip_columns) = matrix.held(tiles).max(), self._on_chips
         state = state.replace(chip_depth=chip_depth, chip_columns=chip_columns)
-        return state.replace(depth=matrix.depth, columns=matrix.columns, held=held, want=want, span=span)
+        return state.replace(
+            depth=matrix.depth, columns=matrix.columns, held=held, want=want, want_columns=span
+        )
 
     @cached_property
     def arc(self) -> Arcs:

@@ -8,7 +8,7 @@ from ..kernels.specs import lanes
 from ..kernels.toolkit import Toolkit, toolkit
 from ..support.tables import Column, Rows
 from .arcs import PartialFormat, States
-from .sizes import Sizes
+from .shapes import Sizes
 from .space import SearchSpace
 
 

@@ -22,7 +22,7 @@ from .arcs import PartialFormat, States
 from .lower_bounds import DOMINANCE_SLACK, prefix_bound, rest_bound
 from .prefixes import Prefix
 from .regroupings import Offers
-from .sizes import KEEPS, MOST_KEPT, keeps_of
+from .shapes import KEEPS, MOST_KEPT, keeps_of
 from .space import SearchSpace
 
 _FREEST = "the slowest tile with every freedom"

@@ -64,7 +64,7 @@ def _search(incumbent: Incumbent, starts: PrefixCache) -> None:
     if not incumbent.satisfied:
         search_groups(incumbent, starts, space)
     if not incumbent.satisfied and (problem.layout or incumbent.found):
-        _try_strategies(incumbent, settle(starts, incumbent.found), space)
+        _try_strategies(incumbent, on_chosen_layout(starts, incumbent.found), space)
 
 
 def _try_strategies(incumbent: Incumbent, starts: PrefixCache, space: SearchSpace) -> None:
@@ -111,7 +111,7 @@ def _result_fits(problem: Problem) -> bool:
     return bool(reduction.outputs * size <= room[problem.tiles].sum())
 
 
-def settle(starts: PrefixCache, best: SearchResult | None) -> PrefixCache:
+def on_chosen_layout(starts: PrefixCache, best: SearchResult | None) -> PrefixCache:
     """The starts on which strategies are judged: a free layout is the one that the best plan chose."""
     if starts.problem.layout or best is None:
         return starts

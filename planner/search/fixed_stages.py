@@ -11,7 +11,7 @@ from ..graph.growth import explore
 from ..graph.lower_bounds import prefix_bound, stage_bound
 from ..graph.prefixes import Prefix
 from ..graph.selection import Selection
-from ..graph.sizes import factors
+from ..graph.shapes import factors
 from ..graph.space import SearchSpace
 from ..graph.starts import PrefixCache
 from ..lowering.decisions import Start
@@ -120,7 +120,7 @@ def _lower_bound(space: SearchSpace, prefix: Prefix, fixed: FixedStages, limit: 
     if prefix.form is None:
         return cycles
     spec, state = prefix.form.spec, prefix.state
-    cycles += least_crossing(target.fabric, prefix.form.placement)[1]
+    cycles += least_crossing(target.fabric, prefix.form.chip_map)[1]
     depth, columns, held = int(state.depth[0]), int(state.columns[0]), int(state.held[0])
     for level, (factor, width) in enumerate(fixed.stages, 1):
         if (at_least := cycles + (len(fixed.stages) + 1 - level) * target.sync_cycles) > limit:

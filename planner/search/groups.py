@@ -20,7 +20,7 @@ from ..solver.stage_model import StageModel
 from ..support.tables import total
 from .choosing import chain_of
 from .incumbent import Incumbent
-from .sharing import divisions, graph_of_shares
+from .tile_shares import divisions, graph_of_shares
 
 
 def search_groups(incumbent: Incumbent, starts: PrefixCache, space: SearchSpace) -> None:

@@ -16,10 +16,10 @@ from ..problem.constraints import Constraints
 from ..solver.domains import domains_of
 from ..support.clock import OutOfTime
 from ..support.tables import Ints, ints
-from .best import settle
+from .best import on_chosen_layout
 from .choosing import chain_of
 from .incumbent import Incumbent, SearchResult, violations
-from .sharing import divisions, graph_of_shares
+from .tile_shares import divisions, graph_of_shares
 
 Member = tuple[PrefixCache, SearchResult]
 """A reduction's starts, and its best plan when it has the chip to itself."""
@@ -50,7 +50,7 @@ def _divided(incumbent: Incumbent, members: Sequence[Member]) -> Iterator[list[P
     for n, (own, found) in enumerate(members):
         elements, domains = own.problem.reduction.elements, domains_of(own.problem)
         if elements and domains and not own.problem.reduction.composite:  # that keeps its own plan
-            starts = settle(own, found)
+            starts = on_chosen_layout(own, found)
             prefixes = [*starts.usual, starts.get(found.decisions.start)]
             unmoved = [one for one in dict.fromkeys(prefixes) if one and not one.program.moves]
             space = SearchSpace(starts.problem, domains)

@@ -112,7 +112,7 @@ def _may_go_on(form: PartialFormat) -> bool:
 
 
 def _may_finish(form: PartialFormat) -> bool:
-    return not (form.site.on_chip and form.placement.shared)
+    return not (form.site.on_chip and form.chip_map.shared)
 
 
 def _last_factor(form: PartialFormat, depth: Ints) -> Ints:
@@ -162,7 +162,7 @@ def _with_endings(
         return found
     direct, site = space.problem.reduction.update or direct, form.site
     offered = direct is not False and not (space.pipelined or site.spread or site.per_chip or site.ring)
-    in_place = finishing.replace(direct=1, width=round_up(states.span[finishing.state], form.across))
+    in_place = finishing.replace(direct=1, width=round_up(states.want_columns[finishing.state], form.across))
     return Sizes.concat([found[found.final == 0] if direct else found, *[in_place] * offered])
 
 
