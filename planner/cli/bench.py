@@ -6,11 +6,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 
+from ..settings.table import SETTINGS
 from ..support.errors import CheckError
 from ..support.files import write_atomically
 from ..support.plugins import names_function
+from .flags import add_flag
 from .guard import OutputFile
-from .options import print_json
+from .options import add_json_argument, add_report_argument, print_json
 from .running import add_running_arguments, running
 
 _BASELINE = "popops"
@@ -42,11 +44,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a strategy's name, all for every strategy, or a function from a problem to a plan or a "
         "schedule, as module:function or file.py:function",
     )
-    group.add_argument(
-        "--strategy",
+    add_flag(
+        group,
+        SETTINGS["strategy"],
         action="append",
         default=[],
-        metavar="SPEC",
         help="a strategy as for plan: its name, or a function that gives the stages' factors",
     )
     group.add_argument(
@@ -58,13 +60,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_running_arguments(parser)
     group = parser.add_argument_group("output")
-    group.add_argument("--json", action="store_true", help="print an object in place of the tables")
+    add_json_argument(group, "print an object in place of the tables")
     group.add_argument(
         "--csv", metavar="FILE", type=OutputFile, help="a row for each planner on each problem"
     )
-    group.add_argument(
-        "--report", metavar="FILE.html", type=OutputFile, help="a page with a performance profile"
-    )
+    add_report_argument(group, "a page with a performance profile")
 
 
 def run(args: argparse.Namespace) -> int:

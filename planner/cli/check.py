@@ -10,7 +10,13 @@ from ..problem.constraints import Constraints
 from ..problem.targets import resolve_target
 from ..support.errors import CheckError
 from ..support.files import naming
-from .options import add_target_arguments, print_json, target_overrides, warn
+from .options import (
+    add_json_argument,
+    add_target_arguments,
+    print_json,
+    target_overrides,
+    warn,
+)
 
 if TYPE_CHECKING:
     from ..schedules import Schedule
@@ -21,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Adds the verb's arguments."""
     parser.add_argument("schedules", nargs="+", metavar="SCHEDULE", help="a single or joint schedule file")
     add_target_arguments(parser, default=None)
-    parser.add_argument("--json", action="store_true", help="print an object, or a list for several files")
+    add_json_argument(parser, "print an object, or a list for several files")
 
 
 def run(args: argparse.Namespace) -> int:

@@ -2,25 +2,30 @@
 
 import argparse
 
+from ..settings.table import SETTINGS
 from ..support.errors import NoPlanError
 from ..support.files import write_atomically
-from .guard import OutputFile
-from .options import add_problem_arguments, print_json, problem_from, warn
-from .plan import STRATEGY_HELP
+from .flags import add_flag
+from .options import (
+    add_problem_arguments,
+    add_report_argument,
+    print_json,
+    problem_from,
+    warn,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Adds the verb's arguments."""
     add_problem_arguments(parser)
-    parser.add_argument(
-        "--strategy",
+    strategy = SETTINGS["strategy"]
+    add_flag(
+        parser,
+        strategy,
         action="append",
-        metavar="SPEC",
-        help=f"{STRATEGY_HELP}; may be repeated (default: all, or a composite's methods)",
+        help=f"{strategy.help}; may be repeated (default: all, or a composite's methods)",
     )
-    parser.add_argument(
-        "--report", metavar="FILE.html", type=OutputFile, help="write a page with the strategies side by side"
-    )
+    add_report_argument(parser, "write a page with the strategies side by side")
 
 
 def run(args: argparse.Namespace) -> None:

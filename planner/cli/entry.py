@@ -1,10 +1,7 @@
 """Finds the verb, runs it, and turns errors into one line and an exit status."""
 
 import argparse
-import codecs
 import importlib
-import io
-import os
 import re
 import sys
 from collections.abc import Sequence
@@ -12,6 +9,7 @@ from typing import NoReturn
 
 from ..support.errors import CheckError, NoPlanError
 from .guard import guarded
+from .standard_output import checked_standard_output
 
 # A verb's module is imported only when the verb is used, so that `--help` answers at once.
 VERBS = {
@@ -27,7 +25,6 @@ VERBS = {
     "emit": "write a schedule as pseudocode or as a Poplar program",
     "vertex": "list, describe and evaluate PopLibs' vertex estimators",
 }
-_PLAIN = {"µ": "u", "–": "-", "×": "x"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -75,28 +72,17 @@ def _fail(message: object, status: int) -> int:
     return status
 
 
-def _plainly(error: UnicodeError) -> tuple[str, int]:
-    """Stands in for characters that the terminal's encoding lacks."""
-    assert isinstance(error, UnicodeEncodeError)
-    return "".join(_PLAIN.get(char, "?") for char in error.object[error.start : error.end]), error.end
-
-
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs the command, and returns its exit status."""
     words = _join_negatives(sys.argv[1:] if argv is None else argv)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        codecs.register_error("tilereduce", _plainly)
-        sys.stdout.reconfigure(errors="tilereduce")
     try:
-        args = _parser(words[0] if words else None).parse_args(words)
-        with guarded(args):
-            status = args.run(args)
-        sys.stdout.flush()
-        return int(status or 0)
+        with checked_standard_output():
+            args = _parser(words[0] if words else None).parse_args(words)
+            with guarded(args):
+                return int(args.run(args) or 0)
     except (NoPlanError, CheckError) as error:
         return _fail(error, 1)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else error, 2)

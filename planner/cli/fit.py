@@ -2,8 +2,17 @@
 
 import argparse
 
+from ..settings.table import SETTINGS
+from .flags import add_flag
 from .guard import OutputFile
-from .options import add_target_arguments, print_json, target_overrides, warn
+from .options import (
+    add_json_argument,
+    add_report_argument,
+    add_target_arguments,
+    print_json,
+    target_overrides,
+    warn,
+)
 from .running import add_running_arguments, running
 
 
@@ -23,13 +32,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the fields to fit: any of sync_cycles, launch_cycles, exchange_bytes_per_cycle, "
         "message_cycles, link_bytes_per_cycle, link_cycles and hop_cycles",
     )
-    parser.add_argument("--strategy", help="of the problems that name none (default: best)")
+    add_flag(parser, SETTINGS["strategy"], help="of the problems that name none (default: best)")
     add_target_arguments(parser, default=None, otherwise="a schedule's own, or mk2")
     add_running_arguments(parser)
-    add = parser.add_argument_group("output").add_argument
-    add("--save", metavar="TARGET.toml", type=OutputFile, help="write the fitted target")
-    add("--report", metavar="FILE.html", type=OutputFile, help="draw predicted against measured cycles")
-    add("--json", action="store_true", help="print JSON instead of a table")
+    group = parser.add_argument_group("output")
+    group.add_argument("--save", metavar="TARGET.toml", type=OutputFile, help="write the fitted target")
+    add_report_argument(group, "draw predicted against measured cycles")
+    add_json_argument(group)
 
 
 def run(args: argparse.Namespace) -> None:

@@ -2,24 +2,19 @@
 
 import argparse
 
+from ..settings.table import SETTINGS
 from ..support.files import write_atomically
-from .guard import OutputFile
-from .options import add_problem_arguments, problem_from
+from .flags import add_flag
+from .options import add_problem_arguments, add_report_argument, problem_from
 from .outputs import add_output_arguments, show
-
-STRATEGY_HELP = (
-    "best, popops, conv, balanced, single-stage, two-stage, binary-tree, gather, another registered name, "
-    "module:function or file.py:function"
-)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Adds the verb's arguments."""
     add_problem_arguments(parser)
-    parser.add_argument("--strategy", default="best", metavar="SPEC", help=f"{STRATEGY_HELP} (default: best)")
-    add_output_arguments(parser).add_argument(
-        "--report", metavar="FILE.html", type=OutputFile, help="a page that compares it with all strategies"
-    )
+    strategy = SETTINGS["strategy"]
+    add_flag(parser, strategy, default="best", help=f"{strategy.help} (default: best)")
+    add_report_argument(add_output_arguments(parser), "a page that compares it with all strategies")
 
 
 def run(args: argparse.Namespace) -> None:

@@ -2,7 +2,7 @@
 
 import argparse
 
-from .options import add_target_arguments, target_overrides
+from .options import add_json_argument, add_target_arguments, target_overrides
 from .outputs import add_output_arguments, show
 
 
@@ -10,7 +10,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Adds the verb's arguments."""
     parser.add_argument("plan", metavar="PLAN", help="a file from `plan --save`, perhaps edited")
     add_target_arguments(parser, default=None)
-    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    add_json_argument(parser)
     add_output_arguments(parser)
 
 

@@ -8,17 +8,14 @@ from itertools import accumulate, chain, islice, repeat, takewhile
 from operator import mul
 from pathlib import Path
 
-from ...model.target import TARGET_FIELDS
+from ..settings.requests import only_settings
+from ..settings.table import SETTINGS, Group
 from ..support.files import write_atomically
-from .guard import OutputFile, flag
+from .flags import add_flag, flagged, spellings
+from .guard import OutputFile
 from .workload_options import add_workload_arguments, planning, show, sizes_from, workload_from
 
-_FIELDS = {
-    "target": "mk1, mk2, bow, or TOML or JSON files (default: mk2)",
-    **{name: field.meaning for name, field in TARGET_FIELDS.items()},
-}
-_OTHER_FLAGS = {"tiles": ["--tiles-per-ipu"], "chips": ["--ipus"]}
-_HAVE_COMMAS = ("shape", "axes", "input_shape", "tensor_shape", "layout", "out_layout", "use_tiles", "pins")
+_HAVE_COMMAS = {"input_shape", "tensor_shape", *(name for name in SETTINGS if SETTINGS[name].has_commas)}
 _RANGE = re.compile(r"([0-9]{1,99}):([0-9]{1,99})(?::([x*]?)([0-9]{1,99}))?")
 
 
@@ -32,10 +29,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "VALUES are a list (64,256,1472), a range (0:400:50) or a range of multiples (16:1024:x2). "
         "--dim takes them too, and --input-shape and --tensor-shape vary if they are repeated.",
     )
-    group.add_argument("--shape", action="append", default=[], help="a shape, such as 4,3136,8; repeat it")
-    for name, text in _FIELDS.items():
-        flags = flag(name), *_OTHER_FLAGS.get(name, ())
-        group.add_argument(*flags, action="append", default=[], metavar="VALUES", help=text)
+    add_flag(
+        group, SETTINGS["shape"], action="append", default=[], help="a shape, such as 4,3136,8; repeat it"
+    )
+    for setting in flagged(Group.TARGET):
+        group.add_argument(
+            *spellings(setting), action="append", default=[], metavar="VALUES", help=setting.help
+        )
     group.add_argument(
         "--vary",
         action="append",
@@ -66,9 +66,8 @@ def _range(name: str, text: str) -> Iterable[object]:
 
 
 def _varied(args: argparse.Namespace) -> dict[str, Iterable[object]]:
-    from ..settings.requests import only_settings
-
-    given = [(name, text) for name in ("shape", *_FIELDS) for text in getattr(args, name)]
+    names = ["shape", *(setting.name for setting in flagged(Group.TARGET))]
+    given = [(name, text) for name in names for text in getattr(args, name)]
     for assignment in args.vary:
         word, equals, text = assignment.partition("=")
         if not equals:

@@ -6,11 +6,14 @@ import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from ..settings.table import Group
 from ..support.files import write_atomically
+from .flags import add_flag, flagged, given_values
 from .guard import OutputFile, flag
-from .options import FAST_MATH_HELP, VALUES, add_constraint_arguments, constraints_from
+from .options import add_constraint_arguments, add_json_argument, add_report_argument, constraints_from
 from .running import add_running_arguments, running
 
 if TYPE_CHECKING:
@@ -18,21 +21,11 @@ if TYPE_CHECKING:
     from ..workloads.results import Batch
     from ..workloads.sweeps import Sweep
 
-_SETTINGS = {
-    "axes": "the axes to reduce, such as 1, 0,2 or all",
-    "op": "the operation (default: add), or a composite such as softmax",
-    "dtype": "the input's type (default: float); in a model, it replaces every floating-point type",
-    "out_dtype": "the result's type (default: the input's)",
-    "partials_type": "the type of intermediate results",
-    "scale": "a factor on the result",
-    "epsilon": "of layer_norm and rms_norm",
-    "grain_size": "of the linear layout",
-    "min_elements_per_tile": "of the linear layout",
-    "layout": "where the input starts (default: linear)",
-    "out_layout": "where the result ends (default: free, or input for a softmax or a norm)",
-    "strategy": "a name (default: best), module:function or file.py:function",
-    "time_limit": "seconds of search for each problem",
-}
+_ROW_DEFAULTS = [
+    setting
+    for setting in flagged(Group.REDUCTION, Group.LAYOUTS, Group.LINEAR, Group.SEARCH)
+    if setting.name != "shape"
+]
 _SIZES = {
     "dim": ("NAME=SIZE", "bind a symbolic size"),
     "input_shape": ("NAME=SHAPE", "change an input's shape, even a fixed one"),
@@ -53,21 +46,21 @@ def add_workload_arguments(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--training", action="store_true", help="let BatchNormalization compute its statistics"
     )
-    group = parser.add_argument_group("for rows that have no value of their own")
-    for name, text in _SETTINGS.items():
-        group.add_argument(flag(name), metavar=name.split("_")[-1].upper(), help=text)
-    group.add_argument("--update", help="combine the result with the old output", **VALUES[bool])
-    group.add_argument("--fast-math", help=FAST_MATH_HELP, **VALUES[bool])
+    group = parser.add_argument_group(
+        "for rows that have no value of their own", "In a model, --dtype replaces every floating-point type."
+    )
+    for setting in _ROW_DEFAULTS:
+        # A number stays text, to be read as a cell is. PopLibs' --dims would be mistaken for --dim.
+        as_cell = {} if setting.type is bool else {"type": str}
+        add_flag(group, replace(setting, poplibs_flag=None), **as_cell)
     add_constraint_arguments(parser)
     add_running_arguments(parser).add_argument(
         "--joint", action="store_true", help="let the rows of a list run together, sharing syncs"
     )
     group = parser.add_argument_group("output")
-    group.add_argument("--json", action="store_true", help="print a list of objects in place of the table")
+    add_json_argument(group, "print a list of objects in place of the table")
     group.add_argument("--csv", metavar="FILE", type=OutputFile, help="write the rows as CSV")
-    group.add_argument(
-        "--report", metavar="FILE.html", type=OutputFile, help="write a page that needs no other file"
-    )
+    add_report_argument(group, "write a page that needs no other file")
 
 
 def sizes_from(args: argparse.Namespace) -> dict[tuple[str, str], list[str]]:
@@ -106,9 +99,9 @@ def workload_from(args: argparse.Namespace, sizes: Mapping[tuple[str, str], Sequ
 @contextmanager
 def planning(args: argparse.Namespace) -> Iterator[dict[str, Any]]:
     """The keywords of `plan_batch` or `plan_sweep`. An unnamed journal lasts until the block ends well."""
-    settings = {name: getattr(args, name) for name in (*_SETTINGS, "update", "fast_math", "joint")}
+    settings = given_values(args, _ROW_DEFAULTS)
     with running(args, getattr(args, "save_plans", None)) as keywords:
-        yield {**settings, "constraints": constraints_from(args), **keywords}
+        yield {**settings, "joint": args.joint, "constraints": constraints_from(args), **keywords}
 
 
 def show(

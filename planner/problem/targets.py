@@ -8,7 +8,15 @@ from typing import Any, TypeAlias
 
 from ...model.target import PRESETS, TARGET_FIELDS, Target as Target
 from ...vertices.names import spelling, unknown
-from ..support.files import FilePath, naming, read_json, read_text, read_toml, require_file, write_atomically
+from ..support.files import (
+    FilePath,
+    naming,
+    parse_json,
+    parse_toml,
+    read_text,
+    require_file,
+    write_atomically,
+)
 from ..support.values import shown
 
 TargetSpec: TypeAlias = Target | FilePath | Mapping[str, Any]
@@ -76,9 +84,10 @@ def _from_fields(values: Mapping[str, Any]) -> Target:
 
 
 def _from_file(path: FilePath) -> Target:
-    is_json = _is_named_json(path) or read_text(path).lstrip().startswith("{")
-    values = read_json(path) if is_json else read_toml(path)
+    text = read_text(path)  # only once, since it may be a pipe
+    is_json = _is_named_json(path) or text.lstrip().startswith("{")
     with naming(path):
+        values = parse_json(text) if is_json else parse_toml(text)
         if not isinstance(values, dict) or not values:
             raise ValueError("a target file sets at least one key, such as preset or tiles")
         return _from_fields(values)

@@ -2,86 +2,21 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, fields
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
-from ...model.target import PRESETS, TARGET_FIELDS, Target
+from ...model.target import Target
 from ...vertices.dtypes import parse_dtype
-from ...vertices.names import spelling, unknown
-from ..layout.problem import Linear, is_named, make_problem
+from ...vertices.names import unknown
+from ..layout.problem import Linear, make_problem
 from ..problem.constraints import Constraints
 from ..problem.reduction import Reduction
 from ..problem.targets import resolve_target
-from ..support.files import read_json
-from .cells import flag_cell, per_tile_cell, real_cell, sizes_cell, whole_cell, word_cell
-from .strategies import allow_code, strategy_cell
-
-CONSTRAINTS = tuple(field.name for field in fields(Constraints) if field.name != "rule")  # that is code
-_FINISH = ("out_dtype", "partials_type", "scale", "update", "epsilon", "fast_math")
-_LINEAR = tuple(field.name for field in fields(Linear))
-_SEARCH = ("layout", "out_layout", "strategy", "time_limit")
-SETTINGS = (
-    *("shape", "axes", "op", "dtype", *_FINISH),
-    *("target", *TARGET_FIELDS, "vertices"),
-    *(*_SEARCH, *_LINEAR, *CONSTRAINTS, "constraints"),
-)
-
-_ALIASES = {
-    "axes": "axis reduceaxes reductionaxes reducedims reductiondims dims dim",
-    "op": "operation",
-    "dtype": "datatype type",
-    "epsilon": "eps",
-    "tiles": "tilesperipu",
-    "chips": "ipus",
-    "exchange_bytes_per_cycle": "exchangerate",
-    "sync_cycles": "sync",
-    "data_path_bits": "datapath",
-    "pins": "pin",
-}
-
-
-def names_file(setting: str | None, value: object) -> bool:
-    """Whether the value stands for a file, and not for a preset, a layout or a number."""
-    if not isinstance(value, str):
-        return False
-    if setting == "target":
-        return spelling(value) not in PRESETS
-    if setting == "max_temp_bytes":
-        return value.lower().endswith((".json", ".gz"))
-    return setting in ("layout", "out_layout") and not is_named(value, output=setting == "out_layout")
-
-
-def _layout_cell(setting: str, value: Any) -> object:
-    """A mapping file is read here: its content belongs in the task's key, and the task may run elsewhere."""
-    if isinstance(value, os.PathLike) or names_file(setting, value):
-        return read_json(value) if os.path.exists(value) and not os.path.isdir(value) else value
-    return value.strip().lower() if isinstance(value, str) else value
-
-
-_BY_TYPE: dict[type, Callable[[Any], Any]] = {
-    int: whole_cell,
-    float: real_cell,
-    bool: flag_cell,
-    str: spelling,
-}
-_CELLS: dict[str, Callable[[Any], Any]] = {
-    **{name: _BY_TYPE[field.type] for name, field in TARGET_FIELDS.items()},
-    **dict.fromkeys(("max_stages", "max_fan_in", *_LINEAR), whole_cell),
-    **dict.fromkeys(("scale", "epsilon", "time_limit"), real_cell),
-    **dict.fromkeys(("shape", "axes"), sizes_cell),
-    **{name: partial(_layout_cell, name) for name in ("layout", "out_layout")},
-    **dict.fromkeys(("op", "dtype", "out_dtype", "partials_type"), word_cell),
-    **dict.fromkeys(("update", "fast_math"), flag_cell),
-    "strategy": strategy_cell,
-    "max_temp_bytes": lambda value: (
-        read_json(value) if names_file("max_temp_bytes", value) else per_tile_cell(value)
-    ),
-    "use_tiles": lambda value: [value] if isinstance(value, int) else value,
-    "pins": lambda value: re.split(r"[;\s]+(?=[0-9]+\s*:)", value) if isinstance(value, str) else value,
-}
+from .file_cells import names_file
+from .strategies import allow_code
+from .table import SETTINGS, Group, settings_of
 
 
 class SettingError(ValueError):
@@ -127,8 +62,8 @@ def setting_names(words: Iterable[object], others: Iterable[str] = ()) -> list[s
     """
     keys = [re.sub(r"[\W_]", "", str(word).lower()) for word in words]
     known = {name.replace("_", ""): name for name in (*SETTINGS, *others)}
-    for name, aliases in _ALIASES.items():
-        present = [key for key in (name.replace("_", ""), *aliases.split()) if key in keys]
+    for name, setting in SETTINGS.items():
+        present = [key for key in (name.replace("_", ""), *setting.aliases) if key in keys]
         if present:
             known[present[0]] = name
     return [known.get(key) for key in keys]
@@ -148,7 +83,10 @@ def check_setting(name: str, given: Any) -> Any:
     if name == "strategy":
         return allow_code(given)
     with blaming(name):
-        value = _CELLS[name](given) if name in _CELLS else given
+        value = SETTINGS[name].read_cell(given)
+        is_pipe = names_file(name, given) and not os.path.isfile(given)  # which only one row could read
+        if name == "target" and is_pipe:
+            value = resolve_target(value)
         if name in ("dtype", "out_dtype", "partials_type"):
             return str(parse_dtype(value))
         if name == "op":
@@ -165,7 +103,7 @@ def check_setting(name: str, given: Any) -> Any:
     if name not in ("axes", "op"):
         lenient = {"op": "layer_norm" if name == "epsilon" else "add", "tiles": 1, "topology": "ring"}
         problem_of({"shape": 1, "axes": 0, **lenient, name: value})
-    return given if names_file(name, given) else value
+    return given if names_file(name, given) and not is_pipe else value
 
 
 def _require_op(value: Any) -> None:
@@ -181,14 +119,20 @@ def problem_of(settings: Mapping[str, Any]) -> Request:
     for name, value in settings.items():
         if value is not None:
             with blaming(name):
-                values[name] = _CELLS[name](value) if name in _CELLS else value
+                values[name] = SETTINGS[name].read_cell(value) if name in SETTINGS else value
     with blaming("time_limit"):
         if "time_limit" in values and not float(values["time_limit"]) >= 0:
             raise ValueError(f"the time limit must be seconds, not {values['time_limit']!r}")
     reduction = _reduction(values)
     search: dict[str, Any] = {"out_layout": "input" if reduction.keeps_shape else "free"}
-    search |= {name: values[name] for name in _SEARCH if name in values} | _linear(values)
+    search |= _given(values, Group.LAYOUTS, Group.SEARCH) | _linear(values)
     return Request(reduction, _target(values), _constraints(values), **search)
+
+
+def _given(values: Mapping[str, Any], *groups: Group, but: Container[str] = ()) -> dict[str, Any]:
+    """The values of these groups' settings, in the order of the table."""
+    names = [setting.name for setting in settings_of(*groups) if setting.name not in but]
+    return {name: values[name] for name in names if name in values}
 
 
 def _reduction(values: Mapping[str, Any]) -> Reduction:
@@ -205,8 +149,8 @@ def _reduction(values: Mapping[str, Any]) -> Reduction:
     with blaming("op"):
         reduction = Reduction(shape, axes, values.get("op", "add"), dtype)
     finish = {}
-    for name in filter(values.__contains__, _FINISH):
-        finish[name] = values[name]
+    for name, value in _given(values, Group.REDUCTION, but=("shape", "axes", "op", "dtype")).items():
+        finish[name] = value
         with blaming(name):
             reduction = Reduction(shape, axes, values.get("op", "add"), dtype, **finish)
     return reduction
@@ -214,8 +158,8 @@ def _reduction(values: Mapping[str, Any]) -> Reduction:
 
 def _linear(values: Mapping[str, Any]) -> dict[str, Any]:
     given = {}
-    for name in filter(values.__contains__, _LINEAR):
-        given[name] = values[name]
+    for name, value in _given(values, Group.LINEAR).items():
+        given[name] = value
         with blaming(name):
             layout = Linear(**given)
             if str(values.get("layout", "linear")) != "linear":
@@ -226,7 +170,7 @@ def _linear(values: Mapping[str, Any]) -> dict[str, Any]:
 def _target(values: Mapping[str, Any]) -> Target:
     with blaming("target"):
         target = resolve_target(values.get("target", "mk2"))
-    given = {name: values[name] for name in (*TARGET_FIELDS, "vertices") if name in values}
+    given = _given(values, Group.TARGET, but=["target"])
     with suppress(ValueError, TypeError, OverflowError):  # some fields are right only together
         return target.replace(**given) if given else target
     for name, value in given.items():
@@ -239,7 +183,7 @@ def _constraints(values: Mapping[str, Any]) -> Constraints:
     with blaming("constraints"):
         given = values.get("constraints", {})
         constraints = given if isinstance(given, Constraints) else Constraints(**given)
-    for name in filter(values.__contains__, CONSTRAINTS):
+    for name, value in _given(values, Group.CONSTRAINTS, but=["constraints"]).items():
         with blaming(name):
-            constraints = Constraints(**{**constraints.given(), name: values[name]})
+            constraints = Constraints(**{**constraints.given(), name: value})
     return constraints

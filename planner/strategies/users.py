@@ -6,8 +6,10 @@ from typing import Any
 
 from ...vertices.counting import whole
 from ...vertices.names import look_up
+from ..support.errors import NoPlanError, StrategyError
+from ..support.plugins import describe_error
 from ..support.values import items_of, shown
-from .base import FixedStages, Strategy, StrategyFunction
+from .base import FixedStages, Situation, Strategy, StrategyFunction
 
 _MOST_STAGES = 64
 _LARGEST = 1 << 44
@@ -15,7 +17,22 @@ _LARGEST = 1 << 44
 
 def users_strategy(name: str, function: StrategyFunction) -> Strategy:
     """The strategy that asks `function`."""
-    return Strategy(name, lambda at: _checked(name, function(at)), function=function)
+    return Strategy(name, lambda at: _checked(name, _asked(name, function, at)), function=function)
+
+
+def _asked(name: str, function: StrategyFunction, situation: Situation) -> Any:
+    """The function's answer. Whatever goes wrong in it is bad input, and the error says where."""
+    try:
+        return function(situation)
+    except (NoPlanError, MemoryError):
+        raise
+    except Exception as error:
+        cause = describe_error(error)
+        if isinstance(error, AttributeError) and error.obj is situation:
+            cause += (
+                "; a strategy is given a Situation, and a function of a BenchProblem is for bench --planner"
+            )
+        raise StrategyError(name, cause) from error
 
 
 def _checked(name: str, answer: Any) -> FixedStages:

@@ -28,6 +28,18 @@ class OutOfTimeError(NoPlanError):
     """The time limit ran out before any plan was found."""
 
 
+class StrategyError(ValueError):
+    """A user's strategy raised an error of its own, which `cause` describes."""
+
+    def __init__(self, strategy: str, cause: str) -> None:
+        super().__init__(strategy, cause)
+        self.strategy = strategy
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"strategy {self.strategy} failed: {self.cause}"
+
+
 class CheckError(Exception):
     """A well-formed schedule breaks a rule of the machine, or computes the wrong result."""
 

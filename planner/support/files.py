@@ -177,8 +177,14 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def read_json(path: FilePath, limit: int = MAX_SMALL_FILE_BYTES) -> Any:
     """The value in a JSON file."""
     text = read_text(path, limit)
-    hook = _without_repeats if limit <= MAX_SMALL_FILE_BYTES else None  # too slow for a large schedule
-    with naming(path), _parsing_json(text):
+    with naming(path):
+        return parse_json(text, refuse_repeats=limit <= MAX_SMALL_FILE_BYTES)  # too slow for a large schedule
+
+
+def parse_json(text: str, refuse_repeats: bool = True) -> Any:
+    """The value in JSON text. With `refuse_repeats`, a key may not stand twice in one object."""
+    hook = _without_repeats if refuse_repeats else None
+    with _parsing_json(text):
         return json.loads(text, parse_constant=_refuse_constant, object_pairs_hook=hook)
 
 
@@ -213,7 +219,12 @@ def read_toml(path: FilePath) -> dict[str, Any]:
     """The table in a TOML file."""
     text = read_text(path)
     with naming(path):
-        try:
-            return tomllib.loads(text)
-        except tomllib.TOMLDecodeError as error:
-            raise ValueError(f"not valid TOML: {error}") from None
+        return parse_toml(text)
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    """The table in TOML text."""
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise ValueError(f"not valid TOML: {error}") from None

@@ -19,6 +19,7 @@ from types import ModuleType
 from typing import Any
 
 from ...vertices.names import unknown
+from .errors import StrategyError
 from .overwrites import note_input
 
 _NOT_THE_USERS = sys.stdlib_module_names | {"tilereduce"}
@@ -69,6 +70,8 @@ def load_function(spec: str) -> Callable[..., Any]:
 
 def describe_error(error: BaseException) -> str:
     """One line on what went wrong in a user's code, with the last place outside this package."""
+    if isinstance(error, StrategyError):
+        return error.cause
     text = " ".join(f"{type(error).__name__}: {error}".removesuffix(": ").split())
     places = [
         f" ({Path(frame.f_code.co_filename).name}, line {line})"

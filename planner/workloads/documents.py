@@ -16,9 +16,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..items.workload import ITEM_COLUMNS
-from ..settings.requests import SETTINGS, setting_names
-
-_MAY_BE_TABLES = ("target", "vertices", "layout", "out_layout", "constraints", "pins")
+from ..settings.requests import setting_names
+from ..settings.table import SETTINGS
 
 
 def rows_of(document: object, marker: str, notes: list[str]) -> Iterator[Any]:
@@ -84,7 +83,7 @@ class _Walker:
     def _has_rows(self, key: str, value: object) -> bool:
         """A row may have any name, even `name` or `target`; it shows itself by what it holds."""
         (setting,) = setting_names([key], ITEM_COLUMNS)
-        if setting in _MAY_BE_TABLES:
+        if setting in SETTINGS and SETTINGS[setting].may_be_table:
             return holds(value, {self.marker, "axes", "op", "dtype"})
         if isinstance(value, list):
             return any(isinstance(row, dict) for row in value)

@@ -13,7 +13,8 @@ from ...vertices.counting import whole
 from ..items.workload import Item, Workload
 from ..problem.reduction import Reduction
 from ..settings.cells import is_blank, whole_cell
-from ..settings.requests import SETTINGS, names_file
+from ..settings.file_cells import names_file
+from ..settings.table import SETTINGS
 from ..support.files import FilePath, json_values, naming, read_bytes, read_text, read_toml
 from ..support.limits import require_within
 from ..support.overwrites import note_input

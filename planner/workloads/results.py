@@ -10,7 +10,8 @@ import numpy as np
 
 from ...model.target import TARGET_FIELDS, Target
 from ..items.workload import Item
-from ..settings.requests import SETTINGS, Request
+from ..settings.requests import Request
+from ..settings.table import SETTINGS
 
 _DESCRIPTION = ("shape", "axes", "op", "dtype", "out_dtype", "partials_type", "scale", "update", "tiles")
 _SEARCH = ("layout", "out_layout", "strategy")

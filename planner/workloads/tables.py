@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from ..settings.cells import guarded
-from ..settings.requests import SETTINGS
+from ..settings.table import SETTINGS
 from .results import OWN_COLUMNS, Batch, as_cell
 from .sweeps import Sweep
 

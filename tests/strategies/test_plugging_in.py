@@ -55,6 +55,18 @@ def test_the_command_takes_a_function_in_a_file(tmp_path, capsys):
     assert [stage["reduction_factor"] for stage in json.loads(capsys.readouterr().out)["stages"]] == [6, 6, 2]
 
 
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [("problem.layout", ["'layout' (mine.py, line 2)", "bench --planner"]), ("1 / 0", ["ZeroDivisionError"])],
+)
+def test_the_command_says_in_one_line_how_a_function_failed(body, words, tmp_path, capsys):
+    (tmp_path / "mine.py").write_text(f"def mine(problem):\n    return {body}\n")
+    line = "plan --shape 8,4 --axes 0 --tiles 4 --layout grid:2,4 --strategy"
+    assert main([*line.split(), f"{tmp_path}/mine.py:mine"]) == 2
+    (error,) = capsys.readouterr().err.splitlines()
+    assert all(word in error for word in ["mine.py:mine failed", *words])
+
+
 @pytest.mark.parametrize("failing", [lambda situation: 1 / 0, lambda situation: [2], lambda situation: "no"])
 def test_one_strategy_that_fails_does_not_end_a_comparison(failing):
     failed, best = compare(SUM.reduction, SUM.target, "partials", strategies=[failing, "best"])
