@@ -47,7 +47,7 @@ def may_leave_more(space: SearchSpace, plain: Prefix, limit: int) -> bool:
         return True
     if _FREEST not in plain.bounds:
         tile = np.argmax(sum(one.slowest for one in passes))
-        boxes, buffers = boxes[boxes.tile == tile].replace(tile=0), [spec.src]
+        boxes, buffers = boxes[boxes.tile == tile].replace(tile=0, buffer=0), [spec.src]
         calls, *_ = reduce_boxes(
             spec, boxes, np.zeros(len(boxes), bool), buffers, KernelOptions(MOST_KEPT, even=True)
         )

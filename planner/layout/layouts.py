@@ -43,7 +43,7 @@ class Layout:
             return self.upright
         if self.upright.outputs.united().size.sum() == self.upright.width.sum():  # no output is in two boxes
             return self.upright
-        boxes = merged(self.rotate())
+        boxes = merged(self.rotate().replace(buffer=self.boxes.buffer[0]))
         return boxes if boxes.width.sum() < self.upright.width.sum() else self.upright
 
     def in_whole_words(self, word: int) -> bool:

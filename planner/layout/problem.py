@@ -98,6 +98,7 @@ class Problem:
     ceiling: int | None = None  # on peak bytes, under the target's memory
     effort: Effort = DEFAULT_EFFORT
     scattered_result: bool = False  # whether a tile's results may lie in many pieces, wherever they must end
+    workers: int | None = None  # of each tile that its kernels may use, if not all
 
     @property
     def capacity(self) -> int:

@@ -18,7 +18,7 @@ from ..layout.layouts import from_blocks, regular_blocks
 from ..layout.problem import Problem
 from ..layout.ranges import Ranges
 from ..support.intervals import clusters, overlaps
-from ..support.tables import Ints, Mask, highest, offsets, total
+from ..support.tables import Ints, Mask, classes, highest, offsets, total
 from .decisions import Block, Start, UnsuitedError
 from .folds import folded
 from .partials import PartialMatrix, hold, hold_raw, stack_rows
@@ -52,9 +52,8 @@ def widening_cycles(problem: Problem, elements: Count, widen: bool = False) -> C
 def first_spec(problem: Problem, widen: bool = False) -> KernelSpec:
     """The spec for raw input."""
     src = DType.FLOAT if widen or must_widen(problem) else problem.reduction.dtype
-    return KernelSpec.first(
-        problem.reduction, problem.target, src, scatter=problem.destination.free or problem.scattered_result
-    )
+    scatter = problem.destination.free or problem.scattered_result
+    return KernelSpec.first(problem.reduction, problem.target, src, scatter, problem.workers)
 
 
 def with_block(problem: Problem, block: Block | None) -> Problem:
@@ -145,18 +144,19 @@ def share_of_round(progress: Progress, boxes: Boxes, rounds: int, which: int) ->
     return deal(boxes, rounds, which, int(problem.layout.boxes.width.max()), grain)
 
 
-def without_input(problem: Problem) -> Progress:
+def without_input(blank: Progress) -> Progress:
     """The program of a reduction that has no elements: the identity, or with `update` the old values."""
-    reduction, buffers, wanted = problem.reduction, [problem.reduction.dtype], problem.wanted
+    problem = blank.problem
+    reduction, buffers, wanted = problem.reduction, list(blank.builder.buffers), problem.wanted
     if not reduction.outputs:
-        return Progress.blank(problem)
+        return blank
     if wanted is None:
         tiles = problem.tiles[np.argsort(-problem.room[problem.tiles], kind="stable")]
         share = round_up(ceil_div(reduction.outputs, len(tiles)), lanes(reduction.out_dtype))
         lo = np.arange(0, reduction.outputs, share)
         wanted = Ranges.of(len(lo), tile=tiles[: len(lo)], lo=lo, hi=np.append(lo[1:], reduction.outputs))
     dst = new_buffer(buffers, reduction.out_dtype)
-    progress = Progress.blank(problem).with_passes([], buffers)
+    progress = blank.with_passes([], buffers)
     results = wanted.replace(buffer=dst, at=offsets(wanted.tile, wanted.size))
     progress = replace(progress, home=progress.home.with_runs(results))
     if reduction.update:
@@ -198,7 +198,10 @@ def _settled(problem: Problem, boxes: Boxes, start: Start) -> Mask:
 
 def _widened(spec: KernelSpec, boxes: Boxes, buffers: list[DType]) -> tuple[Calls, Boxes]:
     """A pass that casts each tile's input to float, and the same boxes in that copy."""
-    ends = highest(boxes.tile, boxes.address(boxes.depth - 1, boxes.width - 1) + 1, int(boxes.tile.max()) + 1)
-    tile, dst = np.flatnonzero(ends), new_buffer(buffers, DType.FLOAT)
-    runs = Ranges.of(len(tile), tile=tile, hi=ends[tile])
-    return copy_into_rows(spec, runs, DType.FLOAT, dst, 0 * tile, 0, runs.size), boxes.replace(buffer=dst)
+    first, source = classes(boxes.tile, boxes.buffer)
+    ends = highest(source, boxes.address(boxes.depth - 1, boxes.width - 1) + 1, len(first))
+    runs = Ranges.of(len(first), tile=boxes.tile[first], buffer=boxes.buffer[first], hi=ends)
+    at = offsets(runs.tile, round_up(ends, lanes(spec.src)))
+    dst = new_buffer(buffers, DType.FLOAT)
+    casts = copy_into_rows(spec, runs, DType.FLOAT, dst, at, 0, runs.size)
+    return casts, boxes.replace(buffer=dst, at=boxes.at + at[source])

@@ -50,7 +50,16 @@ def folded(
         (held.size - tail, 1, tail),
     ]
     boxes = Boxes.concat(
-        Boxes.of(len(held), tile=held.tile, at=held.at + skip, out=held.lo + skip, r=r, b=b, sr=fold)
+        Boxes.of(
+            len(held),
+            tile=held.tile,
+            buffer=held.buffer,
+            at=held.at + skip,
+            out=held.lo + skip,
+            r=r,
+            b=b,
+            sr=fold,
+        )
         for skip, r, b in parts
     )
     boxes = boxes[boxes.r * boxes.b > 0].tidied()

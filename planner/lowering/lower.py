@@ -1,9 +1,11 @@
 """From all of a plan's decisions to its program, and from a program to its schedule."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 
 import numpy as np
 
+from ..builder.builder import Builder
 from ..builder.exchanges import ExchangeLoad
 from ..builder.program import Program
 from ..kernels.calls import Calls
@@ -14,44 +16,70 @@ from ..schedules.steps import OUTPUT, RANGE, TRANSFER, Compute, Exchange, Table
 from ..support.clock import check_clock
 from ..support.intervals import overlaps
 from ..support.tables import Ints
-from .decisions import Decisions, UnsuitedError
+from .decisions import Decisions, StageDecision, UnsuitedError
 from .first_stage import begin, with_block, without_input
-from .progress import Progress
+from .progress import PlannedStage, Progress
+
+_Level = Sequence[PlannedStage | None]
+"""The stages that share an exchange: one for each group of outputs that is still open."""
 
 
-def build(
-    problem: Problem,
-    decisions: Decisions,
-    pools: Sequence[Ints] = (),
-) -> Program:
-    """The program that `decisions` describe. Raises `UnsuitedError` if they do not suit the problem.
+def build(problem: Problem, decisions: Decisions, pools: Sequence[Ints] = ()) -> Program:
+    """The program that `decisions` describe. Raises `UnsuitedError` if they do not suit the problem."""
+    return lowered(problem, decisions, pools=pools).program
 
-    `pools` may give each stage's tiles.
+
+def lowered(
+    problem: Problem, decisions: Decisions, builder: Builder | None = None, pools: Sequence[Ints] = ()
+) -> Progress:
+    """The whole reduction, closing copy included, written on `builder` or else on a new one.
+
+    A given builder has no tasks yet, and has the buffers that the layout's boxes name. `pools` may give each
+    stage's tiles.
     """
     if not problem.reduction.elements:
-        return without_input(problem).program
-    problem = with_block(problem, decisions.block)
-    progress = Progress.blank(problem, decisions.pipelined)
+        return without_input(Progress.blank(problem, builder=builder))
+    progress = Progress.blank(with_block(problem, decisions.block), decisions.pipelined, builder)
     for which in range(decisions.rounds):
         check_clock()
-        started = begin(progress, decisions.start, decisions.splits, decisions.rounds, which)
-        if started is None:
-            raise UnsuitedError("raw input cannot travel, since the layout cuts through words; set keep to 1")
-        progress = started
-        chains = [
-            () if matrix is None else decisions.chains[n] if n < len(decisions.chains) else ()
-            for n, matrix in enumerate(progress.matrices)
-        ]
-        if any(matrix and not chain for matrix, chain in zip(progress.matrices, chains, strict=True)):
+        progress, levels = _started(progress, decisions, which)
+        for number, level in enumerate(levels):
+            progress = progress.advance(level, pools[number] if number < len(pools) else None)
+    return progress.delivered()
+
+
+def before_last_stage(
+    problem: Problem, decisions: Decisions, builder: Builder | None = None
+) -> tuple[Progress, StageDecision] | None:
+    """The reduction just before its last stage, and that stage.
+
+    It is `None` unless the plan has one round, one group of outputs, and a stage.
+    """
+    if decisions.rounds > 1 or decisions.splits or not problem.reduction.elements:
+        return None
+    blank = Progress.blank(with_block(problem, decisions.block), decisions.pipelined, builder)
+    progress, levels = _started(blank, decisions, 0)
+    if not levels:
+        return None
+    for level in levels[:-1]:
+        progress = progress.advance(level)
+    return progress, decisions.chains[0][-1]
+
+
+def _started(progress: Progress, decisions: Decisions, which: int) -> tuple[Progress, list[_Level]]:
+    """The reduction after the start of round number `which`, and the stages that this round still needs."""
+    started = begin(progress, decisions.start, decisions.splits, decisions.rounds, which)
+    if started is None:
+        raise UnsuitedError("raw input cannot travel, since the layout cuts through words; set keep to 1")
+    chains: list[list[PlannedStage]] = []
+    for group, matrix in enumerate(started.matrices):
+        chain = decisions.chains[group] if matrix and group < len(decisions.chains) else ()
+        if matrix and not chain:
             raise UnsuitedError(
                 "some outputs have partials on several tiles, but the plan has no stage for them"
             )
-        for level in range(max(map(len, chains), default=0)):
-            steps = [
-                (chain[level], level == len(chain) - 1) if level < len(chain) else None for chain in chains
-            ]
-            progress = progress.advance(steps, pools[level] if level < len(pools) else None)
-    return progress.delivered().program
+        chains.append([(stage, number == len(chain)) for number, stage in enumerate(chain, 1)])
+    return started, list(zip_longest(*chains))
 
 
 def to_schedule(program: Program, kinds: list[bool] | None = None, cycles: int | None = None) -> Schedule:

@@ -61,7 +61,8 @@ def held_ranges(problem: Problem) -> Ranges:
     """The input's ranges, with their places in memory."""
     assert problem.layout is not None
     ranges = problem.layout.ranges()
-    return ranges.replace(at=offsets(ranges.tile, ranges.size)).joined(in_memory=True)
+    buffer = problem.layout.boxes.buffer[0]
+    return ranges.replace(buffer=buffer, at=offsets(ranges.tile, ranges.size)).joined(in_memory=True)
 
 
 def word_runs(problem: Problem) -> Ranges:

@@ -2,14 +2,16 @@
 
 import math
 import random
+from dataclasses import replace
 
 import pytest
 
 from problems import Problem, random_mapping, random_problem, verify
 from tilereduce.planner import Constraints, Plan, Reduction, Target, lower_bound
+from tilereduce.planner.builder.builder import Builder
 from tilereduce.planner.layout.problem import make_problem
 from tilereduce.planner.lowering.decisions import Decisions, Halo, Phases, StageDecision, Start, UnsuitedError
-from tilereduce.planner.lowering.lower import build
+from tilereduce.planner.lowering.lower import build, lowered
 
 
 def random_stage(rng):
@@ -38,6 +40,14 @@ def random_decisions(rng):
     return Decisions(start, chains, splits, rng.choice([1, 1, 2, 3]), pipelined=rng.random() < 0.4)
 
 
+def assert_same_in_another_buffer(problem, decisions, program):
+    layout = replace(problem.layout, boxes=problem.layout.boxes.replace(buffer=1))
+    builder = Builder(problem.target, (problem.reduction.dtype,) * 2)
+    moved = lowered(replace(problem, layout=layout), decisions, builder).program
+    assert moved.cycles == program.cycles
+    assert all(0 not in step.reads for step in moved.steps)
+
+
 def verify_first_that_suits(problem, draw):
     resolved = make_problem(
         problem.reduction, problem.target, problem.layout, problem.out_layout, Constraints()
@@ -48,6 +58,7 @@ def verify_first_that_suits(problem, draw):
             program = build(resolved, decisions := draw())
         except UnsuitedError:
             continue
+        assert_same_in_another_buffer(resolved, decisions, program)
         return verify(Plan("random", "complete", bound, decisions, program), problem)
     pytest.fail("no decisions suited the problem")
 
