@@ -15,17 +15,13 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import accumulate
 
-from ..reports.page import note, safe
+from markupsafe import Markup
+
+from ..reports.page import render
 from .scores import ProblemResult, ratio
 
 _LEFT, _TOP, _WIDTH, _HEIGHT = 56, 12, 720, 320  # the plotting area
-_COLOURS = ("#3583cc", "#e08a1e", "#1c9468", "#d9534f", "#8a5cd0", "#a9743f", "#d56bb0", "#8c8c8c")
-_DASHES = ("none", "9 4", "2 3")  # with the colours, 24 planners look different
 _MOST_TICKS = 9
-_NOTE = (
-    "For each factor, the share of the problems on which a planner's cycles are within that factor of the "
-    "fewest of any planner. Higher is better. A curve that ends under 100% has failed on the rest."
-)
 
 
 def profile(results: Sequence[ProblemResult], planner: str) -> list[tuple[float, float]]:
@@ -40,7 +36,7 @@ def profile(results: Sequence[ProblemResult], planner: str) -> list[tuple[float,
     return [(factor, count / len(results)) for factor, count in zip(rising, counts, strict=True)]
 
 
-def profile_html(results: Sequence[ProblemResult]) -> str:
+def profile_html(results: Sequence[ProblemResult]) -> Markup:
     """The picture, its legend and how to read it."""
     curves = {planner: profile(results, planner) for planner in (results[0].attempts if results else ())}
     last = max([1.1, *(curve[-1][0] for curve in curves.values() if curve)]) ** 1.04
@@ -51,29 +47,16 @@ def profile_html(results: Sequence[ProblemResult]) -> str:
     def y(share: float) -> str:
         return f"{_TOP + _HEIGHT * (1 - share):.1f}"
 
-    grid, labels, lines, keys = [], [], [], []
-    for factor in _ticks(last):
-        grid.append(f"M{x(factor)} {y(0)}V{y(1)}")
-        labels.append(f'<text x="{x(factor)}" y="{y(0)}" dy="18">{factor:,.10g}×</text>')
-    for share in (0, 0.25, 0.5, 0.75, 1):
-        grid.append(f"M{x(1)} {y(share)}H{x(last)}")
-        labels.append(f'<text x="{_LEFT - 8}" y="{y(share)}" dy="4" text-anchor="end">{share:.0%}</text>')
-    labels.append(f'<text x="{x(last**0.5)}" y="{y(0)}" dy="40">cycles over the fewest of any planner</text>')
-    for n, (planner, curve) in enumerate(curves.items()):
-        pen = f'stroke="{_COLOURS[n % len(_COLOURS)]}" stroke-dasharray="{_DASHES[n % len(_DASHES)]}"'
-        pen += ' stroke-width="2.5" fill="none"'
-        start = curve[0][1] if curve and curve[0][0] == 1 else 0
-        steps = "".join(f"H{x(factor)}V{y(share)}" for factor, share in curve)
-        lines.append(
-            f'<path d="M{x(1)} {y(start)}{steps}H{x(last)}" {pen}><title>{safe(planner)}</title></path>'
-        )
-        keys.append(f'<li><svg width="32" height="10"><path d="M0 5H26" {pen}/></svg>{safe(planner)}</li>')
-    size = f"{_LEFT + _WIDTH + 24} {_TOP + _HEIGHT + 48}"
-    return (
-        f'<ul class="legend">{"".join(keys)}</ul>'
-        f'<svg viewBox="0 0 {size}" role="img" aria-label="Performance profile" style="max-width:56em">'
-        f'<path d="{"".join(grid)}" stroke="#8885"/>{"".join(lines)}'
-        f'<g fill="currentColor" font-size="13" text-anchor="middle">{"".join(labels)}</g></svg>{note(_NOTE)}'
+    return render(
+        "benchmarking/profiles.html",
+        curves=curves,
+        last=last,
+        ticks=_ticks(last),
+        x=x,
+        y=y,
+        left=_LEFT,
+        right=_LEFT + _WIDTH,
+        bottom=_TOP + _HEIGHT,
     )
 
 

@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ..reports.page import html_table, note, safe
+from markupsafe import Markup
+
+from ..reports.page import render
 from ..reports.text import cell, counted, table
 from .planners import BEST
 from .profiles import profile_html
@@ -42,20 +44,19 @@ def as_text(results: Sequence[ProblemResult]) -> str:
     return "\n\n".join(parts)
 
 
-def as_html(results: Sequence[ProblemResult]) -> str:
+def as_html(results: Sequence[ProblemResult]) -> Markup:
     """The scores, the performance profile, the families, the failures and every problem."""
-    parts = [html_table(["planner", *_SCORE_COLUMNS], map(_row, overall(results))), note(" ".join(_KEY))]
-    parts += ["<h2>Performance profile</h2>", profile_html(results)]
-    if families := _family_rows(results):
-        parts += ["<h2>By family</h2>", html_table(["family", "planner", *_SCORE_COLUMNS], families)]
-    if failures := _failures(results):
-        parts.append("<h2>Failures</h2>")
-    for planner, reasons in failures.items():
-        items = "".join(f'<li class="name">{safe(reason)}</li>' for reason in reasons)
-        opened = " open" * (len(reasons) <= _REASONS_IN_TEXT)
-        parts.append(f"<details{opened}><summary>{safe(planner)}</summary><ul>{items}</ul></details>")
-    parts += ["<h2>Cycles of each problem</h2>", html_table(*_problem_table(results))]
-    return "\n".join(parts)
+    return render(
+        "benchmarking/views.html",
+        columns=_SCORE_COLUMNS,
+        scores=map(_row, overall(results)),
+        key=" ".join(_KEY),
+        profile=profile_html(results),
+        families=_family_rows(results),
+        failures=_failures(results),
+        few_reasons=_REASONS_IN_TEXT,
+        problems=_problem_table(results),
+    )
 
 
 def _decimal(value: float | None) -> str | None:

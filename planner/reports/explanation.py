@@ -1,4 +1,4 @@
-"""A plan's explanation as text, as HTML and as JSON. All three are made from the same sections."""
+"""A plan's explanation as text and as JSON, and the sections from which those and the page are made."""
 
 import textwrap
 from dataclasses import asdict
@@ -9,7 +9,6 @@ from ..analysis.explanation import Explanation, RunnerUp
 from ..analysis.stages import PARTS, cycles_by_part
 from ..analysis.summary import PlanSummary
 from .narration import compute_overheads, stage_notes, stage_paragraphs
-from .page import html_table, safe
 from .text import Table, cell, counted, idle_text, table
 
 Section = list[str | Table]
@@ -22,21 +21,12 @@ _KINDS = {"constraint": "Of the constraints", "target": "Of the target's fields"
 def explanation_text(plan: PlanSummary) -> str:
     """What `plan.explain()` returns."""
     blocks = []
-    for title, section in _sections(plan).items():
+    for title, section in explanation_sections(plan).items():
         blocks.append(f"{title}\n{'=' * len(title)}")
         blocks += [
             textwrap.fill(cell(one), _LINE) if isinstance(one, str) else table(*one) for one in section
         ]
     return "\n\n".join(blocks)
-
-
-def explanation_html(plan: PlanSummary) -> str:
-    """The explanation as a part of a page."""
-    return "".join(
-        f"<h3>{title}</h3>"
-        + "".join(f"<p>{safe(one)}</p>" if isinstance(one, str) else html_table(*one) for one in section)
-        for title, section in _sections(plan).items()
-    )
 
 
 def explanation_dict(plan: PlanSummary) -> dict[str, Any]:
@@ -51,7 +41,8 @@ def explanation_dict(plan: PlanSummary) -> dict[str, Any]:
     }
 
 
-def _sections(plan: PlanSummary) -> dict[str, Section]:
+def explanation_sections(plan: PlanSummary) -> dict[str, Section]:
+    """The paragraphs and tables under each heading."""
     if not plan.stages:
         return {"What each stage does": [f"There is {idle_text(plan)}."]}
     found = plan.explanation()

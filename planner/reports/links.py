@@ -1,17 +1,18 @@
 """The links between chips: the bytes that each carries, and what sets the time of each exchange."""
 
 import numpy as np
+from markupsafe import Markup
 
 from ...model.target import Target
 from ..analysis.activity import Activity
 from ..support.tables import ints
 from .bars import MOST_STAGES
-from .page import html_table, note
+from .page import html_table, note, render
 
 _TERMS = "An exchange takes its latency, and the longest of the times of its ports, messages and links."
 
 
-def links_html(activity: Activity, target: Target) -> str:
+def links_html(activity: Activity, target: Target) -> Markup:
     """A table of the exchanges' terms, and a matrix of the links' loads over the whole plan."""
     exchanges = [one for one in activity.stages if one.stage.exchange]
     if not any(one.hops for one in exchanges):
@@ -29,27 +30,21 @@ def links_html(activity: Activity, target: Target) -> str:
         ]
         for one in shown
     ]
-    first = f" These are the first {len(shown)} of {len(exchanges):,}." * (shown != exchanges)
-    return note(_TERMS + first) + html_table(header, rows) + _matrix(activity, target)
+    text = _TERMS
+    if len(shown) < len(exchanges):
+        text += f" These are the first {len(shown)} of {len(exchanges):,}."
+    return note(text) + html_table(header, rows) + _matrix(activity, target)
 
 
-def _matrix(activity: Activity, target: Target) -> str:
+def _matrix(activity: Activity, target: Target) -> Markup:
     """A cell for each link, shaded by the cycles that it is busy."""
-    network, chips = target.fabric.network, range(target.chips)
+    links = target.fabric.network.links
     loads = ints(sum(one.link_bytes for one in activity.stages))
     busy = ints(sum(one.link_cycles for one in activity.stages))
-    cells = {
-        link: f'<td class="number" style="background:rgb(224 138 30 / {0.6 * cycles / busy.max():.0%})" '
-        f'title="chip {link[0]} to chip {link[1]}: busy for {cycles:,} cycles">{load:,}</td>'
-        for link, load, cycles in zip(network.links, loads.tolist(), busy.tolist(), strict=True)
-    }
-    head = "".join(f'<th class="number">to {chip}</th>' for chip in chips)
-    body = "".join(
-        f"<tr><th>chip {a}</th>{''.join(cells.get((a, b), '<td></td>') for b in chips)}</tr>" for a in chips
+    return render(
+        "reports/links.html",
+        chips=range(target.chips),
+        loads=dict(zip(links, loads.tolist(), strict=True)),
+        busy=dict(zip(links, busy.tolist(), strict=True)),
+        busiest=links[int(np.argmax(busy))],
     )
-    source, destination = network.links[int(np.argmax(busy))]
-    text = (
-        "The bytes on each link over the whole plan, shaded by the time that they take; a blank is no link. "
-        f"The busiest leads from chip {source} to chip {destination}, and works for {busy.max():,} cycles."
-    )
-    return f'{note(text)}<div class="scroll"><table><tr><th></th>{head}</tr>{body}</table></div>'

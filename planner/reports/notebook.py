@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 
+from markupsafe import Markup
+
 from ..analysis.summary import Entry, PlanSummary
 from .bars import MOST_STAGES, strategy_bars, timeline
-from .page import fragment, html_table, note, safe
+from .page import fragment, html_table, macros, note
 from .text import comparison_table, figures, heading, stage_table
+
+_TEMPLATE = "reports/notebook.html"
 
 
 def plan_html(plan: PlanSummary) -> str:
@@ -18,38 +22,34 @@ def comparison_html(plans: Sequence[Entry]) -> str:
     if not plans:
         return fragment(note("No strategies were compared."))
     found = [plan for plan in plans if isinstance(plan, PlanSummary)]
-    top = "".join(map(_heading, found[:1])) + warnings_html(found)
+    top = _heading(found[0]) + _warnings(found) if found else Markup()
     return fragment(top + strategies_html(plans) + note("All cycles are model cycles."))
 
 
-def figures_html(plan: PlanSummary) -> str:
+def figures_html(plan: PlanSummary) -> Markup:
     """The total, gap, memory, precision and status, and any warnings."""
-    items = "".join(f"<dt>{label}</dt><dd>{safe(text)}</dd>" for label, text in figures(plan))
-    return f"<dl>{items}</dl>{warnings_html([plan])}"
+    return Markup(macros(_TEMPLATE).figures(figures(plan))) + _warnings([plan])
 
 
-def warnings_html(plans: Sequence[PlanSummary]) -> str:
-    """Each different warning of the plans."""
-    messages = dict.fromkeys(message for plan in plans for message in plan.warnings)
-    return "".join(f'<p class="warning"><b>Warning:</b> {safe(message)}</p>' for message in messages)
-
-
-def stages_html(plan: PlanSummary) -> str:
+def stages_html(plan: PlanSummary) -> Markup:
     """The timeline and the table of stages. A long table starts folded."""
-    table = html_table(*stage_table(plan)) if plan.stages else ""
+    table = html_table(*stage_table(plan)) if plan.stages else Markup()
     if len(plan.stages) > MOST_STAGES:
-        table = f"<details><summary>All {len(plan.stages):,} stages</summary>{table}</details>"
+        table = macros(_TEMPLATE).folded(f"All {len(plan.stages):,} stages", table)
     return timeline(plan) + table
 
 
-def strategies_html(plans: Sequence[Entry], focus: PlanSummary | None = None) -> str:
+def strategies_html(plans: Sequence[Entry], focus: PlanSummary | None = None) -> Markup:
     """Bars for all strategies, and a table of those that have a plan."""
     header, rows = comparison_table([plan for plan in plans if isinstance(plan, PlanSummary)])
     if not any(row[-1] for row in rows):
         header, rows = header[:-1], [row[:-1] for row in rows]
-    return strategy_bars(plans, focus) + (html_table(header, rows) if rows else "")
+    return strategy_bars(plans, focus) + (html_table(header, rows) if rows else Markup())
 
 
-def _heading(plan: PlanSummary) -> str:
-    problem, layouts = heading(plan).split("\n", 1)
-    return f"<p><b>{safe(problem)}</b><br>{safe(layouts)}</p>"
+def _heading(plan: PlanSummary) -> Markup:
+    return Markup(macros(_TEMPLATE).heading(*heading(plan).split("\n", 1)))
+
+
+def _warnings(plans: Sequence[PlanSummary]) -> Markup:
+    return Markup(macros(_TEMPLATE).warnings(message for plan in plans for message in plan.warnings))

@@ -1,19 +1,23 @@
 """The picture of a reduction tree: a row of tiles for each stage, and the transfers between the rows."""
 
+from typing import Any
+
 import numpy as np
+from markupsafe import Markup
 
 from ..analysis.lineage import Level, TooLargeError, Tree
 from ..analysis.summary import PlanSummary
 from ..support.tables import Ints, highest
-from .page import note
+from .page import macros, note
 from .text import counted, spread
 
 MOST_BOXES = 32
 _MOST_LINES = 64
 _MOST_WEDGES = 256
+_TEMPLATE = "reports/trees.html"
 
 
-def tree_html(plan: PlanSummary) -> str:
+def tree_html(plan: PlanSummary) -> Markup:
     """The tree of one output with its caption, or the reason that there is none."""
     reduction = plan.reduction
     if not reduction.elements:
@@ -22,11 +26,13 @@ def tree_html(plan: PlanSummary) -> str:
         tree = plan.tree()
     except TooLargeError as error:
         return note(f"The tree is not drawn: {error}.")
-    places, rows = places_of(tree), []
+    places = places_of(tree)
+    rows = []
     for n, level in enumerate(tree.levels):
         links = links_svg(level, places[n - 1], places[n]) if n else ""
-        rows.append(f'<div class="level">{_label(level)}{links}{_boxes(level, places[n])}</div>')
-    return f'{note(_caption(plan, tree))}<div class="tree">{"".join(rows)}</div>'
+        boxes = _boxes(level, places[n]) if len(level.tiles) <= MOST_BOXES else None
+        rows.append((*_label(level), links, len(level.tiles), boxes))
+    return note(_caption(plan, tree)) + Markup(macros(_TEMPLATE).tree(rows))
 
 
 def _caption(plan: PlanSummary, tree: Tree) -> str:
@@ -35,9 +41,11 @@ def _caption(plan: PlanSummary, tree: Tree) -> str:
     which = f"output [{index}]" if reduction.outputs > 1 else "the only output"
     text = f"The schedule's path for {which}, from its {counted(reduction.depth, 'input')} to tile {root}"
     text += f", one of the {tree.copies:,} tiles where it ends." if tree.copies > 1 else "."
-    text += " No output has inputs on more tiles." * (reduction.outputs > 1)
-    banded = any(len(level.tiles) > MOST_BOXES for level in tree.levels)
-    return f"{text} A box is a tile" + f"; a striped band is more than {MOST_BOXES} of them" * banded + "."
+    if reduction.outputs > 1:
+        text += " No output has inputs on more tiles."
+    if any(len(level.tiles) > MOST_BOXES for level in tree.levels):
+        return f"{text} A box is a tile; a striped band is more than {MOST_BOXES} of them."
+    return f"{text} A box is a tile."
 
 
 def places_of(tree: Tree) -> list[Ints]:
@@ -49,34 +57,23 @@ def places_of(tree: Tree) -> list[Ints]:
     return places
 
 
-def _label(level: Level) -> str:
+def _label(level: Level) -> tuple[str, str]:
+    """A row's title, and what its tiles have."""
     title, verb, noun = (
         (f"stage {level.stage}", "use", "value") if level.stage else ("input", "hold", "element")
     )
     held = spread(level.values, noun)
-    text = (
-        f"1 tile {verb}s {held}"
-        if len(level.tiles) == 1
-        else f"{len(level.tiles):,} tiles {verb} {held} each"
-    )
-    return f'<div class="label"><b>{title}</b> <span>{text}</span></div>'
+    if len(level.tiles) == 1:
+        return title, f"1 tile {verb}s {held}"
+    return title, f"{len(level.tiles):,} tiles {verb} {held} each"
 
 
-def _boxes(level: Level, places: Ints) -> str:
-    if len(places) > MOST_BOXES:
-        return f'<div class="nodes"><div class="band"><span>{len(places):,} tiles</span></div></div>'
-    order = np.argsort(places)
-    boxes = "".join(
-        f'<div title="tile {tile}: {counted(values, "value")}, standing for {counted(inputs, "input")}">'
-        f'<span class="node">{tile}</span></div>'
-        for tile, values, inputs in zip(
-            *(column[order].tolist() for column in (level.tiles, level.values, level.inputs)), strict=True
-        )
-    )
-    return f'<div class="nodes">{boxes}</div>'
+def _boxes(level: Level, places: Ints) -> Any:
+    """The number, the values and the inputs of each tile, from left to right."""
+    return np.column_stack([level.tiles, level.values, level.inputs])[np.argsort(places)].tolist()
 
 
-def links_svg(level: Level, above: Ints, below: Ints) -> str:
+def links_svg(level: Level, above: Ints, below: Ints) -> Markup:
     """A line for each link; if they are many, a wedge for each receiver; if those are many too, a sheet."""
     top, bottom = above[level.sources], below[level.targets]
     wide, narrow = 1000 / len(above), 1000 / len(below)
@@ -91,5 +88,4 @@ def links_svg(level: Level, above: Ints, below: Ints) -> str:
         path = "".join(f"M{a:.1f} 0H{b:.1f}L{(n + 0.5) * narrow:.1f} 1z" for n, (a, b) in corners)
     else:
         kind, path = "wedges", "M0 0H1000V1H0z"
-    frame = 'viewBox="0 0 1000 1" preserveAspectRatio="none" aria-hidden="true"'
-    return f'<svg class="links" {frame}><path class="{kind}" d="{path}"/></svg>'
+    return Markup(macros(_TEMPLATE).links(kind, path))
