@@ -78,7 +78,9 @@ def constraints_from(args: argparse.Namespace) -> Constraints:
 def problem_from(args: argparse.Namespace) -> dict[str, Any]:
     """The arguments of `plan`, `compare` and `pareto_front` that the flags give."""
     values: dict[str, Any] = {"dtype": "float"} | given_values(args, flagged(Group.REDUCTION))
-    reduction = Reduction(**values | {name: " ".join(values[name]) for name in _SIZES})
+    for name in _SIZES:
+        values[name] = " ".join(values[name])
+    reduction = Reduction(**values)
     layouts = given_values(args, flagged(Group.LAYOUTS))
     if linear := given_values(args, flagged(Group.LINEAR)):
         layout = layouts.get("layout", "linear")
