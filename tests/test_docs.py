@@ -12,7 +12,8 @@ import pytest
 from support import MODULES, ROOT
 from tilereduce.planner import Constraints, Effort, Stage
 from tilereduce.planner.cli import main
-from tilereduce.planner.lowering.decisions import Decisions, StageDecision, Start
+from tilereduce.planner.lowering.decisions import Decisions, Start
+from tilereduce.planner.lowering.stage_decision import StageDecision
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)

@@ -1,8 +1,8 @@
 """Plain words for a plan's decisions: a phrase for the table of stages, and its meaning for explanations.
 
-A new field of `Decisions`, `Start`, `StageDecision` or `Choices` gets a row here, unless the words of its
+A new field of `Decisions`, `Start` or `Choices` gets a row here, unless the words of its
 exchange (`ExchangeLoad.action`) say it all. It is mentioned wherever it is not at its default, with its value
-in place of `{}`.
+in place of `{}`. A `StageDecision` has its own words.
 """
 
 from dataclasses import dataclass, fields
@@ -23,7 +23,7 @@ class Technique:
 
 
 _WORDS = {
-    # Of a stage, or of the start.
+    # Of the start.
     "keep": ("keep up to {} rows", "they stay apart, for the next stage to merge"),
     "lean": ("one pass", "no memory is needed between passes"),
     "rotate": (
@@ -47,9 +47,6 @@ _WORDS = {
         "words travel as they lie, and those whose lanes have the same outputs are stacked",
     ),
     "shift": ("shifted copies", "a row is merged with itself, moved along, which leaves results a run apart"),
-    "padded": ("pad rows", "rows get unused elements, so that each starts on an aligned address"),
-    "own_row": ("no sends to oneself", "a tile reads its own row where it lies"),
-    "spread": ("on {} of the chips", "fewer chips share this stage, so that routes are shorter"),
     # Of a whole plan.
     "rounds": (
         "{} rounds",
@@ -93,10 +90,10 @@ def stage_techniques(decisions: Decisions, number: int) -> list[Technique]:
     if (level := number - before) <= 0:
         return [] if level else _set_in(start, ignored="" if start.keep else "keep")
     found = [
-        technique
+        Technique(*words)
         for chain in decisions.chains
         if level <= len(chain)
-        for technique in _set_in(chain[level - 1], ignored="keep" if level == len(chain) else "")
+        for words in chain[level - 1].techniques(last=level == len(chain))
     ]
     return list(dict.fromkeys(found))
 

@@ -12,11 +12,12 @@ from ..builder.program import Program
 from ..composites.decisions import Choices, CompositeDecisions
 from ..composites.lower import build_composite
 from ..layout.problem import Problem, is_named, make_problem
-from ..lowering.decisions import Block, Decisions, Halo, Phases, StageDecision, Start
+from ..lowering.decisions import Block, Decisions, Halo, Phases, Start
 from ..lowering.first_stage import begin, with_block
 from ..lowering.lower import build
 from ..lowering.partials import PartialMatrix
 from ..lowering.progress import Progress
+from ..lowering.stage_decision import StageDecision
 from ..problem.constraints import Constraints, from_fields
 from ..problem.effort import Effort
 from ..problem.reduction import Reduction
@@ -25,6 +26,7 @@ from ..schedules.migration import migrated
 from ..support.limits import MAX_EXCHANGES, require_within
 from ..support.tables import ints
 from ..support.values import shown
+from .plan_migration import with_stage_choices
 
 FORMAT, VERSION = "tilereduce-plan", 3
 _REQUIRED = ("format", "version", "problem", "target", "layout", "decisions")
@@ -93,7 +95,8 @@ def from_document(
         resolve_target(document["target"]),
         from_fields(Reduction, "problem", document["problem"]),
     )
-    decisions = (_composite_decisions if reduction.composite else _decisions)(document["decisions"])
+    values = with_stage_choices(document["decisions"]) if version < VERSION else document["decisions"]
+    decisions = (_composite_decisions if reduction.composite else _decisions)(values)
     if version < VERSION and isinstance(decisions, CompositeDecisions):  # they knew no other way
         decisions = replace(decisions, choices=replace(decisions.choices, separate_updates=True))
     chip = own if target is None else resolve_target(target)
@@ -223,7 +226,7 @@ def _sizes(
     alike, wanted = 1, problem.wanted  # each box stands for `alike` boxes
     for n, step in enumerate(chain, 1):
         factor, width, copies = min(step.factor, depth) if n < len(chain) else depth, step.width, 1.0
-        if n == len(chain) and wanted is not None and (step.direct or problem.reduction.update):
+        if n == len(chain) and wanted is not None and (step.ending.direct or problem.reduction.update):
             width, copies = columns, int(wanted.size.sum()) / problem.reduction.outputs
         piece = min(width, step.panel) if 1 < step.panel < step.width and not matrix.down else width
         transfers = (ceil_div(depths, factor) * ceil_div(widths, piece)).sum(dtype=float) * alike * copies

@@ -6,16 +6,19 @@ import numpy as np
 
 from ...vertices.counting import Count
 from ..problem.effort import Cuts
-from ..support.tables import Ints, Mask, offsets
-from .arcs import PartialFormat, States
+from ..support.tables import Ints, Mask, ints, offsets
+from .arcs import PartialFormat, Shapes, States
 from .domains import UNLIMITED
-from .lower_bounds import WORTH_SIEVING, rough_bound, sizes_bound, states_bound
-from .shapes import Sizes, sizes
+from .endings import over_keeping_tiles
+from .lower_bounds import states_bound
+from .shape_bounds import WORTH_SIEVING, rough_bound, shape_bounds
+from .shapes import Sieve, stage_shapes
+from .sites import SiteModel
 from .space import SearchSpace
 
 NO_LIMIT = UNLIMITED - 1
 """The highest limit on cycles. A path that does not exist is still over it."""
-_SIEVED = 5  # times the beam: so many stages at most get a close bound
+_SIEVED = 5  # times the beam: so many stages get a close bound, and the others count as dropped by the beam
 _BLOCK = 20_000  # stages that are bounded in one go, which keeps the temporary arrays small
 
 
@@ -32,66 +35,105 @@ class Beam(NamedTuple):
 
 
 class Origins(NamedTuple):
-    """The states `src`, as they are and as a stage sees them from its site, and the cycles up to each."""
+    """States of one form, from which stages at one site may start."""
 
     form: PartialFormat
-    src: Ints
+    site: SiteModel
+    numbers: Ints
+    """Their numbers in the graph."""
     whole: States
     seen: States
-    cost: Ints
+    """The same states as a stage sees them from the site."""
+    cycles: Ints
+    """The cycles of the shortest path to each."""
 
 
 class Candidates(NamedTuple):
-    """The `sizes` of stages from some `origins`."""
+    """The `shapes` of stages from some `origins`."""
 
     origins: Origins
-    sizes: Sizes
+    shapes: Shapes
     bound: Count
-    """On the cycles of each one's paths. It is infinite if the stage's data cannot fit."""
-    others: Count
-    """The same without its kernel."""
+    """A lower bound on the paths through each. It is infinite for a stage that is ruled out."""
+    without_kernel: Count
+    """The same bound without the stage's own kernel."""
     memory_pruned: bool
-    """Whether one that cannot fit might have been within the limit."""
+    """Whether a stage that cannot fit might have been within the limit."""
 
 
 def candidates(space: SearchSpace, origins: Origins, level: int, limit: int, beam: Beam) -> Candidates:
-    """The stages that may be number `level` on a path of at most `limit` cycles."""
-    problem, (form, _, whole, seen, cost) = space.problem, origins
-    slack, may_go_on = limit - cost, np.ones(len(cost), bool)
+    """The stages on `level` that may lie on a path of at most `limit` cycles."""
+    form, site = origins.form, origins.site
+    slack = limit - origins.cycles
+    may_go_on = np.ones(len(slack), bool)
     if level and limit < NO_LIMIT:
-        may_go_on = states_bound(space, form, whole, 2) <= slack
+        may_go_on = states_bound(space, form, origins.whole, at_least=2) <= slack
+    sieve = _sieve(space, origins, level, limit, beam)
+    shapes = stage_shapes(space, form, site, origins.seen, may_go_on, level, sieve)
+    if level == 0:
+        shapes = _unfinished_away_from_old_values(space, shapes)
+
+    blocks = (Shapes(shapes.data[:, n : n + _BLOCK]) for n in range(0, len(shapes) or 1, _BLOCK))
+    bounds = [shape_bounds(space, form, site, origins.seen, block, level, slack) for block in blocks]
+    bound, without_kernel = origins.cycles[shapes.state] + np.concatenate(bounds, axis=1)
+
+    task_bytes = shapes.factor * shapes.width * form.spec.src.size
+    fits = task_bytes * space.margin <= space.room[0] if level else task_bytes <= space.problem.capacity
+    beyond_effort = over_keeping_tiles(space, shapes)
+    if (beyond_effort & fits).any():
+        beam.cuts.note("keeping_tiles", bound[beyond_effort & fits].min())
+    memory_pruned = bool((bound[~fits & ~beyond_effort] <= limit).any())
+    bound = np.where(fits & ~beyond_effort, bound, np.inf)
+    return Candidates(origins, shapes, bound, without_kernel, memory_pruned)
+
+
+def _sieve(space: SearchSpace, origins: Origins, level: int, limit: int, beam: Beam) -> Sieve:
+    """A quick test that thins out very many shapes before they get their close bounds."""
+    room = max(_SIEVED * beam.width, WORTH_SIEVING)
 
     def sieve(state: Ints, factor: Ints, width: Ints) -> Mask:
-        bound = cost[state] + rough_bound(space, form, seen, state, factor, width, level)
-        most, room = limit, max(_SIEVED * beam.width, WORTH_SIEVING)
-        if level and len(bound) > room:  # the beam would drop the others anyway
-            most = min(limit, np.partition(bound, room)[room])
-            beam.drop(bound[bound > most])
-        return np.asarray(bound <= most)
+        bound: Count = origins.cycles[state]
+        if level == 0 or len(state) < WORTH_SIEVING:
+            return np.asarray(bound <= limit)
+        bound = bound + rough_bound(space, origins.form, origins.seen, state, factor, width)
+        ceiling = limit
+        if len(bound) > room:
+            ceiling = min(limit, np.partition(bound, room)[room])
+            beam.drop(bound[bound > ceiling])
+        return np.asarray(bound <= ceiling)
 
-    found = sizes(space, form, seen, may_go_on, level, sieve)
-    if not level and problem.reduction.update and problem.destination.name not in ("free", "consumers"):
-        alone = (found.width >= seen.columns[0]) & (problem.destination.name == "replicated")
-        found = found.replace(final=found.final * alone)  # or else some old values are elsewhere
-    blocks = (Sizes(found.data[:, n : n + _BLOCK]) for n in range(0, len(found) or 1, _BLOCK))
-    bounds = [sizes_bound(space, form, seen, block, level, slack) for block in blocks]
-    bound, others = cost[found.state] + np.concatenate(bounds, axis=1)
-    data = found.factor * found.width * form.spec.src.size
-    fits = data * space.margin <= space.room[0] if level else data <= problem.capacity
-    return Candidates(
-        origins, found, np.where(fits, bound, np.inf), others, bool((bound[~fits] <= limit).any())
-    )
+    return sieve
+
+
+def _unfinished_away_from_old_values(space: SearchSpace, layouts: Shapes) -> Shapes:
+    """The shapes of free layouts, of which an update can finish only those that lie where the result is."""
+    problem = space.problem
+    if not problem.reduction.update or problem.destination.name in ("free", "consumers"):
+        return layouts
+    on_one_tile = layouts.width >= problem.reduction.outputs
+    beside_old_values = on_one_tile & (problem.destination.name == "replicated")
+    return layouts.replace(final=np.where(beside_old_values, layouts.final, 0))
 
 
 def most_promising(found: Candidates, within: Mask, beam: Beam) -> Ints:
-    """The rows that are `within`. Of more than the beam, the best of all and the best few from each state."""
-    bound, kept = found.bound, within.copy()
-    for final in (0, 1) if np.count_nonzero(within) > beam.width else ():
-        if len(these := np.flatnonzero(within & (found.sizes.final == final))) > beam.width:
-            these = these[bound[these].argsort(kind="stable")]
-            rank = offsets(found.sizes.state[these], np.ones(len(these), np.int64))
-            dropped = np.arange(len(these)) >= beam.width
-            dropped[rank.argsort(kind="stable")[: beam.width]] = False
-            beam.drop(bound[these[dropped]])
-            kept[these[dropped]] = False
+    """The rows of `within` that the beam keeps. Stages that finish have a beam of their own."""
+    if np.count_nonzero(within) <= beam.width:
+        return np.flatnonzero(within)
+    kept = within.copy()
+    for final in (0, 1):
+        dropped = _outside_the_beam(found, np.flatnonzero(within & (found.shapes.final == final)), beam.width)
+        if len(dropped):
+            beam.drop(found.bound[dropped])
+            kept[dropped] = False
     return np.flatnonzero(kept)
+
+
+def _outside_the_beam(found: Candidates, rows: Ints, width: int) -> Ints:
+    """The `rows` that are neither among the best `width` of all, nor among the best few from their state."""
+    if len(rows) <= width:
+        return rows[:0]
+    rows = rows[found.bound[rows].argsort(kind="stable")]
+    rank_in_state = offsets(found.shapes.state[rows], np.ones(len(rows), np.int64))
+    dropped = np.arange(len(rows)) >= width
+    dropped[rank_in_state.argsort(kind="stable")[:width]] = False
+    return ints(rows[dropped])

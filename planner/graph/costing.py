@@ -1,307 +1,202 @@
-"""Turns sizes of stages into arcs: their kernels, their cycles, and the memory that they need."""
+"""Turns shapes of stages into arcs: it stores each in every useful way, and finds its best kernels."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from ...vertices.counting import Count, ceil_div, round_up
-from ...vertices.tile import WORD_BYTES
-from ..kernels.costing import Jobs, kernel_costs
+from ...vertices.counting import round_up
+from ..kernels.costing import Jobs, KernelCosts, kernel_costs
 from ..kernels.even import even_estimate
-from ..kernels.lower_bounds import least_pass
 from ..kernels.specs import NEVER, KernelSpec, lanes, per_word
 from ..layout.boxes import Boxes
 from ..layout.layouts import innermost_run
-from ..layout.problem import BUFFER_BYTES
-from ..support.tables import Ints, Mask, ints
-from .arcs import Arcs, PartialFormat, States
-from .chips import NO_CROSSING, copy_crossing, gather_crossing
-from .shapes import Sizes, keeps_of
+from ..support.tables import Ints, Mask
+from .arcs import SITES, Arcs, PartialFormat, Shapes, States, Tasks
+from .batch import StageBatch
+from .shapes import keeps_of
+from .sites import SiteModel
 from .space import SearchSpace
-from .storage import Tasks, stores
-
-
-@dataclass(frozen=True, eq=False)
-class _Stages:
-    """Candidate stages, row for row. At `level` 0 they are free layouts, which need no exchange."""
-
-    space: SearchSpace
-    form: PartialFormat
-    level: int
-    state: States
-    sizes: Sizes
-    tasks: Tasks
-
-    @cached_property
-    def bands(self) -> Ints:
-        return np.where(self.sizes.final, 1, ceil_div(self.state.depth, self.sizes.factor))
-
-    @cached_property
-    def pieces(self) -> Ints:
-        return ints(ceil_div(self.state.columns, self.sizes.width))
-
-    @cached_property
-    def panels(self) -> Ints:
-        return ints(ceil_div(self.sizes.width, self.tasks.panel))
-
-    @property
-    def narrow(self) -> Ints:
-        """The width of the last piece."""
-        return self.state.columns - (self.pieces - 1) * self.sizes.width
-
-    @cached_property
-    def result(self) -> Ints:
-        """Bytes that a task leaves."""
-        spec, columns = self.form.spec, np.minimum(self.sizes.width, self.state.columns)
-        return ints(columns * np.where(self.sizes.final, spec.goal.size, self.tasks.keep * spec.partial.size))
-
-    @cached_property
-    def count(self) -> Ints:
-        """Tasks that need a tile of the stage's choosing, or 1 where the result's place decides."""
-        return np.where(self.sizes.direct, 1, self.bands * self.pieces)
-
-    @cached_property
-    def messages(self) -> Ints:
-        """At most as many as a task receives."""
-        form, f, panel, pitch = self.form, self.sizes.factor, self.tasks.panel, self.tasks.pitch
-        down = np.where((pitch == form.run_width) & (pitch == panel), ceil_div(f, form.run_rows), f)
-        run = np.clip(self.state.held // form.spec.src.size, 1, form.run_width)  # no tile has a longer one
-        across = ceil_div(np.minimum(self.sizes.width, self.state.columns), np.minimum(panel, run))
-        return ints(across * (down - self.sizes.own_row) * (self.level > 0))
-
-    @property
-    def pieces_sent(self) -> Ints:
-        """At most as many messages as the fullest tile sends."""
-        columns = np.minimum(self.state.held // self.form.spec.src.size, self.state.columns)
-        return ints(
-            ceil_div(np.minimum(columns, self.form.run_width), self.tasks.panel) * (1 - self.sizes.direct)
-        )
-
-    def jobs(self) -> list[Jobs]:
-        """The box of a full task, of one in the last band, and of one in the last piece."""
-        own = self.sizes.own_row
-        free, f, pitch = not self.level, self.sizes.factor - own, self.tasks.pitch
-        src = self.form.spec.src
-        word = 1 if free else np.where(self.tasks.padded, lanes(src), per_word(src))
-
-        def boxes(rows: Ints, b: Ints, sr: Ints) -> Jobs:
-            shape = Boxes.of(len(rows), a=self.panels, r=rows, b=b, sa=round_up(rows * sr, word), sr=sr)
-            return Jobs.from_boxes(shape.tidied(), own)
-
-        b = np.minimum(self.tasks.panel, self.state.columns)
-        full, edge = boxes(f, b, pitch), np.where(self.panels == 1, self.narrow, b)
-        short = boxes(np.minimum(self.state.depth - (self.bands - 1) * f, f), b, pitch)
-        if not free:  # the last piece is padded to the width of the others
-            return [full, short]
-        columns = Boxes.of(len(f), a=edge, r=f, b=1, sa=f, sr=1).tidied()
-        turned = Jobs.from_boxes(columns)
-        return [full, short, Jobs(np.where(self.tasks.turned, turned.data, boxes(f, edge, edge).data))]
-
-    def copy(self) -> Count:
-        """The most bytes that a tile sends or receives in the copy after a final stage."""
-        problem, state, free = self.space.problem, self.state, not self.level
-        if problem.destination.free or (free and problem.destination.name == "consumers"):
-            return 0
-        fetched, size = state.want - self.kept, problem.reduction.out_dtype.size
-        in_words = fetched // self.sizes.width * round_up(self.result, WORD_BYTES)
-        sent = np.where(self.kept, self.narrow * size, self.result)
-        most = np.maximum(np.maximum(fetched * size, in_words), sent)
-        stays = (self.sizes.direct == 1) | (
-            (self.count == 1) & (free and problem.destination.name == "replicated")
-        )
-        rounds = 1 if self.space.pipelined else self.space.repeats
-        return self.sizes.final * np.maximum(np.where(stays, 0, most * rounds), state.bytes_to_deliver)
-
-    @cached_property
-    def kept(self) -> Ints:
-        """The most outputs that the neediest tile may have finished itself. Some other has to be copied."""
-        space, sizes = self.space, self.sizes
-        stays = (sizes.near + sizes.own_row > 0) | (not self.level)  # a free layout begins on such tiles
-        kept = sizes.width
-        if space.all_want_all:
-            kept = np.where(self.count == space.wanting, self.narrow, kept) * (self.count >= space.wanting)
-        return ints(stays * np.minimum(kept, self.state.want - 1).clip(0))
-
-    def cycles(self) -> dict[str, Count]:
-        """The columns of `Arcs` about time."""
-        space, form, state, sizes, site = self.space, self.form, self.state, self.sizes, self.form.site
-        fabric, size, moves = space.problem.target.fabric, form.spec.src.size, self.level > 0
-        gathering = copying = NO_CROSSING
-        if fabric.chips > 1 and moves:
-            shape = sizes.width, state.columns
-            gathering = gather_crossing(fabric, form.chip_map, site, state.depth * size, *shape, sizes.direct)
-            copying = copy_crossing(fabric, form.chip_map, site, form.spec.goal.size, *shape)
-        turns = ceil_div(self.count, space.chip_tiles * site.chips)
-        rows = round_up(sizes.factor, form.along) - sizes.own_row
-        # Unless every output has all rows, a tile's further tasks may have few.
-        receive = sizes.width * size * (rows + (turns - 1) * (rows if form.raw or form.row_width else 1))
-        holders = state.depth * ceil_div(state.columns, form.row_width or 1)
-        send = state.held - sizes.own_row * (self.count >= holders) * self.narrow * size
-        send = np.where(
-            sizes.own_row * sizes.direct, send - sizes.width * size * (space.wanting >= holders), send
-        )
-        sending = fabric.cycles(send, self.pieces_sent, *gathering)
-        receiving = fabric.cycles(receive, self.messages, *gathering)
-        moving, copy = np.maximum(sending, receiving) * moves, self.copy()
-        closing = fabric.cycles(
-            copy, (ceil_div(state.want, sizes.width) - (self.kept > 0)) * (1 - sizes.direct), *copying
-        ) * (copy > 0)
-        exchanges = (max(form.chip_map.span - 1, 1) if site.ring else 1) * moves
-        cycles = (moving + self.tasks.compute) * max(exchanges, 1) * space.repeats + closing
-        cycles = cycles + (space.rounds - space.repeats) * (
-            fabric.sync_cycles * moves + np.minimum(self.tasks.compute, least_pass(form.spec))
-        )
-        if space.pipelined and self.level == 1:  # a delivery may outlast the exchange that it is part of
-            cycles = cycles + np.maximum(closing - moving, 0) * (space.repeats - 1)
-        return {
-            "exchanges": exchanges * space.rounds + (copy > 0),
-            "sending": sending - fabric.sync_cycles,
-            "receiving": receiving - fabric.sync_cycles,
-            "copying": np.maximum(closing - fabric.sync_cycles, 0),
-            "cycles": cycles,
-        }
-
-    def memory(self) -> dict[str, Count]:
-        """The columns of `Arcs` about memory. With one round, no plan needs less."""
-        space, state, sizes, tasks, spec = self.space, self.state, self.sizes, self.tasks, self.form.spec
-        f, w, tiles, per_message = (
-            sizes.factor,
-            sizes.width,
-            len(space.room),
-            space.problem.target.message_bytes,
-        )
-        rows = (self.panels * f - 1 - sizes.own_row) * tasks.pitch + np.minimum(tasks.panel, state.columns)
-        gathered = round_up(rows * spec.src.size, BUFFER_BYTES) * (self.level > 0)
-        made = round_up(np.maximum(self.result, tasks.between), BUFFER_BYTES) * (tasks.compute > 0)
-        # Later rounds go to the emptiest tiles, so what they leave behind spreads over all of them.
-        turns = np.where(sizes.direct, 1, np.minimum(self.count / tiles, 1)) * (space.rounds - 1)
-        data = gathered + made + turns * self.result * sizes.final
-        if space.rounds > 1 and not self.form.raw:  # most receivers still hold what they send
-            data = np.maximum(data, gathered + state.held * (2 * self.count > tiles))
-        code = self.messages * per_message * (1 + turns * (2 - sizes.direct))
-
-        full = np.clip(state.depth // f * (state.columns // w), 1, tiles)
-        room = np.where(sizes.direct, space.room_at_end, space.room[full - 1])
-        if not self.level:
-            room = np.minimum(room, space.problem.capacity - round_up(f * w * spec.src.size, BUFFER_BYTES))
-        spare = room - (data + code) * space.margin
-        if self.level and not space.problem.destination.free:
-            arriving = (state.want * spec.goal.size + ceil_div(state.want, w) * per_message) * space.rounds
-            at_end = np.minimum(spare, space.room_at_end - arriving * space.margin)
-            spare = np.where(sizes.final > sizes.direct, at_end, spare)
-        mean_code = 2 * self.messages * full * space.rounds * per_message // tiles
-        return {"space": data, "code": code, "spare": np.floor(spare), "mean_code": mean_code}
-
-    def arcs(self) -> Arcs:
-        """The stages with their cycles. `src` is as in `sizes`."""
-        sizes, tasks, state, form = self.sizes, self.tasks, self.state, self.form
-        site, chips = form.site, form.chip_map.chips if form.site.on_chip or form.site.per_chip else 1
-        return Arcs.of(
-            len(sizes),
-            src=sizes.state,
-            level=self.level,
-            **{name: getattr(sizes, name) for name in ("factor", "width", "direct", "near", "own_row")},
-            **{name: getattr(tasks, name) for name in ("panel", "keep", "padded", "turned", "compute")},
-            **{name: getattr(site, name) for name in ("on_chip", "spread", "per_chip", "ring")},
-            tasks=self.count * chips,
-            inputs=state.held // form.spec.src.size,
-            outputs=np.minimum(sizes.width, state.columns),
-            copied=state.want,
-            flood=self.flood(),
-            **self.cycles(),
-            **self.memory(),
-        )
-
-    def after(self) -> States:
-        """The state that each stage leads to. A depth of 0 is the end."""
-        state, w, partial = self.state, self.sizes.width, self.form.spec.partial
-        padded, keep = round_up(w, per_word(partial)), self.tasks.keep
-        want = w if not self.level and self.space.problem.destination.name == "consumers" else state.want
-        return state.replace(
-            level=self.level,
-            depth=np.where(self.sizes.final, 0, (self.bands - 1) * keep + self.tasks.short_keep),
-            columns=(self.pieces - 1) * padded + self.narrow,
-            held=keep * round_up(np.minimum(w, state.columns), per_word(partial)) * partial.size,
-            want=want,
-            want_columns=np.maximum(
-                want // w * padded, np.minimum(state.want_columns, state.columns) if self.level else want
-            ),
-        )
-
-    def flood(self) -> Mask:
-        """Which have needlessly many transfers. A free layout has ranges instead."""
-        space, problem, direct = self.space, self.space.problem, self.sizes.direct == 1
-        if not self.level:
-            rows, columns = innermost_run(problem.reduction)
-            panel, whole_rows = self.tasks.panel, self.tasks.panel == self.state.columns
-            run = np.where(panel == 1, np.minimum(self.sizes.factor, rows), np.minimum(panel, columns))
-            run = np.where((panel == columns) | whole_rows, run * self.sizes.factor, run)
-            return np.asarray(problem.reduction.elements // run > problem.effort.layout_ranges)
-        transfers = self.messages * np.where(direct, len(problem.tiles), self.count) * space.rounds
-        forced = ~direct | bool(space.fixed or problem.reduction.update)
-        needed: Mask = ((self.panels == 1) | self.form.down) & forced
-        flood: Mask = (transfers > problem.effort.transfers) & ~needed
-        return flood
-
-    def allowed(self, arcs: Arcs, after: States) -> Mask:
-        """Which make progress, and keep to the number of stages."""
-        space, level, stages = (
-            self.space,
-            self.level,
-            (self.level - 1) * self.space.rounds * (self.level > 0) + arcs.exchanges,
-        )
-        in_time = (stages <= space.domains.most_stages) & (stages >= space.domains.fewest_stages)
-        progress = (after.depth < self.state.depth) | (level <= space.fewest_levels or bool(space.fixed))
-        return np.where(self.sizes.final, in_time, progress)
+from .stage_cycles import time_columns
+from .stage_memory import memory_columns
+from .storage import stored
 
 
 def costed_stages(
-    space: SearchSpace, form: PartialFormat, states: States, sizes: Sizes, level: int
+    space: SearchSpace, form: PartialFormat, site: SiteModel, states: States, shapes: Shapes, level: int
 ) -> tuple[Arcs, States]:
-    """The arcs of these sizes with every way to store and reduce them, and the states they lead to."""
+    """The arcs of these shapes, and the states that they lead to as seen from their site.
 
-    def candidates(tasks: Tasks) -> _Stages:
-        return _Stages(space, form, level, states[sizes.state[tasks.size]], sizes[tasks.size], tasks)
+    An arc's `src` is a row of `states`.
+    """
 
-    stored = candidates(stores(space, form, sizes, states, not level))
-    jobs, final = stored.jobs(), stored.sizes.final == 1
-    stays = (stored.sizes.direct == 1) & (not form.spec.scatter)
-    finishing = [
-        *_with_kernels(form.spec, stored, jobs, final & ~stays, [1]),
-        *_with_kernels(form.spec.scattered, stored, jobs, stays, [1]),
-    ]
-    keeps = [1] if space.fixed else keeps_of(form.spec, level)
-    others = _with_kernels(form.spec.unfinished, stored, jobs, ~final, keeps)
-    if not len(tasks := Tasks.concat([*finishing, *others])):
+    def batch_of(tasks: Tasks) -> StageBatch:
+        own = shapes[tasks.shape]
+        return StageBatch(space, form, site, level, states[own.state], own, tasks)
+
+    tasks = _with_kernels(batch_of(stored(space, form, shapes, states, free_layout=level == 0)))
+    if not len(tasks):
         return Arcs.of(0), States.of(0)
-    found = candidates(tasks)
-    arcs, after = found.arcs(), found.after()
-    allowed = found.allowed(arcs, after)
+    batch = batch_of(tasks)
+    arcs = _arcs(batch)
+    after = _states_after(batch)
+    allowed = _allowed(batch, arcs, after)
     return arcs[allowed], after[allowed]
 
 
-def _with_kernels(
-    spec: KernelSpec, stages: _Stages, jobs: list[Jobs], these: Mask, keeps: Sequence[int]
+def _with_kernels(batch: StageBatch) -> Tasks:
+    """The batch's tasks with their best kernel, once for each number of rows that it may leave."""
+    spec, jobs = batch.form.spec, _jobs(batch)
+    final = batch.shapes.final == 1
+    # Results that stay where they are made need not be whole words.
+    scattered = batch.shapes.direct & (not spec.scatter)
+    keeps = [1] if batch.space.fixed else keeps_of(spec, batch.level)
+    return Tasks.concat(
+        [
+            *_best_kernels(spec, batch, jobs, final & ~scattered, [1]),
+            *_best_kernels(spec.scattered, batch, jobs, scattered, [1]),
+            *_best_kernels(spec.unfinished, batch, jobs, ~final, keeps),
+        ]
+    )
+
+
+def _jobs(batch: StageBatch) -> list[Jobs]:
+    """The work of a full task, of one in the last band, and for a free layout of one in the last piece.
+
+    After an exchange, the last piece is padded to the width of the others.
+    """
+    shapes, tasks, src = batch.shapes, batch.tasks, batch.form.spec.src
+    panel_grain = 1 if batch.free_layout else np.where(tasks.padded, lanes(src), per_word(src))
+
+    def in_panels(rows: Ints, width: Ints, pitch: Ints) -> Jobs:
+        stride = round_up(rows * pitch, panel_grain)
+        boxes = Boxes.of(len(rows), a=batch.panels, r=rows, b=width, sa=stride, sr=pitch)
+        return Jobs.from_boxes(boxes.tidied(), shapes.local_rows)
+
+    rows = shapes.factor - shapes.local_rows
+    last_rows = np.minimum(batch.states.depth - (batch.bands - 1) * rows, rows)
+    width = np.minimum(tasks.panel, batch.states.columns)
+    jobs = [in_panels(rows, width, tasks.pitch), in_panels(last_rows, width, tasks.pitch)]
+    if batch.free_layout:
+        last_width = np.where(batch.panels == 1, batch.last_width, width)
+        by_rows = in_panels(rows, last_width, last_width)
+        by_columns = Jobs.from_boxes(Boxes.of(len(rows), a=last_width, r=rows, b=1, sa=rows, sr=1).tidied())
+        jobs.append(Jobs(np.where(tasks.turned, by_columns.data, by_rows.data)))
+    return jobs
+
+
+def _best_kernels(
+    spec: KernelSpec, batch: StageBatch, jobs: list[Jobs], selected: Mask, keeps: Sequence[int]
 ) -> Iterator[Tasks]:
-    """`these` tasks with their best kernel for each number of rows that it may leave."""
-    if not these.any():
+    """For each of `keeps`, the `selected` tasks whose best kernel is within budget and needs so many rows."""
+    if not selected.any():
         return
-    chosen, tasks = Jobs.concat(boxes[these] for boxes in jobs), stages.tasks[these]
-    under = np.concatenate([stages.sizes.budget[these]] * len(jobs))
-    found = kernel_costs(spec, chosen, keeps, under)
-    if chosen.a.max() > 1:
-        even = even_estimate(spec, chosen)
-        quicker = (even < under) & (even < found[0].cycles)
-        found[0] = found[0].replace(
-            cycles=np.where(quicker, even, found[0].cycles), between=found[0].between * ~quicker
-        )
-    for fewer, keep, costs in zip((0, *keeps), keeps, found, strict=False):
-        slowest, left = costs.cycles.reshape(len(jobs), -1).max(axis=0), costs.left.reshape(len(jobs), -1)
-        # Like any start, a free layout may leave a number of rows between two of those.
-        if len(rows := ((left[0] > (keep - 1 if stages.level else fewer)) & (slowest < NEVER)).nonzero()[0]):
-            full, short = left[0, rows], left[:2, rows].min(axis=0)
+    all_jobs = Jobs.concat(kind[selected] for kind in jobs)
+    budget = np.tile(batch.shapes.budget[selected], len(jobs))
+    costs_by_keep = kernel_costs(spec, all_jobs, keeps, budget)
+    costs_by_keep[0] = _with_even_filling(spec, all_jobs, costs_by_keep[0], budget)
+    tasks = batch.tasks[selected]
+    for previous_keep, keep, costs in zip((0, *keeps), keeps, costs_by_keep, strict=False):
+        slowest = costs.cycles.reshape(len(jobs), -1).max(axis=0)
+        full_left, short_left, *_ = costs.left.reshape(len(jobs), -1)
+        # Like any start, a free layout may leave a number of rows between two of `keeps`.
+        fewest_left = previous_keep + 1 if batch.free_layout else keep
+        rows = np.flatnonzero((full_left >= fewest_left) & (slowest < NEVER))
+        if len(rows):
             yield tasks.take(
-                rows, keep=full, compute=slowest[rows], short_keep=short, between=costs.between[rows]
+                rows,
+                keep=full_left[rows],
+                compute=slowest[rows],
+                short_keep=np.minimum(full_left, short_left)[rows],
+                between=costs.between[rows],
             )
+
+
+def _with_even_filling(spec: KernelSpec, jobs: Jobs, costs: KernelCosts, budget: Ints) -> KernelCosts:
+    """`costs`, lowered for the jobs of several panels that are quicker if the workers are filled evenly."""
+    if jobs.a.max() <= 1:
+        return costs
+    even = even_estimate(spec, jobs)
+    quicker = (even < budget) & (even < costs.cycles)
+    return costs.replace(
+        cycles=np.where(quicker, even, costs.cycles), between=np.where(quicker, 0, costs.between)
+    )
+
+
+def _arcs(batch: StageBatch) -> Arcs:
+    """The stages with their decisions and costs."""
+    shapes, tasks, site = batch.shapes, batch.tasks, batch.site
+    return Arcs.of(
+        len(shapes),
+        src=shapes.state,
+        level=batch.level,
+        factor=shapes.factor,
+        width=shapes.width,
+        panel=tasks.panel,
+        keep=tasks.keep,
+        padded=tasks.padded,
+        site=SITES.index(site.kind),
+        spread=site.spread,
+        ending=shapes.ending,
+        turned=tasks.turned,
+        tasks=batch.task_count * site.copies(batch.form.chip_map),
+        inputs=batch.held_elements,
+        outputs=batch.outputs,
+        copied=batch.states.want,
+        compute=tasks.compute,
+        too_fine=_too_many_ranges(batch) if batch.free_layout else _too_many_transfers(batch),
+        **time_columns(batch),
+        **memory_columns(batch),
+    )
+
+
+def _states_after(batch: StageBatch) -> States:
+    """The state that each stage leads to. Each piece of it starts on a word."""
+    states, tasks, width = batch.states, batch.tasks, batch.shapes.width
+    partial = batch.form.spec.partial
+    padded_width = round_up(width, per_word(partial))
+    if batch.free_layout:
+        want = width if batch.space.problem.destination.name == "consumers" else states.want
+        least_want_columns = want
+    else:
+        want = states.want
+        least_want_columns = np.minimum(states.want_columns, states.columns)
+    return states.replace(
+        level=batch.level,
+        depth=np.where(batch.shapes.final, 0, (batch.bands - 1) * tasks.keep + tasks.short_keep),
+        columns=(batch.pieces - 1) * padded_width + batch.last_width,
+        held=tasks.keep * round_up(batch.outputs, per_word(partial)) * partial.size,
+        want=want,
+        want_columns=np.maximum(want // width * padded_width, least_want_columns),
+    )
+
+
+def _too_many_ranges(batch: StageBatch) -> Mask:
+    """A mask of the free layouts that have more ranges than `Effort.layout_ranges`."""
+    problem, factor, panel = batch.space.problem, batch.shapes.factor, batch.tasks.panel
+    rows, columns = innermost_run(problem.reduction)
+    range_size = np.where(panel == 1, np.minimum(factor, rows), np.minimum(panel, columns))
+    rows_join = (panel == columns) | (panel == batch.states.columns)
+    range_size = np.where(rows_join, range_size * factor, range_size)
+    return np.asarray(problem.reduction.elements // range_size > problem.effort.layout_ranges)
+
+
+def _too_many_transfers(batch: StageBatch) -> Mask:
+    """A mask of the stages that have more than `Effort.transfers`, though they could do with fewer."""
+    space, problem, direct = batch.space, batch.space.problem, batch.shapes.direct
+    receivers = np.where(direct, len(problem.tiles), batch.task_count)
+    transfers = batch.messages_received * receivers * space.rounds
+    finer_than_needed = (batch.panels > 1) & (not batch.form.down)
+    direct_by_choice = direct & (not (space.fixed or problem.reduction.update))
+    return np.asarray((transfers > problem.effort.transfers) & (finer_than_needed | direct_by_choice))
+
+
+def _allowed(batch: StageBatch, arcs: Arcs, after: States) -> Mask:
+    """A mask of the arcs that finish with an allowed number of exchanges, or else reduce the depth.
+
+    A stage that a constraint or a strategy demands need not reduce it.
+    """
+    space, domains = batch.space, batch.space.domains
+    exchanges = max(batch.level - 1, 0) * space.rounds + arcs.exchanges
+    within_limits = (exchanges >= domains.fewest_stages) & (exchanges <= domains.most_stages)
+    demanded = batch.level <= space.fewest_levels or bool(space.fixed)
+    return np.where(batch.shapes.final, within_limits, (after.depth < batch.states.depth) | demanded)

@@ -21,6 +21,11 @@ class Domain:
     ends: tuple[int, ...] = (0, UNLIMITED)
 
     @property
+    def least(self) -> int:
+        """The least value."""
+        return self.ends[0]
+
+    @property
     def most(self) -> int:
         """The greatest value."""
         return self.ends[-1]
@@ -32,13 +37,15 @@ class Domain:
         return ints(np.minimum(np.maximum(values, lo[run]), hi[run]))
 
     def has(self, values: Ints) -> Mask:
-        """Which values are members."""
+        """A mask of the values that are members."""
         return np.ones(len(values), bool) if self == ANY else np.equal(self.nearest(values), values)
 
     def members(self, most: int) -> Ints:
         """All members, or none if there are more than `most`."""
         runs = [range(lo, hi + 1) for lo, hi in zip(self.ends[::2], self.ends[1::2], strict=True)]
-        return ints([value for run in runs for value in run] if sum(map(len, runs)) <= most else [])
+        if sum(map(len, runs)) > most:
+            return ints([])
+        return ints([value for run in runs for value in run])
 
 
 ANY = Domain()
@@ -46,7 +53,7 @@ ANY = Domain()
 
 @dataclass(frozen=True)
 class StageDomains:
-    """What is left for one stage with an exchange."""
+    """The values that the constraints leave for one stage with an exchange."""
 
     factor: Domain = ANY
     width: Domain = ANY
@@ -55,7 +62,7 @@ class StageDomains:
 
 @dataclass(frozen=True)
 class PlanDomains:
-    """What is left for a whole plan. `stages` has its first few stages, and the others are free."""
+    """The values that the constraints leave for a plan. Stages beyond those in `stages` are free."""
 
     fewest_stages: int = 0
     most_stages: int = UNLIMITED

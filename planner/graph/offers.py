@@ -8,13 +8,14 @@ from ...vertices.counting import ceil_div, round_up
 from ...vertices.dtypes import DType
 from ..kernels.lower_bounds import kernel_lower_bound, least_pass
 from ..kernels.specs import lanes, per_word
-from ..lowering.decisions import CANNOT_BUILD, Block, StageDecision, Start
+from ..lowering.decisions import CANNOT_BUILD, Block, Start
 from ..lowering.first_stage import (
     first_spec,
     must_widen,
     widening_cycles,
 )
 from ..lowering.regrouping import planes_of
+from ..lowering.stage_decision import StageDecision
 from .arcs import States
 from .lower_bounds import rest_bound
 from .prefixes import Prefix

@@ -9,9 +9,10 @@ import numpy as np
 from ..builder.exchanges import ExchangeLoad
 from ..builder.program import Program
 from ..layout.problem import Problem
-from ..lowering.decisions import Decisions, StageDecision
+from ..lowering.decisions import Decisions
 from ..lowering.partials import PartialMatrix
 from ..lowering.progress import Progress
+from ..lowering.stage_decision import StageDecision
 from ..support.tables import ints, total
 from .arcs import Arcs, PartialFormat, StageSizes, States
 from .chips import ChipMap, chip_map_of

@@ -12,37 +12,37 @@ from ..strategies.base import FixedStages
 from ..support.tables import Ints, unique
 from .domains import UNLIMITED, PlanDomains
 
+WIDTH_GRAINS = np.array([1, 2, 3, 4, 6, 8, 12, 24, 48])
+"""A width is a round number if it is rounded up to one of these, which suit vectors and workers."""
+_MUCH_LESS_ROOM = 0.9  # times the room of the next roomier tile
+
 
 @dataclass(frozen=True, eq=False)
 class SearchSpace:
-    """The plans of `problem` that take `rounds` rounds and keep to `domains`.
-
-    `margin` multiplies the estimates of memory. `tile_share` is the number of tiles that a stage may use,
-    where it shares the chip. With `fixed`, the paths from each prefix follow the entry with that prefix's
-    number.
-    """
+    """The plans of `problem` that take `rounds` rounds and keep to `domains`."""
 
     problem: Problem
     domains: PlanDomains = field(default_factory=PlanDomains)
     rounds: int = 1
-    repeats: float = 1  # as in a `Prefix`
+    repeats: float = 1  # the rounds, less the part by which the later ones are smaller than the first
     pipelined: bool = False
     hasty: bool = False  # whether one good plan is all that is wanted
     only_ring: bool = False  # whether a ring is the only way to cross links
-    margin: float = 1
-    tile_share: int = UNLIMITED
-    fixed: Sequence[FixedStages] = ()
+    margin: float = 1  # it multiplies the estimates of memory
+    tile_share: int = UNLIMITED  # the tiles that a stage may use, where it shares the machine
+    fixed: Sequence[FixedStages] = ()  # if there are any, the paths from prefix n follow entry n
     every_state: bool = False  # whether to keep states that others outdo, since a user may rule those out
     short_of_memory: bool = False  # whether memory has ruled out a plan, and so may rule out those states too
 
     @cached_property
     def tiles(self) -> int:
-        """Tiles that one stage may use."""
-        return min(self.tile_share, len(self.problem.tiles) - self.wanting * self.pipelined)
+        """The tiles that one stage may use. In a pipeline, those that want results are busy receiving."""
+        busy = self.wanting if self.pipelined else 0
+        return min(self.tile_share, len(self.problem.tiles) - busy)
 
     @cached_property
     def wanting(self) -> int:
-        """Tiles that want some of the result, if that is known."""
+        """The number of tiles that want some of the result, or 0 if that is not known."""
         return 0 if self.problem.wanted is None else len(unique(self.problem.wanted.tile))
 
     @cached_property
@@ -52,20 +52,21 @@ class SearchSpace:
         return wanted is not None and bool(wanted.size.sum() == self.wanting * outputs)
 
     @cached_property
-    def may_stay_near(self) -> bool:
-        """Whether those are few, so that it pays for them to finish a piece each."""
-        return self.all_want_all and self.wanting <= self.problem.effort.keeping_tiles and not self.pipelined
+    def may_end_near(self) -> bool:
+        """Whether the tiles that want the result could finish a piece of it each, as in `Ending.NEAR`."""
+        return self.all_want_all and self.wanting <= self.problem.reduction.outputs and not self.pipelined
 
     @cached_property
     def chip_tiles(self) -> int:
-        """Tiles that one stage may use on one chip."""
-        target = self.problem.target
-        most = int(np.bincount(self.problem.tiles // target.tiles).max())
+        """The tiles that one stage may use on one chip."""
+        most = int(np.bincount(self.problem.tiles // self.problem.target.tiles).max())
         return max(1, most * self.tiles // len(self.problem.tiles))
 
     def most_pieces(self, bands: Count, chips: int, tiles: Count) -> Count:
-        """The pieces of so many bands that fit on `tiles` of each of `chips`. A piece is on one chip, unless
-        it has more bands than that has tiles, as only a free layout's may."""
+        """The most pieces of so many `bands` that fit on `chips` chips of `tiles` tiles each.
+
+        A piece is on one chip. Only a free layout's may have more bands than a chip has tiles.
+        """
         return np.where(bands <= tiles, chips * (tiles // bands), chips // ceil_div(bands, tiles))
 
     @cached_property
@@ -75,7 +76,7 @@ class SearchSpace:
 
     @cached_property
     def room_at_end(self) -> int:
-        """The free bytes of the tile that wants the most outputs, if that is known."""
+        """The free bytes of the tile that wants the most outputs, or of the roomiest if that is not known."""
         wanted = self.problem.wanted
         if wanted is None:
             return int(self.room[0])
@@ -85,32 +86,33 @@ class SearchSpace:
 
     @cached_property
     def tile_counts(self) -> list[int]:
-        """Numbers of a chip's tiles to size the pieces for. Where memory is short, fewer may be better."""
+        """The numbers of a chip's tiles that widths are worked out for: all, and fewer where that may pay."""
         tiles = self.chip_tiles
         counts = {tiles, *(stage.most_tiles for stage in self.domains.stages)}
         if self.problem.target.message_cycles:  # fewer pieces are fewer messages
             counts |= {tiles >> halvings for halvings in range(tiles.bit_length())}
         if self.pipelined:  # tiles that are sending input have less time to send results
             counts.add(tiles - int(np.count_nonzero(self.problem.input_bytes)))
-        if self.short_of_memory:
+        if self.short_of_memory:  # use only the roomier tiles, up to a few of the steps in their room
             counts |= {tiles // 2, tiles // 4, tiles // 16}
-            drops = np.flatnonzero(self.room[1:] < 0.9 * self.room[:-1]) + 1
-            counts |= set(drops[:: len(drops) // 4 + 1].tolist())
+            steps = np.flatnonzero(self.room[1:] < _MUCH_LESS_ROOM * self.room[:-1]) + 1
+            counts |= set(steps[:: len(steps) // 4 + 1].tolist())
         return sorted(count for count in counts if 0 < count <= tiles)
 
     @cached_property
     def most_levels(self) -> int:
-        """Reducing exchanges in one round."""
+        """The most reducing exchanges that the constraints allow in one round."""
         return self.domains.most_stages // self.rounds
 
     @cached_property
     def fewest_levels(self) -> int:
-        """Reducing exchanges that the constraints call for. The last one named may be a closing copy."""
+        """The reducing exchanges that the constraints call for. The last one named may be a closing copy."""
         stages = self.domains.fewest_stages
-        may_copy = not self.problem.destination.free and self.domains.stage(stages).factor.ends[0] <= 1
-        return int(ceil_div(max(0, stages - may_copy), self.rounds if self.pipelined else 1))
+        if not self.problem.destination.free and self.domains.stage(stages).factor.least <= 1:
+            stages = max(0, stages - 1)
+        return int(ceil_div(stages, self.rounds)) if self.pipelined else stages
 
     @cached_property
     def fan_in(self) -> int:
-        """The largest factor of any stage."""
+        """The largest factor that the constraints allow in any stage."""
         return max((stage.factor.most for stage in self.domains.stages), default=UNLIMITED)

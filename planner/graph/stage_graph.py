@@ -38,12 +38,16 @@ class StageGraph:
     def _levels(self) -> list[Ints]:
         return [np.flatnonzero(self.arcs.level == n) for n in range(int(self.arcs.level.max(initial=0)) + 1)]
 
-    def _distances(self, near: Ints, far: Ints, levels: Sequence[Ints]) -> Ints:
-        """Per arc, the least cycles between its `near` state and that end of the graph."""
-        of_state, of_arc = np.append(np.full(len(self.states), UNLIMITED), 0), np.empty(len(near), np.int64)
-        for here in levels:
-            of_arc[here] = of_state[near[here]]
-            np.minimum.at(of_state, far[here], of_arc[here] + self.arcs.cycles[here])
+    def _distances(self, inner: Ints, outer: Ints, levels: Sequence[Ints]) -> Ints:
+        """Per arc, the least cycles between one end of the graph and the arc's `inner` state.
+
+        That is the state on the side of that end, and `levels` has the arcs in order from there.
+        """
+        of_state = np.append(np.full(len(self.states), UNLIMITED), 0)  # `ROOT` and `END` are -1
+        of_arc = np.empty(len(inner), np.int64)
+        for arcs in levels:
+            of_arc[arcs] = of_state[inner[arcs]]
+            np.minimum.at(of_state, outer[arcs], of_arc[arcs] + self.arcs.cycles[arcs])
         return of_arc
 
     @cached_property
@@ -68,7 +72,8 @@ class StageGraph:
 
     def shortest_path(self) -> Ints:
         """The arcs of a shortest path, in order."""
-        path, state = list[int](), ROOT
+        path: list[int] = []
+        state = ROOT
         while not path or state != END:
             leaving = np.flatnonzero(self.arcs.src == state)
             path.append(leaving[(self.arcs.cycles + self.after)[leaving].argmin()])
@@ -92,35 +97,51 @@ class StageGraph:
 
         `counted[n]` is the prefix that ends with arc `path[n]`, or `None` if nothing more is to come of it.
         Each becomes an arc from the root to a state of its own, whose stages are those of the state that it
-        had, less the next one on the path. So the estimate that was too low is on no path any more.
+        had, less the next one on the path. So the estimate that was too low is on no path any more:
+
+            ROOT --a--> 1 --b--> END        ROOT --a, counted--> twin of 1 --c--> END
+                        1 --c--> END
         """
-        arcs, prefixes, states = self.arcs, list(self.prefixes), [self.states]
+        arcs = self.arcs
+        prefixes = list(self.prefixes)
+        states = [self.states]
         found = [arcs[np.arange(len(arcs)) != path[0]]]
         for n, prefix in enumerate(filter(None, counted)):
-            state, own = arcs.dst[path[n]], len(self.states) + n
+            state = arcs.dst[path[n]]
+            twin = len(self.states) + n
             leaving = arcs.src == state
             if n + 1 < len(counted):
                 leaving[path[n + 1]] = False
-            found += [prefix.arc.replace(prefix=len(prefixes), dst=own), arcs[leaving].replace(src=own)]
+            found += [prefix.arc.replace(prefix=len(prefixes), dst=twin), arcs[leaving].replace(src=twin)]
             prefixes.append(prefix)
             states.append(self.states[ints([state])])
         return replace(self, prefixes=tuple(prefixes), states=States.concat(states), arcs=Arcs.concat(found))
 
     def stage_sizes(self, one_round: bool) -> StageSizes:
         """The stages with an exchange that each arc stands for. With several rounds, those of the first."""
-        arcs, index = self.arcs, np.arange(len(self.arcs))
-        tiles = np.minimum(arcs.tasks, len(self.prefixes[0].problem.tiles) if self.prefixes else UNLIMITED)
-        own = StageSizes.of(
-            len(arcs), arc=index, number=arcs.level, inputs=arcs.inputs, factor=arcs.factor,
-            outputs=arcs.outputs, tiles=tiles,
-        )  # fmt: skip
-        found, before = [own[arcs.level > 0]], arcs.level.copy()
+        arcs = self.arcs
+        most_tiles = len(self.prefixes[0].problem.tiles) if self.prefixes else UNLIMITED
+        estimated = StageSizes.of(
+            len(arcs),
+            arc=np.arange(len(arcs)),
+            number=arcs.level,
+            inputs=arcs.inputs,
+            factor=arcs.factor,
+            outputs=arcs.outputs,
+            tiles=np.minimum(arcs.tasks, most_tiles),
+        )
+        found = [estimated[arcs.level > 0]]
+        last_exchange = arcs.level.copy()
         for arc in np.flatnonzero(arcs.prefix >= 0).tolist():
             if loads := self.prefixes[int(arcs.prefix[arc])].program.moves:
                 found.append(exact_sizes(loads, arc))
-                before[arc] = len(loads)
-        copies = own.replace(number=before + 1, inputs=arcs.outputs, factor=1, outputs=arcs.copied, tiles=1)
-        return StageSizes.concat([*found, copies[(arcs.copying > 0) & one_round]])
+                last_exchange[arc] = len(loads)
+        if one_round:
+            copies = estimated.replace(
+                number=last_exchange + 1, inputs=arcs.outputs, factor=1, outputs=arcs.copied, tiles=1
+            )
+            found.append(copies[arcs.copying > 0])
+        return StageSizes.concat(found)
 
     def to_networkx(self) -> "nx.MultiDiGraph[Any]":
         """Paths from "start" to "end" are plans. An edge's `cycles` are its stage's, and a closing copy's."""
@@ -128,12 +149,11 @@ class StageGraph:
 
         graph: nx.MultiDiGraph[Any] = nx.MultiDiGraph()
         graph.add_nodes_from(["start", "end"])
-        for row in self.arcs.data.T.tolist():
-            arc = dict(zip(Arcs.fields, row, strict=True))
-            src, dst = arc["src"], arc["dst"]
+        edges = {name: ints(getattr(self.arcs, name)).tolist() for name in _OF_EDGES}
+        for arc, (src, dst) in enumerate(zip(self.arcs.src.tolist(), self.arcs.dst.tolist(), strict=True)):
             if dst != END:
                 graph.add_node(dst, **{name: int(getattr(self.states, name)[dst]) for name in _OF_NODES})
-            shown = {name: arc[name] for name in _OF_EDGES}
+            shown = {name: values[arc] for name, values in edges.items()}
             graph.add_edge("start" if src == ROOT else src, "end" if dst == END else dst, **shown)
         return graph
 

@@ -1,74 +1,90 @@
-"""The ways in which a task may store the rows that it gathers. They decide which vertices can read them."""
+"""The ways in which a task may store the rows that it gathers. They decide which vertices can read them.
+
+`StageDecision` has a drawing of panels.
+"""
 
 import numpy as np
 
-from ...vertices.counting import Count, ceil_div, round_up
+from ...vertices.counting import ceil_div, round_up
 from ...vertices.specs import Kind
-from ..kernels.specs import lanes
-from ..kernels.toolkit import Toolkit, toolkit
-from ..support.tables import Column, Rows
-from .arcs import PartialFormat, States
-from .shapes import Sizes
+from ..kernels.specs import KernelSpec, lanes
+from ..kernels.toolkit import toolkit
+from ..support.tables import Ints
+from .arcs import PartialFormat, Shapes, States, Tasks
 from .space import SearchSpace
 
-
-class Tasks(Rows):
-    """A row of `Sizes` with the way its tiles store their data, and then also with their kernel."""
-
-    size = Column()
-    panel = Column()
-    pitch = Column()
-    padded = Column()
-    turned = Column()
-    keep = Column()
-    compute = Column()
-    short_keep = Column()  # rows that the last band leaves
-    between = Column()  # bytes between the first pass and the second
+_FEW_PANELS = 5  # a free layout is tried with every number of panels up to this
 
 
-def stores(space: SearchSpace, form: PartialFormat, sizes: Sizes, states: States, free: bool) -> Tasks:
-    """Each size in whole rows or transposed, padded or not, and in a panel per worker.
+def stored(
+    space: SearchSpace, form: PartialFormat, shapes: Shapes, states: States, free_layout: bool
+) -> Tasks:
+    """Each shape in whole rows, transposed, and in a panel per worker; and padded where that may pay."""
+    tasks = _in_panels(form, shapes, free_layout, space.problem.target.workers)
+    shapes = shapes[tasks.shape]
+    rows_want_alignment = toolkit(form.spec).row_grain > 1 and not form.down
+    whole_rows = (tasks.panel == shapes.width) & rows_want_alignment
+    if free_layout:  # it cannot be padded, but a narrow last piece may be better off in columns
+        has_narrow_piece = states.columns[shapes.state] % tasks.panel > 1
+        return Tasks.concat([tasks, tasks.replace(turned=1)[whole_rows & has_narrow_piece]])
 
-    The blocks of a `free` layout cannot be padded.
-    """
-    spec, kit, grain = form.spec, toolkit(form.spec), lanes(form.spec.src)
-    tasks = _panels(form, sizes, free, space.problem.target.workers)
-    size = sizes[tasks.size]
-    whole_rows = (tasks.panel == size.width) & (kit.row_grain > 1 and not form.down)
-    if free:  # a narrow last piece may be better off in columns
-        narrow = states.columns[size.state] % tasks.panel > 1
-        return Tasks.concat([tasks, tasks.replace(turned=1)[whole_rows & narrow]])
-
-    readers = spec.table.variants(None, spec.op, spec.src, spec.partial)
-    aligned = any(vertex.source_grain > 1 for vertex in readers if vertex.kind != Kind.STRIDED)
-    odd_rows = (whole_rows | (tasks.panel == _step(kit))) & (tasks.panel % grain > 0)
-    odd_runs = (tasks.panel == 1) & (size.width > 1) & ((size.factor | states.depth[size.state]) % grain > 0)
+    grain = lanes(form.spec.src)
+    odd_rows = (whole_rows | (tasks.panel == _short_step(form.spec))) & (tasks.panel % grain > 0)
     padded = tasks.replace(pitch=np.where(odd_rows, round_up(tasks.panel, grain), tasks.panel), padded=1)
-    # Where all vertices need alignment, odd rows pay only if they are narrow, or travel as fewer messages.
-    wide = (tasks.panel > (1 if space.hasty else 2 * grain)) & (not space.problem.target.message_cycles)
-    return Tasks.concat([tasks[~(odd_rows & wide & aligned)], padded[odd_rows | (odd_runs & aligned)]])
+    if not _needs_alignment(form.spec):
+        return Tasks.concat([tasks, padded[odd_rows]])
+
+    odd_bands = (shapes.factor % grain > 0) | (states.depth[shapes.state] % grain > 0)
+    odd_columns = (tasks.panel == 1) & (shapes.width > 1) & odd_bands
+    # Odd rows then pay without padding only if they are narrow, or if they save messages that cost cycles.
+    narrow = tasks.panel <= (1 if space.hasty else 2 * grain)
+    may_pay_unpadded = ~odd_rows | narrow | bool(space.problem.target.message_cycles)
+    return Tasks.concat([tasks[may_pay_unpadded], padded[odd_rows | odd_columns]])
 
 
-def _step(kit: Toolkit) -> int:
+def _needs_alignment(spec: KernelSpec) -> bool:
+    """Whether some vertex other than the strided one can read the data only from aligned addresses."""
+    readers = spec.table.variants(None, spec.op, spec.src, spec.partial)
+    return any(vertex.source_grain > 1 for vertex in readers if vertex.kind != Kind.STRIDED)
+
+
+def _short_step(spec: KernelSpec) -> int:
     """The elements that are merged in one step, if those are whole words but too few to keep a row aligned.
 
-    Workers can then share a narrow row step by step only if each step is a padded panel. Otherwise 0.
+    Workers can then share a narrow row step by step only if each step is a padded panel. Otherwise it is 0.
     """
-    steps = (tool.line.vector for tool in kit.pairing if 1 < tool.word <= tool.line.vector < tool.align)
+    tools = toolkit(spec).pairing
+    steps = (tool.line.vector for tool in tools if 1 < tool.word <= tool.line.vector < tool.align)
     return min(steps, default=0)
 
 
-def _panels(form: PartialFormat, sizes: Sizes, free: bool, workers: int) -> Tasks:
-    """Each size with each width of panel that may pay. An own row lies as a row, and so must the others."""
-    width, across = sizes.width[:, None], 1 if free else form.across
-    choices: list[Count] = [width] * (not form.down) + [np.ones_like(width)] * (across == 1)
-    if not form.down and (grain := toolkit(form.spec).panel_grain):
-        for parts in sorted({workers, workers // 2, workers // 3, *range(min(workers, 6) * free)} - {0, 1}):
-            choices.append(np.minimum(round_up(ceil_div(width, parts), max(across, grain)), width))
-    if not (form.down or free) and (step := _step(toolkit(form.spec))):
-        choices.append(np.where(width <= step * workers, np.minimum(width, step), width))
-    panels = np.sort(np.concatenate(choices, axis=1), axis=1)
-    usable = width % panels == 0 if free else (sizes.own_row[:, None] == 0) | (panels == width)
+def _in_panels(form: PartialFormat, shapes: Shapes, free_layout: bool, workers: int) -> Tasks:
+    """Each shape with each different width of panel that it can have."""
+    width = shapes.width[:, None]
+    panels = np.sort(np.concatenate(_panel_widths(form, width, free_layout, workers), axis=1), axis=1)
+    # A row that stays on its tile lies as a whole row, and so must the others.
+    usable = (shapes.local_rows[:, None] == 0) | (panels == width)
+    if free_layout:  # it cannot pad its last panel
+        usable &= width % panels == 0
     usable[:, 1:] &= panels[:, 1:] > panels[:, :-1]
-    size, which = np.nonzero(usable)
-    return Tasks.of(len(size), size=size, panel=panels[size, which], pitch=panels[size, which])
+    shape, column = np.nonzero(usable)
+    panel = panels[shape, column]
+    return Tasks.of(len(shape), shape=shape, panel=panel, pitch=panel)
+
+
+def _panel_widths(form: PartialFormat, width: Ints, free_layout: bool, workers: int) -> list[Ints]:
+    """The widths of panel that may pay for tasks of this `width`."""
+    transposed = np.ones_like(width)
+    if form.down:
+        return [transposed]
+    word = 1 if free_layout else form.width_grain
+    found = [width, transposed] if word == 1 else [width]
+    if grain := toolkit(form.spec).panel_grain:
+        counts = {workers, workers // 2, workers // 3}  # a panel for one worker, for two or for three
+        if free_layout:
+            counts.update(range(min(workers, _FEW_PANELS + 1)))
+        for count in sorted(counts - {0, 1}):
+            found.append(np.minimum(round_up(ceil_div(width, count), max(word, grain)), width))
+    if not free_layout and (step := _short_step(form.spec)):
+        found.append(np.where(width <= step * workers, np.minimum(width, step), width))
+    return found

@@ -10,9 +10,10 @@ from ...vertices.counting import Count, ceil_div, round_up
 from ..kernels.lower_bounds import kernel_lower_bound
 from ..kernels.specs import lanes, per_word
 from ..layout.boxes import Boxes
-from ..lowering.decisions import StageDecision, Start
+from ..lowering.decisions import Start
 from ..lowering.first_stage import first_spec
 from ..lowering.partials import PartialMatrix
+from ..lowering.stage_decision import StageDecision
 from ..support.tables import Ints, highest, ints
 from .arcs import States
 from .lower_bounds import rest_bound

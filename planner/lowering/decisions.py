@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from ...vertices.counting import whole
 from ...vertices.names import unknown
 from ..kernels.specs import NoVertexError
+from .stage_decision import StageDecision
 
 SETTLE = ("anywhere", "home", "nowhere")
 MOST_ROUNDS = 256
@@ -135,41 +136,6 @@ class Start:
 
 
 @dataclass(frozen=True)
-class StageDecision:
-    """One exchange and the passes after it: a tile gathers `factor` partials of `width` outputs.
-
-    It stores them in panels of `panel` outputs (1 transposes them), whose rows, or whose runs if it
-    transposes, may be `padded` to 8 bytes, and reduces them to `keep` rows. The last stage takes whatever is
-    left.
-    """
-
-    factor: int
-    width: int
-    panel: int
-    keep: int = 1
-    padded: bool = False
-    direct: bool = False
-    """The last stage runs where the result must end."""
-    near: bool = False
-    """Its tasks go to the tiles that want the result, and the closing copy skips what is in place."""
-    own_row: bool = False
-    """Each of its tasks goes to a tile that holds one of its rows, which is then not sent."""
-    on_chip: bool = False
-    """Partials stay on their chips: each chip reduces its own."""
-    spread: int = 0
-    """The chips, of those that hold its partials, that share a stage which crosses links. 0 means all."""
-    per_chip: bool = False
-    """The last stage is repeated on each chip that wants the result."""
-    ring: bool = False
-    """The last stage is a ring: each piece goes from chip to chip, and each adds its own partials."""
-
-    def __post_init__(self) -> None:
-        _require_counts(self, 1, "factor", "width", "panel", "keep")
-        _require_counts(self, 0, "spread")
-        _require_flags(self, "padded", "direct", "near", "own_row", "on_chip", "per_chip", "ring")
-
-
-@dataclass(frozen=True)
 class Decisions:
     """`chains` has the steps of each group of outputs; `splits` has the depths that part the groups.
 
@@ -192,3 +158,6 @@ class Decisions:
             raise ValueError(f"splits must be rising depths, not {list(self.splits)}")
         if any(len(chain) > 64 for chain in self.chains):
             raise ValueError("a group's stages are over the limit of 64")
+        for chain in self.chains:
+            for stage in chain[:-1]:
+                stage.require_open_end()

@@ -9,11 +9,12 @@ from ...vertices.counting import round_up
 from ..layout.ranges import Ranges, Renumbering
 from ..support.intervals import cut_every, overlaps
 from ..support.tables import Ints, highest, least_of_each, offsets, total
-from .decisions import StageDecision, UnsuitedError
+from .decisions import UnsuitedError
 from .partials import PartialMatrix, Slots, stack_rows
 from .placement import by_chip, chips_holding, home_chips
+from .stage_decision import Site, StageDecision
 
-SPAN = 1 << 36
+PIECE_STRIDE = 1 << 36
 """More columns than a piece can have. A task's outputs are numbered from its piece times this."""
 
 
@@ -33,66 +34,111 @@ class Pieces:
 
 def pieces_of(matrix: PartialMatrix, stage: StageDecision, wanted: Ranges, target: Target) -> Pieces:
     """The pieces of the stage. `wanted` has the columns that each tile must end with, in whole words."""
-    fabric, across = target.fabric, 1 if matrix.down else matrix.word
-    width, end = round_up(stage.width, across), round_up(matrix.columns, across)
-    if stage.direct:
-        owners, piece = np.unique(wanted.tile, return_inverse=True)
-        slots = Slots.of(len(piece), piece=piece, lo=wanted.lo, hi=wanted.hi, at=offsets(piece, wanted.size))
-        return Pieces(matrix, slots, _numbering(slots, matrix), owners // target.tiles, owners)
+    if stage.ending.direct:
+        return _as_wanted(matrix, wanted, target)
+    width = round_up(stage.width, _column_grain(matrix))
+    if stage.site is Site.PER_CHIP:
+        pieces = _cut(matrix, by_chip(wanted, target.fabric), width)
+    elif target.chips == 1:
+        pieces = _cut(matrix, Ranges.of(1, hi=_padded_columns(matrix)), width)
+    elif stage.site is Site.ON_CHIP:
+        pieces = _on_each_chip(matrix, width, target)
+    else:
+        pieces = _across_chips(matrix, width, stage.spread, target)
+    if stage.ending.local_rows:
+        return replace(pieces, tile=_tiles_with_a_row(pieces, target))
+    return pieces
 
-    held = held_by_chips(matrix, target) if target.chips > 1 else Ranges.of(1, hi=end)
-    whole = held if stage.on_chip else by_chip(wanted, fabric) if stage.per_chip else Ranges.of(1, hi=end)
-    run, lo, hi = cut_every(0 * whole.lo, whole.size, width)
-    slots = Slots.of(len(run), piece=np.arange(len(run)), lo=whole.lo[run] + lo, hi=whole.lo[run] + hi)
-    chip, numbering = whole.tile[run], _numbering(slots, matrix)
-    if target.chips > 1 and stage.on_chip:  # give each chip a stretch of columns of its own
-        slots = slots.replace(lo=slots.lo + chip * end, hi=slots.hi + chip * end)
-        matrix = _apart(matrix, held, end, target)
-    elif target.chips > 1 and not stage.per_chip:
-        chip = home_chips(fabric, chips_holding(held, slots.lo, slots.hi), stage.spread)
-    return Pieces(
-        matrix, slots, numbering, chip, _holders(matrix, slots, chip, target) if stage.own_row else None
-    )
+
+def _column_grain(matrix: PartialMatrix) -> int:
+    """Pieces begin and end on multiples of this, since only whole words travel."""
+    return 1 if matrix.down else matrix.word
+
+
+def _padded_columns(matrix: PartialMatrix) -> int:
+    return int(round_up(matrix.columns, _column_grain(matrix)))
+
+
+def _as_wanted(matrix: PartialMatrix, wanted: Ranges, target: Target) -> Pieces:
+    """A piece for each tile that wants results, of all the columns that it wants."""
+    tiles, piece = np.unique(wanted.tile, return_inverse=True)
+    slots = Slots.of(len(piece), piece=piece, lo=wanted.lo, hi=wanted.hi, at=offsets(piece, wanted.size))
+    return Pieces(matrix, slots, _numbering(slots, matrix), tiles // target.tiles, tiles)
+
+
+def _cut(matrix: PartialMatrix, columns: Ranges, width: int) -> Pieces:
+    """Each chip's `columns`, as `by_chip` lists them, in pieces of `width` for that chip."""
+    run, lo, hi = cut_every(np.zeros_like(columns.lo), columns.size, width)
+    slots = Slots.of(len(run), piece=np.arange(len(run)), lo=columns.lo[run] + lo, hi=columns.lo[run] + hi)
+    return Pieces(matrix, slots, _numbering(slots, matrix), columns.tile[run])
+
+
+def _across_chips(matrix: PartialMatrix, width: int, spread: int, target: Target) -> Pieces:
+    """The whole matrix in pieces, each for one of the chips that hold its partials."""
+    pieces = _cut(matrix, Ranges.of(1, hi=_padded_columns(matrix)), width)
+    holders = chips_holding(held_by_chips(matrix, target), pieces.slots.lo, pieces.slots.hi)
+    return replace(pieces, chip=home_chips(target.fabric, holders, spread))
+
+
+def _on_each_chip(matrix: PartialMatrix, width: int, target: Target) -> Pieces:
+    """Each chip's own partials in pieces. They are set side by side, so that no task has two chips' rows:
+
+    chip 0   a a a a     ->     a a a a b b b b
+    chip 1   b b b b
+    """
+    columns = held_by_chips(matrix, target)
+    row = rows_on_chips(matrix, columns, target)
+    if row is None:
+        raise UnsuitedError("raw input cannot stay on its chips, since they share rows; set keep to 1")
+    pieces = _cut(matrix, columns, width)
+    stretch = _padded_columns(matrix)
+    boxes = matrix.boxes.replace(out=matrix.boxes.out + matrix.boxes.tile // target.tiles * stretch, row=row)
+    apart = replace(matrix, boxes=boxes, depth=int((row + boxes.depth).max()), columns=target.chips * stretch)
+    shift = pieces.chip * stretch
+    slots = pieces.slots.replace(lo=pieces.slots.lo + shift, hi=pieces.slots.hi + shift)
+    return replace(pieces, matrix=apart, slots=slots)
 
 
 def held_by_chips(matrix: PartialMatrix, target: Target) -> Ranges:
     """The columns that each chip has partials of, in whole words."""
-    held = matrix.boxes.outputs
-    return by_chip(held.replace(hi=round_up(held.hi, 1 if matrix.down else matrix.word)), target.fabric)
+    columns = matrix.boxes.outputs
+    return by_chip(columns.replace(hi=round_up(columns.hi, _column_grain(matrix))), target.fabric)
 
 
-def rows_on_chips(matrix: PartialMatrix, held: Ranges, target: Target) -> Ints | None:
-    """Each box's row among those of its own chip, or `None` for raw input that a chip has no rectangle of."""
-    boxes, chip = matrix.boxes, matrix.boxes.tile // target.tiles
-    run = np.searchsorted(held.keyed()[0], boxes.outputs.replace(tile=chip).keyed()[0], "right") - 1
+def shares_outputs(matrix: PartialMatrix, target: Target) -> bool:
+    """Whether some column has partials on several chips."""
+    columns = held_by_chips(matrix, target)
+    return bool(columns.without_repeats().size.sum() < columns.size.sum())
+
+
+def rows_on_chips(matrix: PartialMatrix, columns: Ranges, target: Target) -> Ints | None:
+    """Each box's row among those of its own chip. `columns` comes from `held_by_chips`.
+
+    Raw input keeps the order of its rows. So it gets `None` unless each chip holds whole rectangles of it.
+    """
+    boxes = matrix.boxes
+    lo, hi = boxes.outputs.replace(tile=boxes.tile // target.tiles).keyed()
     if not matrix.raw:
-        return stack_rows(*boxes.outputs.replace(tile=chip).keyed())
+        return stack_rows(lo, hi)
+    if matrix.down:
+        return None
+    run = np.searchsorted(columns.keyed()[0], lo, "right") - 1
     row = boxes.row - boxes.row[least_of_each(run, boxes.row)][run]
-    width = round_up(boxes.width, matrix.word)
-    filled = (
-        total(run, width * boxes.depth, len(held)) == highest(run, row + boxes.depth, len(held)) * held.size
-    )
-    return row if filled.all() and not matrix.down else None
-
-
-def _apart(matrix: PartialMatrix, held: Ranges, stretch: int, target: Target) -> PartialMatrix:
-    boxes, row = matrix.boxes, rows_on_chips(matrix, held, target)
-    if row is None:
-        raise UnsuitedError("raw input cannot stay on its chips, since they share rows; set keep to 1")
-    boxes = boxes.replace(out=boxes.out + boxes.tile // target.tiles * stretch, row=row)
-    return replace(matrix, boxes=boxes, depth=int((row + boxes.depth).max()), columns=target.chips * stretch)
+    cells = total(run, round_up(boxes.width, matrix.word) * boxes.depth, len(columns))
+    rectangles = highest(run, row + boxes.depth, len(columns)) * columns.size
+    return row if (cells == rectangles).all() else None
 
 
 def _numbering(slots: Slots, matrix: PartialMatrix) -> Renumbering:
     return Renumbering(
-        slots.lo, slots.piece * SPAN + slots.at, np.minimum(slots.hi, matrix.columns) - slots.lo
+        slots.lo, slots.piece * PIECE_STRIDE + slots.at, np.minimum(slots.hi, matrix.columns) - slots.lo
     )
 
 
-def _holders(matrix: PartialMatrix, slots: Slots, chip: Ints, target: Target) -> Ints:
-    """For each piece a tile of its chip that holds partials of it. Neighbouring pieces get different ones."""
-    boxes = matrix.boxes
+def _tiles_with_a_row(pieces: Pieces, target: Target) -> Ints:
+    """For each piece, a tile that holds a row of it, on its chip if there is one. The rows take turns."""
+    matrix, slots, boxes = pieces.matrix, pieces.slots, pieces.matrix.boxes
     piece, box = overlaps(slots.lo, slots.lo + 1, boxes.out, boxes.out + boxes.width)
-    abroad = boxes.tile[box] // target.tiles != chip[piece]
+    abroad = boxes.tile[box] // target.tiles != pieces.chip[piece]
     turn = (boxes.row[box] - piece) % matrix.depth
     return boxes.tile[box[least_of_each(piece, abroad, turn)]]

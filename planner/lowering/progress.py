@@ -18,13 +18,14 @@ from ..layout.boxes import Boxes
 from ..layout.problem import Problem
 from ..layout.ranges import Ranges
 from ..support.tables import Ints, Mask, total
-from .decisions import StageDecision, UnsuitedError
+from .decisions import UnsuitedError
 from .gathers import Gathered
 from .padding import fill_holes
 from .partials import PartialMatrix
-from .pieces import Pieces, held_by_chips, pieces_of
+from .pieces import Pieces, pieces_of, shares_outputs
 from .placement import place_tasks
-from .rings import ring_routes, ring_step
+from .rings import require_suitable, ring_routes, ring_step
+from .stage_decision import Ending, Site, StageDecision
 from .stages import Arrival, gathered, held, reduced
 
 PlannedStage = tuple[StageDecision, bool]
@@ -86,7 +87,8 @@ class Progress:
                 stage, last = self._suited(matrix, *planned), planned[1]
                 wanted = matrix.spans(self.missing) if last else Ranges.of(0)
                 pieces = pieces_of(matrix, stage, wanted, self.problem.target)
-                if stage.ring:
+                if stage.site is Site.RING:
+                    require_suitable(matrix, self.problem, groups=len(self.matrices))
                     return self._ring(pieces, stage)
                 work[group] = pieces, stage, last
         progress, arrivals = self._exchanged(list(work.values()), tiles)
@@ -97,8 +99,9 @@ class Progress:
             branch, partials, results = reduced(together.branch(), arrival)
             stage, matrix = arrival.stage, matrices[group]
             assert matrix is not None
-            stay = stage.direct or stage.near or stage.own_row
-            progress = progress.with_results(results, stay, travel=not stage.direct)
+            progress = progress.with_results(
+                results, stage.ending.results_stay, travel=not stage.ending.direct
+            )
             branch, matrices[group] = (branch, None) if arrival.last else held(branch, matrix, partials)
             together = together.joined(branch) if len(work) > 1 else branch
         passes = packed(together).steps if len(work) > 1 else together.steps
@@ -113,10 +116,9 @@ class Progress:
         return replace(self, builder=builder, home=self.home.with_runs(arrived))
 
     def _suited(self, matrix: PartialMatrix, stage: StageDecision, last: bool) -> StageDecision:
-        """The decision without what does not apply here. Old values are only where the result is wanted."""
-        problem, target = self.problem, self.problem.target
+        """The decision as it applies to this matrix, target and destination."""
+        problem = self.problem
         delivers = last and not problem.destination.free
-        direct = delivers and (stage.direct or problem.reduction.update)
         if matrix.lanes:
             if last:
                 raise UnsuitedError(
@@ -131,30 +133,31 @@ class Progress:
             return StageDecision(
                 stage.factor, matrix.fold[0], matrix.fold[0], stage.keep, stage.padded, spread=stage.spread
             )
-        on_chip = stage.on_chip and target.chips > 1
-        if on_chip and last:
-            columns = held_by_chips(matrix, target)
-            on_chip = bool(columns.without_repeats().size.sum() == columns.size.sum())
-        if stage.ring and (matrix.raw or direct or not last or len(self.matrices) > 1):
-            raise UnsuitedError("a ring is the last stage of a single group of partials, and does not update")
-        return replace(
-            stage,
-            direct=direct,
-            near=stage.near and delivers,
-            own_row=stage.own_row and last and not stage.ring,
-            on_chip=on_chip and not direct and not stage.ring,
-            per_chip=stage.per_chip and delivers and not stage.ring,
-        )
+        if not last or stage.site is Site.RING:
+            return stage
+        if delivers and problem.reduction.update:  # the old values are only where the result is wanted
+            return replace(stage, site=Site.ACROSS, spread=0, ending=stage.ending.made_direct())
+        if stage.site is Site.ON_CHIP and shares_outputs(matrix, problem.target):
+            stage = replace(stage, site=Site.ACROSS)  # no chip can finish those by itself
+        if delivers:
+            return stage
+        site = Site.ACROSS if stage.site is Site.PER_CHIP else stage.site
+        return replace(stage, site=site, ending=stage.ending.without_destination())
 
     def _place(self, stage: StageDecision, pool: Ints | None, taken: Mask, chip: Ints, size: Ints) -> Ints:
         """A tile for each task. It avoids the tiles that other groups have `taken`, and marks its own."""
-        problem, tiles = self.problem, self.problem.target.total_tiles
-        late = taken * 4 + self.pipelined * (problem.input_bytes > 0)
-        if problem.wanted is not None and (stage.near or self.pipelined):
-            wants = total(problem.wanted.tile, 1, tiles) > 0
-            late = late + 2 * (wants != stage.near)  # a tile that receives results has no time to reduce
+        problem = self.problem
+        # Tiles are taken in rising order of this. Each reason to avoid one outweighs all that follow it.
+        reluctance = np.where(taken, 4, 0)
+        near = stage.ending is Ending.NEAR
+        if problem.wanted is not None and (near or self.pipelined):
+            wants = total(problem.wanted.tile, 1, problem.target.total_tiles) > 0
+            # In a pipeline, a tile that receives results has no time to reduce.
+            reluctance += np.where(~wants if near else wants, 2, 0)
+        if self.pipelined:  # nor has one that sends input much time to send results
+            reluctance += np.where(problem.input_bytes > 0, 1, 0)
         fullness = self._fullness() if pool is None else None
-        tile = place_tasks(problem, problem.tiles if pool is None else pool, late, fullness, chip, size)
+        tile = place_tasks(problem, problem.tiles if pool is None else pool, reluctance, fullness, chip, size)
         taken[tile] = True
         return tile
 

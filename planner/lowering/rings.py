@@ -13,26 +13,38 @@ import numpy as np
 from ...exchange.fabric import Fabric
 from ...model.target import Target
 from ..layout.boxes import Boxes
+from ..layout.problem import Problem
 from ..support.intervals import cut_every
 from ..support.tables import Ints, ints
-from .partials import PartialMatrix, Slots, stack_rows
+from .decisions import UnsuitedError
+from .partials import PartialMatrix, stack_rows
 from .pieces import Pieces, held_by_chips
 from .placement import chips_holding, chips_of
+
+
+def require_suitable(matrix: PartialMatrix, problem: Problem, groups: int) -> None:
+    """Raises `UnsuitedError` unless a ring can finish the matrix, which is one of so many `groups`."""
+    updates_in_place = problem.reduction.update and not problem.destination.free
+    if matrix.raw or updates_in_place or groups > 1:
+        raise UnsuitedError("a ring is the last stage of a single group of partials, and does not update")
 
 
 @cache
 def ring_order(fabric: Fabric, holders: int) -> tuple[int, ...]:
     """The holders in rising order, or up the even ones and down the odd if that has shorter hops."""
-    chips, hops = chips_of(holders).tolist(), fabric.network.hops
-    orders = chips, chips[::2] + chips[1::2][::-1]
-    return tuple(min(orders, key=lambda order: int(hops[order, np.roll(order, 1)].max())))
+    rising = chips_of(holders).tolist()
+    up_and_down = rising[::2] + rising[1::2][::-1]
+
+    def longest_hop(order: list[int]) -> int:
+        return int(fabric.network.hops[order, np.roll(order, 1)].max())
+
+    return tuple(min(rising, up_and_down, key=longest_hop))
 
 
 def ring_routes(pieces: Pieces, target: Target) -> Ints:
     """Per piece and step, the chip that it is on. It ends on its own, and is on -1 before it sets out."""
-    held = held_by_chips(pieces.matrix, target)
-    holders = chips_holding(held, pieces.slots.lo, pieces.slots.hi).tolist()
-    orders = [ring_order(target.fabric, mask) for mask in holders]
+    holders = chips_holding(held_by_chips(pieces.matrix, target), pieces.slots.lo, pieces.slots.hi)
+    orders = [ring_order(target.fabric, mask) for mask in holders.tolist()]
     steps = max(2, *map(len, orders))
     routes = []
     for order, home in zip(orders, pieces.chip.tolist(), strict=True):
@@ -45,13 +57,16 @@ def ring_step(
     matrix: PartialMatrix, pieces: Pieces, routes: Ints, step: int, target: Target
 ) -> tuple[Pieces, Boxes]:
     """The pieces that move in this step, with the partials that meet; and the boxes that wait."""
-    width, boxes = int(pieces.slots.hi[0]), matrix.boxes
-    box, lo, hi = cut_every(boxes.out, boxes.out + boxes.width, width)
-    boxes = boxes[box].columns_of(lo - boxes.out[box], hi - boxes.out[box])
-    moving = (routes[:, step - 1] >= 0) | (step == routes.shape[1] - 1)
-    reached = (routes[boxes.out // width, : step + 1] == (boxes.tile // target.tiles)[:, None]).any(axis=1)
-    meet = reached & moving[boxes.out // width]
+    width = int(pieces.slots.hi[0])
+    whole = matrix.boxes
+    box, lo, hi = cut_every(whole.out, whole.out + whole.width, width)
+    boxes = whole[box].columns_of(lo - whole.out[box], hi - whole.out[box])
+    piece = boxes.out // width
+
+    last_step = step == routes.shape[1] - 1  # it also finishes the pieces that never had to move
+    moving = (routes[:, step - 1] >= 0) | last_step
+    on_route_so_far = (routes[piece, : step + 1] == (boxes.tile // target.tiles)[:, None]).any(axis=1)
+    meet = on_route_so_far & moving[piece]
     row = stack_rows(boxes.out[meet], (boxes.out + boxes.width)[meet])
     meeting = replace(matrix, boxes=boxes[meet].replace(row=row), depth=int(row.max()) + 1)
-    slots: Slots = pieces.slots[moving]
-    return replace(pieces, matrix=meeting, slots=slots, chip=routes[:, step]), boxes[~meet]
+    return replace(pieces, matrix=meeting, slots=pieces.slots[moving], chip=routes[:, step]), boxes[~meet]

@@ -16,10 +16,10 @@ from ..kernels.tiles import KernelOptions, reduce_boxes
 from ..layout.boxes import Boxes
 from ..layout.ranges import Ranges, Renumbering
 from ..support.tables import Ints
-from .decisions import StageDecision
 from .gathers import Gathered, Storage, gather
 from .partials import PartialMatrix, hold
-from .pieces import SPAN, Pieces
+from .pieces import PIECE_STRIDE, Pieces
+from .stage_decision import StageDecision
 
 Placer = Callable[[Ints, Ints], Ints]
 """Gives each task a tile, from its chip and its bytes."""
@@ -39,23 +39,12 @@ def gathered(
     pieces: Pieces, stage: StageDecision, last: bool, place: Placer, buffers: list[DType], target: Target
 ) -> Gathered:
     """The exchange of the stage on these pieces. The `last` one takes all rows."""
-    matrix, slots = pieces.matrix, pieces.slots
-    across = 1 if matrix.down else matrix.word
-    factor = round_up(matrix.depth if last else stage.factor, matrix.word // across)
-    widest = int((slots.at + slots.hi - slots.lo).max())
-    panel = (
-        widest if stage.panel >= stage.width or stage.own_row else min(round_up(stage.panel, across), widest)
-    )
-    panel = 1 if matrix.down else panel
-    grain = lanes(matrix.dtype) if stage.padded else matrix.word
-    pitch = (
-        round_up(panel, grain) if stage.padded and (panel > 1 or widest == 1) and not matrix.down else panel
-    )
+    matrix = pieces.matrix
 
     def tiles(piece: Ints, size: Ints) -> Ints:
         return place(pieces.chip[piece], size) if pieces.tile is None else pieces.tile[piece]
 
-    got = gather(matrix, slots, Storage(factor, panel, pitch, grain, stage.own_row), tiles, buffers, target)
+    got = gather(matrix, pieces.slots, _storage(pieces, stage, last), tiles, buffers, target)
     width = min(got.load.width, int((pieces.numbering.old + pieces.numbering.size).max()))
     load = replace(got.load, action=_action(matrix, stage, last, got.load, target), width=width)
     if matrix.lanes:  # a word that goes to several columns is one multicast
@@ -66,11 +55,26 @@ def gathered(
     return replace(got, load=load)
 
 
+def _storage(pieces: Pieces, stage: StageDecision, last: bool) -> Storage:
+    """How the stage's tasks store their rows, with the decision's sizes rounded up to whole words."""
+    matrix, slots = pieces.matrix, pieces.slots
+    rows = matrix.depth if last else stage.factor
+    grain = lanes(matrix.dtype) if stage.padded else matrix.word
+    reads_own_row = stage.ending.local_rows > 0
+    if matrix.down:  # its words run down the columns, so it arrives transposed
+        return Storage(round_up(rows, matrix.word), 1, 1, grain, reads_own_row)
+    widest = int((slots.at + slots.hi - slots.lo).max())
+    panel = widest if stage.panel >= stage.width else min(round_up(stage.panel, matrix.word), widest)
+    transposed = panel == 1 and widest > 1
+    pitch = round_up(panel, grain) if stage.padded and not transposed else panel
+    return Storage(rows, panel, pitch, grain, reads_own_row)
+
+
 def reduced(builder: Builder, arrival: Arrival) -> tuple[Builder, Boxes, Ranges]:
     """Adds the kernels of a stage. Returns the partials, in the matrix's columns, and the results."""
     pieces, stage, got = arrival.pieces, arrival.stage, arrival.gathered
     matrix, numbering, buffers = pieces.matrix, pieces.numbering, list(builder.buffers)
-    boxes = got.boxes.replace(out=got.piece * SPAN)
+    boxes = got.boxes.replace(out=got.piece * PIECE_STRIDE)
     before: list[Calls] = []
     if matrix.fold:  # the lanes become rows
         (folded, outputs), piece = matrix.fold, pieces.slots.piece
@@ -79,8 +83,9 @@ def reduced(builder: Builder, arrival: Arrival) -> tuple[Builder, Boxes, Ranges]
                 matrix.spec.unfinished.in_one_piece, boxes, np.zeros(len(boxes), bool), buffers
             )
         boxes = boxes.replace(r=boxes.r * (folded // outputs), b=outputs, sr=outputs).tidied()
-        numbering = Renumbering(piece * outputs, piece * SPAN, np.full(len(piece), outputs))
-    spec = matrix.spec.scattered if stage.direct else matrix.spec  # results that stay need not be whole words
+        numbering = Renumbering(piece * outputs, piece * PIECE_STRIDE, np.full(len(piece), outputs))
+    # Results that stay where they are made need not be whole words.
+    spec = matrix.spec.scattered if stage.ending.direct else matrix.spec
     passes, partials, results = reduce_boxes(
         spec, boxes, np.full(len(boxes), arrival.last), buffers, KernelOptions(stage.keep, extra=got.own)
     )
@@ -98,12 +103,10 @@ def held(builder: Builder, matrix: PartialMatrix, partials: Boxes) -> tuple[Buil
 
 def _trimmed(boxes: Boxes, columns: Renumbering) -> Boxes:
     """Boxes of partials in the matrix's columns, without the padding that their tasks computed on."""
-    piece, lo = divmod(boxes.out, SPAN)
-    boxes, size = (
-        boxes.replace(out=columns.old[piece] + lo),
-        np.clip(columns.size[piece] - lo, 0, boxes.width),
-    )
-    return boxes if (boxes.width == size).all() else boxes.columns_of(0 * size, size)
+    piece, first = divmod(boxes.out, PIECE_STRIDE)
+    size = np.clip(columns.size[piece] - first, 0, boxes.width)
+    boxes = boxes.replace(out=columns.old[piece] + first)
+    return boxes if (boxes.width == size).all() else boxes.columns_of(np.zeros_like(size), size)
 
 
 def _action(
@@ -117,14 +120,9 @@ def _action(
         "folded partials": matrix.fold,
         "partials": True,
     }
-    what = "the others' " * stage.own_row + next(words for words, applies in kinds.items() if applies)
-    where = "" if target.chips == 1 else " across chips" if load.traffic.hops else " on each chip"
-    endings = {
-        "pass round the ring": stage.ring and not last,
-        "reduce": not last,
-        "finish in place": stage.direct,
-        "finish on each chip": stage.per_chip,
-        "finish where wanted": stage.near,
-        "finish": True,
-    }
-    return f"{verb} {what}{where}, {next(words for words, applies in endings.items() if applies)}"
+    what = next(words for words, applies in kinds.items() if applies)
+    if stage.ending.local_rows:
+        what = f"the others' {what}"
+    if target.chips > 1:
+        what += " across chips" if load.traffic.hops else " on each chip"
+    return f"{verb} {what}, {stage.outcome(last)}"

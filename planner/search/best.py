@@ -72,7 +72,11 @@ def _try_strategies(incumbent: Incumbent, starts: PrefixCache, space: SearchSpac
 
     They share one graph. If that is too much for the effort, each gets the effort that it would have alone.
     """
-    whole = not (incumbent.limits_hit or incumbent.memory_pruned or space.problem.constraints.given())
+    whole = not (
+        set(incumbent.limits_hit) - {"keeping_tiles"}
+        or incumbent.memory_pruned
+        or space.problem.constraints.given()
+    )
     if starts.problem is not space.problem:
         space, whole = replace(space, problem=starts.problem), False
 

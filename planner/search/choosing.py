@@ -6,7 +6,7 @@ no path that meets the constraints can beat the best count.
 """
 
 from collections.abc import Hashable
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,8 +15,9 @@ from ..graph.arcs import END, Arcs
 from ..graph.prefixes import Prefix
 from ..graph.stage_graph import StageGraph
 from ..graph.starts import PrefixCache
-from ..lowering.decisions import CANNOT_BUILD, Block, StageDecision, Start, UnsuitedError
+from ..lowering.decisions import CANNOT_BUILD, Block, Start, UnsuitedError
 from ..lowering.lower import build
+from ..lowering.stage_decision import StageDecision
 from ..solver.stage_model import StageModel
 from ..support.clock import check_clock
 from ..support.tables import Ints
@@ -76,7 +77,7 @@ class Chooser:
                 if n == 0:
                     prefix = root_prefix(graph, int(path[0]), self.starts)
                 else:
-                    prefix = self._then(prefix, stage_of(arcs, n), last)
+                    prefix = self._then(prefix, arcs.decision(n), last)
                 if self.incumbent.memory_pruned and not _may_fit(prefix):
                     self.incumbent.memory_pruned = True
                     return [*counted, None]
@@ -109,19 +110,13 @@ class Chooser:
 def _key(graph: StageGraph, path: Ints) -> Hashable:
     """What tells a path's plan from others, in any graph."""
     arcs = graph.arcs[path]
-    root = graph.prefixes[arcs.prefix[0]] if arcs.prefix[0] >= 0 else (stage_of(arcs, 0), arcs.turned[0])
+    root = graph.prefixes[arcs.prefix[0]] if arcs.prefix[0] >= 0 else (arcs.decision(0), arcs.turned[0])
     return root, chain_of(arcs)
-
-
-def stage_of(arcs: Arcs, arc: int) -> StageDecision:
-    """The decision that an arc stands for."""
-    kinds = {field.name: bool if field.type is bool else int for field in fields(StageDecision)}
-    return StageDecision(**{name: kind(getattr(arcs, name)[arc]) for name, kind in kinds.items()})  # type: ignore[arg-type]
 
 
 def chain_of(path: Arcs) -> tuple[StageDecision, ...]:
     """The decisions that a path stands for, after its prefix."""
-    return tuple(stage_of(path, arc) for arc in range(1, len(path)))
+    return tuple(path.decision(arc) for arc in range(1, len(path)))
 
 
 def root_prefix(graph: StageGraph, arc: int, starts: PrefixCache) -> Prefix:
@@ -129,7 +124,7 @@ def root_prefix(graph: StageGraph, arc: int, starts: PrefixCache) -> Prefix:
     arcs = graph.arcs
     if arcs.prefix[arc] >= 0:
         return graph.prefixes[int(arcs.prefix[arc])]
-    stage = stage_of(arcs, arc)
+    stage = arcs.decision(arc)
     whole = stage.factor >= starts.problem.reduction.depth  # only then could outputs be finished in place
     start = Start(stage.keep, "nowhere" if arcs.dst[arc] != END and whole else "anywhere")
     prefix = starts.get(start, Block(stage.factor, stage.width, stage.panel, bool(arcs.turned[arc])))

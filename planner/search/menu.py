@@ -20,7 +20,7 @@ from ..graph.starts import PrefixCache
 from ..lowering.decisions import CANNOT_BUILD
 from ..solver.domains import domains_of
 from ..support.tables import ints
-from .choosing import Chooser, root_prefix, stage_of
+from .choosing import Chooser, root_prefix
 from .incumbent import Incumbent, SearchResult, violations
 
 _PATHS_PER_PLAN = 20  # the paths that are looked at, for each that may be counted
@@ -67,7 +67,7 @@ def menu_of(starts: PrefixCache, best: SearchResult, limit: int) -> Iterator[Sea
                 prefix, arcs = root_prefix(graph, path.arcs[0], starts), graph.arcs[ints(path.arcs)]
                 for n in range(1, len(arcs)):  # only beginnings that paths share are worth their memory
                     last = n == len(arcs) - 1
-                    prefix = (replace(prefix) if last else prefix).then(stage_of(arcs, n), last)
+                    prefix = (replace(prefix) if last else prefix).then(arcs.decision(n), last)
                 program = chooser.finished(prefix)
                 if program.cycles <= limit and not violations(program):
                     yield SearchResult(prefix.decisions, program)
@@ -79,7 +79,15 @@ def _paths(graph: StageGraph, limit: int, incumbent: Incumbent) -> list[_Path]:
     arcs, reaching = graph.arcs, {ROOT: [_Path()]}
     each = max(2, _PATHS_PER_PLAN * incumbent.problem.effort.model_plans // max(1, len(arcs)))
     finished: list[_Path] = []
-    columns = arcs.src, arcs.dst, arcs.cycles, graph.after, arcs.factor, arcs.outputs, arcs.space + arcs.code
+    columns = (
+        arcs.src,
+        arcs.dst,
+        arcs.cycles,
+        graph.after,
+        arcs.factor,
+        arcs.outputs,
+        arcs.data_bytes + arcs.code_bytes,
+    )
     for level in np.unique(arcs.level).tolist():
         for paths in reaching.values():
             paths[:] = _in_order(paths)

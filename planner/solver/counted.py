@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def counted(program: Program) -> tuple[Arcs, StageSizes]:
     """A whole plan as one arc from the root to the end."""
     space, loads = program.temporary_bytes.max(), program.moves
-    return Arcs.of(1, cycles=program.cycles, space=space, exchanges=len(loads)), exact_sizes(loads, 0)
+    return Arcs.of(1, cycles=program.cycles, data_bytes=space, exchanges=len(loads)), exact_sizes(loads, 0)
 
 
 def choose_one(

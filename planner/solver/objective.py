@@ -19,7 +19,7 @@ TIES = 1 << 12
 
 def tie_breaker(arcs: Arcs) -> Ints:
     """Among paths of equal cycles, prefer few stages, then few transfers and few tiles."""
-    scale: Ints = np.log2(1 + arcs.tasks * (arcs.code + 1)).astype(np.int64)
+    scale: Ints = np.log2(1 + arcs.tasks * (arcs.code_bytes + 1)).astype(np.int64)
     return ints(64 * np.minimum(arcs.exchanges, 2) + scale)
 
 
@@ -34,10 +34,13 @@ def share_memory(model: "CpModel", problem: Problem, paths: Sequence[PathChoice]
     """The exchange code of all stages, at both ends, and the data of any one stage fit on the chip."""
     room, levels = int(problem.room.sum()), _levels(paths)
     full = [(path, path.arcs, (path.arcs.tasks + 1) // 2) for path in paths]  # so many tasks are not ragged
-    if sum(int((tasks * (arcs.space + 2 * levels * arcs.code)).max()) for _, arcs, tasks in full) > room:
-        code = sum(path.total(tasks * arcs.code * (2 - arcs.direct)) for path, arcs, tasks in full)
+    if (
+        sum(int((tasks * (arcs.data_bytes + 2 * levels * arcs.code_bytes)).max()) for _, arcs, tasks in full)
+        > room
+    ):
+        code = sum(path.total(tasks * arcs.code_bytes * (2 - arcs.direct)) for path, arcs, tasks in full)
         for level in range(levels):
-            data = sum(path.total(tasks * arcs.space, arcs.level == level) for path, arcs, tasks in full)
+            data = sum(path.total(tasks * arcs.data_bytes, arcs.level == level) for path, arcs, tasks in full)
             model.add(code + data <= room)
 
 

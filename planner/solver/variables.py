@@ -141,7 +141,7 @@ def tie_to_paths(model: "CpModel", variables: PlanVariables, paths: Sequence[Pat
         model.add(stage.tiles == sum(tiles))
     largest(variables.exchanges, [path.total(path.arcs.exchanges) for path in paths])
     needs = [
-        path.total(path.arcs.space + path.arcs.code, path.arcs.level == level)
+        path.total(path.arcs.data_bytes + path.arcs.code_bytes, path.arcs.level == level)
         for path in paths
         for level in unique(path.arcs.level)
     ]

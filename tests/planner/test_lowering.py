@@ -10,25 +10,25 @@ from problems import Problem, random_mapping, random_problem, verify
 from tilereduce.planner import Constraints, Plan, Reduction, Target, lower_bound
 from tilereduce.planner.builder.builder import Builder
 from tilereduce.planner.layout.problem import make_problem
-from tilereduce.planner.lowering.decisions import Decisions, Halo, Phases, StageDecision, Start, UnsuitedError
+from tilereduce.planner.lowering.decisions import Decisions, Halo, Phases, Start, UnsuitedError
 from tilereduce.planner.lowering.lower import build, lowered
+from tilereduce.planner.lowering.stage_decision import Ending, Site, StageDecision
 
 
-def random_stage(rng):
-    sizes = [
+def random_stage(rng, last):
+    factor, width, panel, keep = (
         rng.choice(values) for values in ([2, 3, 4, 30], [1, 2, 3, 8, 100], [1, 2, 4, 1000], [1, 1, 2, 6])
-    ]
-    chances = {
-        "padded": 0.5,
-        "direct": 0.4,
-        "near": 0.3,
-        "own_row": 0.2,
-        "on_chip": 0.4,
-        "per_chip": 0.3,
-        "ring": 0.1,
-    }
-    flags = {name: rng.random() < chance for name, chance in chances.items()}
-    return StageDecision(*sizes, **flags, spread=rng.choice([0, 1, 2]))
+    )
+    site = rng.choice([Site.ACROSS, Site.ON_CHIP, *(Site if last else ())])
+    ending = rng.choice(list(Ending)) if last and not site.last_only else Ending.ANYWHERE
+    site = Site.ACROSS if ending.direct else site
+    spread = rng.choice([0, 1, 2]) if site is Site.ACROSS and not ending.direct else 0
+    panel = width if ending.local_rows else panel
+    return StageDecision(factor, width, panel, keep, rng.random() < 0.5, site, spread, ending)
+
+
+def random_chain(rng, length):
+    return tuple(random_stage(rng, last=number == length - 1) for number in range(length))
 
 
 def random_decisions(rng):
@@ -36,7 +36,7 @@ def random_decisions(rng):
     keep, settle = rng.choice([1, 1, 2, 6, 32]), rng.choice(["anywhere", "home", "nowhere"])
     start = rng.choice([Start(keep, settle, *flags)] * 4 + [Start(0, widen=flags[3]), Start(keep, fold=True)])
     splits = rng.choice([(), (), (), (2,), (1, 4)])
-    chains = tuple(tuple(random_stage(rng) for _ in range(rng.randint(1, 3))) for _ in range(len(splits) + 1))
+    chains = tuple(random_chain(rng, rng.randint(1, 3)) for _ in range(len(splits) + 1))
     return Decisions(start, chains, splits, rng.choice([1, 1, 2, 3]), pipelined=rng.random() < 0.4)
 
 
@@ -79,7 +79,7 @@ def test_nor_are_the_raw_words_of_any_layout(seed):
         problem = random_problem(rng, most=2000, linked=seed % 3 == 0)
 
     def draw():
-        chain = tuple(random_stage(rng) for _ in range(rng.randint(2, 3)))
+        chain = random_chain(rng, rng.randint(2, 3))
         return Decisions(Start(keep=0, words=True), (chain,), rounds=rng.choice([1, 1, 2]))
 
     verify_first_that_suits(problem, draw)
@@ -106,7 +106,7 @@ def test_nor_is_any_halo_fold_or_cut_into_phases(seed):
         phases = Phases(rng.choice([2, 7, 100]), rng.choice([1, 5, 100]))
         start = Start(halo=halo) if rng.random() < 0.5 else Start(combine=rng.random() < 0.5, phases=phases)
         start = Start(rng.choice([1, 2]), fold=True) if rng.random() < 0.25 else start
-        return Decisions(start, ((random_stage(rng),),))
+        return Decisions(start, (random_chain(rng, 1),))
 
     verify_first_that_suits(Problem(Reduction(shape, 1, op, dtype, **more), target, layout, out_layout), draw)
 
@@ -120,7 +120,7 @@ def test_nor_are_phases_of_a_layout_that_cuts_through_words(seed):
 
     def draw():
         phases = Phases(rng.choice([2, 7, 100]), rng.choice([1, 5, 100]))
-        return Decisions(Start(combine=rng.random() < 0.5, phases=phases), ((random_stage(rng),),))
+        return Decisions(Start(combine=rng.random() < 0.5, phases=phases), (random_chain(rng, 1),))
 
     out_layout = rng.choice(["free", "linear", "tile:1"])
     verify_first_that_suits(Problem(Reduction(shape, 1, op, dtype), target, layout, out_layout), draw)

@@ -23,10 +23,11 @@ from tilereduce.planner.graph.prefixes import Prefix
 from tilereduce.planner.graph.space import SearchSpace
 from tilereduce.planner.graph.starts import PrefixCache
 from tilereduce.planner.layout.problem import make_problem
-from tilereduce.planner.lowering.decisions import Decisions, StageDecision
+from tilereduce.planner.lowering.decisions import Decisions
 from tilereduce.planner.lowering.first_stage import begin
 from tilereduce.planner.lowering.lower import build
 from tilereduce.planner.lowering.progress import Progress
+from tilereduce.planner.lowering.stage_decision import StageDecision
 from tilereduce.planner.search.choosing import chain_of
 from tilereduce.planner.solver.stage_model import StageModel
 

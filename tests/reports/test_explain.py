@@ -9,8 +9,9 @@ import pytest
 
 from tilereduce.planner import Constraints, Reduction, Target, load_plan, plan
 from tilereduce.planner.api import explaining
-from tilereduce.planner.lowering.decisions import Decisions, StageDecision, Start
+from tilereduce.planner.lowering.decisions import Decisions, Start
 from tilereduce.planner.lowering.lower import build
+from tilereduce.planner.lowering.stage_decision import StageDecision
 from tilereduce.planner.reports.narration import stage_paragraphs
 
 TITLES = ["What each stage does", "Runners-up", "Cycles above the lower bound", "What would help most"]

@@ -6,8 +6,9 @@ from dataclasses import replace
 import pytest
 
 from tilereduce.planner import Reduction, Target, plan
-from tilereduce.planner.lowering.decisions import Decisions, Halo, StageDecision, Start
+from tilereduce.planner.lowering.decisions import Decisions, Halo, Start
 from tilereduce.planner.lowering.lower import build
+from tilereduce.planner.lowering.stage_decision import StageDecision
 from tilereduce.planner.replay import measure
 from tilereduce.planner.reports.links import links_html
 from tilereduce.planner.reports.narration import stage_paragraphs
