@@ -1,8 +1,10 @@
 """Vertices on workers, in a form whose size does not grow with the tensor."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...vertices.dtypes import DType
 from ...vertices.specs import Kind
@@ -11,6 +13,9 @@ from ..problem.reduction import Reduction
 from ..schedules.steps import REGION, SLICE, Compute, blank_vertices
 from ..support.intervals import cut_every
 from ..support.tables import Column, Ints, Rows, classes, expand, ints, total
+
+_AS_THEY_ARE = ("tile", "worker", "kind", "spec", "op", "src", "dst", "outputs", "partials", "stride", "rows")
+"""The columns that a call's vertices take over unchanged."""
 
 
 class Calls(Rows):
@@ -21,50 +26,58 @@ class Calls(Rows):
 
     tile = Column()
     worker = Column()
-    kind = Column()
+    kind = Column()  # a `Kind`
     spec = Column()  # its row in the vertex table; 0 stands for PopLibs' vertex of its kind
-    op = Column()
+    op = Column()  # its place in `OPS`
+
+    # Each operand's buffer, and its address in the first vertex.
     src = Column()
     src_at = Column()
     other = Column(-1)  # a binary's second source, or a broadcast's scalars
     other_at = Column()
     dst = Column()
     dst_at = Column()
+
+    # The counts of one vertex.
     outputs = Column()
-    partials = Column(1)
-    stride = Column(1)
-    band = Column(1)  # the partials in each slice of a regions vertex
+    partials = Column(1)  # for each output
+    stride = Column(1)  # the distance between an output's partials
+    slice_rows = Column(1)  # the partials in each slice of a regions vertex
     rows = Column(1)  # of a broadcast
+
+    # The number of vertices, and the distance in each operand from one to the next.
     repeat = Column(1)
     src_step = Column()
     other_step = Column()
     dst_step = Column()
+
     finishes = Column()  # whether it applies the reduction's scale and update
     updates = Column()  # whether it adds to its destination, without being the one that finishes
     constant = Column()  # the bits of a float64: a broadcast's constant, or a scale of its own; 0 for none
     joins = Column()  # whether its regions belong to the vertex of the call before it
-    cycles = Column()
+    cycles = Column()  # of its worker, for all its vertices
 
     def extents(self) -> list[tuple[Ints, Ints, Ints]]:
         """For each operand: the tiles, the buffers, and one past the highest element that each call uses."""
-        last, written, kind = self.repeat - 1, self.outputs * self.rows, self.kind
-        read = (self.partials - 1) * self.stride + written
-        read = np.where(kind == Kind.CONTINUOUS, self.outputs * self.partials, read)
-        found = [
-            (self.tile, self.src, (self.src_at + last * self.src_step + read) * (kind != Kind.FILL)),
-            (self.tile, self.dst, self.dst_at + last * self.dst_step + written),
-        ]
-        if (two := self.other >= 0).any():
-            end = self.other_at + last * self.other_step + np.where(kind == Kind.BINARY, written, self.rows)
-            found.append((self.tile[two], self.other[two], end[two]))
+        last = self.repeat - 1
+        written = self.outputs * self.rows
+        down_columns = (self.partials - 1) * self.stride + written
+        read = np.where(self.kind == Kind.CONTINUOUS, self.outputs * self.partials, down_columns)
+        src_end = np.where(self.kind == Kind.FILL, 0, self.src_at + last * self.src_step + read)
+        found = [(self.tile, self.src, src_end), (self.tile, self.dst, self._dst_end())]
+        if (has_other := self.other >= 0).any():
+            other_read = np.where(self.kind == Kind.BINARY, written, self.rows)
+            other_end = self.other_at + last * self.other_step + other_read
+            found.append((self.tile[has_other], self.other[has_other], other_end[has_other]))
         return found
 
     @cached_property
     def reach(self) -> int:
         """One past the highest element that any call writes."""
-        return int(
-            (self.dst_at + (self.repeat - 1) * self.dst_step + self.outputs * self.rows).max(initial=0)
-        )
+        return int(self._dst_end().max(initial=0))
+
+    def _dst_end(self) -> Ints:
+        return self.dst_at + (self.repeat - 1) * self.dst_step + self.outputs * self.rows
 
     def vertex_counts(self, table: VertexTable) -> dict[str, int]:
         """How many vertices there are of each name in the target's `table`."""
@@ -72,47 +85,56 @@ class Calls(Rows):
         return {name: count for name, count in zip(table.names, counts.tolist(), strict=True) if count}
 
     def _vertices(self) -> Ints:
+        """The vertices that each call starts."""
         return np.where(self.kind == Kind.REGIONS, 1 - self.joins, self.repeat)
 
     def to_compute(self, reduction: Reduction) -> Compute:
         """Every vertex, as a step of a schedule."""
         counts = self._vertices()
         call, nth = expand(counts)
-        each, vertices = self[call], blank_vertices(len(call))
-        for name in [
-            "tile",
-            "worker",
-            "kind",
-            "spec",
-            "op",
-            "src",
-            "dst",
-            "outputs",
-            "partials",
-            "stride",
-            "rows",
-        ]:
-            vertices[name] = getattr(each, name)
-        for name in ("src", "other", "dst"):
-            vertices[f"{name}_at"] = getattr(each, f"{name}_at") + nth * getattr(each, f"{name}_step")
-        number, broadcast = each.constant.view(np.float64), each.kind == Kind.BROADCAST
-        scale = np.where(each.finishes, np.nan if reduction.scale is None else reduction.scale, np.nan)
-        vertices["scale"] = np.where((each.constant != 0) & ~broadcast, number, scale)
-        vertices["constant"] = np.where(broadcast & (each.other < 0), number, np.nan)
-        vertices["other"] = np.maximum(each.other, 0)
-        vertices["update"] = (each.finishes & reduction.update) | each.updates
+        has_regions = self.kind == Kind.REGIONS
+        last_vertex = np.cumsum(counts) - 1
+        regions, slices = _regions_and_slices(self[has_regions], last_vertex[has_regions])
+        return Compute(_vertices_of(self[call], nth, reduction), regions, slices)
 
-        general = self.kind == Kind.REGIONS
-        which, nth = expand(self.repeat[general])
-        each, regions = self[general][which], np.empty(len(which), REGION)
-        regions["vertex"], regions["outputs"] = (np.cumsum(counts) - 1)[general][which], each.outputs
-        regions["dst"], regions["dst_at"] = each.dst, each.dst_at + nth * each.dst_step
-        region, row, end = cut_every(np.zeros_like(each.partials), each.partials, each.band)
-        slices = np.empty(len(region), SLICE)
-        slices["region"], slices["src"] = region, each.src[region]
-        slices["src_at"] = (each.src_at + nth * each.src_step)[region] + row * each.stride[region]
-        slices["count"] = each.outputs[region] * (end - row)
-        return Compute(vertices, regions, slices)
+
+def _vertices_of(calls: Calls, nth: Ints, reduction: Reduction) -> NDArray[Any]:
+    """The `nth` vertex of each call, as a schedule holds it."""
+    vertices = blank_vertices(len(calls))
+    for name in _AS_THEY_ARE:
+        vertices[name] = getattr(calls, name)
+    vertices["other"] = np.maximum(calls.other, 0)
+    vertices["src_at"] = calls.src_at + nth * calls.src_step
+    vertices["other_at"] = calls.other_at + nth * calls.other_step
+    vertices["dst_at"] = calls.dst_at + nth * calls.dst_step
+
+    constant = calls.constant.view(np.float64)
+    is_broadcast = calls.kind == Kind.BROADCAST
+    has_own_scale = (calls.constant != 0) & ~is_broadcast
+    final_scale = np.nan if reduction.scale is None else reduction.scale
+    vertices["scale"] = np.where(has_own_scale, constant, np.where(calls.finishes, final_scale, np.nan))
+    vertices["constant"] = np.where(is_broadcast & (calls.other < 0), constant, np.nan)
+    vertices["update"] = (calls.finishes & reduction.update) | calls.updates
+    return vertices
+
+
+def _regions_and_slices(calls: Calls, vertex: Ints) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The regions and slices of calls that each belong to a regions `vertex`, as a schedule holds them."""
+    call, nth = expand(calls.repeat)
+    each = calls[call]
+    regions = np.empty(len(call), REGION)
+    regions["vertex"] = vertex[call]
+    regions["outputs"] = each.outputs
+    regions["dst"] = each.dst
+    regions["dst_at"] = each.dst_at + nth * each.dst_step
+
+    region, first_row, end_row = cut_every(np.zeros_like(each.partials), each.partials, each.slice_rows)
+    slices = np.empty(len(region), SLICE)
+    slices["region"] = region
+    slices["src"] = each.src[region]
+    slices["src_at"] = (each.src_at + nth * each.src_step)[region] + first_row * each.stride[region]
+    slices["count"] = each.outputs[region] * (end_row - first_row)
+    return regions, slices
 
 
 def new_buffer(buffers: list[DType], dtype: DType) -> int:
@@ -131,18 +153,27 @@ def workers_for(tile: Ints, bundle: Ints, cycles: Ints, workers: int) -> Ints:
 
     Where there is a worker for every bundle, they keep their order, which makes for regular code.
     """
-    first, bundle = classes(tile, bundle)
-    tile, cycles = tile[first], total(bundle, cycles, len(first))
-    count = np.bincount(tile)
-    worker = np.arange(len(tile)) - (count.cumsum() - count)[tile]
-    if len(busy := (count > workers).nonzero()[0]):
-        order = (count[tile] > workers).nonzero()[0]
-        order = order[np.lexsort((-cycles[order], tile[order]))]
-        count, load = count[busy], np.zeros((len(busy), workers), np.int64)
-        begin, left = count.cumsum() - count, np.arange(len(busy))
-        for turn in range(int(count.max())):
-            left = left[count[left] > turn]
-            these = order[begin[left] + turn]
-            worker[these] = idlest = load[left].argmin(axis=1) if turn >= workers else turn
-            load[left, idlest] += cycles[these]
+    first_call, bundle = classes(tile, bundle)
+    tile = tile[first_call]
+    counts = np.bincount(tile)
+    worker = np.arange(len(tile)) - (counts.cumsum() - counts)[tile]
+    if len(crowded := (counts[tile] > workers).nonzero()[0]):
+        cycles = total(bundle, cycles, len(tile))
+        longest_first = crowded[np.lexsort((-cycles[crowded], tile[crowded]))]
+        worker[longest_first] = _least_busy(counts[counts > workers], cycles[longest_first], workers)
     return ints(worker[bundle])
+
+
+def _least_busy(counts: Ints, cycles: Ints, workers: int) -> Ints:
+    """The least busy worker for each bundle as it comes. Tile after tile has `counts` of them."""
+    worker = np.empty(len(cycles), np.int64)
+    loads = np.zeros((len(counts), workers), np.int64)
+    first = counts.cumsum() - counts
+    tiles = np.arange(len(counts))
+    for rank in range(int(counts.max())):
+        tiles = tiles[counts[tiles] > rank]
+        bundles = first[tiles] + rank
+        idlest = rank if rank < workers else loads[tiles].argmin(axis=1)
+        worker[bundles] = idlest
+        loads[tiles, idlest] += cycles[bundles]
+    return worker

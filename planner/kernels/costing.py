@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from ...vertices.counting import Count
-from ..support.tables import Column, Rows
+from ..support.tables import Column, Ints, Rows
 from .choice import SPLITS, choose_for_each, may_stop
 from .jobs import Jobs as Jobs
+from .openings import Openings
 from .specs import NEVER, KernelSpec
-from .toolkit import toolkit
+from .toolkit import Toolkit, toolkit
 
 
 class KernelCosts(Rows):
@@ -17,7 +18,7 @@ class KernelCosts(Rows):
 
     cycles = Column()  # NEVER if no vertex can do it in time
     left = Column()  # rows
-    between = Column()  # bytes that its first pass writes, if another follows
+    between = Column()  # bytes that its first pass writes, unless those are just its results
 
 
 def kernel_costs(
@@ -28,14 +29,23 @@ def kernel_costs(
     `reduce_boxes` takes no more cycles than these. Ask for many jobs at once: that is far quicker. So
     is saying that a kernel is only of use `under` some number of cycles.
     """
-    kit, found = toolkit(spec), []
+    kit = toolkit(spec)
     jobs = jobs.simplest(kit.modulus).replace(workers=kit.workers)
-    busy = (jobs.r + jobs.extra > 1) | (not kit.settled)
-    choices, which = choose_for_each(kit, jobs, keeps, SPLITS, under * busy)
-    sizes = np.array([tool.variant.dst.size for tool in kit.tools] + [0])
-    for keep, chosen in zip(keeps, choices, strict=True):
-        left = np.where(may_stop(kit, chosen, keep), chosen.left, 1)[which]
-        between = chosen.size * sizes[chosen.tool] * ((chosen.total > chosen.cycles) | (chosen.lines > 1))
-        cycles, between = chosen.total[which] * busy, between[which] * busy
-        found.append(KernelCosts.of(len(jobs), cycles=cycles, left=left, between=between))
-    return found
+    has_work = (jobs.depth > 1) | (not kit.settled)
+    choices, which = choose_for_each(kit, jobs, keeps, SPLITS, np.where(has_work, under, 0))
+    return [
+        KernelCosts.of(
+            len(jobs),
+            cycles=np.where(has_work, chosen.total[which], 0),
+            left=np.where(may_stop(kit, chosen, keep), chosen.left, 1)[which],
+            between=np.where(has_work, _bytes_between(kit, chosen)[which], 0),
+        )
+        for keep, chosen in zip(keeps, choices, strict=True)
+    ]
+
+
+def _bytes_between(kit: Toolkit, chosen: Openings) -> Ints:
+    """The bytes that each opening writes, if another pass follows or if it pads each segment."""
+    element_bytes = np.array([tool.variant.dst.size for tool in kit.tools] + [0])  # a kit may be empty
+    counts = (chosen.total > chosen.cycles) | (chosen.passes > 1) | (chosen.segments > 1)
+    return np.where(counts, chosen.size * element_bytes[chosen.tool], 0)

@@ -1,4 +1,4 @@
-"""Fills a tile's workers evenly with runs: all are laid end to end, and cut wherever a worker is full.
+"""Even filling: a tile's runs are laid end to end, and cut wherever a worker is full.
 
     runs     |-- end of a row --|------- a whole row -------|- start -|
     workers  |     0     |     1     |     2     |     3     |   4   |
@@ -9,174 +9,219 @@ unless they may be left for the exchange.
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
-from ...vertices.counting import Count, ceil_div
-from ...vertices.tile import WORD_BYTES
-from ..support.tables import Ints, expand, ints, offsets, total
+from ...vertices.counting import ceil_div
+from ..support.tables import Column, Ints, Mask, Rows, expand, ints, offsets, total
+from .addresses import StrayTargets, add_strays
+from .chains import finish
 from .choice import choose
-from .jobs import Jobs, Methods
+from .jobs import Jobs
 from .lower_bounds import kernel_lower_bound
-from .passes import Passes, Work
-from .runs import layout, pairs_well, takes_head
+from .openings import Openings
+from .passes import Passes
+from .runs import pairs_well, partials_layout, takes_head
 from .specs import NEVER, KernelSpec, lanes
 from .strips import Strips
 from .toolkit import RUN_KINDS, Tool, Toolkit, toolkit
+from .work import Aim, Work
 from .work_blocks import WorkBlocks, fill, least_budgets
 
 _MOST_RUNS = 3  # for each worker; with more, whole runs fill the workers evenly enough
+_TYPICAL_RUN = 64  # elements, at which vertices are compared
+_TYPICAL_PIECES = 3  # of a run that is cut
+_LEAST_RATE = 1e-3  # cycles for an element, so that a user's free vertex can still be shared
+_PARTIALS, _RESULTS = range(2)  # the first two aims
+_HEAD, _BODY, _RESERVED = range(3)  # the blocks of work that a run may have
 
 
-class Goal(NamedTuple):
-    """A toolkit, and the rows that it may leave."""
-
-    kit: Toolkit
-    keep: int
-
-    @property
-    def may_scatter(self) -> bool:
-        """Whether the outputs of a box may be left in pieces, each of which ends in a word of its own."""
-        spec = self.kit.spec
-        return not spec.dense and (spec.scatter or spec.goal.size >= WORD_BYTES)
-
-
-class _Pieces(NamedTuple):
+class _RunPieces(Rows):
     """Each `worker` takes the elements `lo` to `hi` after the head of a `run`."""
 
-    run: Ints
-    worker: Ints
-    lo: Ints
-    hi: Ints
+    run = Column()
+    worker = Column()
+    lo = Column()
+    hi = Column()
 
 
 @lru_cache(maxsize=512)
 def _tool(kit: Toolkit) -> Tool | None:
     """The quickest vertex for pieces of runs, if they may be cut at all."""
+    if kit.spec.lean:
+        return None
     tools = [tool for tool in kit.merging if tool.kind in RUN_KINDS and (tool.align == 1 or takes_head(tool))]
-    return min(tools * (not kit.spec.lean), key=lambda t: t.cycles(1, 64, 1), default=None)
+    return min(tools, key=lambda tool: tool.cycles(1, _TYPICAL_RUN, 1), default=None)
+
+
+def _grain(kit: Toolkit, tool: Tool) -> int:
+    """Runs are cut at multiples of this: 16 bytes, which are whole steps of a vertex."""
+    return max(tool.align, 2 * lanes(kit.spec.src))
 
 
 def even_estimate(spec: KernelSpec, jobs: Jobs) -> Ints:
-    """About the cycles of each job on a tile of its own, or `NEVER` where other methods do as well.
+    """About the cycles of even filling for each job on a tile of its own, or `NEVER` where it gains nothing.
 
-    Those are at their worst on runs that are misaligned, or that do not go evenly into the workers.
+    It gains on runs that are misaligned, or that do not go evenly into the workers.
     """
-    kit, own = toolkit(spec.unfinished), toolkit(spec)
-    if (tool := _tool(kit)) is None or not Goal(own, 1).may_scatter:
+    kit = toolkit(spec.unfinished)
+    tool = _tool(kit)
+    if tool is None or not Aim(toolkit(spec), 1).may_scatter:
         return np.full(len(jobs), NEVER)
-    a, odd, line = jobs.a, jobs.sa % tool.align > 0, tool.line
-    able = (jobs.b == 1) & (jobs.sr == 1) & (jobs.extra == 0) & (jobs.r > 2 * lanes(spec.src))
-    able &= (
-        (a > 1) & (a <= _MOST_RUNS * kit.workers) & (odd | ((kit.workers % a > 0) & (a % kit.workers > 0)))
-    )
-    vertices = (ceil_div(a, kit.workers) + 1) * (1 + odd)
-    first = vertices * (line.start + line.per_output) + line.per_element * a * jobs.r / kit.workers
-    return np.where(able, ints(kit.pass_cycles(first) + kernel_lower_bound(spec.later, 3, 1)), NEVER)
+    runs = jobs.a
+    misaligned = jobs.sa % tool.align > 0
+    uneven = (kit.workers % runs > 0) & (runs % kit.workers > 0)
+    may_cut = jobs.are_runs & (jobs.r > 2 * lanes(spec.src))
+    gains = may_cut & (runs > 1) & (runs <= _MOST_RUNS * kit.workers) & (misaligned | uneven)
+
+    pieces = ceil_div(runs, kit.workers) + 1
+    vertices = np.where(misaligned, 2 * pieces, pieces)  # each head takes one too
+    line = tool.line
+    slowest = vertices * (line.start + line.per_output) + line.per_element * runs * jobs.r / kit.workers
+    second_pass = kernel_lower_bound(spec.later, _TYPICAL_PIECES, 1)
+    return np.where(gains, ints(kit.pass_cycles(slowest) + second_pass), NEVER)
 
 
-def fill_evenly(passes: Passes, work: Work, goals: Sequence[Goal], ragged: bool) -> Work:
-    """Adds the passes of the runs that are cut, and returns the other work on the tiles that have such runs.
+def fill_evenly(passes: Passes, work: Work, aims: Sequence[Aim], leave_cut_runs: bool) -> Work | None:
+    """Adds the passes of the runs that are cut, and returns the other work on the tiles that are filled.
 
-    The first goal is that of partials. With `ragged`, every run that is cut into no more pieces than that
-    goal allows joins it, even one that was to be finished.
+    With `leave_cut_runs`, a run that was to be finished leaves partials too, if it is cut into no more pieces
+    than the aim of partials allows.
     """
-    kit, tiles = goals[0].kit, int(work.tile[-1]) + 1
-    runs = (work.b == 1) & (work.sr == 1) & (work.extra == 0)
-    if (tool := _tool(kit)) is None or not runs.any():
-        return Work.of(0)
-    grain = max(tool.align, 2 * lanes(kit.spec.src))
-    apart = np.array([goal.may_scatter or (ragged and not goal.kit.spec.dense) for goal in goals])
-    runs &= (
-        (work.r > grain)
-        & (work.r <= tool.variant.max_partials * kit.workers)
-        & (apart[work.goal] | (work.a == 1))
-    )
-    count = total(work.tile, work.a * runs, tiles)[work.tile]
-    suits = (count > 1 - ragged) & (count <= _MOST_RUNS * kit.workers)
-    if not suits.any():
-        return Work.of(0)
+    kit = aims[_PARTIALS].kit
+    tool = _tool(kit)
+    if tool is None or not work.are_runs.any():
+        return None
+    tiles = int(work.tile[-1]) + 1
+    may_cut = _may_cut(tool, work, aims, leave_cut_runs)
+    runs_on_tile = total(work.tile, np.where(may_cut, work.a, 0), tiles)[work.tile]
+    fewest = 1 if leave_cut_runs else 2  # bands already cut a single run evenly
+    filled = (runs_on_tile >= fewest) & (runs_on_tile <= _MOST_RUNS * kit.workers)
+    if not filled.any():
+        return None
 
-    rest, reserved = work[suits & ~runs].replace(workers=1), np.zeros(tiles)
-    for n, goal in enumerate(goals):
-        if len(some := rest[rest.goal == n]):
-            first = choose(goal.kit, some.simplest(goal.kit)[1])
-            cycles = first.cycles * (first.total < NEVER) * ((some.r > 1) | (not goal.kit.settled))
-            reserved += total(some.tile, cycles, tiles) / kit.spec.target.workers
-    box, plane = expand(work.a * (suits & runs))
-    run = work[box]
-    run = run.replace(a=1, sa=0, out=plane, at=run.at + plane * run.sa, workers=1)
-    head = -run.at % tool.align
-    pieces, head_worker = _cuts(kit, tool, run, grain, reserved, ragged)
-    count = np.bincount(pieces.run)
-    run, cut = run.replace(bundle=head_worker), (count > 1) | (head > 0)
-    if cut.any():
-        mine = _Pieces((np.cumsum(cut) - 1)[pieces.run], *pieces[1:])
-        _reduce_pieces(
-            passes, tool, run[cut], _Pieces(*(one[cut[pieces.run]] for one in mine)), goals, ragged
-        )
-    return Work.concat([rest.replace(bundle=kit.workers * (1 + np.arange(len(rest)))), run[~cut]])
+    others = work[filled & ~may_cut]
+    others = others.replace(workers=1, bundle=kit.workers * (1 + np.arange(len(others))))
+    box, plane = expand(np.where(filled & may_cut, work.a, 0))
+    runs = work.take(box, a=1, sa=0, out=plane, at=work.at[box] + plane * work.sa[box], workers=1)
+    reserved = _first_pass_cycles(others, aims, tiles)
+    pieces, first_worker = _cut(kit, tool, runs, reserved, same_budget=leave_cut_runs)
+    runs = runs.replace(bundle=first_worker)
+
+    is_cut = (np.bincount(pieces.run) > 1) | (runs.at % tool.align > 0)
+    if is_cut.any():
+        among_cut = np.cumsum(is_cut) - 1
+        pieces = pieces.replace(run=among_cut[pieces.run])[is_cut[pieces.run]]
+        _reduce_pieces(passes, tool, runs[is_cut], pieces, aims, leave_cut_runs)
+    return Work.concat([others, runs[~is_cut]])
 
 
-def _cuts(
-    kit: Toolkit, tool: Tool, run: Work, grain: int, reserved: Count, alike: bool
-) -> tuple[_Pieces, Ints]:
-    """Cuts runs between workers at multiples of `grain`. With `alike`, all tiles get the slowest's budget.
+def _may_cut(tool: Tool, work: Work, aims: Sequence[Aim], leave_cut_runs: bool) -> Mask:
+    """Which boxes are runs of a length that can be cut, whose results may lie apart from one another."""
+    kit = aims[_PARTIALS].kit
+    may_lie_apart = np.array([aim.may_scatter or (leave_cut_runs and not aim.kit.spec.dense) for aim in aims])
+    right_length = (work.r > _grain(kit, tool)) & (work.r <= tool.variant.max_partials * kit.workers)
+    these: Mask = work.are_runs & right_length & (may_lie_apart[work.aim] | (work.a == 1))
+    return these
 
-    The cycles that are `reserved` on each tile for other work come last on its line. Returns the pieces,
-    and the worker on which each run begins.
+
+def _first_pass_cycles(work: Work, aims: Sequence[Aim], tiles: int) -> Ints:
+    """For each tile, about the worker cycles that this work takes in the first pass."""
+    tile_cycles = np.zeros(tiles, np.int64)
+    for number, (kit, _) in enumerate(aims):
+        if len(some := work[work.aim == number]):
+            _, jobs = some.simplest(kit)
+            chosen = choose(kit, jobs)
+            has_pass = (chosen.total < NEVER) & ((some.r > 1) | (not kit.settled))
+            tile_cycles += total(some.tile, np.where(has_pass, chosen.cycles, 0), tiles)
+    return tile_cycles // aims[_PARTIALS].kit.spec.target.workers
+
+
+def _cut(kit: Toolkit, tool: Tool, runs: Work, reserved: Ints, same_budget: bool) -> tuple[_RunPieces, Ints]:
+    """The pieces of the runs, and the worker on which each run begins.
+
+    Each tile keeps `reserved` cycles for other work, after its last run. The `same_budget` for all tiles, the
+    slowest one's, makes fewer partials and leaves some workers free.
     """
-    head = -run.at % tool.align
-    body = run.r - head
-    units = ceil_div(body, grain)
+    grain = _grain(kit, tool)
+    head = -runs.at % tool.align
+    body = runs.r - head
     stray = tool.stray or tool
     head_vertices = head if tool.word > 1 else np.minimum(head, 1)
-    head_cycles = head_vertices * stray.cycles(stray.align, 1, stray.line.vector)
-    # Each run is three blocks: its head, its body, and after a tile's last run the reserved cycles.
-    ends_tile = np.append(run.tile[1:] != run.tile[:-1], True)
-    columns = np.stack([np.minimum(head, 1), units, np.where(ends_tile, ints(reserved[run.tile]), 0)], axis=1)
-    per_unit = np.stack([head_cycles, max(tool.line.per_element, 1e-3) * body / units, np.ones(len(run))], 1)
-    owner, part = np.nonzero(columns)
-    setup = np.where(part == 1, tool.line.start + tool.line.per_output, 0.0)
+
+    # A head is one unit, a body has a unit for each grain, and reserved cycles may be cut anywhere.
+    units = np.empty((len(runs), 3), np.int64)
+    units[:, _HEAD] = np.minimum(head, 1)
+    units[:, _BODY] = ceil_div(body, grain)
+    units[:, _RESERVED] = np.where(np.diff(runs.tile, append=-1) != 0, reserved[runs.tile], 0)
+    per_unit = np.ones(units.shape)
+    per_unit[:, _HEAD] = head_vertices * stray.cycles(stray.align, 1, stray.line.vector)
+    per_unit[:, _BODY] = max(tool.line.per_element, _LEAST_RATE) * body / units[:, _BODY]
+    owner, part = np.nonzero(units)
     blocks = WorkBlocks(
-        run.tile[owner], np.ones_like(owner), columns[owner, part], setup, 0 * setup, per_unit[owner, part]
+        tile=runs.tile[owner],
+        rows=np.ones_like(owner),
+        columns=units[owner, part],
+        setup=np.where(part == _BODY, tool.line.start + tool.line.per_output, 0.0),
+        per_row=np.zeros(len(owner)),
+        per_unit=per_unit[owner, part],
     )
+
     idle = np.zeros((len(reserved), kit.workers), np.int64)
     budgets = least_budgets(blocks, idle)
-    if alike:  # which makes fewer partials, and leaves some workers free
+    if same_budget:
         budgets = np.full_like(budgets, budgets.max())
-    pieces = fill(blocks, idle, budgets)
-    block, worker, lo, hi = (column[part[pieces.block] == 1] for column in pieces)
-    head_worker = np.zeros(len(run), np.int64)
-    head_worker[owner[pieces.block[::-1]]] = pieces.worker[::-1]
-    return _Pieces(owner[block], worker, lo * grain, np.minimum(hi * grain, body[owner[block]])), head_worker
+    block, worker, lo, hi = fill(blocks, idle, budgets)
+    run = owner[block]
+    pieces = _RunPieces.of(
+        len(run), run=run, worker=worker, lo=lo * grain, hi=np.minimum(hi * grain, body[run])
+    )
+    return pieces[part[block] == _BODY], worker[run.searchsorted(np.arange(len(runs)))]
 
 
 def _reduce_pieces(
-    passes: Passes, tool: Tool, run: Work, pieces: _Pieces, goals: Sequence[Goal], ragged: bool
+    passes: Passes, tool: Tool, runs: Work, pieces: _RunPieces, aims: Sequence[Aim], leave_cut_runs: bool
 ) -> None:
-    """Adds the pass over the pieces of these runs, and the passes that finish their partials."""
-    (kit, keep), head, which = goals[0], -run.at % tool.align, pieces.run
-    left = head + np.bincount(which)
-    stops = (left <= keep) & ((run.goal == 0) | (ragged & (run.goal == 1)))
-    at, pitch = layout(tool, head, pairs_well(tool, head, left) & ~stops)
-    dst, base = passes.allocate(kit, tool, run.tile, run.turn, at + left * pitch)
-    slot = head[which] + offsets(which, np.ones_like(which))
+    """Adds the pass over the heads and pieces of these runs, and the passes that finish their partials."""
+    kit, keep = aims[_PARTIALS]
+    head = -runs.at % tool.align
+    left = head + np.bincount(pieces.run)
+    stops = (left <= keep) & ((runs.aim == _PARTIALS) | (leave_cut_runs & (runs.aim == _RESULTS)))
+    at, pitch = partials_layout(tool, head, in_rows=pairs_well(tool, head, left) & ~stops)
+    buffer, base = passes.allocate(kit, tool, runs.tile, runs.pass_index, at + left * pitch)
+
+    run = pieces.run
+    nth_partial = head[run] + offsets(run, np.ones_like(run))
     strips = Strips.of(
-        len(which), tile=run.tile[which], length=1, rows=pieces.hi - pieces.lo, worker=pieces.worker,
-        src=run.buffer[which], src_at=(run.at + head)[which] + pieces.lo, dst=dst[which],
-        dst_at=(base + at)[which] + slot * pitch[which],
-    )  # fmt: skip
+        len(pieces),
+        tile=runs.tile[run],
+        length=1,
+        rows=pieces.hi - pieces.lo,
+        worker=pieces.worker,
+        src=runs.buffer[run],
+        src_at=(runs.at + head)[run] + pieces.lo,
+        dst=buffer[run],
+        dst_at=(base + at)[run] + nth_partial * pitch[run],
+    )
     passes.add(tool, strips)
-    if (long := strips.rows > tool.variant.max_partials).any():
-        passes.impossible.append((kit.spec, strips.tile[long]))
+    if (too_long := strips.rows > tool.variant.max_partials).any():
+        passes.impossible.append((kit.spec, strips.tile[too_long]))
     if head.any():
-        heads = Methods.of(len(run), head=head, per_a=1, dst_at=at, main_at=at + head * pitch, dst_r=pitch)
-        passes.strays(tool, run.replace(other=dst, other_at=base), heads)
-    share = np.maximum(kit.workers // np.bincount(run.tile)[run.tile], 1)
-    bundle = -kit.workers * (1 + np.arange(len(run)))  # unlike those of all other work
-    run = run.replace(turn=1, workers=share, bundle=bundle, buffer=dst, at=base + at, r=left, sr=pitch)
-    passes.results.append(run[stops].replace(goal=0))
-    for n, goal in enumerate(goals):
-        passes.reduce(goal.kit.later, run[~stops & (run.goal == n)], fresh=False)
+        heads = Openings.of(
+            len(runs), head=head, planes_each=1, band_at=at + head * pitch, dst_at=at, dst_sr=pitch
+        )
+        targets = StrayTargets.of(len(runs), buffer=buffer, base=base, worker=runs.bundle)
+        add_strays(passes, tool, runs, heads, targets)
+
+    partials = runs.replace(
+        pass_index=1,
+        workers=np.maximum(kit.workers // np.bincount(runs.tile)[runs.tile], 1),
+        bundle=-kit.workers * (1 + np.arange(len(runs))),  # unlike those of all other work
+        buffer=buffer,
+        at=base + at,
+        r=left,
+        sr=pitch,
+    )
+    passes.results.append(partials.take(stops, aim=_PARTIALS))
+    for number, aim in enumerate(aims):
+        finish(passes, aim.kit.later, partials[~stops & (partials.aim == number)])

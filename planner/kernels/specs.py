@@ -26,7 +26,7 @@ def per_word(dtype: DType) -> int:
 
 
 def lanes(dtype: DType) -> int:
-    """Elements in 8 bytes, on which every buffer starts."""
+    """The elements in 8 bytes: the lanes of one load. Every buffer starts on 8 bytes."""
     return COLUMN_BYTES // dtype.size
 
 
@@ -71,27 +71,36 @@ class KernelSpec:
         """The spec that finishes `reduction` from raw input of type `src`. Float may stand in for half."""
         exists = (src, reduction.partials_type) in TYPE_PAIRS[reduction.op]
         partial = reduction.partials_type if exists else src
-        finish = reduction.out_dtype, reduction.scale, reduction.update, scatter
-        return cls(reduction.op, src, partial, target, *finish, workers=workers or 0)
+        return cls(
+            reduction.op,
+            src,
+            partial,
+            target,
+            out=reduction.out_dtype,
+            scale=reduction.scale,
+            update=reduction.update,
+            scatter=scatter,
+            workers=workers or 0,
+        )
 
     @cached_property
     def unfinished(self) -> "KernelSpec":
-        """The same, leaving partials."""
+        """The same spec, leaving partials."""
         return KernelSpec(self.op, self.src, self.partial, self.target, lean=self.lean, workers=self.workers)
 
     @cached_property
     def in_one_piece(self) -> "KernelSpec":
-        """The same, with `dense` results."""
+        """The same spec, with `dense` results."""
         return replace(self, dense=True)
 
     @cached_property
     def scattered(self) -> "KernelSpec":
-        """The same, with results that may `scatter`."""
+        """The same spec, with results that may `scatter`."""
         return replace(self, scatter=True)
 
     @cached_property
     def later(self) -> "KernelSpec":
-        """The same for partials."""
+        """The same spec for the partials that a pass has made."""
         return replace(self, op=self.op.later, src=self.partial)
 
     @property
@@ -106,7 +115,8 @@ class KernelSpec:
 
     def no_vertex(self) -> NoVertexError:
         """The error for a job that costs `NEVER`."""
-        also = " and ".join(["scale"] * (self.scale is not None) + ["update"] * self.update)
+        asked = {"scale": self.scale is not None, "update": self.update}
+        also = " and ".join(name for name, wanted in asked.items() if wanted)
         return NoVertexError(
             f"no plan: the target has no vertex that can do {self.op} from {self.src} to {self.goal}"
             f"{' with ' + also if also else ''} on the data as it lies"

@@ -1,41 +1,48 @@
-"""Strips, which are vertices that are not yet cut between workers, and the calls that they become."""
+"""Strips, which are vertices that are not yet cut between workers, and the calls that they become.
+
+A strip's planes are laid end to end, and every `share` columns go to another worker:
+
+    | offset |<- pitch ->|<- pitch ->|<- pitch ->|
+             | plane 0 . | plane 1 . | plane 2 . |       a plane has `length` columns, and then padding
+    |<--- share --->|<--- share --->|<--- share --->|
+"""
 
 import numpy as np
 
 from ...vertices.specs import Kind
 from ..schedules.steps import OPS
 from ..support.intervals import cut_every
-from ..support.tables import Column, Ints, Rows, expand, ints
+from ..support.tables import Column, Rows, expand, ints
 from .calls import Calls
 from .divisions import spread_pieces
 from .toolkit import Tool
 
 
 class Strips(Rows):
-    """`planes` equal vertices with `length` outputs of `rows` rows, in pass number `turn` of a tile.
-
-    For sharing, the planes are laid end to end from `offset` on, `pitch` columns each. Every `share` columns
-    go to another worker: first `worker`, then each `worker_step` further on.
-    """
+    """Rows of equal vertices, one for each plane."""
 
     tile = Column()
-    turn = Column()
-    tool = Column()
+    pass_index = Column()
+    tool = Column()  # its place in `Passes.tools`
     planes = Column(1)
-    length = Column()
-    rows = Column(1)
-    stride = Column(1)
+    length = Column()  # the outputs of each plane
+    rows = Column(1)  # that each output reduces
+    stride = Column(1)  # the distance between those rows
+
+    # How it is shared.
     offset = Column()
     pitch = Column(1)
     share = Column(1)
-    worker = Column()
-    worker_step = Column(1)
-    gap = Column()  # elements skipped between the results of two workers
-    trim = Column()  # columns of padding that end each share
+    worker = Column()  # of the first share
+    worker_step = Column(1)  # to the worker of the next
+    gap = Column()  # the elements skipped between the results of two workers
+    trim = Column()  # the columns of padding that end each share
+
+    # Each operand's buffer, its address in the first plane, and the distance to the next.
     src = Column()
     src_at = Column()
     src_step = Column()
-    other = Column(-1)
+    other = Column(-1)  # a binary vertex's second source
     other_at = Column()
     other_step = Column()
     dst = Column()
@@ -44,19 +51,19 @@ class Strips(Rows):
 
 
 class Parts(Rows):
-    """The `nth` worker's part of a `strip`: `repeat` vertices of `outputs`, from `plane` and `column` on.
+    """The pieces of strips that each become one call on one worker.
 
-    That is enough to cost a tile, so only the parts of its quickest way have to become calls.
+    Parts are enough to cost a tile, so only those of its quickest way have to become calls.
     """
 
     strip = Column()
-    nth = Column()
-    plane = Column()
-    column = Column()
-    outputs = Column()
-    repeat = Column()
+    nth = Column()  # the share of the strip that it belongs to
+    plane = Column()  # the first
+    column = Column()  # the first in each plane
+    outputs = Column()  # in each plane
+    repeat = Column()  # planes
     tile = Column()
-    turn = Column()
+    pass_index = Column()
     tool = Column()
     worker = Column()
     joins = Column()  # as in `Calls`
@@ -64,60 +71,95 @@ class Parts(Rows):
 
 
 def parts_of(strips: Strips, tools: list[Tool]) -> Parts:
-    """The strips, cut between their workers."""
-    first, end = strips.offset // strips.share, strips.planes * strips.pitch
-    which, nth = expand((strips.offset + end - 1) // strips.share - first + 1)
-    nth, share, pitch = nth + first[which], strips.share[which], strips.pitch[which]
-    lo = nth * share - strips.offset[which]
-    start, planes, columns = spread_pieces(np.maximum(lo, 0), np.minimum(lo + share, end[which]), pitch)
-    plane, column = divmod(start, pitch)
-    outputs = np.minimum(columns - strips.trim[which], strips.length[which] - column)
-    piece, part = np.nonzero(((planes > 0) & (outputs > 0)).T)
-    plane, column, outputs, repeat = (one[part, piece] for one in (plane, column, outputs, planes))
-    strip, nth = which[piece], nth[piece]
-    if any(one.must_cut(outputs) for one in tools):
-        part, skipped, outputs = _within_limits(outputs, strips.tool[strip], tools)
-        strip, nth, plane, repeat = strip[part], nth[part], plane[part], repeat[part]
-        column = column[part] + skipped
-    tool, cycles = strips.tool[strip], np.empty(len(strip), np.int64)
-    for number, one in enumerate(tools):
-        these = (tool == number).nonzero()[0]
-        shape = outputs[these], strips.rows[strip[these]], strips.stride[strip[these]]
-        cycles[these] = one.setup + repeat[these] * one.cycles(*shape)
+    """The strips, cut between their workers, with the cycles of each part."""
+    parts = _cut(strips)
+    if any(tool.must_cut(parts.outputs) for tool in tools):
+        parts = _within_limits(parts, tools)
+    rows = strips.rows[parts.strip]
+    stride = strips.stride[parts.strip]
+    cycles = np.empty(len(parts), np.int64)
+    for number, tool in enumerate(tools):
+        these = (parts.tool == number).nonzero()[0]
+        each = tool.cycles(parts.outputs[these], rows[these], stride[these])
+        cycles[these] = tool.setup + parts.repeat[these] * each
+    return parts.replace(cycles=cycles)
+
+
+def _cut(strips: Strips) -> Parts:
+    """Up to three parts for each share of each strip: the end of a plane, whole planes, and a start."""
+    end = strips.planes * strips.pitch
+    first_share = strips.offset // strips.share
+    last_share = (strips.offset + end - 1) // strips.share
+    owner, nth = expand(last_share - first_share + 1)
+    nth += first_share[owner]
+    pitch = strips.pitch[owner]
+    lo = nth * strips.share[owner] - strips.offset[owner]
+    hi = np.minimum(lo + strips.share[owner], end[owner])
+
+    first, planes, columns = spread_pieces(np.maximum(lo, 0), hi, pitch)
+    plane, column = divmod(first, pitch)
+    outputs = np.minimum(columns - strips.trim[owner], strips.length[owner] - column)
+    share, piece = np.nonzero(((planes > 0) & (outputs > 0)).T)
+    strip = owner[share]
     return Parts.of(
-        len(strip), strip=strip, nth=nth, plane=plane, column=column, outputs=outputs, repeat=repeat,
-        tile=strips.tile[strip], turn=strips.turn[strip], tool=tool, cycles=cycles,
-        worker=strips.worker[strip] + nth * strips.worker_step[strip],
-    )  # fmt: skip
+        len(strip),
+        strip=strip,
+        nth=nth[share],
+        plane=plane[piece, share],
+        column=column[piece, share],
+        outputs=outputs[piece, share],
+        repeat=planes[piece, share],
+        tile=strips.tile[strip],
+        pass_index=strips.pass_index[strip],
+        tool=strips.tool[strip],
+        worker=strips.worker[strip] + nth[share] * strips.worker_step[strip],
+    )
 
 
-def _within_limits(outputs: Ints, tool: Ints, tools: list[Tool]) -> tuple[Ints, Ints, Ints]:
-    """Cuts the parts that have too many outputs for their vertex: (part, first output, outputs) per piece."""
-    most = ints([one.variant.max_outputs for one in tools])[tool]
-    longest = ints([one.longest for one in tools])[tool]
-    step = np.where((outputs > most) & (longest > 0), longest, outputs)
-    part, lo, hi = cut_every(np.zeros_like(outputs), outputs, step)
-    return part, lo, hi - lo
+def _within_limits(parts: Parts, tools: list[Tool]) -> Parts:
+    """The parts, with those cut again that have too many outputs for their vertex."""
+    most = ints([tool.variant.max_outputs for tool in tools])[parts.tool]
+    longest = ints([tool.longest for tool in tools])[parts.tool]
+    step = np.where((parts.outputs > most) & (longest > 0), longest, parts.outputs)
+    owner, lo, hi = cut_every(np.zeros_like(step), parts.outputs, step)
+    return parts.take(owner, column=parts.column[owner] + lo, outputs=hi - lo)
 
 
 def to_calls(parts: Parts, strips: Strips, tools: list[Tool]) -> Calls:
     """The calls of those parts of the strips."""
-    each, plane, column = strips[parts.strip], parts.plane, parts.column
-    facts = np.array(
-        [(t.kind, t.variant.index, OPS.index(t.variant.op or OPS[0]), t.finishes) for t in tools]
-    )
-    kind, spec, op, finishes = facts.T.take(each.tool, axis=1)
-    same = {name: getattr(parts, name) for name in ("tile", "worker", "outputs", "repeat", "joins", "cycles")}
-    for name in ("stride", "src", "src_step", "other", "other_step", "dst", "dst_step"):
-        same[name] = getattr(each, name)
-    same["band"] = np.ones(len(parts), np.int64)
+    strip = strips[parts.strip]
+    vertices = [(t.kind, t.variant.index, OPS.index(t.variant.op or OPS[0]), t.finishes) for t in tools]
+    kind, spec, op, finishes = np.array(vertices).T.take(parts.tool, axis=1)
+    slice_rows = np.ones(len(parts), np.int64)
     for number, tool in enumerate(tools):
         if tool.kind is Kind.REGIONS:
-            these = each.tool == number
-            same["band"][these] = tool.band(parts.outputs[these], each.rows[these], each.stride[these])
+            these = parts.tool == number
+            slice_rows[these] = tool.slice_rows(parts.outputs[these], strip.rows[these], strip.stride[these])
+    skipped = np.where(
+        kind == Kind.CONTINUOUS, parts.column * strip.rows, parts.column
+    )  # its columns are runs
     return Calls.of(
-        len(each), **same, kind=kind, spec=spec, op=op, finishes=finishes, partials=each.rows,
-        src_at=each.src_at + plane * each.src_step + column * np.where(kind == Kind.CONTINUOUS, each.rows, 1),
-        other_at=each.other_at + plane * each.other_step + column,
-        dst_at=each.dst_at + plane * each.dst_step + column + parts.nth * each.gap,
-    )  # fmt: skip
+        len(parts),
+        tile=parts.tile,
+        worker=parts.worker,
+        kind=kind,
+        spec=spec,
+        op=op,
+        finishes=finishes,
+        outputs=parts.outputs,
+        partials=strip.rows,
+        stride=strip.stride,
+        slice_rows=slice_rows,
+        repeat=parts.repeat,
+        src=strip.src,
+        src_at=strip.src_at + parts.plane * strip.src_step + skipped,
+        src_step=strip.src_step,
+        other=strip.other,
+        other_at=strip.other_at + parts.plane * strip.other_step + parts.column,
+        other_step=strip.other_step,
+        dst=strip.dst,
+        dst_at=strip.dst_at + parts.plane * strip.dst_step + parts.column + parts.nth * strip.gap,
+        dst_step=strip.dst_step,
+        joins=parts.joins,
+        cycles=parts.cycles,
+    )

@@ -9,18 +9,26 @@ from .tables import Ints, expand
 def overlaps(lo: Ints, hi: Ints, other_lo: Ints, other_hi: Ints) -> tuple[Ints, Ints]:
     """Every pair (i, j) of an interval and an other interval that share a point. None may be empty."""
     order = other_lo.argsort(kind="stable")
-    sorted_lo, sorted_hi = other_lo[order], other_hi[order]
+    sorted_lo = other_lo[order]
+    sorted_hi = other_hi[order]
     end = sorted_lo.searchsorted(hi)
     if (sorted_hi[1:] >= sorted_hi[:-1]).all():  # none is nested, so each interval meets a run of them
-        first = sorted_hi.searchsorted(lo, "right")
-        i, nth = expand(np.maximum(end - first, 0))
-        return i, order[first[i] + nth]
-    first = sorted_lo.searchsorted(lo)
-    i, nth = expand(end - first)
-    mine = np.argsort(lo, kind="stable")
-    after = np.searchsorted(lo[mine], other_lo, "right")
-    j, mth = expand(np.searchsorted(lo[mine], other_hi) - after)
-    return np.concatenate([i, mine[after[j] + mth]]), np.concatenate([order[first[i] + nth], j])
+        return _pairs_between(order, sorted_hi.searchsorted(lo, "right"), end)
+
+    # Either the other interval starts within this one, or this one starts later and within the other.
+    outer, inner_other = _pairs_between(order, sorted_lo.searchsorted(lo), end)
+    own_order = lo.argsort(kind="stable")
+    own_lo = lo[own_order]
+    outer_other, inner = _pairs_between(
+        own_order, own_lo.searchsorted(other_lo, "right"), own_lo.searchsorted(other_hi)
+    )
+    return np.concatenate([outer, inner]), np.concatenate([inner_other, outer_other])
+
+
+def _pairs_between(items: Ints, first: Ints, end: Ints) -> tuple[Ints, Ints]:
+    """Pairs each i with every one of `items[first[i]:end[i]]`."""
+    i, nth = expand(np.maximum(end - first, 0))
+    return i, items[first[i] + nth]
 
 
 def cut_at(lo: Ints, hi: Ints, cuts: Ints) -> tuple[Ints, Ints, Ints]:
@@ -41,16 +49,20 @@ def cut_every(lo: Ints, hi: Ints, step: Count) -> tuple[Ints, Ints, Ints]:
 
 def clusters(lo: Ints, hi: Ints, touching: bool = False) -> tuple[Ints, Ints, Ints]:
     """Joins intervals that overlap (or just touch): each interval's cluster, and each cluster's lo and hi."""
-    order, member, edge = lo.argsort(kind="stable"), np.empty(len(lo), np.int64), np.ones(len(lo) + 1, bool)
-    lo, reach = lo[order], np.maximum.accumulate(hi[order])
-    edge[1:-1] = lo[1:] >= reach[:-1] + touching
-    member[order] = edge[:-1].cumsum() - 1
-    return member, lo[edge[:-1]], reach[edge[1:]]
+    order = lo.argsort(kind="stable")
+    lo = lo[order]
+    reach = np.maximum.accumulate(hi[order])
+    is_edge = np.ones(len(lo) + 1, bool)  # whether a cluster ends before each interval, or after the last
+    is_edge[1:-1] = lo[1:] > reach[:-1] if touching else lo[1:] >= reach[:-1]
+    cluster = np.empty(len(lo), np.int64)
+    cluster[order] = is_edge[:-1].cumsum() - 1
+    return cluster, lo[is_edge[:-1]], reach[is_edge[1:]]
 
 
 def subtract(lo: Ints, hi: Ints, other_lo: Ints, other_hi: Ints) -> tuple[Ints, Ints, Ints]:
     """What no other interval covers of each interval: (parent, lo, hi) per piece."""
     _, first, end = clusters(other_lo, other_hi, touching=True)
-    gap_lo, gap_hi = np.append(-1, end), np.append(first, np.iinfo(np.int64).max)
+    gap_lo = np.append(-1, end)
+    gap_hi = np.append(first, np.iinfo(np.int64).max)
     i, j = overlaps(lo, hi, gap_lo, gap_hi)
     return i, np.maximum(lo[i], gap_lo[j]), np.minimum(hi[i], gap_hi[j])

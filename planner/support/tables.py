@@ -13,7 +13,7 @@ from .clock import check_clock
 
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
-_LARGE = 1 << 19
+_LARGE = 1 << 19  # cells of a table, from which making it is slow enough to look at the clock
 
 
 class Column:
@@ -21,7 +21,8 @@ class Column:
 
     def __init__(self, default: int = 0) -> None:
         self.default = default
-        self.index, self.name = 0, ""
+        self.index = 0
+        self.name = ""
 
     def __get__(self, table: "Rows", owner: type) -> Ints:
         column: Ints = table.data[self.index]
@@ -43,12 +44,14 @@ class Rows:
         cls.fields = {name: value for name, value in vars(cls).items() if isinstance(value, Column)}
         assert not cls.fields.keys() & set(dir(Rows)), "a column hides an attribute of Rows"
         for index, (name, column) in enumerate(cls.fields.items()):
-            column.index, column.name = index, name
+            column.index = index
+            column.name = name
         cls._index = {name: column.index for name, column in cls.fields.items()}
         cls._defaults = np.array([[column.default] for column in cls.fields.values()], np.int64)
 
     def __init__(self, data: Ints) -> None:
-        self.data, self._length = data, int(data.shape[1])
+        self.data = data
+        self._length = int(data.shape[1])
         if data.size > _LARGE:  # all long work makes large tables, so this is where it meets the time limit
             check_clock()
 
@@ -105,8 +108,10 @@ class Rows:
         return self._length
 
     def __getitem__(self, rows: Ints | Mask) -> Self:
-        if rows.dtype.kind == "b" and len(rows := rows.nonzero()[0]) == self._length:
-            return self
+        if rows.dtype.kind == "b":
+            rows = rows.nonzero()[0]
+            if len(rows) == self._length:
+                return self
         return type(self)(self.data.take(rows, 1))
 
 
@@ -126,7 +131,11 @@ def matrix_product(rows: Count, matrix: Count) -> NDArray[Any]:
 
 
 def expand(counts: Ints) -> tuple[Ints, Ints]:
-    """For `counts[i]` children of each `i`: every child's parent, and its number among its siblings."""
+    """For `counts[i]` children of each `i`: every child's parent, and its number among its siblings.
+
+    >>> expand(ints([2, 0, 3]))
+    (array([0, 0, 2, 2, 2]), array([0, 1, 0, 1, 2]))
+    """
     parent = np.arange(len(counts)).repeat(counts)
     return parent, np.arange(len(parent)) - (counts.cumsum() - counts).repeat(counts)
 
@@ -134,15 +143,23 @@ def expand(counts: Ints) -> tuple[Ints, Ints]:
 def starts(*keys: Ints) -> Mask:
     """Which rows differ, in some key, from the row before."""
     new = np.empty(len(keys[0]), bool)
-    new[:1], new[1:] = True, keys[0][1:] != keys[0][:-1]
+    new[:1] = True
+    new[1:] = keys[0][1:] != keys[0][:-1]
     for key in keys[1:]:
         new[1:] |= key[1:] != key[:-1]
     return new
 
 
 def classes(*keys: Ints) -> tuple[Ints, Ints]:
-    """The first row of each different combination of keys, and each row's combination."""
-    table, inverse = np.array(keys), np.zeros(len(keys[0]), np.int64)
+    """The first row of each different combination of keys, and each row's combination.
+
+    Combinations are numbered in rising order.
+
+    >>> classes(ints([7, 3, 7]), ints([1, 1, 1]))
+    (array([1, 0]), array([1, 0, 1]))
+    """
+    table = np.array(keys)
+    inverse = np.zeros(len(keys[0]), np.int64)
     if len(inverse) < 2:
         return inverse.copy(), inverse
     least = table.min(axis=1)
@@ -164,11 +181,17 @@ def unique(*arrays: Ints) -> Ints:
 
 
 def offsets(group: Ints, sizes: Ints) -> Ints:
-    """Where each item starts when the items of every group are laid end to end, in their order."""
-    order, placed = group.argsort(kind="stable"), np.empty(len(group), np.int64)
+    """Where each item starts when the items of every group are laid end to end, in their order.
+
+    >>> offsets(ints([0, 1, 0, 1]), ints([5, 2, 4, 3]))
+    array([0, 0, 5, 2])
+    """
+    order = group.argsort(kind="stable")
     sizes = sizes[order]
     before = sizes.cumsum() - sizes
-    placed[order] = before - np.maximum.accumulate(before * starts(group[order]))
+    before_group = np.maximum.accumulate(np.where(starts(group[order]), before, 0))
+    placed = np.empty(len(group), np.int64)
+    placed[order] = before - before_group
     return placed
 
 

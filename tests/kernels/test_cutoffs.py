@@ -5,6 +5,7 @@ import pytest
 
 from tilereduce.planner.kernels import choice
 from tilereduce.planner.kernels.costing import Jobs, kernel_costs
+from tilereduce.planner.kernels.memos import memo_for
 from tilereduce.planner.kernels.specs import NEVER
 
 from .one_tile import spec_of
@@ -25,9 +26,9 @@ def costs(spec, jobs, under=NEVER):
 @pytest.mark.parametrize(("op", "dtype"), [("add", "half"), ("mul", "float"), ("logical_or", "bool")])
 def test_kernels_are_the_same_under_any_limit_and_whatever_was_asked_before(op, dtype):
     spec, jobs = spec_of(op, dtype).unfinished, random_jobs(60).distinct()[0]
-    choice._known.cache_clear()
+    memo_for.cache_clear()
     free = costs(spec, jobs)
-    choice._known.cache_clear()
+    memo_for.cache_clear()
     for more in (-40, 0, 1, -5):
         under = free[0, 0] + more
         limited, within = costs(spec, jobs, under), free[:, 0] < under
@@ -37,9 +38,9 @@ def test_kernels_are_the_same_under_any_limit_and_whatever_was_asked_before(op, 
 
 
 def test_a_limit_and_the_memory_of_choices_spare_work(monkeypatch):
-    spec, jobs, asked, options = spec_of("max", "half").unfinished, random_jobs(60), [], choice._options
+    spec, jobs, asked, options = spec_of("max", "half").unfinished, random_jobs(60), [], choice._candidates
     monkeypatch.setattr(
-        choice, "_options", lambda kit, some, *more: asked.append(len(some)) or options(kit, some, *more)
+        choice, "_candidates", lambda kit, some, *more: asked.append(len(some)) or options(kit, some, *more)
     )
 
     def work(under):
@@ -47,8 +48,8 @@ def test_a_limit_and_the_memory_of_choices_spare_work(monkeypatch):
         costs(spec, jobs, under)
         return sum(asked)
 
-    choice._known.cache_clear()
+    memo_for.cache_clear()
     limited = work(150)
-    choice._known.cache_clear()
+    memo_for.cache_clear()
     assert limited < work(NEVER) / 2
     assert work(NEVER) == 0

@@ -1,4 +1,4 @@
-"""Each method earns its place: a box that it alone does well, with cycles worked out from the estimators."""
+"""Each opening earns its place: a box that it alone does well, with cycles worked out from the estimators."""
 
 import numpy as np
 import pytest
@@ -31,8 +31,8 @@ KNOWN = {
     "an odd row waits": ("add", "float", (1, 3, 120), passes(5 + 30, 5 + 30)),
     "two halves make a half": ("add", "half", (1, 2, 240), passes(5 + 30)),
     "pairs after widening": ("mul", "half", (1, 2, 240), passes(24 + 41, 5 + 60, 24 + 12)),
-    "pairs of folded rows": ("mul", "float", (1, 64, 3), passes(29, 17, 11, 8, 8, 27, 8)),
-    "a fold of odd rows": ("max", "float", (1, 400, 3), passes(16 + 9 + 100, 16 + 9 + 2, 27, 8)),
+    "pairs of grouped rows": ("mul", "float", (1, 64, 3), passes(29, 17, 11, 8, 8, 27, 8)),
+    "odd rows abreast": ("max", "float", (1, 400, 3), passes(16 + 9 + 100, 16 + 9 + 2, 27, 8)),
     "stacks that the destination shifts": ("add", "half", (1, 16, 21), passes(2 * 16 + 4 * 16, 16 + 2 * 14)),
     "neighbours make a box aligned": ("add", "float", (1, 50, 11, 1, 1), passes(16 + 60)),
     "only the first run is aligned": ("max", "half", (24, 9, 1), passes(19 + 4 * 14)),
@@ -41,23 +41,23 @@ KNOWN = {
 
 # The same on a target that is not strict and merges with reduce vertices only.
 KNOWN_WITHOUT_BINARY = {
-    "fold of few rows": ("add", "half", (2, 4, 6), 370),
-    "fold of few odd rows": ("max", "float", (1, 6, 317), 10744),
-    "fold of a fold": ("log_add", "half", (4, 8, 3), 2835),
-    "fold that only widens": ("log_add", "half", (1, 2, 2), 496),
-    "fold for even shares": ("log_add", "float", (1, 104, 146), 178366),
-    "squared tail of a fold": ("square_add", "half", (1, 53, 2), 406),
-    "fold to part of a vector": ("mul", "half", (1, 146, 3), 2938),
-    "fold to whole words": ("logical_or", "bool", (3, 16, 2), 4354),
+    "few rows abreast": ("add", "half", (2, 4, 6), 370),
+    "few odd rows abreast": ("max", "float", (1, 6, 317), 10744),
+    "abreast twice": ("log_add", "half", (4, 8, 3), 2835),
+    "abreast only to widen": ("log_add", "half", (1, 2, 2), 496),
+    "abreast for even shares": ("log_add", "float", (1, 104, 146), 178366),
+    "squared tail after wide rows": ("square_add", "half", (1, 53, 2), 406),
+    "abreast to part of a vector": ("mul", "half", (1, 146, 3), 2938),
+    "abreast to whole words": ("logical_or", "bool", (3, 16, 2), 4354),
     "bands by plane": ("add", "int", (4, 68, 2), 6238),
     "columns in part of a vector": ("mul", "float", (3, 2, 6), 821),
     "cheap last columns": ("square_add", "float", (1, 2, 27), 905),
     "band with a cheap remainder": ("add", "half", (8, 518, 1), 1780),
     "spread columns": ("max", "half", (4, 24, 64), 2645),
-    "spread fold": ("add", "half", (8, 10, 6), 1102),
+    "spread wide rows": ("add", "half", (8, 10, 6), 1102),
     "spread bands": ("log_add", "float", (2, 10, 8), 2542),
-    "padding in a fold": ("mul", "half", (1, 41, 1, 0, 1), 1414),
-    "padding in a strided fold": ("log_add", "half", (1, 44, 1, 0, 1), 1449),
+    "padding in wide rows": ("mul", "half", (1, 41, 1, 0, 1), 1414),
+    "padding in strided wide rows": ("log_add", "half", (1, 44, 1, 0, 1), 1449),
     "padding in bands": ("log_add", "float", (1, 16, 13, 0, 1), 3532),
 }
 
@@ -115,7 +115,7 @@ def test_with_even_filling_cut_runs_are_left_for_the_exchange():
     assert results.width.sum() == 8 - len(partials) > 0
 
 
-def test_a_fold_may_leave_its_rows_for_the_exchange():
+def test_pairs_may_leave_a_group_of_rows_for_the_exchange():
     spec, box = spec_of("logical_and", "bool"), box_of(1, 64, 3)
     calls, partials, _ = run_checked(spec, box, ~FINAL, 8)
     assert partials.r.tolist() == [8]
