@@ -77,7 +77,8 @@ class Calls(Rows):
         return int(self._dst_end().max(initial=0))
 
     def _dst_end(self) -> Ints:
-        return self.dst_at + (self.repeat - 1) * self.dst_step + self.outputs * self.rows
+        end: Ints = self.dst_at + (self.repeat - 1) * self.dst_step + self.outputs * self.rows
+        return end
 
     def vertex_counts(self, table: VertexTable) -> dict[str, int]:
         """How many vertices there are of each name in the target's `table`."""

@@ -1,4 +1,4 @@
-"""Openings: the ways to begin a job. What an opening leaves is again a job, so a kernel is a chain of them.
+"""Openings: how a job can be begun. What an opening leaves is again a job, so a kernel is a chain of them.
 
 Most openings are one pass, whose vertices form a grid. Each vertex reads some columns of one band of a plane:
 
@@ -33,7 +33,7 @@ class Style:
 
 
 class Openings(Rows):
-    """Ways to begin jobs. Addresses and distances count elements."""
+    """Possible beginnings of jobs. Addresses and distances count elements."""
 
     job = Column()  # its row in the table of jobs
     tool = Column()  # its place in the toolkit's `tools`

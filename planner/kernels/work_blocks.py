@@ -71,7 +71,8 @@ class WorkBlocks:
     @cached_property
     def tile_edges(self) -> Ints:
         """The first unit of each tile that has any, and at the end the number of all units."""
-        return self.first_unit[np.append(self.first_block, len(self.tile))]
+        edges: Ints = self.first_unit[np.append(self.first_block, len(self.tile))]
+        return edges
 
     def reach(self, unit: Ints, budget: Floats) -> Ints:
         """The unit at which a worker stops that starts at `unit` and has `budget` cycles."""
