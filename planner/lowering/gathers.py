@@ -1,8 +1,16 @@
 """The exchange of a stage: each task's tile receives a band of rows of a piece of the matrix's columns.
 
-The loads are added up from parcels, each of which is what one box has for one task. A parcel may be many
-transfers, and those are listed only when a schedule is asked for. Where many tiles hold rows of the same
-columns, the parcels of one row in each band stand for all.
+The bands cut each box into strips, and the pieces' slots cut each strip into parcels:
+
+              slot 0   slot 1
+             ┌───────┬────────┐
+    band 0   │   a a │ b b    │      one box, two strips (a and b; c and d), four parcels
+             ├───────┼────────┤
+    band 1   │   c c │ d d    │
+             └───────┴────────┘
+
+The loads are added up from parcels. A parcel may be many transfers, and those are listed only when a schedule
+is asked for. Where many strips are alike but for their tile, the parcels of one stand for all.
 """
 
 from collections.abc import Callable
@@ -11,7 +19,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...model.target import Target
-from ...vertices.counting import Count, round_up
+from ...vertices.counting import Count, ceil_div, round_up
 from ...vertices.dtypes import DType
 from ..builder.exchanges import ExchangeLoad, Traffic, chip_masks, touches, transfer_table
 from ..kernels.calls import new_buffer
@@ -20,7 +28,7 @@ from ..layout.boxes import Boxes
 from ..schedules.steps import Table
 from ..support.intervals import cut_at, cut_every, overlaps
 from ..support.limits import MAX_PARCELS
-from ..support.tables import Column, Ints, Mask, Rows, classes, highest, offsets, total, unique
+from ..support.tables import Column, Ints, Mask, Rows, classes, highest, ints, offsets, total, unique
 from .decisions import UnsuitedError
 from .padding import Holes, holes_of
 from .partials import PartialMatrix, Slots
@@ -61,9 +69,59 @@ class _Parcels(Rows):
     right = Column()
 
 
+@dataclass(frozen=True, eq=False)
+class _Strips:
+    """The rows `top` to `bottom` of each of `boxes`, which lie in one `band`.
+
+    Strips of one `kind` differ only in where they lie on their chip. `examples` has a strip of each kind.
+    """
+
+    boxes: Boxes
+    band: Ints
+    top: Ints
+    bottom: Ints
+    kind: Ints
+    examples: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class _Tasks:
+    """Each task's `piece`, `band` and size. `numbers[piece, band]` is the task, where there is one."""
+
+    piece: Ints
+    band: Ints
+    rows: Ints
+    width: Ints
+    numbers: Ints
+
+    def of(self, parcels: _Parcels, strips: _Strips, slots: Slots) -> Ints:
+        """The task that each parcel is for."""
+        return ints(self.numbers[slots.piece[parcels.slot], strips.band[parcels.strip]])
+
+
+@dataclass(frozen=True, eq=False)
+class _Inboxes:
+    """Where each task stores what it receives: on its `tile`, in `buffer`, from `base` on."""
+
+    storage: Storage
+    tile: Ints
+    buffer: int
+    base: Ints
+    panel_stride: Ints
+    skipped_row: Ints  # the row that it reads in place and does not store, or else the factor
+
+    def address(self, task: Ints, row: Count, column: Ints) -> Ints:
+        """The address of a cell of a task."""
+        stored_row = np.where(row >= self.skipped_row[task], row - 1, row)
+        panel, within = divmod(column, self.storage.panel)
+        return ints(
+            self.base[task] + panel * self.panel_stride[task] + stored_row * self.storage.pitch + within
+        )
+
+
 def gather(
     matrix: PartialMatrix,
-    slots: Slots,
+    whole_slots: Slots,
     storage: Storage,
     place: Callable[[Ints, Ints], Ints],
     buffers: list[DType],
@@ -73,143 +131,273 @@ def gather(
 
     Pieces may share columns, which are then multicast.
     """
-    boxes, word, dtype, tiles = matrix.boxes, matrix.word, matrix.spec.src, target.total_tiles
-    factor, panel, pitch, whole_slots = storage.factor, storage.panel, storage.pitch, slots
-    widths = highest(slots.piece, slots.at + slots.hi - slots.lo, int(slots.piece.max()) + 1)
-    slots, sends = _single_sends(slots, panel)
+    dtype = matrix.spec.src
+    slots, is_first_copy = _single_sends(whole_slots, storage.panel)
+    strips = _cut_into_strips(matrix.boxes, storage, target)
+    _require_few_parcels(strips.boxes, slots)
+    parcels = _parcels(strips.boxes, slots, strips.examples)
+    tasks = _tasks(strips, parcels, slots, whole_slots, storage.factor)
+    with_holes = _tasks_with_holes(matrix, tasks, strips, parcels, slots)
+    panels = ceil_div(tasks.width, storage.panel)
+    tile = place(tasks.piece, panels * tasks.rows * storage.pitch * dtype.size)
 
-    # Cut the boxes into strips, a band each. Where a strip meets a slot there is a parcel.
-    owner, top, bottom = cut_every(boxes.row, boxes.row + boxes.depth, factor)
-    strips, band, bands = boxes[owner], top // factor, int(top.max()) // factor + 1
-    reach, top, bottom = bottom - band * factor, top - strips.row, bottom - strips.row
-    model = kind = np.arange(len(strips))  # a strip of each kind, and each strip's kind
-    if not storage.own_row:
-        shapes = strips.out, strips.width, strips.r, strips.b, strips.sr, top, bottom
-        model, kind = classes(band, strips.tile // target.tiles, *shapes)
-    _require_few_parcels(strips, slots)
-    parcels, alike = _parcels(strips, slots, model), np.bincount(kind)
-    cell, times = slots.piece[parcels.slot] * bands + band[parcels.strip], alike[kind[parcels.strip]]
-    rows = highest(cell, highest(kind, reach, len(model))[kind[parcels.strip]], len(widths) * bands)
-    cells, task_of = np.flatnonzero(rows), np.cumsum(rows > 0) - 1
-    rows, piece, task = rows[cells], cells // bands, task_of[cell]
-    width, every = widths[piece], np.arange(len(cells))
-    short = every[:0]
-    if not matrix.raw:  # raw input has every cell of the matrix
-        filled = total(task, round_up(parcels.right - parcels.left, word) * times, len(cells))
-        short = every[filled < rows * round_up(width, word)]
-    panels = (width - 1) // panel + 1
-    tile = place(piece, panels * rows * pitch * dtype.size)
-
-    own, own_row, once = None, np.full(len(cells), factor), sends[parcels.slot]
+    own = None
+    skipped_row = np.full(len(tile), storage.factor)
+    is_sent = is_first_copy[parcels.slot]
     if storage.own_row:
-        own, stays = _own_rows(strips[parcels.strip], task, tile, rows, whole_slots, piece, matrix)
-        own_row[own.r > 0] = own.row[own.r > 0] % factor
-        parcels, task, times = parcels[~stays], task[~stays], times[~stays]
-        once = total(classes(parcels.strip, slots.lo[parcels.slot])[0], 1, len(parcels))
-    stored = rows - (own_row < factor)
-    step = round_up(stored * pitch, storage.grain)
-    base, dst = offsets(tile, round_up(panels * step, lanes(dtype))), new_buffer(buffers, dtype)
+        task = tasks.of(parcels, strips, slots)
+        own, stays = _own_rows(strips.boxes[parcels.strip], task, tasks, tile, whole_slots, matrix)
+        skipped_row[own.r > 0] = own.row[own.r > 0] % storage.factor
+        parcels = parcels[~stays]
+        first_copies, _ = classes(parcels.strip, slots.lo[parcels.slot])  # the former first may have stayed
+        is_sent = _mask(first_copies, len(parcels))
+    stored_rows = np.where(skipped_row < storage.factor, tasks.rows - 1, tasks.rows)
+    panel_stride = round_up(stored_rows * storage.pitch, storage.grain)
+    base = offsets(tile, round_up(panels * panel_stride, lanes(dtype)))
+    inboxes = _Inboxes(storage, tile, new_buffer(buffers, dtype), base, panel_stride, skipped_row)
 
-    def address(task: Ints, row: Count, column: Ints) -> Ints:
-        row = row - (row >= own_row[task])
-        place: Ints = base[task] + column // panel * step[task] + row * pitch + column % panel
-        return place
-
-    def joined(parcels: _Parcels) -> Mask:
-        """Rows that follow one another on both tiles are one transfer."""
-        b, dense = strips.b[parcels.strip], (strips.sr == strips.b) & (strips.b == pitch) & (pitch == panel)
-        whole = (parcels.right - parcels.left == b) & (parcels.left % b == 0)
-        return np.asarray(dense[parcels.strip] & ((panel == 1) | whole))
-
-    strip, left, right = parcels.strip, parcels.left, parcels.right
-    b, high, wide = strips.b[strip], (bottom - top)[strip], right - left
-    down = np.where(joined(parcels), ((bottom - 1) // strips.r - top // strips.r + 1)[strip], high)
-    count = down * (wide if panel == 1 else (right - 1) // b - left // b + 1)
-    size = (wide * round_up(high, word) if matrix.down else high * round_up(wide, word)) * dtype.size
-
-    def crossing() -> tuple[Ints, Ints, Ints]:
-        message = classes(strip, slots.lo[parcels.slot])[1] if not sends.all() else np.arange(len(strip))
-        chips = chip_masks(target, message, tile[task], len(message))[message]
-        return strips.tile[strip], chips, size * once * times
-
-    def transfers() -> Table:
-        listed = parcels if storage.own_row else _parcels(strips, slots, np.arange(len(strips)))
-        strip, slot = listed.strip, listed.slot
-        parcel, lo, hi = cut_every(listed.left, listed.right, 1 if panel == 1 else strips.b[strip])
-        run = np.where(joined(listed), strips.r[strip], 1)[parcel]
-        part, first, end = cut_every(top[strip[parcel]], bottom[strip[parcel]], run)
-        parcel, lo, hi = parcel[part], lo[part], hi[part]
-        source, into = strips[strip[parcel]], task_of[slots.piece[slot] * bands + band[strip]][parcel]
-        column = source.out + lo + (slots.at - slots.lo)[slot[parcel]]
-        return transfer_table(
-            src_tile=source.tile, src=source.buffer, src_at=source.address(first, lo),
-            dst_tile=tile[into], dst=dst, dst_at=address(into, (source.row + first) % factor, column),
-            count=round_up((hi - lo) * (end - first), word),
-        )  # fmt: skip
-
-    sent, messages = (total(kind[strip], load * once, len(model))[kind] for load in (size, count))
-    traffic = Traffic.of(
-        target, (strips.tile, sent, messages), (tile[task], size * times, count * times), crossing
-    )
-    sources = touches(boxes.tile, boxes.buffer, boxes.address(boxes.depth - 1, boxes.width - 1) + 1, tiles)
-    destinations = touches(tile, dst, address(every, rows - 1, width - 1) + 1, tiles)
-    held = int((matrix.held(tiles) if storage.own_row else traffic.sent).max()) // dtype.size
-    load = ExchangeLoad(
-        "", int(rows.max()), int(width.max()), held, traffic, sources, destinations, transfers
-    )
-    if bands > 1 and np.bincount(tile).max() > 1:
-        load = replace(load, bands_per_tile=int(np.bincount(classes(tile, piece)[1]).max()))
+    exchange = _Exchange(matrix, slots, strips, parcels, tasks, inboxes, target)
+    load = exchange.load(is_sent, has_multicasts=not is_first_copy.all())
 
     # Every task computes on the same width, padding included, so that they can share their kernel.
-    narrow = min(panel, int(widths.max()), matrix.columns) if own is None else own.b
-    result = Boxes.of(
-        len(cells), tile=tile, buffer=dst, at=base, a=panels, r=stored, b=narrow, sa=step, sr=pitch
+    width = min(storage.panel, int(_ends(whole_slots).max()), matrix.columns) if own is None else own.b
+    boxes = Boxes.of(
+        len(tile),
+        tile=tile,
+        buffer=inboxes.buffer,
+        at=base,
+        a=panels,
+        r=stored_rows,
+        b=width,
+        sa=panel_stride,
+        sr=storage.pitch,
     )
-    into, row, column, size = holes_of(matrix, slots, short, piece, cells % bands * factor, rows, panel)
-    return Gathered(
-        load, result.tidied(), piece, own, Holes(tile[into], dst, address(into, row, column), size)
+    task, row, column, size = holes_of(
+        matrix, slots, with_holes, tasks.piece, tasks.band * storage.factor, tasks.rows, storage.panel
     )
+    holes = Holes(tile[task], inboxes.buffer, inboxes.address(task, row, column), size)
+    return Gathered(load, boxes.tidied(), tasks.piece, own, holes)
 
 
-def _parcels(strips: Boxes, slots: Slots, these: Ints) -> _Parcels:
-    """The parcels of `these` strips."""
-    out, width = strips.out[these], strips.width[these]
+def _cut_into_strips(boxes: Boxes, storage: Storage, target: Target) -> _Strips:
+    """The boxes cut between the bands. Where a row may stay on its tile, no two strips are of one kind."""
+    box, first_row, end_row = cut_every(boxes.row, boxes.row + boxes.depth, storage.factor)
+    boxes = boxes[box]
+    band = first_row // storage.factor
+    top = first_row - boxes.row
+    bottom = end_row - boxes.row
+    if storage.own_row:
+        examples = kind = np.arange(len(boxes))
+    else:
+        chip = boxes.tile // target.tiles
+        examples, kind = classes(band, chip, boxes.out, boxes.width, boxes.r, boxes.b, boxes.sr, top, bottom)
+    return _Strips(boxes, band, top, bottom, kind, examples)
+
+
+def _parcels(boxes: Boxes, slots: Slots, strips: Ints) -> _Parcels:
+    """The parcels of those `strips`. `boxes` has the box of every strip."""
+    out, width = boxes.out[strips], boxes.width[strips]
     n, slot = overlaps(out, out + width, slots.lo, slots.hi)
-    left, right = np.maximum(slots.lo[slot] - out[n], 0), np.minimum(slots.hi[slot] - out[n], width[n])
-    return _Parcels.of(len(n), strip=these[n], slot=slot, left=left, right=right)
+    left = np.maximum(slots.lo[slot] - out[n], 0)
+    right = np.minimum(slots.hi[slot] - out[n], width[n])
+    return _Parcels.of(len(n), strip=strips[n], slot=slot, left=left, right=right)
+
+
+def _tasks(strips: _Strips, parcels: _Parcels, slots: Slots, whole_slots: Slots, factor: int) -> _Tasks:
+    """A task for each piece and band that any parcel is for, with as many rows as its parcels reach."""
+    pieces = int(slots.piece.max()) + 1
+    bands = int(strips.band.max()) + 1
+    reach = strips.boxes.row + strips.bottom - strips.band * factor
+    reach_of_kind = highest(strips.kind, reach, len(strips.examples))
+    cell = slots.piece[parcels.slot] * bands + strips.band[parcels.strip]
+    rows = highest(cell, reach_of_kind[strips.kind[parcels.strip]], pieces * bands)
+    cells = np.flatnonzero(rows)
+    piece, band = divmod(cells, bands)
+    widths = highest(whole_slots.piece, _ends(whole_slots), pieces)
+    numbers = (np.cumsum(rows > 0) - 1).reshape(pieces, bands)
+    return _Tasks(piece, band, rows[cells], widths[piece], numbers)
+
+
+def _ends(slots: Slots) -> Ints:
+    """The column of its piece at which each slot ends."""
+    return slots.at + slots.hi - slots.lo
+
+
+def _times(strips: _Strips, parcels: _Parcels) -> Ints:
+    """How many parcels each of these stands for."""
+    return ints(np.bincount(strips.kind)[strips.kind[parcels.strip]])
+
+
+def _tasks_with_holes(
+    matrix: PartialMatrix, tasks: _Tasks, strips: _Strips, parcels: _Parcels, slots: Slots
+) -> Ints:
+    """The tasks that their parcels do not fill. Raw input has every cell of the matrix."""
+    if matrix.raw:
+        return ints([])
+    cells = round_up(parcels.right - parcels.left, matrix.word) * _times(strips, parcels)
+    filled = total(tasks.of(parcels, strips, slots), cells, len(tasks.piece))
+    return np.flatnonzero(filled < tasks.rows * round_up(tasks.width, matrix.word))
+
+
+@dataclass(frozen=True, eq=False)
+class _Exchange:
+    """The `parcels` that travel, and the `inboxes` that they go to."""
+
+    matrix: PartialMatrix
+    slots: Slots
+    strips: _Strips
+    parcels: _Parcels
+    tasks: _Tasks
+    inboxes: _Inboxes
+    target: Target
+
+    def load(self, is_sent: Mask, has_multicasts: bool) -> ExchangeLoad:
+        """The exchange with its traffic. Of the parcels of one multicast, only one `is_sent`."""
+        matrix, tasks, tile, tiles = self.matrix, self.tasks, self.inboxes.tile, self.target.total_tiles
+        traffic = self._traffic(is_sent, has_multicasts)
+        boxes = matrix.boxes
+        last_read = boxes.address(boxes.depth - 1, boxes.width - 1)
+        last_written = self.inboxes.address(np.arange(len(tile)), tasks.rows - 1, tasks.width - 1)
+        held_bytes = matrix.held(tiles) if self.inboxes.storage.own_row else traffic.sent
+        load = ExchangeLoad(
+            "",
+            int(tasks.rows.max()),
+            int(tasks.width.max()),
+            int(held_bytes.max()) // matrix.spec.src.size,
+            traffic,
+            touches(boxes.tile, boxes.buffer, last_read + 1, tiles),
+            touches(tile, self.inboxes.buffer, last_written + 1, tiles),
+            self.transfers,
+        )
+        if tasks.band.any() and np.bincount(tile).max() > 1:  # a tile may have several bands of one piece
+            _, pair = classes(tile, tasks.piece)
+            return replace(load, bands_per_tile=int(np.bincount(pair).max()))
+        return load
+
+    def _traffic(self, is_sent: Mask, has_multicasts: bool) -> Traffic:
+        """The bytes and messages through every port and link."""
+        strips, parcels = self.strips, self.parcels
+        size = self._bytes()
+        messages = self._messages()
+        times = _times(strips, parcels)
+        receiver = self.inboxes.tile[self.tasks.of(parcels, strips, self.slots)]
+
+        def per_strip(values: Ints) -> Ints:
+            sent = total(strips.kind[parcels.strip], np.where(is_sent, values, 0), len(strips.examples))
+            return ints(sent[strips.kind])
+
+        def crossing() -> tuple[Ints, Ints, Ints]:
+            message = np.arange(len(parcels))
+            if has_multicasts:
+                _, message = classes(parcels.strip, self.slots.lo[parcels.slot])
+            chips = chip_masks(self.target, message, receiver, len(message))[message]
+            return strips.boxes.tile[parcels.strip], chips, np.where(is_sent, size * times, 0)
+
+        sending = strips.boxes.tile, per_strip(size), per_strip(messages)
+        return Traffic.of(self.target, sending, (receiver, size * times, messages * times), crossing)
+
+    def _bytes(self) -> Ints:
+        """The bytes of each parcel, in whole words."""
+        matrix, parcels = self.matrix, self.parcels
+        rows = (self.strips.bottom - self.strips.top)[parcels.strip]
+        columns = parcels.right - parcels.left
+        if matrix.down:
+            rows = round_up(rows, matrix.word)
+        else:
+            columns = round_up(columns, matrix.word)
+        return ints(rows * columns * matrix.spec.src.size)
+
+    def _messages(self) -> Ints:
+        """The transfers of each parcel: one for each run that is unbroken on both tiles."""
+        strips, parcels, boxes = self.strips, self.parcels, self.strips.boxes
+        runs_of_rows = (strips.bottom - 1) // boxes.r - strips.top // boxes.r + 1
+        rows = strips.bottom - strips.top
+        down = np.where(self._rows_join(parcels), runs_of_rows[parcels.strip], rows[parcels.strip])
+        if self.inboxes.storage.panel == 1:
+            return ints(down * (parcels.right - parcels.left))
+        run_width = boxes.b[parcels.strip]
+        return ints(down * ((parcels.right - 1) // run_width - parcels.left // run_width + 1))
+
+    def _rows_join(self, parcels: _Parcels) -> Mask:
+        """A mask of the parcels whose rows follow one another on both tiles, and so travel together."""
+        boxes, storage = self.strips.boxes, self.inboxes.storage
+        dense = (boxes.sr == boxes.b) & (boxes.b == storage.pitch) & (storage.pitch == storage.panel)
+        run_width = boxes.b[parcels.strip]
+        one_run = (parcels.right - parcels.left == run_width) & (parcels.left % run_width == 0)
+        return np.asarray(dense[parcels.strip] & (one_run | (storage.panel == 1)))
+
+    def transfers(self) -> Table:
+        """Every transfer, for a schedule."""
+        strips, slots, inboxes, storage = self.strips, self.slots, self.inboxes, self.inboxes.storage
+        parcels = self.parcels
+        if not storage.own_row:  # these are only the examples' parcels
+            parcels = _parcels(strips.boxes, slots, np.arange(len(strips.boxes)))
+        # Cut each parcel into runs of columns, and each of those into runs of rows.
+        run_width = 1 if storage.panel == 1 else strips.boxes.b[parcels.strip]
+        parcel, lo, hi = cut_every(parcels.left, parcels.right, run_width)
+        run_rows = np.where(self._rows_join(parcels), strips.boxes.r[parcels.strip], 1)
+        strip = parcels.strip[parcel]
+        part, top, bottom = cut_every(strips.top[strip], strips.bottom[strip], run_rows[parcel])
+        parcel, lo, hi = parcel[part], lo[part], hi[part]
+
+        source = strips.boxes[parcels.strip[parcel]]
+        task = self.tasks.of(parcels, strips, slots)[parcel]
+        column = source.out + lo + (slots.at - slots.lo)[parcels.slot[parcel]]
+        return transfer_table(
+            src_tile=source.tile,
+            src=source.buffer,
+            src_at=source.address(top, lo),
+            dst_tile=inboxes.tile[task],
+            dst=inboxes.buffer,
+            dst_at=inboxes.address(task, (source.row + top) % storage.factor, column),
+            count=round_up((hi - lo) * (bottom - top), self.matrix.word),
+        )
 
 
 def _require_few_parcels(strips: Boxes, slots: Slots) -> None:
-    reached = np.searchsorted(np.sort(slots.lo), strips.out + strips.width)
-    parcels = int((reached - np.searchsorted(np.sort(slots.hi), strips.out, "right")).sum())
+    """Raises `UnsuitedError` if listing the parcels would take too much memory."""
+    begun = np.searchsorted(np.sort(slots.lo), strips.out + strips.width)
+    ended_before = np.searchsorted(np.sort(slots.hi), strips.out, "right")
+    parcels = int((begun - ended_before).sum())
     if parcels > MAX_PARCELS:
         raise UnsuitedError(f"a stage needs over {parcels:,} transfers, and the limit is {MAX_PARCELS:,}")
 
 
-def _single_sends(slots: Slots, panel: int) -> tuple[Slots, Ints]:
-    """Cuts slots until each is in one panel, and any two are equal or apart; marks one of each equal lot."""
+def _single_sends(slots: Slots, panel: int) -> tuple[Slots, Mask]:
+    """The slots cut until each is in one panel, and any two have the same columns or none in common.
+
+    Slots with the same columns are one multicast. The mask has the first of each.
+    """
     if panel > 1:
-        parent, lo, hi = cut_every(slots.at, slots.at + slots.hi - slots.lo, panel)
+        parent, lo, hi = cut_every(slots.at, _ends(slots), panel)
         shift = (slots.lo - slots.at)[parent]
         slots = slots.cut(parent, lo + shift, hi + shift)
     if (slots.lo[1:] >= slots.hi[:-1]).all():
-        return slots, np.ones(len(slots), np.int64)
+        return slots, np.ones(len(slots), bool)
     slots = slots.cut(*cut_at(slots.lo, slots.hi, unique(slots.lo, slots.hi)))
-    return slots, total(np.unique(slots.lo, return_index=True)[1], 1, len(slots))
+    _, first = np.unique(slots.lo, return_index=True)
+    return slots, _mask(first, len(slots))
+
+
+def _mask(rows: Ints, length: int) -> Mask:
+    mask = np.zeros(length, bool)
+    mask[rows] = True
+    return mask
 
 
 def _own_rows(
-    source: Boxes, task: Ints, tile: Ints, rows: Ints, slots: Slots, piece: Ints, matrix: PartialMatrix
+    source: Boxes, task: Ints, tasks: _Tasks, tile: Ints, slots: Slots, matrix: PartialMatrix
 ) -> tuple[Boxes, Mask]:
-    """Per task, the row of its piece that its tile holds (r = 0 for none); and the parcels of those rows.
+    """Per task, the row of its piece that its `tile` holds (r = 0 for none); and a mask of their parcels.
 
-    `source` has each parcel's strip.
+    `source` has each parcel's strip, and `task` its task.
     """
     if (source.depth > 1).any() or len(slots) > slots.piece.max() + 1:
         raise UnsuitedError("own_row needs partials that lie row by row, and pieces without gaps")
-    lo, hi = slots.lo[piece], np.minimum(slots.hi[piece], matrix.columns)
-    covers = (source.out <= lo[task]) & (source.out + source.b >= hi[task]) & (source.a == 1)
-    local = np.flatnonzero(covers & (source.tile == tile[task]) & (rows[task] > 1))
+    lo = slots.lo[tasks.piece]
+    hi = np.minimum(slots.hi[tasks.piece], matrix.columns)
+    covers_piece = (source.out <= lo[task]) & (source.out + source.b >= hi[task]) & (source.a == 1)
+    local = np.flatnonzero(covers_piece & (source.tile == tile[task]) & (tasks.rows[task] > 1))
     parcel = np.full(len(tile), -1)
     parcel[task[local]] = local
     own = source[parcel]

@@ -81,18 +81,36 @@ def holes_of(
     if not len(tasks):
         return tasks, tasks, tasks, tasks
     boxes, word = matrix.boxes, matrix.word
-    line = round_up(matrix.columns, word) + word
+    # List every row of every slot of those tasks.
     which, slot = overlaps(piece[tasks], piece[tasks] + 1, slots.piece, slots.piece + 1)
     pair, row = expand(rows[tasks[which]])
-    task, slot = tasks[which[pair]], slot[pair]
-    origin, begin = (first_row[task] + row) * line, boxes.row * line + boxes.out
-    wanted = origin + slots.lo[slot], origin + round_up(slots.hi[slot], word)
-    hole, lo, hi = subtract(*wanted, begin, begin + round_up(boxes.width, word))
-    if panel == 1:
-        part, nth = expand(hi - lo)
-        lo, size = lo[part] + nth, np.ones(len(part), np.int64)
-    else:
-        part, bit = np.nonzero((hi - lo)[:, None] >> np.arange(int((hi - lo).max()).bit_length()) & 1)
-        lo, size = lo[part] + (hi - lo)[part] % (1 << bit), 1 << bit
+    task = tasks[which[pair]]
+    slot = slot[pair]
+    # With the matrix's rows laid end to end, the holes are what the boxes leave of those intervals.
+    row_length = round_up(matrix.columns, word) + word
+    origin = (first_row[task] + row) * row_length
+    box_start = boxes.row * row_length + boxes.out
+    hole, lo, hi = subtract(
+        origin + slots.lo[slot],
+        origin + round_up(slots.hi[slot], word),
+        box_start,
+        box_start + round_up(boxes.width, word),
+    )
+    part, skip, size = _single_cells(hi - lo) if panel == 1 else _powers_of_two(hi - lo)
     hole = hole[part]
-    return task[hole], row[hole], lo - origin[hole] + (slots.at - slots.lo)[slot[hole]], size
+    column = lo[part] + skip - origin[hole] + (slots.at - slots.lo)[slot[hole]]
+    return task[hole], row[hole], column, size
+
+
+def _single_cells(lengths: Ints) -> tuple[Ints, Ints, Ints]:
+    """Cuts holes into cells, which lie apart once transposed. Returns each part's hole, offset and size."""
+    hole, offset = expand(lengths)
+    return hole, offset, np.ones_like(hole)
+
+
+def _powers_of_two(lengths: Ints) -> tuple[Ints, Ints, Ints]:
+    """Cuts holes by the bits of their lengths, as 6 into 2 and 4. Returns what `_single_cells` does."""
+    bits = np.arange(int(lengths.max()).bit_length())
+    hole, bit = np.nonzero(lengths[:, None] >> bits & 1)
+    size = 1 << bit
+    return hole, lengths[hole] % size, size

@@ -10,8 +10,8 @@ class Effort:
     """The cut-offs of the search. They are counts and not times, so the same input gives the same plan.
 
     When one of them drops something whose lower bound is under the plan's cycles, the plan names the field in
-    `limits_hit`. Raising that field may then give a cheaper plan. The last three fields are never named: they
-    say up to what size a kind of plan is searched at all, with constraints or without.
+    `limits_hit`. Raising that field may then give a cheaper plan. `varied_boxes` and `phase_pieces` are never
+    named: they say up to what size a kind of plan is searched at all, with constraints or without.
     """
 
     beam: int = 2000
@@ -38,7 +38,7 @@ class Effort:
     layout_ranges: int = 2_000_000
     """Ranges in a layout that the planner chooses, unless one with more saves a tenth of the cycles."""
     rounds: int = 128
-    """Rounds that the outputs are dealt into when memory is short."""
+    """Rounds that the outputs are dealt into, when memory is short or in a pipeline."""
     setbacks: int = 2
     """Numbers of rounds that may fail to come closer to fitting before no greater one is tried."""
     divisions: int = 4
@@ -52,7 +52,7 @@ class Effort:
     do about as well."""
     keeping_tiles: int = 256
     """Tiles that all want the whole result, up to which each may keep the piece that it finished. With more,
-    a piece is too small a part of the result to matter."""
+    a piece is a very small part of the result."""
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -74,6 +74,10 @@ class Cuts(dict[str, float]):
         """Records all that `other` has."""
         for name, lower_bound in other.items():
             self.note(name, lower_bound)
+
+    def under(self, cycles: float) -> "Cuts":
+        """The part of the record whose bounds are under `cycles`."""
+        return Cuts({name: lower_bound for name, lower_bound in self.items() if lower_bound < cycles})
 
     def up_to(self, cycles: float) -> tuple[str, ...]:
         """The limits that may have dropped a plan of at most `cycles`."""

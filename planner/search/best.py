@@ -16,10 +16,11 @@ from ..strategies.registry import built_in
 from ..support.clock import OutOfTime, check_clock
 from ..support.errors import NoPlanError, OutOfTimeError
 from ..support.tables import total
-from .chains import search_chain, search_pipelines, search_rounds
+from .chains import search_chain
 from .fixed_stages import built_in_routes, follow, in_graph
 from .groups import search_groups
 from .incumbent import Incumbent, SearchResult
+from .rounds import search_pipelines, search_rounds
 
 _WORTH_MANY_RANGES = 0.9  # of the cycles, as `Effort.layout_ranges` says
 
@@ -29,11 +30,13 @@ def search_best(starts: PrefixCache, any_plan: bool = False, limit: int = UNLIMI
 
     Raises `NoPlanError`, which does not say why, or `OutOfTimeError`.
     """
-    return run(Incumbent(starts.problem, any_plan, limit), lambda incumbent: _search(incumbent, starts))
+    return result_in_time(
+        Incumbent(starts.problem, any_plan, limit), lambda incumbent: _search(incumbent, starts)
+    )
 
 
-def run(incumbent: Incumbent, search: Callable[[Incumbent], None]) -> SearchResult:
-    """What `search` finds before the time is up."""
+def result_in_time(incumbent: Incumbent, search: Callable[[Incumbent], None]) -> SearchResult:
+    """The best plan that `search` offers to the incumbent before the time is up."""
     try:
         check_clock()
         search(incumbent)
@@ -61,30 +64,31 @@ def _search(incumbent: Incumbent, starts: PrefixCache) -> None:
     search_pipelines(incumbent, starts, space)
     if incumbent.memory_pruned:
         search_rounds(incumbent, starts, space)
+    # Strategies never use the ending that `keeping_tiles` limits, so it cannot have hidden their plans.
+    graph_was_whole = not (set(incumbent.limits_hit) - {"keeping_tiles"})
     if not incumbent.satisfied:
         search_groups(incumbent, starts, space)
     if not incumbent.satisfied and (problem.layout or incumbent.found):
-        _try_strategies(incumbent, on_chosen_layout(starts, incumbent.found), space)
+        _try_strategies(incumbent, on_chosen_layout(starts, incumbent.found), space, graph_was_whole)
 
 
-def _try_strategies(incumbent: Incumbent, starts: PrefixCache, space: SearchSpace) -> None:
-    """Offers the built-in strategies' plans, but for those that a whole graph has held already.
+def _try_strategies(
+    incumbent: Incumbent, starts: PrefixCache, space: SearchSpace, graph_was_whole: bool
+) -> None:
+    """Offers the built-in strategies' plans, but for those that the search's own graph has held already.
 
     They share one graph. If that is too much for the effort, each gets the effort that it would have alone.
     """
-    whole = not (
-        set(incumbent.limits_hit) - {"keeping_tiles"}
-        or incumbent.memory_pruned
-        or space.problem.constraints.given()
-    )
-    if starts.problem is not space.problem:
-        space, whole = replace(space, problem=starts.problem), False
+    same_layout = starts.problem is space.problem
+    unconstrained = not (incumbent.memory_pruned or space.problem.constraints.given())
+    may_skip = graph_was_whole and same_layout and unconstrained
+    if not same_layout:
+        space = replace(space, problem=starts.problem)
 
     def followed(*strategies: Strategy) -> bool:
         routes = built_in_routes(strategies, starts, space, incumbent.limit)
-        return follow(
-            incumbent, starts, space, [one for one in routes if not (whole and in_graph(space, *one))]
-        )
+        unseen = [route for route in routes if not (may_skip and in_graph(space, *route))]
+        return follow(incumbent, starts, space, unseen)
 
     every = built_in(space.problem.target).values()
     if not followed(*every):

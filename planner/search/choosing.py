@@ -24,50 +24,79 @@ from ..support.tables import Ints
 from .incumbent import Incumbent
 
 _FIRST_ARCS = 24  # the solver sees the arcs of the shortest paths first, and more only if those fail
+_MORE_ARCS = 8  # times as many
+# What one unit of `Effort.counting` pays for.
+_ARCS_PER_UNIT = 50
+_MESSAGES_PER_UNIT = 40_000
+_CALLS_PER_UNIT = 3_000
+_MOST_MESSAGES = 4_000_000  # of one exchange: more take no longer to count, since they are added up in bulk
+_FAILED_BUILD_UNITS = 10
 
 
 class Chooser:
     """Offers the plans of graphs to an incumbent. `work` is in `Effort.counting`'s units."""
 
     def __init__(self, incumbent: Incumbent, starts: PrefixCache) -> None:
-        self.incumbent, self.starts, self.work = incumbent, starts, 0.0
-        self._offered = set[Hashable]()
+        self.incumbent = incumbent
+        self.starts = starts
+        self.work = 0.0
+        self._offered: set[Hashable] = set()
 
     def choose(self, graph: StageGraph, work: float) -> bool:
         """Solves and counts until no path can be better, and returns whether `work` was enough for that.
 
         One path is counted whatever that takes.
         """
-        incumbent, stop, count = self.incumbent, self.work + work, _FIRST_ARCS
-        effort = incumbent.problem.effort
-        while not incumbent.satisfied and len((graph := graph.pruned(incumbent.limit)).arcs):
+        incumbent = self.incumbent
+        stop = self.work + work
+        arcs_shown = _FIRST_ARCS
+        while not incumbent.satisfied:
+            graph = graph.pruned(incumbent.limit)
+            if not len(graph.arcs):
+                break
             if self.work > stop:
                 return False
-            path = graph.shortest_path() if self._offered else None
-            if path is not None and _key(graph, path) in self._offered:  # an earlier graph had it too
-                graph = graph.corrected(path, self.count(graph, path))
-                continue
-            shown = graph.nearest(min(count, effort.solver_arcs))
-            model = StageModel(
-                [(self.starts.problem, [replace(graph, arcs=graph.arcs[shown])])], self.starts.rounds
-            )
-            solution = model.solve(effort.counting)
-            if solution and solution[1] <= incumbent.limit:
-                self.work += 1 + len(shown) / 50
-                path = shown[solution[0][0]]
-                graph = graph.corrected(path, self.count(graph, path))
-            elif len(shown) == len(graph.arcs) and not model.gave_up:
+            path = self._path_offered_before(graph)
+            if path is None:
+                path, arcs_shown = self._solve(graph, arcs_shown)
+            if path is None:
                 break
-            elif count >= effort.solver_arcs or model.gave_up:
-                unseen = graph.through if model.gave_up else np.delete(graph.through, shown)
-                incumbent.cuts.note("solver_arcs", int(unseen.min()))
-                break
-            else:
-                count *= 8
+            graph = graph.corrected(path, self.count(graph, path))
         return True
 
+    def _path_offered_before(self, graph: StageGraph) -> Ints | None:
+        """The graph's shortest path, if an earlier graph had it too. The solver need not choose it again."""
+        if not self._offered:
+            return None
+        path = graph.shortest_path()
+        return path if _key(graph, path) in self._offered else None
+
+    def _solve(self, graph: StageGraph, arcs_shown: int) -> tuple[Ints | None, int]:
+        """The solver's path, if one may beat the incumbent, and how many arcs it had to be shown."""
+        incumbent, effort = self.incumbent, self.incumbent.problem.effort
+        while True:
+            shown = graph.nearest(min(arcs_shown, effort.solver_arcs))
+            part = replace(graph, arcs=graph.arcs[shown])
+            model = StageModel([(self.starts.problem, [part])], self.starts.rounds)
+            solution = model.solve(effort.counting)
+            if solution and solution.cycles <= incumbent.limit:
+                self.work += 1 + len(shown) / _ARCS_PER_UNIT
+                return shown[solution.paths[0]], arcs_shown
+            saw_all = len(shown) == len(graph.arcs)
+            if saw_all or arcs_shown >= effort.solver_arcs or model.gave_up:
+                break
+            arcs_shown *= _MORE_ARCS
+        if model.cut_short:
+            incumbent.cuts.note("counting", graph.shortest)
+        if not saw_all and arcs_shown >= effort.solver_arcs:
+            incumbent.cuts.note("solver_arcs", int(np.delete(graph.through, shown).min()))
+        return None, arcs_shown
+
     def count(self, graph: StageGraph, path: Ints) -> list[Prefix | None]:
-        """The path's prefixes, for as long as it may win. A last `None` means that the path is done."""
+        """Builds the path stage by stage for as long as it may win, and offers it if it gets to the end.
+
+        Returns the prefixes that it built. A last `None` means that nothing more is to come of the path.
+        """
         counted: list[Prefix | None] = []
         arcs = graph.arcs[path]
         for n in range(len(path)):
@@ -79,14 +108,13 @@ class Chooser:
                 else:
                     prefix = self._then(prefix, arcs.decision(n), last)
                 if self.incumbent.memory_pruned and not _may_fit(prefix):
-                    self.incumbent.memory_pruned = True
                     return [*counted, None]
                 if last:
                     self._offered.add(_key(graph, path))
                     self.incumbent.offer(prefix.decisions, self.finished(prefix))
                     return [*counted, None]
             except CANNOT_BUILD:
-                self.work += 10
+                self.work += _FAILED_BUILD_UNITS
                 return [*counted, None]
             counted.append(prefix)
             if prefix.program.cycles * prefix.repeats + arcs.cycles[n + 1 :].sum() > self.incumbent.limit:
@@ -102,13 +130,16 @@ class Chooser:
         return build(self.starts.problem, decisions)
 
     def _then(self, prefix: Prefix, stage: StageDecision, last: bool) -> Prefix:
-        known, longer = prefix.has(stage, last), prefix.then(stage, last)
-        self.work += 0 if known else _work(longer.program, len(prefix.program.steps))
+        """The prefix with one more stage. Building it costs work, unless it was built before."""
+        known = prefix.has(stage, last)
+        longer = prefix.then(stage, last)
+        if not known:
+            self.work += _work(longer.program, len(prefix.program.steps))
         return longer
 
 
 def _key(graph: StageGraph, path: Ints) -> Hashable:
-    """What tells a path's plan from others, in any graph."""
+    """A value that tells the path's plan from all others, in any graph."""
     arcs = graph.arcs[path]
     root = graph.prefixes[arcs.prefix[0]] if arcs.prefix[0] >= 0 else (arcs.decision(0), arcs.turned[0])
     return root, chain_of(arcs)
@@ -135,23 +166,19 @@ def root_prefix(graph: StageGraph, arc: int, starts: PrefixCache) -> Prefix:
 
 def _may_fit(prefix: Prefix) -> bool:
     """Whether the first round's steps fit beside an even share of the other rounds' code and results."""
-    program, problem, progress, rounds = (
-        prefix.program,
-        prefix.problem,
-        prefix.progress,
-        prefix.decisions.rounds,
-    )
-    if rounds == 1 or not program.fits:
+    program, problem, progress = prefix.program, prefix.problem, prefix.progress
+    other_rounds = prefix.decisions.rounds - 1
+    if not other_rounds or not program.fits:
         return program.fits
-    results = (
-        progress.home.runs.size.sum() + progress.away.runs.size.sum()
-    ) * problem.reduction.out_dtype.size
-    share = (rounds - 1) * (program.code_bytes.sum() + results) // len(problem.tiles)
+    results = progress.home.runs.size.sum() + progress.away.runs.size.sum()
+    left_by_a_round = program.code_bytes.sum() + results * problem.reduction.out_dtype.size
+    share = other_rounds * left_by_a_round // len(problem.tiles)
     return bool(np.median(program.excess[problem.tiles]) + share <= 0)
 
 
 def _work(program: Program, since: int) -> float:
-    """The units of work that the program's later steps took to build."""
+    """The units of work that it took to build the program's steps from number `since` on."""
     later = replace(program, steps=program.steps[since:])
-    moves = sum(min(int(move.messages.sum()), 4_000_000) for move in later.moves)
-    return 2 + moves / 40_000 + sum(len(step.calls) for step in later.passes) / 3_000
+    messages = sum(min(int(move.messages.sum()), _MOST_MESSAGES) for move in later.moves)
+    calls = sum(len(step.calls) for step in later.passes)
+    return 2 + messages / _MESSAGES_PER_UNIT + calls / _CALLS_PER_UNIT

@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from ...vertices.counting import ceil_div
 from ..graph.chips import least_crossing
 from ..graph.growth import explore
@@ -33,7 +31,9 @@ def follow(incumbent: Incumbent, starts: PrefixCache, space: SearchSpace, routes
         return True
     prefixes, fixed = zip(*routes, strict=True)
     graph = explore(replace(space, fixed=fixed), prefixes, incumbent.limit, "narrow_beam")
-    if not (counted := Chooser(incumbent, starts).choose(graph, space.problem.effort.counting / 5)):
+    incumbent.cuts.merge(graph.cuts)
+    counted = Chooser(incumbent, starts).choose(graph, space.problem.effort.counting / 5)
+    if not counted:
         incumbent.cuts.note("counting", graph.shortest)
     return counted
 
@@ -47,10 +47,10 @@ def built_in_routes(
     situations: dict[Prefix, Situation] = {}
     for strategy in (strategy for strategy in strategies if not strategy.ring):
         prefixes = _reduced(starts, strategy.moves_all, every) if strategy.reduces_first else every
-        if strategy.moves_all and all(prefix.matrix for prefix in starts.plain):
-            prefixes = [prefix for prefix in prefixes if not prefix.settles]
-        elif not all(prefix.matrix for prefix in starts.plain):  # nothing has to be gathered
+        if not all(prefix.matrix for prefix in starts.plain):  # nothing has to be gathered
             prefixes = [prefix for prefix in prefixes if not prefix.matrix]
+        elif strategy.moves_all:
+            prefixes = [prefix for prefix in prefixes if not prefix.settles]
         for prefix in prefixes:
             if prefix.matrix and prefix not in situations:
                 situations[prefix] = situation(prefix)
@@ -59,20 +59,25 @@ def built_in_routes(
 
 
 def _reduced(starts: PrefixCache, moves_all: bool, among: Sequence[Prefix]) -> list[Prefix]:
-    """Tiles first reduce what they hold. Where that would merge nothing, raw input travels if it can."""
+    """The starts `among` these in which tiles first reduce what they hold.
+
+    Where that would merge nothing, it is the start in which raw input travels, if there is one.
+    """
     layout, raw = starts.problem.layout, starts.get(Start(keep=0))
     assert layout is not None
     unmerged = layout.boxes.outputs.united().size.sum() == starts.problem.reduction.elements
     if raw and unmerged and all(prefix.matrix for prefix in starts.plain):
-        return [raw] * (raw in among)
+        return [raw] if raw in among else []
     plain = {prefix.decisions.start for prefix in starts.plain}
     plain |= {replace(start, settle="nowhere") for start in plain if moves_all}
     return [prefix for prefix in among if prefix.decisions.start in plain]
 
 
 def users_situation(starts: PrefixCache) -> Situation | None:
-    """What a user's strategy is shown: the partials once the tiles have reduced what they hold, as far as
-    any plain start does. `None` if that leaves nothing to gather."""
+    """What a user's strategy is shown, or `None` if there is nothing to gather.
+
+    It is the partials once the tiles have reduced what they hold, as far as any plain start does.
+    """
     prefixes = _reduced(starts, False, starts.usual)
     if not prefixes or not all(prefix.matrix for prefix in prefixes):
         return None
@@ -85,10 +90,11 @@ def users_routes(fixed: FixedStages, starts: PrefixCache, space: SearchSpace, li
         start = "raw" if prefix.decisions.start.keep == 0 else "reduced"
         if fixed.start not in (None, start):
             continue
-        depth = np.array([prefix.matrix.depth if prefix.matrix else 1])
+        depth = prefix.matrix.depth if prefix.matrix else 1
         for count, (factor, _) in enumerate(fixed.stages, 1):
-            if (depth := ceil_div(depth, factor)) == 1:
-                yield prefix, replace(fixed, stages=fixed.stages[: count if prefix.matrix else 0])
+            depth = ceil_div(depth, factor)
+            if depth == 1:
+                yield prefix, replace(fixed, stages=fixed.stages[:count] if prefix.matrix else ())
                 break
 
 
@@ -96,12 +102,19 @@ def situation(prefix: Prefix) -> Situation:
     """The partials that the prefix leaves, for a strategy to look at."""
     matrix, problem = prefix.matrix, prefix.problem
     assert matrix is not None
-    held, dtype = matrix.boxes.outputs, matrix.spec.src
-    held = held.replace(hi=held.hi.clip(max=matrix.columns))
-    wanted = None if problem.wanted is None else matrix.as_columns(problem.wanted)
-    per_tile = min(matrix.columns, int(prefix.state.held[0]) // dtype.size)
-    sizes = matrix.depth, matrix.columns, per_tile
-    return Situation(problem.reduction, problem.target, *sizes, dtype, held, wanted, not matrix.raw)
+    dtype = matrix.spec.src
+    columns = matrix.boxes.outputs
+    return Situation(
+        problem.reduction,
+        problem.target,
+        depth=matrix.depth,
+        outputs=matrix.columns,
+        inputs_per_tile=min(matrix.columns, int(prefix.state.held[0]) // dtype.size),
+        dtype=dtype,
+        held=columns.replace(hi=columns.hi.clip(max=matrix.columns)),
+        wanted=None if problem.wanted is None else matrix.as_columns(problem.wanted),
+        computed=not matrix.raw,
+    )
 
 
 def in_graph(space: SearchSpace, prefix: Prefix, fixed: FixedStages) -> bool:
@@ -116,20 +129,29 @@ def in_graph(space: SearchSpace, prefix: Prefix, fixed: FixedStages) -> bool:
 
 def _lower_bound(space: SearchSpace, prefix: Prefix, fixed: FixedStages, limit: int) -> float:
     """A quick bound on the route's plans, worked out only until it passes `limit`."""
-    target, cycles = space.problem.target, float(prefix.program.cycles)
+    target = space.problem.target
+    cycles = float(prefix.program.cycles)
     if prefix.form is None:
         return cycles
-    spec, state = prefix.form.spec, prefix.state
-    cycles += least_crossing(target.fabric, prefix.form.chip_map)[1]
-    depth, columns, held = int(state.depth[0]), int(state.columns[0]), int(state.held[0])
-    for level, (factor, width) in enumerate(fixed.stages, 1):
-        if (at_least := cycles + (len(fixed.stages) + 1 - level) * target.sync_cycles) > limit:
-            return at_least
-        last = level == len(fixed.stages)
+    _, latency = least_crossing(target.fabric, prefix.form.chip_map)
+    cycles += latency
+    spec = prefix.form.spec
+    depth = int(prefix.state.depth[0])
+    columns = int(prefix.state.columns[0])
+    held = int(prefix.state.held[0])
+    for done, (factor, named_width) in enumerate(fixed.stages):
+        stages_left = len(fixed.stages) - done
+        with_syncs = cycles + stages_left * target.sync_cycles
+        if with_syncs > limit:
+            return with_syncs
+        last = stages_left == 1
         factor = depth if last else min(factor, depth)
         depth = ceil_div(depth, factor)
-        least = ceil_div(columns, max(1, space.tiles // depth))
-        width = min(width or least, columns) if not last or space.problem.destination.free else least
+        width = ceil_div(columns, max(1, space.tiles // depth))
+        may_be_direct = last and not space.problem.destination.free  # then the width that it names is void
+        if named_width and not may_be_direct:
+            width = min(named_width, columns)
         cycles += stage_bound(target, spec if last else spec.unfinished, held, factor, width)
-        spec, held = spec.later, 0
+        spec = spec.later
+        held = 0  # what a later stage sends is not known here
     return cycles

@@ -28,7 +28,8 @@ class Incumbent:
     """The best plan so far that meets every constraint. With `any_plan`, the first one ends the search."""
 
     def __init__(self, problem: Problem, any_plan: bool = False, limit: int = UNLIMITED) -> None:
-        self.problem, self.any_plan = problem, any_plan
+        self.problem = problem
+        self.any_plan = any_plan
         self.found: SearchResult | None = None
         self.limit = limit  # the most cycles that a better plan can have
         self.cuts = Cuts()
@@ -51,9 +52,11 @@ class Incumbent:
             return
         broken = violations(program)
         if "memory" in broken:
-            self.memory_pruned, self.excess = True, min(self.excess, int(program.excess.max()))
+            self.memory_pruned = True
+            self.excess = min(self.excess, int(program.excess.max()))
         if not broken:
-            self.found, self.limit = SearchResult(decisions, program), program.cycles - 1
+            self.found = SearchResult(decisions, program)
+            self.limit = program.cycles - 1
 
     def result(self, complete: bool) -> SearchResult | None:
         """The best plan, with how its search went."""
@@ -61,12 +64,14 @@ class Incumbent:
 
 
 def violations(program: Program) -> dict[str, str]:
-    """What a program breaks, each with a clause that says how. The solver's word is not taken for it."""
-    problem, moves, broken = program.problem, program.moves, {}
+    """The constraints that a program breaks by its exact figures, each with a clause that says how."""
+    problem, moves = program.problem, program.moves
     constraints = problem.constraints
+    broken = {}
     if constraints.max_stages is not None and len(moves) > constraints.max_stages:
         broken["max_stages"] = f"it has {len(moves)} exchanges, over max_stages {constraints.max_stages}"
-    if (fan_in := program.fan_in) > (constraints.max_fan_in or fan_in):
+    fan_in = program.fan_in
+    if constraints.max_fan_in and fan_in > constraints.max_fan_in:
         broken["max_fan_in"] = f"its fan-in is {fan_in}, over max_fan_in {constraints.max_fan_in}"
     for pin in constraints.pins:
         move = moves[pin.stage - 1] if pin.stage <= len(moves) else None
@@ -78,8 +83,8 @@ def violations(program: Program) -> dict[str, str]:
         broken["memory"] = (
             f"it needs {needs:,} temporary bytes on tile {tile}, which has {problem.room[tile]:,}"
         )
-    known = {"max_stages", "max_fan_in", "pins", "max_temp_bytes", "use_tiles", "method"}
-    others = constraints.given().keys() - known
+    checked = {"max_stages", "max_fan_in", "pins", "max_temp_bytes", "use_tiles", "method"}
+    others = constraints.given().keys() - checked
     if others and not broken and not meets_constraints(program):
         broken = dict.fromkeys(sorted(others), f"it does not meet the {' or '.join(sorted(others))}")
     return broken

@@ -11,19 +11,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..graph.arcs import END, ROOT
+from ..graph.arcs import END, ROOT, Arcs
 from ..graph.growth import explore
+from ..graph.prefixes import Prefix
 from ..graph.selection import Selection
 from ..graph.space import SearchSpace
 from ..graph.stage_graph import StageGraph
 from ..graph.starts import PrefixCache
 from ..lowering.decisions import CANNOT_BUILD
 from ..solver.domains import domains_of
-from ..support.tables import ints
 from .choosing import Chooser, root_prefix
 from .incumbent import Incumbent, SearchResult, violations
 
-_PATHS_PER_PLAN = 20  # the paths that are looked at, for each that may be counted
+_PATHS_PER_PLAN = (
+    20  # the paths that are looked at, for each that may be counted; more count as `model_plans`
+)
 
 
 @dataclass(frozen=True)
@@ -34,86 +36,93 @@ class _Path:
     cycles: int = 0
     factors: tuple[int, ...] = ()
     widths: tuple[int, ...] = ()
-    space: int = 0
+    temp_bytes: int = 0
+
+    def then(self, arcs: Arcs, arc: int) -> "_Path":
+        """The path that is one arc longer."""
+        is_stage = arcs.level[arc] > 0
+        return _Path(
+            (*self.arcs, arc),
+            self.cycles + int(arcs.cycles[arc]),
+            (*self.factors, int(arcs.factor[arc])) if is_stage else (),
+            (*self.widths, int(arcs.outputs[arc])) if is_stage else (),
+            max(self.temp_bytes, int(arcs.data_bytes[arc] + arcs.code_bytes[arc])),
+        )
 
 
 # The cheapest path for each value of these goes on the menu, one trait after another.
 _TRAITS: tuple[Callable[[_Path], Hashable], ...] = (
-    lambda path: (len(path.arcs), round(4 * np.log2(path.space + 1))),
+    lambda path: (len(path.arcs), round(4 * np.log2(path.temp_bytes + 1))),
     lambda path: path.factors[:1],
     lambda path: path.widths[:1],
     lambda path: (path.factors[1:2], len(path.factors), len(set(path.factors[:2]))),
     lambda path: path.widths[1:],
     lambda path: path.factors,
     lambda path: (path.factors, path.widths),
-    lambda path: (path.factors, path.widths, path.space),
+    lambda path: (path.factors, path.widths, path.temp_bytes),
     lambda path: path,
 )
 
 
 def menu_of(starts: PrefixCache, best: SearchResult, limit: int) -> Iterator[SearchResult]:
     """Legal plans of at most `limit` cycles. The last is `best`, with the limits that cut the menu short."""
-    problem, incumbent = starts.problem, Incumbent(starts.problem, limit=limit)
+    problem = starts.problem
+    incumbent = Incumbent(problem, limit=limit)
     if problem.reduction.elements and (domains := domains_of(problem)):
         space = SearchSpace(problem, domains, every_state=True)
         prefixes = Selection(starts, space, limit, incumbent.cuts).prefixes(short_of_memory=True)
         graph = explore(space, prefixes, limit, "beam")
         incumbent.cuts.merge(graph.cuts)
-        paths, chooser = _in_order(_paths(graph, limit, incumbent)), Chooser(incumbent, starts)
+        paths = _in_order(_paths(graph, limit, incumbent))
         for path in paths[problem.effort.model_plans :]:
             incumbent.cuts.note("model_plans", path.cycles)
+        chooser = Chooser(incumbent, starts)
         for path in paths[: problem.effort.model_plans]:
             with suppress(*CANNOT_BUILD):
-                prefix, arcs = root_prefix(graph, path.arcs[0], starts), graph.arcs[ints(path.arcs)]
-                for n in range(1, len(arcs)):  # only beginnings that paths share are worth their memory
-                    last = n == len(arcs) - 1
-                    prefix = (replace(prefix) if last else prefix).then(arcs.decision(n), last)
+                prefix = _built(graph, path, starts)
                 program = chooser.finished(prefix)
                 if program.cycles <= limit and not violations(program):
                     yield SearchResult(prefix.decisions, program)
     yield replace(best, limits_hit=tuple(sorted({*best.limits_hit, *incumbent.limits_hit})))
 
 
+def _built(graph: StageGraph, path: _Path, starts: PrefixCache) -> Prefix:
+    """The prefix that has all the path's stages."""
+    root, *stages = path.arcs
+    prefix = root_prefix(graph, root, starts)
+    if not stages:
+        return prefix
+    for arc in stages[:-1]:
+        prefix = prefix.then(graph.arcs.decision(arc), False)
+    # A prefix remembers what is built on it. No other path shares the last stage, so that goes on a copy.
+    return replace(prefix).then(graph.arcs.decision(stages[-1]), True)
+
+
 def _paths(graph: StageGraph, limit: int, incumbent: Incumbent) -> list[_Path]:
-    """Whole paths within the limit. If there are too many, each arc keeps only its shortest few."""
-    arcs, reaching = graph.arcs, {ROOT: [_Path()]}
-    each = max(2, _PATHS_PER_PLAN * incumbent.problem.effort.model_plans // max(1, len(arcs)))
+    """Whole paths within the limit. If there are too many, each arc keeps only the first few `_in_order`."""
+    arcs = graph.arcs
+    per_arc = max(2, _PATHS_PER_PLAN * incumbent.problem.effort.model_plans // max(1, len(arcs)))
+    reaching = {ROOT: [_Path()]}
     finished: list[_Path] = []
-    columns = (
-        arcs.src,
-        arcs.dst,
-        arcs.cycles,
-        graph.after,
-        arcs.factor,
-        arcs.outputs,
-        arcs.data_bytes + arcs.code_bytes,
-    )
     for level in np.unique(arcs.level).tolist():
-        for paths in reaching.values():
-            paths[:] = _in_order(paths)
+        reaching = {state: _in_order(paths) for state, paths in reaching.items()}
         for arc in np.flatnonzero(arcs.level == level).tolist():
-            src, dst, cycles, after, factor, width, space = (int(column[arc]) for column in columns)
-            within = [path for path in reaching.get(src, ()) if path.cycles + cycles + after <= limit]
-            if len(within) > each:
-                incumbent.cuts.note(
-                    "model_plans", min(path.cycles for path in within[each:]) + cycles + after
-                )
-            (finished if dst == END else reaching.setdefault(dst, [])).extend(
-                _Path(
-                    (*path.arcs, arc),
-                    path.cycles + cycles,
-                    (*path.factors, factor) if level else (),
-                    (*path.widths, width) if level else (),
-                    max(path.space, space),
-                )
-                for path in within[:each]
-            )
+            to_end = int(arcs.cycles[arc] + graph.after[arc])
+            within = [path for path in reaching.get(int(arcs.src[arc]), ()) if path.cycles + to_end <= limit]
+            if len(within) > per_arc:
+                incumbent.cuts.note("model_plans", min(path.cycles for path in within[per_arc:]) + to_end)
+            longer = [path.then(arcs, arc) for path in within[:per_arc]]
+            if arcs.dst[arc] == END:
+                finished += longer
+            else:
+                reaching.setdefault(int(arcs.dst[arc]), []).extend(longer)
     return finished
 
 
 def _in_order(paths: list[_Path]) -> list[_Path]:
-    """The cheapest for each value of the first trait, then of the second, and so on."""
-    paths, ordered = sorted(paths, key=lambda path: path.cycles), dict[_Path, None]()
+    """The paths in order: the cheapest for each value of the first trait, then of the second, and so on."""
+    paths = sorted(paths, key=lambda path: path.cycles)
+    ordered: dict[_Path, None] = {}
     for trait in _TRAITS:
         leaders: dict[Hashable, _Path] = {}
         for path in paths:

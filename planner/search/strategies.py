@@ -9,12 +9,13 @@ from ...vertices.counting import ceil_div
 from ..graph.domains import UNLIMITED
 from ..graph.space import SearchSpace
 from ..graph.starts import PrefixCache
+from ..layout.problem import Problem
 from ..problem.constraints import Constraints
 from ..solver.domains import domains_of
 from ..strategies.base import FixedStages, Strategy
 from ..support.clock import OutOfTime
 from ..support.errors import NoPlanError, OutOfTimeError
-from .best import run, search_best
+from .best import result_in_time, search_best
 from .chains import search_chain
 from .fixed_stages import Route, built_in_routes, follow, users_routes, users_situation
 from .incumbent import Incumbent, SearchResult, violations
@@ -30,14 +31,7 @@ def search_strategy(strategy: Strategy, starts: PrefixCache) -> SearchResult:
         answer = (situation and strategy.advise(situation)) or FixedStages.of([])
         with suppress(_NoFit):
             return _search(strategy, answer, starts)
-        loose = replace(
-            problem, constraints=Constraints(use_tiles=problem.constraints.use_tiles), ceiling=UNLIMITED
-        )
-        broken = {}
-        with suppress(_NoFit):  # plan without any limit, to tell which one the strategy breaks
-            broken = violations(
-                replace(_search(strategy, answer, PrefixCache(loose)).program, problem=problem)
-            )
+        broken = _limits_broken(strategy, answer, problem)
     except (OutOfTime, OutOfTimeError):
         raise OutOfTimeError(f"no plan for strategy {strategy.name} was found in time") from None
     if situation and not broken:
@@ -54,7 +48,20 @@ class _NoFit(Exception):
     """The strategy has no plan, and the reason is still to be found."""
 
 
+def _limits_broken(strategy: Strategy, answer: FixedStages, problem: Problem) -> dict[str, str]:
+    """The constraints that the strategy's plan breaks, if it has one when it is planned without them."""
+    loose = replace(
+        problem, constraints=Constraints(use_tiles=problem.constraints.use_tiles), ceiling=UNLIMITED
+    )
+    try:
+        found = _search(strategy, answer, PrefixCache(loose))
+    except _NoFit:
+        return {}
+    return violations(replace(found.program, problem=problem))
+
+
 def _search(strategy: Strategy, answer: FixedStages, starts: PrefixCache) -> SearchResult:
+    """The strategy's plan. `answer` has the stages of a user's strategy. Raises `_NoFit` without one."""
     routes: list[Route] = []
 
     def search(incumbent: Incumbent) -> None:
@@ -71,9 +78,11 @@ def _search(strategy: Strategy, answer: FixedStages, starts: PrefixCache) -> Sea
         follow(incumbent, starts, space, routes)
 
     try:
-        found = run(Incumbent(starts.problem), search)
-    except NoPlanError as error:
-        raise error if isinstance(error, OutOfTimeError) else _NoFit from None
+        found = result_in_time(Incumbent(starts.problem), search)
+    except OutOfTimeError:
+        raise
+    except NoPlanError:
+        raise _NoFit from None
     for prefix, fixed in routes:
         if prefix.decisions.start == found.decisions.start and fixed.estimate is not None:
             return replace(found, estimate=prefix.program.cycles + fixed.estimate)
@@ -85,10 +94,11 @@ def _offer_exact_match(incumbent: Incumbent, starts: PrefixCache, answer: FixedS
 
     Its kernels may leave several rows, and so its factors need not multiply to the depth.
     """
-    problem, stages = starts.problem, [stage for stage in answer.stages if stage != (1, None)]
+    problem = starts.problem
+    stages = [stage for stage in answer.stages if stage != (1, None)]
     if answer.start is not None or answer.direct is not None or len(stages) > problem.effort.stages:
         return
-    own = problem.constraints.rule
+    users_rule = problem.constraints.rule
 
     def rule(model: Any, plan: Any) -> object:
         for stage, (factor, width) in zip(plan.stages, stages, strict=False):
@@ -96,7 +106,7 @@ def _offer_exact_match(incumbent: Incumbent, starts: PrefixCache, answer: FixedS
             model.add(stage.used == 1 if width is None else stage.outputs_per_tile == width)
         for stage in plan.stages[len(stages) :]:
             model.add(stage.reduction_factor == 1)
-        return own and own(model, plan)
+        return users_rule and users_rule(model, plan)
 
     pinned = replace(problem, constraints=replace(problem.constraints, rule=rule))
     with suppress(NoPlanError):

@@ -1,4 +1,4 @@
-"""Chains that run side by side, as groups of one reduction's outputs or as the members of a joint plan.
+"""Divides the tiles between chains that run side by side: groups of outputs, or the members of a joint plan.
 
 Each chain offers a small graph, with its best paths for several shares of the tiles. The solver takes one
 path from each, and so divides the tiles between them, stage by stage.
@@ -10,56 +10,86 @@ from dataclasses import replace
 import numpy as np
 
 from ..graph.arcs import END, ROOT, Arcs, States
+from ..graph.domains import UNLIMITED
 from ..graph.growth import explore
 from ..graph.prefixes import Prefix
 from ..graph.space import SearchSpace
 from ..graph.stage_graph import StageGraph
 from ..layout.problem import Problem
+from ..problem.effort import Cuts
 from ..solver.stage_model import StageModel
 from ..support.tables import least_of_each
 from .incumbent import Incumbent
 
+# These are the family of plans that the manual states.
 _SHARES = (1, 15 / 16, 7 / 8, 3 / 4, 5 / 8, 1 / 2, 3 / 8, 1 / 4, 1 / 8, 1 / 16, 1 / 32)
 
 
 def graph_of_shares(space: SearchSpace, prefixes: Sequence[Prefix], more: Sequence[float] = ()) -> StageGraph:
     """For each of the usual shares of the tiles and `more`, the shortest paths of each length."""
-    graphs, used = [], space.tiles + 1
+    graphs = []
+    tiles_used = space.tiles + 1
     for tiles in sorted({max(1, int(space.tiles * share)) for share in (*_SHARES, *more)}, reverse=True):
-        if tiles < used:  # or else the last share's paths would be found again
+        if tiles < tiles_used:  # or else the last share's paths would be found again
             graph = explore(replace(space, tile_share=tiles), prefixes, beam="first_beam")
             graphs.append(_shortest_of_each_length(graph))
-            used = min(tiles, int(graphs[-1].arcs.tasks.max(initial=0)))
-    arcs, states = [], 0
-    for graph in graphs:
-        src, dst = graph.arcs.src, graph.arcs.dst
-        arcs.append(graph.arcs.replace(src=src + states * (src != ROOT), dst=dst + states * (dst != END)))
-        states += len(graph.states)
-    return StageGraph(tuple(prefixes), States.concat(graph.states for graph in graphs), Arcs.concat(arcs))
+            tiles_used = min(tiles, int(graphs[-1].arcs.tasks.max(initial=0)))
+    return _union(prefixes, graphs)
 
 
 def _shortest_of_each_length(graph: StageGraph) -> StageGraph:
-    """Keeps the best way into each state, and the best last stage on each level."""
+    """The graph of the best way into each state, and the best last stage on each level."""
     arcs = graph.arcs
-    into = np.where(arcs.dst == END, -1 - arcs.level, arcs.dst)
-    kept = least_of_each(into, graph.before + arcs.cycles, arcs.tasks)
-    return replace(graph, arcs=arcs[kept]).pruned(1 << 62)
+    leads_to = np.where(arcs.dst == END, -1 - arcs.level, arcs.dst)  # each level has an end of its own
+    kept = least_of_each(leads_to, graph.before + arcs.cycles, arcs.tasks)
+    return replace(graph, arcs=arcs[kept]).pruned(UNLIMITED)
+
+
+def _union(prefixes: Sequence[Prefix], graphs: Sequence[StageGraph]) -> StageGraph:
+    """One graph with the paths of all `graphs`, which share only the root and the end."""
+    parts = []
+    first_state = 0
+    cuts = Cuts()
+    for graph in graphs:
+        arcs = graph.arcs
+        src = np.where(arcs.src == ROOT, ROOT, arcs.src + first_state)
+        dst = np.where(arcs.dst == END, END, arcs.dst + first_state)
+        parts.append(arcs.replace(src=src, dst=dst))
+        first_state += len(graph.states)
+        cuts.merge(graph.cuts.under(graph.shortest))
+    states = States.concat(graph.states for graph in graphs)
+    return StageGraph(tuple(prefixes), states, Arcs.concat(parts), cuts)
 
 
 def divisions(
     incumbent: Incumbent, reductions: Sequence[tuple[Problem, Sequence[StageGraph]]]
 ) -> Iterator[list[Arcs]]:
     """A path through each graph, for each of the solver's best divisions of the tiles that may still win."""
-    graphs, effort = [graph for _, own in reductions for graph in own], incumbent.problem.effort
+    graphs = [graph for _, own in reductions for graph in own]
+    effort = incumbent.problem.effort
     if not all(len(graph.arcs) for graph in graphs):
         return
+    _note_cuts(incumbent, graphs)
     model = StageModel(reductions)
     for tried in range(effort.divisions + 1):
         solution = model.solve(effort.counting / 2)
-        if solution is None or solution[1] > incumbent.limit:
+        if solution is None or solution.cycles > incumbent.limit:
+            if model.cut_short:
+                incumbent.cuts.note("counting", max(graph.shortest for graph in graphs))
             return
         if tried == effort.divisions:
-            incumbent.cuts.note("divisions", solution[1])
+            incumbent.cuts.note("divisions", solution.cycles)
             return
-        yield [graph.arcs[path] for graph, path in zip(graphs, solution[0], strict=True)]
-        model.forbid(solution[0])
+        yield [graph.arcs[path] for graph, path in zip(graphs, solution.paths, strict=True)]
+        model.forbid(solution.paths)
+
+
+def _note_cuts(incumbent: Incumbent, graphs: Sequence[StageGraph]) -> None:
+    """Notes the limits that may have hidden a shorter path in one of some graphs that run side by side.
+
+    A plan takes at least as long as its slowest chain.
+    """
+    slowest = max(min([graph.shortest, *graph.cuts.values()]) for graph in graphs)
+    for graph in graphs:
+        for name, bound in graph.cuts.items():
+            incumbent.cuts.note(name, max(bound, slowest))

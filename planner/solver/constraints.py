@@ -21,7 +21,9 @@ def limit_stages(model: "CpModel", plan: PlanVariables, problem: Problem) -> Non
 
 def limit_fan_in(model: "CpModel", plan: PlanVariables, problem: Problem) -> None:
     """No stage has a factor over `max_fan_in`."""
-    for stage in plan.stages if problem.constraints.max_fan_in else ():
+    if not problem.constraints.max_fan_in:
+        return
+    for stage in plan.stages:
         model.add(stage.reduction_factor <= problem.constraints.max_fan_in)
 
 
@@ -41,7 +43,7 @@ def limit_memory(model: "CpModel", plan: PlanVariables, problem: Problem) -> Non
 
 
 def apply_rule(model: "CpModel", plan: PlanVariables, problem: Problem) -> None:
-    """Whatever the user's rule adds."""
+    """The plan meets whatever the user's rule adds to the model."""
     from ortools.sat.python.cp_model import BoundedLinearExpression
 
     rule = problem.constraints.rule
@@ -61,6 +63,5 @@ def constrain(model: "CpModel", plan: PlanVariables, problem: Problem) -> None:
 def stages_named(problem: Problem) -> int:
     """How many stages the constraints may speak of. A rule sees one more than a round can have."""
     constraints = problem.constraints
-    return max(
-        [(problem.effort.stages + 1) * bool(constraints.rule), *(pin.stage for pin in constraints.pins)]
-    )
+    by_rule = problem.effort.stages + 1 if constraints.rule else 0
+    return max([by_rule, *(pin.stage for pin in constraints.pins)])

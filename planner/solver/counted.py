@@ -18,8 +18,9 @@ if TYPE_CHECKING:
 
 def counted(program: Program) -> tuple[Arcs, StageSizes]:
     """A whole plan as one arc from the root to the end."""
-    space, loads = program.temporary_bytes.max(), program.moves
-    return Arcs.of(1, cycles=program.cycles, data_bytes=space, exchanges=len(loads)), exact_sizes(loads, 0)
+    temp_bytes = program.temporary_bytes.max()
+    arc = Arcs.of(1, cycles=program.cycles, data_bytes=temp_bytes, exchanges=len(program.moves))
+    return arc, exact_sizes(program.moves, 0)
 
 
 def choose_one(

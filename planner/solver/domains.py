@@ -1,12 +1,15 @@
 """Finds what the constraints leave for each stage, by letting CP-SAT's presolve narrow the variables."""
 
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..graph.domains import ANY, UNLIMITED, Domain, PlanDomains, StageDomains
 from ..layout.problem import Problem
 from .constraints import constrain, stages_named
-from .variables import largest_values, new_variables
+from .variables import PlanVariables, largest_values, new_variables
+
+if TYPE_CHECKING:
+    from ortools.sat.python.cp_model import CpModel, IntVar
 
 _NARROW_ONLY: dict[str, Any] = {
     "stop_after_presolve": True,
@@ -29,6 +32,18 @@ def domains_of(problem: Problem) -> PlanDomains | None:
 
     model = cp_model.CpModel()
     plan = new_variables(model, problem, max(stages_named(problem), problem.effort.stages + 1))
+    _tie_stages_to_exchanges(model, plan)
+    constrain(model, plan, problem)
+    model.minimize(0)  # a rule's own objective would narrow too much
+    solver, status = solve(model, **_NARROW_ONLY)
+    if status == cp_model.INFEASIBLE:
+        return None
+    narrowed = [tuple(variable.domain) for variable in solver.response_proto.tightened_variables]
+    return _as_domains(problem, plan, narrowed) if narrowed else PlanDomains()
+
+
+def _tie_stages_to_exchanges(model: "CpModel", plan: PlanVariables) -> None:
+    """Adds what holds for any path: the stages in use are the first ones, and the others have no sizes."""
     for number, stage in enumerate(plan.stages, 1):
         model.add(plan.exchanges >= number).only_enforce_if(stage.used)
         model.add(plan.exchanges < number).only_enforce_if(~stage.used)
@@ -36,27 +51,28 @@ def domains_of(problem: Problem) -> PlanDomains | None:
             model.add(size == unused).only_enforce_if(~stage.used)
     for stage, following in pairwise(plan.stages):
         model.add_implication(following.used, stage.used)
-    constrain(model, plan, problem)
-    model.minimize(0)  # a rule's own objective would narrow too much
-    solver, status = solve(model, **_NARROW_ONLY)
-    if status == cp_model.INFEASIBLE:
-        return None
-    response, largest = solver.response_proto, largest_values(problem)
-    narrowed = [tuple(variable.domain) for variable in response.tightened_variables]
-    if not narrowed:
-        return PlanDomains()
 
-    def domain(variable: Any, most: int) -> Domain:
+
+def _as_domains(problem: Problem, plan: PlanVariables, narrowed: list[tuple[int, ...]]) -> PlanDomains:
+    """The domains of the plan's variables. `narrowed` has the ends of each variable's runs, by its index."""
+    largest = largest_values(problem)
+
+    def domain(variable: "IntVar", most: int) -> Domain:
         ends = narrowed[variable.index]
         return ANY if ends in ((0, most), (1, most)) else Domain(ends)
 
     stages = tuple(
         StageDomains(
-            domain(stage.reduction_factor, largest["reduction_factor"]),
-            domain(stage.outputs_per_tile, largest["outputs_per_tile"]),
-            narrowed[stage.tiles.index][-1],
+            factor=domain(stage.reduction_factor, largest["reduction_factor"]),
+            width=domain(stage.outputs_per_tile, largest["outputs_per_tile"]),
+            most_tiles=narrowed[stage.tiles.index][-1],
         )
         for stage in plan.stages
     )
-    exchanges, temp_bytes = narrowed[plan.exchanges.index], narrowed[plan.temp_bytes.index]
-    return PlanDomains(exchanges[0], min(exchanges[-1], UNLIMITED), temp_bytes[-1], stages)
+    exchanges = narrowed[plan.exchanges.index]
+    return PlanDomains(
+        fewest_stages=exchanges[0],
+        most_stages=min(exchanges[-1], UNLIMITED),
+        most_temp_bytes=narrowed[plan.temp_bytes.index][-1],
+        stages=stages,
+    )

@@ -18,30 +18,44 @@ TIES = 1 << 12
 
 
 def tie_breaker(arcs: Arcs) -> Ints:
-    """Among paths of equal cycles, prefer few stages, then few transfers and few tiles."""
+    """Each arc's penalty among paths of equal cycles: for stages first, then for transfers and tiles."""
     scale: Ints = np.log2(1 + arcs.tasks * (arcs.code_bytes + 1)).astype(np.int64)
     return ints(64 * np.minimum(arcs.exchanges, 2) + scale)
 
 
 def share_tiles(model: "CpModel", problem: Problem, paths: Sequence[PathChoice]) -> None:
-    """No tile has two tasks on a level. Stages that run where the result must end have no choice."""
+    """No tile has two tasks on a level. Direct stages have no choice of tiles, and are left out."""
     for level in range(1, _levels(paths)):
-        tasks = [p.total(p.arcs.tasks, (p.arcs.level == level) & (p.arcs.direct == 0)) for p in paths]
+        tasks = [
+            path.total(path.arcs.tasks, (path.arcs.level == level) & ~path.arcs.direct) for path in paths
+        ]
         model.add(sum(tasks) <= len(problem.tiles))
 
 
 def share_memory(model: "CpModel", problem: Problem, paths: Sequence[PathChoice]) -> None:
-    """The exchange code of all stages, at both ends, and the data of any one stage fit on the chip."""
-    room, levels = int(problem.room.sum()), _levels(paths)
-    full = [(path, path.arcs, (path.arcs.tasks + 1) // 2) for path in paths]  # so many tasks are not ragged
-    if (
-        sum(int((tasks * (arcs.data_bytes + 2 * levels * arcs.code_bytes)).max()) for _, arcs, tasks in full)
-        > room
-    ):
-        code = sum(path.total(tasks * arcs.code_bytes * (2 - arcs.direct)) for path, arcs, tasks in full)
-        for level in range(levels):
-            data = sum(path.total(tasks * arcs.data_bytes, arcs.level == level) for path, arcs, tasks in full)
-            model.add(code + data <= room)
+    """The exchange code of all stages, at both ends, and the data of any one stage fit on the machine."""
+    room = int(problem.room.sum())
+    levels = _levels(paths)
+    data = [_full_tasks(path.arcs) * path.arcs.data_bytes for path in paths]
+    received = [_full_tasks(path.arcs) * path.arcs.code_bytes for path in paths]
+    worst = sum(int((own + 2 * levels * code).max()) for own, code in zip(data, received, strict=True))
+    if worst <= room:
+        return
+    # A direct stage multicasts, so that its senders need far less code than its receivers.
+    all_code = sum(
+        path.total(code * np.where(path.arcs.direct, 1, 2))
+        for path, code in zip(paths, received, strict=True)
+    )
+    for level in range(levels):
+        on_level = sum(
+            path.total(own, path.arcs.level == level) for path, own in zip(paths, data, strict=True)
+        )
+        model.add(all_code + on_level <= room)
+
+
+def _full_tasks(arcs: Arcs) -> Ints:
+    """The tasks of each arc that are taken to be of full size: half of them."""
+    return (arcs.tasks + 1) // 2
 
 
 def side_by_side(model: "CpModel", problem: Problem, paths: Sequence[PathChoice], one_input: bool) -> Any:
@@ -58,27 +72,34 @@ def side_by_side(model: "CpModel", problem: Problem, paths: Sequence[PathChoice]
             model.add(step >= part)
         return step
 
-    def each(column: str, level: int, direct: int | None = None) -> list[Any]:
-        return [
-            p.total(
-                getattr(p.arcs, column), (p.arcs.level == level) & (direct is None or p.arcs.direct == direct)
-            )
-            for p in paths
-        ]
-
-    def placed(column: str, level: int) -> list[Any]:
-        in_place = sum(each(column, level, direct=1))
-        return [in_place + apart for apart in each(column, level, direct=0)]
-
-    steps = each("compute", 0)[: 1 if one_input else None]
+    starts = _on_level(paths, "compute", 0)
+    steps = starts[:1] if one_input else starts
     for level in range(1, _levels(paths)):
-        sends = each("sending", level)
-        sends = [sum(sends)] if level == 1 and not one_input else sends
-        steps.append(slowest([p.total(sync * (p.arcs.level == level)) for p in paths]))
-        steps += [slowest([*sends, *placed("receiving", level)]), slowest(placed("compute", level))]
+        steps.append(slowest([path.total(np.where(path.arcs.level == level, sync, 0)) for path in paths]))
+        sending = _on_level(paths, "sending", level)
+        if level == 1 and not one_input:  # the inputs of several reductions lie on the same tiles
+            sending = [sum(sending)]
+        steps.append(slowest([*sending, *_on_receivers(paths, "receiving", level)]))
+        steps.append(slowest(_on_receivers(paths, "compute", level)))
+    steps.append(slowest([path.total(np.where(path.arcs.copying > 0, sync, 0)) for path in paths]))
     copies = [path.total(path.arcs.copying) for path in paths]
-    steps.append(slowest([path.total(sync * (path.arcs.copying > 0)) for path in paths]))
     return sum(steps) + (slowest(copies) if one_input else sum(copies))
+
+
+def _on_level(paths: Sequence[PathChoice], column: str, level: int) -> list[Any]:
+    """For each path, that column of its arc on the level."""
+    return [path.total(getattr(path.arcs, column), path.arcs.level == level) for path in paths]
+
+
+def _on_receivers(paths: Sequence[PathChoice], column: str, level: int) -> list[Any]:
+    """For each path, that column on the tiles of its stage. Those may run every direct stage as well."""
+    direct, placed = [], []
+    for path in paths:
+        values = np.where(path.arcs.level == level, getattr(path.arcs, column), 0)
+        direct.append(path.total(values, path.arcs.direct))
+        placed.append(path.total(values, ~path.arcs.direct))
+    all_direct = sum(direct)
+    return [all_direct + own for own in placed]
 
 
 def _levels(paths: Sequence[PathChoice]) -> int:

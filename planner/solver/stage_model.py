@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from ..graph.stage_graph import StageGraph
 from ..layout.problem import Problem
@@ -23,6 +24,13 @@ _PARAMETERS = {
 }
 
 
+class Solution(NamedTuple):
+    """Each graph's path as its arcs in order, and the model's cycles."""
+
+    paths: list[Ints]
+    cycles: int
+
+
 class StageModel:
     """A model of `reductions`, each given as its problem and a graph for each of its groups of outputs.
 
@@ -37,20 +45,14 @@ class StageModel:
         self.paths: list[PathChoice] = []
         self.variables: list[PlanVariables] = []
         self.gave_up = False
+        """Whether the latest `solve` ran out of work without any solution."""
+        self.cut_short = False
+        """Whether it ran out of work before it had proved its answer."""
         for problem, graphs in reductions:
-            if rounds > 1:
-                problem = replace(problem, constraints=replace(problem.constraints, rule=None))
-            paths = [PathChoice(model, graph.arcs, graph.stage_sizes(rounds == 1)) for graph in graphs]
-            stages = max(stages_named(problem), *(int(path.sizes.number.max(initial=0)) for path in paths))
-            variables = new_variables(model, problem, stages)
-            tie_to_paths(model, variables, paths)
-            if problem.constraints.rule is not None and len(paths) == 1:
-                spell_out_factors(model, variables, paths[0])
-            constrain(model, variables, problem)
-            self.paths += paths
-            self.variables.append(variables)
+            self._add_reduction(problem, graphs, rounds)
 
-        problem, paths = reductions[0][0], self.paths
+        problem, _ = reductions[0]
+        paths = self.paths
         self.brief = len(paths) == 1 and len(paths[0].arcs) <= _FEW_ARCS and not problem.constraints.rule
         share_memory(model, problem, paths)
         if len(paths) == 1:
@@ -63,12 +65,23 @@ class StageModel:
         ties = sum(path.total(tie_breaker(path.arcs)) for path in paths)
         model.minimize(self.cycles * TIES * len(paths) + ties)
 
-    def solve(self, work: float) -> tuple[list[Ints], int] | None:
-        """Each graph's path as its arcs in order, and the model's cycles.
+    def _add_reduction(self, problem: Problem, graphs: Sequence[StageGraph], rounds: int) -> None:
+        """Adds a path through each of the reduction's graphs, its variables, and its constraints."""
+        model = self.model
+        if rounds > 1:
+            problem = replace(problem, constraints=replace(problem.constraints, rule=None))
+        paths = [PathChoice(model, graph.arcs, graph.stage_sizes(one_round=rounds == 1)) for graph in graphs]
+        stages = max(stages_named(problem), *(int(path.sizes.number.max(initial=0)) for path in paths))
+        variables = new_variables(model, problem, stages)
+        tie_to_paths(model, variables, paths)
+        if problem.constraints.rule is not None and len(paths) == 1:
+            spell_out_factors(model, variables, paths[0])
+        constrain(model, variables, problem)
+        self.paths += paths
+        self.variables.append(variables)
 
-        `None` means that there is no solution, or that the solver `gave_up` after `work`, in `Effort`'s
-        units.
-        """
+    def solve(self, work: float) -> Solution | None:
+        """The best solution that `work` finds, in the units of `Effort.counting`, or `None`."""
         from ortools.sat.python import cp_model
 
         from ...model.solving import solve
@@ -77,12 +90,13 @@ class StageModel:
             self.model, seconds_left(), brief=self.brief, max_deterministic_time=work / 100, **_PARAMETERS
         )
         self.gave_up = status == cp_model.UNKNOWN
+        self.cut_short = status in (cp_model.UNKNOWN, cp_model.FEASIBLE)
         if status not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
             check_clock()
             return None
-        return [path.path(solver) for path in self.paths], int(solver.value(self.cycles))
+        return Solution([path.path(solver) for path in self.paths], int(solver.value(self.cycles)))
 
     def forbid(self, chosen: Sequence[Ints]) -> None:
-        """These paths are not all taken again."""
+        """Rules out the solutions that take all of these paths."""
         pairs = zip(self.paths, chosen, strict=True)
         self.model.add_bool_or([~path.taken[arc] for path, arcs in pairs for arc in arcs])

@@ -57,12 +57,11 @@ def new_variables(model: "CpModel", problem: Problem, stages: int) -> PlanVariab
     largest = largest_values(problem)
 
     def stage(number: int) -> StageVariables:
-        return StageVariables(
-            *(
-                model.new_int_var(int(name == "reduction_factor"), most, f"stage {number}: {name}")
-                for name, most in largest.items()
-            )
-        )
+        variables = {}
+        for name, most in largest.items():
+            least = 1 if name == "reduction_factor" else 0
+            variables[name] = model.new_int_var(least, most, f"stage {number}: {name}")
+        return StageVariables(**variables)
 
     return PlanVariables(
         tuple(map(stage, range(1, max(stages, FEWEST_STAGES) + 1))),
@@ -76,7 +75,8 @@ class PathChoice:
     """A Boolean for each arc of a graph, of which those on one path from the root to the end are true."""
 
     def __init__(self, model: "CpModel", arcs: Arcs, sizes: StageSizes) -> None:
-        self.arcs, self.sizes = arcs, sizes
+        self.arcs = arcs
+        self.sizes = sizes
         self.taken = [model.new_bool_var("") for _ in range(len(arcs))]
         entering, leaving = defaultdict(list), defaultdict(list)
         for src, dst, taken in zip(arcs.src.tolist(), arcs.dst.tolist(), self.taken, strict=True):
@@ -87,21 +87,27 @@ class PathChoice:
             model.add(sum(entering[state]) == sum(leaving[state]))
 
     def total(self, values: Ints, where: Mask | bool = True, arcs: Ints | None = None) -> Any:
-        """The sum of `values` over the arcs that are taken. `arcs` may say whose each value is."""
+        """The sum of `values` over the taken arcs in the mask `where`. `arcs` may say whose each value is."""
         from ortools.sat.python.cp_model import LinearExpr
 
-        rows = np.flatnonzero(values * where)
+        rows = np.flatnonzero((values != 0) & where)
         taken = [self.taken[arc] for arc in (rows if arcs is None else arcs[rows]).tolist()]
         return LinearExpr.weighted_sum(taken, values[rows].tolist())
 
-    def stage(self, number: int) -> tuple[Any, ...]:
-        """The values of the `StageVariables` of that stage, on the path that is taken."""
+    def stage(self, number: int) -> StageVariables:
+        """What the variables of that stage equal on the path that is taken, as expressions."""
         sizes = self.sizes[self.sizes.number == number]
-        if not len(sizes):
-            return 0, 0, 1, 0, 0
-        columns = np.ones_like(sizes.arc), sizes.inputs, sizes.factor - 1, sizes.outputs, sizes.tiles
-        used, inputs, more, outputs, tiles = (self.total(column, arcs=sizes.arc) for column in columns)
-        return used, inputs, more + 1, outputs, tiles
+
+        def taken(values: Ints) -> Any:
+            return self.total(values, arcs=sizes.arc) if len(sizes) else 0
+
+        return StageVariables(
+            used=taken(np.ones_like(sizes.arc)),
+            inputs_per_tile=taken(sizes.inputs),
+            reduction_factor=taken(sizes.factor - 1) + 1,  # a stage that is not used has the factor 1
+            outputs_per_tile=taken(sizes.outputs),
+            tiles=taken(sizes.tiles),
+        )
 
     def path(self, solver: "CpSolver") -> Ints:
         """The arcs that a solution takes, in order."""
@@ -134,11 +140,12 @@ def tie_to_paths(model: "CpModel", variables: PlanVariables, paths: Sequence[Pat
             model.add_max_equality(variable, values)
 
     for number, stage in enumerate(variables.stages, 1):
-        *shared, tiles = zip(*(path.stage(number) for path in paths), strict=True)
-        own = stage.used, stage.inputs_per_tile, stage.reduction_factor, stage.outputs_per_tile
-        for variable, values in zip(own, shared, strict=True):
-            largest(variable, values)
-        model.add(stage.tiles == sum(tiles))
+        groups = [path.stage(number) for path in paths]
+        largest(stage.used, [group.used for group in groups])
+        largest(stage.inputs_per_tile, [group.inputs_per_tile for group in groups])
+        largest(stage.reduction_factor, [group.reduction_factor for group in groups])
+        largest(stage.outputs_per_tile, [group.outputs_per_tile for group in groups])
+        model.add(stage.tiles == sum(group.tiles for group in groups))
     largest(variables.exchanges, [path.total(path.arcs.exchanges) for path in paths])
     needs = [
         path.total(path.arcs.data_bytes + path.arcs.code_bytes, path.arcs.level == level)
