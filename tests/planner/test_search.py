@@ -182,3 +182,40 @@ def test_a_limit_that_cuts_the_search_is_named_and_one_that_does_not_is_not():
     with pytest.raises(NoPlanError) as caught:
         problem.plan(constraints=Constraints(max_fan_in=4, max_stages=5), effort=Effort(stages=2))
     assert "stages" in caught.value.limits_hit
+
+
+def partials(depth, outputs, tiles, out_layout):
+    return Problem(
+        Reduction((depth, outputs), 0, "add", "float"), Target(tiles=tiles), "partials", out_layout
+    )
+
+
+@pytest.mark.parametrize(
+    ("problem", "name", "count"),
+    [
+        (partials(16, 512, 16, "replicated"), "keeping_tiles", 8),
+        (partials(4, 4000, 64, "tile:0"), "rounds", 2),
+    ],
+)
+def test_a_limit_that_costs_cycles_is_named(problem, name, count):
+    best, limited = problem.plan(), problem.plan(effort=Effort(**{name: count}))
+    assert (best.limits_hit, limited.limits_hit) == ((), (name,))
+    assert best.cycles < limited.cycles
+
+
+def test_keeping_tiles_is_not_named_where_the_tiles_could_not_each_keep_a_piece():
+    assert partials(16, 8, 16, "replicated").plan(effort=Effort(keeping_tiles=8)).limits_hit == ()
+
+
+def test_the_beam_of_a_joint_plan_is_named():
+    members = [Reduction((64, 256), 0, op, "float") for op in ("add", "max", "min")]
+    best = plan_jointly(members, Target(tiles=192), "partials")
+    limited = plan_jointly(members, Target(tiles=192), "partials", effort=Effort(first_beam=1))
+    assert (best.limits_hit, limited.limits_hit) == ((), ("first_beam",))
+    assert best.cycles < limited.cycles
+
+
+def test_the_beam_of_a_strategy_is_named():
+    problem = partials(64, 256, 256, "free")
+    assert problem.plan(strategy="two-stage").limits_hit == ()
+    assert problem.plan(strategy="two-stage", effort=Effort(narrow_beam=1)).limits_hit == ("narrow_beam",)
