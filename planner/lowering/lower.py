@@ -16,9 +16,10 @@ from ..schedules.steps import OUTPUT, RANGE, TRANSFER, Compute, Exchange, Table
 from ..support.clock import check_clock
 from ..support.intervals import overlaps
 from ..support.tables import Ints
-from .decisions import Decisions, StageDecision, UnsuitedError
+from .decisions import Decisions, UnsuitedError
 from .first_stage import begin, with_block, without_input
 from .progress import PlannedStage, Progress
+from .stage_decision import StageDecision
 
 _Level = Sequence[PlannedStage | None]
 """The stages that share an exchange: one for each group of outputs that is still open."""

@@ -41,28 +41,35 @@ def fill_holes(
     Only if it may be `early` can the fill go into another pass than the last, which takes more memory.
     """
     builder, buffer = builder.with_buffer(spec.src)
-    target, earlier, passes = builder.target, list(builder.tasks), list[Pass]()
+    target = builder.target
+    earlier = list(builder.tasks)
+    passes: list[Pass] = []  # those since the last exchange
     while earlier and isinstance(last := earlier[-1], Pass):
-        passes, earlier = [last, *passes], earlier[:-1]
+        passes.insert(0, last)
+        earlier.pop()
     passes = passes or [Pass(Calls.of(0), target)]
+    # On each chip with holes, one tile that takes part in the exchange writes as much as the largest needs.
     chips, chip = np.unique(holes.tile // target.tiles, return_inverse=True)
+    size = highest(chip, holes.size, len(chips))
     able = np.flatnonzero(load.sent + load.received)
-    able, size = able[np.isin(able // target.tiles, chips)], highest(chip, holes.size, len(chips))
+    able = able[np.isin(able // target.tiles, chips)]
     slowest = np.array([one.slowest for one in passes])
 
     def option(n: int) -> tuple[int, int, Calls]:
         """The cycles of the passes if pass `n` takes the fills, and those fills."""
-        work, others = passes[n].work, slowest.sum(axis=0) - slowest[n]
-        tile = able[least_of_each(able // target.tiles, (others + work.min(axis=1))[able], load.sent[able])]
-        fill, longer = fills(spec, spec.src, tile, buffer, 0, size, work[tile].argmin(axis=1)), slowest.copy()
+        work = passes[n].work
+        busy = slowest.sum(axis=0) - slowest[n] + work.min(axis=1)  # with the idlest worker in this pass
+        tile = able[least_of_each(able // target.tiles, busy[able], load.sent[able])]
+        fill = fills(spec, spec.src, tile, buffer, 0, size, work[tile].argmin(axis=1))
+        longer = slowest.copy()
         np.maximum.at(longer[n], fill.tile, work[fill.tile, fill.worker] + fill.cycles)
         return int(target.pass_cycles(longer).sum(axis=0).max()), n, fill
 
     tried = range(len(passes))[0 if early else -1 :]
     _, n, fill = min(map(option, reversed(tried)), key=lambda found: found[0])
-    passes[n], tile = Pass(Calls.concat([passes[n].calls, fill]), target), unique(fill.tile)
+    passes[n] = Pass(Calls.concat([passes[n].calls, fill]), target)
     table = transfer_table(
-        src_tile=tile[chip],
+        src_tile=unique(fill.tile)[chip],
         src=buffer,
         src_at=0,
         dst_tile=holes.tile,

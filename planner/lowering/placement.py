@@ -19,10 +19,11 @@ def by_chip(ranges: Ranges, fabric: Fabric) -> Ranges:
     return ranges.replace(tile=ranges.tile // fabric.tiles_per_chip).united()
 
 
-def chips_holding(held: Ranges, lo: Ints, hi: Ints) -> Ints:
-    """Per interval, a bit for each chip that has some of it. `held` comes from `by_chip`."""
-    masks, (interval, chip) = np.zeros(len(lo), np.int64), overlaps(lo, hi, held.lo, held.hi)
-    np.bitwise_or.at(masks, interval, 1 << held.tile[chip])
+def chips_holding(columns: Ranges, lo: Ints, hi: Ints) -> Ints:
+    """Per interval, a bit for each chip that has some of it. `columns` comes from `by_chip`."""
+    interval, row = overlaps(lo, hi, columns.lo, columns.hi)
+    masks = np.zeros(len(lo), np.int64)
+    np.bitwise_or.at(masks, interval, 1 << columns.tile[row])
     return masks
 
 
@@ -50,15 +51,14 @@ def home_chips(fabric: Fabric, holders: Ints, spread: int) -> Ints:
 
 
 def place_tasks(
-    problem: Problem, pool: Ints, late: Ints, fullness: Ints | None, chip: Ints, size: Ints
+    problem: Problem, pool: Ints, reluctance: Ints, fullness: Ints | None, chip: Ints, size: Ints
 ) -> Ints:
     """A tile from `pool` for each task, on its `chip`, and round again if there are more tasks than tiles.
 
-    Tiles are taken in the order of `late`. `size` is each task's bytes, and `fullness` each tile's, if the
-    pool's order is not to be kept. Where memory is ample, neighbouring tasks get neighbouring tiles.
+    Tiles are taken in rising order of `reluctance`. `size` is each task's bytes, and `fullness` each tile's,
+    if the pool's order is not to be kept. Where memory is ample, neighbouring tasks get neighbouring tiles.
     Otherwise the largest go to the emptiest.
     """
-    tile, tiles_per_chip = np.empty(len(chip), np.int64), problem.target.tiles
     ample = fullness is None or fullness[pool].max() + _AMPLE * size.max() <= problem.room[pool].min()
     if fullness is not None:
         per_tile = isinstance(problem.constraints.max_temp_bytes, tuple)
@@ -66,13 +66,15 @@ def place_tasks(
         by_room = per_tile or (not ample and problem.target.rules_version > 1)
         taken = fullness + (-problem.room if by_room else problem.input_bytes)
         pool = pool[np.argsort(taken[pool] > 0 if ample else taken[pool], kind="stable")]
-    pool = pool[np.argsort(late[pool], kind="stable")]
+    pool = pool[np.argsort(reluctance[pool], kind="stable")]
+    tile = np.empty(len(chip), np.int64)
     for one in unique(chip).tolist():
-        tasks, own = np.flatnonzero(chip == one), pool[pool // tiles_per_chip == one]
+        tasks = np.flatnonzero(chip == one)
+        own = pool[pool // problem.target.tiles == one]
         own = own if len(own) else pool
         if ample and len(tasks) <= len(own):
             own = own[: len(tasks)]
-            tile[tasks] = own[np.lexsort((own, late[own]))]
+            tile[tasks] = own[np.lexsort((own, reluctance[own]))]
         else:
             tile[tasks[np.argsort(-size[tasks], kind="stable")]] = np.resize(own, len(tasks))
     return tile
@@ -84,11 +86,13 @@ def tiles_for_blocks(problem: Problem, bands: int, pieces: int) -> Ints:
     target, wants = problem.target, np.zeros(problem.target.total_tiles, bool)
     if problem.wanted is not None and target.rules_version > 1:  # old plans keep the layout that they had
         wants[problem.wanted.tile] = True
-    tiles = problem.tiles[np.lexsort((~wants[problem.tiles], -problem.room[problem.tiles] * per_tile))]
+    # The roomiest come first if each tile has a limit of its own, and then those that want the result.
+    room = problem.room[problem.tiles] if per_tile else np.zeros_like(problem.tiles)
+    tiles = problem.tiles[np.lexsort((~wants[problem.tiles], -room))]
     if target.chips == 1:
         return tiles
     tiles = tiles[np.argsort(tiles // target.tiles, kind="stable")]
     group = tiles // (target.tiles * ceil_div(bands, target.tiles))  # of chips that can hold a piece
-    whole = total(group, 1, int(group.max()) + 1) // bands * bands
-    aligned = tiles[offsets(group, np.ones_like(group)) < whole[group]]
+    in_whole_pieces = total(group, 1, int(group.max()) + 1) // bands * bands
+    aligned = tiles[offsets(group, np.ones_like(group)) < in_whole_pieces[group]]
     return aligned if len(aligned) >= bands * pieces else tiles
