@@ -14,6 +14,7 @@ from ..vertices.counting import Count, whole
 from ..vertices.names import look_up, unknown
 from ..vertices.table import VertexTable, vertex_table
 from ..vertices.tile import Tile
+from .migration import migrated_target
 
 _MAX_TILES = 1 << 16
 
@@ -50,7 +51,7 @@ TARGET_FIELDS = {
     "hop_cycles": TargetField(int, "more latency for each further link on a route", 0, 1 << 30),
     "message_cycles": TargetField(float, "the least time that a message occupies a port", 0, 1 << 20),
 }
-"""The fields that hold one number, truth value or name: all but `vertices` and `rules_version`."""
+"""The fields that hold one number, truth value or name: all but `vertices`."""
 
 PRESETS: dict[str, dict[str, Any]] = {
     "mk1": {"tiles": 1216, "bytes_per_tile": 262_144, "clock_hz": 1.6e9}
@@ -90,16 +91,12 @@ class Target:
     hop_cycles: int = 213
     message_cycles: float = 0
     vertices: tuple[VertexChange, ...] | Mapping[str, Mapping[str, Any]] = ()
-    rules_version: int = 2
-    """1 for the rules of version 1 files, which know no element-wise vertex."""
     calibrated: bool = True
 
     def __post_init__(self) -> None:
         for name, field in TARGET_FIELDS.items():
             object.__setattr__(self, name, _checked(name, field, getattr(self, name)))
         object.__setattr__(self, "vertices", parse_changes(self.vertices))
-        if whole("rules_version", self.rules_version, 1) > 2:
-            raise ValueError(f"rules_version must be 1 or 2, not {self.rules_version}")
         if self.chips > 1 and self.chips % (multiple := TOPOLOGIES[self.topology].chips_multiple):
             raise ValueError(
                 f"the topology {self.topology} needs one chip or a multiple of {multiple}, not {self.chips}; "
@@ -117,7 +114,7 @@ class Target:
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> "Target":
         """The target with these fields; the rest come from the key `preset`, or from `mk2`."""
-        overrides = {key: value for key, value in values.items() if key != "preset"}
+        overrides = {key: value for key, value in migrated_target(values).items() if key != "preset"}
         _require_fields(overrides)
         return cls.preset(values.get("preset", "mk2"), **overrides)
 
@@ -126,12 +123,8 @@ class Target:
         _require_fields(overrides)
         return replace(self, **overrides)
 
-    def with_version_1_rules(self) -> "Target":
-        """The same machine under the rules of version 1 files: not strict, and no element-wise vertex."""
-        return self.replace(strict=False, calibrated=False, rules_version=1)
-
     def to_dict(self, saving: bool = True) -> dict[str, Any]:
-        """The fields by name, as JSON values. `vertices` and `rules_version` appear only if they are set.
+        """The fields by name, as JSON values. `vertices` appears only if it is set.
 
         A Python function for a vertex's cycles cannot be saved, and raises `ValueError`. For display, pass
         `saving=False`, and a few words stand in for it.
@@ -146,7 +139,7 @@ class Target:
                         "function; give them as the numbers base, per_output and per_element"
                     )
                 keys["cycles"] = "a Python function"
-        return values | ({"rules_version": 1} if self.rules_version == 1 else {})
+        return values
 
     @property
     def total_tiles(self) -> int:
@@ -161,7 +154,7 @@ class Target:
     @cached_property
     def vertex_table(self) -> VertexTable:
         """The vertices that a schedule may use, with `strict`, `calibrated` and `vertices` applied."""
-        return vertex_table(self.tile, self.strict, self.calibrated, self._changes, self.rules_version > 1)
+        return vertex_table(self.tile, self.strict, self.calibrated, self._changes)
 
     @cached_property
     def fabric(self) -> Fabric:
@@ -211,5 +204,5 @@ def _checked(name: str, field: TargetField, value: Any) -> Any:
 
 def _require_fields(values: Mapping[str, Any]) -> None:
     for key in values:
-        if key not in (*TARGET_FIELDS, "vertices", "rules_version"):
+        if key not in (*TARGET_FIELDS, "vertices"):
             raise unknown("target field", key, [*TARGET_FIELDS, "vertices"])

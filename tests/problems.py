@@ -182,6 +182,14 @@ def expected_output(problem, held):
     return [sorted(set(output[mine].tolist())) for mine in held]
 
 
+def with_all_vertices(document):
+    """The schedule on a target that switches no vertex off. The shared checker takes only PopLibs' table."""
+    target = dict(document["target"])
+    if all(keys == {"enabled": False} for keys in target.get("vertices", {}).values()):
+        target.pop("vertices", None)
+    return document | {"target": target}
+
+
 def verify(found, problem, constraints=None):
     """Holds a plan against both checkers, the request and the constraints."""
     schedule = found.schedule()
@@ -189,7 +197,7 @@ def verify(found, problem, constraints=None):
     checked = check(schedule)
     assert (checked.cycles, checked.peak_bytes) == (found.cycles, found.peak_bytes)
     if SHARED.exists():
-        assert shared_checker().check(document) == (found.cycles, found.peak_bytes)
+        assert shared_checker().check(with_all_vertices(document)) == (found.cycles, found.peak_bytes)
     assert found.lower_bound <= found.cycles == sum(s.sync + s.exchange + s.compute for s in found.stages)
     assert (document["problem"], document["target"]) == (
         problem.reduction.to_dict(),

@@ -12,8 +12,9 @@ import pytest
 from support import MODULES, ROOT
 from tilereduce.planner import Constraints, Effort, Stage
 from tilereduce.planner.cli import main
-from tilereduce.planner.lowering.decisions import Decisions, Start
+from tilereduce.planner.lowering.decisions import Decisions
 from tilereduce.planner.lowering.stage_decision import StageDecision
+from tilereduce.planner.starts.registry import RECORDS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -59,7 +60,7 @@ def test_the_readme_lists_every_page():
     ("page", "kinds"),
     [
         ("api.md", [Constraints, Stage]),
-        ("formats.md", [Decisions, Start, StageDecision]),
+        ("formats.md", [Decisions, *RECORDS.values(), StageDecision]),
         ("search.md", [Effort]),
     ],
 )

@@ -30,7 +30,6 @@ from .reduce import ReduceCosts
 from .specs import (
     CALIBRATIONS,
     COLUMN_BYTES,
-    ELEMENTWISE,
     POPLIBS,
     REDUCING,
     Kind,
@@ -285,14 +284,10 @@ def vertex_table(
     strict: bool,
     calibrated: bool,
     changes: tuple[VertexChange, ...] = (),
-    elementwise: bool = True,
 ) -> VertexTable:
     """The table of a target. Equal arguments give the same object, so a table is a cheap key for caches."""
     built_in = {spec.name: spec if strict else relaxed(spec) for spec in POPLIBS}
     if calibrated:
         built_in |= {name: replace(built_in[name], **fields) for name, fields in CALIBRATIONS.items()}
     rows = built_in | {change.name: change.applied_to(built_in[change.like]) for change in changes}
-    absent = () if elementwise else ELEMENTWISE
-    return VertexTable(
-        tuple(replace(spec, signatures=()) if spec.kind in absent else spec for spec in rows.values()), tile
-    )
+    return VertexTable(tuple(rows.values()), tile)

@@ -11,12 +11,12 @@ import numpy as np
 
 from ...vertices.counting import ceil_div
 from ..builder.program import Program
-from ..graph.starts import PrefixCache
 from ..layout.problem import BUFFER_BYTES, Problem
 from ..lowering.first_stage import first_spec
 from ..problem.constraints import Constraints, Pin, format_tiles
 from ..search.best import search_best
 from ..search.incumbent import SearchResult
+from ..starts.cache import PrefixCache
 from ..support.errors import NoPlanError, OutOfTimeError
 
 Attempt = Callable[[Any], Program | None]

@@ -1,8 +1,7 @@
 """Plain words for a plan's decisions: a phrase for the table of stages, and its meaning for explanations.
 
-A new field of `Decisions`, `Start` or `Choices` gets a row here, unless the words of its
-exchange (`ExchangeLoad.action`) say it all. It is mentioned wherever it is not at its default, with its value
-in place of `{}`. A `StageDecision` has its own words.
+A new field of `Decisions` or `Choices` gets a row here. It is mentioned wherever it is not at its default,
+with its value in place of `{}`. A `Start` and a `StageDecision` have their own words.
 """
 
 from dataclasses import dataclass, fields
@@ -23,31 +22,6 @@ class Technique:
 
 
 _WORDS = {
-    # Of the start.
-    "keep": ("keep up to {} rows", "they stay apart, for the next stage to merge"),
-    "lean": ("one pass", "no memory is needed between passes"),
-    "rotate": (
-        "join broken rows",
-        "the end of a tile's first row and the start of its last make a whole one",
-    ),
-    "combine": ("merge across blocks", "a tile's separate pieces of an output become one partial"),
-    "widen": ("cast to float first", "half input is converted before any vertex reduces it"),
-    "even": (
-        "fill workers evenly",
-        "a run is cut wherever a worker is full, and the next stage joins the parts",
-    ),
-    "fold": (
-        "fold rows",
-        "rows of odd width are read as fewer aligned ones, which leaves several partials each",
-    ),
-    "halo": ("halo", "the raw pieces of a split row go to one tile, so that no partial has to travel"),
-    "phases": ("phases", "rows of odd width travel as whole words, and those that start alike are stacked"),
-    "words": (
-        "raw words",
-        "words travel as they lie, and those whose lanes have the same outputs are stacked",
-    ),
-    "shift": ("shifted copies", "a row is merged with itself, moved along, which leaves results a run apart"),
-    # Of a whole plan.
     "rounds": (
         "{} rounds",
         "the stages run so many times, each for a share of the outputs",
@@ -83,12 +57,12 @@ def method_meaning(reduction: Reduction, name: str) -> str:
 def stage_techniques(decisions: Decisions, number: int) -> list[Technique]:
     """Those of the stage with this number, in any group of outputs. Stage 0 comes before any exchange."""
     start = decisions.start
-    before = 1 if start.halo or start.phases else 0  # such a start has an exchange of its own
+    before = start.exchanges
     per_round = before + max(map(len, decisions.chains), default=0)
     if per_round < number <= per_round * decisions.rounds:
         number = (number - 1) % per_round + 1
     if (level := number - before) <= 0:
-        return [] if level else _set_in(start, ignored="" if start.keep else "keep")
+        return [] if level else [Technique(*words) for words in start.techniques()]
     found = [
         Technique(*words)
         for chain in decisions.chains
@@ -98,10 +72,10 @@ def stage_techniques(decisions: Decisions, number: int) -> list[Technique]:
     return list(dict.fromkeys(found))
 
 
-def _set_in(decision: Any, ignored: str = "") -> list[Technique]:
+def _set_in(decision: Any) -> list[Technique]:
     return [
         Technique(words[0].format(value), words[1])
         for field in fields(decision)
-        if (words := _WORDS.get(field.name)) and field.name != ignored
+        if (words := _WORDS.get(field.name))
         if (value := getattr(decision, field.name)) != field.default
     ]

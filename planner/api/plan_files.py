@@ -12,30 +12,31 @@ from ..builder.program import Program
 from ..composites.decisions import Choices, CompositeDecisions
 from ..composites.lower import build_composite
 from ..layout.problem import Problem, is_named, make_problem
-from ..lowering.decisions import Block, Decisions, Halo, Phases, Start
-from ..lowering.first_stage import begin, with_block
+from ..lowering.decisions import Block, Decisions
+from ..lowering.first_stage import with_block
 from ..lowering.lower import build
 from ..lowering.partials import PartialMatrix
 from ..lowering.progress import Progress
 from ..lowering.stage_decision import StageDecision
+from ..lowering.start import Positive, Round
 from ..problem.constraints import Constraints, from_fields
 from ..problem.effort import Effort
 from ..problem.reduction import Reduction
 from ..problem.targets import TargetSpec, resolve_target
 from ..schedules.migration import migrated
-from ..support.limits import MAX_EXCHANGES, require_within
 from ..support.tables import ints
 from ..support.values import shown
-from .plan_migration import with_stage_choices
+from .decision_records import decisions_from_json, decisions_to_json, record_from_json
+from .plan_migration import migrated_decisions
 
 FORMAT, VERSION = "tilereduce-plan", 3
 _REQUIRED = ("format", "version", "problem", "target", "layout", "decisions")
 _KEYS = (*_REQUIRED, "strategy", "cycles", "limits_hit", "out_layout", "constraints")
 _COMPOSITE_KEYS = ("method", "choices", "reductions", "rounds", "block")
-_MOST_GROUPS = 64
 _MOST_TASKS = 1 << 18
 _MOST_TRANSFERS = 5_000_000
 _FULL_STAGES = 8  # a whole plan may have this many times what one stage may
+_BYTE_PRICES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1, 2, 4, 8, 16, 32, 64, 256, 1024)  # in cycles
 
 
 def to_document(
@@ -43,7 +44,6 @@ def to_document(
 ) -> dict[str, Any]:
     """The content of a plan file."""
     assert problem.layout is not None
-    values = asdict(decisions)
     return {
         "format": FORMAT,
         "version": VERSION,
@@ -55,7 +55,9 @@ def to_document(
         "layout": problem.layout.spec,
         "out_layout": problem.destination.spec,
         "constraints": problem.constraints.to_dict(),
-        "decisions": {key: values[key] for key in _COMPOSITE_KEYS} if problem.reduction.composite else values,
+        "decisions": _composite_values(decisions)
+        if isinstance(decisions, CompositeDecisions)
+        else decisions_to_json(decisions),
     }
 
 
@@ -95,8 +97,8 @@ def from_document(
         resolve_target(document["target"]),
         from_fields(Reduction, "problem", document["problem"]),
     )
-    values = with_stage_choices(document["decisions"]) if version < VERSION else document["decisions"]
-    decisions = (_composite_decisions if reduction.composite else _decisions)(values)
+    values = migrated_decisions(document["decisions"]) if version < VERSION else document["decisions"]
+    decisions = (_composite_decisions if reduction.composite else decisions_from_json)(values)
     if version < VERSION and isinstance(decisions, CompositeDecisions):  # they knew no other way
         decisions = replace(decisions, choices=replace(decisions.choices, separate_updates=True))
     chip = own if target is None else resolve_target(target)
@@ -120,11 +122,19 @@ def saved_limits(document: dict[str, Any], cycles: int) -> tuple[str, ...]:
 
 
 def program_of(problem: Problem, decisions: Decisions) -> Program:
-    """The program of a plan's decisions, which someone may have edited."""
+    """The program of a plan's decisions, which someone may have edited.
+
+    Kernels are not saved, and today's quickest may need more memory than those that the plan was made with.
+    If they do not fit, the price of a byte is raised until leaner ones do.
+    """
     if isinstance(decisions, CompositeDecisions):
         return build_composite(problem, decisions, program_of)
     _require_countable(problem, decisions)
-    return build(problem, decisions)
+    program = build(problem, decisions)
+    if program.fits:
+        return program
+    leaner = (build(replace(problem, byte_price=price), decisions) for price in _BYTE_PRICES)
+    return next((one for one in leaner if one.fits), program)
 
 
 def _inline(key: str, spec: object) -> object:
@@ -134,43 +144,9 @@ def _inline(key: str, spec: object) -> object:
     return spec
 
 
-def _step(values: Any) -> StageDecision:
-    if isinstance(values, dict) and "width" in values:
-        values = {"panel": values["width"], **values}
-    step: StageDecision = from_fields(StageDecision, "a stage", values)
-    return step
-
-
-def _start(values: Any) -> Start:
-    for key, kind in (("halo", Halo), ("phases", Phases)):
-        if isinstance(values, dict) and values.get(key) is not None:
-            values = values | {key: from_fields(kind, key, values[key])}
-    start: Start = from_fields(Start, "start", values)
-    return start
-
-
-def _decisions(values: Any) -> Decisions:
-    if not isinstance(values, dict):
-        raise ValueError("decisions must be an object")
-    chains, splits = values.get("chains", []), values.get("splits", [])
-    if not isinstance(chains, list | tuple) or not all(isinstance(chain, list | tuple) for chain in chains):
-        raise ValueError("chains must be a list that has a list of stages for each group")
-    if not isinstance(splits, list | tuple):
-        raise ValueError("splits must be a list of depths")
-    require_within("groups", max(len(chains), len(splits) + 1), _MOST_GROUPS)
-    parts = {
-        "start": _start(values.get("start", {})),
-        "chains": tuple(tuple(map(_step, chain)) for chain in chains),
-        "splits": tuple(splits),
-        "block": _block(values.get("block")),
-    }
-    decisions: Decisions = from_fields(Decisions, "decisions", values | parts)
-    if len(chains) > len(splits) + 1:
-        raise ValueError(
-            f"chains has {len(chains)} lists of stages, but splits makes groups for {len(splits) + 1}"
-        )
-    require_within("exchanges", decisions.rounds * sum(map(len, chains)), MAX_EXCHANGES)
-    return decisions
+def _composite_values(decisions: CompositeDecisions) -> dict[str, Any]:
+    values = asdict(decisions) | {"reductions": [decisions_to_json(one) for one in decisions.reductions]}
+    return {key: values[key] for key in _COMPOSITE_KEYS}
 
 
 def _composite_decisions(values: Any) -> Decisions:
@@ -183,16 +159,14 @@ def _composite_decisions(values: Any) -> Decisions:
         raise ValueError("reductions must be a list that has the decisions of each")
     parts = {
         "choices": from_fields(Choices, "choices", values.get("choices", {})),
-        "reductions": tuple(map(_decisions, reductions)),
-        "block": _block(values.get("block")),
+        "reductions": tuple(
+            decisions_from_json(one, f"decisions.reductions[{n}]") for n, one in enumerate(reductions)
+        ),
+        "rounds": record_from_json(values.get("rounds", 1), Positive, "decisions.rounds"),
+        "block": record_from_json(values.get("block"), Block | None, "decisions.block"),
     }
     decisions: Decisions = from_fields(CompositeDecisions, "decisions", values | parts)
     return decisions
-
-
-def _block(values: Any) -> Block | None:
-    block: Block | None = None if values is None else from_fields(Block, "block", values)
-    return block
 
 
 def _require_countable(problem: Problem, decisions: Decisions) -> None:
@@ -200,9 +174,9 @@ def _require_countable(problem: Problem, decisions: Decisions) -> None:
     if not problem.reduction.elements:
         return
     problem, rounds = with_block(problem, decisions.block), decisions.rounds
-    builder = begin(Progress.blank(problem), decisions.start, decisions.splits, rounds)
+    started = decisions.start.lowered(Progress.blank(problem), Round(rounds=rounds, splits=decisions.splits))
     tiles, share = problem.target.total_tiles, 0.0
-    for matrix, chain in zip(builder.matrices if builder else (), decisions.chains, strict=False):
+    for matrix, chain in zip(started.matrices, decisions.chains, strict=False):
         if matrix is None:
             continue
         limits = {"tasks": _MOST_TASKS, "transfers": max(_MOST_TRANSFERS, 4 * tiles**2) + len(matrix.boxes)}

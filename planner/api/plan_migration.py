@@ -9,18 +9,54 @@ from ..lowering.stage_decision import Ending, Site
 from ..support.values import shown
 
 _STAGE_FLAGS = ("direct", "near", "own_row", "on_chip", "per_chip", "ring")
+_START_DEFAULTS = {"keep": 1, "settle": "anywhere", "halo": None, "phases": None} | dict.fromkeys(
+    ("lean", "rotate", "combine", "widen", "even", "fold", "words", "shift"), False
+)
 
 
-def with_stage_choices(decisions: Any) -> Any:
-    """The decisions with a site and an ending in place of each stage's flags, also within a composite."""
+def migrated_decisions(decisions: Any) -> Any:
+    """The decisions with a kind of start, and a site and an ending for each stage, also in a composite."""
     if not isinstance(decisions, dict):
         return decisions
     migrated = dict(decisions)
     if isinstance(reductions := decisions.get("reductions"), list):
-        migrated["reductions"] = [with_stage_choices(reduction) for reduction in reductions]
+        migrated["reductions"] = [migrated_decisions(reduction) for reduction in reductions]
     if isinstance(chains := decisions.get("chains"), list):
         migrated["chains"] = [_chain(chain) for chain in chains]
+    if isinstance(start := decisions.get("start"), dict):
+        migrated["start"] = _start(start)
     return migrated
+
+
+def _start(start: dict[str, Any]) -> dict[str, Any]:
+    """A start of one kind, where those versions had the fields of all kinds in one record.
+
+    A field that is set, but that its kind does not read, is kept, and so the reader refuses it.
+    """
+    given = {key: value for key, value in start.items() if not _is_default(key, value)}
+    for kind in ("halo", "phases"):
+        if isinstance(given.get(kind), dict):
+            own: dict[str, Any] = given.pop(kind)
+            return {"kind": kind} | given | own
+    if given.get("fold") is True:  # it never finished an output, whatever `settle` said
+        return {"kind": "fold"} | _without(given, "fold", "settle")
+    if type(given.get("keep")) is int and given["keep"] == 0:
+        if given.get("words") is True:
+            return {"kind": "words"} | _without(given, "keep", "words")
+        return {"kind": "raw"} | _without(given, "keep")
+    if given.get("widen") is True:  # no search chose a cast before reducing in place
+        del given["widen"]
+    return {"kind": "in_place"} | given
+
+
+def _is_default(key: str, value: Any) -> bool:
+    return (
+        key in _START_DEFAULTS and type(value) is type(_START_DEFAULTS[key]) and value == _START_DEFAULTS[key]
+    )
+
+
+def _without(values: dict[str, Any], *keys: str) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if key not in keys}
 
 
 def _chain(chain: Any) -> Any:

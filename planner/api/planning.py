@@ -9,9 +9,7 @@ from ..analysis.bound import lower_bound_of
 from ..composites.search import search_composite
 from ..graph.domains import UNLIMITED, PlanDomains
 from ..graph.growth import explore
-from ..graph.selection import Selection
 from ..graph.space import SearchSpace
-from ..graph.starts import PrefixCache
 from ..layout.problem import Problem
 from ..problem.constraints import Constraints
 from ..problem.effort import DEFAULT_EFFORT, Effort
@@ -20,6 +18,8 @@ from ..problem.targets import TargetSpec
 from ..search.best import search_best
 from ..search.incumbent import SearchResult, violations
 from ..solver.domains import domains_of
+from ..starts.cache import PrefixCache
+from ..starts.selection import Selection
 from ..strategies.base import StrategyFunction
 from ..strategies.registry import parse_strategy
 from ..support.clock import time_limited

@@ -6,7 +6,6 @@ from typing import Any
 from ..analysis.bound import lower_bound_of
 from ..analysis.conflicts import explain
 from ..composites.decisions import CompositeDecisions
-from ..graph.starts import PrefixCache
 from ..layout.problem import Problem, make_problem
 from ..problem.constraints import Constraints
 from ..problem.effort import DEFAULT_EFFORT, Effort
@@ -15,6 +14,7 @@ from ..problem.targets import TargetSpec, resolve_target
 from ..search.best import on_chosen_layout, search_best
 from ..search.incumbent import SearchResult
 from ..search.strategies import search_strategy
+from ..starts.cache import PrefixCache
 from ..strategies.base import Strategy
 from ..support.clock import time_limited
 from ..support.errors import NoPlanError, OutOfTimeError

@@ -20,7 +20,8 @@ from ...vertices.specs import ElementOp, Kind, VertexOp
 from ..builder.program import Program
 from ..layout.problem import Problem
 from ..layout.ranges import APART, Ranges
-from ..lowering.decisions import Decisions, UnsuitedError
+from ..lowering.decisions import Decisions
+from ..lowering.unsuited import UnsuitedError
 from ..support.intervals import cut_at
 from ..support.tables import offsets, total
 from .applying import applied, askew

@@ -1,8 +1,10 @@
 """The decisions of a composite's plan. Its program, its count and its schedule all follow from them."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 
 from ..lowering.decisions import Decisions
+from ..lowering.start import Start
+from ..starts.in_place import InPlace
 from ..support.values import shown
 
 
@@ -27,9 +29,9 @@ class Choices:
     """Reduce a tile's own sets in one pass, and so with no memory between passes."""
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            if not isinstance(value := getattr(self, field.name), bool):
-                raise ValueError(f"{field.name} must be true or false, not {shown(value)}")
+        for choice in fields(self):
+            if not isinstance(value := getattr(self, choice.name), bool):
+                raise ValueError(f"{choice.name} must be true or false, not {shown(value)}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +41,7 @@ class CompositeDecisions(Decisions):
     It has no stages of its own. With several `rounds`, each runs the recipe for a share of every tile's sets.
     """
 
+    start: Start = field(default_factory=InPlace)
     method: str
     choices: Choices = Choices()
     reductions: tuple[Decisions, ...] = ()

@@ -13,7 +13,7 @@ from ...vertices.specs import COLUMN_BYTES, ELEMENTWISE, Kind, VertexOp
 from ...vertices.table import VertexVariant
 from ..kernels.calls import assign_workers
 from ..layout.ranges import APART, Ranges
-from ..lowering.decisions import UnsuitedError
+from ..lowering.unsuited import UnsuitedError
 from ..support.intervals import clusters, cut_every, overlaps
 from ..support.tables import Ints, classes, expand, ints, least_of_each, offsets
 from .tasks import NONE, ElementStrips, ElementSweep, PassTask, calls_of, grain_of, vertex_cycles

@@ -11,7 +11,7 @@ from ..builder.program import Program
 from ..layout.layouts import Layout
 from ..layout.problem import Problem
 from ..layout.ranges import Ranges, Renumbering
-from ..lowering.decisions import UnsuitedError
+from ..lowering.unsuited import UnsuitedError
 from ..problem.composite_ops import accuracy_lost
 from ..support.tables import offsets, total
 from .applying import askew, repacked

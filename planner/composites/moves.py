@@ -13,7 +13,7 @@ from ..builder.moves import deliver
 from ..builder.placed import Placed
 from ..layout.boxes import Boxes, dense
 from ..layout.ranges import Ranges, Renumbering
-from ..lowering.decisions import UnsuitedError
+from ..lowering.unsuited import UnsuitedError
 from ..schedules.steps import Table
 from ..support.intervals import cut_at, overlaps
 from ..support.tables import Ints, classes, expand, offsets, starts

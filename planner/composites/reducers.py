@@ -8,13 +8,14 @@ import numpy as np
 
 from ...vertices.operations import Op
 from ..builder.program import Program
-from ..graph.starts import PrefixCache
 from ..layout.problem import Problem
-from ..lowering.decisions import Decisions, UnsuitedError
+from ..lowering.decisions import Decisions
 from ..lowering.lower import build
+from ..lowering.unsuited import UnsuitedError
 from ..problem.constraints import Constraints, Pin
 from ..search.best import search_best
 from ..search.incumbent import SearchResult
+from ..starts.cache import PrefixCache
 from ..support.errors import NoPlanError, OutOfTimeError
 from .reductions import Programs, scaled_on_reading
 

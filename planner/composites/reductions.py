@@ -21,12 +21,11 @@ from ..layout.boxes import Boxes, merged
 from ..layout.layouts import Layout
 from ..layout.problem import Destination, Problem
 from ..layout.ranges import Ranges, Renumbering
-from ..lowering.decisions import Start
-from ..lowering.first_stage import begin
 from ..lowering.joint import side_by_side
 from ..lowering.progress import Progress
 from ..problem.constraints import Constraints
 from ..problem.reduction import Reduction
+from ..starts.in_place import InPlace
 from ..support.tables import Ints, ints
 from .elementwise import Workspace, bits
 from .tasks import NONE
@@ -89,15 +88,17 @@ def on_each_tile(
     run = np.searchsorted(held.keyed()[0], boxes.outputs.keyed()[0], "right") - 1
     parts: Boxes = boxes.replace(out=boxes.out + (first - held.lo)[run])
     layout = Layout("each tile's parts", None, parts, lambda: Ranges.of(0))
-    target, start = shared_by(space.target, len(aggregates)), Start(lean=lean, combine=not alone(parts).all())
+    target, start = (
+        shared_by(space.target, len(aggregates)),
+        InPlace(lean=lean, combine=not alone(parts).all()),
+    )
     programs = []
     for aggregate in aggregates:
         reduction = aggregate.of((depth, int(held.size.sum())), (0,), x.dtype)
         if (key := (parts.data.tobytes(), reduction, target.workers, start)) not in known:
             problem = Problem(reduction, target, layout, ANYWHERE, Constraints())
-            builder = begin(Progress.blank(problem, builder=Builder(target, (x.dtype,) * len(inputs))), start)
-            assert builder is not None
-            known[key] = builder.program
+            blank = Progress.blank(problem, builder=Builder(target, (x.dtype,) * len(inputs)))
+            known[key] = start.lowered(blank).program
         programs.append(known[key])
     sets = Renumbering(first, held.lo, held.size)
     return [replace(one, places=sets.forward(one.places)) for one in spliced(space, programs, inputs)]

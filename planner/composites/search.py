@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import fields, replace
 
 from ..layout.problem import Problem
-from ..lowering.decisions import CANNOT_BUILD
+from ..lowering.unsuited import CANNOT_BUILD
 from ..search.incumbent import SearchResult, violations
 from ..support.clock import OutOfTime, check_clock
 from ..support.errors import NoPlanError, OutOfTimeError

@@ -15,7 +15,7 @@ from ...vertices.counting import Count
 from ...vertices.specs import Kind
 from ...vertices.tile import WORD_BYTES
 from ..support.clock import check_clock
-from ..support.tables import Ints, Mask, highest, least_of_each
+from ..support.tables import Ints, Mask, highest, ints, least_of_each
 from .jobs import Jobs
 from .lower_bounds import finishing_lower_bound, quick_lower_bound, tool_lower_bound
 from .memos import distinct_keys, jobs_of, memo_for
@@ -84,7 +84,10 @@ def _best(kit: Toolkit, candidates: Openings, keep: int, under: Ints) -> Opening
     """For each job, the opening of the quickest kernel to at most `keep` rows. Fewer rows break a tie."""
     cost = candidates.total
     if keep > 1:
-        cost = np.where(may_stop(kit, candidates, keep), candidates.cycles, cost)
+        stopping = candidates.cycles
+        if kit.spec.byte_price:
+            stopping = stopping + ints(candidates.size * kit.spec.partial.size * kit.spec.byte_price)
+        cost = np.where(may_stop(kit, candidates, keep), stopping, cost)
     in_time = (cost < under[candidates.job]).nonzero()[0]
     chosen = in_time[least_of_each(candidates.job[in_time], cost[in_time], candidates.left[in_time])]
     best = Openings.of(len(under), style=Style.NONE, cycles=under, total=NEVER)
@@ -151,9 +154,9 @@ def _totals(kit: Toolkit, then: Toolkit, jobs: Jobs, openings: Openings, to_beat
     left = openings.leaves(jobs[job]).simplest(then.modulus)
     done = is_done(then, left) | (openings.gap > 0)
     cycles = openings.cycles
-    if kit.spec.lean:
+    if price := (_LEAN_BYTE if kit.spec.lean else kit.spec.byte_price):
         written = np.minimum(openings.size * then.spec.src.size, _MOST_LEAN_BYTES)
-        cycles = cycles + np.where(~done | (openings.passes > 1), written * _LEAN_BYTE, 0)
+        cycles = cycles + np.where(~done | (openings.passes > 1), ints(written * price), 0)
     total = np.where(done, cycles, NEVER)
     np.minimum.at(to_beat, job, total)
     if done.all():

@@ -36,7 +36,7 @@ class KernelSpec:
 
     Results start on a word, so that they can travel. With `scatter`, finished ones may lie anywhere, in
     any number of pieces. With `dense`, they are one piece. A `lean` kernel takes the least memory, and only
-    then the fewest cycles.
+    then the fewest cycles. One with a `byte_price` counts so many cycles for each byte between its passes.
 
     Kernels run on the first `workers` of a tile's workers; 0 stands for all. The others still take their
     turns, so a pass costs the target's `pass_cycles` of its slowest worker in any case.
@@ -52,6 +52,7 @@ class KernelSpec:
     scatter: bool = False
     dense: bool = False
     lean: bool = False
+    byte_price: float = 0
     workers: int = 0
     # Of the target, only these two tell specs apart, so that targets with equal tiles share their kernels.
     table: VertexTable = field(init=False, repr=False)
@@ -86,7 +87,15 @@ class KernelSpec:
     @cached_property
     def unfinished(self) -> "KernelSpec":
         """The same spec, leaving partials."""
-        return KernelSpec(self.op, self.src, self.partial, self.target, lean=self.lean, workers=self.workers)
+        return KernelSpec(
+            self.op,
+            self.src,
+            self.partial,
+            self.target,
+            lean=self.lean,
+            byte_price=self.byte_price,
+            workers=self.workers,
+        )
 
     @cached_property
     def in_one_piece(self) -> "KernelSpec":

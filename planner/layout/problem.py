@@ -99,6 +99,7 @@ class Problem:
     effort: Effort = DEFAULT_EFFORT
     scattered_result: bool = False  # whether a tile's results may lie in many pieces, wherever they must end
     workers: int | None = None  # of each tile that its kernels may use, if not all
+    byte_price: float = 0  # in cycles; with a price, lowering gives up some speed to save memory
 
     @property
     def capacity(self) -> int:

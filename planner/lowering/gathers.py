@@ -29,9 +29,9 @@ from ..schedules.steps import Table
 from ..support.intervals import cut_at, cut_every, overlaps
 from ..support.limits import MAX_PARCELS
 from ..support.tables import Column, Ints, Mask, Rows, classes, highest, ints, offsets, total, unique
-from .decisions import UnsuitedError
 from .padding import Holes, holes_of
 from .partials import PartialMatrix, Slots
+from .unsuited import UnsuitedError
 
 
 @dataclass(frozen=True)

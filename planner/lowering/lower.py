@@ -16,10 +16,12 @@ from ..schedules.steps import OUTPUT, RANGE, TRANSFER, Compute, Exchange, Table
 from ..support.clock import check_clock
 from ..support.intervals import overlaps
 from ..support.tables import Ints
-from .decisions import Decisions, UnsuitedError
-from .first_stage import begin, with_block, without_input
+from .decisions import Decisions
+from .first_stage import with_block, without_input
 from .progress import PlannedStage, Progress
 from .stage_decision import StageDecision
+from .start import Round
+from .unsuited import UnsuitedError
 
 _Level = Sequence[PlannedStage | None]
 """The stages that share an exchange: one for each group of outputs that is still open."""
@@ -69,9 +71,7 @@ def before_last_stage(
 
 def _started(progress: Progress, decisions: Decisions, which: int) -> tuple[Progress, list[_Level]]:
     """The reduction after the start of round number `which`, and the stages that this round still needs."""
-    started = begin(progress, decisions.start, decisions.splits, decisions.rounds, which)
-    if started is None:
-        raise UnsuitedError("raw input cannot travel, since the layout cuts through words; set keep to 1")
+    started = decisions.start.lowered(progress, Round(which, decisions.rounds, decisions.splits))
     chains: list[list[PlannedStage]] = []
     for group, matrix in enumerate(started.matrices):
         chain = decisions.chains[group] if matrix and group < len(decisions.chains) else ()

@@ -30,15 +30,11 @@ class Holes:
 
 
 def fill_holes(
-    builder: Builder,
-    load: ExchangeLoad,
-    holes: Holes,
-    spec: KernelSpec,
-    early: bool,
+    builder: Builder, load: ExchangeLoad, holes: Holes, spec: KernelSpec
 ) -> tuple[Builder, ExchangeLoad]:
     """The builder with a fill where each chip has time to spare, and `load` with its multicasts.
 
-    Only if it may be `early` can the fill go into another pass than the last, which takes more memory.
+    If bytes have a price, the fill goes into the last pass, since an earlier one takes more memory.
     """
     builder, buffer = builder.with_buffer(spec.src)
     target = builder.target
@@ -65,7 +61,7 @@ def fill_holes(
         np.maximum.at(longer[n], fill.tile, work[fill.tile, fill.worker] + fill.cycles)
         return int(target.pass_cycles(longer).sum(axis=0).max()), n, fill
 
-    tried = range(len(passes))[0 if early else -1 :]
+    tried = range(len(passes) - 1 if spec.byte_price else 0, len(passes))
     _, n, fill = min(map(option, reversed(tried)), key=lambda found: found[0])
     passes[n] = Pass(Calls.concat([passes[n].calls, fill]), target)
     table = transfer_table(

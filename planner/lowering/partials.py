@@ -15,15 +15,15 @@ from heapq import heappop, heappush
 import numpy as np
 
 from ...vertices.counting import round_up
-from ...vertices.dtypes import DType
+from ..builder.builder import Builder
 from ..builder.placed import Placed
-from ..kernels.calls import Calls, new_buffer
 from ..kernels.copies import copy_into_rows
 from ..kernels.specs import KernelSpec, per_word
 from ..layout.boxes import Boxes, dense
 from ..layout.ranges import APART, Ranges, Renumbering
-from ..support.intervals import clusters, cut_every, overlaps
-from ..support.tables import Column, Ints, Mask, Rows, offsets, total
+from ..support.intervals import clusters
+from ..support.tables import Column, Ints, Mask, Rows, highest, offsets, total
+from .lanes import Lanes
 
 
 class Slots(Rows):
@@ -40,39 +40,14 @@ class Slots(Rows):
         return whole.replace(lo=lo, hi=hi, at=whole.at + lo - whole.lo)
 
 
-class Lanes(Rows):
-    """`size` columns from `column` on. They go round the `outputs` from `first`, beginning `skip` in."""
-
-    column = Column()
-    size = Column()
-    first = Column()
-    outputs = Column()
-    skip = Column()
-
-    def by_output(self, partials: Boxes) -> Boxes:
-        """Simple boxes of these columns as rows of outputs. Any other column drops out."""
-        runs = partials.by_row().runs()
-        run, n = overlaps(runs.lo, runs.hi, self.column, self.column + self.size)
-        runs, shift = (
-            runs.narrowed(run, self.column[n], (self.column + self.size)[n]),
-            (self.skip - self.column)[n],
-        )
-        run, lo, hi = cut_every(runs.lo + shift, runs.hi + shift, self.outputs[n])
-        runs, n = runs.narrowed(run, lo - shift[run], hi - shift[run]), n[run]
-        out = self.first[n] + lo % self.outputs[n]
-        return dense(
-            len(runs), (1, 1, 1, 1, runs.size), tile=runs.tile, buffer=runs.buffer, at=runs.at, out=out
-        )
-
-
 @dataclass(frozen=True, eq=False)
 class PartialMatrix(Placed):
     """Partials in a matrix of `depth` rows and `columns` columns. A cell that no box has is the identity.
 
     Boxes are cut for the exchange in whole words, which lie along the rows of the matrix, or with `down`
-    along its columns. With a `fold` (lanes, outputs), each run of so many columns has so many outputs, again
-    and again; the next stage takes such a run as one piece. With `lanes`, the boxes are words of raw input,
-    and an output may have several columns.
+    along its columns. With `lanes`, an output may have several columns. If those are `folded`, the next stage
+    takes each run of them as one piece, and merges its laps. Otherwise they are words of raw input, and that
+    stage's partials are sorted by output.
     """
 
     _: KW_ONLY
@@ -81,8 +56,8 @@ class PartialMatrix(Placed):
     columns: int
     raw: bool = False
     down: bool = False
-    fold: tuple[int, int] | None = None
     lanes: Lanes | None = None
+    folded: bool = False
 
     @property
     def word(self) -> int:
@@ -101,70 +76,66 @@ class PartialMatrix(Placed):
         return columns.replace(lo=columns.lo // word * word, hi=round_up(columns.hi, word)).united()
 
 
-def hold_raw(spec: KernelSpec, boxes: Boxes, depth: int) -> PartialMatrix | None:
-    """Raw input as a matrix, or `None` if its boxes cut through words."""
-    word = per_word(spec.src)
-    close, numbering, columns = packed(boxes, word)
-    if _on_words(close, numbering, word).all():
-        return PartialMatrix(spec.src, close, (numbering,), spec=spec, depth=depth, columns=columns, raw=True)
-    ends = (boxes.r % word == 0) | ((boxes.q == 1) & (boxes.row + boxes.r == depth))
-    planes = (boxes.p * boxes.q * boxes.a == 1) | (boxes.sa % word == 0)
-    if (
-        (boxes.b == 1) & (boxes.sr == 1) & (boxes.at % word == 0) & (boxes.row % word == 0) & ends & planes
-    ).all():
-        close, numbering, columns = packed(boxes, 1)
-        return PartialMatrix(
-            spec.src, close, (numbering,), spec=spec, depth=depth, columns=columns, raw=True, down=True
-        )
-    return None
-
-
 def hold(
+    builder: Builder,
     spec: KernelSpec,
     boxes: Boxes,
-    numberings: tuple[Renumbering, ...],
-    buffers: list[DType],
+    numberings: tuple[Renumbering, ...] = (),
     flush: bool = False,
-) -> tuple[PartialMatrix, Calls]:
-    """Simple boxes of partials as a matrix, and the pass, mostly empty, that moves some onto whole words.
+) -> tuple[Builder, PartialMatrix]:
+    """Simple boxes of partials as a matrix. A pass is added if some must be copied onto whole words.
 
     With `flush`, padding that is written anyway runs on to the next box, which leaves fewer holes to fill.
     """
     word = per_word(spec.src)
-    boxes, numbering, columns = packed(boxes.by_row(), word)
-    ready, calls = _on_words(boxes, numbering, word), Calls.of(0)
+    boxes, numbering, columns = close_gaps(boxes.by_row(), word)
+    ready = rows_on_words(boxes, numbering, word)
     if not ready.all():
+        builder, dst = builder.with_buffer(spec.src)
         runs = boxes[~ready].runs()
-        lead, dst = runs.lo % word, new_buffer(buffers, spec.src)
+        lead = runs.lo % word
         length = round_up(lead + runs.size, word)
         if flush:
             room = _room(runs.lo - lead, length, boxes[ready], numbering)
             length = np.where(lead + runs.size < length, np.maximum(length, room), length)
-        row = offsets(runs.tile, length)
-        # What follows the last output of a run is padding. Plans under the first rules count on its fills.
-        last = np.isin(runs.hi, numbering.new + numbering.size) & (spec.target.rules_version > 1)
-        calls = copy_into_rows(spec, runs, spec.src, dst, row, lead, np.where(last, lead + runs.size, length))
-        moved = dense(len(runs), (1, 1, 1, 1, length), tile=runs.tile, buffer=dst, at=row, out=runs.lo - lead)
+        at = offsets(runs.tile, length)
+        # What follows the last of a run of outputs belongs to no output, and so needs no identity.
+        is_last = np.isin(runs.hi, numbering.new + numbering.size)
+        written = np.where(is_last, lead + runs.size, length)
+        builder = builder.with_passes([copy_into_rows(spec, runs, spec.src, dst, at, lead, written)])
+        moved = dense(len(runs), (1, 1, 1, 1, length), tile=runs.tile, buffer=dst, at=at, out=runs.lo - lead)
         boxes = Boxes.concat([boxes[ready], moved])
-    rows = stack_rows(boxes.out, boxes.out + boxes.width)
-    return PartialMatrix(
-        spec.src,
-        boxes.replace(row=rows),
-        (*numberings, numbering),
-        spec=spec,
-        depth=int(rows.max()) + 1,
-        columns=columns,
-    ), calls
+    boxes = boxes.replace(row=stack_rows(boxes.out, boxes.out + boxes.width))
+    depth = int(boxes.row.max()) + 1
+    return builder, PartialMatrix(
+        spec.src, boxes, (*numberings, numbering), spec=spec, depth=depth, columns=columns
+    )
+
+
+def group_depths(partials: Boxes, row: Ints) -> tuple[Ints, Ints]:
+    """For boxes of one `row` each: each one's cluster of overlapping boxes, and each cluster's depth."""
+    cluster, first, _ = clusters(partials.out, partials.out + partials.width)
+    return cluster, highest(cluster, row + 1, len(first))
+
+
+def groups_by_depth(partials: Boxes, splits: tuple[int, ...]) -> list[Boxes]:
+    """The partials of each group of outputs. Group n has the clusters that are up to `splits[n]` deep."""
+    if not splits or not len(partials):
+        return [partials] * (len(splits) + 1)
+    rows = partials.by_row()
+    cluster, depth = group_depths(rows, stack_rows(rows.out, rows.out + rows.width))
+    group = np.searchsorted(splits, depth)[cluster]
+    return [rows[group == number] for number in range(len(splits) + 1)]
 
 
 def _room(lo: Ints, length: Ints, others: Boxes, numbering: Renumbering) -> Ints:
     """How long each interval may grow within its run of outputs, once stacked with the `others`."""
     begin = np.append(others.out, lo)
     row = stack_rows(begin, begin + np.append(others.width, length))
-    places, mine = (
-        np.sort(np.append(row * APART + begin, np.iinfo(np.int64).max)),
-        row[len(others) :] * APART + lo,
-    )
+    # On one line for all rows, an interval may grow up to the next one that begins.
+    place = row * APART + begin
+    mine = place[len(others) :]
+    places = np.sort(np.append(place, np.iinfo(np.int64).max))
     end = (numbering.new + numbering.size)[np.searchsorted(numbering.new, lo, "right") - 1]
     room: Ints = np.minimum(places[np.searchsorted(places, mine, "right")] - mine, end - lo)
     return room
@@ -177,22 +148,30 @@ def stack_rows(lo: Ints, hi: Ints) -> Ints:
         return offsets(member, np.ones(len(lo), np.int64))
     order = lo.argsort(kind="stable")
     by_end = hi[order].argsort(kind="stable")
-    ending, ended, used = by_end.tolist(), 0, 0
+    ending = by_end.tolist()
+    ended = 0
+    used = 0
     rows: list[int] = []
     free: list[int] = []
     for over in hi[order][by_end].searchsorted(lo[order], "right").tolist():
         while ended < over:  # these intervals have ended before the next one begins
             heappush(free, rows[ending[ended]])
             ended += 1
-        used += not free
-        rows.append(heappop(free) if free else used - 1)
+        if free:
+            rows.append(heappop(free))
+        else:
+            rows.append(used)
+            used += 1
     placed = np.empty(len(lo), np.int64)
     placed[order] = rows
     return placed
 
 
-def packed(boxes: Boxes, word: int) -> tuple[Boxes, Renumbering, int]:
-    """Renumbers the outputs to close the gaps, and to start each run of overlapping boxes on a word."""
+def close_gaps(boxes: Boxes, word: int) -> tuple[Boxes, Renumbering, int]:
+    """Renumbers the outputs to close the gaps, and to start each cluster of overlapping boxes on a word.
+
+    Returns the boxes, the renumbering, and the number of columns.
+    """
     member, lo, hi = clusters(boxes.out, boxes.out + boxes.width)
     padded = round_up(hi - lo, word)
     new = np.cumsum(padded) - padded
@@ -203,7 +182,7 @@ def packed(boxes: Boxes, word: int) -> tuple[Boxes, Renumbering, int]:
     )
 
 
-def _on_words(boxes: Boxes, numbering: Renumbering, word: int) -> Mask:
+def rows_on_words(boxes: Boxes, numbering: Renumbering, word: int) -> Mask:
     """Which boxes have every row on whole words, in memory and in the matrix. Padding may end a row."""
     if word == 1:
         return np.ones(len(boxes), bool)

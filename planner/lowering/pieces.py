@@ -9,10 +9,10 @@ from ...vertices.counting import round_up
 from ..layout.ranges import Ranges, Renumbering
 from ..support.intervals import cut_every, overlaps
 from ..support.tables import Ints, highest, least_of_each, offsets, total
-from .decisions import UnsuitedError
 from .partials import PartialMatrix, Slots, stack_rows
 from .placement import by_chip, chips_holding, home_chips
 from .stage_decision import Site, StageDecision
+from .unsuited import UnsuitedError
 
 PIECE_STRIDE = 1 << 36
 """More columns than a piece can have. A task's outputs are numbered from its piece times this."""
@@ -89,7 +89,7 @@ def _on_each_chip(matrix: PartialMatrix, width: int, target: Target) -> Pieces:
     columns = held_by_chips(matrix, target)
     row = rows_on_chips(matrix, columns, target)
     if row is None:
-        raise UnsuitedError("raw input cannot stay on its chips, since they share rows; set keep to 1")
+        raise UnsuitedError("raw input cannot stay on its chips, since they share rows; start in place")
     pieces = _cut(matrix, columns, width)
     stretch = _padded_columns(matrix)
     boxes = matrix.boxes.replace(out=matrix.boxes.out + matrix.boxes.tile // target.tiles * stretch, row=row)

@@ -62,8 +62,9 @@ def place_tasks(
     ample = fullness is None or fullness[pool].max() + _AMPLE * size.max() <= problem.room[pool].min()
     if fullness is not None:
         per_tile = isinstance(problem.constraints.max_temp_bytes, tuple)
-        # A limit on temporaries does not count the input. Plans under the first rules placed as if it did.
-        by_room = per_tile or (not ample and problem.target.rules_version > 1)
+        # A limit on temporaries does not count the input. But a tile with input needs code to send it, so
+        # where bytes have a price, it is still avoided.
+        by_room = per_tile or not (ample or problem.byte_price)
         taken = fullness + (-problem.room if by_room else problem.input_bytes)
         pool = pool[np.argsort(taken[pool] > 0 if ample else taken[pool], kind="stable")]
     pool = pool[np.argsort(reluctance[pool], kind="stable")]
@@ -84,7 +85,7 @@ def tiles_for_blocks(problem: Problem, bands: int, pieces: int) -> Ints:
     """Tiles for the blocks of a free layout, piece by piece. A piece is on as few chips as it can be."""
     per_tile = isinstance(problem.constraints.max_temp_bytes, tuple)
     target, wants = problem.target, np.zeros(problem.target.total_tiles, bool)
-    if problem.wanted is not None and target.rules_version > 1:  # old plans keep the layout that they had
+    if problem.wanted is not None:
         wants[problem.wanted.tile] = True
     # The roomiest come first if each tile has a limit of its own, and then those that want the result.
     room = problem.room[problem.tiles] if per_tile else np.zeros_like(problem.tiles)

@@ -6,19 +6,16 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from ...vertices.dtypes import DType
 from ..builder.builder import Builder
 from ..builder.exchanges import ExchangeLoad
 from ..builder.moves import deliver
 from ..builder.packing import packed
 from ..builder.placed import Placed
 from ..builder.program import Program
-from ..kernels.calls import Calls
 from ..layout.boxes import Boxes
 from ..layout.problem import Problem
 from ..layout.ranges import Ranges
 from ..support.tables import Ints, Mask, total
-from .decisions import UnsuitedError
 from .gathers import Gathered
 from .padding import fill_holes
 from .partials import PartialMatrix
@@ -27,6 +24,7 @@ from .placement import place_tasks
 from .rings import require_suitable, ring_routes, ring_step
 from .stage_decision import Ending, Site, StageDecision
 from .stages import Arrival, gathered, held, reduced
+from .unsuited import UnsuitedError
 
 PlannedStage = tuple[StageDecision, bool]
 """A stage's decision, and whether it is the last of its group."""
@@ -65,10 +63,6 @@ class Progress:
         """The outputs that tiles want and do not have yet."""
         wanted = self.problem.wanted
         return Ranges.of(0) if wanted is None else wanted.without(self.home.runs)
-
-    def with_passes(self, passes: Sequence[Calls], buffers: list[DType]) -> "Progress":
-        """The reduction after these passes, of which empty ones are left out."""
-        return replace(self, builder=self.builder.with_passes(passes, buffers))
 
     def with_results(self, results: Ranges, stay: bool = True, travel: bool = True) -> "Progress":
         """The reduction with more results. They may `stay` where they are wanted, and may `travel`."""
@@ -119,7 +113,7 @@ class Progress:
         """The decision as it applies to this matrix, target and destination."""
         problem = self.problem
         delivers = last and not problem.destination.free
-        if matrix.lanes:
+        if matrix.lanes and not matrix.folded:
             if last:
                 raise UnsuitedError(
                     "raw words need a second stage, which brings each output's lanes together"
@@ -127,12 +121,11 @@ class Progress:
             return StageDecision(
                 stage.factor, stage.width, stage.width, stage.keep, stage.padded, spread=stage.spread
             )
-        if matrix.fold:
+        if matrix.lanes:
             if delivers and problem.reduction.update:
                 raise UnsuitedError("lanes that are still folded cannot update the result")
-            return StageDecision(
-                stage.factor, matrix.fold[0], matrix.fold[0], stage.keep, stage.padded, spread=stage.spread
-            )
+            period = matrix.lanes.period
+            return StageDecision(stage.factor, period, period, stage.keep, stage.padded, spread=stage.spread)
         if not last or stage.site is Site.RING:
             return stage
         if delivers and problem.reduction.update:  # the old values are only where the result is wanted
@@ -174,8 +167,6 @@ class Progress:
         """The reduction after one exchange for the stages of all groups, and what it brings to each."""
         problem = self.problem
         taken = np.zeros(problem.target.total_tiles, bool)
-        # A plan saved under the first rules must still fit, so it needs plenty of room to fill holes early.
-        early = problem.target.rules_version > 1 or bool((2 * self.program.excess <= -problem.room).all())
 
         def exchange(builder: Builder) -> tuple[Builder, list[Gathered]]:
             buffers = list(builder.buffers)
@@ -189,7 +180,7 @@ class Progress:
             for (pieces, _, _), one in zip(work, found, strict=True):
                 load = one.load
                 if len(one.holes.size):
-                    builder, load = fill_holes(builder, load, one.holes, pieces.matrix.spec, early)
+                    builder, load = fill_holes(builder, load, one.holes, pieces.matrix.spec)
                 loads.append(load)
             return builder.then(ExchangeLoad.together(loads)), found
 

@@ -16,10 +16,10 @@ from ..layout.boxes import Boxes
 from ..layout.problem import Problem
 from ..support.intervals import cut_every
 from ..support.tables import Ints, ints
-from .decisions import UnsuitedError
 from .partials import PartialMatrix, stack_rows
 from .pieces import Pieces, held_by_chips
 from .placement import chips_holding, chips_of
+from .unsuited import UnsuitedError
 
 
 def require_suitable(matrix: PartialMatrix, problem: Problem, groups: int) -> None:

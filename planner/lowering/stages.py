@@ -10,15 +10,15 @@ from ...vertices.counting import round_up
 from ...vertices.dtypes import DType
 from ..builder.builder import Builder
 from ..builder.exchanges import ExchangeLoad, Traffic
-from ..kernels.calls import Calls
 from ..kernels.specs import lanes
-from ..kernels.tiles import KernelOptions, reduce_boxes
+from ..kernels.tiles import KernelOptions
 from ..layout.boxes import Boxes
 from ..layout.ranges import Ranges, Renumbering
 from ..support.tables import Ints
 from .gathers import Gathered, Storage, gather
 from .partials import PartialMatrix, hold
 from .pieces import PIECE_STRIDE, Pieces
+from .reducing import reduce
 from .stage_decision import StageDecision
 
 Placer = Callable[[Ints, Ints], Ints]
@@ -47,11 +47,11 @@ def gathered(
     got = gather(matrix, pieces.slots, _storage(pieces, stage, last), tiles, buffers, target)
     width = min(got.load.width, int((pieces.numbering.old + pieces.numbering.size).max()))
     load = replace(got.load, action=_action(matrix, stage, last, got.load, target), width=width)
-    if matrix.lanes:  # a word that goes to several columns is one multicast
+    if matrix.lanes and matrix.folded:
+        laps = matrix.lanes.laps
+        load = replace(load, factor=load.factor * laps, width=matrix.lanes.period // laps)
+    elif matrix.lanes:  # a word that goes to several columns is one multicast
         load = replace(load, traffic=Traffic.listed(load.transfers(), target, buffers))
-    if matrix.fold:
-        folded, outputs = matrix.fold
-        load = replace(load, factor=load.factor * (folded // outputs), width=outputs)
     return replace(got, load=load)
 
 
@@ -73,32 +73,28 @@ def _storage(pieces: Pieces, stage: StageDecision, last: bool) -> Storage:
 def reduced(builder: Builder, arrival: Arrival) -> tuple[Builder, Boxes, Ranges]:
     """Adds the kernels of a stage. Returns the partials, in the matrix's columns, and the results."""
     pieces, stage, got = arrival.pieces, arrival.stage, arrival.gathered
-    matrix, numbering, buffers = pieces.matrix, pieces.numbering, list(builder.buffers)
+    matrix, numbering = pieces.matrix, pieces.numbering
     boxes = got.boxes.replace(out=got.piece * PIECE_STRIDE)
-    before: list[Calls] = []
-    if matrix.fold:  # the lanes become rows
-        (folded, outputs), piece = matrix.fold, pieces.slots.piece
-        if stage.padded and folded % lanes(matrix.dtype):  # padding parts the folds, so they are merged first
-            before, boxes, _ = reduce_boxes(
-                matrix.spec.unfinished.in_one_piece, boxes, np.zeros(len(boxes), bool), buffers
-            )
-        boxes = boxes.replace(r=boxes.r * (folded // outputs), b=outputs, sr=outputs).tidied()
-        numbering = Renumbering(piece * outputs, piece * PIECE_STRIDE, np.full(len(piece), outputs))
+    if matrix.lanes and matrix.folded:
+        if stage.padded and matrix.lanes.period % lanes(matrix.dtype):
+            # Padding lies between the rows, so they are merged before their laps are.
+            builder, boxes, _ = reduce(builder, matrix.spec.unfinished.in_one_piece, boxes, False)
+        boxes = matrix.lanes.laps_as_rows(boxes)
+        runs = matrix.lanes[pieces.slots.piece]
+        numbering = Renumbering(runs.first, pieces.slots.piece * PIECE_STRIDE, runs.outputs)
     # Results that stay where they are made need not be whole words.
     spec = matrix.spec.scattered if stage.ending.direct else matrix.spec
-    passes, partials, results = reduce_boxes(
-        spec, boxes, np.full(len(boxes), arrival.last), buffers, KernelOptions(stage.keep, extra=got.own)
-    )
+    options = KernelOptions(stage.keep, extra=got.own)
+    builder, partials, results = reduce(builder, spec, boxes, arrival.last, options)
     finished = matrix.as_sets(numbering.backward(results.runs())) if arrival.last else Ranges.of(0)
-    return builder.with_passes(before + passes, buffers), _trimmed(partials, numbering), finished
+    return builder, _trimmed(partials, numbering), finished
 
 
 def held(builder: Builder, matrix: PartialMatrix, partials: Boxes) -> tuple[Builder, PartialMatrix]:
     """The matrix of the partials that a stage leaves of `matrix`, after any pass that puts them on words."""
-    buffers = list(builder.buffers)
-    partials = matrix.lanes.by_output(partials) if matrix.lanes else partials
-    after, realigning = hold(matrix.spec.later, partials, matrix.numberings, buffers)
-    return builder.with_passes([realigning], buffers), after
+    if matrix.lanes and not matrix.folded:
+        partials = matrix.lanes.by_output(partials)
+    return hold(builder, matrix.spec.later, partials, matrix.numberings)
 
 
 def _trimmed(boxes: Boxes, columns: Renumbering) -> Boxes:
@@ -116,8 +112,8 @@ def _action(
     verb = "transpose" if stage.panel == 1 and stage.width > 1 and not matrix.down else "gather"
     kinds = {
         "raw input": matrix.raw,
+        "folded partials": matrix.folded,
         "raw words": matrix.lanes,
-        "folded partials": matrix.fold,
         "partials": True,
     }
     what = next(words for words, applies in kinds.items() if applies)

@@ -10,8 +10,7 @@ class Effort:
     """The cut-offs of the search. They are counts and not times, so the same input gives the same plan.
 
     When one of them drops something whose lower bound is under the plan's cycles, the plan names the field in
-    `limits_hit`. Raising that field may then give a cheaper plan. `varied_boxes` and `phase_pieces` are never
-    named: they say up to what size a kind of plan is searched at all, with constraints or without.
+    `limits_hit`. Raising that field may then give a cheaper plan.
     """
 
     beam: int = 2000
@@ -50,6 +49,11 @@ class Effort:
     phase_pieces: int = 50_000
     """Pieces of rows up to which a layout that cuts through words is cut into phases. With more, raw words
     do about as well."""
+    word_run: int = 6
+    """Words in a run, on average, up to which raw words are tried where the innermost axis is reduced. Each
+    word becomes a box, and a longer run is worth a vertex of its own."""
+    word_transfers: int = 200_000
+    """Transfers in the first stage for raw words. A matrix with more boxes may have one for each."""
     keeping_tiles: int = 256
     """Tiles that all want the whole result, up to which each may keep the piece that it finished. With more,
     a piece is a very small part of the result."""

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from ...model.migration import migrated_target
 from ...model.target import PRESETS, TARGET_FIELDS, Target as Target
 from ...vertices.names import spelling, unknown
 from ..support.files import (
@@ -76,8 +77,8 @@ def _base(spec: TargetSpec) -> Target:
 
 def _from_fields(values: Mapping[str, Any]) -> Target:
     keys = ["preset", *TARGET_FIELDS, "vertices"]
-    for key in values:
-        if key not in (*keys, "rules_version"):
+    for key in migrated_target(values):
+        if key not in keys:
             raise unknown("target field", key, keys)
     whole = {key: int(value) for key, value in values.items() if type(value) is float and value.is_integer()}
     return Target.from_dict({**values, **whole})  # so that a size may be written 1e6

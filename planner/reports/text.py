@@ -62,13 +62,7 @@ def heading(plan: PlanSummary) -> str:
     machine = counted(target.tiles, "tile")
     if target.chips > 1:
         machine = f"{target.chips} chips of {machine} ({target.topology})"
-    rules = (
-        "strict alignment"
-        if target.strict
-        else "not strict"
-        if target.rules_version > 1
-        else "version 1 rules"
-    )
+    rules = "strict alignment" if target.strict else "not strict"
     if not target.calibrated:
         rules += ", not calibrated"
     rules += ", own vertices" * bool(target.vertices)

@@ -34,7 +34,7 @@ from .writing import BUFFER_COLUMNS, KEYS
 
 Buffers = Mapping[str, int]
 
-_OPTIONAL_TARGET_FIELDS = ("clock_hz", "data_path_bits", "interleaved", "vertices", "rules_version")
+_OPTIONAL_TARGET_FIELDS = ("clock_hz", "data_path_bits", "interleaved", "vertices")
 _LINK_FIELDS = ("topology", "link_bytes_per_cycle", "link_cycles", "hop_cycles")
 _OPTIONAL_COUNTS = {
     Kind.STRIDED: {"outer": 1, "outer_stride": 0},

@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from ..graph.domains import UNLIMITED
 from ..graph.space import SearchSpace
-from ..graph.starts import PrefixCache
 from ..layout.problem import Problem
 from ..lowering.decisions import Decisions
 from ..lowering.first_stage import first_spec
 from ..lowering.lower import build
 from ..solver.domains import domains_of
+from ..starts.cache import PrefixCache
+from ..starts.in_place import InPlace
 from ..strategies.base import Strategy
 from ..strategies.registry import built_in
 from ..support.clock import OutOfTime, check_clock
@@ -53,7 +54,7 @@ def result_in_time(incumbent: Incumbent, search: Callable[[Incumbent], None]) ->
 def _search(incumbent: Incumbent, starts: PrefixCache) -> None:
     problem = starts.problem
     if not problem.reduction.elements:
-        incumbent.offer(Decisions(), build(problem, Decisions()))
+        incumbent.offer(Decisions(InPlace()), build(problem, Decisions(InPlace())))
         return
     if not (len(problem.tiles) and _result_fits(problem) and (domains := domains_of(problem))):
         return

@@ -9,10 +9,10 @@ from ..graph.domains import UNLIMITED
 from ..graph.growth import explore
 from ..graph.lower_bounds import prefix_bound
 from ..graph.prefixes import Prefix
-from ..graph.selection import Selection
 from ..graph.space import SearchSpace
 from ..graph.stage_graph import StageGraph
-from ..graph.starts import PrefixCache
+from ..starts.cache import PrefixCache
+from ..starts.selection import Selection
 from .choosing import Chooser
 from .incumbent import Incumbent
 

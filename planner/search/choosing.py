@@ -14,11 +14,13 @@ from ..builder.program import Program
 from ..graph.arcs import END, Arcs
 from ..graph.prefixes import Prefix
 from ..graph.stage_graph import StageGraph
-from ..graph.starts import PrefixCache
-from ..lowering.decisions import CANNOT_BUILD, Block, Start, UnsuitedError
+from ..lowering.decisions import Block
 from ..lowering.lower import build
 from ..lowering.stage_decision import StageDecision
+from ..lowering.unsuited import CANNOT_BUILD, UnsuitedError
 from ..solver.stage_model import StageModel
+from ..starts.cache import PrefixCache
+from ..starts.in_place import InPlace
 from ..support.clock import check_clock
 from ..support.tables import Ints
 from .incumbent import Incumbent
@@ -157,7 +159,7 @@ def root_prefix(graph: StageGraph, arc: int, starts: PrefixCache) -> Prefix:
         return graph.prefixes[int(arcs.prefix[arc])]
     stage = arcs.decision(arc)
     whole = stage.factor >= starts.problem.reduction.depth  # only then could outputs be finished in place
-    start = Start(stage.keep, "nowhere" if arcs.dst[arc] != END and whole else "anywhere")
+    start = InPlace(stage.keep, "nowhere" if arcs.dst[arc] != END and whole else "anywhere")
     prefix = starts.get(start, Block(stage.factor, stage.width, stage.panel, bool(arcs.turned[arc])))
     if prefix is None:
         raise UnsuitedError("the target's vertices cannot reduce this block")

@@ -8,11 +8,11 @@ from ..graph.chips import least_crossing
 from ..graph.growth import explore
 from ..graph.lower_bounds import prefix_bound, stage_bound
 from ..graph.prefixes import Prefix
-from ..graph.selection import Selection
 from ..graph.shapes import factors
 from ..graph.space import SearchSpace
-from ..graph.starts import PrefixCache
-from ..lowering.decisions import Start
+from ..starts.cache import PrefixCache
+from ..starts.raw import Raw
+from ..starts.selection import Selection
 from ..strategies.base import FixedStages, Situation, Strategy
 from .choosing import Chooser
 from .incumbent import Incumbent
@@ -63,13 +63,14 @@ def _reduced(starts: PrefixCache, moves_all: bool, among: Sequence[Prefix]) -> l
 
     Where that would merge nothing, it is the start in which raw input travels, if there is one.
     """
-    layout, raw = starts.problem.layout, starts.get(Start(keep=0))
+    layout, raw = starts.problem.layout, starts.get(Raw())
     assert layout is not None
     unmerged = layout.boxes.outputs.united().size.sum() == starts.problem.reduction.elements
     if raw and unmerged and all(prefix.matrix for prefix in starts.plain):
         return [raw] if raw in among else []
-    plain = {prefix.decisions.start for prefix in starts.plain}
-    plain |= {replace(start, settle="nowhere") for start in plain if moves_all}
+    plain = starts.plain_starts()
+    if moves_all:
+        plain |= starts.plain_starts(settling=False)
     return [prefix for prefix in among if prefix.decisions.start in plain]
 
 
@@ -87,7 +88,7 @@ def users_situation(starts: PrefixCache) -> Situation | None:
 def users_routes(fixed: FixedStages, starts: PrefixCache, space: SearchSpace, limit: int) -> Iterator[Route]:
     """The stages after each start whose partials they can finish. Stages that are left over are dropped."""
     for prefix in Selection(starts, space, limit).prefixes(regroups=False):
-        start = "raw" if prefix.decisions.start.keep == 0 else "reduced"
+        start = "reduced" if prefix.decisions.start.reduces else "raw"
         if fixed.start not in (None, start):
             continue
         depth = prefix.matrix.depth if prefix.matrix else 1

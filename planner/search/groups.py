@@ -10,13 +10,13 @@ from ..graph.arcs import Arcs
 from ..graph.growth import explore
 from ..graph.prefixes import Prefix
 from ..graph.space import SearchSpace
-from ..graph.starts import PrefixCache
-from ..lowering.decisions import CANNOT_BUILD
-from ..lowering.first_stage import begin, group_depths
 from ..lowering.lower import build
-from ..lowering.partials import PartialMatrix
+from ..lowering.partials import PartialMatrix, group_depths
 from ..lowering.progress import Progress
+from ..lowering.start import Round
+from ..lowering.unsuited import CANNOT_BUILD
 from ..solver.stage_model import StageModel
+from ..starts.cache import PrefixCache
 from ..support.tables import Ints, highest, total
 from .choosing import chain_of
 from .incumbent import Incumbent
@@ -36,9 +36,9 @@ def search_groups(incumbent: Incumbent, starts: PrefixCache, space: SearchSpace)
         if not plain.matrix or plain.program.cycles > incumbent.limit:
             continue
         splits = depth_splits(plain.matrix)
-        progress = begin(Progress.blank(problem), plain.decisions.start, splits) if splits else None
-        if progress is None:
+        if not splits:
             continue
+        progress = plain.decisions.start.lowered(Progress.blank(problem), Round(splits=splits))
         decisions = replace(plain.decisions, splits=splits)
         prefixes = [Prefix(decisions, progress, n) for n, matrix in enumerate(progress.matrices) if matrix]
         for paths in _paths_to_count(incumbent, space, prefixes):

@@ -8,12 +8,12 @@ import numpy as np
 
 from ..builder.program import Program
 from ..graph.space import SearchSpace
-from ..graph.starts import PrefixCache
-from ..lowering.decisions import CANNOT_BUILD
 from ..lowering.joint import JointProgram, in_turn, side_by_side
 from ..lowering.lower import build
+from ..lowering.unsuited import CANNOT_BUILD
 from ..problem.constraints import Constraints
 from ..solver.domains import domains_of
+from ..starts.cache import PrefixCache
 from ..support.clock import OutOfTime
 from ..support.tables import Ints, ints
 from .best import on_chosen_layout

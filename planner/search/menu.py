@@ -14,12 +14,12 @@ import numpy as np
 from ..graph.arcs import END, ROOT, Arcs
 from ..graph.growth import explore
 from ..graph.prefixes import Prefix
-from ..graph.selection import Selection
 from ..graph.space import SearchSpace
 from ..graph.stage_graph import StageGraph
-from ..graph.starts import PrefixCache
-from ..lowering.decisions import CANNOT_BUILD
+from ..lowering.unsuited import CANNOT_BUILD
 from ..solver.domains import domains_of
+from ..starts.cache import PrefixCache
+from ..starts.selection import Selection
 from .choosing import Chooser, root_prefix
 from .incumbent import Incumbent, SearchResult, violations
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 from ..graph.domains import UNLIMITED
 from ..graph.lower_bounds import prefix_bound
 from ..graph.space import SearchSpace
-from ..graph.starts import PrefixCache
 from ..kernels.lower_bounds import least_pass
 from ..lowering.decisions import MOST_ROUNDS
 from ..lowering.first_stage import first_spec
+from ..starts.cache import PrefixCache
 from .chains import search_chain
 from .incumbent import Incumbent
 

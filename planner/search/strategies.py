@@ -8,10 +8,10 @@ from typing import Any
 from ...vertices.counting import ceil_div
 from ..graph.domains import UNLIMITED
 from ..graph.space import SearchSpace
-from ..graph.starts import PrefixCache
 from ..layout.problem import Problem
 from ..problem.constraints import Constraints
 from ..solver.domains import domains_of
+from ..starts.cache import PrefixCache
 from ..strategies.base import FixedStages, Strategy
 from ..support.clock import OutOfTime
 from ..support.errors import NoPlanError, OutOfTimeError

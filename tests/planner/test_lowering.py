@@ -10,9 +10,16 @@ from problems import Problem, random_mapping, random_problem, verify
 from tilereduce.planner import Constraints, Plan, Reduction, Target, lower_bound
 from tilereduce.planner.builder.builder import Builder
 from tilereduce.planner.layout.problem import make_problem
-from tilereduce.planner.lowering.decisions import Decisions, Halo, Phases, Start, UnsuitedError
+from tilereduce.planner.lowering.decisions import Decisions
 from tilereduce.planner.lowering.lower import build, lowered
 from tilereduce.planner.lowering.stage_decision import Ending, Site, StageDecision
+from tilereduce.planner.lowering.unsuited import UnsuitedError
+from tilereduce.planner.starts.fold import Fold
+from tilereduce.planner.starts.halo import Halo
+from tilereduce.planner.starts.in_place import InPlace
+from tilereduce.planner.starts.phases import Phases
+from tilereduce.planner.starts.raw import Raw
+from tilereduce.planner.starts.words import Words
 
 
 def random_stage(rng, last):
@@ -34,7 +41,7 @@ def random_chain(rng, length):
 def random_decisions(rng):
     flags = [rng.random() < chance for chance in (0.2, 0.5, 0.2, 0.15, 0.3)]
     keep, settle = rng.choice([1, 1, 2, 6, 32]), rng.choice(["anywhere", "home", "nowhere"])
-    start = rng.choice([Start(keep, settle, *flags)] * 4 + [Start(0, widen=flags[3]), Start(keep, fold=True)])
+    start = rng.choice([InPlace(keep, settle, *flags[:3], flags[4])] * 4 + [Raw(widen=flags[3]), Fold(keep)])
     splits = rng.choice([(), (), (), (2,), (1, 4)])
     chains = tuple(random_chain(rng, rng.randint(1, 3)) for _ in range(len(splits) + 1))
     return Decisions(start, chains, splits, rng.choice([1, 1, 2, 3]), pipelined=rng.random() < 0.4)
@@ -80,7 +87,7 @@ def test_nor_are_the_raw_words_of_any_layout(seed):
 
     def draw():
         chain = random_chain(rng, rng.randint(2, 3))
-        return Decisions(Start(keep=0, words=True), (chain,), rounds=rng.choice([1, 1, 2]))
+        return Decisions(Words(), (chain,), rounds=rng.choice([1, 1, 2]))
 
     verify_first_that_suits(problem, draw)
 
@@ -104,8 +111,8 @@ def test_nor_is_any_halo_fold_or_cut_into_phases(seed):
             rng.choice([0, 0, 1, 3]), rng.choice([0, 1, 2]), rng.choice([1, 2, 4]), rng.random() < 0.5
         )
         phases = Phases(rng.choice([2, 7, 100]), rng.choice([1, 5, 100]))
-        start = Start(halo=halo) if rng.random() < 0.5 else Start(combine=rng.random() < 0.5, phases=phases)
-        start = Start(rng.choice([1, 2]), fold=True) if rng.random() < 0.25 else start
+        start = halo if rng.random() < 0.5 else replace(phases, combine=rng.random() < 0.5)
+        start = Fold(rng.choice([1, 2])) if rng.random() < 0.25 else start
         return Decisions(start, (random_chain(rng, 1),))
 
     verify_first_that_suits(Problem(Reduction(shape, 1, op, dtype, **more), target, layout, out_layout), draw)
@@ -120,7 +127,7 @@ def test_nor_are_phases_of_a_layout_that_cuts_through_words(seed):
 
     def draw():
         phases = Phases(rng.choice([2, 7, 100]), rng.choice([1, 5, 100]))
-        return Decisions(Start(combine=rng.random() < 0.5, phases=phases), (random_chain(rng, 1),))
+        return Decisions(replace(phases, combine=rng.random() < 0.5), (random_chain(rng, 1),))
 
     out_layout = rng.choice(["free", "linear", "tile:1"])
     verify_first_that_suits(Problem(Reduction(shape, 1, op, dtype), target, layout, out_layout), draw)
@@ -142,6 +149,6 @@ def test_nor_is_any_halo_of_pooling_windows(seed):
 
     def draw():
         halo = Halo(rng.choice([0, 1]), rng.choice([0, 1]), rng.choice([1, 2]), rng.random() < 0.5)
-        return Decisions(Start(halo=halo, shift=shift))
+        return Decisions(replace(halo, shift=shift))
 
     verify_first_that_suits(problem, draw)

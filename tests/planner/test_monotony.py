@@ -200,7 +200,7 @@ def test_raw_words_are_tried_however_many_boxes_the_other_starts_have(shape, axi
     problem = shuffled(Reduction(shape, axis, dtype="half"), ranges=3000, tiles=46)
     found = problem.plan(effort=Effort(start_boxes=1))
     verify(found, problem, Constraints())
-    assert found.decisions.start.words
+    assert found.decisions.start.kind == "words"
     assert found.cycles == problem.plan().cycles
 
 
@@ -267,6 +267,8 @@ def test_a_wide_data_path_says_why_it_gains_little():
 
 
 def test_a_time_limit_of_nothing_builds_nothing(monkeypatch):
-    monkeypatch.setattr("tilereduce.planner.graph.starts.begin", lambda *_: pytest.fail("a start was built"))
+    monkeypatch.setattr(
+        "tilereduce.planner.starts.in_place.InPlace.lowered", lambda *_: pytest.fail("a start was built")
+    )
     with pytest.raises(NoPlanError, match="in time"):
         plan(Reduction((64, 64), 0, dtype="float"), time_limit=0)

@@ -10,6 +10,14 @@ import pytest
 
 from problems import Problem, random_problem, verify
 from tilereduce.planner import Constraints, Linear, NoPlanError, Reduction, Target, check, load_plan, plan
+from tilereduce.planner.api.decision_records import decisions_from_json, decisions_to_json
+from tilereduce.planner.api.plan_migration import migrated_decisions
+from tilereduce.planner.starts.fold import Fold
+from tilereduce.planner.starts.halo import Halo
+from tilereduce.planner.starts.in_place import InPlace
+from tilereduce.planner.starts.phases import Phases
+from tilereduce.planner.starts.raw import Raw
+from tilereduce.planner.starts.words import Words
 
 VERSION_1 = """{
   "format": "tilereduce-plan",
@@ -38,6 +46,11 @@ VERSION_1 = """{
 }
 """
 SUM, SIXTEEN = Reduction((64, 40), 0, "add", "float", fast_math=True), Target(tiles=16, launch_cycles=11)
+FIRST_RULES = SIXTEEN.replace(
+    strict=False,
+    calibrated=False,
+    vertices={name: {"enabled": False} for name in ("binary", "unary", "broadcast")},
+)
 ODD = [
     None,
     True,
@@ -86,7 +99,8 @@ def edited(path):
 def test_version_1_opens(path, encoding):
     path.write_text(VERSION_1, encoding, newline="\r\n")
     found = load_plan(path)
-    verify(found, Problem(SUM, SIXTEEN.with_version_1_rules()))
+    assert found.target == FIRST_RULES
+    verify(found, Problem(SUM, FIRST_RULES))
     assert [(s.reduction_factor, s.outputs_per_tile) for s in found.stages if s.exchange] == [(4, 10), (4, 3)]
     x = np.arange(2560, dtype=np.float32).reshape(64, 40)
     assert np.array_equal(found.run(x), x.sum(0))
@@ -136,7 +150,7 @@ def test_another_target_changes_the_count_and_not_the_decisions(edited):
 def test_stages_can_be_written_by_hand(edited):
     stages = [{"factor": 2, "width": 20}, {"factor": 2, "width": 8}, {"factor": 4, "width": 4}]
     found = load_plan(edited(cycles=1, remarks="by hand", decisions={"chains": [stages]}))
-    verify(found, Problem(SUM, SIXTEEN.with_version_1_rules()))
+    verify(found, Problem(SUM, FIRST_RULES))
     assert [stage.reduction_factor for stage in found.stages if stage.exchange] == [2, 2, 4]
 
 
@@ -178,8 +192,15 @@ def huge(shape, *stages, **decisions):
         ({"strategy": ["best"]}, "strategy must be a name"),
         ({"target": {"tile": 4}}, "did you mean 'tiles'"),
         ({"decisions": {"round": 2}}, "did you mean 'rounds'"),
+        ({"decisions": {"rounds": 0}}, "decisions.rounds: expected `int` >= 1"),
+        ({"decisions": {"start": {"lean": 1}}}, "decisions.start.lean: expected `bool`, got `int`"),
+        ({"decisions": {"chains": [[{"factor": 4, "width": 4, "paded": True}]]}}, "did you mean 'padded'"),
+        ({"version": 3, "decisions": {"start": {"kind": "hallo"}, "chains": []}}, "did you mean 'halo'"),
         ({"decisions": {"chains": []}}, "no stage for them"),
-        ({"decisions": {"chains": [[{"width": 4}]]}}, "a stage lacks the key 'factor'"),
+        (
+            {"decisions": {"chains": [[{"width": 4}]]}},
+            r"decisions.chains\[0\]\[0\]: object missing required field `factor`",
+        ),
         ({"decisions": {"chains": [[{"factor": 4, "width": 4}]] * 2}}, "chains has 2 lists"),
         ({"decisions": {"splits": list(range(1, 10_000))}}, "groups are over the limit"),
         ({"decisions": {"rounds": 257}}, "rounds are over the limit"),
@@ -293,8 +314,32 @@ def test_files_that_are_no_json_of_ours(path, data):
         {"halo": {}, "phases": {"factor": 2, "width": 2}},
         {"fold": True, "rotate": True},
         {"keep": 0, "lean": True},
+        {"words": True},
+        {"keep": 0, "words": True, "widen": True},
+        {"shift": True},
+        {"kind": "halo", "keep": 2},
     ],
 )
 def test_a_start_with_a_technique_that_it_would_not_use_is_refused(edited, start):
-    with pytest.raises(ValueError, match="cannot have"):
+    with pytest.raises(ValueError, match=r"unknown key of decisions.start|decisions.start cannot have"):
         load_plan(edited(decisions={"start": start}))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ({"keep": 2, "rotate": True, "fold": False, "halo": None}, InPlace(keep=2, rotate=True)),
+        ({"widen": True}, InPlace()),
+        ({"keep": 0, "widen": True}, Raw(widen=True)),
+        ({"keep": 0, "words": True}, Words()),
+        ({"keep": 2, "settle": "nowhere", "fold": True}, Fold(keep=2)),
+        ({"halo": {"grain": 2}, "shift": True}, Halo(grain=2, shift=True)),
+        ({"phases": {"factor": 3, "width": 5}, "combine": True}, Phases(3, 5, combine=True)),
+    ],
+)
+def test_an_old_start_becomes_one_of_a_kind_and_is_written_so(old, new):
+    (migrated,) = migrated_decisions({"reductions": [{"start": old}]})["reductions"]
+    decisions = decisions_from_json(migrated)
+    assert decisions.start == new
+    written = json.loads(json.dumps(decisions_to_json(decisions)))
+    assert (written["start"]["kind"], decisions_from_json(written)) == (new.kind, decisions)

@@ -21,15 +21,15 @@ from tilereduce.planner.graph import growth
 from tilereduce.planner.graph.growth import explore
 from tilereduce.planner.graph.prefixes import Prefix
 from tilereduce.planner.graph.space import SearchSpace
-from tilereduce.planner.graph.starts import PrefixCache
 from tilereduce.planner.layout.problem import make_problem
 from tilereduce.planner.lowering.decisions import Decisions
-from tilereduce.planner.lowering.first_stage import begin
 from tilereduce.planner.lowering.lower import build
 from tilereduce.planner.lowering.progress import Progress
 from tilereduce.planner.lowering.stage_decision import StageDecision
+from tilereduce.planner.lowering.start import Round
 from tilereduce.planner.search.choosing import chain_of
 from tilereduce.planner.solver.stage_model import StageModel
+from tilereduce.planner.starts.cache import PrefixCache
 
 SMALL = [  # partials, outputs, operation, type, tiles, sync
     (6, 3, "add", "float", 6, 0),
@@ -130,7 +130,7 @@ def test_cp_sat_beats_independent_shortest_paths_for_groups_that_share_tiles():
 
     problem = make_problem(problem.reduction, problem.target, problem.layout, "free", Constraints())
     start, splits = best.decisions.start, best.decisions.splits
-    progress = begin(Progress.blank(problem), start, splits)
+    progress = start.lowered(Progress.blank(problem), Round(splits=splits))
     graphs = [
         explore(SearchSpace(problem), [Prefix(best.decisions, progress, n)], beam="narrow_beam")
         for n in range(2)

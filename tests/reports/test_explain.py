@@ -9,10 +9,11 @@ import pytest
 
 from tilereduce.planner import Constraints, Reduction, Target, load_plan, plan
 from tilereduce.planner.api import explaining
-from tilereduce.planner.lowering.decisions import Decisions, Start
+from tilereduce.planner.lowering.decisions import Decisions
 from tilereduce.planner.lowering.lower import build
 from tilereduce.planner.lowering.stage_decision import StageDecision
 from tilereduce.planner.reports.narration import stage_paragraphs
+from tilereduce.planner.starts.raw import Raw
 
 TITLES = ["What each stage does", "Runners-up", "Cycles above the lower bound", "What would help most"]
 REDUCTION, TARGET = Reduction((48, 2), 0, dtype="float"), Target(tiles=48)
@@ -52,7 +53,7 @@ def test_the_cycles_above_the_bound_add_up(each_plan):
 def test_kept_rows_explain_fan_ins_that_do_not_multiply_to_the_depth():
     found = plan(Reduction((64, 2), 0, dtype="float"), Target(tiles=64), "partials", strategy="gather")
     stages = StageDecision(32, 2, 2, keep=5), StageDecision(10, 2, 2)
-    decisions = Decisions(Start(keep=0), (stages,))
+    decisions = Decisions(Raw(), (stages,))
     found = replace(found, decisions=decisions, _program=build(found._program.problem, decisions))
     factor, left = found.fan_ins
     assert factor == 32 and left > 2

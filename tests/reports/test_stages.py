@@ -6,12 +6,15 @@ from dataclasses import replace
 import pytest
 
 from tilereduce.planner import Reduction, Target, plan
-from tilereduce.planner.lowering.decisions import Decisions, Halo, Start
+from tilereduce.planner.lowering.decisions import Decisions
 from tilereduce.planner.lowering.lower import build
 from tilereduce.planner.lowering.stage_decision import StageDecision
 from tilereduce.planner.replay import measure
 from tilereduce.planner.reports.links import links_html
 from tilereduce.planner.reports.narration import stage_paragraphs
+from tilereduce.planner.starts.fold import Fold
+from tilereduce.planner.starts.halo import Halo
+from tilereduce.planner.starts.in_place import InPlace
 
 
 @pytest.mark.parametrize(
@@ -43,20 +46,20 @@ def test_the_links_loads_are_those_of_the_replay(plans):
 def test_decisions_stand_beside_their_stage_in_every_round():
     found = plan(Reduction((240, 6), 0, dtype="half"), Target(tiles=8), "grid:30,6", strategy="gather")
     chain = StageDecision(4, 6, 6, keep=2), StageDecision(8, 6, 6, keep=2, padded=True)
-    decisions = Decisions(Start(widen=True), (chain,), rounds=2)
+    decisions = Decisions(InPlace(lean=True), (chain,), rounds=2)
     found = replace(found, decisions=decisions, _program=build(found._program.problem, decisions))
     phrases = [
         [one.phrase for one in stage.techniques if one.phrase != "merge in pairs"] for stage in found.stages
     ]
-    assert phrases == [["cast to float first"], *[["keep up to 2 rows"], ["pad rows"]] * 2]
-    assert "(cast to float first" in found._repr_html_() and "decisions    2 rounds" in str(found)
+    assert phrases == [["one pass"], *[["keep up to 2 rows"], ["pad rows"]] * 2]
+    assert "(one pass" in found._repr_html_() and "decisions    2 rounds" in str(found)
 
 
 @pytest.mark.parametrize(
     ("start", "stages", "phrase"),
     [
-        (Start(fold=True), [StageDecision(64, 3, 3)], "fold rows"),
-        (Start(halo=Halo()), [], "halo"),
+        (Fold(), [StageDecision(64, 3, 3)], "fold rows"),
+        (Halo(), [], "halo"),
     ],
 )
 def test_a_start_is_named_in_the_first_stage(start, stages, phrase):

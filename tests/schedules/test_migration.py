@@ -41,6 +41,8 @@ def test_a_released_file_keeps_its_count_and_is_saved_as_version_3(name):
 @pytest.mark.parametrize("name", [name for name in FILES if name != "2_own_vertex"])
 def test_the_other_checker_counts_the_same_before_and_after(name):
     again = load_schedule(RELEASED / f"{name}.json").to_dict()
+    for member in again.get("schedules", [again]):
+        member["target"].pop("vertices", None)  # that checker takes none, and these only switch some off
     assert shared_checker().check(again) == shared_checker().check(saved(name)) == checked(again)
 
 

@@ -119,7 +119,7 @@ def test_merging_with_binary(op, dtype, numpy, worker):
     with pytest.raises(CheckError, match="no such vertex"):
         checked(values | {"version": 1})
     with pytest.raises(CheckError, match="no such vertex"):
-        checked(values, Target(tiles=4).with_version_1_rules())
+        checked(values, Target.from_dict({"tiles": 4, "rules_version": 1}))
 
 
 def test_a_half_sum_by_binary_needs_half_partials():

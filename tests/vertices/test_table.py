@@ -82,10 +82,16 @@ def test_a_function_works_but_cannot_be_saved():
         broken.vertex_table.variants(Kind.FILL, Op.ADD, HALF, HALF)[0].cycles(4)
 
 
-def test_version_1_rules_survive_saving():
-    old = Target.from_dict(Target(strict=True).with_version_1_rules().to_dict())
-    assert not old.strict and "vertices" not in old.to_dict()
-    assert old.vertex_table.variants(Kind.BINARY, Op.ADD, FLOAT, FLOAT) == ()
+def test_a_saved_rules_version_1_switches_the_elementwise_vertices_off():
+    own = {"pairs": {"like": "binary"}, "fill": {"max_count": 9}}
+    old = Target.from_dict({"rules_version": 1, "vertices": own})
+    assert all(
+        old.vertex_table.variants(kind, Op.ADD, FLOAT, FLOAT) == () for kind in (Kind.BINARY, Kind.BROADCAST)
+    )
+    assert old.to_dict()["vertices"]["fill"] == own["fill"]
+    assert Target.from_dict({"rules_version": 2}) == Target()
+    with pytest.raises(ValueError, match="must be 1 or 2"):
+        Target.from_dict({"rules_version": 3})
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,64 @@
+"""What every kind of start can do. The kinds themselves are in the package `starts`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+from msgspec import Meta
+
+from ..kernels.specs import NEVER, lanes
+from ..layout.boxes import Boxes, deal
+from .progress import Progress
+
+TOO_LARGE = 1 << 44
+# Types for the counts in a record. The reader of plan files refuses a value that is out of their range.
+Positive = Annotated[int, Meta(ge=1, lt=TOO_LARGE)]
+ZeroOrMore = Annotated[int, Meta(ge=0, lt=TOO_LARGE)]
+
+_ROUND_GRAIN = 8  # outputs, which are whole 8-byte columns in every type
+
+
+@dataclass(frozen=True)
+class Round:
+    """The part of a plan that a start begins: round `number` of so many `rounds`."""
+
+    number: int = 0
+    rounds: int = 1
+    splits: tuple[int, ...] = ()
+    """The depths that part its outputs into groups."""
+    under: int = NEVER
+    """The start is only of use under so many cycles. A dearer one may raise `NoVertexError`."""
+
+    def share(self, progress: Progress, boxes: Boxes) -> Boxes:
+        """The parts of the boxes that this round reduces. Pipelined rounds are as equal as may be."""
+        problem = progress.problem
+        assert problem.layout is not None
+        grain = lanes(problem.reduction.dtype) if progress.pipelined else _ROUND_GRAIN
+        return deal(boxes, self.rounds, self.number, int(problem.layout.boxes.width.max()), grain)
+
+
+WHOLE = Round()
+"""The only round of a plan with one group."""
+
+
+class Start(ABC):
+    """What happens to the input before the stages. Each kind is a frozen dataclass of the fields it reads."""
+
+    kind: ClassVar[str]
+    """Its name in a plan file."""
+    reduces: ClassVar[bool] = True
+    """Whether it runs kernels. If not, the first stage gathers raw input."""
+    exchanges: ClassVar[int] = 0
+    """The exchanges that it has of its own."""
+
+    @abstractmethod
+    def lowered(self, progress: Progress, this: Round = WHOLE) -> Progress:
+        """`progress` after the start of `this` round, with a matrix for each group that has open outputs.
+
+        Raises `UnsuitedError` or `NoVertexError` if the start cannot be carried out.
+        """
+
+    @abstractmethod
+    def techniques(self) -> Iterator[tuple[str, str]]:
+        """For each thing that it does, a phrase for the table of stages, and the meaning of that."""

@@ -1,0 +1,330 @@
+"""The start in which every tile reduces the boxes that it holds.
+
+The *plain* ones reduce each box to one row, and every search has them. The others vary a plain one, and are
+built only if their lower bounds are within the limit.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from ...vertices.tile import WORD_BYTES
+from ..builder.program import Pass
+from ..graph.arcs import States
+from ..graph.lower_bounds import DOMINANCE_SLACK, prefix_bound, rest_bound
+from ..graph.prefixes import Prefix
+from ..graph.shapes import KEEPS, MOST_KEPT, keeps_of
+from ..graph.space import SearchSpace
+from ..kernels.costing import Jobs, kernel_costs
+from ..kernels.lower_bounds import kernel_lower_bound, least_pass, one_pass_lower_bound
+from ..kernels.specs import per_word
+from ..kernels.tiles import KernelOptions, reduce_boxes
+from ..layout.boxes import Boxes
+from ..layout.problem import Problem
+from ..lowering.first_stage import first_spec, keeping, readable
+from ..lowering.partials import PartialMatrix, groups_by_depth, hold
+from ..lowering.progress import Progress
+from ..lowering.reducing import reduce
+from ..lowering.start import WHOLE, Positive, Round, Start
+from ..support.intervals import clusters, overlaps
+from ..support.tables import Mask, total, unique
+from .shortlist import Offer, Shortlist
+from .stacking import COMBINING, stack
+
+_FREEST = "the slowest tile with every freedom"
+_IN_DOUBT = 1.1
+"""Up to so many times the limit, the variations of a plain start are bounded one by one. Over it, one bound
+is tried on them all first. This saves time, and hides no plan."""
+
+
+@dataclass(frozen=True)
+class InPlace(Start):
+    """Each tile reduces its own boxes, and may finish the outputs that it has whole."""
+
+    kind = "in_place"
+
+    keep: Positive = 1
+    """The most rows that are left of each box."""
+    settle: Literal["anywhere", "home", "nowhere"] = "anywhere"
+    """Which outputs that lie whole on one tile are finished there: all, those wanted there, or none."""
+    lean: bool = False
+    """Use one pass for a box, and so no memory between passes."""
+    rotate: bool = False
+    """Join a tile's broken rows to its whole ones."""
+    combine: bool = False
+    """Go on until a tile has one partial of each output, however many boxes they came from."""
+    even: bool = False
+    """Fill the workers in turn, and cut a run wherever one is full."""
+
+    @staticmethod
+    def of(prefix: Prefix) -> "InPlace":
+        """The start of a prefix that is known to be of this kind."""
+        start = prefix.decisions.start
+        assert isinstance(start, InPlace)
+        return start
+
+    def lowered(self, progress: Progress, this: Round = WHOLE) -> Progress:
+        problem = progress.problem
+        boxes = this.share(progress, self.boxes(problem))
+        if not len(boxes):
+            return replace(progress, matrices=())
+        builder, spec, boxes = readable(progress, boxes)
+        options = KernelOptions(self.keep, self.lean, self.even, under=this.under)
+        builder, partials, results = reduce(builder, spec, boxes, self._settled(problem, boxes), options)
+        if self.combine and len(partials):
+            builder, stacks = stack(builder, spec.later, partials)
+            final = self._settled(problem, stacks)
+            builder, partials, more = reduce(
+                builder, spec.later, stacks, final, KernelOptions(lean=self.lean)
+            )
+            results = Boxes.concat([results, more])
+
+        matrices: list[PartialMatrix | None] = []
+        for group in groups_by_depth(partials, this.splits):
+            builder, matrix = hold(builder, spec.later, group) if len(group) else (builder, None)
+            matrices.append(matrix)
+        return replace(progress, builder=builder, matrices=tuple(matrices)).with_results(results.runs())
+
+    def techniques(self) -> Iterator[tuple[str, str]]:
+        yield from keeping(self.keep)
+        if self.lean:
+            yield "one pass", "no memory is needed between passes"
+        if self.rotate:
+            yield (
+                "join broken rows",
+                "the end of a tile's first row and the start of its last make a whole one",
+            )
+        if self.combine:
+            yield COMBINING
+        if self.even:
+            yield (
+                "fill workers evenly",
+                "a run is cut wherever a worker is full, and the next stage joins the parts",
+            )
+
+    def boxes(self, problem: Problem) -> Boxes:
+        """The input as the boxes that this start reduces."""
+        assert problem.layout is not None
+        return problem.layout.rotated if self.rotate else problem.layout.upright
+
+    def _settled(self, problem: Problem, boxes: Boxes) -> Mask:
+        """Which boxes are finished where they lie."""
+        if self.settle == "nowhere":
+            return np.zeros(len(boxes), bool)
+        outputs, wanted = boxes.outputs, problem.wanted
+        cluster, _, _ = clusters(outputs.lo, outputs.hi)
+        settled: Mask = np.bincount(cluster)[cluster] == 1
+        only_at_home = self.settle == "home" or problem.reduction.update  # the old values are only there
+        if wanted is not None and only_at_home and settled.any():
+            whole = np.flatnonzero(settled)
+            box, want = overlaps(outputs.lo[whole], outputs.hi[whole], wanted.lo, wanted.hi)
+            wanted_elsewhere = wanted.tile[want] != boxes.tile[whole[box]]
+            settled[whole[box[wanted_elsewhere]]] = False
+        return settled
+
+
+def select(shortlist: Shortlist) -> Iterator[Prefix]:
+    """The plain starts again with no output finished, and the variations of both."""
+    hopeful = [plain for plain in shortlist.plain if _may_leave_more(shortlist.space, plain, shortlist.limit)]
+    unsettled = [one for plain in hopeful for one in shortlist.built(shortlist.offers(_unsettled, plain))]
+    yield from unsettled
+    originals = shortlist.plain + unsettled
+    for original in originals:
+        alike = [one for one in originals if InPlace.of(one).settle == InPlace.of(original).settle]
+        quickest = original.program.cycles == min(one.program.cycles for one in alike)
+        yield from _varied(shortlist, original, more_rows=quickest and original in hopeful + unsettled)
+
+
+def _varied(shortlist: Shortlist, original: Prefix, more_rows: bool) -> list[Prefix]:
+    """The variations of one start. Each that is built tells which of the later ones need not be."""
+    space = shortlist.space
+    offers = shortlist.offers(_variations, original, shortlist.short_of_memory, more_rows)
+    found: list[Prefix] = []
+    for offer in sorted(offers, key=lambda offer: not _fills_evenly(offer.decision)):
+        start = offer.decision
+        assert isinstance(start, InPlace)
+        if start.keep > 1 and not start.even:
+            rivals = [prefix for prefix in found if InPlace.of(prefix).keep > 1]
+            if offer.bound > shortlist.limit or _outdone(shortlist, start, original, rivals):
+                continue
+            helped = any(
+                InPlace.of(one).even and one.program.cycles < original.program.cycles for one in rivals
+            )
+            if helped and not _are_few(space, start.boxes(space.problem)):
+                offer = replace(offer, cut_off="varied_boxes")
+        found += shortlist.built([offer])
+    return found
+
+
+def _fills_evenly(start: Start) -> bool:
+    return isinstance(start, InPlace) and start.even
+
+
+def _outdone(shortlist: Shortlist, start: InPlace, original: Prefix, rivals: Iterable[Prefix]) -> bool:
+    """Whether a start that leaves more rows than the `original` is hopeless, to judge by others that do."""
+    for rival in rivals:
+        other, cycles = InPlace.of(rival), rival.program.cycles
+        helps = cycles < original.program.cycles
+        if other.even and helps and start.keep >= other.keep:  # workers that are full need no more rows
+            return True
+        hopeless = not helps or cycles - DOMINANCE_SLACK + _rest(shortlist.space, original) > shortlist.limit
+        if hopeless and other.keep >= start.keep:  # a start that may leave more rows is no slower
+            return True
+    return False
+
+
+def _rest(space: SearchSpace, prefix: Prefix) -> float:
+    """A bound on the cycles that follow the prefix."""
+    return float(prefix_bound(space, prefix) - prefix.arc.cycles[0])
+
+
+def _are_few(space: SearchSpace, boxes: Boxes) -> bool:
+    return len(boxes) <= space.problem.effort.varied_boxes
+
+
+def _share_tiles(boxes: Boxes) -> bool:
+    return len(unique(boxes.tile)) < len(boxes)
+
+
+def _may_leave_more(space: SearchSpace, plain: Prefix, limit: int) -> bool:
+    """Whether a start like `plain` may be within `limit` if it finishes less, or leaves more rows.
+
+    Where that is in doubt for a large layout, its slowest tile alone is built, with every freedom that those
+    starts have.
+    """
+    target, spec = space.problem.target, first_spec(space.problem).unfinished
+    boxes, passes = InPlace.of(plain).boxes(space.problem), plain.program.passes
+    onward = target.sync_cycles + (least_pass(spec.later) if plain.matrix else 0)
+    if space.rounds > 1 or not passes or _are_few(space, boxes):
+        return True
+    if plain.program.cycles + onward <= _IN_DOUBT * limit:
+        return True
+    if _FREEST not in plain.bounds:
+        slowest = np.argmax(sum(one.slowest for one in passes))
+        boxes = boxes[boxes.tile == slowest].replace(tile=0, buffer=0)
+        freest = KernelOptions(MOST_KEPT, even=True)
+        calls, _, _ = reduce_boxes(spec, boxes, np.zeros(len(boxes), bool), [spec.src], freest)
+        plain.bounds[_FREEST] = sum(target.pass_cycles(Pass(one, target).slowest[0]) for one in calls)
+    return plain.bounds[_FREEST] - DOMINANCE_SLACK + onward <= limit
+
+
+def _unsettled(space: SearchSpace, plain: Prefix) -> Iterator[Offer[InPlace]]:
+    """The start in which outputs that lie whole on one tile travel like all others."""
+    problem, start = space.problem, InPlace.of(plain)
+    if start.settle != "anywhere" or not plain.settles:
+        return
+    assert problem.layout is not None
+    spec, tiles, boxes = first_spec(problem), problem.target.total_tiles, problem.layout.rotated
+    share = 1 / space.rounds
+    width, elements = total(boxes.tile, boxes.width, tiles), problem.layout.elements(tiles)
+    fullest = np.argmax(elements, axis=0, keepdims=True)
+    rows = elements[fullest] // width[fullest]
+    reducing = kernel_lower_bound(spec.unfinished, rows, width[fullest] * share, MOST_KEPT)[0]
+    left = States.of(
+        1,
+        depth=max(1, plain.state.depth[0]),
+        columns=max(1, problem.reduction.outputs * share),
+        held=width.max() * spec.partial.size * share,
+    )
+    bound = float(reducing * space.repeats + rest_bound(space, spec.later, left)[0])
+    # It is built however slow it is, since its variations may be far quicker.
+    yield Offer(replace(start, settle="nowhere"), bound, after=None)
+
+
+def _variations(
+    space: SearchSpace, original: Prefix, short_of_memory: bool, more_rows: bool
+) -> Iterator[Offer[InPlace]]:
+    """Starts that are like the `original`, but use less memory, or reduce further, or leave `more_rows`."""
+    exchange = space.problem.target.sync_cycles if InPlace.of(original).settle == "nowhere" else 0
+    for offer in (*_lean(space, original, short_of_memory), *_combining(space, original)):
+        yield replace(offer, after=exchange)
+    if more_rows and space.rounds == 1:
+        for offer in _leaving_rows(space, original):
+            yield replace(offer, after=int(_rest(space, original)) if offer.decision.keep > 1 else exchange)
+
+
+def _lean(space: SearchSpace, original: Prefix, short_of_memory: bool) -> Iterator[Offer[InPlace]]:
+    """One pass for each box. It saves memory, and time where boxes all wait for the further passes of one."""
+    start, cycles, passes = InPlace.of(original), original.program.cycles, original.program.passes
+    boxes = start.boxes(space.problem)
+    saves_memory = short_of_memory and len(passes) > 0
+    if not (saves_memory or (len(passes) > 1 and _share_tiles(boxes))):
+        return
+    deepest = int(boxes.r.max())
+    one_pass = one_pass_lower_bound(first_spec(space.problem).unfinished, deepest) if deepest > 2 else 0
+    if saves_memory or one_pass < cycles:
+        rest = prefix_bound(space, original) - cycles * space.repeats
+        yield Offer(
+            replace(start, lean=True),
+            min(one_pass, cycles) * space.repeats + rest,
+            cut_off=None if saves_memory or _are_few(space, boxes) else "varied_boxes",
+        )
+
+
+def _combining(space: SearchSpace, original: Prefix) -> Iterator[Offer[InPlace]]:
+    """A copy and a merge more, where a tile has several partials of one output."""
+    if original.matrix is None or original.form is None:
+        return
+    cluster, lo, hi = clusters(*original.matrix.boxes.outputs.keyed())
+    depth = np.bincount(cluster)
+    if (most := int(depth.max())) == 1:
+        return
+    left = original.state.replace(depth=original.state.depth // most, held=original.state.held // most)
+    rest = float(rest_bound(space, original.form.spec, left)[0]) if left.depth[0] > 1 else 0
+    spec, largest = original.form.spec.unfinished, np.argmax((depth - 1) * (hi - lo))
+    merging = float(kernel_lower_bound(spec, depth[largest], hi[largest] - lo[largest]))
+    copy_and_merge = least_pass(spec) + max(least_pass(spec), merging)
+    before = original.program
+    if spec.src.size < WORD_BYTES:  # the last pass may only have put rows on words, for the exchange
+        before = replace(before, steps=tuple(before.passes[:-1]))
+    bound = (before.cycles + copy_and_merge) * space.repeats + rest
+    yield Offer(replace(InPlace.of(original), combine=True), bound)
+
+
+def _leaving_rows(space: SearchSpace, original: Prefix) -> Iterator[Offer[InPlace]]:
+    """Starts that save a pass by leaving several rows. Their bound is that of the largest open box."""
+    problem, start, form = space.problem, InPlace.of(original), original.form
+    every = start.boxes(problem)
+    still_open = every[every.depth < problem.reduction.depth] if start.settle == "anywhere" else every
+    if form is None or not len(still_open):
+        return
+    box = still_open[np.argmax(still_open.width * still_open.depth, keepdims=True)]
+    spec = first_spec(problem).unfinished
+
+    def rest(left: States) -> float:
+        return float(rest_bound(space, form.spec, left)[0])
+
+    if box.q[0] > 1:  # one of its two reduced dimensions may be left
+        if box.b[0] % per_word(spec.partial) == 0:  # or else each run would need a copy before it travels
+            for keep in sorted({int(box.q[0]), int(box.r[0])}):
+                if keep <= MOST_KEPT:
+                    yield Offer(replace(start, keep=keep), rest(original.state))
+        return
+
+    # Finished boxes take workers too, but in a large layout only the open ones are looked at.
+    seen = every if _are_few(space, every) else still_open
+    if box.b[0] == 1 and _share_tiles(every):  # runs that share a tile's workers
+        workers, boxes = problem.target.workers, seen if _share_tiles(seen) else every
+        elements = int(total(boxes.tile, boxes.width * boxes.depth, problem.target.total_tiles).max())
+        yield Offer(
+            replace(start, keep=workers, even=True),
+            float(kernel_lower_bound(spec, elements, 1, 2 * workers)) + rest(original.state),
+            cut_off=None if _share_tiles(seen) else "varied_boxes",
+        )
+
+    keeps = (*KEEPS[1:], MOST_KEPT)
+    allowed = keeps if _are_few(space, seen) else keeps_of(spec, 0)
+    kernels = kernel_costs(spec, Jobs.from_boxes(box), keeps, original.program.cycles)
+    offered = {1}
+    for keep, kernel in zip(keeps, kernels, strict=True):
+        rows, cycles = int(kernel.left[0]), int(kernel.cycles[0])
+        if rows > keep or rows in offered:
+            continue
+        offered.add(rows)
+        if cycles < original.program.cycles:
+            held = np.maximum(original.state.held, rows * box.width * spec.partial.size)
+            left = original.state.replace(depth=original.state.depth * (rows + 1) // 2, held=held)
+            cut_off = None if keep in allowed else "varied_boxes"
+            yield Offer(replace(start, keep=keep), cycles + rest(left), cut_off=cut_off)

@@ -1,0 +1,213 @@
+"""The start for half and bool rows that are no whole number of words: they travel in the words around them.
+
+A row's *phase* is the place in a word at which it begins. A tile stacks the rows that it gets by their phase,
+and reduces each stack, neighbours and all. With rows of 3 halves, and so 2 phases:
+
+    input    |a0 a1|a2 b0|b1 b2|c0 c1|c2 d0|d1 d2|
+
+    stacks   |a0 a1|a2 ..|     |.. b0|b1 b2|
+             |c0 c1|c2 ..|     |.. d0|d1 d2|
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...vertices.counting import Count, ceil_div, round_up
+from ..builder.moves import fetch
+from ..graph.arcs import States
+from ..graph.lower_bounds import rest_bound
+from ..graph.prefixes import Prefix
+from ..graph.space import SearchSpace
+from ..kernels.lower_bounds import copy_lower_bound, kernel_lower_bound
+from ..kernels.specs import lanes, per_word
+from ..kernels.tiles import KernelOptions
+from ..layout.boxes import dense
+from ..layout.problem import Problem
+from ..layout.ranges import Ranges
+from ..lowering.first_stage import first_spec
+from ..lowering.lanes import Lanes
+from ..lowering.partials import hold
+from ..lowering.progress import Progress
+from ..lowering.reducing import reduce
+from ..lowering.start import WHOLE, Positive, Round, Start
+from ..lowering.unsuited import UnsuitedError
+from ..support.intervals import overlaps
+from ..support.limits import MAX_PARCELS
+from ..support.tables import Ints, classes, offsets, unique
+from .planes import Planes, flattened, held_ranges, may_use_planes, planes_of, require_whole_input
+from .shortlist import Offer, Shortlist, best_few
+from .stacking import COMBINING, stack
+
+_STACK_STRIDE = 1 << 36
+"""More columns than a stack can have. Its lanes are numbered from its own number times this."""
+
+
+@dataclass(frozen=True)
+class Phases(Start):
+    """Each task gets `factor` raw rows of `width` outputs. One that has all rows finishes its outputs."""
+
+    kind = "phases"
+    exchanges = 1
+
+    factor: Positive
+    width: Positive
+    combine: bool = False
+    """A task that has only some rows merges its stacks too. Otherwise each stack leaves a row."""
+
+    def lowered(self, progress: Progress, this: Round = WHOLE) -> Progress:
+        require_whole_input(progress, this)
+        problem, spec = progress.problem, first_spec(progress.problem)
+        if (shape := planes_of(problem)) is None:
+            raise UnsuitedError("phases need one run of reduced axes, laid out in ranges")
+        factor, width = min(self.factor, shape.rows), min(self.width, shape.columns)
+        parts, task, out = _parts_of_rows(problem, shape, factor, width)
+
+        # A stack has those of a task's parts that hold the same outputs and have the same phase.
+        phase = parts.at % per_word(spec.src)
+        top, stack_of = classes(task, out, parts.size, phase)
+        tile, depth = problem.tiles[task[top]], np.bincount(stack_of)
+        pitch = round_up(phase[top] + parts.size[top], lanes(spec.src))
+        at = offsets(tile, depth * pitch)
+        places = parts.replace(
+            tile=tile[stack_of], at=at[stack_of] + offsets(stack_of, pitch[stack_of]) + phase
+        )
+        final = factor == shape.rows and not (problem.reduction.update and problem.wanted is not None)
+        action = f"gather odd rows by phase, {'finish' if final else 'reduce'}"
+        builder, places = fetch(progress.builder, flattened(problem), places, action, factor, width)
+
+        # A stack is reduced in whole words. Only the lanes of its own parts stand for outputs.
+        column = np.arange(len(top)) * _STACK_STRIDE
+        stacks = dense(
+            len(top), (1, 1, 1, depth, pitch), tile=tile, buffer=places.buffer[0], at=at, out=column
+        )
+        size = parts.size[top]
+        own = Lanes.of(len(top), column=column + phase[top], size=size, first=out[top], outputs=size)
+        under = this.under - replace(progress, builder=builder).program.cycles
+        builder, partials, _ = reduce(builder, spec.unfinished, stacks, False, KernelOptions(under=under))
+        partials = own.by_output(partials)
+
+        if final or self.combine:
+            builder, partials = stack(builder, spec.later, partials, may_redirect=True)
+            builder, partials, results = reduce(builder, spec.later, partials, final)
+            progress = progress.with_results(results.runs())
+        if not len(partials):
+            return replace(progress, builder=builder, matrices=())
+        builder, matrix = hold(builder, spec.later, partials)
+        return replace(progress, builder=builder, matrices=(matrix,))
+
+    def techniques(self) -> Iterator[tuple[str, str]]:
+        if self.combine:
+            yield COMBINING
+        yield "phases", "rows of odd width travel as whole words, and those that start alike are stacked"
+
+
+def _word_runs(problem: Problem) -> Ranges:
+    """The stretches of the flattened tensor whose words can be laid end to end, whichever tiles hold them.
+
+    Each one's `at` is its phase.
+    """
+    held, word = held_ranges(problem), per_word(problem.reduction.dtype)
+    held = held[held.lo.argsort()]
+    phase = held.at % word
+    ends_in_a_word = (phase + held.size) % word > 0
+    begins_run = np.append(True, (phase[1:] > 0) | ends_in_a_word[:-1])
+    ends_run = np.append(begins_run[1:], True)
+    return held.take(begins_run, hi=held.hi[ends_run], at=phase[begins_run])
+
+
+def _parts_of_rows(problem: Problem, shape: Planes, factor: int, width: int) -> tuple[Ranges, Ints, Ints]:
+    """The rows cut into pieces, and again where a run of words ends; each part's task and first output."""
+    bands, pieces = ceil_div(shape.rows, factor), ceil_div(shape.columns, width)
+    if shape.planes * pieces * bands > len(problem.tiles) or shape.planes * pieces * shape.rows > MAX_PARCELS:
+        raise UnsuitedError(f"phases of {factor} by {width} need too many tiles or transfers")
+    plane, piece, row = np.indices((shape.planes, pieces, shape.rows)).reshape(3, -1)
+    row_start = plane * shape.size + row * shape.columns
+    lo = row_start + piece * width
+    hi = row_start + np.minimum((piece + 1) * width, shape.columns)
+    task = (plane * pieces + piece) * bands + row // factor
+
+    runs = _word_runs(problem)
+    whole, run = overlaps(lo, hi, runs.lo, runs.hi)
+    parts = runs.narrowed(run, lo[whole], hi[whole])
+    return parts, task[whole], plane[whole] * shape.columns + parts.lo - row_start[whole]
+
+
+def select(shortlist: Shortlist) -> Iterator[Prefix]:
+    """The most promising phases, for input that cannot travel row by row."""
+    if shortlist.raw_travels:
+        return
+    most = shortlist.space.problem.effort.regroupings
+    for combine in (True, False):
+        yield from shortlist.built(best_few(shortlist.offers(_offers, combine), most, "regroupings"))
+
+
+def _offers(space: SearchSpace, combine: bool) -> Iterator[Offer[Phases]]:
+    """As many of the best sizes as are built, and the next best on either side of `phase_pieces`."""
+    problem, effort = space.problem, space.problem.effort
+    if not may_use_planes(space) or (shape := planes_of(problem)) is None:
+        return
+    if shape.columns == 1 or shape.planes > space.tiles:
+        return
+    factor, width = _sizes(space, shape, combine)
+    if not len(factor):
+        return
+    runs = _word_runs(problem)
+    parts = shape.planes * shape.rows * ceil_div(shape.columns, width) + len(runs)
+    too_fine = (len(runs) > 1) & (parts > effort.phase_pieces)
+    word = per_word(problem.reduction.dtype)
+    phases = word // math.gcd(word, shape.columns, *unique((runs.at - runs.lo) % word).tolist())
+    bound = np.asarray(_bounds(space, shape, phases, factor, width, combine))
+    order = bound.argsort(kind="stable")
+    for n in [*order[~too_fine[order]][: effort.regroupings + 1], *order[too_fine[order]][:1]]:
+        start = Phases(int(factor[n]), int(width[n]), combine)
+        yield Offer(start, float(bound[n]), cut_off="phase_pieces" if too_fine[n] else None)
+
+
+def _sizes(space: SearchSpace, shape: Planes, combine: bool) -> tuple[Ints, Ints]:
+    """Factors and widths. Each width has all rows in one task, or as many bands as the tiles allow."""
+    dtype, tiles = space.problem.reduction.dtype, space.tiles // shape.planes
+    widths = np.unique(ceil_div(shape.columns, np.arange(1, min(tiles, shape.columns) + 1)))
+    latest_phase = per_word(dtype) - 1
+    filling_the_pitch = round_up(widths + latest_phase, lanes(dtype)) - latest_phase
+    widths = np.union1d(widths, np.minimum(filling_the_pitch, shape.columns))
+    banded = ceil_div(shape.rows, tiles // ceil_div(shape.columns, widths))
+    factor, width = banded[banded < shape.rows], widths[banded < shape.rows]
+    if combine:  # a task with all rows always does
+        factor = np.append(np.full(len(widths), shape.rows), factor)
+        width = np.append(widths, width)
+    usable = (factor > 1) & (factor <= space.fan_in)
+    return factor[usable], width[usable]
+
+
+def _bounds(
+    space: SearchSpace, shape: Planes, phases: int, factor: Ints, width: Ints, combine: bool
+) -> Count:
+    """Bounds on plans whose tasks take `factor` rows of `width` outputs, where rows have so many `phases`."""
+    problem, spec = space.problem, first_spec(space.problem)
+    word, stacks = per_word(spec.src), np.minimum(phases, factor)
+    neighbours = np.where(stacks == phases, word - word // phases, 0)  # that travel with a piece of a row
+    pieces = np.where(width >= word, ceil_div(shape.columns, width), 0)  # narrower ones share multicast words
+    sent = problem.input_bytes.max() * (shape.columns + pieces * neighbours) // shape.columns
+    received = factor * (width + neighbours) * spec.src.size
+    cycles = problem.target.fabric.cycles(np.maximum(sent, received))
+
+    pitch = np.maximum(width + neighbours, round_up(width, lanes(spec.src)))
+    cycles = cycles + kernel_lower_bound(spec.unfinished, ceil_div(factor, stacks), stacks * pitch)
+    if per_word(spec.partial) > 1:  # the stacks' rows are copied to one phase, which one may have already
+        copied = stacks if combine else stacks - 1
+        cycles += np.where(stacks > 1, copy_lower_bound(spec.later, copied * width), 0)
+    if combine:
+        cycles += kernel_lower_bound(spec.later, stacks, width)
+
+    bands = ceil_div(shape.rows, factor)
+    left = States.of(
+        len(width),
+        level=1,
+        depth=bands if combine else bands * stacks,
+        columns=shape.planes * shape.columns,
+        held=width * spec.partial.size,
+    )
+    return cycles + np.where(bands > 1, rest_bound(space, spec.later, left), 0)

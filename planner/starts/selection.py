@@ -1,0 +1,57 @@
+"""Selects the starts that a search tries: the usual ones, and each other whose bound is within the limit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from ..graph.prefixes import Prefix
+from ..graph.space import SearchSpace
+from ..problem.effort import Cuts
+from .cache import PrefixCache
+from .raw import Raw, spread_block
+from .registry import KINDS
+from .shortlist import Shortlist
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The starts that may lead to a plan of at most `limit` cycles. `cuts` gets what the effort leaves out.
+
+    A start that is a whole plan by itself goes to `offer_plan` at once. The starts that regroup the input go
+    to `sweep` before any other is built. Both return the limit for the rest.
+    """
+
+    starts: PrefixCache
+    space: SearchSpace
+    limit: int
+    cuts: Cuts = field(default_factory=Cuts)
+    offer_plan: Callable[[Prefix], int] | None = None
+    sweep: Callable[[list[Prefix]], int] | None = None
+
+    def prefixes(self, short_of_memory: bool = False, regroups: bool = True) -> list[Prefix]:
+        """The prefixes of the selected starts. Only with `regroups` may they have an exchange."""
+        starts = self.starts
+        found = list(starts.usual)
+        if starts.problem.layout is None:
+            block = spread_block(self.space, self.limit)
+            if block and (raw := starts.get(Raw(), block)):
+                found.append(raw)
+            return found
+
+        shortlist = Shortlist(
+            self.space,
+            self.limit,
+            self.cuts,
+            plain=starts.plain,
+            raw_travels=starts.get(Raw()) is not None,
+            short_of_memory=short_of_memory,
+            may_exchange=regroups,
+            prefix_of=lambda start, under: starts.get(start, under=under),
+            offer_plan=self.offer_plan,
+            known_offers=starts.known_offers,
+        )
+        if regroups and not self.space.only_ring:
+            found += [prefix for kind in KINDS if kind.regroups for prefix in kind.select(shortlist)]
+            if self.sweep:
+                shortlist.limit = min(shortlist.limit, self.sweep(found))
+        found += [prefix for kind in KINDS if not kind.regroups for prefix in kind.select(shortlist)]
+        return list(dict.fromkeys(found))

@@ -1,0 +1,94 @@
+"""Builds the starts that are offered to a search, as far as their bounds and the effort allow."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Generic, TypeVar
+
+from ..graph.prefixes import Prefix
+from ..graph.space import SearchSpace
+from ..kernels.specs import NEVER
+from ..lowering.start import Start
+from ..problem.effort import Cuts
+
+Offered = TypeVar("Offered", covariant=True)
+
+
+@dataclass(frozen=True)
+class Offer(Generic[Offered]):
+    """A start or a stage, and cycles that no plan with it beats."""
+
+    decision: Offered
+    bound: float
+    after: int | None = 0
+    """Cycles that must follow a start. Its kernels are given up once they leave less than that under the
+    limit. With `None` they never are."""
+    cut_off: str | None = None
+    """The field of `Effort` that rules it out, if one does. It is then only reported."""
+
+
+def best_few(offers: Iterable[Offer[Offered]], count: int, cut_off: str) -> Iterator[Offer[Offered]]:
+    """The offers, which come in rising order of their bounds, with all but the first `count` cut off."""
+    for offer in offers:
+        if offer.cut_off is None:
+            count -= 1
+        yield offer if count >= 0 or offer.cut_off else replace(offer, cut_off=cut_off)
+
+
+@dataclass
+class Shortlist:
+    """What a kind of start may know of the search, and the means to build its offers."""
+
+    space: SearchSpace
+    limit: int
+    """The most cycles that a plan may have. It falls when a start is a good plan by itself."""
+    cuts: Cuts
+    plain: list[Prefix]
+    """The starts that reduce every box to one row. They are always built."""
+    raw_travels: bool
+    """Whether the input can travel row by row."""
+    short_of_memory: bool
+    may_exchange: bool
+    """Whether a prefix may have an exchange."""
+    prefix_of: Callable[[Start, int], Prefix | None]
+    """Builds a start, unless it is unsuited or not under so many cycles."""
+    offer_plan: Callable[[Prefix], int] | None
+    """Takes a start that is a whole plan, and returns the limit for the rest."""
+    known_offers: dict[Hashable, list[Offer[Start]]]
+    """The offers that were worked out before, since a search selects more than once."""
+    _reducing_starts: int = 0
+
+    def offers(self, offering: Callable[..., Iterable[Offer[Start]]], *given: Hashable) -> list[Offer[Start]]:
+        """What `offering(space, *given)` yields, in rising order of the bounds."""
+        key = (self.space, offering, *given)
+        if key not in self.known_offers:
+            self.known_offers[key] = sorted(offering(self.space, *given), key=lambda offer: offer.bound)
+        return self.known_offers[key]
+
+    def admits(self, offer: Offer[object]) -> bool:
+        """Whether the offer is within the limit and the effort. One that is only cut off is noted."""
+        if offer.bound > self.limit:
+            return False
+        if offer.cut_off:
+            self.cuts.note(offer.cut_off, offer.bound)
+        return offer.cut_off is None
+
+    def built(self, offers: Iterable[Offer[Start]]) -> list[Prefix]:
+        """The prefixes of those offers that are admitted and can be built."""
+        return [prefix for offer in offers if (prefix := self._build(offer))]
+
+    def _build(self, offer: Offer[Start]) -> Prefix | None:
+        start, problem = offer.decision, self.space.problem
+        assert problem.layout is not None
+        boxes = self._reducing_starts * len(problem.layout.upright)
+        if start.reduces and boxes > problem.effort.start_boxes and not offer.cut_off:
+            offer = replace(offer, cut_off="start_boxes")
+        if not self.admits(offer):
+            return None
+        prefix = self.prefix_of(start, NEVER if offer.after is None else self.limit + 1 - offer.after)
+        if prefix is None:
+            return None
+        if start.reduces:  # the others run no kernels, and are quick to build
+            self._reducing_starts += 1
+        if self.offer_plan and not prefix.matrix and prefix.arc.cycles[0] <= self.limit:
+            self.limit = min(self.limit, self.offer_plan(prefix))
+        return prefix
