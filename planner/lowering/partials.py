@@ -9,14 +9,19 @@ no other, and the outputs that are finished drop out of the numbering:
     tile 2                 c c
 """
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from heapq import heappop, heappush
+from itertools import takewhile
 
 import numpy as np
 
 from ...vertices.counting import round_up
-from ..builder.builder import Builder
+from ...vertices.specs import Kind
+from ..builder.builder import Builder, InOrder
+from ..builder.packing import packed
 from ..builder.placed import Placed
+from ..builder.program import Pass, stage_costs
+from ..kernels.calls import Calls
 from ..kernels.copies import copy_into_rows
 from ..kernels.specs import KernelSpec, per_word
 from ..layout.boxes import Boxes, dense
@@ -82,10 +87,12 @@ def hold(
     boxes: Boxes,
     numberings: tuple[Renumbering, ...] = (),
     flush: bool = False,
+    early: bool = False,
 ) -> tuple[Builder, PartialMatrix]:
     """Simple boxes of partials as a matrix. A pass is added if some must be copied onto whole words.
 
     With `flush`, padding that is written anyway runs on to the next box, which leaves fewer holes to fill.
+    If it may be `early`, that work may go to idle workers of the passes before, which takes more memory.
     """
     word = per_word(spec.src)
     boxes, numbering, columns = close_gaps(boxes.by_row(), word)
@@ -102,7 +109,12 @@ def hold(
         # What follows the last of a run of outputs belongs to no output, and so needs no identity.
         is_last = np.isin(runs.hi, numbering.new + numbering.size)
         written = np.where(is_last, lead + runs.size, length)
-        builder = builder.with_passes([copy_into_rows(spec, runs, spec.src, dst, at, lead, written)])
+        copying = copy_into_rows(spec, runs, spec.src, dst, at, lead, written)
+        builder = (
+            _with_early_copy(builder, copying)
+            if early and not spec.byte_price
+            else builder.with_passes([copying])
+        )
         moved = dense(len(runs), (1, 1, 1, 1, length), tile=runs.tile, buffer=dst, at=at, out=runs.lo - lead)
         boxes = Boxes.concat([boxes[ready], moved])
     boxes = boxes.replace(row=stack_rows(boxes.out, boxes.out + boxes.width))
@@ -110,6 +122,35 @@ def hold(
     return builder, PartialMatrix(
         spec.src, boxes, (*numberings, numbering), spec=spec, depth=depth, columns=columns
     )
+
+
+def _with_early_copy(builder: Builder, copying: Calls) -> Builder:
+    """The builder after a pass of fills and casts, or after the same work packed into the passes before it.
+
+    The fills need nothing, and casts of what those passes do not write need only the fills.
+    """
+    last = builder.with_passes([copying])
+    passes = tuple(takewhile(lambda task: isinstance(task, Pass), reversed(builder.steps)))[::-1]
+    if not passes:
+        return last
+    earlier = builder.tasks[: -len(passes)]
+    fills = copying.kind == Kind.FILL
+    of_input = ~fills & ~np.isin(copying.src, [buffer for one in passes for buffer in one.writes])
+
+    def with_early(casts: Mask) -> Builder:
+        beside = builder.branch().with_passes([copying[fills], copying[casts]]).steps
+        together = packed(builder.branch().then(InOrder(passes), InOrder(beside)))
+        return replace(builder, tasks=(*earlier, *together.steps)).with_passes([copying[~fills & ~casts]])
+
+    def cycles(option: Builder) -> int:
+        return stage_costs(builder.target, ([step] for step in option.steps[len(earlier) :]))[0].cycles
+
+    options = [last]
+    if fills.any():
+        options.append(with_early(np.zeros_like(fills)))
+    if of_input.any():
+        options.append(with_early(of_input))
+    return min(options, key=cycles)
 
 
 def group_depths(partials: Boxes, row: Ints) -> tuple[Ints, Ints]:

@@ -64,7 +64,9 @@ class Fold(Start):
         )
         word = per_word(spec.partial)
         period = math.lcm(shape.columns, word)
-        builder, matrix = hold(builder, spec.later, _in_periods(partials, shape, period, word), flush=True)
+        builder, matrix = hold(
+            builder, spec.later, _in_periods(partials, shape, period, word), flush=True, early=True
+        )
         if period > shape.columns:
             matrix = _still_folded(matrix, shape, period)
         return replace(progress, builder=builder, matrices=(matrix,))

@@ -4,6 +4,7 @@ The *plain* ones reduce each box to one row, and every search has them. The othe
 built only if their lower bounds are within the limit.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -11,7 +12,8 @@ from typing import Literal
 import numpy as np
 
 from ...vertices.tile import WORD_BYTES
-from ..builder.program import Pass
+from ..builder.builder import Builder
+from ..builder.program import stage_costs
 from ..graph.arcs import States
 from ..graph.lower_bounds import DOMINANCE_SLACK, prefix_bound, rest_bound
 from ..graph.prefixes import Prefix
@@ -20,7 +22,7 @@ from ..graph.space import SearchSpace
 from ..kernels.costing import Jobs, kernel_costs
 from ..kernels.lower_bounds import kernel_lower_bound, least_pass, one_pass_lower_bound
 from ..kernels.specs import per_word
-from ..kernels.tiles import KernelOptions, reduce_boxes
+from ..kernels.tiles import KernelOptions
 from ..layout.boxes import Boxes
 from ..layout.problem import Problem
 from ..lowering.first_stage import first_spec, keeping, readable
@@ -33,7 +35,6 @@ from ..support.tables import Mask, total, unique
 from .shortlist import Offer, Shortlist
 from .stacking import COMBINING, stack
 
-_FREEST = "the slowest tile with every freedom"
 _IN_DOUBT = 1.1
 """Up to so many times the limit, the variations of a plain start are bounded one by one. Over it, one bound
 is tried on them all first. This saves time, and hides no plan."""
@@ -83,7 +84,9 @@ class InPlace(Start):
 
         matrices: list[PartialMatrix | None] = []
         for group in groups_by_depth(partials, this.splits):
-            builder, matrix = hold(builder, spec.later, group) if len(group) else (builder, None)
+            builder, matrix = (
+                hold(builder, spec.later, group, early=not self.lean) if len(group) else (builder, None)
+            )
             matrices.append(matrix)
         return replace(progress, builder=builder, matrices=tuple(matrices)).with_results(results.runs())
 
@@ -147,13 +150,11 @@ def _varied(shortlist: Shortlist, original: Prefix, more_rows: bool) -> list[Pre
         assert isinstance(start, InPlace)
         if start.keep > 1 and not start.even:
             rivals = [prefix for prefix in found if InPlace.of(prefix).keep > 1]
-            if offer.bound > shortlist.limit or _outdone(shortlist, start, original, rivals):
-                continue
-            helped = any(
-                InPlace.of(one).even and one.program.cycles < original.program.cycles for one in rivals
-            )
-            if helped and not _are_few(space, start.boxes(space.problem)):
-                offer = replace(offer, cut_off="varied_boxes")
+            offer = _judged(space, offer, start, original, rivals)
+        if offer.cut_off and offer.bound <= shortlist.limit and space.rounds == 1:
+            # A closer bound, so that the cut-off is named only where it may matter.
+            least = _slowest_tile_bound(space, original, start) + _rest(space, original)
+            offer = replace(offer, bound=max(offer.bound, least))
         found += shortlist.built([offer])
     return found
 
@@ -162,17 +163,22 @@ def _fills_evenly(start: Start) -> bool:
     return isinstance(start, InPlace) and start.even
 
 
-def _outdone(shortlist: Shortlist, start: InPlace, original: Prefix, rivals: Iterable[Prefix]) -> bool:
-    """Whether a start that leaves more rows than the `original` is hopeless, to judge by others that do."""
+def _judged(
+    space: SearchSpace, offer: Offer[Start], start: InPlace, original: Prefix, rivals: Iterable[Prefix]
+) -> Offer[Start]:
+    """The offer of a start that leaves more rows than the `original`, judged by others that do so too."""
     for rival in rivals:
         other, cycles = InPlace.of(rival), rival.program.cycles
         helps = cycles < original.program.cycles
-        if other.even and helps and start.keep >= other.keep:  # workers that are full need no more rows
-            return True
-        hopeless = not helps or cycles - DOMINANCE_SLACK + _rest(shortlist.space, original) > shortlist.limit
-        if hopeless and other.keep >= start.keep:  # a start that may leave more rows is no slower
-            return True
-    return False
+        if other.keep >= start.keep:  # a start that may leave more rows is no slower
+            least = cycles - DOMINANCE_SLACK + _rest(space, original) if helps else math.inf
+            offer = replace(offer, bound=max(offer.bound, least))
+        if other.even and helps:
+            if start.keep >= other.keep:  # workers that are full need no more rows
+                offer = replace(offer, bound=math.inf)
+            elif not _are_few(space, start.boxes(space.problem)):
+                offer = replace(offer, cut_off="varied_boxes")
+    return offer
 
 
 def _rest(space: SearchSpace, prefix: Prefix) -> float:
@@ -201,13 +207,22 @@ def _may_leave_more(space: SearchSpace, plain: Prefix, limit: int) -> bool:
         return True
     if plain.program.cycles + onward <= _IN_DOUBT * limit:
         return True
-    if _FREEST not in plain.bounds:
-        slowest = np.argmax(sum(one.slowest for one in passes))
+    freest = replace(InPlace.of(plain), keep=MOST_KEPT, even=True)
+    return _slowest_tile_bound(space, plain, freest) + onward <= limit
+
+
+def _slowest_tile_bound(space: SearchSpace, original: Prefix, start: InPlace) -> float:
+    """A bound on the cycles of a variation: those that it takes on the tile where the original is slowest."""
+    if start not in original.bounds:
+        target, spec = space.problem.target, first_spec(space.problem).unfinished
+        boxes = start.boxes(space.problem)
+        slowest = np.argmax(sum(one.slowest for one in original.program.passes))
         boxes = boxes[boxes.tile == slowest].replace(tile=0, buffer=0)
-        freest = KernelOptions(MOST_KEPT, even=True)
-        calls, _, _ = reduce_boxes(spec, boxes, np.zeros(len(boxes), bool), [spec.src], freest)
-        plain.bounds[_FREEST] = sum(target.pass_cycles(Pass(one, target).slowest[0]) for one in calls)
-    return plain.bounds[_FREEST] - DOMINANCE_SLACK + onward <= limit
+        options = KernelOptions(start.keep, start.lean, start.even)
+        builder, _, _ = reduce(Builder(target, (spec.src,)), spec, boxes, False, options)
+        costs = stage_costs(target, ([step] for step in builder.steps))
+        original.bounds[start] = sum(cost.cycles for cost in costs) - DOMINANCE_SLACK
+    return original.bounds[start]
 
 
 def _unsettled(space: SearchSpace, plain: Prefix) -> Iterator[Offer[InPlace]]:
@@ -254,13 +269,14 @@ def _lean(space: SearchSpace, original: Prefix, short_of_memory: bool) -> Iterat
         return
     deepest = int(boxes.r.max())
     one_pass = one_pass_lower_bound(first_spec(space.problem).unfinished, deepest) if deepest > 2 else 0
-    if saves_memory or one_pass < cycles:
-        rest = prefix_bound(space, original) - cycles * space.repeats
-        yield Offer(
-            replace(start, lean=True),
-            min(one_pass, cycles) * space.repeats + rest,
-            cut_off=None if saves_memory or _are_few(space, boxes) else "varied_boxes",
-        )
+    if not saves_memory and one_pass >= cycles:
+        return
+    rest = prefix_bound(space, original) - cycles * space.repeats
+    yield Offer(
+        replace(start, lean=True),
+        min(one_pass, cycles) * space.repeats + rest,
+        cut_off=None if saves_memory or _are_few(space, boxes) else "varied_boxes",
+    )
 
 
 def _combining(space: SearchSpace, original: Prefix) -> Iterator[Offer[InPlace]]:

@@ -183,7 +183,9 @@ def test_the_cut_off_on_regroupings_is_named_and_saved(tmp_path):
     ],
 )
 def test_a_kind_of_plan_is_searched_only_up_to_its_size(field, problem):
-    assert problem.plan().cycles < problem.plan(effort=Effort(**{field: 1})).cycles
+    limited = problem.plan(effort=Effort(**{field: 1}))
+    assert problem.plan().cycles < limited.cycles
+    assert field in limited.limits_hit
 
 
 def shuffled(reduction, ranges, tiles):
@@ -202,6 +204,22 @@ def test_raw_words_are_tried_however_many_boxes_the_other_starts_have(shape, axi
     verify(found, problem, Constraints())
     assert found.decisions.start.kind == "words"
     assert found.cycles == problem.plan().cycles
+
+
+@pytest.mark.parametrize(
+    ("field", "problem"),
+    [
+        ("word_run", shuffled(Reduction((32, 1000), 1, dtype="half"), ranges=3000, tiles=46)),
+        (
+            "word_transfers",
+            Problem(Reduction((6, 30, 71), 1, "log_add", "half"), Target(tiles=64), "grid:6,2,71"),
+        ),
+    ],
+)
+def test_the_cut_offs_on_raw_words_are_named_where_they_hide_a_plan(field, problem):
+    limited = problem.plan(effort=Effort(**{field: 1}))
+    assert problem.plan().cycles < limited.cycles
+    assert field in limited.limits_hit
 
 
 def test_a_free_result_is_no_dearer_than_a_placed_one():
