@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..builder.program import Program
+from ..layout.layouts import flat_indices
 from ..layout.ranges import Ranges
 from ..lowering.lower import to_schedule
 from ..schedules.schedule import Schedule
@@ -199,12 +200,13 @@ def _most_shared(program: Program) -> int:
     lo, hi = np.sort(held.lo), np.sort(held.hi)
     holders = np.searchsorted(lo, lo, "right") - np.searchsorted(hi, lo, "right")
     output = int(lo[holders.argmax()])
-    if program.problem.reduction.keeps_shape:  # the results are numbered as the input lies, tile after tile
-        box = layout.boxes[(layout.boxes.out <= output) & (output < layout.boxes.out + layout.boxes.width)]
-        before = layout.elements(program.problem.target.total_tiles)[: box.tile[0]].sum()
-        output = int(before + box.address(0, output - box.out)[0])
     chosen = Ranges.of(1, lo=output, hi=output + 1)
-    return int((layout.numbering().backward(chosen) if layout.numbering else chosen).lo[0])
+    index = (layout.numbering().backward(chosen) if layout.numbering else chosen).lo[:1]
+    reduction = program.problem.reduction
+    if reduction.keeps_shape:  # the first element of that set
+        kept = [axis for axis in range(len(reduction.shape)) if axis not in reduction.axes]
+        index = flat_indices(index, reduction.shape, kept)
+    return int(index[0])
 
 
 def _rows(program: Program) -> int:

@@ -8,9 +8,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from ..composites.decisions import CompositeDecisions
-from ..composites.recipes import method_named
 from ..lowering.decisions import Decisions
-from ..problem.reduction import Reduction
 
 
 @dataclass(frozen=True)
@@ -45,13 +43,6 @@ def plan_techniques(decisions: Decisions) -> tuple[Technique, ...]:
     """Those that belong to no one stage."""
     choices = _set_in(decisions.choices) if isinstance(decisions, CompositeDecisions) else []
     return (*_set_in(decisions), *choices)
-
-
-def method_meaning(reduction: Reduction, name: str) -> str:
-    """What a composite's method does, in the words of its recipe's docstring."""
-    method = method_named(reduction, name)
-    moving = "Each set that is split between tiles first goes whole to one of them. " * method.moves_ends
-    return moving + (method.recipe.__doc__ or "").partition("\n")[0].replace("`", "")
 
 
 def stage_techniques(decisions: Decisions, number: int) -> list[Technique]:

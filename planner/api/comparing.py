@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 from ...vertices.counting import listed
 from ..analysis.summary import NoPlan
-from ..composites.methods import Method
 from ..strategies.base import StrategyFunction
 from ..strategies.registry import parse_strategy, strategy_names
 from ..support.clock import time_limited
@@ -34,15 +33,15 @@ def compared(
     return plans
 
 
-def _by_method(planning: Planning, method: Method, time_limit: float | None) -> PlanFigures | NoPlan:
+def _by_method(planning: Planning, method: str, time_limit: float | None) -> PlanFigures | NoPlan:
     """A method's row in the comparison of a composite."""
     assert planning.composite
     try:
         with time_limited(time_limit):
             return planning.as_plan("best", planning.composite.by_method(method))
     except NoPlanError as error:
-        reason = str(error).removeprefix(f"method {method.name}: ")
-        return NoPlan("best", reason, planning.bound, method=method.name)
+        reason = str(error).removeprefix(f"method {method}: ")
+        return NoPlan("best", reason, planning.bound, method=method)
 
 
 def _attempt(planning: Planning, name: str | StrategyFunction) -> PlanFigures | NoPlan:

@@ -3,12 +3,11 @@
 from functools import partial
 
 from ..analysis.conflicts import explain
-from ..composites.methods import Method
-from ..composites.recipes import METHODS, methods_of
+from ..composites.recipes import method_names, methods_named
 from ..composites.reducers import Searches
 from ..composites.search import search_composite
 from ..layout.problem import Problem
-from ..problem.composite_ops import Composite, accuracy_lost
+from ..problem.composite_ops import accuracy_lost
 from ..search.incumbent import SearchResult
 from ..search.strategies import search_strategy
 from ..strategies.base import Strategy
@@ -20,13 +19,13 @@ class CompositeSearches:
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.searches = problem, Searches()
-        self.allowed = methods_of(problem.reduction, problem.constraints.method)
+        self.allowed = methods_named(problem, problem.constraints.method)
 
     @property
-    def listed(self) -> list[Method]:
+    def listed(self) -> list[str]:
         """The methods that a comparison has a row for."""
         asked = self.problem.constraints.method
-        return self.allowed if asked else list(METHODS[Composite(self.problem.reduction.op)])
+        return self.allowed if asked else method_names(self.problem.graph)
 
     def best(self) -> SearchResult:
         """The best plan of all methods. Raises `NoPlanError`, with the reason, if there is none."""
@@ -37,10 +36,10 @@ class CompositeSearches:
                 raise
             raise explain(self.problem, error, partial(search_composite, any_plan=True)) from None
 
-    def by_method(self, method: Method) -> SearchResult:
+    def by_method(self, method: str) -> SearchResult:
         """The best plan of one method."""
         if method not in self.allowed:
-            raise NoPlanError(f"it needs fast_math, since {accuracy_lost(method.name)}")
+            raise NoPlanError(f"it needs fast_math, since {accuracy_lost(method)}")
         return search_composite(self.problem, self.searches, [method])
 
     def by_strategy(self, strategy: Strategy) -> SearchResult:

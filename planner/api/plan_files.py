@@ -32,7 +32,7 @@ from .plan_migration import migrated_decisions
 FORMAT, VERSION = "tilereduce-plan", 3
 _REQUIRED = ("format", "version", "problem", "target", "layout", "decisions")
 _KEYS = (*_REQUIRED, "strategy", "cycles", "limits_hit", "out_layout", "constraints")
-_COMPOSITE_KEYS = ("method", "choices", "reductions", "rounds", "block")
+_COMPOSITE_KEYS = ("method", "options", "choices", "reductions", "rounds", "block")
 _MOST_TASKS = 1 << 18
 _MOST_TRANSFERS = 5_000_000
 _FULL_STAGES = 8  # a whole plan may have this many times what one stage may
@@ -159,6 +159,7 @@ def _composite_decisions(values: Any) -> Decisions:
         raise ValueError("reductions must be a list that has the decisions of each")
     parts = {
         "choices": from_fields(Choices, "choices", values.get("choices", {})),
+        "options": record_from_json(values.get("options", []), tuple[str, ...], "decisions.options"),
         "reductions": tuple(
             decisions_from_json(one, f"decisions.reductions[{n}]") for n, one in enumerate(reductions)
         ),

@@ -3,10 +3,11 @@
     placed      `Placed`, a value in its place
     builder     `Builder`, the buffers and the steps so far
     moves       `fetch` and `deliver`, which bring values to other tiles in whole words
-    reducing    `reduce`, which runs kernels on the boxes that tiles hold
-    maps        element-wise vertices and copies, as `sweeps` that any worker may take part in
+    maps        element-wise vertices, as `sweeps` that any worker may take part in
+    aligning    copies and moves that put numbers where a vertex can read them
     packing     steps side by side, so that they share syncs and passes, or in turn
     program     the finished steps, with their cycles and bytes; `exchanges` has their traffic
 
-Plain reductions, composites, rounds and joint plans are all written with these.
+Plain reductions, composites, rounds and joint plans are all written with these. The passes of a reduction
+come from `kernels`.
 """

@@ -1,7 +1,7 @@
 """An exchange as sums per tile and link: enough to count its cycles and bytes without listing transfers."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -193,19 +193,4 @@ class ExchangeLoad:
             transfers=lambda: np.concatenate([load.transfers() for load in loads]),
             closing=all(load.closing for load in loads),
             bands_per_tile=max(load.bands_per_tile for load in loads),
-        )
-
-    def renumbered(self, numbers: Ints) -> "ExchangeLoad":
-        """The same exchange with buffer `numbers[n]` in place of each buffer `n`."""
-
-        def transfers() -> Table:
-            table = self.transfers().copy()
-            table["src"], table["dst"] = numbers[table["src"]], numbers[table["dst"]]
-            return table
-
-        return replace(
-            self,
-            sources=[(int(numbers[n]), end) for n, end in self.sources],
-            destinations=[(int(numbers[n]), end) for n, end in self.destinations],
-            transfers=transfers,
         )

@@ -1,7 +1,7 @@
 """Packs tasks into steps: side by side, so that they share syncs and passes, or in turn.
 
 A *thread* is the tasks of one builder, on buffers of its own. Those buffers tell which task needs which.
- Each task first goes into the earliest step in which its operands are ready, which gives the
+Each task first goes into the earliest step in which its operands are ready, which gives the
 fewest exchanges, and between them the fewest passes:
 
     thread 0   pass  pass  EXCHANGE  pass                      closing copy

@@ -1,12 +1,13 @@
 """A value in its place: which numbers lie where."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 from ...vertices.dtypes import DType
 from ..layout.boxes import Boxes
-from ..layout.ranges import Ranges, Renumbering
+from ..layout.ranges import Numberings, Ranges
+from ..support.tables import Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,10 +21,10 @@ class Placed:
 
     dtype: DType
     boxes: Boxes
-    numberings: tuple[Renumbering, ...] = ()
+    numberings: Numberings = ()
 
     @classmethod
-    def of_runs(cls, dtype: DType, runs: Ranges, numberings: tuple[Renumbering, ...] = ()) -> Self:
+    def of_runs(cls, dtype: DType, runs: Ranges, numberings: Numberings = ()) -> Self:
         """A value of a single row that lies in these runs of memory."""
 
         def boxes() -> Boxes:
@@ -39,6 +40,33 @@ class Placed:
     def runs(self) -> Ranges:
         """The runs of memory of a value of a single row, with their columns."""
         return self.boxes.runs()
+
+    @cached_property
+    def extents(self) -> Ranges:
+        """The stretch of memory that each box spans. Each plane of a box must be one run."""
+        boxes = self.boxes
+        size = (boxes.p * boxes.q * boxes.a - 1) * boxes.sa + boxes.r * boxes.b
+        return Ranges.of(len(boxes), tile=boxes.tile, hi=size, buffer=boxes.buffer, at=boxes.at)
+
+    def in_boxes(self, boxes: Boxes, dtype: DType) -> Self:
+        """A value whose numbers lie in other boxes of the same shapes."""
+        return replace(self, dtype=dtype, boxes=boxes)
+
+    def stored(self, dtype: DType, buffer: int, at: Ints) -> Self:
+        """A value of the same form, with each of its `extents` in another place."""
+        return self.in_boxes(self.boxes.replace(buffer=buffer, at=at), dtype)
+
+    def renumbered(self, numberings: Numberings) -> "Placed":
+        """A value of a single row, with its columns as these `numberings` give them."""
+        own, shared = self.numberings, 0
+        while shared < min(len(own), len(numberings)) and own[shared] is numberings[shared]:
+            shared += 1
+        runs = self.runs
+        for numbering in reversed(own[shared:]):
+            runs = numbering.backward(runs)
+        for numbering in numberings[shared:]:
+            runs = numbering.forward(runs)
+        return Placed.of_runs(self.dtype, runs, numberings)
 
     def with_runs(self, more: Ranges) -> Self:
         """A value of a single row that also lies in `more`."""

@@ -15,6 +15,7 @@ from ..layout.problem import BUFFER_BYTES, Problem
 from ..layout.ranges import Ranges
 from ..support.tables import Ints, ints, total, unique
 from .exchanges import ExchangeLoad, Touches, touches
+from .placed import Placed
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,13 +99,15 @@ def stage_costs(target: Target, steps: Iterable[Sequence[ExchangeLoad | Pass]]) 
 class Program:
     """Steps on a problem whose layout is settled. `results` uses the layout's numbering of the outputs.
 
-    In a joint plan, a step is `None` where this program waits.
+    In a joint plan, a step is `None` where this program waits. A composite also has its results as `outputs`,
+    each with a numbering of its own.
     """
 
     problem: Problem
     buffers: tuple[DType, ...]
     steps: tuple[ExchangeLoad | Pass | None, ...]
     results: Ranges
+    outputs: tuple[Placed, ...] = ()
 
     @cached_property
     def costs(self) -> list[Cost]:
@@ -115,6 +118,13 @@ class Program:
     def cycles(self) -> int:
         """The count of the schedule."""
         return sum(cost.cycles for cost in self.costs)
+
+    def flat_results(self) -> list[Ranges]:
+        """Where each result lies, with the indices of its flattened tensor."""
+        if self.outputs:
+            return [output.as_sets(output.runs) for output in self.outputs]
+        layout = self.problem.layout
+        return [layout.numbering().backward(self.results) if layout and layout.numbering else self.results]
 
     @property
     def fan_in(self) -> int:
@@ -146,7 +156,8 @@ class Program:
                     np.where(size, first, step),
                     np.where(extent, step, last),
                 )
-        lives.pop(0, None)
+        for buffer in range(len(self.problem.input_buffers)):
+            lives.pop(buffer, None)
         change, every = np.zeros((end + 2, tiles), np.int64), np.arange(tiles)
         for buffer, (size, first, last) in lives.items():
             size = round_up(size * self.buffers[buffer].size, BUFFER_BYTES)
@@ -171,7 +182,10 @@ class Program:
         written += [int(extent.max()) for move in self.moves for _, extent in move.touches]
         # Reading may go on into padding, but not for as far again as the longest buffer is written.
         longest = 2 * max(written, default=0) + int((self.results.at + self.results.size).max(initial=0)) + 64
-        most = sum(dtype.size for dtype in self.buffers[1:]) * longest + self.code_bytes
+        most = (
+            sum(dtype.size for dtype in self.buffers[len(self.problem.input_buffers) :]) * longest
+            + self.code_bytes
+        )
         return bool((most <= self.problem.room).all() or self.excess.max() <= 0)
 
     @property

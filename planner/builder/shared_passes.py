@@ -29,8 +29,10 @@ class PassLoad:
         """The load of a task."""
         if isinstance(task, Sweep):
             blocks = task.blocks
-            least_piece = (blocks.setup + blocks.per_row + blocks.per_unit).max()
-            return cls(float(np.bincount(blocks.tile, blocks.cycles).max()), float(least_piece), 0, True)
+            least_piece = (blocks.setup + blocks.per_row + blocks.per_unit).max(initial=0)
+            tile = np.concatenate([blocks.tile, task.fixed.tile])
+            cycles = np.concatenate([blocks.cycles, task.fixed.cycles])
+            return cls(float(np.bincount(tile, cycles).max()), float(least_piece), 0, True)
         fullest = task.work[np.lexsort((task.work.sum(axis=1), task.slowest))[-1]]
         return cls(float(fullest.sum()), float(fullest.max()), float(fullest.min()), False)
 
@@ -59,7 +61,7 @@ def shared_pass(threads: Sequence[Sequence[Pass | Sweep]], target: Target) -> li
         return [tasks[0]]
     fixed = _on_idle_workers([task.calls if isinstance(task, Pass) else task.fixed for task in tasks], target)
     calls = dict(zip(tasks, ([part] for part in fixed), strict=True))
-    if sweeps := [task for task in tasks if isinstance(task, Sweep)]:
+    if sweeps := [task for task in tasks if isinstance(task, Sweep) and len(task.strips)]:
         busy = Pass(Calls.concat(fixed), target).work
         for sweep, part in zip(sweeps, swept(sweeps, busy), strict=True):
             calls[sweep].append(part)

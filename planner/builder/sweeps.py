@@ -37,6 +37,22 @@ class ElementStrips(Rows):
     dst_step = Column()
     constant = Column()  # as in `Calls`
 
+    def rows_from(self, first: Count, rows: Count) -> "ElementStrips":
+        """So many rows of each strip, from its row `first` on."""
+        return self.replace(
+            rows=rows,
+            src_at=self.src_at + first * self.src_step,
+            other_at=self.other_at + first * self.other_step,
+            dst_at=self.dst_at + first * self.dst_step,
+        )
+
+    def columns_from(self, first: Count, length: Count, of_other: bool = False) -> "ElementStrips":
+        """A part of each row. The second source moves along only if it has columns too: `of_other`."""
+        other_at = self.other_at + first if of_other else self.other_at
+        return self.replace(
+            length=length, src_at=self.src_at + first, other_at=other_at, dst_at=self.dst_at + first
+        )
+
 
 def grain_of(variant: VertexVariant) -> int:
     """The elements on whose multiples the vertex's work may be cut: aligned, and whole vectors."""
@@ -120,13 +136,7 @@ class Sweep:
         row, column = lo // columns * group, lo % columns * grain
         rows = np.minimum(ceil_div(hi - lo, columns) * group, strips.rows - row)
         outputs = np.where(whole, strips.length, np.minimum((hi - lo) * grain, strips.length - column))
-        moved = strips.replace(
-            rows=rows,
-            length=outputs,
-            src_at=strips.src_at + row * strips.src_step + column,
-            other_at=strips.other_at + row * strips.other_step + column * (self.variant.kind is Kind.BINARY),
-            dst_at=strips.dst_at + row * strips.dst_step + column,
-        )
+        moved = strips.rows_from(row, rows).columns_from(column, outputs, self.variant.kind is Kind.BINARY)
         return calls_of(self.variant, moved, worker[piece], self._stacked[strip])
 
 

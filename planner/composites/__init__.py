@@ -1,5 +1,8 @@
 """Plans composites, such as softmax, as one program of reductions and element-wise steps.
 
-`recipes/` has a file for each composite. `composer` has the steps that recipes are written in, and lowers
-them; `search` chooses among them.
+    graph → `methods` → recipes → `estimates` → `choosing` (CP-SAT) → one recipe → `tunings`
+          → `evaluation`, on the builder → `lower` → program
+
+`search` goes round that until no recipe promises to be quicker. `placements` has the places where the input
+may lie, and `tensors`, `broadcasts`, `gathering`, `whole_sets` and `reductions` lower single steps.
 """

@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from ...vertices.counting import ceil_div
 from ..builder.program import Program
 from ..search.incumbent import SearchResult
-from ..support.tables import total
+from ..support.tables import ints, total
 from .decisions import CompositeDecisions
 from .reducers import Allowance
 
-_MOST_ROUNDS = 24  # by then the temporaries are a few percent of the result
 _STAGES = range(1, 4)  # that a reduction is held to, in the hope that the whole then keeps its pins or rule
 
 
@@ -24,7 +24,7 @@ class Candidate:
     program: Program
     allowance: Allowance
     reductions: Sequence[SearchResult]
-    met: set[str]
+    met: frozenset[str]
     broken: dict[str, str]
 
     @property
@@ -37,6 +37,16 @@ class Candidate:
     def rank(self) -> tuple[int, ...]:
         """Less is better."""
         return *self.distance, self.program.cycles
+
+    def is_worth_trying(self, choice: str) -> bool:
+        """Whether setting this one of the `Choices` may help."""
+        if choice == "lean":
+            return choice in self.met and "memory" in self.broken
+        if choice == "finish_twice":  # on one tile it would do the whole reduction again
+            return choice in self.met and bool(self.reductions)
+        if choice == "reduce_apart":  # across tiles it would take a search of its own
+            return choice in self.met and not self.reductions
+        return choice in self.met
 
     def remedies(self) -> Iterator[tuple[CompositeDecisions, Allowance]]:
         """Fewer exchanges or less memory for its reductions, or more rounds."""
@@ -53,13 +63,17 @@ class Candidate:
             if (excess := int(self.program.excess.max())) < most:  # or else no reduction could save enough
                 for limit in sorted({most - excess, most * 3 // 4}):
                     yield decisions, replace(allowance, temp_bytes=limit)
-        elif (rounds := self._rounds_needed()) <= _MOST_ROUNDS:
-            yield replace(decisions, rounds=rounds), allowance
+        elif self.rounds_needed <= self.program.problem.effort.recipe_rounds:
+            yield replace(decisions, rounds=self.rounds_needed), allowance
 
-    def _rounds_needed(self) -> int:
+    @cached_property
+    def rounds_needed(self) -> int:
         """The result stays, and what is live beyond it shrinks in proportion to the rounds."""
+        if "memory" not in self.broken or self.reductions:
+            return self.decisions.rounds
         program, rounds = self.program, self.decisions.rounds
         problem, results = program.problem, program.results
-        kept = total(results.tile, results.size * problem.reduction.out_dtype.size, len(problem.room))
+        sizes = ints([dtype.size for dtype in program.buffers])[results.buffer]
+        kept = total(results.tile, results.size * sizes, len(problem.room))
         beyond, room = program.temporary_bytes.max(axis=0) - kept, np.maximum(problem.room - kept, 1)
         return max(rounds + ceil_div(rounds, 4), int(ceil_div(beyond * rounds, room).max()))

@@ -25,6 +25,8 @@ class Choices:
     each set."""
     pad_rows: bool = False
     """Start by copying every set that is a row to an aligned place of its own."""
+    reduce_apart: bool = False
+    """Plan like reductions one by one, each for all of a tile's workers."""
     lean: bool = False
     """Reduce a tile's own sets in one pass, and so with no memory between passes."""
 
@@ -38,11 +40,13 @@ class Choices:
 class CompositeDecisions(Decisions):
     """A `method`, its `choices`, and the decisions of each of its `reductions` that spans tiles, in order.
 
+    `options` has the label of each choice in its recipe that the method's name leaves open, such as a type.
     It has no stages of its own. With several `rounds`, each runs the recipe for a share of every tile's sets.
     """
 
     start: Start = field(default_factory=InPlace)
     method: str
+    options: tuple[str, ...] = ()
     choices: Choices = Choices()
     reductions: tuple[Decisions, ...] = ()
 

@@ -1,139 +1,143 @@
-"""From a method to a program: prepares the input, runs the recipe, and delivers the result."""
+"""From decisions to a composite's program: places the inputs, runs the recipe, delivers the results."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import cache
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
-from ...vertices.counting import ceil_div
-from ..builder.program import Program
-from ..layout.layouts import Layout
-from ..layout.problem import Problem
-from ..layout.ranges import Ranges, Renumbering
+from ..builder.builder import Builder
+from ..builder.moves import deliver
+from ..builder.packing import packed
+from ..builder.placed import Placed
+from ..builder.program import Program, Step
+from ..layout.problem import Destination, Problem
+from ..layout.ranges import Ranges
+from ..lowering.decisions import Decisions
 from ..lowering.unsuited import UnsuitedError
+from ..nodes.kinds import Node, broadcast_axes
 from ..problem.composite_ops import accuracy_lost
-from ..support.tables import offsets, total
-from .applying import askew, repacked
-from .blocks import settled
-from .composer import Composer
-from .decisions import CompositeDecisions
-from .elementwise import Workspace
-from .moves import delivered, with_whole_sets
-from .recipes import method_named
-from .reducers import Lowering, Reducer, SavedReducer
-from .timeline import Timeline
-from .values import Statistic, Tensor, alone, whole_on_tiles
+from .broadcasts import with_padded_rows
+from .decisions import Choices, CompositeDecisions
+from .evaluation import Evaluation
+from .placements import Placement, settled
+from .recipes import MOVE_ENDS, methods_named, saved_recipe
+from .reducers import Reducer, SavedReducer
+from .rounds import shares_of_rounds
+from .tensors import Tensor, View, as_runs, viewed
+from .tunings import REWRITES, for_target
 
 
-def build_composite(problem: Problem, decisions: CompositeDecisions, lower: Lowering) -> Program:
-    """The program that `decisions` describe, where `lower` builds each reduction.
+@dataclass(frozen=True)
+class Composed:
+    """A composite's program, and the names of the `Choices` that made a difference to it."""
+
+    program: Program
+    met: frozenset[str]
+
+
+def build_composite(
+    problem: Problem, decisions: CompositeDecisions, build: Callable[[Problem, Decisions], Program]
+) -> Program:
+    """The program that `decisions` describe, where `build` vets those of each reduction.
 
     Raises `UnsuitedError` if they do not suit the problem.
     """
-    reducer = SavedReducer(decisions.reductions, lower)
-    program, steps = compose(settled(problem, decisions.block), decisions, reducer)
-    if len(steps.decided) < len(decisions.reductions):
+    methods_named(problem, decisions.method)
+    for name in (decisions.method, *decisions.options):
+        if (loss := accuracy_lost(name)) and not problem.graph.fast_math:
+            raise UnsuitedError(f"method {name} needs fast_math, since {loss}")
+    moves_ends = decisions.method.startswith(MOVE_ENDS)
+    placement = Placement(settled(problem, decisions.block), decisions.block, moves_ends)
+    reducer = SavedReducer(decisions.reductions, build)
+    program = compose(placement, decisions, reducer).program
+    if len(reducer.decided) < len(decisions.reductions):
         raise UnsuitedError(f"the plan has more reductions than method {decisions.method} needs here")
     return program
 
 
-def input_of(problem: Problem) -> Tensor:
-    """The input of a problem whose layout is settled. Its elements are numbered tile after tile."""
-    layout = problem.layout
-    assert layout is not None
-    boxes = layout.boxes[np.lexsort((layout.boxes.at, layout.boxes.tile))]
-    sizes = boxes.width * boxes.depth
-    return Tensor(problem.reduction.dtype, boxes, np.cumsum(sizes) - sizes, layout)
+def compose(placement: Placement, decisions: CompositeDecisions, reducer: Reducer) -> Composed:
+    """The program of the decisions, but for their reductions, which come from the reducer."""
+    problem, choices = placement.problem, decisions.choices
+    recipe = saved_recipe(placement.recipes, decisions.method, decisions.options)
+    results, met = _tuned(recipe.results, choices)
+    results = for_target(results, problem.target)
+
+    builder, _ = placement.start
+    steps: list[Step] = []
+    values: list[Placed] = []
+    for inputs in shares_of_rounds(placement, decisions.rounds):
+        if values:  # a round starts only when the one before has ended
+            builder = packed(builder)
+            steps += builder.steps
+            builder = builder.branch()
+        if choices.pad_rows:
+            builder, inputs = _with_padded_rows(builder, inputs, placement.lead.size)
+        evaluation = Evaluation(problem, results, problem.destinations, choices, reducer, builder, inputs)
+        parts = [as_runs(value) for value in evaluation.run()]
+        values = [_with_part(*pair) for pair in zip(values, parts, strict=True)] if values else parts
+        builder = evaluation.builder
+        met |= evaluation.met
+
+    outputs = []
+    for node, value, destination in zip(results, values, problem.destinations, strict=True):
+        builder, output = _delivered(builder, value, _wanted(placement, node, destination))
+        outputs.append(output)
+    steps += packed(builder).steps
+    every_run = Ranges.concat(output.runs for output in outputs)
+    return Composed(
+        Program(problem, builder.buffers, tuple(steps), every_run, tuple(outputs)), frozenset(met)
+    )
 
 
-def compose(problem: Problem, decisions: CompositeDecisions, reducer: Reducer) -> tuple[Program, Composer]:
-    """The program of a problem whose layout is settled, and the steps that wrote it."""
-    reduction, layout = problem.reduction, problem.layout
-    assert layout is not None
-    method = method_named(reduction, decisions.method)
-    if objection := method.objection(reduction):
-        raise UnsuitedError(objection)
-    if (loss := accuracy_lost(method.name)) and not reduction.fast_math:
-        raise UnsuitedError(f"method {method.name} needs fast_math, since {loss}")
-    space = Workspace(problem.target, [reduction.dtype], Timeline(problem.target))
-    steps = Composer(problem, space, decisions.choices, reducer)
-    x, back = input_of(problem), None
-    if method.moves_ends:
-        x, back = with_whole_sets(space, x, reduction.depth)
-    parts = []
-    for portion in _portions(x, decisions.rounds):
-        aligned = _padded(space, portion) if decisions.choices.pad_rows else portion
-        value = method.recipe(steps, aligned)
-        if isinstance(value, Tensor):
-            runs = steps.cast(value, reduction.out_dtype).runs()
-            parts.append(back.forward(runs) if back else runs)
-        else:
-            parts.append(steps.cast(value, reduction.out_dtype).places)
-        space.timeline.barrier()
-
-    if reduction.keeps_shape:
-        problem = replace(problem, layout=_numbered_by_place(layout))
-    results, wanted = Ranges.concat(parts), _wanted(problem)
-    if wanted is not None:
-        home = [results.within(wanted)]
-        if len(missing := wanted.without(results)):
-            home += delivered(space, [(Statistic(reduction.out_dtype, results), missing)])
-        results = Ranges.concat(home)
-    elif not reduction.keeps_shape:
-        results = results.without_repeats()
-    return Program(problem, tuple(space.buffers), tuple(space.timeline.steps()), results), steps
+def _tuned(results: tuple[Node, ...], choices: Choices) -> tuple[tuple[Node, ...], set[str]]:
+    """The recipe after the rewrites that were chosen, and the names of all that would change it."""
+    met = set()
+    for name, rewrite in REWRITES.items():
+        if (other := rewrite(results)) != results:
+            met.add(name)
+            results = other if getattr(choices, name) else results
+    return results, met
 
 
-def _numbered_by_place(layout: Layout) -> Layout:
-    """Numbers a result of the input's shape as the input lies: tile after tile, in the order of memory."""
-
-    @cache
-    def numbering() -> Renumbering:
-        ranges = layout.ranges()
-        ranges = ranges[np.argsort(ranges.tile, kind="stable")]
-        return Renumbering(ranges.lo, np.cumsum(ranges.size) - ranges.size, ranges.size)
-
-    return replace(layout, numbering=numbering)
+def _with_padded_rows(
+    builder: Builder, inputs: Mapping[Node, Placed], size: int
+) -> tuple[Builder, Mapping[Node, Placed]]:
+    padded = dict(inputs)
+    for node, value in inputs.items():
+        if node.size == size and isinstance(value, Tensor):
+            builder, padded[node] = with_padded_rows(builder, value)
+    return builder, padded
 
 
-def _wanted(problem: Problem) -> Ranges | None:
-    if not (problem.reduction.keeps_shape and problem.destination.name in ("input", "consumers")):
-        return problem.wanted
-    assert problem.layout is not None
-    sizes = problem.layout.elements(problem.target.total_tiles)
-    ends, tile = np.cumsum(sizes), np.flatnonzero(sizes)
-    return Ranges.of(len(tile), tile=tile, lo=(ends - sizes)[tile], hi=ends[tile])
+def _with_part(result: Placed, part: Placed) -> Placed:
+    """A result with what one more round has made of it."""
+    return result.with_runs(part.renumbered(result.numberings).runs.without(result.runs))
 
 
-def _padded(space: Workspace, x: Tensor) -> Tensor:
-    """The tensor with every row aligned. A reduction across tiles needs it in one buffer."""
-    x = x.with_planes_apart(space.grain(x.dtype))
-    which = askew(space, x, pad_rows=True)
-    return repacked(space, x, which if whole_on_tiles(x.boxes) else which | which.any(), pad_rows=True)
+def _wanted(placement: Placement, result: Node, destination: Destination) -> Placed | None:
+    """The elements of a result that each tile must end with, unless it may stay where it is."""
+    inputs = placement.given
+    if destination.free:
+        return None
+    if destination.ranges is not None:
+        return Placed.of_runs(result.dtype, destination.ranges)
+    if destination.name == "replicated":
+        tiles = np.unique(np.concatenate([tensor.boxes.tile for tensor in inputs.values()]))
+        return Placed.of_runs(result.dtype, Ranges.of(len(tiles), tile=tiles, hi=result.size))
+    node = placement.lead
+    if node.size == result.size:
+        return as_runs(inputs[node])
+    sets = viewed(inputs[node], View.of(node.shape, broadcast_axes(node.shape, result.shape)))
+    return Placed.of_runs(result.dtype, sets.holders, sets.numberings)
 
 
-def _portions(x: Tensor, rounds: int) -> Iterator[Tensor]:
-    """Each round's share of every tile's sets. Boxes are cut along their outermost kept dimension."""
-    boxes = x.boxes
-    if rounds == 1:
-        yield x
-        return
-    if not alone(boxes).all():
-        raise UnsuitedError("only whole sets can be dealt into rounds")
-    deep, size = boxes.q > 1, boxes.width * boxes.depth
-    count = np.where(deep, boxes.p, boxes.a)
-    before, held = offsets(boxes.tile, size), total(boxes.tile, size, int(boxes.tile.max()) + 1)[boxes.tile]
-    for which in range(rounds):
-        lo, hi = (
-            np.clip(ceil_div(held * n // rounds - before, size // count), 0, count)
-            for n in (which, which + 1)
-        )
-        part = boxes.replace(
-            at=boxes.at + lo * boxes.sa * np.where(deep, boxes.q * boxes.a, 1),
-            out=boxes.out + lo * (boxes.width // count),
-            p=np.where(deep, hi - lo, 1),
-            a=np.where(deep, boxes.a, hi - lo),
-        )
-        if (some := hi > lo).any():
-            yield Tensor(x.dtype, part[some].tidied(), (x.first + lo * (size // count))[some])
+def _delivered(builder: Builder, result: Placed, wanted: Placed | None) -> tuple[Builder, Placed]:
+    """The result on the tiles that want it, after a closing copy of what they lack."""
+    if wanted is None:
+        return builder, Placed.of_runs(result.dtype, result.runs.without_repeats(), result.numberings)
+    ranges = wanted.renumbered(result.numberings).runs.united()
+    home = Placed.of_runs(result.dtype, result.runs.within(ranges), result.numberings)
+    if len(missing := ranges.without(result.runs)):
+        builder, arrived = deliver(builder, result, missing)
+        home = home.with_runs(arrived)
+    return builder, home

@@ -1,85 +1,91 @@
 """Where the decisions of a recipe's reductions come from: the planner's search, or a saved plan."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from ...vertices.operations import Op
+from ..builder.builder import Builder
 from ..builder.program import Program
 from ..layout.problem import Problem
 from ..lowering.decisions import Decisions
-from ..lowering.lower import build
 from ..lowering.unsuited import UnsuitedError
 from ..problem.constraints import Constraints, Pin
 from ..search.best import search_best
 from ..search.incumbent import SearchResult
 from ..starts.cache import PrefixCache
 from ..support.errors import NoPlanError, OutOfTimeError
-from .reductions import Programs, scaled_on_reading
+from .reductions import Lowered
 
-Lowering = Callable[[Problem, Decisions], Program]
-_COSTS_LIKE = {Op.SQUARE_ADD: Op.ADD, Op.MIN: Op.MAX}
+Lowering = Callable[[Builder, Sequence[Problem], Decisions], Lowered]
+COSTS_LIKE = {Op.SQUARE_ADD: Op.ADD, Op.MIN: Op.MAX}
+"""Operations whose vertices take the same cycles as another's."""
 
 
 class Reducer(ABC):
-    """Decides and lowers the reductions of a recipe that span tiles."""
+    """Decides the reductions of a recipe that span tiles, and keeps those decisions in `decided`."""
 
-    def __init__(self, known: Programs, lower: Lowering = build) -> None:
-        self.known, self._lower = known, lower
+    def __init__(self, known: dict[Hashable, Lowered]) -> None:
+        self.decided: list[Decisions] = []
+        self.byte_price = 0.0  # with which the kernels of the latest one are chosen
+        self._known = known
 
     @abstractmethod
-    def decide(self, problem: Problem, exchanges: int) -> Decisions:
-        """The decisions for the recipe's next reduction, which follows so many exchanges."""
+    def decide(
+        self, problem: Problem, exchanges: Callable[[], int], lower: Callable[[Decisions], Lowered]
+    ) -> Lowered:
+        """Decides the recipe's next reduction, which follows so many exchanges, and has it lowered."""
 
-    def build(self, problem: Problem, decisions: Decisions) -> Program:
-        """The program of those decisions. If it can, it scales as it reads its input, so that the quick
-        vertices that cannot scale may finish it."""
-        if (scale := problem.reduction.scale) is not None:
-            unscaled = replace(problem, reduction=replace(problem.reduction, scale=None))
-            if program := scaled_on_reading(self._built(unscaled, decisions), scale):
-                return program
-        return self._built(problem, decisions)
-
-    def _built(self, problem: Problem, decisions: Decisions) -> Program:
-        if (key := (_surroundings(problem), problem.reduction, decisions)) not in self.known:
-            self.known[key] = self._lower(problem, decisions)
-        return self.known[key]
+    def lowered(
+        self, how: Lowering, builder: Builder, problems: Sequence[Problem], decisions: Decisions
+    ) -> Lowered:
+        """What `how` gives. It is remembered, since many attempts at one composite begin alike."""
+        key = how, builder.buffers, decisions, *((_surroundings(one), one.reduction) for one in problems)
+        if key not in self._known:
+            self._known[key] = how(builder, problems, decisions)
+        return self._known[key]
 
 
 class SavedReducer(Reducer):
-    """Takes the decisions of a plan in turn."""
+    """Takes the decisions of a plan in turn. `build` first tries each by itself, and may refuse it."""
 
-    def __init__(self, reductions: Iterable[Decisions], lower: Lowering = build) -> None:
-        super().__init__({}, lower)
+    def __init__(
+        self, reductions: Iterable[Decisions], build: Callable[[Problem, Decisions], Program]
+    ) -> None:
+        super().__init__({})
+        self._build = build
         self._left = iter(reductions)
 
-    def decide(self, problem: Problem, exchanges: int) -> Decisions:
+    def decide(
+        self, problem: Problem, exchanges: Callable[[], int], lower: Callable[[Decisions], Lowered]
+    ) -> Lowered:
         """Raises `UnsuitedError` if the plan has no more."""
         if (decisions := next(self._left, None)) is None:
             raise UnsuitedError("the plan has fewer reductions than its method needs here")
-        return decisions
+        self.decided.append(decisions)
+        self.byte_price = self._build(_by_itself(problem), decisions).problem.byte_price
+        return lower(decisions)
 
 
 class Searches:
     """The searches for one composite's reductions, by `search`. Reductions that cost alike share one."""
 
     def __init__(self, search: Callable[[PrefixCache], SearchResult] = search_best) -> None:
-        self.known: Programs = {}
+        self.known: dict[Hashable, Lowered] = {}
         self._search = search
         self._results: dict[Hashable, SearchResult | NoPlanError] = {}
 
     def result(self, problem: Problem, exactly: bool) -> SearchResult:
         """The result for this problem or, unless `exactly`, for one like it. It may raise `NoPlanError`."""
+        problem = _by_itself(problem)
         reduction, constraints = problem.reduction, problem.constraints
-        arithmetic = reduction if exactly else _COSTS_LIKE.get(reduction.op, reduction.op)
+        arithmetic = reduction if exactly else COSTS_LIKE.get(reduction.op, reduction.op)
         limits = replace(constraints, rule=None), constraints.rule is None  # a rule need not be hashable
         if (key := (_surroundings(problem), arithmetic, limits)) not in self._results:
             try:
-                self._results[key] = found = self._search(PrefixCache(problem))
-                if not constraints.given():  # then `build` would make the same again
-                    self.known[_surroundings(problem), reduction, found.decisions] = found.program
+                self._results[key] = self._search(PrefixCache(problem))
             except NoPlanError as error:
                 if isinstance(error, OutOfTimeError):
                     raise
@@ -89,11 +95,20 @@ class Searches:
         return result
 
 
+def _by_itself(problem: Problem) -> Problem:
+    """The problem with its input in the first buffers, as a search expects it."""
+    assert problem.layout is not None
+    _, buffer = np.unique(problem.layout.boxes.buffer, return_inverse=True)
+    return replace(problem, layout=problem.layout.in_buffer(buffer))
+
+
 def _surroundings(problem: Problem) -> Hashable:
     """What tells apart the problems of one composite's reductions, besides their arithmetic."""
     assert problem.layout is not None
-    boxes = problem.layout.boxes.data.tobytes()
-    return boxes, problem.reduction.dtype, problem.target.workers, problem.destination.name
+    ranges = problem.destination.ranges
+    destination = problem.destination.name, None if ranges is None else ranges.data.tobytes()
+    reduction = problem.reduction
+    return problem.layout.boxes.data.tobytes(), reduction.shape, reduction.dtype, problem.workers, destination
 
 
 @dataclass(frozen=True)
@@ -106,9 +121,10 @@ class Allowance:
 
     def constraints(self, whole: Constraints, reduction: int, exchanges: int) -> Constraints:
         """The constraints of a reduction that follows so many exchanges. Pins count the whole's stages."""
-        stages, limit = self.stages.get(reduction, whole.max_stages), whole.max_temp_bytes
+        stages = self.stages.get(reduction, whole.max_stages)
         ours = [pin for pin in whole.pins if 0 < pin.stage - exchanges <= (stages or pin.stage)]
         pins = tuple(Pin(pin.stage - exchanges, pin.factor, pin.width) for pin in ours)
+        limit = whole.max_temp_bytes
         if self.temp_bytes is not None:
             limit = self.temp_bytes if limit is None else np.minimum(limit, self.temp_bytes).tolist()
         return replace(whole, max_stages=stages, max_temp_bytes=limit, pins=pins, method=None)
@@ -120,24 +136,29 @@ class SearchingReducer(Reducer):
     def __init__(self, searches: Searches, allowance: Allowance) -> None:
         super().__init__(searches.known)
         self.results: list[SearchResult] = []
-        self._searches, self._allowance = searches, allowance
+        self._searches = searches
+        self._allowance = allowance
 
-    def decide(self, problem: Problem, exchanges: int) -> Decisions:
+    def decide(
+        self, problem: Problem, exchanges: Callable[[], int], lower: Callable[[Decisions], Lowered]
+    ) -> Lowered:
         """The best decisions. A rule that this reduction cannot meet alone may still hold for the whole."""
-        constraints = self._allowance.constraints(problem.constraints, len(self.results), exchanges)
+        before = exchanges() if problem.constraints.pins else 0
+        constraints = self._allowance.constraints(problem.constraints, len(self.results), before)
         try:
-            found = self._found(problem, constraints)
+            return self._best(replace(problem, constraints=constraints), lower)
         except NoPlanError:
             if constraints.rule is None:
                 raise
-            found = self._found(problem, replace(constraints, rule=None))
-        self.results.append(found)
-        return found.decisions
+            return self._best(replace(problem, constraints=replace(constraints, rule=None)), lower)
 
-    def _found(self, problem: Problem, constraints: Constraints) -> SearchResult:
-        found = self._searches.result(replace(problem, constraints=constraints), exactly=False)
+    def _best(self, problem: Problem, lower: Callable[[Decisions], Lowered]) -> Lowered:
+        found = self._searches.result(problem, exactly=False)
         try:
-            self.build(problem, found.decisions)
+            lowered = lower(found.decisions)
         except UnsuitedError:
-            return self._searches.result(replace(problem, constraints=constraints), exactly=True)
-        return found
+            found = self._searches.result(problem, exactly=True)
+            lowered = lower(found.decisions)
+        self.results.append(found)
+        self.decided.append(found.decisions)
+        return lowered

@@ -1,205 +1,204 @@
-"""The reductions inside a composite, each posed as a plain problem and lowered by the planner's own means.
+"""The reductions of a recipe. Each is posed as a plain problem, and lowered on the recipe's own builder.
 
-A program of such a problem has the tensor as its buffer 0. Here it is given the composite's buffers, and its
-steps are added to the timeline.
+Reductions that run together, such as Σx and Σx², follow one plan. They divide each tile's workers between
+them and share their exchanges, and raw input that both need travels once.
 """
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from ...model.target import Target
-from ...vertices.dtypes import DType
-from ...vertices.operations import Op
 from ...vertices.specs import Kind
 from ..builder.builder import Builder
 from ..builder.exchanges import ExchangeLoad
-from ..builder.program import Pass, Program
-from ..kernels.calls import Calls
-from ..layout.boxes import Boxes, merged
+from ..builder.maps import bits
+from ..builder.packing import packed
+from ..builder.placed import Placed
+from ..builder.program import Pass, Step
+from ..layout.boxes import merged
 from ..layout.layouts import Layout
 from ..layout.problem import Destination, Problem
 from ..layout.ranges import Ranges, Renumbering
-from ..lowering.joint import side_by_side
-from ..lowering.progress import Progress
+from ..lowering.decisions import Decisions
+from ..lowering.lower import before_last_stage, lowered
+from ..lowering.unsuited import UnsuitedError
+from ..nodes.kinds import Reduce
 from ..problem.constraints import Constraints
 from ..problem.reduction import Reduction
 from ..starts.in_place import InPlace
-from ..support.tables import Ints, ints
-from .elementwise import Workspace, bits
-from .tasks import NONE
-from .values import Statistic, Tensor, alone, holders
+from ..support.tables import unique
+from .tensors import Tensor, View, alone, in_one_buffer
 
-Programs = dict[Hashable, Program]
-"""Reductions that were lowered before, since many attempts at one composite have the same."""
-Step = ExchangeLoad | Pass | None
-ANYWHERE, CONSUMERS = Destination("free", "free"), Destination("consumers", "consumers")
+ANYWHERE = Destination("free", "free")
+CONSUMERS = Destination("consumers", "consumers")
 
-
-@dataclass(frozen=True)
-class Aggregate:
-    """`op` of each set, times `scale`, stored as `dtype`."""
-
-    op: Op
-    dtype: DType
-    scale: float | None = None
-
-    def of(self, shape: Sequence[int], axes: Sequence[int], dtype: DType) -> Reduction:
-        """The plain reduction that computes it."""
-        return Reduction(shape, axes, self.op, dtype, self.dtype, scale=self.scale)
+Lowered = tuple[Builder, list[Ranges]]
+"""A branch with the steps of some reductions, and where the results of each lie."""
 
 
-def shared_by(target: Target, reductions: int) -> Target:
-    """The target as each of several like reductions sees it when they run side by side.
-
-    Each has its share of the workers, and pays its share of what they pay once together. Their cycles then
-    add up to those of the real target.
-    """
-    if reductions == 1 or target.workers % reductions:
-        return target
-    once = "workers", "sync_cycles", "launch_cycles", "link_cycles", "hop_cycles"
-    return replace(target, **{name: getattr(target, name) // reductions for name in once})
+def plain_reduction(node: Reduce, view: View) -> Reduction:
+    """The node as a plain reduction."""
+    return Reduction(view.sizes, view.axes, node.op, node.args[0].dtype, node.dtype, scale=_scale_of(node))
 
 
-def across_tiles(problem: Problem, x: Tensor, aggregate: Aggregate, destination: Destination) -> Problem:
-    """The plain problem for a tensor that lies in one buffer."""
-    assert problem.layout is not None
-    boxes, whole = x.boxes.replace(buffer=0), problem.reduction
-    return replace(
-        problem,
-        reduction=aggregate.of(whole.shape, whole.axes, x.dtype),
-        layout=x.layout or replace(problem.layout, boxes=boxes, rotate=None),
-        destination=destination,
+def _scale_of(node: Reduce) -> float | None:
+    return None if node.scale == 1 else node.scale
+
+
+def workers_each(whole: Problem, reductions: int) -> int | None:
+    """The workers of a tile that each of so many reductions gets, unless it may use them all."""
+    workers = whole.target.workers
+    return workers // reductions if reductions > 1 and workers % reductions == 0 else None
+
+
+def across_tiles(whole: Problem, node: Reduce, x: Tensor, destination: Destination, together: int) -> Problem:
+    """The plain problem of a reduction that is one of so many `together`."""
+    if x.layout is None:
+        layout = Layout("as it lies", None, x.boxes, lambda: Ranges.of(0))
+    else:
+        layout = x.layout.in_buffer(int(x.boxes.buffer[0]))
+    if destination.ranges is not None:
+        destination = replace(destination, ranges=x.as_columns(destination.ranges))
+    constraints = whole.constraints
+    if constraints.use_tiles is not None:
+        constraints = replace(constraints, use_tiles=tuple(whole.tiles.tolist()))
+    return Problem(
+        plain_reduction(node, x.view),
+        whole.target,
+        replace(layout, numbering=None),
+        destination,
+        constraints,
+        whole.ceiling,
+        whole.effort,
         scattered_result=True,
+        workers=workers_each(whole, together),
     )
 
 
 def on_each_tile(
-    space: Workspace, depth: int, x: Tensor, aggregates: Sequence[Aggregate], lean: bool, known: Programs
-) -> list[Statistic]:
-    """The aggregates of the elements that each tile has of each set. Nothing is exchanged."""
-    inputs, buffer = np.unique(x.boxes.buffer, return_inverse=True)
-    boxes = x.boxes.replace(buffer=buffer)
-    boxes = x.layout.rotated if x.layout else merged(boxes) if len(inputs) == 1 else boxes
-    # A tile's part of a set counts as an output of its own.
-    held = holders(boxes)
+    whole: Problem, node: Reduce, x: Tensor, together: int, lean: bool
+) -> tuple[Problem, Decisions, Renumbering]:
+    """The plain problem in which a tile's part of a set is an output of its own, and its decisions.
+
+    The renumbering leads from those outputs to the sets.
+    """
+    boxes = x.boxes
+    if x.layout:
+        boxes = x.layout.rotated.replace(buffer=boxes.buffer[0])
+    elif in_one_buffer(boxes):
+        boxes = merged(boxes)
+    held = x.holders
     first = np.cumsum(held.size) - held.size
     run = np.searchsorted(held.keyed()[0], boxes.outputs.keyed()[0], "right") - 1
-    parts: Boxes = boxes.replace(out=boxes.out + (first - held.lo)[run])
+    parts = boxes.replace(out=boxes.out + (first - held.lo)[run])
     layout = Layout("each tile's parts", None, parts, lambda: Ranges.of(0))
-    target, start = (
-        shared_by(space.target, len(aggregates)),
-        InPlace(lean=lean, combine=not alone(parts).all()),
-    )
-    programs = []
-    for aggregate in aggregates:
-        reduction = aggregate.of((depth, int(held.size.sum())), (0,), x.dtype)
-        if (key := (parts.data.tobytes(), reduction, target.workers, start)) not in known:
-            problem = Problem(reduction, target, layout, ANYWHERE, Constraints())
-            blank = Progress.blank(problem, builder=Builder(target, (x.dtype,) * len(inputs)))
-            known[key] = start.lowered(blank).program
-        programs.append(known[key])
-    sets = Renumbering(first, held.lo, held.size)
-    return [replace(one, places=sets.forward(one.places)) for one in spliced(space, programs, inputs)]
+    reduction = plain_reduction(node, View.of((x.view.depth, int(held.size.sum())), (0,)))
+    workers = workers_each(whole, together)
+    problem = Problem(reduction, whole.target, layout, ANYWHERE, Constraints(), workers=workers)
+    start = InPlace(lean=lean, combine=not alone(parts).all())
+    return problem, Decisions(start), Renumbering(first, held.lo, held.size)
 
 
-def scaled_on_reading(program: Program, scale: float) -> Program | None:
-    """A sum's program with `scale` in every vertex that reads the input, or `None` if some cannot scale."""
-    target, op = program.problem.target, program.problem.reduction.op
+def side_by_side(builder: Builder, problems: Sequence[Problem], decisions: Decisions) -> Lowered:
+    """Lowers like problems by the same decisions, so that they share their steps."""
+
+    def lower(problem: Problem, branch: Builder) -> Lowered:
+        progress = lowered(problem, decisions, branch)
+        return progress.builder, [progress.home.runs]
+
+    together, results = replace(builder.branch(), known={} if len(problems) > 1 else None), []
+    for problem in problems:
+        branch, (result,) = _with_scale(lower, problem, together.branch())
+        together = together.joined(branch) if len(problems) > 1 else branch
+        results.append(result)
+    return replace(packed(together) if len(problems) > 1 else together, known=None), results
+
+
+def finished_twice(builder: Builder, problems: Sequence[Problem], decisions: Decisions) -> Lowered:
+    """Lowers problems that differ only in the type of their result. They part in their last kernel."""
+
+    def lower(problem: Problem, branch: Builder) -> Lowered:
+        found = before_last_stage(problem, decisions, branch)
+        if found is None or len(found[0].home.runs) or len(found[0].away.runs):
+            raise UnsuitedError("only a reduction that ends in a single stage can be finished twice")
+        progress, last = found
+        together, results = replace(branch.joined(progress.builder), known={}), []
+        for twin in problems:
+            ending = progress.with_out_dtype(twin.reduction.out_dtype)
+            ending = replace(ending, builder=together.branch()).advance([(last, True)]).delivered()
+            together = together.joined(ending.builder)
+            results.append(ending.home.runs)
+        return replace(packed(together), known=None), results
+
+    return _with_scale(lower, problems[-1], builder.branch())
+
+
+def _with_scale(lower: Callable[[Problem, Builder], Lowered], problem: Problem, branch: Builder) -> Lowered:
+    """What `lower` makes of the problem, with its scale written into the vertices that apply it.
+
+    If they can, those that read the input do, so that the quick vertices that cannot scale may finish.
+    """
+    scale = problem.reduction.scale
+    if scale is not None:
+        unscaled = replace(problem, reduction=replace(problem.reduction, scale=None))
+        after, results = lower(unscaled, branch)
+        steps = _scaled_on_reading(problem, after.steps, scale)
+        if steps and all((result.buffer >= len(branch.buffers)).all() for result in results):
+            return replace(after, tasks=steps), results
+    after, results = lower(problem, branch)
+    return replace(after, tasks=tuple(_scaled_on_finishing(step, scale) for step in after.steps)), results
+
+
+def _scaled_on_reading(problem: Problem, steps: Sequence[Step], scale: float) -> tuple[Step, ...] | None:
+    """A sum's steps with `scale` in every vertex that reads the input, or `None` if some cannot scale."""
+    assert problem.layout is not None
+    inputs, op = unique(problem.layout.boxes.buffer), problem.reduction.op
+    own = {*inputs.tolist(), *(buffer for step in steps for buffer in step.writes)}
     kinds = Kind.STRIDED, Kind.CONTINUOUS
-    scales = np.array([row.kind in kinds and op in row.scaling_ops for row in target.vertex_table.rows])
-    steps: list[Step] = []
-    for step in program.steps:
+    scales = np.array(
+        [row.kind in kinds and op in row.scaling_ops for row in problem.target.vertex_table.rows]
+    )
+    scaled: list[Step] = []
+    for step in steps:
+        if step.reads - own:  # it reads raw input that another reduction has moved
+            return None
         if isinstance(step, Pass):
             calls = step.calls
-            reads = ((calls.src == 0) & (calls.kind != Kind.FILL)) | (calls.other == 0)
+            reads = (np.isin(calls.src, inputs) & (calls.kind != Kind.FILL)) | np.isin(calls.other, inputs)
             if not scales[np.where(calls.spec > 0, calls.spec, calls.kind)[reads]].all():
                 return None
-            step = Pass(calls.replace(constant=reads * bits(scale)), target)
-        elif step and any(buffer == 0 for buffer, _ in step.touches):
+            step = Pass(calls.replace(constant=np.where(reads, bits(scale), 0), finishes=0), step.target)
+        elif step.reads.intersection(inputs.tolist()):
             return None
-        steps.append(step)
-    return replace(program, steps=tuple(steps)) if program.results.buffer.all() else None
+        scaled.append(step)
+    return tuple(scaled)
 
 
-def spliced(space: Workspace, programs: Sequence[Program], inputs: Ints) -> list[Statistic]:
-    """Adds programs, side by side, whose first buffers are `inputs`. Returns their results."""
-    members = list[Program]()
-    common, shared = _common_beginning(programs)
-    known = dict(enumerate(inputs.tolist())) | {n: space.new_buffer(programs[0].buffers[n]) for n in shared}
-    for program in programs:
-        numbers = ints(
-            [known[n] if n in known else space.new_buffer(dtype) for n, dtype in enumerate(program.buffers)]
-        )
-        steps = tuple(_renumbered(step, numbers, program, space.target) for step in program.steps if step)
-        if not members:
-            space.timeline.chain([_as_one(space, [step], inputs) for step in steps[:common]])
-        steps = steps[common:]
-        results = program.results.replace(buffer=numbers[program.results.buffer])
-        problem = replace(program.problem, target=space.target)
-        members.append(replace(program, problem=problem, steps=steps, results=results))
-    slots = side_by_side(members).steps if len(members) > 1 else [[step] for step in members[0].steps if step]
-    space.timeline.chain([_as_one(space, parts, inputs) for parts in slots])
-    return [Statistic(member.problem.reduction.out_dtype, member.results) for member in members]
-
-
-def _common_beginning(programs: Sequence[Program]) -> tuple[int, list[int]]:
-    """How many of their first steps several programs have in common, and the buffers that those write.
-
-    Such steps are needed only once, provided that the later ones only read what they wrote.
-    """
-    first, common = programs[0], 0
-    for steps in zip(*(program.steps for program in programs), strict=False) if len(programs) > 1 else ():
-        if not all(_same(first, steps[0], *other) for other in zip(programs[1:], steps[1:], strict=True)):
-            break
-        common += 1
-    shared = {buffer for step in first.steps[:common] for buffer in _written(step)}
-    if shared and any(shared & _written(step) for program in programs for step in program.steps[common:]):
-        return 0, []
-    return common, sorted(shared)
-
-
-def _same(program: Program, step: Step, other_program: Program, other: Step) -> bool:
-    """Whether two steps do the same to buffers of the same numbers and types."""
-    if isinstance(step, Pass) and isinstance(other, Pass):
-        same = not step.calls.finishes.any() and np.array_equal(step.calls.data, other.calls.data)
-    elif isinstance(step, ExchangeLoad) and isinstance(other, ExchangeLoad):
-        same = not step.closing and np.array_equal(step.transfers(), other.transfers())
-    else:
-        return False
-    return same and all(program.buffers[n] is other_program.buffers[n] for n, _ in step.touches)
-
-
-def _written(step: Step) -> set[int]:
-    if isinstance(step, Pass):
-        return set(np.unique(step.calls.dst).tolist())
-    return set(np.unique(step.transfers()["dst"]).tolist()) if step else set()
-
-
-def _renumbered(
-    step: ExchangeLoad | Pass, numbers: Ints, program: Program, target: Target
-) -> ExchangeLoad | Pass:
+def _scaled_on_finishing(step: Step, scale: float | None) -> Step:
     if isinstance(step, ExchangeLoad):
-        return step.renumbered(numbers)
-    calls, scale = step.calls, program.problem.reduction.scale
-    calls = calls.replace(
-        src=numbers[calls.src],
-        other=np.where(calls.other == NONE, NONE, numbers[calls.other]),
-        dst=numbers[calls.dst],
-        constant=calls.constant + calls.finishes * bits(scale or 0),
-        finishes=0,
+        return step
+    constant = np.where(step.calls.finishes, bits(scale or 0), step.calls.constant)
+    return Pass(step.calls.replace(constant=constant, finishes=0), step.target)
+
+
+def closes(branch: Builder) -> bool:
+    """Whether the reductions end by copying their results to the tiles that want them."""
+    return any(isinstance(step, ExchangeLoad) and step.closing for step in branch.steps)
+
+
+def joined(builder: Builder, branch: Builder) -> Builder:
+    """The builder after the reductions. More steps follow, so none of their exchanges is the closing one."""
+    steps = (
+        replace(step, closing=False) if isinstance(step, ExchangeLoad) else step for step in branch.steps
     )
-    return Pass(calls, target)
+    return builder.joined(replace(branch, tasks=tuple(steps)))
 
 
-def _as_one(space: Workspace, parts: Sequence[ExchangeLoad | Pass], inputs: Ints) -> ExchangeLoad | Calls:
-    if not (loads := [part for part in parts if isinstance(part, ExchangeLoad)]):
-        return Calls.concat(part.calls for part in parts if isinstance(part, Pass))
-    load = replace(ExchangeLoad.together(loads), closing=False)
-    if len(loads) > 1 and any(buffer in inputs for buffer, _ in load.touches):
-        # What several of them send of the input is one multicast, so their traffic does not just add up.
-        return replace(
-            load, traffic=ExchangeLoad.listed(load.transfers(), space.target, space.buffers, "").traffic
-        )
-    return load
+def too_scattered(x: Tensor, result: Placed, workers: int) -> bool:
+    """Whether halves arrive in so many pieces that the vector which columns need would be slow to make.
+
+    Floats fill their words, and so arrive as one piece.
+    """
+    pieces = np.bincount(result.runs.tile).max()
+    return bool(result.dtype.size < 4 and (x.boxes.b > 1).any() and pieces > 2 * workers)

@@ -1,57 +1,59 @@
-"""The search for a composite's plan: over its methods, their choices, and for a free layout a few blocks.
+"""The search for a composite's plan: over placements, methods and types, and then over the tunings.
 
-Planning a reduction takes far longer than anything else here. So each method is first *sketched*: its cycles
-are guessed. Methods are tried in the order of their sketches, and not at all once a sketch is well over the
-best plan. Reductions that cost alike are searched once, for all methods.
+Planning a reduction takes far longer than anything else here. So recipes are counted in the order of their
+estimates, and not at all once an estimate is well over the best plan. Reductions that cost alike are searched
+once, for all recipes.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
 
 from ..layout.problem import Problem
 from ..lowering.unsuited import CANNOT_BUILD
+from ..nodes.kinds import Either
+from ..problem.composite_ops import accuracy_lost
 from ..search.incumbent import SearchResult, violations
 from ..support.clock import OutOfTime, check_clock
 from ..support.errors import NoPlanError, OutOfTimeError
-from .blocks import blocks_for, settled
 from .candidates import Candidate
+from .choosing import Offer, proposals
 from .decisions import Choices, CompositeDecisions
 from .lower import compose
-from .methods import Method
-from .recipes import methods_of
+from .methods.method import MethodChoice
+from .placements import Placement, blocks_for, settled
+from .recipes import MOVE_ENDS, methods_named, objections_of
 from .reducers import Allowance, Searches, SearchingReducer
-from .sketches import sketch
 
-_SLACK, _SLACK_PASSES = 1.05, 2
-"""A sketch may be too high, and choices may still save something: about so much, and so many short passes."""
 _SHORT_VERTEX = 30  # worker cycles
+_SHORT_PASSES = 2  # that the tunings may still save
 
 
 def search_composite(
     problem: Problem,
     searches: Searches | None = None,
-    methods: Sequence[Method] | None = None,
+    methods: Sequence[str] | None = None,
     any_plan: bool = False,
     tuned: bool = True,
 ) -> SearchResult:
-    """The quickest plan of the `methods`, which default to those that the constraints allow.
+    """The quickest plan of the named `methods`, which default to those that the constraints allow.
 
-    With `any_plan` it is the first that is found. Unless `tuned`, methods keep their plain choices. Raises
+    With `any_plan` it is the first that is found. Unless `tuned`, recipes keep their plain choices. Raises
     `OutOfTimeError` or `NoPlanError`; the latter has a `conflict` if no method suits the problem at all.
     """
-    methods = methods or methods_of(problem.reduction, problem.constraints.method)
+    methods = methods or methods_named(problem, problem.constraints.method)
     if not _result_fits(problem):
         raise NoPlanError("the result alone does not fit beside the input")
-    search, complete = _Search(problem, searches or Searches(), any_plan, tuned), True
+    search = _Search(problem, searches or Searches(), any_plan, tuned)
+    complete = True
     try:
         search.run(methods)
     except (OutOfTime, OutOfTimeError):
         complete = False
     if best := search.best:
-        limits_hit = tuple(sorted({name for one in best.reductions for name in one.limits_hit}))
+        limits_hit = search.limits_hit.union(*(one.limits_hit for one in best.reductions))
         complete = complete and all(one.complete for one in best.reductions)
-        return SearchResult(best.decisions, best.program, complete, limits_hit)
+        return SearchResult(best.decisions, best.program, complete, tuple(sorted(limits_hit)))
     if not complete:
         raise OutOfTimeError("no plan was found in time; raise the time limit")
     reasons = search.unsuited | search.broken
@@ -63,63 +65,135 @@ class _Search:
     """Keeps the `best` plan so far, and for methods without one the reason."""
 
     def __init__(self, problem: Problem, searches: Searches, any_plan: bool, tuned: bool) -> None:
-        self.problem, self.searches, self.any_plan, self.tuned = problem, searches, any_plan, tuned
+        self.problem = problem
+        self.searches = searches
+        self.any_plan = any_plan
+        self.tuned = tuned
         self.best: Candidate | None = None
         self.unsuited: dict[str, str] = {}
         self.broken: dict[str, str] = {}
+        self.limits_hit: set[str] = set()
+        self._slack = 1 + problem.effort.recipe_slack / 100
 
     @property
     def limit(self) -> float:
-        """The cycles beyond which a sketch, or a plan before its choices, is not followed up."""
-        if self.best is None or self.any_plan:
-            return 0 if self.best else math.inf
+        """The cycles beyond which an estimate, or a plan before its tunings, is not followed up."""
+        if self.best is None:
+            return math.inf
+        if self.any_plan:
+            return -1
         short_pass = int(self.problem.target.pass_cycles(_SHORT_VERTEX))
-        return _SLACK * self.best.program.cycles + _SLACK_PASSES * short_pass
+        return self._slack * self.best.program.cycles + _SHORT_PASSES * short_pass
 
-    def run(self, methods: Sequence[Method]) -> None:
-        problems = {block: settled(self.problem, block) for block in blocks_for(self.problem)}
-        starts = [(block, method) for block in problems for method in methods]
-        guesses = [_guess(problems[block], method) if len(starts) > 1 else 0 for block, method in starts]
-        firsts, hoped = [], 0.0
-        for guess, (block, method) in sorted(zip(guesses, starts, strict=True), key=lambda pair: pair[0]):
-            if guess > max(self.limit, _SLACK * hoped):  # the best plan's own sketch may be too high as well
+    def run(self, methods: Sequence[str]) -> None:
+        untuned: list[tuple[Placement, Candidate]] = []
+        best_estimate = -1.0
+        offers = list(self._offers(methods))
+        for proposal in proposals(offers) if offers else ():
+            # The estimate of the best plan so far may have been too high as well.
+            if proposal.estimate > max(self.limit, self._slack * best_estimate):
                 break
-            decisions, before = CompositeDecisions(method=method.name, block=block), self.best
-            if found := self.attempt(problems[block], decisions, Allowance()):
-                firsts.append(self.repaired(problems[block], found))
-            hoped = hoped if self.best is before or self.any_plan else guess
-        for found in sorted(firsts, key=lambda one: one.rank) if self.tuned else ():
-            self.tune(problems[found.decisions.block], found)
+            if self.best and len(untuned) >= self.problem.effort.recipes:
+                self.limits_hit.add("recipes")
+                break
+            placement, recipe, before = proposal.placement, proposal.recipe, self.best
+            decisions = CompositeDecisions(
+                method=recipe.method_name(placement.moves_ends),
+                options=recipe.open_options,
+                block=placement.block,
+                rounds=proposal.rounds,
+            )
+            if found := self._first_attempt(placement, decisions):
+                untuned.append((placement, self._repaired(placement, found)))
+            if self.best is not before and not self.any_plan:
+                best_estimate = proposal.estimate
+        if self.tuned:
+            for placement, found in sorted(untuned, key=lambda pair: pair[1].rank):
+                self._tune(placement, found)
 
-    def tune(self, problem: Problem, current: Candidate) -> None:
-        """Tries one choice at a time, and keeps each that helps."""
+    def _offers(self, methods: Sequence[str]) -> Iterator[Offer]:
+        """The placements that suit the methods. Sets are only moved whole where some are in pieces."""
+        staying = [name for name in methods if not name.startswith(MOVE_ENDS)]
+        moving = [name for name in methods if name.startswith(MOVE_ENDS)]
+        for block in blocks_for(self.problem):
+            placement = Placement(settled(self.problem, block), block)
+            if offer := self._offer(placement, staying):
+                yield offer
+            worth_moving = placement.has_ends or not staying
+            if worth_moving and (offer := self._offer(replace(placement, moves_ends=True), moving)):
+                yield offer
+
+    def _offer(self, placement: Placement, methods: Sequence[str]) -> Offer | None:
+        check_clock()
+        objections, asked = objections_of(placement.recipes), set[str]()
+        for name in methods:
+            reason = next((objections[part] for part in name.split("+") if part in objections), None)
+            try:
+                placement.start  # noqa: B018
+            except CANNOT_BUILD as error:
+                reason = str(error)
+            if reason:
+                self.unsuited.setdefault(name, reason)
+            else:
+                asked.update(name.split("+"))
+
+        def labels(node: Either) -> list[str]:
+            """Those that were asked for, or else all that may be used. Of equal options, only the first."""
+            allowed = list(node.labels)
+            if isinstance(node.choice, MethodChoice):
+                sound = [
+                    label for label in allowed if self.problem.graph.fast_math or not accuracy_lost(label)
+                ]
+                allowed = [label for label in allowed if label in asked] or sound
+                if not placement.splits_sets and node.labels[0] in allowed:
+                    same = {method.name for method in node.choice.methods if method.for_split_sets}
+                    allowed = [label for label in allowed if label not in same]
+            elif not self.tuned:
+                allowed = allowed[:1]
+            return allowed
+
+        return Offer(placement, labels) if asked else None
+
+    def _first_attempt(self, placement: Placement, decisions: CompositeDecisions) -> Candidate | None:
+        """Reductions that cannot follow one plan may still have a plan each."""
+        found = self._attempt(placement, decisions, Allowance())
+        if found is None and decisions.method in self.unsuited:
+            return self._attempt(
+                placement, replace(decisions, choices=Choices(reduce_apart=True)), Allowance()
+            )
+        return found
+
+    def _tune(self, placement: Placement, current: Candidate) -> None:
+        """Tries one of the `Choices` at a time, and keeps each that helps."""
         for name in (field.name for field in fields(Choices)):
             if current.program.cycles > self.limit:
                 return
-            if name in current.met and (name != "lean" or "memory" in current.broken):
+            if current.is_worth_trying(name):
                 choices = replace(current.decisions.choices, **{name: True})
-                if other := self.attempt(
-                    problem, replace(current.decisions, choices=choices), current.allowance
+                if other := self._attempt(
+                    placement, replace(current.decisions, choices=choices), current.allowance
                 ):
                     current = min(current, other, key=lambda one: one.rank)
 
-    def repaired(self, problem: Problem, current: Candidate) -> Candidate:
+    def _repaired(self, placement: Placement, current: Candidate) -> Candidate:
         """Takes the best remedy until the constraints are met, or none comes nearer to that."""
         while current.broken:
-            nearby = (self.attempt(problem, *remedy) for remedy in current.remedies())
+            if current.rounds_needed > self.problem.effort.recipe_rounds:
+                self.limits_hit.add("recipe_rounds")
+            nearby = (self._attempt(placement, *remedy) for remedy in current.remedies())
             nearest = min(filter(None, nearby), key=lambda one: one.rank, default=current)
             if nearest.distance >= current.distance:
                 break
             current = nearest
         return current
 
-    def attempt(
-        self, problem: Problem, decisions: CompositeDecisions, allowance: Allowance
+    def _attempt(
+        self, placement: Placement, decisions: CompositeDecisions, allowance: Allowance
     ) -> Candidate | None:
         check_clock()
         reducer, name = SearchingReducer(self.searches, allowance), decisions.method
         try:
-            program, steps = compose(problem, decisions, reducer)
+            composed = compose(placement, decisions, reducer)
         except CANNOT_BUILD as error:
             self.unsuited.setdefault(name, str(error))
             return None
@@ -128,8 +202,9 @@ class _Search:
                 raise
             self.broken.setdefault(name, "a reduction in it has no plan that meets the constraints")
             return None
-        decisions = replace(decisions, reductions=tuple(steps.decided))
-        found = Candidate(decisions, program, allowance, reducer.results, steps.met, violations(program))
+        decisions = replace(decisions, reductions=tuple(reducer.decided))
+        program = composed.program
+        found = Candidate(decisions, program, allowance, reducer.results, composed.met, violations(program))
         if found.broken:
             self.broken[name] = ", and ".join(found.broken.values())
         elif self.best is None or found.rank < self.best.rank:
@@ -143,12 +218,3 @@ def _result_fits(problem: Problem) -> bool:
         return True
     elements = problem.layout.elements(problem.target.total_tiles)
     return bool((elements * problem.reduction.out_dtype.size <= problem.room).all())
-
-
-def _guess(problem: Problem, method: Method) -> float:
-    """The method's sketch. One that has none is tried last, if nothing else has a plan, to learn why."""
-    check_clock()
-    try:
-        return math.inf if method.objection(problem.reduction) else sketch(problem, method)
-    except CANNOT_BUILD:
-        return math.inf

@@ -155,8 +155,13 @@ def cut(reduction: Reduction, ranges: Ranges, rotate: bool = False) -> Boxes:
     A range that starts or ends inside a row gives a box for each broken row. With `rotate`, it is cut
     lengthways at those two columns instead, so that each output is in one box only.
     """
+    runs = ranges.replace(buffer=0, at=offsets(ranges.tile, ranges.size))
+    return cut_runs(reduction, runs.joined(in_memory=True), rotate)
+
+
+def cut_runs(reduction: Reduction, ranges: Ranges, rotate: bool = False) -> Boxes:
+    """The same for ranges that have their places in memory already."""
     dims = levels(reduction.shape, [axis in reduction.axes for axis in range(len(reduction.shape))])
-    ranges = ranges.replace(at=offsets(ranges.tile, ranges.size)).joined(in_memory=True)
     shape = dims[-LEVELS:]
     block = math.prod(shape)
     require_within("boxes of the layout", reduction.elements // block, MAX_RANGES)
@@ -164,7 +169,8 @@ def cut(reduction: Reduction, ranges: Ranges, rotate: bool = False) -> Boxes:
 
     def boxes(source: Ranges, first: Ints, sizes: Sequence[Count]) -> Boxes:
         row, out = corner(first, dims)
-        return dense(len(source), sizes, tile=source.tile, at=source.at + first - source.lo, row=row, out=out)
+        at = source.at + first - source.lo
+        return dense(len(source), sizes, tile=source.tile, buffer=source.buffer, at=at, row=row, out=out)
 
     found = []
     if rotate:
@@ -198,7 +204,7 @@ def cut(reduction: Reduction, ranges: Ranges, rotate: bool = False) -> Boxes:
             found.append(boxes(ranges[some], lo[some], [1] * level + [count] + shape[level + 1 :]))
             lo = np.where(some, end, lo)
     whole = Boxes.concat(found)
-    return whole[np.lexsort((whole.at, whole.tile))]
+    return whole[np.lexsort((whole.at, whole.buffer, whole.tile))]
 
 
 def merged(boxes: Boxes) -> Boxes:

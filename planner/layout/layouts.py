@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...vertices.counting import ceil_div, round_up
+from ...vertices.counting import Count, ceil_div, round_up
 from ...vertices.specs import COLUMN_BYTES
 from ..problem.reduction import Reduction
 from ..support.intervals import cut_every
@@ -45,6 +45,12 @@ class Layout:
             return self.upright
         boxes = merged(self.rotate().replace(buffer=self.boxes.buffer[0]))
         return boxes if boxes.width.sum() < self.upright.width.sum() else self.upright
+
+    def in_buffer(self, buffer: Count) -> "Layout":
+        """The same layout in another buffer, or with each of its boxes in the one given for it."""
+        if np.all(self.boxes.buffer == buffer):
+            return self
+        return replace(self, boxes=self.boxes.replace(buffer=buffer))
 
     def in_whole_words(self, word: int) -> bool:
         """Whether it is a list of ranges in which every word of memory is a word of the flattened tensor."""

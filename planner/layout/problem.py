@@ -11,6 +11,8 @@ from ...model.target import Target
 from ...vertices.counting import ceil_div, round_up, whole
 from ...vertices.dtypes import DType
 from ...vertices.names import unknown
+from ..nodes.composites import graph_of
+from ..nodes.graph import Graph
 from ..problem.composite_ops import accuracy_lost
 from ..problem.constraints import Constraints
 from ..problem.effort import DEFAULT_EFFORT, Effort
@@ -101,6 +103,16 @@ class Problem:
     workers: int | None = None  # of each tile that its kernels may use, if not all
     byte_price: float = 0  # in cycles; with a price, lowering gives up some speed to save memory
 
+    @cached_property
+    def graph(self) -> Graph:
+        """What a composite computes."""
+        return graph_of(self.reduction)
+
+    @property
+    def destinations(self) -> tuple[Destination, ...]:
+        """Where each result must end."""
+        return (self.destination,)
+
     @property
     def capacity(self) -> int:
         """The most bytes that may be live on a tile."""
@@ -112,6 +124,12 @@ class Problem:
         if self.layout is None or not self.reduction.elements:
             return None if self.destination.ranges is None else self.destination.ranges.united()
         return self.destination.wanted(self.layout, self.reduction.outputs)
+
+    @cached_property
+    def input_buffers(self) -> tuple[DType, ...]:
+        """The types of the first buffers, which hold the input."""
+        count = 1 if self.layout is None else int(self.layout.boxes.buffer.max(initial=0)) + 1
+        return (self.reduction.dtype,) * count
 
     @cached_property
     def input_bytes(self) -> Ints:

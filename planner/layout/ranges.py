@@ -1,6 +1,8 @@
 """Ranges of a flattened tensor on tiles, and renumberings of such ranges."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -88,3 +90,26 @@ class Renumbering:
     def backward(self, ranges: Ranges) -> Ranges:
         """`ranges` in the old numbers."""
         return Renumbering(self.new, self.old, self.size).forward(ranges)
+
+
+@dataclass(frozen=True, eq=False)
+class DeferredRenumbering:
+    """A renumbering that may be as long as its tensor, and so is made only if it is used."""
+
+    make: Callable[[], Renumbering]
+
+    @cached_property
+    def _made(self) -> Renumbering:
+        return self.make()
+
+    def forward(self, ranges: Ranges) -> Ranges:
+        """`ranges` in the new numbers."""
+        return self._made.forward(ranges)
+
+    def backward(self, ranges: Ranges) -> Ranges:
+        """`ranges` in the old numbers."""
+        return self._made.backward(ranges)
+
+
+Numberings = tuple[Renumbering | DeferredRenumbering, ...]
+"""Renumberings that are applied one after another."""

@@ -95,7 +95,7 @@ def to_schedule(program: Program, kinds: list[bool] | None = None, cycles: int |
             steps.append(Exchange(np.empty(0, TRANSFER)))
         else:
             steps.append((step.calls if step else Calls.of(0)).to_compute(problem.reduction))
-    results = layout.numbering().backward(program.results) if layout.numbering else program.results
+    (results,) = program.flat_results()
     results = results[np.lexsort((results.lo, results.tile))].joined(in_memory=True)
     if problem.destination.ranges is not None:
         results = _in_order(results, problem.destination.ranges)

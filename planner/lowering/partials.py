@@ -25,7 +25,7 @@ from ..kernels.calls import Calls
 from ..kernels.copies import copy_into_rows
 from ..kernels.specs import KernelSpec, per_word
 from ..layout.boxes import Boxes, dense
-from ..layout.ranges import APART, Ranges, Renumbering
+from ..layout.ranges import APART, Numberings, Ranges, Renumbering
 from ..support.intervals import clusters
 from ..support.tables import Column, Ints, Mask, Rows, highest, offsets, total
 from .lanes import Lanes
@@ -85,7 +85,7 @@ def hold(
     builder: Builder,
     spec: KernelSpec,
     boxes: Boxes,
-    numberings: tuple[Renumbering, ...] = (),
+    numberings: Numberings = (),
     flush: bool = False,
     early: bool = False,
 ) -> tuple[Builder, PartialMatrix]:

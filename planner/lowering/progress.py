@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from ...vertices.dtypes import DType
 from ..builder.builder import Builder
 from ..builder.exchanges import ExchangeLoad
 from ..builder.moves import deliver
@@ -50,7 +51,7 @@ class Progress:
     def blank(cls, problem: Problem, pipelined: bool = False, builder: Builder | None = None) -> "Progress":
         """Nothing but the input, which is buffer 0 unless it lies in the buffers of some `builder`."""
         nothing = Placed.of_runs(problem.reduction.out_dtype, Ranges.of(0))
-        builder = builder or Builder(problem.target, (problem.reduction.dtype,))
+        builder = builder or Builder(problem.target, problem.input_buffers)
         return cls(problem, builder, nothing, nothing, pipelined=pipelined)
 
     @cached_property
@@ -63,6 +64,12 @@ class Progress:
         """The outputs that tiles want and do not have yet."""
         wanted = self.problem.wanted
         return Ranges.of(0) if wanted is None else wanted.without(self.home.runs)
+
+    def with_out_dtype(self, dtype: DType) -> "Progress":
+        """The same reduction with a result of another type. Nothing of it may be finished yet."""
+        problem = replace(self.problem, reduction=replace(self.problem.reduction, out_dtype=dtype))
+        matrices = tuple(one and replace(one, spec=replace(one.spec, out=dtype)) for one in self.matrices)
+        return replace(Progress.blank(problem, self.pipelined, self.builder), matrices=matrices)
 
     def with_results(self, results: Ranges, stay: bool = True, travel: bool = True) -> "Progress":
         """The reduction with more results. They may `stay` where they are wanted, and may `travel`."""

@@ -52,4 +52,6 @@ _NEED_FAST_MATH = {
 
 def accuracy_lost(method: str | None) -> str | None:
     """On what data a method is less accurate than float arithmetic, or `None` if it never is."""
-    return _NEED_FAST_MATH.get((method or "").rpartition("+")[2])
+    return next(
+        (_NEED_FAST_MATH[part] for part in (method or "").split("+") if part in _NEED_FAST_MATH), None
+    )

@@ -10,7 +10,8 @@ class Effort:
     """The cut-offs of the search. They are counts and not times, so the same input gives the same plan.
 
     When one of them drops something whose lower bound is under the plan's cycles, the plan names the field in
-    `limits_hit`. Raising that field may then give a cheaper plan.
+    `limits_hit`. Raising that field may then give a cheaper plan. An estimate is no lower bound, so
+    `recipe_slack` is never named.
     """
 
     beam: int = 2000
@@ -57,6 +58,12 @@ class Effort:
     keeping_tiles: int = 256
     """Tiles that all want the whole result, up to which each may keep the piece that it finished. With more,
     a piece is a very small part of the result."""
+    recipes: int = 12
+    """Recipes of a composite that are counted exactly: those with the lowest estimates."""
+    recipe_slack: int = 5
+    """Percent by which a recipe's estimate may be over the best plan, for it still to be counted."""
+    recipe_rounds: int = 24
+    """Rounds that a composite's sets are dealt into. By then temporaries are a few percent of the result."""
 
     def __post_init__(self) -> None:
         for field in fields(self):

@@ -13,7 +13,9 @@ import numpy as np
 from ..analysis.activity import StageActivity
 from ..analysis.lineage import Level, TooLargeError
 from ..analysis.summary import PlanSummary
-from ..analysis.techniques import Technique, method_meaning
+from ..analysis.techniques import Technique
+from ..composites.recipes import method_meaning
+from ..nodes.composites import graph_of
 from .text import counted, spread
 
 _VERTICES = {
@@ -56,7 +58,7 @@ def stage_notes(plan: PlanSummary) -> list[str]:
     meanings = [f"{kind} {_VERTICES.get(kind, 'is a vertex of this target')}" for kind in used]
     notes = [_sentence(technique) for technique in plan.techniques]
     if plan.method and plan.reduction.composite:
-        notes.insert(0, f"Method {plan.method}: {method_meaning(plan.reduction, plan.method)}")
+        notes.insert(0, f"Method {plan.method}: {method_meaning(graph_of(plan.reduction), plan.method)}")
     return notes + [f"Vertices: {'; '.join(meanings)}."] * bool(used)
 
 

@@ -29,6 +29,7 @@ from ..kernels.specs import lanes, per_word
 from ..kernels.tiles import KernelOptions
 from ..layout.boxes import Boxes
 from ..layout.problem import Problem
+from ..layout.ranges import Ranges
 from ..lowering.first_stage import first_spec, keeping
 from ..lowering.lanes import Lanes
 from ..lowering.partials import PartialMatrix, hold
@@ -127,7 +128,7 @@ def _in_periods(partials: Boxes, shape: Planes, period: int, word: int) -> Boxes
 
 def _still_folded(matrix: PartialMatrix, shape: Planes, period: int) -> PartialMatrix:
     """The matrix with the outputs that its lanes stand for."""
-    if matrix.numberings[0].size.sum() < shape.planes * period:
+    if matrix.as_columns(Ranges.of(1, hi=shape.planes * period)).size.sum() < shape.planes * period:
         raise UnsuitedError("a fold of partials smaller than a word needs more rows")
     plane = np.arange(shape.planes)
     periods = Lanes.of(

@@ -15,6 +15,7 @@ from ...vertices.tile import WORD_BYTES
 from ..builder.builder import Builder
 from ..builder.program import stage_costs
 from ..graph.arcs import States
+from ..graph.domains import UNLIMITED
 from ..graph.lower_bounds import DOMINANCE_SLACK, prefix_bound, rest_bound
 from ..graph.prefixes import Prefix
 from ..graph.shapes import KEEPS, MOST_KEPT, keeps_of
@@ -183,7 +184,7 @@ def _judged(
 
 def _rest(space: SearchSpace, prefix: Prefix) -> float:
     """A bound on the cycles that follow the prefix."""
-    return float(prefix_bound(space, prefix) - prefix.arc.cycles[0])
+    return min(float(prefix_bound(space, prefix) - prefix.arc.cycles[0]), UNLIMITED)
 
 
 def _are_few(space: SearchSpace, boxes: Boxes) -> bool:

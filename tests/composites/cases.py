@@ -7,14 +7,16 @@ import numpy as np
 from problems import Problem, expected_input, expected_output, random_grid, random_mapping
 from support import SHARED, shared_checker
 from tilereduce.planner import Grid, Reduction, Target, check
-from tilereduce.planner.composites.recipes import METHODS
+from tilereduce.planner.composites.recipes import method_names
+from tilereduce.planner.nodes.composites import graph_of
+from tilereduce.planner.problem.composite_ops import Composite
 
-OPS = [str(op) for op in METHODS]
+OPS = [str(op) for op in Composite]
 SIZES = [1, 2, 3, 4, 4, 5, 6, 8, 8, 12, 16, 17, 33, 48, 64, 100, 257]
 
 
 def methods(op):
-    return [method.name for method in METHODS[op]]
+    return method_names(graph_of(Reduction((4, 64), 1, op, "half")))
 
 
 def numpy_answer(reduction, x):

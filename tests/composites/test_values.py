@@ -19,7 +19,7 @@ def planned(tmp_path):
 
     def load(reduction, method, layout="linear:min_elements_per_tile=1"):
         count = {"two-rounds": 2, "two-pass": 2, "online": 0, "local-moments": 0}.get(method, 1)
-        stages = {"chains": [[{"factor": 99, "width": 999, "direct": True}]]}
+        stages = {"chains": [[{"factor": 99, "width": 999, "ending": "direct"}]]}
         document = {
             "format": "tilereduce-plan",
             "version": 3,

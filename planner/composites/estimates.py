@@ -1,0 +1,249 @@
+"""About what each node of a recipe takes on the fullest tile, found far more quickly than by lowering it.
+
+Neither alignment nor shared passes are looked at. The estimates only choose which recipes are counted.
+"""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, singledispatchmethod
+
+import numpy as np
+
+from ...vertices.counting import ceil_div, round_up
+from ...vertices.dtypes import DType
+from ...vertices.operations import Op
+from ...vertices.specs import ElementOp, Kind, VertexOp
+from ..builder.exchanges import ExchangeLoad
+from ..builder.maps import common_grain, quickest_vertex
+from ..builder.sweeps import vertex_cycles
+from ..kernels.costing import kernel_costs
+from ..kernels.jobs import Jobs
+from ..kernels.specs import NEVER, KernelSpec, NoVertexError
+from ..nodes import kinds
+from ..nodes.graph import in_order
+from ..nodes.kinds import Axes, Node, Reduce
+from .flow import is_broadcast, reduction_levels
+from .gathering import Gathering
+from .placements import Placement
+from .reductions import plain_reduction
+from .tensors import Tensor, View, viewed
+
+_LEVELS = (1, 2, 3)  # of exchanges in one reduction
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A node's own `cycles`, and the bytes that must be live on the fullest tile while it is computed.
+
+    `shared` has the cycles of steps that all nodes which name the same step take together, such as the
+    exchanges of the reductions of one level.
+    """
+
+    cycles: int = 0
+    shared: dict[Hashable, int] = field(default_factory=dict)
+    live_bytes: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class _Share:
+    """How many elements the fullest tile has of a value, and the tensor that it lies like, if any."""
+
+    elements: int
+    tensor: Tensor | None = None
+
+
+@dataclass(frozen=True)
+class _Sets:
+    """The sets of a value on the fullest tile."""
+
+    count: int
+    in_rows: bool
+    """Whether they are rows of memory, and not columns."""
+    planes: int
+    tiles: int
+    """The most tiles that hold one set."""
+
+
+class Estimates:
+    """The estimate of every node in the recipes of one placement. It may raise `UnsuitedError`."""
+
+    def __init__(self, placement: Placement) -> None:
+        self._placement = placement
+        self._target = placement.problem.target
+        self._levels = reduction_levels(placement.recipes)
+        self._shares: dict[Node, _Share] = {}
+        self._sets: dict[Hashable, _Sets] = {}
+        self._gatherings: dict[Hashable, _Share] = {}
+        self.of: dict[Node, Estimate] = {}
+        for node in in_order(placement.recipes):
+            self._shares[node] = self._share_of(node)
+            try:
+                self.of[node] = replace(self._estimate(node), live_bytes=self._live_bytes(node))
+            except NoVertexError:
+                self.of[node] = Estimate(NEVER)
+
+    @cached_property
+    def start_cycles(self) -> int:
+        """The cycles of moving whole sets, and of bringing a result of the input's shape back."""
+        problem = self._placement.problem
+        trips = 2 if any(destination.name == "input" for destination in problem.destinations) else 1
+        loads = [task for task in self._placement.start[0].tasks if isinstance(task, ExchangeLoad)]
+        return trips * ExchangeLoad.together(loads).traffic.cycles(self._target) if loads else 0
+
+    @cached_property
+    def result_bytes(self) -> int:
+        """The bytes of the results that are as large as the leading input, on the fullest tile."""
+        large = [result for result in self._placement.recipes if result.size == self._placement.lead.size]
+        return sum(self._shares[result].elements * result.dtype.size for result in large)
+
+    # Where values lie.
+
+    def _share_of(self, node: Node) -> _Share:
+        match node:
+            case kinds.Input():
+                return _share_of_tensor(self._placement.start[1][node])
+            case kinds.Number():
+                return _Share(0)
+            case Reduce() | kinds.Count():
+                return _Share(self._sets_of(node.args[0], node.axes).count)
+            case kinds.Gather():
+                return self._gathered(node)
+        return self._shares[node.args[0]]
+
+    def _sets_of(self, x: Node, axes: Axes) -> _Sets:
+        share, view = self._shares[x], View.of(x.shape, axes)
+        if share.tensor is None:  # a statistic, which lies in runs
+            count = ceil_div(share.elements, view.depth)
+            tiles = min(ceil_div(view.depth, share.elements), self._target.total_tiles)
+            return _Sets(count, view.sizes[-1] == 1, count, tiles)
+        if (key := (share.tensor, view)) not in self._sets:
+            self._sets[key] = _sets_of_tensor(share.tensor, view)
+        return self._sets[key]
+
+    def _gathered(self, node: kinds.Gather) -> _Share:
+        own = next(one for one in reversed(in_order([node])) if isinstance(one, Reduce | kinds.Count))
+        tensor, view = self._shares[own.args[0]].tensor, View.of(node.shape, node.axes)
+        if tensor is None:
+            sets = self._sets_of(own.args[0], node.axes)
+            return _Share(sets.count * sets.tiles)
+        if (key := (tensor, view)) not in self._gatherings:
+            boxes = Gathering(viewed(tensor, view).holders, everywhere=True).boxes
+            gathered = Tensor(DType.FLOAT, boxes, view=view, first=boxes.at, gathered=True)
+            self._gatherings[key] = _share_of_tensor(gathered)
+        return self._gatherings[key]
+
+    def _live_bytes(self, node: Node) -> int:
+        if not isinstance(node, kinds.Map | kinds.Cast):
+            return 0
+        written = {node, *(arg for arg in node.args if not isinstance(_unwrapped(arg), kinds.Input))}
+        return sum(self._shares[one].elements * one.dtype.size for one in written if one.size == node.size)
+
+    # One method for each kind of node that costs anything.
+
+    @singledispatchmethod
+    def _estimate(self, node: Node) -> Estimate:
+        return Estimate()
+
+    @_estimate.register
+    def _cast(self, node: kinds.Cast) -> Estimate:
+        return Estimate(self._pass(Kind.CAST, None, node.args[0], node.dtype))
+
+    @_estimate.register
+    def _update(self, node: kinds.Update) -> Estimate:
+        return Estimate(self._pass(Kind.BINARY, Op.ADD, node.args[0], node.dtype))
+
+    @_estimate.register
+    def _map(self, node: kinds.Map) -> Estimate:
+        x, other = node.args[0], node.args[-1]
+        if self._shares[x].tensor is None and (node.op is ElementOp.ABS or isinstance(other, kinds.Number)):
+            return Estimate(self._pass(Kind.BINARY, Op.ADD, x, node.dtype))  # as a tuning would have it
+        if len(node.args) == 1:
+            return Estimate(self._pass(Kind.UNARY, node.op, x, node.dtype))
+        if not is_broadcast(node):
+            kind = Kind.BROADCAST if isinstance(other, kinds.Number) else Kind.BINARY
+            return Estimate(self._pass(kind, node.op, x, node.dtype))
+        sets = self._sets_of(x, kinds.broadcast_axes(node.shape, other.shape))
+        cycles = self._pass(
+            Kind.BROADCAST if sets.in_rows else Kind.BINARY, node.op, x, node.dtype, sets.planes
+        )
+        if self._shares[other].tensor is None:
+            return Estimate(cycles)
+        # The smaller operand comes from an input, and must first reach the tiles.
+        moving = sets.count * other.dtype.size // self._target.exchange_bytes_per_cycle
+        return Estimate(cycles + int(moving), {"delivery": self._target.sync_cycles})
+
+    @_estimate.register
+    def _gather(self, node: kinds.Gather) -> Estimate:
+        sync = self._target.sync_cycles
+        exchange = int(self._target.fabric.cycles(self._shares[node].elements * DType.FLOAT.size))
+        return Estimate(exchange - sync, {"gather": sync})
+
+    @_estimate.register
+    def _reduce(self, node: Reduce) -> Estimate:
+        target, x = self._target, node.args[0]
+        sets = self._sets_of(x, node.axes)
+        across = sets.tiles > 1 and not node.on_tiles
+        rows = ceil_div(sum(self._shares[arg].elements for arg in node.args), sets.count)
+        grain = common_grain(target, x.dtype)
+        if sets.in_rows:
+            job = Jobs.of(1, a=sets.count, r=rows, sa=round_up(rows, grain), sr=1)
+        else:
+            job = Jobs.of(1, r=rows, b=sets.count, sr=round_up(sets.count, grain))
+        cycles = self._kernel(node, x.dtype, job, keep=target.workers if across else 1)
+        shared = {("launch", self._levels[node]): target.launch_cycles}
+        if across:
+            shared["tree", self._levels[node]] = self._tree(node, sets)
+        return Estimate(max(cycles - target.launch_cycles, 0), dict(shared))
+
+    def _tree(self, node: Reduce, sets: _Sets) -> int:
+        """The exchanges and the kernels that merge the partials of several tiles."""
+        merge = replace(node, op=node.op.later, dtype=DType.FLOAT)
+        numbers = ceil_div(sets.count, sets.tiles)
+
+        def cycles(levels: int) -> int:
+            fan_in = math.ceil(sets.tiles ** (1 / levels))
+            exchange = int(self._target.fabric.cycles(fan_in * numbers * DType.FLOAT.size))
+            return levels * (exchange + self._kernel(merge, DType.FLOAT, Jobs.of(1, r=fan_in, sr=1)))
+
+        return min(cycles(levels) for levels in _LEVELS if sets.tiles >= 2**levels)
+
+    def _kernel(self, node: Reduce, src: DType, job: Jobs, keep: int = 1) -> int:
+        reduction = replace(plain_reduction(node, View.of((2,), (0,))), dtype=src)
+        spec = KernelSpec.first(reduction, self._target, src, scatter=True)
+        return int(kernel_costs(spec, job, (keep,))[0].cycles[0])
+
+    def _pass(self, kind: Kind, op: VertexOp | None, x: Node, dtype: DType, rows: int = 1) -> int:
+        """A pass of one vertex over the tile's share of `x`, which is so many rows."""
+        target, size = self._target, self._shares[x].elements
+        variant = quickest_vertex(target, kind, op, x.dtype, dtype, size)
+        rows = ceil_div(rows, target.workers)
+        length = ceil_div(size, target.workers * rows)
+        if kind is Kind.BROADCAST:
+            return int(target.pass_cycles(vertex_cycles(variant, length, rows)))
+        return int(target.pass_cycles(rows * vertex_cycles(variant, length)))
+
+
+def _unwrapped(node: Node) -> Node:
+    while isinstance(node, kinds.Reshape):
+        node = node.args[0]
+    return node
+
+
+def _share_of_tensor(tensor: Tensor) -> _Share:
+    return _Share(int(np.bincount(tensor.boxes.tile, tensor.boxes.width * tensor.boxes.depth).max()), tensor)
+
+
+def _sets_of_tensor(tensor: Tensor, view: View) -> _Sets:
+    x = viewed(tensor, view)
+    boxes, holders = x.boxes, x.holders
+    sizes = boxes.width * boxes.depth
+    fullest = np.bincount(boxes.tile, sizes).argmax()
+    begun = np.searchsorted(np.sort(holders.lo), holders.lo, "right")
+    ended = np.searchsorted(np.sort(holders.hi), holders.lo, "right")
+    return _Sets(
+        count=int(holders.size[holders.tile == fullest].sum()),
+        in_rows=bool(boxes.b[sizes.argmax()] == 1),
+        planes=int(np.bincount(boxes.tile, boxes.p * boxes.q * boxes.a).max()),
+        tiles=int((begun - ended).max()),
+    )

@@ -1,0 +1,307 @@
+"""Lowers the nodes of a recipe to tasks on a builder. Each node becomes a placed value."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from functools import singledispatchmethod
+
+from ...vertices.dtypes import DType
+from ...vertices.operations import Op
+from ...vertices.specs import Kind, VertexOp
+from ..builder.aligning import copied, paired
+from ..builder.builder import Builder
+from ..builder.exchanges import ExchangeLoad
+from ..builder.maps import bits, common_grain, mapped, quickest_vertex, spans, sweep_of
+from ..builder.moves import deliver
+from ..builder.packing import packed
+from ..builder.placed import Placed
+from ..builder.sweeps import NONE
+from ..layout.problem import Destination, Problem
+from ..layout.ranges import Ranges
+from ..lowering.decisions import Decisions
+from ..lowering.unsuited import UnsuitedError
+from ..nodes import kinds
+from ..nodes.graph import reader_counts
+from ..nodes.kinds import Node, Reduce
+from . import reductions
+from .broadcasts import applied, askew
+from .decisions import Choices
+from .flow import is_broadcast, reduction_levels, returns_to_sets, wanted_places
+from .gathering import Gathering, counted
+from .reducers import COSTS_LIKE, Lowering, Reducer
+from .reductions import ANYWHERE, CONSUMERS, Lowered
+from .tensors import Tensor, View, as_runs, end_to_end, viewed
+
+_MOST_TOGETHER = 3  # reductions that divide a tile's workers; with fewer than two each, little is gained
+
+
+class Evaluation:
+    """The lowering of one recipe, from the values of its inputs. `met` has the `Choices` that mattered."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        results: Sequence[Node],
+        destinations: Sequence[Destination],
+        choices: Choices,
+        reducer: Reducer,
+        builder: Builder,
+        inputs: Mapping[Node, Placed],
+    ) -> None:
+        self.builder = builder
+        self.met: set[str] = set()
+        self._problem = problem
+        self._results = results
+        self._choices = choices
+        self._reducer = reducer
+        self._given_buffers = len(builder.buffers)
+        self._values = dict(inputs)
+        self._unread = reader_counts(results)
+        self._places = wanted_places(results, destinations)
+        self._everywhere = returns_to_sets(results)
+        self._spread: dict[Hashable, Placed] = {}
+
+    def run(self) -> list[Placed]:
+        """Adds all steps to `builder`, and returns the results."""
+        by_level: dict[int, list[Node]] = defaultdict(list)
+        for node, level in reduction_levels(self._results).items():
+            by_level[level].append(node)
+        for _, nodes in sorted(by_level.items()):
+            self._reduce_all([node for node in nodes if isinstance(node, Reduce)])
+            for node in nodes:
+                # A cast waits until it is read, since a statistic may travel before it or after.
+                if not isinstance(node, kinds.Cast | kinds.Number):
+                    self._value(node)
+        return [self._value(result) for result in self._results]
+
+    def _value(self, node: Node) -> Placed:
+        if node not in self._values:
+            self._record(node, self._lowered(node))
+        return self._values[node]
+
+    def _record(self, node: Node, value: Placed) -> None:
+        self._values[node] = value
+        self._unread.subtract(node.args)
+
+    def _chosen(self, name: str) -> bool:
+        self.met.add(name)
+        return bool(getattr(self._choices, name))
+
+    def _map(
+        self, kind: Kind, op: VertexOp | None, operands: Sequence[Placed], dtype: DType, constant: float = 0
+    ) -> Placed:
+        self.builder, value = mapped(self.builder, kind, op, operands, dtype, constant)
+        return value
+
+    def _cast_to(self, value: Placed, dtype: DType) -> Placed:
+        return value if value.dtype is dtype else self._map(Kind.CAST, None, [value], dtype)
+
+    # One method for each kind of node.
+
+    @singledispatchmethod
+    def _lowered(self, node: Node) -> Placed:
+        raise NotImplementedError(node)
+
+    @_lowered.register
+    def _reshape(self, node: kinds.Reshape) -> Placed:
+        return self._value(node.args[0])
+
+    @_lowered.register
+    def _cast(self, node: kinds.Cast) -> Placed:
+        value = self._value(node.args[0])
+        if node.scale == 1:
+            return self._cast_to(value, node.dtype)
+        return self._map(Kind.STRIDED, Op.ADD, [value], node.dtype, node.scale)
+
+    @_lowered.register
+    def _constant(self, node: kinds.Constant) -> Placed:
+        """A fill can only write 0 or 1, and any other number is added to 0."""
+        like = self._value(node.args[0])
+        filled = self._map(Kind.FILL, Op.MUL if node.value == 1 else Op.ADD, [like], node.dtype)
+        if node.value in (0, 1):
+            return filled
+        return self._map(Kind.BROADCAST, Op.ADD, [filled], node.dtype, node.value)
+
+    @_lowered.register
+    def _element_wise(self, node: kinds.Map) -> Placed:
+        x, other = self._value(node.args[0]), node.args[-1]
+        if len(node.args) == 1:
+            return self._map(Kind.UNARY, node.op, [x], node.dtype)
+        if isinstance(other, kinds.Number):
+            return self._map(Kind.BROADCAST, node.op, [x], node.dtype, other.value)
+        if is_broadcast(node):
+            return self._broadcast(node.op, viewed(x, _view_for(node, other)), other)
+        return self._map(Kind.BINARY, node.op, self._paired(x, self._value(other)), node.dtype)
+
+    @_lowered.register
+    def _update(self, node: kinds.Update) -> Placed:
+        """A strided vertex adds the term to the total, which is copied first unless it may be overwritten."""
+        total_node, term_node = node.args
+        term, total = self._paired_runs(self._value(term_node), self._value(total_node), grain=1)
+        target, terms, totals = self._problem.target, term.runs, total.runs
+        length = int(terms.size.max())
+        variant = quickest_vertex(target, Kind.STRIDED, node.op, term.dtype, total.dtype, length, update=True)
+        strips, at = spans(target, variant, terms, terms)
+        buffer = int(totals.buffer[0])
+        if (totals.at != at).any() or (totals.buffer != buffer).any() or self._is_needed(buffer, total_node):
+            self.builder, totals = copied(self.builder, totals, total.dtype, at)
+        strips = strips.replace(other=NONE, dst=totals.buffer[0], constant=bits(node.scale))
+        self.builder = self.builder.then(sweep_of(variant, strips))
+        return Placed.of_runs(total.dtype, totals, total.numberings)
+
+    @_lowered.register
+    def _count(self, node: kinds.Count) -> Placed:
+        (x,) = node.args
+        self.builder, counts = counted(
+            self.builder, viewed(self._value(x), View.of(x.shape, node.axes), once=True)
+        )
+        return counts
+
+    @_lowered.register
+    def _gather(self, node: kinds.Gather) -> Placed:
+        own = self._value(node.args[0])
+        gathering = Gathering(own.runs.united(), everywhere=node in self._everywhere)
+        if gathering.transfers > (most := self._problem.effort.transfers // _MOST_TOGETHER):
+            raise UnsuitedError(f"its exchange needs over {most:,} transfers for a statistic")
+        self.builder, tensor = gathering.gathered(self.builder, own, View.of(node.shape, node.axes))
+        return tensor
+
+    # Two operands.
+
+    def _paired(self, one: Placed, other: Placed) -> Sequence[Placed]:
+        grain = common_grain(self._problem.target, one.dtype)
+        if (
+            isinstance(one, Tensor)
+            and one.is_like(other)
+            and not ((one.boxes.at - other.boxes.at) % grain).any()
+        ):
+            return one, other
+        return self._paired_runs(one, other, grain)
+
+    def _paired_runs(self, one: Placed, other: Placed, grain: int) -> Sequence[Placed]:
+        self.builder, one, other = paired(self.builder, as_runs(one), as_runs(other), grain)
+        return one, other
+
+    def _is_needed(self, buffer: int, read_now: Node) -> bool:
+        """Whether the buffer holds an input, or a value that will be read after this reading of a node."""
+        live = (value for node, value in self._values.items() if self._unread[node] > int(node is read_now))
+        return buffer < self._given_buffers or any(buffer in value.boxes.buffer for value in live)
+
+    def _broadcast(self, op: VertexOp, x: Tensor, statistic: Node) -> Placed:
+        key = statistic, x.numberings, x.holders.data.tobytes()
+        if key not in self._spread:
+            self._spread[key] = self._spread_over(x, statistic)
+        if askew(self._problem.target, x, pad_rows=True).any():
+            self.met.add("pad_rows")
+        self.builder, result = applied(self.builder, op, x, self._spread[key], self._choices.pad_rows)
+        return result
+
+    def _spread_over(self, x: Tensor, statistic: Node) -> Placed:
+        """The statistic on every tile that holds some of its set.
+
+        If it must travel and is a cast, it does so in half, unless halves would leave gaps in their words.
+        """
+        source = statistic
+        if isinstance(statistic, kinds.Cast) and statistic.scale == 1 and statistic not in self._values:
+            source = statistic.args[0]
+        value = as_runs(self._value(source)).renumbered(x.numberings)
+        travels = len(x.holders.without(value.runs)) > 0
+        in_half = not (value.runs.size % 2).any()
+        if source is not statistic and (not travels or in_half == (statistic.dtype is DType.HALF)):
+            value = as_runs(self._value(statistic)).renumbered(x.numberings)
+        if travels:
+            self.builder, arrived = deliver(self.builder, value, x.holders, "multicast the statistics")
+            value = Placed.of_runs(value.dtype, arrived, x.numberings)
+        return self._cast_to(value, statistic.dtype)
+
+    # Reductions.
+
+    def _reduce_all(self, nodes: Sequence[Reduce]) -> None:
+        """Lowers reductions of which none needs another. Those that cost alike run together."""
+        tensors = {node: self._sets_of(node) for node in nodes}
+        alike: dict[Hashable, list[Reduce]] = defaultdict(list)
+        for node, x in tensors.items():
+            twins = [other for other in nodes if replace(other, dtype=node.dtype) is node]
+            if len(twins) > 1 and x.splits_sets:
+                alike[twins[0]].append(node)
+            else:
+                boxes = x.view, x.dtype, x.layout is None, x.boxes.replace(buffer=0).data.tobytes()
+                place = node.on_tiles or not x.splits_sets or self._places[node]
+                alike[boxes, COSTS_LIKE.get(node.op, node.op), place].append(node)
+        for key, group in alike.items():
+            # All follow the plan of the last, so that is the one that leaves the least freedom.
+            group.sort(key=lambda node: (node.op in COSTS_LIKE, node.dtype is DType.HALF))
+            twice = isinstance(key, Reduce)
+            size = 1 if len(group) > 1 and not twice and self._chosen("reduce_apart") else _MOST_TOGETHER
+            for first in range(0, len(group), size):
+                self._reduce({node: tensors[node] for node in group[first : first + size]}, twice)
+
+    def _sets_of(self, node: Reduce) -> Tensor:
+        if len(node.args) > 1:
+            return end_to_end([self._value(arg) for arg in node.args])
+        (x,) = node.args
+        return viewed(self._value(x), View.of(x.shape, node.axes), once=True)
+
+    def _reduce(self, group: Mapping[Reduce, Tensor], twice: bool) -> None:
+        node, x = next(iter(group.items()))
+        if node.on_tiles or not x.splits_sets:
+            values = self._on_each_tile(group)
+        else:
+            values = self._across_tiles(
+                group, reductions.finished_twice if twice else reductions.side_by_side
+            )
+        for node, value in zip(group, values, strict=True):
+            self._record(node, self._cast_to(value, node.dtype))
+
+    def _on_each_tile(self, group: Mapping[Reduce, Tensor]) -> list[Placed]:
+        lean = self._chosen("lean")
+        posed = [
+            reductions.on_each_tile(self._problem, node, x, len(group), lean) for node, x in group.items()
+        ]
+        _, decisions, to_sets = posed[0]
+        problems = [problem for problem, _, _ in posed]
+        branch, results = self._reducer.lowered(reductions.side_by_side, self.builder, problems, decisions)
+        self.builder = reductions.joined(self.builder, branch)
+        return [
+            Placed.of_runs(node.dtype, to_sets.forward(runs), x.numberings)
+            for (node, x), runs in zip(group.items(), results, strict=True)
+        ]
+
+    def _across_tiles(self, group: Mapping[Reduce, Tensor], how: Lowering) -> list[Placed]:
+        nodes, tensors = list(group), list(group.values())
+        destination = self._places[nodes[0]]
+        together = len(group) if how is reductions.side_by_side else 1
+
+        def problems() -> list[Problem]:
+            return [
+                reductions.across_tiles(self._problem, node, x, destination, together)
+                for node, x in zip(nodes, tensors, strict=True)
+            ]
+
+        def lower(decisions: Decisions) -> Lowered:
+            priced = [replace(problem, byte_price=self._reducer.byte_price) for problem in problems()]
+            return self._reducer.lowered(how, self.builder, priced, decisions)
+
+        def values(results: Sequence[Ranges]) -> list[Placed]:
+            every = zip(nodes, results, tensors, strict=True)
+            return [Placed.of_runs(node.dtype, runs, x.numberings) for node, runs, x in every]
+
+        branch, results = self._reducer.decide(problems()[-1], self._exchanges, lower)
+        decisions = self._reducer.decided[-1]
+        workers = self._problem.target.workers
+        if destination is CONSUMERS and reductions.too_scattered(tensors[0], values(results)[0], workers):
+            nodes = [replace(node, dtype=DType.FLOAT) for node in nodes]
+            branch, results = lower(decisions)
+        if reductions.closes(branch) and self._chosen("finish_first"):
+            destination = ANYWHERE
+            branch, results = lower(decisions)
+        self.builder = reductions.joined(self.builder, branch)
+        return values(results)
+
+    def _exchanges(self) -> int:
+        return sum(isinstance(step, ExchangeLoad) for step in packed(self.builder).steps)
+
+
+def _view_for(whole: Node, part: Node) -> View:
+    """The view of a value in which each set has one number of the `part` that is broadcast over it."""
+    return View.of(whole.shape, kinds.broadcast_axes(whole.shape, part.shape))

@@ -1,0 +1,43 @@
+"""Methods: rewrites that give a graph other ways to the same results.
+
+A *recipe* is a graph whose nodes have the types and the steps that a schedule will have. `recipes_of` turns
+a graph into all its recipes at once, with an `Either` wherever there is a choice. Each file here recognises
+an idiom and offers its methods:
+
+    softmaxes   two rounds, an online maximum, or one `log_add`
+    moments     a variance or a layer norm in two passes, in one, or from each tile's own moments
+    norms       sums of squares, and dividing by their root in half
+    magnitudes  |x| by the `abs` vertex, or by maxima
+
+To add a method, offer it in the file of its idiom. A new idiom is a file with a rule, and a row in `_RULES`.
+"""
+
+from functools import lru_cache
+
+from ...nodes.graph import Graph
+from ...nodes.kinds import Node
+from . import magnitudes, moments, norms, softmaxes
+from .forms import Forms, Rule
+
+_RULES: tuple[Rule, ...] = (
+    softmaxes.softmax,
+    softmaxes.log_softmax,
+    moments.layer_norm,
+    moments.variance,
+    moments.mean,
+    norms.rms_norm,
+    norms.sum_of_squares,
+    magnitudes.greatest_magnitude,
+    magnitudes.magnitude,
+)
+"""The first rule that recognises a node gives its forms."""
+
+
+@lru_cache(maxsize=16)
+def recipes_of(graph: Graph, splits_sets: bool) -> tuple[Node, ...]:
+    """The graph's results, with all the ways to compute them.
+
+    Unless the layout `splits_sets` between tiles, a method for split sets is the same as the textbook's.
+    """
+    forms = Forms(graph, splits_sets, _RULES)
+    return tuple(forms.result(node) for node in graph.results)

@@ -1,0 +1,101 @@
+"""Where the inputs of a composite lie when its recipe starts: the layouts that are tried, and whole sets."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from ...vertices.counting import ceil_div, round_up
+from ...vertices.specs import COLUMN_BYTES
+from ..builder.builder import Builder
+from ..layout.problem import Problem
+from ..lowering.decisions import Block
+from ..lowering.first_stage import with_block
+from ..nodes.kinds import Node
+from ..problem.reduction import Reduction
+from .methods import recipes_of
+from .reductions import ANYWHERE
+from .tensors import Tensor, View, input_tensor
+from .whole_sets import WholeSets
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """A problem whose layout is settled, by `block` if it was free, and whether split sets first move."""
+
+    problem: Problem
+    block: Block | None
+    moves_ends: bool = False
+
+    @cached_property
+    def given(self) -> dict[Node, Tensor]:
+        """Each input as its layout has it."""
+        problem, reduction = self.problem, self.problem.reduction
+        assert problem.layout is not None
+        view = View.of(reduction.shape, reduction.axes)
+        return {problem.graph.inputs[0]: input_tensor(problem.layout, view, reduction.dtype)}
+
+    @property
+    def lead(self) -> Node:
+        """The input whose sets decide how the work is divided."""
+        return self.problem.graph.inputs[0]
+
+    @property
+    def has_ends(self) -> bool:
+        """Whether some set of the leading input lies in several pieces."""
+        lead = self.given[self.lead]
+        return bool((lead.boxes.depth < lead.view.depth).any())
+
+    @cached_property
+    def start(self) -> tuple[Builder, dict[Node, Tensor]]:
+        """The builder and the inputs before the first node. It may raise `UnsuitedError`."""
+        builder, inputs = Builder(self.problem.target, self.problem.input_buffers), dict(self.given)
+        if self.moves_ends and self.has_ends:
+            lead = inputs[self.lead]
+            whole_sets = WholeSets.of(lead)
+            for node, tensor in self.given.items():
+                if tensor.is_like(lead):
+                    builder, inputs[node] = whole_sets.moved(builder, tensor)
+        return builder, inputs
+
+    @property
+    def splits_sets(self) -> bool:
+        """Whether the recipe finds some set of the leading input on several tiles."""
+        return not self.moves_ends and self.given[self.lead].splits_sets
+
+    @property
+    def recipes(self) -> tuple[Node, ...]:
+        """The results, with all the ways to compute them from here."""
+        return recipes_of(self.problem.graph, self.splits_sets)
+
+
+def blocks_for(problem: Problem) -> list[Block | None]:
+    """Whole sets on each tile, or each set on as many tiles as pays, or as there are."""
+    if problem.layout:  # there is nothing to choose
+        return [None]
+    if not (tiles := len(problem.tiles)):
+        return []
+    reduction = problem.reduction
+    depth, sets = reduction.depth, reduction.sets
+    lanes = COLUMN_BYTES // reduction.dtype.size
+    width = ceil_div(sets, tiles)
+    blocks: list[Block | None] = [Block(depth, width, 1)]
+    if width >= lanes:  # short sets are quicker as columns
+        blocks.append(Block(depth, round_up(width, lanes), round_up(width, lanes)))
+    # A few sets do not share out evenly, so groups of them may also be cut across two or four tiles.
+    for width in sorted({1, *(ceil_div(sets, max(tiles // bands, 1)) for bands in (2, 4))}):
+        most = tiles // ceil_div(sets, width)
+        # A tile's work falls with the number of bands, and the numbers that it gathers rise with it.
+        for bands in sorted({most, min(most, math.isqrt(depth)), min(most, math.isqrt(depth) // 2)} - {0}):
+            if (rows := round_up(ceil_div(depth, bands), lanes)) < depth:
+                blocks.append(Block(rows, width, 1))
+    return list(dict.fromkeys(blocks))
+
+
+def settled(problem: Problem, block: Block | None) -> Problem:
+    """The problem with the layout that the planner chose, if it had the choice."""
+    if problem.layout:
+        return problem
+    whole, tiles = problem.reduction, replace(problem.constraints, use_tiles=tuple(problem.tiles.tolist()))
+    plain = Reduction(whole.shape, whole.axes, dtype=whole.dtype)
+    chosen = with_block(replace(problem, reduction=plain, destination=ANYWHERE, constraints=tiles), block)
+    return replace(problem, layout=chosen.layout)
