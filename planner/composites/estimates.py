@@ -1,6 +1,6 @@
 """About what each node of a recipe takes on the fullest tile, found far more quickly than by lowering it.
 
-Neither alignment nor shared passes are looked at. The estimates only choose which recipes are counted.
+Alignment is not looked at, and nodes share a pass if as many passes come before each. The estimates only choose which recipes are counted.
 """
 
 import math
@@ -30,6 +30,8 @@ from .reductions import plain_reduction
 from .tensors import Tensor, View, viewed
 
 _LEVELS = (1, 2, 3)  # of exchanges in one reduction
+SHORT_VERTEX = 30
+"""About the worker cycles of a vertex on a few elements."""
 
 
 @dataclass(frozen=True)
@@ -73,11 +75,13 @@ class Estimates:
         self._target = placement.problem.target
         self._levels = reduction_levels(placement.recipes)
         self._shares: dict[Node, _Share] = {}
+        self._depths: dict[Node, int] = {}
         self._sets: dict[Hashable, _Sets] = {}
         self._gatherings: dict[Hashable, _Share] = {}
         self.of: dict[Node, Estimate] = {}
         for node in in_order(placement.recipes):
             self._shares[node] = self._share_of(node)
+            self._depths[node] = self._depth_of(node)
             try:
                 self.of[node] = replace(self._estimate(node), live_bytes=self._live_bytes(node))
             except NoVertexError:
@@ -96,6 +100,18 @@ class Estimates:
         """The bytes of the results that are as large as the leading input, on the fullest tile."""
         large = [result for result in self._placement.recipes if result.size == self._placement.lead.size]
         return sum(self._shares[result].elements * result.dtype.size for result in large)
+
+    def _depth_of(self, node: Node) -> int:
+        """The passes up to the one that computes the node."""
+        before = [self._depths[arg] for arg in node.args]
+        if isinstance(node, kinds.Either | kinds.Reshape):
+            return min(before)
+        return 0 if isinstance(node, kinds.Constant) else max(before, default=-1) + 1
+
+    def _in_shared_pass(self, node: Node, cycles: int) -> Estimate:
+        """Nodes of one pass pay once for its launch and for the start of a vertex on every worker."""
+        start = min(cycles, int(self._target.pass_cycles(SHORT_VERTEX)))
+        return Estimate(cycles - start, {("pass", self._depths[node]): start})
 
     # Where values lie.
 
@@ -147,28 +163,30 @@ class Estimates:
 
     @_estimate.register
     def _cast(self, node: kinds.Cast) -> Estimate:
-        return Estimate(self._pass(Kind.CAST, None, node.args[0], node.dtype))
+        return self._in_shared_pass(node, self._pass(Kind.CAST, None, node.args[0], node.dtype))
 
     @_estimate.register
     def _update(self, node: kinds.Update) -> Estimate:
-        return Estimate(self._pass(Kind.BINARY, Op.ADD, node.args[0], node.dtype))
+        return self._in_shared_pass(node, self._pass(Kind.BINARY, Op.ADD, node.args[0], node.dtype))
 
     @_estimate.register
     def _map(self, node: kinds.Map) -> Estimate:
         x, other = node.args[0], node.args[-1]
         if self._shares[x].tensor is None and (node.op is ElementOp.ABS or isinstance(other, kinds.Number)):
-            return Estimate(self._pass(Kind.BINARY, Op.ADD, x, node.dtype))  # as a tuning would have it
+            return self._in_shared_pass(
+                node, self._pass(Kind.BINARY, Op.ADD, x, node.dtype)
+            )  # as a tuning would have it
         if len(node.args) == 1:
-            return Estimate(self._pass(Kind.UNARY, node.op, x, node.dtype))
+            return self._in_shared_pass(node, self._pass(Kind.UNARY, node.op, x, node.dtype))
         if not is_broadcast(node):
             kind = Kind.BROADCAST if isinstance(other, kinds.Number) else Kind.BINARY
-            return Estimate(self._pass(kind, node.op, x, node.dtype))
+            return self._in_shared_pass(node, self._pass(kind, node.op, x, node.dtype))
         sets = self._sets_of(x, kinds.broadcast_axes(node.shape, other.shape))
         cycles = self._pass(
             Kind.BROADCAST if sets.in_rows else Kind.BINARY, node.op, x, node.dtype, sets.planes
         )
         if self._shares[other].tensor is None:
-            return Estimate(cycles)
+            return self._in_shared_pass(node, cycles)
         # The smaller operand comes from an input, and must first reach the tiles.
         moving = sets.count * other.dtype.size // self._target.exchange_bytes_per_cycle
         return Estimate(cycles + int(moving), {"delivery": self._target.sync_cycles})

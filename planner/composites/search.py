@@ -19,13 +19,13 @@ from ..support.errors import NoPlanError, OutOfTimeError
 from .candidates import Candidate
 from .choosing import Offer, proposals
 from .decisions import Choices, CompositeDecisions
+from .estimates import SHORT_VERTEX
 from .lower import compose
 from .methods.method import MethodChoice
 from .placements import Placement, blocks_for, settled
 from .recipes import MOVE_ENDS, methods_named, objections_of
 from .reducers import Allowance, Searches, SearchingReducer
 
-_SHORT_VERTEX = 30  # worker cycles
 _SHORT_PASSES = 2  # that the tunings may still save
 
 
@@ -82,7 +82,7 @@ class _Search:
             return math.inf
         if self.any_plan:
             return -1
-        short_pass = int(self.problem.target.pass_cycles(_SHORT_VERTEX))
+        short_pass = int(self.problem.target.pass_cycles(SHORT_VERTEX))
         return self._slack * self.best.program.cycles + _SHORT_PASSES * short_pass
 
     def run(self, methods: Sequence[str]) -> None:
