@@ -28,7 +28,9 @@ def copy_strips(builder: Builder, strips: ElementStrips, dtype: DType) -> Builde
     strip, only the element at that end does.
     """
     variant = quickest_vertex(builder.target, Kind.CAST, None, dtype, dtype, int(strips.length.max()))
-    if (strips.src_at % variant.source_grain).any() or (strips.dst_at % variant.destination_grain).any():
+    second = strips.rows_from(np.minimum(strips.rows - 1, 1), 1)  # if two rows are aligned, all are
+    src_at, dst_at = np.append(strips.src_at, second.src_at), np.append(strips.dst_at, second.dst_at)
+    if (src_at % variant.source_grain).any() or (dst_at % variant.destination_grain).any():
         raise NoVertexError(f"the target has no cast vertex that copies {dtype} from and to any element")
     if per_word(dtype) == 1 or not (strips.dst_at % 2).any():
         return builder.then(sweep_of(variant, strips))

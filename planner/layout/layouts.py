@@ -112,10 +112,6 @@ def regular_blocks(
     """The layout that cuts the matrix into blocks of `rows` by `width`, one on each of `tiles`."""
     depth, outputs = reduction.depth, reduction.sets
     bands, pieces = ceil_div(depth, rows), ceil_div(outputs, width)
-    if bands * pieces > len(tiles):
-        raise ValueError(
-            f"blocks of {rows} by {width} need {bands * pieces} tiles, and there are {len(tiles)}"
-        )
     piece, band = divmod(np.arange(bands * pieces), bands)
     hi = np.minimum(piece * width + width, outputs)
     blocks = Ranges.of(len(piece), tile=tiles[: len(piece)], lo=piece * width, hi=hi)

@@ -22,6 +22,7 @@ from ..support.tables import classes, highest, offsets, total
 from .decisions import Block
 from .placement import tiles_for_blocks
 from .progress import Progress
+from .unsuited import UnsuitedError
 
 
 def must_widen(problem: Problem) -> bool:
@@ -60,9 +61,11 @@ def with_block(problem: Problem, block: Block | None) -> Problem:
         raise ValueError("a plan for the layout free needs a block")
     reduction, wanted = problem.reduction, problem.wanted
     if block.width:
-        tiles = tiles_for_blocks(
-            problem, ceil_div(reduction.depth, block.rows), ceil_div(reduction.outputs, block.width)
-        )
+        bands, pieces = ceil_div(reduction.depth, block.rows), ceil_div(reduction.outputs, block.width)
+        tiles = tiles_for_blocks(problem, bands, pieces)
+        if bands * pieces > len(tiles):
+            needed = f"need {bands * pieces} tiles, and there are {len(tiles)}"
+            raise UnsuitedError(f"blocks of {block.rows} by {block.width} {needed}")
         layout = regular_blocks(reduction, tiles, block.rows, block.width, block.panel, block.turned)
         return replace(problem, layout=layout)
     if wanted is None:

@@ -49,8 +49,8 @@ class PrefixCache:
 
     def _build(self, start: Start, block: Block | None, under: int) -> Prefix | None:
         check_clock()
-        blank = Progress.blank(with_block(self.problem, block), self.pipelined)
         try:
+            blank = Progress.blank(with_block(self.problem, block), self.pipelined)
             progress = start.lowered(blank, Round(rounds=self.rounds, under=under))
         except CANNOT_BUILD:
             return None

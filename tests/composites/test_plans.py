@@ -216,3 +216,9 @@ def test_a_bad_edit_of_a_saved_plan_names_the_cause(change, message, tmp_path):
     path.write_text(json.dumps(document | {"decisions": document["decisions"] | change}))
     with pytest.raises(ValueError, match=message):
         load_plan(path)
+
+
+def test_rows_are_not_padded_to_places_where_the_targets_cast_cannot_write():
+    target = Target(tiles=2, vertices={"cast": {"destination_alignment": 64}})
+    found = plan(Reduction((5, 5), 1, "log_softmax", "float"), target)
+    assert check(found.schedule()).cycles == found.cycles
