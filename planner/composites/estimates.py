@@ -1,6 +1,7 @@
 """About what each node of a recipe takes on the fullest tile, found far more quickly than by lowering it.
 
-Alignment is not looked at, and nodes share a pass if as many passes come before each. The estimates only choose which recipes are counted.
+Alignment is not looked at, and nodes share a pass if as many passes come before each. The
+estimates only choose which recipes are counted.
 """
 
 import math
