@@ -7,7 +7,7 @@ import numpy as np
 from ...vertices.counting import round_up
 from ..kernels.costing import Jobs, KernelCosts, kernel_costs
 from ..kernels.even import even_estimate
-from ..kernels.specs import NEVER, KernelSpec, lanes, per_word
+from ..kernels.specs import NEVER, KernelSpec, per_double_word, per_word
 from ..layout.boxes import Boxes
 from ..layout.layouts import innermost_run
 from ..support.tables import Ints, Mask
@@ -65,7 +65,7 @@ def _jobs(batch: StageBatch) -> list[Jobs]:
     After an exchange, the last piece is padded to the width of the others.
     """
     shapes, tasks, src = batch.shapes, batch.tasks, batch.form.spec.src
-    panel_grain = 1 if batch.free_layout else np.where(tasks.padded, lanes(src), per_word(src))
+    panel_grain = 1 if batch.free_layout else np.where(tasks.padded, per_double_word(src), per_word(src))
 
     def in_panels(rows: Ints, width: Ints, pitch: Ints) -> Jobs:
         stride = round_up(rows * pitch, panel_grain)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...vertices.counting import ceil_div, round_up
 from ...vertices.specs import Kind
-from ..kernels.specs import KernelSpec, lanes
+from ..kernels.specs import KernelSpec, per_double_word
 from ..kernels.toolkit import toolkit
 from ..support.tables import Ints
 from .arcs import PartialFormat, Shapes, States, Tasks
@@ -28,7 +28,7 @@ def stored(
         has_narrow_piece = states.columns[shapes.state] % tasks.panel > 1
         return Tasks.concat([tasks, tasks.replace(turned=1)[whole_rows & has_narrow_piece]])
 
-    grain = lanes(form.spec.src)
+    grain = per_double_word(form.spec.src)
     odd_rows = (whole_rows | (tasks.panel == _short_step(form.spec))) & (tasks.panel % grain > 0)
     padded = tasks.replace(pitch=np.where(odd_rows, round_up(tasks.panel, grain), tasks.panel), padded=1)
     if not _needs_alignment(form.spec):

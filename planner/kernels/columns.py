@@ -23,7 +23,7 @@ from ..support.tables import Ints, Mask
 from .divisions import divide, with_grids
 from .jobs import Jobs
 from .openings import Openings, Style
-from .specs import lanes
+from .specs import per_double_word
 from .toolkit import Tool, Toolkit
 
 _DEEP = 16  # wide rows, from which doubling their width once more can repay the rows that it leaves
@@ -72,7 +72,7 @@ def openings(kit: Toolkit, tool: Tool, jobs: Jobs, able: Mask, splits: bool) -> 
 
 
 def _padding(kit: Toolkit, jobs: Jobs) -> _Padding:
-    eight_bytes = lanes(kit.spec.src)
+    eight_bytes = per_double_word(kit.spec.src)
     unused = jobs.sr - jobs.b
     size = np.where((jobs.a == 1) & (unused > 0) & (unused < eight_bytes), unused, 0)
     end = jobs.at + jobs.r * jobs.sr - size

@@ -22,7 +22,7 @@ from .lower_bounds import kernel_lower_bound
 from .openings import Openings
 from .passes import Passes
 from .runs import pairs_well, partials_layout, takes_head
-from .specs import NEVER, KernelSpec, lanes
+from .specs import NEVER, KernelSpec, per_double_word
 from .strips import Strips
 from .toolkit import RUN_KINDS, Tool, Toolkit, toolkit
 from .work import Aim, Work
@@ -56,7 +56,7 @@ def _tool(kit: Toolkit) -> Tool | None:
 
 def _grain(kit: Toolkit, tool: Tool) -> int:
     """Runs are cut at multiples of this: 16 bytes, which are whole steps of a vertex."""
-    return max(tool.align, 2 * lanes(kit.spec.src))
+    return max(tool.align, 2 * per_double_word(kit.spec.src))
 
 
 def even_estimate(spec: KernelSpec, jobs: Jobs) -> Ints:
@@ -71,7 +71,7 @@ def even_estimate(spec: KernelSpec, jobs: Jobs) -> Ints:
     runs = jobs.a
     misaligned = jobs.sa % tool.align > 0
     uneven = (kit.workers % runs > 0) & (runs % kit.workers > 0)
-    may_cut = jobs.are_runs & (jobs.r > 2 * lanes(spec.src))
+    may_cut = jobs.are_runs & (jobs.r > 2 * per_double_word(spec.src))
     gains = may_cut & (runs > 1) & (runs <= _MOST_RUNS * kit.workers) & (misaligned | uneven)
 
     pieces = ceil_div(runs, kit.workers) + 1

@@ -25,8 +25,8 @@ def per_word(dtype: DType) -> int:
     return WORD_BYTES // dtype.size
 
 
-def lanes(dtype: DType) -> int:
-    """The elements in 8 bytes: the lanes of one load. Every buffer starts on 8 bytes."""
+def per_double_word(dtype: DType) -> int:
+    """The elements in 8 bytes, which a worker reads at once. Every buffer starts on 8 bytes."""
     return COLUMN_BYTES // dtype.size
 
 

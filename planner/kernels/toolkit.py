@@ -16,7 +16,7 @@ from ...vertices.operations import Op
 from ...vertices.specs import COLUMN_BYTES, REDUCING, Kind
 from ...vertices.table import VertexVariant
 from .cost_lines import CostLine, line_under
-from .specs import KernelSpec, lanes, per_word
+from .specs import KernelSpec, per_double_word, per_word
 
 RUN_KINDS = (Kind.CONTINUOUS, Kind.SINGLE)
 """The kinds that reduce neighbours. The other reduce vertices work down columns."""
@@ -148,7 +148,7 @@ class Toolkit:
         """All tools that an opening may use. Openings name them by their place here."""
         self.period = math.lcm(per_word(spec.src), _common_grain(self.tools))
         """Addresses and pitches that are multiples of this suit every tool."""
-        self.modulus = math.lcm(self.period, lanes(spec.src))
+        self.modulus = math.lcm(self.period, per_double_word(spec.src))
         """Boxes whose addresses differ by a multiple of this have the same kernels."""
 
     def _variants(self, kinds: tuple[Kind, ...], dst: DType, finish: bool = False) -> list[VertexVariant]:
@@ -214,7 +214,7 @@ class Toolkit:
         if tool.kind is not Kind.CONTINUOUS or not tool.is_estimated:
             return False
         singles = [one for one in self.merging if one.kind is Kind.SINGLE and one.is_estimated]
-        return any(single.align <= lanes(self.spec.src) for single in singles)
+        return any(single.align <= per_double_word(self.spec.src) for single in singles)
 
     @cached_property
     def alignment(self) -> int:

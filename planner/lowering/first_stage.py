@@ -13,7 +13,7 @@ from ...vertices.specs import Kind
 from ..builder.builder import Builder
 from ..kernels.calls import assign_workers
 from ..kernels.copies import copy_into_rows, fills, shared_out
-from ..kernels.specs import KernelSpec, lanes
+from ..kernels.specs import KernelSpec, per_double_word
 from ..layout.boxes import Boxes
 from ..layout.layouts import from_blocks, regular_blocks
 from ..layout.problem import Problem
@@ -92,7 +92,7 @@ def readable(progress: Progress, boxes: Boxes, widen: bool = False) -> tuple[Bui
     first, source = classes(boxes.tile, boxes.buffer)
     ends = highest(source, boxes.address(boxes.depth - 1, boxes.width - 1) + 1, len(first))
     runs = Ranges.of(len(first), tile=boxes.tile[first], buffer=boxes.buffer[first], hi=ends)
-    at = offsets(runs.tile, round_up(ends, lanes(dtype)))
+    at = offsets(runs.tile, round_up(ends, per_double_word(dtype)))
     casts = copy_into_rows(replace(spec, src=dtype), runs, DType.FLOAT, dst, at, 0, runs.size)
     return builder.with_passes([casts]), spec, boxes.replace(buffer=dst, at=boxes.at + at[source])
 
@@ -124,6 +124,6 @@ def _even_shares(problem: Problem) -> Ranges:
     """The outputs spread over the tiles, those with the most room first."""
     outputs = problem.reduction.outputs
     tiles = problem.tiles[np.argsort(-problem.room[problem.tiles], kind="stable")]
-    share = round_up(ceil_div(outputs, len(tiles)), lanes(problem.reduction.out_dtype))
+    share = round_up(ceil_div(outputs, len(tiles)), per_double_word(problem.reduction.out_dtype))
     lo = np.arange(0, outputs, share)
     return Ranges.of(len(lo), tile=tiles[: len(lo)], lo=lo, hi=np.append(lo[1:], outputs))

@@ -23,7 +23,7 @@ from ...vertices.counting import Count, ceil_div, round_up
 from ...vertices.dtypes import DType
 from ..builder.exchanges import ExchangeLoad, Traffic, chip_masks, touches, transfer_table
 from ..kernels.calls import new_buffer
-from ..kernels.specs import lanes
+from ..kernels.specs import per_double_word
 from ..layout.boxes import Boxes
 from ..schedules.steps import Table
 from ..support.intervals import cut_at, cut_every, overlaps
@@ -153,7 +153,7 @@ def gather(
         is_sent = _mask(first_copies, len(parcels))
     stored_rows = np.where(skipped_row < storage.factor, tasks.rows - 1, tasks.rows)
     panel_stride = round_up(stored_rows * storage.pitch, storage.grain)
-    base = offsets(tile, round_up(panels * panel_stride, lanes(dtype)))
+    base = offsets(tile, round_up(panels * panel_stride, per_double_word(dtype)))
     inboxes = _Inboxes(storage, tile, new_buffer(buffers, dtype), base, panel_stride, skipped_row)
 
     exchange = _Exchange(matrix, slots, strips, parcels, tasks, inboxes, target)

@@ -10,7 +10,7 @@ from ...vertices.counting import round_up
 from ...vertices.dtypes import DType
 from ..builder.builder import Builder
 from ..builder.exchanges import ExchangeLoad, Traffic
-from ..kernels.specs import lanes
+from ..kernels.specs import per_double_word
 from ..kernels.tiles import KernelOptions
 from ..layout.boxes import Boxes
 from ..layout.ranges import Ranges, Renumbering
@@ -59,7 +59,7 @@ def _storage(pieces: Pieces, stage: StageDecision, last: bool) -> Storage:
     """How the stage's tasks store their rows, with the decision's sizes rounded up to whole words."""
     matrix, slots = pieces.matrix, pieces.slots
     rows = matrix.depth if last else stage.factor
-    grain = lanes(matrix.dtype) if stage.padded else matrix.word
+    grain = per_double_word(matrix.dtype) if stage.padded else matrix.word
     reads_own_row = stage.ending.local_rows > 0
     if matrix.down:  # its words run down the columns, so it arrives transposed
         return Storage(round_up(rows, matrix.word), 1, 1, grain, reads_own_row)
@@ -76,7 +76,7 @@ def reduced(builder: Builder, arrival: Arrival) -> tuple[Builder, Boxes, Ranges]
     matrix, numbering = pieces.matrix, pieces.numbering
     boxes = got.boxes.replace(out=got.piece * PIECE_STRIDE)
     if matrix.lanes and matrix.folded:
-        if stage.padded and matrix.lanes.period % lanes(matrix.dtype):
+        if stage.padded and matrix.lanes.period % per_double_word(matrix.dtype):
             # Padding lies between the rows, so they are merged before their laps are.
             builder, boxes, _ = reduce(builder, matrix.spec.unfinished.in_one_piece, boxes, False)
         boxes = matrix.lanes.laps_as_rows(boxes)

@@ -7,7 +7,7 @@ from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
-from ..kernels.specs import NEVER, lanes
+from ..kernels.specs import NEVER, per_double_word
 from ..layout.boxes import Boxes, deal
 from .progress import Progress
 
@@ -34,7 +34,7 @@ class Round:
         """The parts of the boxes that this round reduces. Pipelined rounds are as equal as may be."""
         problem = progress.problem
         assert problem.layout is not None
-        grain = lanes(problem.reduction.dtype) if progress.pipelined else _ROUND_GRAIN
+        grain = per_double_word(problem.reduction.dtype) if progress.pipelined else _ROUND_GRAIN
         return deal(boxes, self.rounds, self.number, int(problem.layout.boxes.width.max()), grain)
 
 

@@ -25,7 +25,7 @@ from ..graph.prefixes import Prefix
 from ..graph.shapes import KEEPS
 from ..graph.space import SearchSpace
 from ..kernels.lower_bounds import kernel_lower_bound
-from ..kernels.specs import lanes, per_word
+from ..kernels.specs import per_double_word, per_word
 from ..kernels.tiles import KernelOptions
 from ..layout.boxes import Boxes
 from ..layout.problem import Problem
@@ -90,7 +90,7 @@ def _folds(problem: Problem, shape: Planes) -> Boxes:
         long  long  short
         long  long  tail
     """
-    aligned, held = lanes(problem.reduction.dtype), held_ranges(problem)
+    aligned, held = per_double_word(problem.reduction.dtype), held_ranges(problem)
     held = held.narrowed(*cut_every(held.lo, held.hi, shape.size))
     fold = math.lcm(shape.columns, aligned)
     head = np.minimum(round_up(held.at, aligned) - held.at, held.size)
@@ -151,7 +151,7 @@ def _offers(space: SearchSpace, *plain: Prefix) -> Iterator[Offer[Fold]]:
     problem, spec = space.problem, first_spec(space.problem)
     if not may_use_planes(space) or (shape := planes_of(problem)) is None:
         return
-    fold = math.lcm(shape.columns, lanes(spec.src))
+    fold = math.lcm(shape.columns, per_double_word(spec.src))
     most_elements = int(problem.input_bytes.max()) // spec.src.size
     if shape.columns in (1, fold) or min(most_elements, shape.size) < 2 * fold:
         return

@@ -19,7 +19,7 @@ from ..builder.moves import fetch
 from ..graph.prefixes import Prefix
 from ..graph.space import SearchSpace
 from ..kernels.lower_bounds import kernel_lower_bound, least_pass
-from ..kernels.specs import lanes, per_word
+from ..kernels.specs import per_double_word, per_word
 from ..kernels.tiles import KernelOptions
 from ..layout.boxes import Boxes, dense
 from ..layout.layouts import innermost_run
@@ -70,7 +70,7 @@ class Halo(Start):
         spec = replace(first_spec(problem), scatter=stays)
         lead = missing.lo % per_word(spec.src)
         places = missing.replace(
-            at=offsets(missing.tile, round_up(lead + missing.size, lanes(spec.src))) + lead
+            at=offsets(missing.tile, round_up(lead + missing.size, per_double_word(spec.src))) + lead
         )
         action = "fetch the ends of rows, finish" if len(local) else "gather whole rows, finish"
         every = Ranges.concat([local, missing])
@@ -115,7 +115,7 @@ class Halo(Start):
 
     def chunks(self, problem: Problem, shape: Planes) -> tuple[Ranges, Ranges]:
         """The stretches of the input that are read where they lie, and those that each tile must fetch."""
-        aligned, held = lanes(problem.reduction.dtype), held_ranges(problem)
+        aligned, held = per_double_word(problem.reduction.dtype), held_ranges(problem)
         shares = self.shares(problem, shape)
         shares = shares.replace(lo=shares.lo * shape.size, hi=shares.hi * shape.size)
         if self.chunk:
@@ -174,7 +174,9 @@ def _offers(space: SearchSpace, limit: int, raw_travels: bool) -> Iterator[Offer
         if target.sync_cycles + compute + closing_copy > limit:
             continue
         halos = [sharing]
-        if shape.size % lanes(spec.src):  # some planes are misaligned, so try a chunk for each worker too
+        if shape.size % per_double_word(
+            spec.src
+        ):  # some planes are misaligned, so try a chunk for each worker too
             halos.append(
                 replace(sharing, chunk=round_up(ceil_div(most_planes, target.workers), sharing.grain))
             )
@@ -196,7 +198,9 @@ def _sharings(space: SearchSpace, shape: Planes, raw_travels: bool) -> Iterator[
     """Tiles take the planes that they want, those that begin on them, or an even share."""
     problem, dtype = space.problem, space.problem.reduction.dtype
     # The fewest planes that are whole words, and the fewest that are whole 8-byte columns.
-    grains = sorted({size // math.gcd(size, shape.size) for size in (per_word(dtype), lanes(dtype))})
+    grains = sorted(
+        {size // math.gcd(size, shape.size) for size in (per_word(dtype), per_double_word(dtype))}
+    )
     if problem.wanted is not None:
         yield from (Halo(grain=grain, wanted=True) for grain in grains)
         if problem.reduction.update:

@@ -22,7 +22,7 @@ from ..graph.lower_bounds import rest_bound
 from ..graph.prefixes import Prefix
 from ..graph.space import SearchSpace
 from ..kernels.lower_bounds import copy_lower_bound, kernel_lower_bound
-from ..kernels.specs import lanes, per_word
+from ..kernels.specs import per_double_word, per_word
 from ..kernels.tiles import KernelOptions
 from ..layout.boxes import dense
 from ..layout.problem import Problem
@@ -69,7 +69,7 @@ class Phases(Start):
         phase = parts.at % per_word(spec.src)
         top, stack_of = classes(task, out, parts.size, phase)
         tile, depth = problem.tiles[task[top]], np.bincount(stack_of)
-        pitch = round_up(phase[top] + parts.size[top], lanes(spec.src))
+        pitch = round_up(phase[top] + parts.size[top], per_double_word(spec.src))
         at = offsets(tile, depth * pitch)
         places = parts.replace(
             tile=tile[stack_of], at=at[stack_of] + offsets(stack_of, pitch[stack_of]) + phase
@@ -171,7 +171,7 @@ def _sizes(space: SearchSpace, shape: Planes, combine: bool) -> tuple[Ints, Ints
     dtype, tiles = space.problem.reduction.dtype, space.tiles // shape.planes
     widths = np.unique(ceil_div(shape.columns, np.arange(1, min(tiles, shape.columns) + 1)))
     latest_phase = per_word(dtype) - 1
-    filling_the_pitch = round_up(widths + latest_phase, lanes(dtype)) - latest_phase
+    filling_the_pitch = round_up(widths + latest_phase, per_double_word(dtype)) - latest_phase
     widths = np.union1d(widths, np.minimum(filling_the_pitch, shape.columns))
     banded = ceil_div(shape.rows, tiles // ceil_div(shape.columns, widths))
     factor, width = banded[banded < shape.rows], widths[banded < shape.rows]
@@ -194,7 +194,7 @@ def _bounds(
     received = factor * (width + neighbours) * spec.src.size
     cycles = problem.target.fabric.cycles(np.maximum(sent, received))
 
-    pitch = np.maximum(width + neighbours, round_up(width, lanes(spec.src)))
+    pitch = np.maximum(width + neighbours, round_up(width, per_double_word(spec.src)))
     cycles = cycles + kernel_lower_bound(spec.unfinished, ceil_div(factor, stacks), stacks * pitch)
     if per_word(spec.partial) > 1:  # the stacks' rows are copied to one phase, which one may have already
         copied = stacks if combine else stacks - 1

@@ -10,7 +10,7 @@ from ..graph.lower_bounds import rest_bound
 from ..graph.prefixes import Prefix
 from ..graph.space import SearchSpace
 from ..kernels.lower_bounds import least_pass
-from ..kernels.specs import KernelSpec, lanes, per_word
+from ..kernels.specs import KernelSpec, per_double_word, per_word
 from ..layout.boxes import Boxes
 from ..lowering.decisions import Block
 from ..lowering.first_stage import first_spec, must_widen, readable, widening_cycles
@@ -79,7 +79,7 @@ def _widened(space: SearchSpace) -> Iterator[Offer[Raw]]:
     problem, reduction = space.problem, space.problem.reduction
     if reduction.dtype is not DType.HALF or must_widen(problem):
         return
-    padding = lanes(DType.HALF) - 1  # that the input's bytes may include
+    padding = per_double_word(DType.HALF) - 1  # that the input's bytes may include
     elements = int(problem.input_bytes.max()) // DType.HALF.size - padding
     state = States.of(
         1,

@@ -13,7 +13,7 @@ import numpy as np
 from ...vertices.counting import ceil_div, round_up
 from ..builder.builder import Builder
 from ..kernels.copies import copy_into_rows
-from ..kernels.specs import KernelSpec, lanes
+from ..kernels.specs import KernelSpec, per_double_word
 from ..kernels.tiles import KernelOptions
 from ..layout.boxes import Boxes, dense
 from ..layout.ranges import Ranges
@@ -55,7 +55,7 @@ def _merge_with_copies(
     """Adds the passes that merge each column of the rows with the `copies` columns after it."""
     builder, dst = builder.with_buffer(spec.src)
     width = rows.size - copies
-    pitch = round_up(width, lanes(spec.src))
+    pitch = round_up(width, per_double_word(spec.src))
     at = offsets(rows.tile, pitch * copies)
     row, nth = expand(np.full(len(rows), copies))
     begin = rows.lo[row] + nth + 1

@@ -17,7 +17,7 @@ from ..builder.builder import Builder
 from ..builder.program import Pass
 from ..kernels.calls import Calls
 from ..kernels.copies import copy_into_rows
-from ..kernels.specs import KernelSpec, lanes, per_word
+from ..kernels.specs import KernelSpec, per_double_word, per_word
 from ..layout.boxes import Boxes
 from ..layout.ranges import APART, Ranges
 from ..schedules.steps import OPS
@@ -49,7 +49,7 @@ def stack(
 
     def laid_out(margin: int) -> tuple[Boxes, Ints]:
         """The boxes, with a margin on either side of each row; and the address of each run's row."""
-        pitch = round_up(width + margin, lanes(spec.src)) + margin
+        pitch = round_up(width + margin, per_double_word(spec.src)) + margin
         at = offsets(top.tile, pitch * depth) + margin
         stacks = Boxes.of(len(at), tile=top.tile, buffer=dst, at=at, out=top.lo, r=depth, b=width, sr=pitch)
         return Boxes.concat([rows[~shared], stacks.tidied()]), at[cluster] + offsets(cluster, pitch[cluster])

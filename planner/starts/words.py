@@ -25,7 +25,7 @@ from ..graph.lower_bounds import rest_bound
 from ..graph.prefixes import Prefix
 from ..graph.space import SearchSpace
 from ..kernels.lower_bounds import kernel_lower_bound
-from ..kernels.specs import KernelSpec, lanes, per_word
+from ..kernels.specs import KernelSpec, per_double_word, per_word
 from ..layout.boxes import Boxes, dense
 from ..lowering.first_stage import first_spec, readable
 from ..lowering.lanes import Lanes
@@ -264,7 +264,7 @@ def _first_stages(space: SearchSpace, matrix: PartialMatrix) -> list[Offer[Stage
 def _widths(matrix: PartialMatrix, narrowest: int) -> set[int]:
     """Widths from `narrowest` on: the least, a whole period, and the powers of two between them."""
     assert matrix.lanes is not None
-    word, aligned, period = matrix.word, lanes(matrix.dtype), matrix.lanes.period
+    word, aligned, period = matrix.word, per_double_word(matrix.dtype), matrix.lanes.period
     powers = (aligned << n for n in range(period.bit_length()))
     ends = {round_up(narrowest, word), round_up(narrowest, aligned), round_up(max(narrowest, period), word)}
     return ends | {width for width in powers if narrowest < width < period}

@@ -49,7 +49,7 @@ class Exhaustive:
         self.start = tuple(tuple(sorted(values)) for values in inputs)
         partials = reduction.partials_type
         self.wide = (DType.HALF, DType.FLOAT) if partials is DType.HALF else (partials,)
-        for name in ("vertex", "worker", "passes", "phases"):
+        for name in ("vertex", "worker", "passes", "bursts"):
             setattr(self, name, cache(getattr(self, name)))
 
     def vertex(self, groups):
@@ -104,14 +104,14 @@ class Exhaustive:
                     found[key] = min(found.get(key, math.inf), self.target.pass_cycles(slowest))
         return found
 
-    def phases(self, values):
+    def bursts(self, values):
         """The same for any number of passes."""
         return dict(shortest_paths(values, lambda state: self.passes(state).items()))
 
     def steps(self, state):
         tiles, computing = state
         if computing:
-            for outcome in product(*(self.phases(values).items() for values in tiles)):
+            for outcome in product(*(self.bursts(values).items() for values in tiles)):
                 yield (tuple(values for values, _ in outcome), False), max(time for _, time in outcome)
             return
         target, values = self.target, [(tile, value) for tile, held in enumerate(tiles) for value in held]

@@ -27,7 +27,7 @@ def tiny_problem(rng, most=4):
     depth = rng.randint(2, (most - (dtype == "half")) // outputs)
     tiles, chips = rng.choice([(1, 1), (2, 1), (2, 1), (1, 2), *[(3, 1), (1, 3)] * (outputs * depth < most)])
     target, rows_first = odd_target(rng, tiles, chips), rng.random() < 0.5
-    if dtype == "half":  # the search does not know that an aligned vertex keeps a half in its lane
+    if dtype == "half":  # the search does not know that a half keeps its place in a word
         target = target.replace(strict=False)
     reduction = Reduction((depth, outputs) if rows_first else (outputs, depth), 1 - rows_first, op, dtype)
     cuts = [0, *sorted(rng.randint(0, outputs * depth) for _ in range(tiles * chips - 1)), outputs * depth]

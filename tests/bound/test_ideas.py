@@ -17,7 +17,7 @@ IDEAS = {
     "the last vertex writes the result's type": (problem((8, 128, 768), 2, "add", "half"), 600),
     "a float partial weighs two halves": (problem(4096, 0, "add", "half"), 740),
     "some vertex scales": (problem((1024, 768), 1, "mean", "float"), 740),
-    "some vertex changes lanes": (problem(7, 0, "logical_or", "bool"), 350),
+    "some vertex moves a value within its word": (problem(7, 0, "logical_or", "bool"), 350),
     "every output is squared": (problem((600, 1), 1, "square_add", "float", tiles=1), 3000),
     "runs in place are of neighbours": (problem((64, 7), 0, "add", "int", tiles=1), 950),
     "strided rows are whole columns apart": (problem((12, 269, 93), 1, "add", "float", tiles=256), 1580),

@@ -26,7 +26,7 @@ def variants(target):
 
 
 def formula(price, values, rows):
-    return price.base + np.maximum(1, values / price.lanes) * (price.per_column + price.per_row * (rows - 1))
+    return price.base + np.maximum(1, values / price.width) * (price.per_column + price.per_row * (rows - 1))
 
 
 @pytest.mark.parametrize(

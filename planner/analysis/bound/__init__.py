@@ -6,8 +6,8 @@ docs/bound.md has the proof, in the words that are used here.
     forests     the trees that combine the inputs, and the vertices that can be in them
     menus       the least time of a pass
     holdings    what the two layouts say
-    merging     the least time of a compute phase
-    phases      the least time of all compute phases
+    merging     the least time of a compute burst
+    bursts      the least time of all compute bursts
     moving      the least time of the ports
     inputs      the choice between sending an input and reading it where it lies
     links       what several chips add

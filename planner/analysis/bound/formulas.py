@@ -108,11 +108,11 @@ class FormulaRelaxation:
         forest, target, held = self.forest, self.forest.target, self.first.held
         share = forest.outputs * forest.depth / target.total_tiles
         if exchanges == 0:
-            share = held.elements.max() if held else self.first.phases.share * forest.depth
+            share = held.elements.max() if held else self.first.bursts.share * forest.depth
         working = target.launch_cycles + self._work * share
         if self.formula.last:  # it starts only once some set has been reduced
             last = self._menus[self.formula.last]
-            merging = self.first.phases.merging
+            merging = self.first.bursts.merging
             ready = merging.chain(forest.depth, merging.any) + self._waiting
             writing = last.writing(whole_up(share / target.workers))
             working = max(working + last.writing_rate * share, ready + writing)

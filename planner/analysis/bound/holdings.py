@@ -113,13 +113,13 @@ class Holdings:
         return int(np.where(boxes.b == 1, np.where(boxes.a == 1, boxes.depth, boxes.r), 1).max())
 
     @cached_property
-    def out_of_lane(self) -> int:
+    def misplaced(self) -> int:
         """Inputs of the first output whose place in their word is not its own, wherever it ends up."""
-        lanes = WORD_BYTES // self.forest.dtype.size
-        boxes, rows = self.boxes[self.boxes.out == 0], np.arange(lanes)[:, None]
-        counts = np.maximum(boxes.r - rows + lanes - 1, 0) // lanes
-        in_lane = np.bincount(((boxes.at + rows * boxes.sr) % lanes).ravel(), counts.ravel())
-        return int(in_lane.sum() - in_lane.max())
+        word = WORD_BYTES // self.forest.dtype.size
+        boxes, rows = self.boxes[self.boxes.out == 0], np.arange(word)[:, None]
+        counts = np.maximum(boxes.r - rows + word - 1, 0) // word
+        by_place = np.bincount(((boxes.at + rows * boxes.sr) % word).ravel(), counts.ravel())
+        return int(by_place.sum() - by_place.max())
 
 
 @dataclass(frozen=True)

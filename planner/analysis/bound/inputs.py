@@ -41,9 +41,9 @@ def merging_price(forest: Forest, depth: float) -> float:
     least = IMPOSSIBLE
     for variant in (each for each in forest.variants if forest.fan_in(each) > 1):
         price = price_of(variant)
-        two = (price.per_column + price.per_row * (not variant.update)) / price.lanes
+        two = (price.per_column + price.per_row * (not variant.update)) / price.width
         own = min(depth, forest.fan_in(variant))
-        least = min(least, two / min(own, 2), (two + price.per_row / price.lanes * max(own - 2, 0)) / own)
+        least = min(least, two / min(own, 2), (two + price.per_row / price.width * max(own - 2, 0)) / own)
     return least
 
 
@@ -67,7 +67,7 @@ def reading_in_place(held: Holdings, rate: float) -> TradeOff:
         most = min(held.stack, operands(variant), held.rows_in_place.get(variant.kind, held.stack))
         for own in {1, min(weight, most), most}:
             rows = own if variant.kind in REDUCING else operands(variant)
-            cycles = (price.per_column + price.per_row * (rows - 1)) / price.lanes
+            cycles = (price.per_column + price.per_row * (rows - 1)) / price.width
             shed = max(0, rows - weight * (not variant.update)) if forest.fan_in(variant) > 1 else 0
             least = min(least, (cycles - rate * shed) / own)
     shedding = target.launch_cycles + rate * (inputs - forest.outputs * weight) / target.total_tiles

@@ -17,10 +17,10 @@ class JointRelaxation:
         work, sent, received = 0.0, 0.0, 0.0
         holding, delivered, handling = np.zeros((3, tiles))
         for member in members:
-            forest, phases = member.forest, member.phases
+            forest, bursts = member.forest, member.bursts
             work += max(
-                phases.merging.any.steady_rate * (phases.start - phases.end),
-                phases.duty_rate * forest.outputs,
+                bursts.merging.any.steady_rate * (bursts.start - bursts.end),
+                bursts.duty_rate * forest.outputs,
             )
             if member.held and member.moving:
                 sent, received = sent + member.moving.sent_bytes, received + member.moving.received_bytes
@@ -29,7 +29,7 @@ class JointRelaxation:
                 if forest.depth > 1:
                     each = min(time(forest.value_bytes), merging_price(forest, member.held.stack))
                     handling += member.held.elements * each
-        longest = max(member.phases.least for member in members)
+        longest = max(member.bursts.least for member in members)
         self._compute = max(longest, target.launch_cycles * (work > 0) + work / tiles)
         self._ports = float(
             time(max(sent / max(int((holding > 0).sum()), 1), received / tiles, delivered.max()))

@@ -55,7 +55,7 @@ class Menu:
         updates = any(variant.update for variant in variants)
         for variant in variants:
             price, old = price_of(variant), variant.update
-            writing.append((price.base + price.per_column, 0, price.base, price.per_column / price.lanes))
+            writing.append((price.base + price.per_column, 0, price.base, price.per_column / price.width))
             read = weight if variant.src in forest.partial_types else 1
             found = min(forest.fan_in(variant) - old, rows.get(variant.kind, stack) if rows else stack)
             most = min(stack, read * found + weight * old) - weight  # that one value can shed
@@ -65,8 +65,8 @@ class Menu:
             slope = price.per_row / read
             column = price.per_column + slope * (weight * (1 - old) - read)
             full = column + slope * most
-            steady = price.base, full / most / price.lanes
-            shedding.append((price.base + column, slope / price.lanes, *steady) if slope else steady * 2)
+            steady = price.base, full / most / price.width
+            shedding.append((price.base + column, slope / price.width, *steady) if slope else steady * 2)
             if most == stack - weight:
                 deepening.append((price.base + column, slope, 0, 0))
             elif updates:  # further vertices can go on with the same value

@@ -1,4 +1,4 @@
-"""The least time in which passes, and the phases that they make up, turn much weight into little.
+"""The least time in which passes, and the bursts that they make up, turn much weight into little.
 
 One argument serves at both levels. If weight falls from `before` to `after`, then some worker sheds its even
 share of the difference, and some value is made of `before / after` times its own weight. Each fact takes a
@@ -56,7 +56,7 @@ def shortest(excess: Reals, known: Reals) -> Reals:
 
 
 class Merging:
-    """The times of the compute phases for one forest. The input is where `held` says, or anywhere."""
+    """The times of the compute bursts for one forest. The input is where `held` says, or anywhere."""
 
     def __init__(self, forest: Forest, held: Holdings | None) -> None:
         self.forest, self.held, self.workers = forest, held, forest.target.workers
@@ -70,12 +70,12 @@ class Merging:
         shed = cells.hi[-1] - cells.hi[0]
         return float(max(excess[-1] + self.any.rate * shed, self.any.shedding(whole_up(shed / self.workers))))
 
-    def phase(
+    def burst(
         self, before: Cells, after: Cells, tiles: Any, first: bool = False, last: bool = False
     ) -> Reals:
-        """The excess time of a phase on `tiles` tiles, over the rate of all the target's tiles.
+        """The excess time of a burst on `tiles` tiles, over the rate of all the target's tiles.
 
-        In the `first` phase that works, tiles begin with inputs only; the `last` ends with results only.
+        In the `first` burst that works, tiles begin with inputs only; the `last` ends with results only.
         """
         cells, excess = self._descent(1, first, last, True)
         times = excess + self.any.rate * (cells.lo - cells.lo[0])

@@ -83,7 +83,7 @@ class Moving:
         return times
 
     def by_weight(self, gathering: Reals, weights: Reals) -> Reals:
-        """The same per most weight that the next phase leaves. Every pair has some weight."""
+        """The same per most weight that the next burst leaves. Every pair has some weight."""
         pairs = self.emptying.cells.hi
         return gathering[:, np.minimum(np.searchsorted(pairs, weights), len(pairs) - 1)]
 

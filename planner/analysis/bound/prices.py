@@ -1,8 +1,8 @@
 """The least that each vertex of the table costs, as a formula of four numbers.
 
-A vertex writes its values in columns of `lanes`, and each column reads some rows:
+A vertex writes its values in columns of `width`, and each column reads some rows:
 
-    worker cycles ≥ base + max(1, values / lanes) × (per_column + per_row × (rows − 1))
+    worker cycles ≥ base + max(1, values / width) × (per_column + per_row × (rows − 1))
 
 For PopLibs' vertices the numbers are read off the estimators, which repeat with a period that is a power of
 two. A user's linear cost gives them directly. Of a user's function nothing is known but that a vertex takes a
@@ -34,7 +34,7 @@ class Price:
     base: float
     per_column: float
     per_row: float
-    lanes: float
+    width: float
 
 
 def operands(variant: VertexVariant) -> int:
@@ -74,9 +74,9 @@ def _estimated(variant: VertexVariant) -> Price:
     per_output = float((wide - per_element * (rows - 1)).min())
     setup = float((cycles[-3] - wide * _LONG).min())
     per_column = max(per_output, float((narrow - per_row * (rows - 1)).min()) - setup)
-    lanes = per_row / per_element if per_element else per_column / per_output
-    per_column = min(per_column, lanes * per_output)
-    columns = np.maximum(1, _OUTPUTS / lanes)
+    width = per_row / per_element if per_element else per_column / per_output
+    per_column = min(per_column, width * per_output)
+    columns = np.maximum(1, _OUTPUTS / width)
     return Price(
-        float((cycles - columns * (per_column + per_row * (rows - 1))).min()), per_column, per_row, lanes
+        float((cycles - columns * (per_column + per_row * (rows - 1))).min()), per_column, per_row, width
     )

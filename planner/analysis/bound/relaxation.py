@@ -1,10 +1,10 @@
 """The least compute and exchange time of a schedule with a given number of exchanges.
 
-Schedules are told apart by which phases *work*, that is, run a vertex of some copy's tree:
+Schedules are told apart by which bursts *work*, that is, run a vertex of some copy's tree:
 
-    only the first phase      each tile finishes its own outputs, and exchanges only deliver
-    only a later phase        the inputs themselves are brought together
-    several phases            what the first leaves must travel, and a shortest path gives the rest
+    only the first burst      each tile finishes its own outputs, and exchanges only deliver
+    only a later burst        the inputs themselves are brought together
+    several bursts            what the first leaves must travel, and a shortest path gives the rest
 
 Each case gives candidates of a compute time and a port time, one of which no schedule of that case undercuts
 in either. Facts that hold for all cases then raise the candidates.
@@ -19,6 +19,7 @@ import numpy as np
 
 from ...layout.boxes import Boxes
 from ...layout.ranges import Ranges
+from .bursts import ComputeBursts
 from .forests import Forest
 from .holdings import Holdings, wants_of
 from .inputs import TradeOff, merging_on_fullest_tile, reading_in_place
@@ -26,7 +27,6 @@ from .links import NO_CROSSING, Crossing, crossings
 from .menus import Reals
 from .merging import Cells
 from .moving import Emptying, Moving
-from .phases import ComputePhases
 from .prices import IMPOSSIBLE
 
 _TILE_COUNTS = 20
@@ -46,7 +46,7 @@ class Relaxation:
         self.forest = forest
         self.held = held = None if boxes is None else Holdings(forest, boxes)
         self.wants = wants = None if wanted is None else wants_of(forest, wanted, held)
-        self.phases = ComputePhases(forest, held, wants.roots if wants else forest.target.total_tiles)
+        self.bursts = ComputeBursts(forest, held, wants.roots if wants else forest.target.total_tiles)
         self.moving = Moving(forest, held, wants) if held else None
         self._crossings = crossings(held, wanted) if held else [NO_CROSSING]
         delivers = wants is not None and wants.missing + wants.copies > 0
@@ -89,7 +89,7 @@ class Relaxation:
 
     def _raised(self, case: _Times, way: Crossing) -> tuple[float, float]:
         """The candidate of a case with the least sum, once all meet the facts that hold for every case."""
-        compute, ports = np.maximum(case.compute, self.phases.least), np.maximum(case.ports, way.time)
+        compute, ports = np.maximum(case.compute, self.bursts.least), np.maximum(case.ports, way.time)
         plain = compute + ports
         shortfalls = [(line.shortfall(compute, ports), line) for line in self._trade_offs]
         total = reduce(np.maximum, (plain + more for more, _ in shortfalls), plain)
@@ -104,59 +104,59 @@ class Relaxation:
         if self.held is None or self.forest.depth == 1:
             return []
         return [
-            reading_in_place(self.held, self.phases.merging.any.rate),
+            reading_in_place(self.held, self.bursts.merging.any.rate),
             *merging_on_fullest_tile(self.held),
         ]
 
     def _cases(self, exchanges: int) -> Iterator[_Times]:
-        forest, held, wants, phases = self.forest, self.held, self.wants, self.phases
-        on_root = wants.outputs if wants else phases.share
-        in_place = int(held.per_tile(1).max()) if held else phases.share if exchanges else on_root
+        forest, held, wants, bursts = self.forest, self.held, self.wants, self.bursts
+        on_root = wants.outputs if wants else bursts.share
+        in_place = int(held.per_tile(1).max()) if held else bursts.share if exchanges else on_root
         if forest.depth == 1:
-            yield _Times(phases.duties(phases.share if exchanges else in_place))
+            yield _Times(bursts.duties(bursts.share if exchanges else in_place))
             return
         if held is None or held.pairs == forest.outputs:
-            yield _Times(phases.only(in_place, moved=False))
+            yield _Times(bursts.only(in_place, moved=False))
         if exchanges and self.moving:
             yield from self._moving_first(exchanges, self.moving, on_root)
             yield from self._working_first(exchanges, self.moving)
         elif exchanges:
             first, pairs, emptying = self._working_anywhere
-            yield _Times(first + phases.later(exchanges), emptying.times(exchanges)[pairs, None])
+            yield _Times(first + bursts.later(exchanges), emptying.times(exchanges)[pairs, None])
 
     def _moving_first(self, exchanges: int, moving: Moving, on_root: int) -> Iterator[_Times]:
-        """The phase before the first exchange does not work."""
-        phases, size = self.phases, self.forest.dtype.size
-        gathering = moving.gathering(exchanges, np.array([phases.start]), np.zeros(1), 0, size)
+        """The burst before the first exchange does not work."""
+        bursts, size = self.bursts, self.forest.dtype.size
+        gathering = moving.gathering(exchanges, np.array([bursts.start]), np.zeros(1), 0, size)
         # The tile that finishes most outputs receives all their inputs but those that it holds.
         moved = max(
-            gathering[0, 0], moving.time(phases.share * (self.forest.depth - moving.held.stack) * size)
+            gathering[0, 0], moving.time(bursts.share * (self.forest.depth - moving.held.stack) * size)
         )
         missing = moving.time(self.wants.missing_inputs * size) if self.wants else 0
-        yield _Times(phases.only(on_root, moved=True), max(moved, missing))
+        yield _Times(bursts.only(on_root, moved=True), max(moved, missing))
         if exchanges > 1:
-            yield _Times(phases.only(phases.share, moved=True), moved)
-            compute = phases.first_after_moving + phases.later(exchanges - 1)
-            yield _Times(compute, moving.by_weight(gathering, phases.cells.hi))
+            yield _Times(bursts.only(bursts.share, moved=True), moved)
+            compute = bursts.first_after_moving + bursts.later(exchanges - 1)
+            yield _Times(compute, moving.by_weight(gathering, bursts.cells.hi))
 
     def _working_first(self, exchanges: int, moving: Moving) -> Iterator[_Times]:
-        """It works, and so does a later phase: just one, or more."""
-        forest, phases, first = self.forest, self.phases, self.phases.first_in_place
+        """It works, and so does a later burst: just one, or more."""
+        forest, bursts, first = self.forest, self.bursts, self.bursts.first_in_place
         unit = min(forest.value_bytes, forest.partial_bytes / forest.weight)
         gathering = moving.gathering(exchanges, first.weights, first.left, first.alike, unit)
-        yield _Times(first.followed_by(phases.second_and_last(exchanges)), gathering[:, :1])
+        yield _Times(first.followed_by(bursts.second_and_last(exchanges)), gathering[:, :1])
         if exchanges > 1:
-            compute = first.followed_by(phases.second + phases.later(exchanges - 1))
-            yield _Times(compute, moving.by_weight(gathering, phases.cells.hi))
+            compute = first.followed_by(bursts.second + bursts.later(exchanges - 1))
+            yield _Times(compute, moving.by_weight(gathering, bursts.cells.hi))
 
     @cached_property
     def _working_anywhere(self) -> tuple[Reals, Any, Emptying]:
-        """For a free layout: the first phase's times by how many tiles work, each of which has a pair."""
+        """For a free layout: the first burst's times by how many tiles work, each of which has a pair."""
         outputs, tiles = self.forest.outputs, self.forest.target.total_tiles
         working = Cells.between(min(outputs, tiles), tiles, _TILE_COUNTS)
-        emptying = Emptying(self.forest, max(outputs, tiles), self.phases.roots)
+        emptying = Emptying(self.forest, max(outputs, tiles), self.bursts.roots)
         return (
-            self.phases.first(working.hi[:, None]),
+            self.bursts.first(working.hi[:, None]),
             np.searchsorted(emptying.cells.hi, working.lo),
             emptying,
         )

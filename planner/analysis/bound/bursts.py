@@ -1,6 +1,6 @@
-"""The least times of the compute phases of a whole schedule, as shortest paths over the weight that is left.
+"""The least times of the compute bursts of a whole schedule, as shortest paths over the weight that is left.
 
-The least rate of shedding is charged once, for the whole way, by the first phase whose weight is known
+The least rate of shedding is charged once, for the whole way, by the first burst whose weight is known
 exactly. Times that start from a cell carry only their excess over it.
 """
 
@@ -23,8 +23,8 @@ _WEIGHT_CELLS = 110
 
 
 @dataclass(frozen=True)
-class FirstPhase:
-    """The outcomes of a first phase on a given layout. After outcome `i`, all values weigh `weights[i]` or
+class FirstBurst:
+    """The outcomes of a first burst on a given layout. After outcome `i`, all values weigh `weights[i]` or
     more, and each of `alike` tiles has at least `left[i]` of that."""
 
     weights: Reals
@@ -32,17 +32,17 @@ class FirstPhase:
     alike: int
     time: Reals
     scaling_time: Reals
-    """The time if the phase applies the scale to every input."""
+    """The time if the burst applies the scale to every input."""
     scaling_pass: float
     """The shortest pass that can apply it later, or 0 if there is no scale."""
 
     def followed_by(self, later: Reals) -> Reals:
-        """The whole compute time, if the later phases take a row of times for each outcome."""
+        """The whole compute time, if the later bursts take a row of times for each outcome."""
         unscaled = self.time[:, None] + np.maximum(later, self.scaling_pass)
         return np.minimum(self.scaling_time[:, None] + later, unscaled) if self.scaling_pass else unscaled
 
 
-class ComputePhases:
+class ComputeBursts:
     """The compute times for one forest. After the last exchange, only `roots` tiles work."""
 
     def __init__(self, forest: Forest, held: Holdings | None, roots: int) -> None:
@@ -69,8 +69,10 @@ class ComputePhases:
         if forest.depth > 1 and forest.weight == 1 and forest.dtype.size < WORD_BYTES:
             if forest.dtype not in forest.partial_types:
                 times.append(self._widening_chain())
-            if self.held and self.held.out_of_lane:
-                times.append(merging.chain(self.held.out_of_lane, merging.any, Menu(forest, _changes_lane)))
+            if self.held and self.held.misplaced:
+                times.append(
+                    merging.chain(self.held.misplaced, merging.any, Menu(forest, _moves_within_word))
+                )
         return float(max(times))
 
     def _widening_chain(self) -> float:
@@ -93,17 +95,17 @@ class ComputePhases:
         return max((float(menu.writing(each)) for menu in self._duties), default=0)
 
     def only(self, outputs: int, moved: bool) -> float:
-        """The time of the only phase that works, if some tile finishes so many outputs in it."""
+        """The time of the only burst that works, if some tile finishes so many outputs in it."""
         return max(self.merging.alone(outputs, moved), self.duties(outputs))
 
     @cached_property
     def cells(self) -> Cells:
-        """The weight of all values between two phases."""
+        """The weight of all values between two bursts."""
         return Cells.between(self.end, self.start, _WEIGHT_CELLS)
 
     def first(self, tiles: Any) -> Reals:
-        """Per cell of weight left, the time of a first phase on inputs that may lie anywhere on `tiles`."""
-        excess = self.merging.phase(Cells.at(self.start), self.cells, tiles, first=True)
+        """Per cell of weight left, the time of a first burst on inputs that may lie anywhere on `tiles`."""
+        excess = self.merging.burst(Cells.at(self.start), self.cells, tiles, first=True)
         return excess + self.merging.rate * (self.start - self.end)
 
     @cached_property
@@ -112,8 +114,8 @@ class ComputePhases:
         return self.first(self.tiles)
 
     @cached_property
-    def first_in_place(self) -> FirstPhase:
-        """A first phase on the given layout, judged by the tiles of a typical size."""
+    def first_in_place(self) -> FirstBurst:
+        """A first burst on the given layout, judged by the tiles of a typical size."""
         forest, held = self.forest, self.held
         assert held
         sizes = np.sort(held.elements)[::-1]
@@ -127,15 +129,15 @@ class ComputePhases:
         kinds, counts = np.unique(fewer + 1j * least, return_counts=True)
         weights = matrix_product(counts, np.maximum(left[:, None] - kinds.real, kinds.imag).T)
         scaling_pass = Menu(forest, can_scale).least if forest.scales else 0
-        return FirstPhase(weights, left, int((sizes >= typical).sum()), time, scaling_time, scaling_pass)
+        return FirstBurst(weights, left, int((sizes >= typical).sum()), time, scaling_time, scaling_pass)
 
     @cached_property
     def second(self) -> Reals:
-        """From each outcome of `first_in_place` to each cell, the time of the next phase that works."""
+        """From each outcome of `first_in_place` to each cell, the time of the next burst that works."""
         return self._from_outcomes(self.cells, self.tiles, last=False)
 
     def second_and_last(self, exchanges: int) -> Reals:
-        """The same if no phase works after it."""
+        """The same if no burst works after it."""
         tiles = self.roots if exchanges == 1 else self.tiles
         if tiles not in self._finishing:
             self._finishing[tiles] = self._from_outcomes(Cells.at(self.end), tiles, last=True)
@@ -143,28 +145,28 @@ class ComputePhases:
 
     def _from_outcomes(self, after: Cells, tiles: int, last: bool) -> Reals:
         weights = self.first_in_place.weights
-        excess = self.merging.phase(Cells.at(weights), after, tiles, last=last)
+        excess = self.merging.burst(Cells.at(weights), after, tiles, last=last)
         return excess + self.merging.rate * (weights[:, None] - self.end)
 
-    def later(self, phases: int) -> Reals:
-        """Per cell, the excess time of the last so many phases, of which at least one works."""
-        while (known := len(self._later)) < phases:
+    def later(self, bursts: int) -> Reals:
+        """Per cell, the excess time of the last so many bursts, of which at least one works."""
+        while (known := len(self._later)) < bursts:
             if known == 0 or (known == 1 and self.roots < self.tiles):
                 tiles = self.tiles if known else self.roots
-                times = self.merging.phase(self.cells, Cells.at(self.end), tiles, last=True)[:, 0]
+                times = self.merging.burst(self.cells, Cells.at(self.end), tiles, last=True)[:, 0]
             else:
                 times = self._later[-1]
             self._later.append(
                 np.minimum(times, (self._step + self._later[-1]).min(axis=1)) if known else times
             )
-        return self._later[phases - 1]
+        return self._later[bursts - 1]
 
     @cached_property
     def _step(self) -> Reals:
-        return self.merging.phase(self.cells, self.cells, self.tiles)
+        return self.merging.burst(self.cells, self.cells, self.tiles)
 
 
-def _changes_lane(variant: VertexVariant) -> bool:
+def _moves_within_word(variant: VertexVariant) -> bool:
     """Whether what the vertex writes can have another place in its word than something that it reads."""
     in_step = variant.kind in (Kind.BINARY, Kind.STRIDED) and variant.src is variant.dst
     grains = variant.source_grain, variant.destination_grain
