@@ -12,7 +12,7 @@ one, and dear alone. A sweep that has time to spare therefore moves on to the pa
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -120,14 +120,38 @@ def _delay_sweeps(steps: dict[_Time, list[_Entry]], target: Target) -> None:
         with_it = slowest_worker([*others, loads[entry]], target.workers)
         return round(with_it - slowest_worker(others, target.workers), 3)
 
-    for entry in reversed(sweeps):
+    def passes_for(entry: _Entry) -> list[_Time]:
+        """The passes that the entry may run in, from the last back to its own."""
         needed = min((follower.time for follower in entry.followers), default=None)
+        later = [time for time in reversed(steps) if time.number and entry.time <= time]
+        return [time for time in later if not needed or time < needed]
+
+    def move(entry: _Entry, passes: Sequence[_Time]) -> None:
         steps[entry.time].remove(entry)
-        passes = [
-            time for time in steps if time.number and entry.time <= time and (not needed or time < needed)
-        ]
-        entry.time = min(reversed(passes), key=lambda time: added(entry, time))
+        entry.time = min(passes, key=lambda time: added(entry, time))
         steps[entry.time].append(entry)
+
+    def cycles(passes: Iterable[_Time]) -> float:
+        used = ([loads[entry] for entry in steps[time]] for time in passes if steps[time])
+        return sum(target.pass_cycles(round(slowest_worker(one, target.workers))) for one in used)
+
+    for entry in reversed(sweeps):
+        move(entry, passes_for(entry))
+
+    # Sweeps that have a pass to themselves each add little beside the others, but may gain by all leaving.
+    for time, together in steps.items():
+        if len(together) < 2 or not all(isinstance(entry.task, Sweep) for entry in together):
+            continue
+        ways_out = {entry: [one for one in passes_for(entry)[:-1] if steps[one]] for entry in together}
+        if not all(ways_out.values()):
+            continue
+        touched = {time}.union(*ways_out.values())
+        before = cycles(touched)
+        for entry, passes in ways_out.items():
+            move(entry, passes)
+        if cycles(touched) >= before:
+            for entry in ways_out:
+                move(entry, [time])
 
 
 def _slot(entries: Sequence[_Entry], threads: Sequence[Builder]) -> Slot:

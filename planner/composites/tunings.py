@@ -82,10 +82,12 @@ def _scaled(x: Node, dtype: DType, scale: float) -> Node:
 
 def with_constant_vectors(results: Recipe) -> Recipe:
     """The quick binary vertex reads a statistic's constant from memory, where idle workers have put it."""
-    largest = max(node.size for node in in_order(results))
+    sizes = [node.size for node in in_order(results) if not isinstance(node, Number)]
+    largest = max(sizes)
+    all_statistics = min(sizes) == largest  # each set is a single element
 
     def rule(node: Node) -> Node | None:
-        match node if node.size < largest else None:
+        match node if all_statistics or node.size < largest else None:
             case Map(Op.ADD, (x, Number(offset))) if not isinstance(x, Constant):
                 return x + Constant((x,), offset)
             case Map(Op.MUL, (x, Number(-1))):
