@@ -12,25 +12,29 @@ docs/bound.md has the proof, in the words that are used here.
     inputs      the choice between sending an input and reading it where it lies
     links       what several chips add
     relaxation  all of these together, for a given number of exchanges
-    formulas    the same for a composite
-    joint       the same for reductions that run together
+    outlines    the steps that a composite cannot do without, read off its recipes
+    composite   the relaxation of a schedule that has those steps
+    joint       that of reductions that run together
 
 This module tries each number of exchanges, and takes the cheapest.
 """
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from ....model.target import Target
 from ....vertices.operations import Op
 from ....vertices.specs import ElementOp, Kind, VertexOp
 from ....vertices.table import VertexVariant
 from ...builder.program import Cost
-from ...layout.problem import Problem
+from ...layout.problem import Destination, Problem
+from ...nodes.graph import Graph
+from .composite import GraphRelaxation, Layouts
 from .forests import can_scale, forest_of
-from .formulas import FORMULAS, FormulaRelaxation
 from .joint import JointRelaxation
 from .menus import shortest_pass, whole_up
+from .outlines import outlines_of
 from .prices import IMPOSSIBLE
 from .relaxation import Relaxation
 
@@ -38,6 +42,7 @@ __all__ = [
     "BoundParts",
     "bound_parts",
     "bound_scope",
+    "graph_bound_parts",
     "joint_bound_scope",
     "joint_lower_bound",
     "lower_bound_of",
@@ -67,12 +72,21 @@ def bound_parts(problem: Problem) -> BoundParts:
     if reduction.composite:
         if reduction.depth == 1:  # the result may be a constant, but some vertex has to make it
             return BoundParts(compute=_any_pass(problem))
-        ways = (FormulaRelaxation(problem, formula) for formula in FORMULAS[reduction.composite])
-        bounds = [_cheapest(problem.target, way.times) for way in ways]
-        return _possible(min(bounds, key=lambda parts: parts.cycles))
+        (given,) = problem.graph.inputs
+        layouts = {given: (problem.layout, reduction.shape, reduction.axes)} if problem.layout else {}
+        return graph_bound_parts(problem.graph, problem.target, layouts, problem.destinations)
     if _ignores_input(problem):
         return BoundParts(compute=_writing_constants(problem))
     return _possible(_cheapest(problem.target, _relaxation(problem).times))
+
+
+def graph_bound_parts(
+    graph: Graph, target: Target, layouts: Layouts, destinations: Sequence[Destination]
+) -> BoundParts:
+    """The lower bound of any graph: that of its cheapest outline. An input without a layout is free."""
+    relaxation = GraphRelaxation(graph, target, layouts, destinations)
+    bounds = (_cheapest(target, partial(relaxation.times, outline)) for outline in outlines_of(graph))
+    return _possible(min(bounds, key=lambda parts: parts.cycles))
 
 
 def bound_scope(problem: Problem) -> str:
@@ -163,7 +177,7 @@ def _writing_constants(problem: Problem) -> int:
     passes = list(_first_passes(problem.target, {reduction.op, reduction.op.later}))
     converting = min((cycles for one, cycles in passes if one.dst is out is not one.src), default=IMPOSSIBLE)
     ways = (
-        cycles + (one.dst is not out) * converting
+        cycles if one.dst is out else cycles + converting
         for one, cycles in passes
         if one.kind is Kind.FILL or (reduction.elements and can_scale(one))
     )

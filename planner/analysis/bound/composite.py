@@ -1,0 +1,148 @@
+"""The bound of a graph of nodes, over all schedules that have the steps of one of its outlines.
+
+Their types, vertices, grouping and placement are free, and so are any further steps. The first reduction of a
+chain is bounded like a plain one, and the other steps add their latency to that, or their work.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache, cached_property
+from typing import TypeAlias
+
+from ....model.target import Target
+from ....vertices.dtypes import DType
+from ....vertices.operations import Op
+from ....vertices.specs import ElementOp
+from ...layout.layouts import Layout, from_ranges
+from ...layout.problem import Destination
+from ...layout.ranges import Ranges
+from ...nodes.graph import Graph
+from ...nodes.kinds import Axes, Input, Shape, reduced_shape
+from ...problem.reduction import Reduction
+from .forests import Forest, variants_among
+from .menus import Menu, whole_up
+from .outlines import Chain, Ops, Outline, Step, Trees
+from .relaxation import Relaxation
+
+Layouts: TypeAlias = Mapping[Input, tuple[Layout, Shape, Axes]]
+"""For each input that is not free: its layout, and the shape and axes whose sets that layout's boxes show."""
+
+
+class GraphRelaxation:
+    """The schedules of a graph whose inputs lie in `layouts`, and whose results end at `destinations`."""
+
+    def __init__(
+        self, graph: Graph, target: Target, layouts: Layouts, destinations: Sequence[Destination]
+    ) -> None:
+        self._graph = graph
+        self._target = target
+        self._layouts = layouts
+        self._destinations = destinations
+        self._partial_types = (DType.HALF, DType.FLOAT) if graph.has_half else (DType.FLOAT,)
+        # Outlines have much in common, and each of these takes a while.
+        self._menus: dict[tuple[Ops, int], Menu] = {}
+        self._relaxations: dict[tuple[Trees, int | None], Relaxation] = {}
+        self._first_times = cache(Relaxation.times)
+
+    def times(self, outline: Outline, exchanges: int | None) -> tuple[float, float]:
+        """The compute time and the exchange time, without syncs, for so many exchanges (`None`: any)."""
+        working = self._working(outline.steps, 1 / self._target.total_tiles)
+        moving = 0.0
+        waiting = []
+        for chain in outline.chains:
+            first = self._relaxation(chain)
+            compute, exchange = self._first_times(first, exchanges)
+            waiting.append((compute + self._latency(chain.after), exchange))
+            working = max(working, self._working_after(chain, outline, exchanges))
+            moving = max(moving, first.least_exchange(exchanges))
+        return max([*waiting, (working, moving)], key=sum)
+
+    def _latency(self, steps: Sequence[Step]) -> float:
+        """The time of a shortest pass for each step."""
+        return sum(self._menu(step).least for step in steps)
+
+    def _working(self, steps: Sequence[Step], share: float) -> float:
+        """The compute time of a tile that does this share of the steps."""
+        work = 0.0
+        for step in steps:
+            menu = self._menu(step)
+            each = menu.steady_rate * (step.depth - 1) if step.depth > 1 else menu.writing_rate
+            work += step.values * each
+        return self._target.launch_cycles + work * share if steps else 0.0
+
+    def _working_after(self, chain: Chain, outline: Outline, exchanges: int | None) -> float:
+        """The compute time that follows from where a chain's input lies, and from its last step.
+
+        That step starts only once some set has been through the rest of the chain.
+        """
+        first, trees = self._relaxation(chain), chain.first
+        even = share = 1 / self._target.total_tiles
+        working = 0.0
+        if exchanges == 0:
+            fullest = first.held.elements.max() if first.held else first.bursts.share * trees.depth
+            share = float(fullest) / trees.source.size
+            working = self._working([step for step in outline.steps if trees.source in step.beside], share)
+        if not chain.after:
+            return working
+        *before, last = chain.after
+        merging = first.bursts.merging
+        ready = merging.chain(trees.depth, merging.any) + self._latency(before)
+        values = last.values * (share if trees.source in last.beside else even)
+        return max(working, float(ready + self._menu(last).writing(whole_up(values / self._target.workers))))
+
+    def _menu(self, step: Step) -> Menu:
+        if (key := (step.ops, step.depth)) not in self._menus:
+            forest = self._forest(step.ops, 1, step.depth, DType.FLOAT)
+            self._menus[key] = Menu(forest, lambda variant: variant.op in step.ops)
+        return self._menus[key]
+
+    def _forest(self, ops: Ops, sets: int, depth: int, dtype: DType) -> Forest:
+        """The trees of a reduction by `ops`. Any other vertex may pass a value on."""
+        every = self._any_vertex
+        variants = tuple(one for one in every.variants if one.op in ops or not one.update)
+        return replace(every, outputs=sets, depth=depth, dtype=dtype, variants=variants, ops=ops)
+
+    @cached_property
+    def _any_vertex(self) -> Forest:
+        """A forest with all vertices that the graph's types allow."""
+        ends = (node.dtype for node in (*self._graph.inputs, *self._graph.results))
+        types = tuple(dict.fromkeys([*self._partial_types, *ends]))
+        variants = tuple(variants_among(self._target, types, types, {*Op, *ElementOp}))
+        return Forest(self._target, 1, 1, DType.FLOAT, self._partial_types, types, variants, ())
+
+    def _relaxation(self, chain: Chain) -> Relaxation:
+        """The schedules of the chain's first reduction."""
+        trees = chain.first
+        if (key := (trees, chain.result if chain.keeps_sets else None)) not in self._relaxations:
+            layout = self._layout(trees)
+            forest = self._forest(trees.ops, trees.sets, trees.depth, trees.source.dtype)
+            wanted = self._wanted(chain, layout) if chain.keeps_sets else None
+            self._relaxations[key] = Relaxation(forest, layout.boxes if layout else None, wanted)
+        return self._relaxations[key]
+
+    def _layout(self, trees: Trees) -> Layout | None:
+        """The layout of the trees' input, in boxes that show their sets."""
+        if trees.source not in self._layouts:
+            return None
+        layout, shape, axes = self._layouts[trees.source]
+        if (shape, axes) == (trees.shape, trees.axes):
+            return layout
+        sets = Reduction(trees.shape, trees.axes, dtype=trees.source.dtype)
+        return from_ranges(layout.name, layout.spec, sets, layout.ranges())
+
+    def _wanted(self, chain: Chain, layout: Layout | None) -> Ranges | None:
+        """The sets whose value each tile needs, for the part of the result that it must end with."""
+        trees, result = chain.first, self._graph.results[chain.result]
+        destination = self._destinations[chain.result]
+        of_sets = result.size == trees.sets
+        if layout is None:
+            return destination.ranges.united() if of_sets and destination.ranges is not None else None
+        if destination.name not in ("input", "consumers"):
+            return destination.wanted(layout, trees.sets) if of_sets else None
+        # These two follow the graph's first input.
+        lines_up = trees.shape == trees.source.shape and result.shape == reduced_shape(
+            trees.shape, trees.axes
+        )
+        if trees.source is self._graph.inputs[0] and (lines_up or result.size == trees.source.size):
+            return layout.boxes.outputs.united()
+        return None
