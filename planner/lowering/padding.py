@@ -34,7 +34,8 @@ def fill_holes(
 ) -> tuple[Builder, ExchangeLoad]:
     """The builder with a fill where each chip has time to spare, and `load` with its multicasts.
 
-    If bytes have a price, the fill goes into the last pass, since an earlier one takes more memory.
+    If bytes have a price, the fill goes into the last pass, since an earlier one takes more memory, and onto
+    the tile that receives least.
     """
     builder, buffer = builder.with_buffer(spec.src)
     target = builder.target
@@ -55,7 +56,8 @@ def fill_holes(
         """The cycles of the passes if pass `n` takes the fills, and those fills."""
         work = passes[n].work
         busy = slowest.sum(axis=0) - slowest[n] + work.min(axis=1)  # with the idlest worker in this pass
-        tile = able[least_of_each(able // target.tiles, busy[able], load.sent[able])]
+        burden = load.received if spec.byte_price else busy
+        tile = able[least_of_each(able // target.tiles, burden[able], load.sent[able])]
         fill = fills(spec, spec.src, tile, buffer, 0, size, work[tile].argmin(axis=1))
         longer = slowest.copy()
         np.maximum.at(longer[n], fill.tile, work[fill.tile, fill.worker] + fill.cycles)
