@@ -13,7 +13,7 @@ from functools import lru_cache
 import numpy as np
 
 from ...vertices.counting import ceil_div
-from ..support.tables import Column, Ints, Mask, Rows, expand, ints, offsets, total
+from ..support.tables import Ints, Mask, expand, ints, offsets, total
 from .addresses import StrayTargets, add_strays
 from .chains import finish
 from .choice import choose
@@ -21,28 +21,18 @@ from .jobs import Jobs
 from .lower_bounds import kernel_lower_bound
 from .openings import Openings
 from .passes import Passes
+from .run_line import RunLine, RunPieces
 from .runs import pairs_well, partials_layout, takes_head
 from .specs import NEVER, KernelSpec, per_double_word
 from .strips import Strips
 from .toolkit import RUN_KINDS, Tool, Toolkit, toolkit
 from .work import Aim, Work
-from .work_blocks import WorkBlocks, fill, least_budgets
 
 _MOST_RUNS = 3  # for each worker; with more, whole runs fill the workers evenly enough
 _TYPICAL_RUN = 64  # elements, at which vertices are compared
 _TYPICAL_PIECES = 3  # of a run that is cut
 _LEAST_RATE = 1e-3  # cycles for an element, so that a user's free vertex can still be shared
 _PARTIALS, _RESULTS = range(2)  # the first two aims
-_HEAD, _BODY, _RESERVED = range(3)  # the blocks of work that a run may have
-
-
-class _RunPieces(Rows):
-    """Each `worker` takes the elements `lo` to `hi` after the head of a `run`."""
-
-    run = Column()
-    worker = Column()
-    lo = Column()
-    hi = Column()
 
 
 @lru_cache(maxsize=512)
@@ -105,8 +95,8 @@ def fill_evenly(passes: Passes, work: Work, aims: Sequence[Aim], leave_cut_runs:
     box, plane = expand(np.where(filled & may_cut, work.a, 0))
     runs = work.take(box, a=1, sa=0, out=plane, at=work.at[box] + plane * work.sa[box], workers=1)
     reserved = _first_pass_cycles(others, aims, tiles)
-    pieces, first_worker = _cut(kit, tool, runs, reserved, same_budget=leave_cut_runs)
-    runs = runs.replace(bundle=first_worker)
+    pieces = _line(kit, tool, runs).pieces(reserved, same_budget=leave_cut_runs)
+    runs = runs.replace(bundle=pieces.worker[pieces.lo == 0])
 
     is_cut = (np.bincount(pieces.run) > 1) | (runs.at % tool.align > 0)
     if is_cut.any():
@@ -137,50 +127,24 @@ def _first_pass_cycles(work: Work, aims: Sequence[Aim], tiles: int) -> Ints:
     return tile_cycles // aims[_PARTIALS].kit.spec.target.workers
 
 
-def _cut(kit: Toolkit, tool: Tool, runs: Work, reserved: Ints, same_budget: bool) -> tuple[_RunPieces, Ints]:
-    """The pieces of the runs, and the worker on which each run begins.
-
-    Each tile keeps `reserved` cycles for other work, after its last run. The `same_budget` for all tiles, the
-    slowest one's, makes fewer partials and leaves some workers free.
-    """
-    grain = _grain(kit, tool)
+def _line(kit: Toolkit, tool: Tool, runs: Work) -> RunLine:
+    """The runs, with the cycles that `tool` and its vertex for heads take on them."""
     head = -runs.at % tool.align
-    body = runs.r - head
     stray = tool.stray or tool
     head_vertices = head if tool.word > 1 else np.minimum(head, 1)
-
-    # A head is one unit, a body has a unit for each grain, and reserved cycles may be cut anywhere.
-    units = np.empty((len(runs), 3), np.int64)
-    units[:, _HEAD] = np.minimum(head, 1)
-    units[:, _BODY] = ceil_div(body, grain)
-    units[:, _RESERVED] = np.where(np.diff(runs.tile, append=-1) != 0, reserved[runs.tile], 0)
-    per_unit = np.ones(units.shape)
-    per_unit[:, _HEAD] = head_vertices * stray.cycles(stray.align, 1, stray.line.vector)
-    per_unit[:, _BODY] = max(tool.line.per_element, _LEAST_RATE) * body / units[:, _BODY]
-    owner, part = np.nonzero(units)
-    blocks = WorkBlocks(
-        tile=runs.tile[owner],
-        rows=np.ones_like(owner),
-        columns=units[owner, part],
-        setup=np.where(part == _BODY, tool.line.start + tool.line.per_output, 0.0),
-        per_row=np.zeros(len(owner)),
-        per_unit=per_unit[owner, part],
+    return RunLine(
+        tile=runs.tile,
+        head_cycles=ints(head_vertices * stray.cycles(stray.align, 1, stray.line.vector)),
+        body=runs.r - head,
+        start=tool.line.start + tool.line.per_output,
+        rate=max(tool.line.per_element, _LEAST_RATE),
+        grain=_grain(kit, tool),
+        workers=kit.workers,
     )
-
-    idle = np.zeros((len(reserved), kit.workers), np.int64)
-    budgets = least_budgets(blocks, idle)
-    if same_budget:
-        budgets = np.full_like(budgets, budgets.max())
-    block, worker, lo, hi = fill(blocks, idle, budgets)
-    run = owner[block]
-    pieces = _RunPieces.of(
-        len(run), run=run, worker=worker, lo=lo * grain, hi=np.minimum(hi * grain, body[run])
-    )
-    return pieces[part[block] == _BODY], worker[run.searchsorted(np.arange(len(runs)))]
 
 
 def _reduce_pieces(
-    passes: Passes, tool: Tool, runs: Work, pieces: _RunPieces, aims: Sequence[Aim], leave_cut_runs: bool
+    passes: Passes, tool: Tool, runs: Work, pieces: RunPieces, aims: Sequence[Aim], leave_cut_runs: bool
 ) -> None:
     """Adds the pass over the heads and pieces of these runs, and the passes that finish their partials."""
     kit, keep = aims[_PARTIALS]

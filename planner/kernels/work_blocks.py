@@ -2,7 +2,7 @@
 
 The work is a line of blocks, each `rows` by `columns` units. Workers are filled one after another up to a
 budget of cycles, and a block may be cut after any unit. A cut costs the start of another vertex, so the least
-budget is searched for. Element-wise passes and even filling both share their work in this way.
+budget is searched for. Element-wise passes share their work in this way.
 
     block 0: 2 rows of 4      block 1
     0 0 0 1 | 1 1 2 2         3 3 4 4 5 5      <- the worker of each unit
@@ -112,10 +112,10 @@ def _affordable(cost: Floats, budget: Floats) -> Ints:
 
 def share(work: WorkBlocks, busy: Ints) -> Pieces:
     """The pieces of the quickest pass. `busy[tile, worker]` has the cycles that are already taken."""
-    return fill(work, busy, least_budgets(work, busy))
+    return _fill(work, busy, _least_budgets(work, busy))
 
 
-def least_budgets(work: WorkBlocks, busy: Ints) -> Floats:
+def _least_budgets(work: WorkBlocks, busy: Ints) -> Floats:
     """For each tile with work, the fewest cycles for each worker with which all of it gets done."""
     first = work.first_block
     busy = busy[work.tile[first]]
@@ -143,7 +143,7 @@ def least_budgets(work: WorkBlocks, busy: Ints) -> Floats:
     return least
 
 
-def fill(work: WorkBlocks, busy: Ints, budgets: Floats) -> Pieces:
+def _fill(work: WorkBlocks, busy: Ints, budgets: Floats) -> Pieces:
     """Fills the workers of each tile with work up to its budget. The last worker takes whatever is left."""
     workers = busy.shape[1]
     free = budgets[:, None] - busy[work.tile[work.first_block], :-1]
