@@ -30,6 +30,7 @@ _WORDS = {
     "finish_twice": ("finished in both types", "a mean is written in float and in half, which spares a cast"),
     "separate_updates": ("element-wise corrections", "for many sets, these are quicker than an update"),
     "pad_rows": ("rows aligned first", "each row is copied to an aligned place of its own"),
+    "lean": ("one pass on each tile", "a tile's own sets are reduced with no memory between passes"),
     "reduce_apart": (
         "reductions one by one",
         "like reductions do not divide a tile's workers between them, and each has all",

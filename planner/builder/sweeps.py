@@ -56,9 +56,9 @@ class ElementStrips(Rows):
 
 def grain_of(variant: VertexVariant) -> int:
     """The elements on whose multiples the vertex's work may be cut: aligned, and whole vectors."""
-    lanes = COLUMN_BYTES // min(variant.src.size, variant.dst.size)
-    lanes = variant.column if variant.kind is Kind.STRIDED else lanes
-    return math.lcm(lanes, variant.source_grain, variant.destination_grain)
+    width = COLUMN_BYTES // min(variant.src.size, variant.dst.size)
+    width = variant.column if variant.kind is Kind.STRIDED else width
+    return math.lcm(width, variant.source_grain, variant.destination_grain)
 
 
 def vertex_cycles(variant: VertexVariant, outputs: Count, rows: Count = 1) -> Count:

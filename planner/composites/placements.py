@@ -76,17 +76,17 @@ def blocks_for(problem: Problem) -> list[Block | None]:
         return []
     reduction = problem.reduction
     depth, sets = reduction.depth, reduction.sets
-    lanes = COLUMN_BYTES // reduction.dtype.size
+    aligned = COLUMN_BYTES // reduction.dtype.size
     width = ceil_div(sets, tiles)
     blocks: list[Block | None] = [Block(depth, width, 1)]
-    if width >= lanes:  # short sets are quicker as columns
-        blocks.append(Block(depth, round_up(width, lanes), round_up(width, lanes)))
+    if width >= aligned:  # short sets are quicker as columns
+        blocks.append(Block(depth, round_up(width, aligned), round_up(width, aligned)))
     # A few sets do not share out evenly, so groups of them may also be cut across two or four tiles.
     for width in sorted({1, *(ceil_div(sets, max(tiles // bands, 1)) for bands in (2, 4))}):
         most = tiles // ceil_div(sets, width)
         # A tile's work falls with the number of bands, and the numbers that it gathers rise with it.
         for bands in sorted({most, min(most, math.isqrt(depth)), min(most, math.isqrt(depth) // 2)} - {0}):
-            if (rows := round_up(ceil_div(depth, bands), lanes)) < depth:
+            if (rows := round_up(ceil_div(depth, bands), aligned)) < depth:
                 blocks.append(Block(rows, width, 1))
     return list(dict.fromkeys(blocks))
 

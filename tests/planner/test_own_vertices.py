@@ -60,9 +60,8 @@ def test_a_free_layout_that_the_vertices_cannot_reduce_has_no_plan():
     [((200_000,), "mul", "half"), ((30_001, 3), "mul", "int"), ((5, 70_000), "mul", "half")],
 )
 def test_slices_and_regions_keep_to_fourteen_bits(shape, op, dtype):
-    schedule = plan(
-        Reduction(shape, 0, op, dtype), Target(tiles=1, workers=2, bytes_per_tile=1 << 22)
-    ).schedule()
+    target = Target(tiles=1, workers=2, bytes_per_tile=1 << 22, vertices={"binary": {"enabled": False}})
+    schedule = plan(Reduction(shape, 0, op, dtype), target).schedule()
     slices = np.concatenate([step.slices["count"] for step in schedule.steps if hasattr(step, "slices")])
     assert 8000 < slices.max() < 1 << 14
     assert check(schedule).cycles == schedule.cycles

@@ -67,7 +67,7 @@ def test_each_choice_is_legal_shown_and_saved(opened, tmp_path, last, words):
         ({}, {"site": "on_chip", "ending": "direct"}, "direct decides the chips"),
         ({}, {"spread": 1, "ending": "direct"}, "direct decides the chips"),
         ({}, {"panel": 1, "ending": "own_row"}, "needs whole rows"),
-        ({}, {"ending": "diretc"}, "diretc.*direct"),
+        ({}, {"ending": "diretc"}, "ending.*diretc"),
         ({}, {"site": ["ring"]}, "site"),
         ({}, {"direct": True}, "direct"),
     ],
