@@ -9,7 +9,8 @@ import numpy as np
 
 from ...vertices.counting import listed
 from ..analysis.bound import joint_lower_bound
-from ..layout.problem import Problem, make_problem
+from ..layout.posing import make_problem
+from ..layout.problem import Problem
 from ..problem.constraints import Constraints
 from ..problem.effort import DEFAULT_EFFORT, Effort
 from ..problem.reduction import Reduction

@@ -11,7 +11,8 @@ from ...vertices.names import unknown
 from ..builder.program import Program
 from ..composites.decisions import Choices, CompositeDecisions
 from ..composites.lower import build_composite
-from ..layout.problem import Problem, is_named, make_problem
+from ..layout.posing import make_problem
+from ..layout.problem import Problem, is_named
 from ..lowering.decisions import Block, Decisions
 from ..lowering.first_stage import with_block
 from ..lowering.lower import build

@@ -6,7 +6,8 @@ from typing import Any
 from ..analysis.bound import lower_bound_of
 from ..analysis.conflicts import explain
 from ..composites.decisions import CompositeDecisions
-from ..layout.problem import Problem, make_problem
+from ..layout.posing import make_problem
+from ..layout.problem import Problem
 from ..problem.constraints import Constraints
 from ..problem.effort import DEFAULT_EFFORT, Effort
 from ..problem.reduction import Reduction
@@ -27,7 +28,7 @@ class Planning:
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.starts = problem, PrefixCache(problem)
-        self.composite = CompositeSearches(problem) if problem.reduction.composite else None
+        self.composite = CompositeSearches(problem) if problem.is_composite else None
         self._best: SearchResult | NoPlanError | None = None
 
     @cached_property

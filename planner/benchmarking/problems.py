@@ -13,7 +13,8 @@ import numpy as np
 from ...model.target import Target
 from ..layout.layouts import from_ranges
 from ..layout.mapping import to_lists
-from ..layout.problem import Problem, make_problem
+from ..layout.posing import make_problem
+from ..layout.problem import Problem
 from ..layout.ranges import Ranges
 from ..problem.constraints import Constraints
 from ..problem.reduction import Reduction

@@ -16,7 +16,7 @@ from typing import Any
 
 from ...vertices.names import spelling, unknown
 from ..items.workload import Item, Workload
-from ..layout.problem import make_problem
+from ..layout.posing import make_problem
 from ..problem.constraints import Constraints
 from ..settings.requests import problem_of
 from ..support.files import FilePath, naming, write_atomically

@@ -87,7 +87,7 @@ def _check_file(path: str, other: Target | None, overrides: dict[str, Any]) -> t
 def _lower_bound(path: str, members: "Sequence[Schedule]", target: Target) -> tuple[int | None, str | None]:
     """The bound and its scope for the members' own problems, with input and output where they have them."""
     from ..analysis.bound import bound_scope, joint_bound_scope, joint_lower_bound, lower_bound_of
-    from ..layout.problem import make_problem
+    from ..layout.posing import make_problem
 
     try:
         problems = [

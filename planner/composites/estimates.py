@@ -22,9 +22,9 @@ from ..kernels.costing import kernel_costs
 from ..kernels.jobs import Jobs
 from ..kernels.specs import NEVER, KernelSpec, NoVertexError
 from ..nodes import kinds
-from ..nodes.graph import in_order
+from ..nodes.graph import in_order, is_broadcast
 from ..nodes.kinds import Axes, Node, Reduce
-from .flow import is_broadcast, reduction_levels
+from .flow import reduction_levels
 from .gathering import Gathering
 from .placements import Placement
 from .reductions import plain_reduction
@@ -122,7 +122,9 @@ class Estimates:
                 return _share_of_tensor(self._placement.start[1][node])
             case kinds.Number():
                 return _Share(0)
-            case Reduce() | kinds.Count():
+            case kinds.Blank():
+                return _Share(ceil_div(node.size, len(self._placement.problem.tiles)))
+            case Reduce() | kinds.Arg() | kinds.Count():
                 return _Share(self._sets_of(node.args[0], node.axes).count)
             case kinds.Gather():
                 return self._gathered(node)

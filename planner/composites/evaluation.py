@@ -16,17 +16,17 @@ from ..builder.moves import deliver
 from ..builder.packing import packed
 from ..builder.placed import Placed
 from ..builder.sweeps import NONE
-from ..layout.problem import Destination, Problem
+from ..layout.problem import Destination, Problem, evenly
 from ..layout.ranges import Ranges
 from ..lowering.decisions import Decisions
 from ..lowering.unsuited import UnsuitedError
 from ..nodes import kinds
-from ..nodes.graph import reader_counts
+from ..nodes.graph import is_broadcast, reader_counts
 from ..nodes.kinds import Node, Reduce
 from . import reductions
 from .broadcasts import applied, askew
 from .decisions import Choices
-from .flow import is_broadcast, reduction_levels, returns_to_sets, wanted_places
+from .flow import reduction_levels, returns_to_sets, wanted_places
 from .gathering import Gathering, counted
 from .reducers import COSTS_LIKE, Lowering, Reducer
 from .reductions import ANYWHERE, CONSUMERS, Lowered
@@ -114,9 +114,18 @@ class Evaluation:
         return self._map(Kind.STRIDED, Op.ADD, [value], node.dtype, node.scale)
 
     @_lowered.register
+    def _blank(self, node: kinds.Blank) -> Placed:
+        runs = evenly(node.size, node.dtype, self._problem.target, self._problem.tiles)
+        return Placed.of_runs(node.dtype, runs)
+
+    @_lowered.register
     def _constant(self, node: kinds.Constant) -> Placed:
         """A fill can only write 0 or 1, and any other number is added to 0."""
-        like = self._value(node.args[0])
+        source = node.args[0]
+        while isinstance(source, kinds.Cast) and source not in self._values:  # only its place matters
+            source = source.args[0]
+        like = self._value(source)
+        like = like.in_boxes(like.boxes, node.dtype)
         filled = self._map(Kind.FILL, Op.MUL if node.value == 1 else Op.ADD, [like], node.dtype)
         if node.value in (0, 1):
             return filled

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from ..layout.problem import Destination
-from ..nodes.graph import in_order
-from ..nodes.kinds import Count, Gather, Map, Node, Number, Reduce
+from ..nodes.graph import in_order, is_broadcast
+from ..nodes.kinds import Arg, Count, Gather, Node, Number, Reduce
 from .reductions import ANYWHERE, CONSUMERS
 
 
@@ -16,13 +16,8 @@ def reduction_levels(results: Sequence[Node]) -> dict[Node, int]:
     levels: dict[Node, int] = {}
     for node in in_order(results):
         below = max((levels[arg] for arg in node.args), default=0)
-        levels[node] = below + 1 if isinstance(node, Reduce) else below
+        levels[node] = below + 1 if isinstance(node, Reduce | Arg) else below
     return levels
-
-
-def is_broadcast(node: Node) -> bool:
-    """Whether the node applies a smaller value, which lies in memory, to a larger one."""
-    return isinstance(node, Map) and node.args[-1].size < node.size and not isinstance(node.args[-1], Number)
 
 
 def wanted_places(results: Sequence[Node], destinations: Sequence[Destination]) -> Mapping[Node, Destination]:
@@ -34,7 +29,7 @@ def wanted_places(results: Sequence[Node], destinations: Sequence[Destination]) 
     nodes = in_order(results)
     groups = {node: [node] for node in nodes}
     for node in nodes:
-        for arg in () if isinstance(node, Reduce | Count | Gather) else node.args:
+        for arg in () if isinstance(node, Reduce | Arg | Count | Gather) else node.args:
             if arg.size == node.size and not isinstance(arg, Number) and groups[arg] is not groups[node]:
                 smaller, larger = sorted((groups[arg], groups[node]), key=len)
                 larger += smaller

@@ -14,7 +14,7 @@ from ..layout.problem import Destination, Problem
 from ..layout.ranges import Ranges
 from ..lowering.decisions import Decisions
 from ..lowering.unsuited import UnsuitedError
-from ..nodes.kinds import Node, broadcast_axes
+from ..nodes.kinds import Node
 from ..problem.composite_ops import accuracy_lost
 from .broadcasts import with_padded_rows
 from .decisions import Choices, CompositeDecisions
@@ -79,7 +79,7 @@ def compose(placement: Placement, decisions: CompositeDecisions, reducer: Reduce
         met |= evaluation.met
 
     outputs = []
-    for node, value, destination in zip(results, values, problem.destinations, strict=True):
+    for node, value, destination in zip(problem.graph.results, values, problem.destinations, strict=True):
         builder, output = _delivered(builder, value, _wanted(placement, node, destination))
         outputs.append(output)
     steps += packed(builder).steps
@@ -124,10 +124,13 @@ def _wanted(placement: Placement, result: Node, destination: Destination) -> Pla
     if destination.name == "replicated":
         tiles = np.unique(np.concatenate([tensor.boxes.tile for tensor in inputs.values()]))
         return Placed.of_runs(result.dtype, Ranges.of(len(tiles), tile=tiles, hi=result.size))
-    node = placement.lead
-    if node.size == result.size:
-        return as_runs(inputs[node])
-    sets = viewed(inputs[node], View.of(node.shape, broadcast_axes(node.shape, result.shape)))
+    graph = placement.problem.graph
+    like = graph.inputs[destination.like]
+    if like.size == result.size:
+        return as_runs(inputs[like])
+    behind = graph.sets_behind(result, like)
+    assert behind is not None
+    sets = viewed(inputs[like], View.of(*behind))
     return Placed.of_runs(result.dtype, sets.holders, sets.numberings)
 
 

@@ -4,10 +4,13 @@ import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from ...vertices.counting import ceil_div, round_up
 from ...vertices.specs import COLUMN_BYTES
 from ..builder.builder import Builder
-from ..layout.problem import Problem
+from ..layout.layouts import Layout, from_ranges
+from ..layout.problem import Problem, evenly
 from ..lowering.decisions import Block
 from ..lowering.first_stage import with_block
 from ..nodes.kinds import Node
@@ -29,15 +32,21 @@ class Placement:
     @cached_property
     def given(self) -> dict[Node, Tensor]:
         """Each input as its layout has it."""
-        problem, reduction = self.problem, self.problem.reduction
-        assert problem.layout is not None
-        view = View.of(reduction.shape, reduction.axes)
-        return {problem.graph.inputs[0]: input_tensor(problem.layout, view, reduction.dtype)}
+        problem = self.problem
+        first: dict[Layout, Tensor] = {}  # inputs with one layout share their numberings
+        tensors: dict[Node, Tensor] = {}
+        every = zip(problem.graph.inputs, problem.input_reductions, problem.layouts, strict=True)
+        for buffer, (node, reduction, layout) in enumerate(every):
+            assert layout is not None
+            if layout not in first:
+                first[layout] = input_tensor(layout, View.of(reduction.shape, reduction.axes), node.dtype)
+            tensors[node] = first[layout].in_boxes(first[layout].boxes.replace(buffer=buffer), node.dtype)
+        return tensors
 
     @property
     def lead(self) -> Node:
         """The input whose sets decide how the work is divided."""
-        return self.problem.graph.inputs[0]
+        return self.problem.graph.lead
 
     @property
     def has_ends(self) -> bool:
@@ -75,6 +84,8 @@ def blocks_for(problem: Problem) -> list[Block | None]:
     if not (tiles := len(problem.tiles)):
         return []
     reduction = problem.reduction
+    if _given_like_lead(problem):  # anything else would have to be moved to meet it
+        return [None]
     depth, sets = reduction.depth, reduction.sets
     aligned = COLUMN_BYTES // reduction.dtype.size
     width = ceil_div(sets, tiles)
@@ -88,14 +99,45 @@ def blocks_for(problem: Problem) -> list[Block | None]:
         for bands in sorted({most, min(most, math.isqrt(depth)), min(most, math.isqrt(depth) // 2)} - {0}):
             if (rows := round_up(ceil_div(depth, bands), aligned)) < depth:
                 blocks.append(Block(rows, width, 1))
+    if len(problem.layouts) > 1:  # the inputs may be of many sizes, and best spread evenly
+        blocks.append(None)
     return list(dict.fromkeys(blocks))
 
 
 def settled(problem: Problem, block: Block | None) -> Problem:
-    """The problem with the layout that the planner chose, if it had the choice."""
+    """The problem with the layouts that the planner chose, where it had the choice.
+
+    All free inputs with the leading input's sets lie alike: in the `block`, or without one as some input
+    whose layout is given. Other free inputs are spread evenly, each from the tile at which the last ended.
+    """
     if problem.layout:
         return problem
-    whole, tiles = problem.reduction, replace(problem.constraints, use_tiles=tuple(problem.tiles.tolist()))
-    plain = Reduction(whole.shape, whole.axes, dtype=whole.dtype)
-    chosen = with_block(replace(problem, reduction=plain, destination=ANYWHERE, constraints=tiles), block)
-    return replace(problem, layout=chosen.layout)
+    main = _in_blocks(problem, block) if block else _given_like_lead(problem)
+    layouts, tiles = [], problem.tiles
+    for reduction, layout in zip(problem.input_reductions, problem.layouts, strict=True):
+        if layout is None and main and _has_sets_of_lead(problem, reduction):
+            layout = main
+        elif layout is None:
+            ranges = evenly(reduction.elements, reduction.dtype, problem.target, tiles)
+            layout = from_ranges("free: spread evenly", "free", reduction, ranges[np.argsort(ranges.tile)])
+            tiles = np.roll(tiles, -len(ranges))
+        layouts.append(layout)
+    return problem.with_layouts(layouts)
+
+
+def _has_sets_of_lead(problem: Problem, reduction: Reduction) -> bool:
+    return (reduction.shape, reduction.axes) == (problem.reduction.shape, problem.reduction.axes)
+
+
+def _given_like_lead(problem: Problem) -> Layout | None:
+    every = zip(problem.input_reductions, problem.layouts, strict=True)
+    return next(
+        (layout for reduction, layout in every if layout and _has_sets_of_lead(problem, reduction)), None
+    )
+
+
+def _in_blocks(problem: Problem, block: Block) -> Layout | None:
+    lead = problem.reduction
+    plain = Reduction(lead.shape, lead.axes, dtype=lead.dtype)
+    tiles = replace(problem.constraints, use_tiles=tuple(problem.tiles.tolist()))
+    return with_block(Problem(plain, problem.target, None, ANYWHERE, tiles, problem.ceiling), block).layout

@@ -115,7 +115,7 @@ def methods_named(problem: Problem, name: str | None = None) -> list[str]:
     assert name is not None
     start = f"{MOVE_ENDS}+" if name.startswith(f"{MOVE_ENDS}+") else ""
     if any(start + part not in names for part in name.removeprefix(start).split("+")):
-        raise unknown(f"{problem.reduction.op} method", name, names)
+        raise unknown(f"{problem.reduction.composite or 'formula'} method", name, names)
     return [name]
 
 

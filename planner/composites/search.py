@@ -9,6 +9,8 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import fields, replace
 
+import numpy as np
+
 from ..layout.problem import Problem
 from ..lowering.unsuited import CANNOT_BUILD
 from ..nodes.kinds import Either
@@ -213,8 +215,10 @@ class _Search:
 
 
 def _result_fits(problem: Problem) -> bool:
-    """Whether each tile has room for a result that must end where its input was."""
-    if problem.layout is None or problem.destination.name != "input":
-        return True
-    elements = problem.layout.elements(problem.target.total_tiles)
-    return bool((elements * problem.reduction.out_dtype.size <= problem.room).all())
+    """Whether each tile has room for the results that must end where an input was."""
+    needed = np.zeros_like(problem.room)
+    for result, destination in zip(problem.graph.results, problem.destinations, strict=True):
+        layout = problem.layouts[destination.like]
+        if layout and destination.name == "input" and result not in problem.graph.inputs:
+            needed = needed + layout.elements(problem.target.total_tiles) * result.dtype.size
+    return bool((needed <= problem.room).all())

@@ -14,15 +14,17 @@ from ..support.values import shown
 from .ranges import Ranges
 
 
-def read_mapping(spec: Any, elements: int, tiles: int, what: str) -> Ranges:
-    """The checked ranges of the `what` ("input" or "output") mapping. Only an output's may overlap."""
+def read_mapping(spec: Any, elements: int, tiles: int, what: str, copies: bool) -> Ranges:
+    """The checked ranges of the `what` ("input" or "output") mapping. They may overlap only with `copies`."""
     where = f"the {what} mapping"
     if isinstance(spec, str | os.PathLike):
         require_file(f"{what} mapping", spec)
         where, spec = f"{os.fspath(spec)}: {where}", read_json(spec)
     try:
         ranges = _parse(spec, elements, tiles)
-        _require_cover(ranges, elements, copies=what == "output")
+        _require_cover(ranges, elements, copies)
+        if what == "input" and ranges.united().size.sum() < ranges.size.sum():
+            raise ValueError("gives one tile the same element twice")
     except ValueError as error:
         raise ValueError(f"{where} {error}") from None
     return ranges

@@ -1,6 +1,8 @@
 """Everything that a plan is made for, resolved and checked: the reduction and its surroundings."""
 
+import math
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
@@ -11,15 +13,15 @@ from ...model.target import Target
 from ...vertices.counting import ceil_div, round_up, whole
 from ...vertices.dtypes import DType
 from ...vertices.names import unknown
+from ..formula.formula import Formula
 from ..nodes.composites import graph_of
 from ..nodes.graph import Graph
-from ..problem.composite_ops import accuracy_lost
 from ..problem.constraints import Constraints
 from ..problem.effort import DEFAULT_EFFORT, Effort
 from ..problem.reduction import Reduction
 from ..support.errors import DoesNotFitError
 from ..support.limits import MAX_ELEMENTS
-from ..support.tables import Ints, ints
+from ..support.tables import Ints, ints, unique
 from .grids import Grid, grid_layout, grid_ranges, parse_settings
 from .layouts import Layout, from_ranges, split_partials
 from .linear import even_split, linear_bounds
@@ -70,6 +72,7 @@ class Destination:
     name: str
     spec: object
     ranges: Ranges | None = None
+    like: int = 0  # the input whose tiles `input` and `consumers` mean
 
     @property
     def free(self) -> bool:
@@ -102,6 +105,30 @@ class Problem:
     scattered_result: bool = False  # whether a tile's results may lie in many pieces, wherever they must end
     workers: int | None = None  # of each tile that its kernels may use, if not all
     byte_price: float = 0  # in cycles; with a price, lowering gives up some speed to save memory
+
+    @property
+    def subject(self) -> Reduction | Formula:
+        """What is computed, as the user gave it."""
+        return self.reduction
+
+    @property
+    def is_composite(self) -> bool:
+        """Whether it is planned from its `graph`, as composites and formulas are."""
+        return self.reduction.composite is not None
+
+    @property
+    def layouts(self) -> tuple[Layout | None, ...]:
+        """Where each input starts."""
+        return (self.layout,)
+
+    @property
+    def input_reductions(self) -> tuple[Reduction, ...]:
+        """For each input, the reduction into whose sets its layout is cut."""
+        return (self.reduction,)
+
+    def with_layouts(self, layouts: Sequence[Layout | None]) -> "Problem":
+        """The same problem with these `layouts`."""
+        return replace(self, layout=layouts[0])
 
     @cached_property
     def graph(self) -> Graph:
@@ -151,41 +178,21 @@ class Problem:
         """The tiles that may work."""
         if self.constraints.use_tiles is None:
             return np.arange(self.target.total_tiles)
-        output = ints([]) if self.destination.ranges is None else self.destination.ranges.tile
-        return np.unique(
-            np.concatenate([ints(self.constraints.use_tiles), np.flatnonzero(self.input_bytes), output])
-        )
+        outputs = (one.ranges.tile for one in self.destinations if one.ranges is not None)
+        return unique(ints(self.constraints.use_tiles), np.flatnonzero(self.input_bytes), *outputs)
 
 
-def make_problem(
+def reduction_problem(
     reduction: Reduction,
     target: Target,
     layout: Any,
     out_layout: Any,
     constraints: Constraints,
-    effort: Effort = DEFAULT_EFFORT,
+    effort: Effort,
 ) -> Problem:
-    """Checks the arguments of `plan` against each other, and resolves the two layouts."""
-    if not isinstance(reduction, Reduction):
-        raise ValueError(f"the reduction must be a Reduction, not {type(reduction).__name__}")
-    if not isinstance(constraints, Constraints):
-        raise ValueError(f"the constraints must be a Constraints, not {type(constraints).__name__}")
-    if constraints.method and not reduction.composite:
-        raise ValueError(f"only composites have a method, and {reduction.op} is a plain reduction")
-    if accuracy_lost(constraints.method):  # asking for such a method implies fast_math
-        reduction = replace(reduction, fast_math=True)
-    if not isinstance(effort, Effort):
-        raise ValueError(f"the effort must be an Effort, not {type(effort).__name__}")
-    if constraints.use_tiles and constraints.use_tiles[-1] >= target.total_tiles:
-        raise ValueError(
-            f"use_tiles has tile {constraints.use_tiles[-1]}, but the last tile is {target.total_tiles - 1}"
-        )
-    if isinstance(limits := constraints.max_temp_bytes, tuple) and len(limits) != target.total_tiles:
-        raise ValueError(
-            f"max_temp_bytes has {len(limits)} numbers, but the target has {target.total_tiles} tiles"
-        )
-    _require_chip_holds(reduction, target)
-    resolved, destination = _layout(layout, reduction, target), _destination(out_layout, reduction, target)
+    """Resolves the two layouts of a plain reduction or a composite."""
+    require_chip_holds(reduction, target)
+    resolved, destination = layout_of(layout, reduction, target), _destination(out_layout, reduction, target)
     problem = Problem(reduction, target, resolved, destination, constraints, effort=effort)
     if resolved and (most := int(problem.input_bytes.max())) > target.bytes_per_tile:
         raise DoesNotFitError(
@@ -196,7 +203,8 @@ def make_problem(
     return problem
 
 
-def _require_chip_holds(reduction: Reduction, target: Target) -> None:
+def require_chip_holds(reduction: Reduction, target: Target) -> None:
+    """Raises `DoesNotFitError` if the input or the result alone is more than all tiles hold."""
     for what, needed in (
         ("input", reduction.elements * reduction.dtype.size),
         ("result", reduction.outputs * reduction.out_dtype.size),
@@ -222,6 +230,12 @@ def _from_bounds(bounds: Ints) -> Ranges:
     return Ranges.of(len(bounds) - 1, tile=np.arange(len(bounds) - 1), lo=bounds[:-1], hi=bounds[1:])
 
 
+def evenly(elements: int, dtype: DType, target: Target, tiles: Ints) -> Ranges:
+    """The ranges of the linear layout on just these tiles."""
+    bounds = linear_bounds(elements, dtype, len(tiles), target.tile)
+    return _from_bounds(bounds).replace(tile=tiles[: len(bounds) - 1])
+
+
 def is_named(spec: str, output: bool = False) -> bool:
     """Whether the text is a layout in itself, and so not a file's name."""
     word = spec.strip().lower()
@@ -231,15 +245,18 @@ def is_named(spec: str, output: bool = False) -> bool:
     return word in (_OUT_LAYOUTS if output else _LAYOUTS)
 
 
-def _mapping(what: str, spec: Any, names: list[str], elements: int, tiles: int) -> tuple[str, object, Ranges]:
+def _mapping(
+    what: str, spec: Any, names: list[str], elements: int, tiles: int, copies: bool
+) -> tuple[str, object, Ranges]:
     """The name, the form in a plan file, and the ranges of a mapping that is in a file or in lists."""
     if isinstance(spec, str) and not os.path.isfile(spec) and not {".", os.sep} & set(spec):
         raise unknown(f"{what} layout", spec, [*names, "a JSON file"])
-    ranges = read_mapping(spec, elements, tiles, what)
+    ranges = read_mapping(spec, elements, tiles, what, copies)
     return f"a mapping of {len(ranges):,} range{'s' * (len(ranges) != 1)}", to_lists(ranges), ranges
 
 
-def _layout(spec: Any, reduction: Reduction, target: Target) -> Layout | None:
+def layout_of(spec: Any, reduction: Reduction, target: Target, copies: bool = False) -> Layout | None:
+    """The layout that `spec` names, or `None` for a free one. With `copies`, a mapping may repeat a range."""
     word = spec.strip().lower() if isinstance(spec, str) else ""
     elements, dtype = reduction.elements, reduction.dtype
     if word.startswith("grid:"):
@@ -266,7 +283,7 @@ def _layout(spec: Any, reduction: Reduction, target: Target) -> Layout | None:
             return split_partials(word, reduction, target.total_tiles)
         block = [1 if axis in reduction.axes else size for axis, size in enumerate(reduction.shape)]
         return grid_layout(word, reduction, Grid(block), target.total_tiles)
-    name, saved, ranges = _mapping("input", spec, _LAYOUTS, elements, target.total_tiles)
+    name, saved, ranges = _mapping("input", spec, _LAYOUTS, elements, target.total_tiles, copies)
     return from_ranges(name, saved, reduction, ranges)
 
 
@@ -274,19 +291,25 @@ def _destination(spec: Any, reduction: Reduction, target: Target) -> Destination
     if spec is None:
         spec = "input" if reduction.keeps_shape else "free"
     word = spec.strip().lower() if isinstance(spec, str) else ""
-    outputs = reduction.outputs
     if word == "input" and not reduction.keeps_shape:
         raise ValueError(
             f"output layout input needs a result of the input's shape, which {reduction.op} does not have; "
             "consumers puts each output on the tiles that held its inputs"
         )
+    return destination_of(spec, reduction.out_shape, reduction.out_dtype, target)
+
+
+def destination_of(spec: Any, shape: tuple[int, ...], dtype: DType, target: Target) -> Destination:
+    """The destination that `spec` names for a result of this shape and type."""
+    word = spec.strip().lower() if isinstance(spec, str) else ""
+    outputs = math.prod(shape)
     if word in ("free", "consumers", "replicated", "input"):
         return Destination(word, word)
     if word.startswith("grid:") or isinstance(spec, Grid):
         grid = spec if isinstance(spec, Grid) else Grid.parse(word)
-        return Destination(str(grid), str(grid), grid_ranges(grid, reduction.out_shape, target.total_tiles))
+        return Destination(str(grid), str(grid), grid_ranges(grid, shape, target.total_tiles))
     if word == "linear":
-        return Destination(word, word, _from_bounds(Linear().bounds(outputs, reduction.out_dtype, target)))
+        return Destination(word, word, _from_bounds(Linear().bounds(outputs, dtype, target)))
     if word.startswith("tile:"):
         number = word.removeprefix("tile:").strip()
         if not (
@@ -294,4 +317,4 @@ def _destination(spec: Any, reduction: Reduction, target: Target) -> Destination
         ):
             raise ValueError(f"output layout {spec!r} needs a tile from 0 to {target.total_tiles - 1}")
         return Destination(word, word, Ranges.of(min(outputs, 1), tile=int(number), hi=outputs))
-    return Destination(*_mapping("output", spec, _OUT_LAYOUTS, outputs, target.total_tiles))
+    return Destination(*_mapping("output", spec, _OUT_LAYOUTS, outputs, target.total_tiles, copies=True))

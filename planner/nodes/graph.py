@@ -3,6 +3,7 @@
 No function here is recursive, since a chain of nodes may be thousands long.
 """
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ from functools import cached_property
 from typing import Any
 
 from ...vertices.dtypes import DType
-from .kinds import Input, Node
+from .kinds import Arg, Axes, Input, Map, Node, Number, Reduce, Shape, broadcast_axes
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,34 @@ class Graph:
     def nodes(self) -> list[Node]:
         """Every node, each after its arguments."""
         return in_order(self.results)
+
+    @cached_property
+    def lead(self) -> Input:
+        """The first of the largest inputs. Its sets decide how the work is divided."""
+        return max(self.inputs, key=lambda given: given.size)
+
+    @cached_property
+    def _usual_sets(self) -> dict[int, tuple[Shape, Axes]]:
+        """For each size of tensor, the shape and the axes over which most are reduced, or else broadcast."""
+        reduced, broadcast = Counter[tuple[Shape, Axes]](), Counter[tuple[Shape, Axes]]()
+        for node in self.nodes:
+            if isinstance(node, Reduce | Arg) and len(node.args) == 1:
+                reduced[node.args[0].shape, node.axes] += 1
+            elif is_broadcast(node):
+                broadcast[node.shape, broadcast_axes(node.shape, node.args[-1].shape)] += 1
+        ranked = [*reduced.most_common(), *broadcast.most_common()]
+        return {math.prod(shape): (shape, axes) for (shape, axes), _ in reversed(ranked)}
+
+    def sets_of(self, given: Input) -> tuple[Shape, Axes]:
+        """A shape of the input's size, and the axes that make its sets."""
+        return self._usual_sets.get(given.size, (given.shape, ()))
+
+    def sets_behind(self, result: Node, given: Input) -> tuple[Shape, Axes] | None:
+        """A shape and axes for the input, of a reduction that leads to the result and has its size."""
+        for node in reversed(in_order([result])):
+            if isinstance(node, Reduce | Arg) and (node.size, node.args[0].size) == (result.size, given.size):
+                return node.args[0].shape, node.axes
+        return None
 
     @cached_property
     def has_half(self) -> bool:
@@ -49,6 +78,11 @@ def in_order(
             stack.append((node, True))
             stack.extend((arg, False) for arg in reversed(args(node)))
     return list(done)
+
+
+def is_broadcast(node: Node) -> bool:
+    """Whether the node applies a smaller value, which lies in memory, to a larger one."""
+    return isinstance(node, Map) and node.args[-1].size < node.size and not isinstance(node.args[-1], Number)
 
 
 def reader_counts(results: Sequence[Node]) -> Counter[Node]:

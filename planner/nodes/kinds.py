@@ -88,6 +88,17 @@ class Number(Node):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class Blank(Node):
+    """The place of a value that is like no other. It has no elements of its own to read."""
+
+    shape: Shape
+    dtype: DType
+
+    def __post_init__(self) -> None:
+        self._derive(args=())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Constant(Node):
     """A number in memory, once for each element of its argument and on the same tiles."""
 
@@ -140,7 +151,8 @@ class Reshape(Node):
 class Reduce(Node):
     """`op` of each set, times `scale`, stored as `dtype`. A set is the elements that differ only on `axes`.
 
-    With `on_tiles`, each tile reduces its own part of a set, so that tiles have different values for it.
+    Several arguments are vectors, and are one set between them. With `on_tiles`, each tile reduces its own
+    part of a set, so that tiles have different values for it.
     """
 
     op: Op
@@ -157,6 +169,18 @@ class Reduce(Node):
     def depth(self) -> int:
         """The elements in a set."""
         return sum(depth_of(arg, self.axes) for arg in self.args)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Arg(Node):
+    """The index, along the one axis in `axes`, of the first extreme of each set. `op` is `max` or `min`."""
+
+    op: Op
+    args: tuple[Node]
+    axes: Axes
+
+    def __post_init__(self) -> None:
+        self._derive(shape=reduced_shape(self.args[0].shape, self.axes), dtype=DType.INT)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

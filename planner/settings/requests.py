@@ -10,7 +10,8 @@ from typing import Any
 from ...model.target import Target
 from ...vertices.dtypes import parse_dtype
 from ...vertices.names import unknown
-from ..layout.problem import Linear, make_problem
+from ..layout.posing import make_problem
+from ..layout.problem import Linear
 from ..problem.constraints import Constraints
 from ..problem.reduction import Reduction
 from ..problem.targets import resolve_target

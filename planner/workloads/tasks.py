@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ..layout.problem import make_problem
+from ..layout.posing import make_problem
 from ..problem.constraints import Constraints
 from ..settings.requests import Request
 from ..settings.strategies import as_argument

@@ -11,7 +11,7 @@ from problems import expected_input, expected_output, random_problem
 from tilereduce.planner import Constraints
 from tilereduce.planner.analysis.bound.forests import forest_of
 from tilereduce.planner.analysis.bound.holdings import Holdings, wants_of
-from tilereduce.planner.layout.problem import make_problem
+from tilereduce.planner.layout.posing import make_problem
 from tilereduce.vertices.specs import Kind
 
 

@@ -5,7 +5,7 @@ import pytest
 from support import UNCALIBRATED
 from tilereduce.planner import Constraints, Reduction, Target, lower_bound
 from tilereduce.planner.analysis.bound import bound_parts, bound_scope, joint_lower_bound, lower_bound_of
-from tilereduce.planner.layout.problem import make_problem
+from tilereduce.planner.layout.posing import make_problem
 
 
 def problem(shape, axes, op, dtype, layout="linear", out_layout=None, **fields):

@@ -10,7 +10,8 @@ from tilereduce.planner import Constraints, NoPlanError, Reduction, Target, lowe
 from tilereduce.planner.analysis.bound import graph_bound_parts
 from tilereduce.planner.analysis.bound.outlines import outlines_of
 from tilereduce.planner.composites.search import search_composite
-from tilereduce.planner.layout.problem import Destination, make_problem
+from tilereduce.planner.layout.posing import make_problem
+from tilereduce.planner.layout.problem import Destination
 from tilereduce.planner.nodes import idioms
 from tilereduce.planner.nodes.composites import graph_of
 from tilereduce.planner.nodes.graph import Graph

@@ -9,7 +9,7 @@ from hypothesis import given, settings, strategies as st
 from problems import random_problem, random_reduction
 from tilereduce.planner import Constraints, NoPlanError, Reduction, lower_bound, plan, plan_jointly
 from tilereduce.planner.analysis.bound import joint_lower_bound
-from tilereduce.planner.layout.problem import make_problem
+from tilereduce.planner.layout.posing import make_problem
 from tilereduce.planner.problem.composite_ops import Composite
 
 SEEDS = st.integers(0, 1 << 32).map(random.Random)

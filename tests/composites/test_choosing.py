@@ -9,7 +9,7 @@ from tilereduce.planner import Constraints, Reduction, Target
 from tilereduce.planner.composites.choosing import Offer, proposals
 from tilereduce.planner.composites.estimates import Estimates
 from tilereduce.planner.composites.placements import Placement
-from tilereduce.planner.layout.problem import make_problem
+from tilereduce.planner.layout.posing import make_problem
 from tilereduce.planner.nodes.graph import in_order
 from tilereduce.planner.nodes.kinds import Either
 

@@ -9,7 +9,7 @@ import pytest
 from problems import Problem, random_mapping, random_problem, verify
 from tilereduce.planner import Constraints, Plan, Reduction, Target, lower_bound
 from tilereduce.planner.builder.builder import Builder
-from tilereduce.planner.layout.problem import make_problem
+from tilereduce.planner.layout.posing import make_problem
 from tilereduce.planner.lowering.decisions import Decisions
 from tilereduce.planner.lowering.lower import build, lowered
 from tilereduce.planner.lowering.stage_decision import Ending, Site, StageDecision

@@ -5,7 +5,7 @@ import pytest
 
 from problems import NUMPY, TYPES, Problem, numpy_result, verify
 from tilereduce.planner import Constraints, NoPlanError, Reduction, Target, plan
-from tilereduce.planner.layout.problem import make_problem
+from tilereduce.planner.layout.posing import make_problem
 
 SMALL = Target.preset("mk2", tiles=16)
 LAYOUTS = ["linear", "free"]

@@ -21,7 +21,7 @@ from tilereduce.planner.graph import growth
 from tilereduce.planner.graph.growth import explore
 from tilereduce.planner.graph.prefixes import Prefix
 from tilereduce.planner.graph.space import SearchSpace
-from tilereduce.planner.layout.problem import make_problem
+from tilereduce.planner.layout.posing import make_problem
 from tilereduce.planner.lowering.decisions import Decisions
 from tilereduce.planner.lowering.lower import build
 from tilereduce.planner.lowering.progress import Progress

@@ -69,11 +69,11 @@ def lower_bound_of(problem: Problem) -> int:
 def bound_parts(problem: Problem) -> BoundParts:
     """The lower bound, with the number of exchanges and the times that give it."""
     reduction = problem.reduction
-    if reduction.composite:
-        if reduction.depth == 1:  # the result may be a constant, but some vertex has to make it
+    if problem.is_composite:
+        if reduction.composite and reduction.depth == 1:  # the result may be a constant, which a vertex makes
             return BoundParts(compute=_any_pass(problem))
-        (given,) = problem.graph.inputs
-        layouts = {given: (problem.layout, reduction.shape, reduction.axes)} if problem.layout else {}
+        every = zip(problem.graph.inputs, problem.layouts, problem.input_reductions, strict=True)
+        layouts = {given: (layout, sets.shape, sets.axes) for given, layout, sets in every if layout}
         return graph_bound_parts(problem.graph, problem.target, layouts, problem.destinations)
     if _ignores_input(problem):
         return BoundParts(compute=_writing_constants(problem))

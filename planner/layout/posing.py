@@ -1,0 +1,52 @@
+"""Checks the arguments of `plan` against each other, and makes a problem of them."""
+
+from dataclasses import replace
+from typing import Any
+
+from ...model.target import Target
+from ..formula.formula import Formula
+from ..problem.composite_ops import accuracy_lost
+from ..problem.constraints import Constraints
+from ..problem.effort import DEFAULT_EFFORT, Effort
+from ..problem.reduction import Reduction
+from .formula_problem import formula_problem
+from .problem import Problem, reduction_problem
+
+
+def make_problem(
+    subject: Reduction | Formula,
+    target: Target,
+    layout: Any,
+    out_layout: Any,
+    constraints: Constraints,
+    effort: Effort = DEFAULT_EFFORT,
+) -> Problem:
+    """The problem, with its layouts resolved. Asking for a method that needs `fast_math` implies it."""
+    if not isinstance(subject, Reduction | Formula):
+        raise ValueError(f"the reduction must be a Reduction or a Formula, not {type(subject).__name__}")
+    if not isinstance(effort, Effort):
+        raise ValueError(f"the effort must be an Effort, not {type(effort).__name__}")
+    _require_suited(constraints, target)
+    fast_math = subject.fast_math or bool(accuracy_lost(constraints.method))
+    if isinstance(subject, Formula):
+        if fast_math != subject.fast_math:
+            subject = Formula.from_dict(subject.to_dict() | {"fast_math": True})
+        return formula_problem(subject, target, layout, out_layout, constraints, effort)
+    if constraints.method and not subject.composite:
+        raise ValueError(f"only composites have a method, and {subject.op} is a plain reduction")
+    if fast_math != subject.fast_math:
+        subject = replace(subject, fast_math=True)
+    return reduction_problem(subject, target, layout, out_layout, constraints, effort)
+
+
+def _require_suited(constraints: Constraints, target: Target) -> None:
+    if not isinstance(constraints, Constraints):
+        raise ValueError(f"the constraints must be a Constraints, not {type(constraints).__name__}")
+    if constraints.use_tiles and constraints.use_tiles[-1] >= target.total_tiles:
+        raise ValueError(
+            f"use_tiles has tile {constraints.use_tiles[-1]}, but the last tile is {target.total_tiles - 1}"
+        )
+    if isinstance(limits := constraints.max_temp_bytes, tuple) and len(limits) != target.total_tiles:
+        raise ValueError(
+            f"max_temp_bytes has {len(limits)} numbers, but the target has {target.total_tiles} tiles"
+        )
