@@ -9,7 +9,7 @@ from ..problem.composite_ops import Composite
 from ..problem.reduction import Reduction
 from . import idioms
 from .graph import Graph
-from .kinds import Axes, Input, Node, cast, reduce, unary
+from .kinds import Arg, Axes, Input, Node, cast, reduce, unary
 
 _DEFINITIONS: dict[Composite, Callable[[Node, Axes, float], Node]] = {
     Composite.SOFTMAX: lambda x, axes, _: idioms.softmax(x, axes),
@@ -20,6 +20,8 @@ _DEFINITIONS: dict[Composite, Callable[[Node, Axes, float], Node]] = {
     Composite.L2_NORM: lambda x, axes, _: unary(ElementOp.SQRT, reduce(Op.SQUARE_ADD, x, axes)),
     Composite.ABS_ADD: lambda x, axes, _: reduce(Op.ADD, unary(ElementOp.ABS, x), axes),
     Composite.ABS_MAX: lambda x, axes, _: reduce(Op.MAX, unary(ElementOp.ABS, x), axes),
+    Composite.ARGMAX: lambda x, axes, _: Arg(Op.MAX, (x,), axes),
+    Composite.ARGMIN: lambda x, axes, _: Arg(Op.MIN, (x,), axes),
 }
 
 

@@ -19,6 +19,15 @@ class Composite(StrEnum):
     L2_NORM = "l2_norm"
     ABS_ADD = "abs_add"
     ABS_MAX = "abs_max"
+    ARGMAX = "argmax"
+    """The index of the first greatest element along one axis, as an int."""
+    ARGMIN = "argmin"
+    """The index of the first least element along one axis, as an int."""
+
+    @property
+    def gives_indices(self) -> bool:
+        """Whether the result says where an element is, and not what it is."""
+        return self in (Composite.ARGMAX, Composite.ARGMIN)
 
     @property
     def keeps_shape(self) -> bool:
@@ -39,6 +48,8 @@ _SPELLINGS = {
     Composite.L2_NORM: "l2 l2norm",
     Composite.ABS_ADD: "l1 l1_norm abs_sum",
     Composite.ABS_MAX: "absmax",
+    Composite.ARGMAX: "arg_max",
+    Composite.ARGMIN: "arg_min",
 }
 COMPOSITE_NAMES = {name: op for op in Composite for name in (op.value, *_SPELLINGS.get(op, "").split())}
 """Every spelling of each composite."""

@@ -15,6 +15,7 @@ from .composite_ops import COMPOSITE_NAMES, DEFAULT_EPSILON, Composite
 from .shape_text import parse_ints as parse_ints
 
 _MEANS = {"mean": Op.ADD, "average": Op.ADD, "avg": Op.ADD, "mean_square": Op.SQUARE_ADD}
+_MOST_INDICES = 2**31  # that an int can tell apart
 
 
 @dataclass(frozen=True, init=False)
@@ -29,7 +30,8 @@ class Reduction:
     `op` may also be a `Composite`, such as `softmax`. That takes half or float, and neither scales nor
     updates; `layer_norm` and `rms_norm` have an `epsilon`, 1e-5 unless it is given. A composite is as
     accurate as float arithmetic, unless `fast_math` allows the quicker methods that lose accuracy on some
-    data. In a plain reduction, `fast_math` changes nothing.
+    data. In a plain reduction, `fast_math` changes nothing. `argmax` and `argmin` take exactly one axis, and
+    their result is int.
 
     >>> Reduction((4, 8), -1, "mean", dtype="fp16").scale
     0.125
@@ -68,7 +70,7 @@ class Reduction:
             "axes": _axes(axes, sizes),
             "op": operation,
             "dtype": src,
-            "out_dtype": src if out_dtype is None else parse_dtype(out_dtype),
+            "out_dtype": _usual_result(operation, src) if out_dtype is None else parse_dtype(out_dtype),
             "update": _flag("update", update),
             "fast_math": _flag("fast_math", fast_math),
             "epsilon": _epsilon(operation, epsilon),
@@ -112,10 +114,22 @@ class Reduction:
         return partials
 
     def _check_composite(self) -> None:
-        if not self.out_dtype.floating:
+        if self.op.gives_indices:
+            self._check_indices()
+        elif not self.out_dtype.floating:
             raise ValueError(f"the result of {self.op} is half or float, not {self.out_dtype}")
         if not self.elements:
             raise ValueError(f"{self.op} needs some input, and shape {self.shape} has none")
+
+    def _check_indices(self) -> None:
+        if len(self.axes) != 1:
+            raise ValueError(
+                f"{self.op} takes exactly one axis, not {len(self.axes)}; "
+                "to search several, give a shape in which they are one"
+            )
+        if self.out_dtype is not DType.INT:
+            raise ValueError(f"the result of {self.op} is int, not {self.out_dtype}")
+        require_within(f"elements along the axis of {self.op}", self.depth, _MOST_INDICES)
 
     def _check_finish(self) -> None:
         if (self.composite or not self.op.scales) and (self.update or self.scale is not None):
@@ -192,7 +206,7 @@ class Reduction:
         shape, axes = "x".join(map(str, self.shape)) or "scalar", ",".join(map(str, self.axes))
         over = f"{'axes' if len(self.axes) > 1 else 'axis'} {axes}" if self.axes else "no axis"
         parts = [f"{self.op} of {self.dtype} {shape} over {over}"]
-        if self.out_dtype is not self.dtype:
+        if self.out_dtype is not _usual_result(self.op, self.dtype):
             parts.append(f"to {self.out_dtype}")
         if self.scale is not None:
             parts.append(f"scale {self.scale:g}")
@@ -208,6 +222,11 @@ class Reduction:
 def neutral_scale(op: object) -> float:
     """The scale that changes nothing: `log_add` adds its scale, and every other operation multiplies."""
     return 0.0 if op is Op.LOG_ADD else 1.0
+
+
+def _usual_result(op: Op | Composite, dtype: DType) -> DType:
+    """The result's type, unless another is asked for."""
+    return DType.INT if isinstance(op, Composite) and op.gives_indices else dtype
 
 
 def _operation(value: object) -> Op | Composite:

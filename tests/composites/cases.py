@@ -11,7 +11,7 @@ from tilereduce.planner.composites.recipes import method_names
 from tilereduce.planner.nodes.composites import graph_of
 from tilereduce.planner.problem.composite_ops import Composite
 
-OPS = [str(op) for op in Composite]
+OPS = [str(op) for op in Composite if not op.gives_indices]
 SIZES = [1, 2, 3, 4, 4, 5, 6, 8, 8, 12, 16, 17, 33, 48, 64, 100, 257]
 
 
