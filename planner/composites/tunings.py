@@ -92,6 +92,8 @@ def with_constant_vectors(results: Recipe) -> Recipe:
                 return x + Constant((x,), offset)
             case Map(Op.MUL, (x, Number(-1))):
                 return Constant((x,), 0.0) - x
+            case Map(ElementOp.ABS, (Update() as x,)):  # it only keeps a variance from falling under 0
+                return binary(Op.MAX, x, Constant((x,), 0.0))
             case Map(ElementOp.INVERSE, (x,)):
                 return Constant((x,), 1.0) / x
         return None

@@ -180,9 +180,7 @@ def _destination(graph: Graph, result: Node, spec: Any, target: Target) -> Desti
     if word == "consumers" and like is None:
         like = next((n for n, given in enumerate(graph.inputs) if graph.sets_behind(result, given)), None)
         if like is None:
-            raise ValueError(
-                "output layout consumers needs a result with a number for each set of an input"
-            )
+            raise ValueError("output layout consumers needs a result with a number for each set of an input")
     if word in ("input", "consumers"):
         return Destination(word, word, like=like or 0)
     return destination_of(spec, result.shape, result.dtype, target)

@@ -31,6 +31,15 @@ class Graph:
         return in_order(self.results)
 
     @cached_property
+    def readers(self) -> dict[Node, list[Node]]:
+        """The nodes that have each node as an argument."""
+        readers: dict[Node, list[Node]] = {node: [] for node in self.nodes}
+        for node in self.nodes:
+            for arg in node.args:
+                readers[arg].append(node)
+        return readers
+
+    @cached_property
     def lead(self) -> Input:
         """The first of the largest inputs. Its sets decide how the work is divided."""
         return max(self.inputs, key=lambda given: given.size)

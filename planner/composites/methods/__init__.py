@@ -5,9 +5,12 @@ a graph into all its recipes at once, with an `Either` wherever there is a choic
 an idiom and offers its methods:
 
     softmaxes   two rounds, an online maximum, or one `log_add`
+    log_sums    the same for a log-sum-exp or a cross-entropy
     moments     a variance or a layer norm in two passes, in one, or from each tile's own moments
     norms       sums of squares, and dividing by their root in half
     magnitudes  |x| by the `abs` vertex, or by maxima
+    last_steps  a gain, a bias or a single step in half, before a half result
+    fast_math   any step in half that suits data of moderate size
 
 To add a method, offer it in the file of its idiom. A new idiom is a file with a rule, and a row in `_RULES`.
 """
@@ -16,12 +19,16 @@ from functools import lru_cache
 
 from ...nodes.graph import Graph
 from ...nodes.kinds import Node
-from . import magnitudes, moments, norms, softmaxes
+from . import fast_math, last_steps, log_sums, magnitudes, moments, norms, softmaxes
 from .forms import Forms, Rule
 
 _RULES: tuple[Rule, ...] = (
+    fast_math.in_half,
     softmaxes.softmax,
     softmaxes.log_softmax,
+    log_sums.total,
+    log_sums.top,
+    log_sums.weighted_sum,
     moments.layer_norm,
     moments.variance,
     moments.mean,
@@ -29,6 +36,8 @@ _RULES: tuple[Rule, ...] = (
     norms.sum_of_squares,
     magnitudes.greatest_magnitude,
     magnitudes.magnitude,
+    last_steps.single_step,
+    last_steps.gain_and_bias,
 )
 """The first rule that recognises a node gives its forms."""
 

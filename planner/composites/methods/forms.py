@@ -2,7 +2,8 @@
 
 A node has two. Its *exact* form is as good as float arithmetic, so that any other node may read it. That is
 in half only where half loses nothing, as for the maximum of halves. Its *rounded* form is a half that is good
-to a few of its last places, which is enough for a half result.
+to a few of its last places, which is enough for a half result. Where a half result is a single step on halves,
+later nodes read that half, as they would in NumPy.
 """
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -31,6 +32,7 @@ class Forms:
         self.splits_sets = splits_sets
         self.readers = reader_counts(graph.results)
         self._rules = rules
+        self._half_results = {node.args[0] for node in graph.results if _is_rounding(node)}
         self._exact: dict[Node, Node] = {}
         self._rounded: dict[Node, Node] = {}
         for node in graph.nodes:  # in this order, no call has to go deep
@@ -38,14 +40,17 @@ class Forms:
 
     def result(self, node: Node) -> Node:
         """The recipe of one of the graph's results."""
-        if isinstance(node, Cast) and node.dtype is DType.HALF:
+        if _is_rounding(node):
             return self.rounded(node.args[0])
         return cast(self.exact(node), node.dtype)
 
     def exact(self, node: Node) -> Node:
         """The node's exact form."""
         if node not in self._exact:
-            self._exact[node] = self._by_rule(node, rounded=False) or self.plainly_exact(node)
+            if node in self._half_results and self.is_single_step(node):
+                self._exact[node] = self.in_half(node)
+            else:
+                self._exact[node] = self.by_rule(node, rounded=False) or self.plainly_exact(node)
         return self._exact[node]
 
     def wide(self, node: Node) -> Node:
@@ -57,7 +62,7 @@ class Forms:
         if node not in self._rounded:
             form = self.exact(node)
             if form.dtype is not DType.HALF:
-                form = self._by_rule(node, rounded=True) or self._plainly_rounded(node)
+                form = self.by_rule(node, rounded=True) or self._plainly_rounded(node)
             self._rounded[node] = cast(form, DType.HALF)
         return self._rounded[node]
 
@@ -81,7 +86,8 @@ class Forms:
         """The choice between two ways to one value, which work on the elements in half and in float."""
         return Either(TypeChoice(site), ("half", "float"), (in_half, cast(in_float, in_half.dtype)))
 
-    def _by_rule(self, node: Node, rounded: bool) -> Node | None:
+    def by_rule(self, node: Node, rounded: bool) -> Node | None:
+        """The form that the first rule which recognises the node gives it."""
         return next(filter(None, (rule(self, node, rounded) for rule in self._rules)), None)
 
     def plainly_exact(self, node: Node) -> Node:
@@ -93,30 +99,60 @@ class Forms:
                 return self.exact(x)
             case Map(op, args) if op in _SELECTING and all(map(self.is_half, args)):
                 return Map(op, tuple(map(self.exact, args)))
+            case Map(Op.MUL, (x, Number(-1))) if self.is_half(x):
+                return self.exact(x) * -1
+            case Map(Op.ADD, (Constant((like,), 0), x)) if self.is_half(x) and self.graph.has_half:
+                return Constant((cast(self.exact(like), DType.HALF),), 0.0) + self.exact(x)
             case Map(op, args):
                 return Map(op, tuple(map(self.wide, args)))
             case Constant((like,), value) if value != _as_half(value):
                 return Constant((self.wide(like),), value)
-            case Reduce(op, args):
-                # A reduce vertex reads half and adds in float.
-                forms = tuple(map(self.exact if all(map(self.is_half, args)) else self.wide, args))
-                dtype = forms[0].dtype if op in _SELECTING and node.scale == 1 else DType.FLOAT
-                return Reduce(op, forms, node.axes, dtype, node.scale)
+            case Reduce():
+                return self._reduced(node)
         return with_args(node, map(self.exact, node.args))
+
+    def _reduced(self, node: Reduce) -> Node:
+        """A reduce vertex reads half and adds in float. Tensors of two types are reduced apart."""
+        by_type: dict[DType, list[Node]] = {}
+        for form in map(self.exact, node.args):
+            by_type.setdefault(form.dtype, []).append(form)
+        selects = node.op in _SELECTING and len(by_type) == 1
+        first, *other = (
+            Reduce(node.op, tuple(forms), node.axes, dtype if selects else DType.FLOAT, node.scale)
+            for dtype, forms in by_type.items()
+        )
+        return Map(node.op.later, (first, *other)) if other else first
 
     def _plainly_rounded(self, node: Node) -> Node:
         exact = self.exact(node)
         if isinstance(node, Reshape):
             return Reshape((self.rounded(node.args[0]),), node.shape)
-        if isinstance(exact, Reduce) and exact.op not in _SELECTING and self.readers[node] == 1:
+        if (
+            isinstance(node, Reduce)
+            and isinstance(exact, Reduce)
+            and exact.op not in _SELECTING
+            and self.readers[node] == 1
+        ):
             return Reduce(exact.op, exact.args, exact.axes, DType.HALF, exact.scale)
         return exact
+
+    def is_single_step(self, node: Node) -> bool:
+        """Whether the node is one element-wise step on values that half holds exactly."""
+        return isinstance(node, Map) and node.op not in _SELECTING and all(map(self.is_half, node.args))
+
+    def in_half(self, node: Node) -> Node:
+        """An element-wise step on the rounded forms of its arguments."""
+        return with_args(node, (arg if isinstance(arg, Number) else self.rounded(arg) for arg in node.args))
 
     def is_half(self, node: Node) -> bool:
         """Whether half holds the node exactly."""
         if isinstance(node, Number):
             return node.value == _as_half(node.value)
         return self.exact(node).dtype is DType.HALF
+
+
+def _is_rounding(node: Node) -> bool:
+    return isinstance(node, Cast) and node.dtype is DType.HALF
 
 
 def _as_half(number: float) -> float:

@@ -17,10 +17,10 @@ MAX_AND_MIN = Method(
 
 
 def magnitude(forms: Forms, node: Node, rounded: bool) -> Node | None:
-    """The rule for |x|."""
+    """The rule for |x|. One method serves all magnitudes in a graph."""
     match node:
         case Map(ElementOp.ABS, (source,)) if not rounded:
-            return forms.by_method(node, _magnitudes(forms.exact(source)))
+            return forms.by_method(ABS, _magnitudes(forms.exact(source)))
     return None
 
 
