@@ -47,7 +47,10 @@ _POSSIBLE = {
     Kind.BINARY: one_type_signatures(_PAIRWISE),
     Kind.UNARY: one_type_signatures(UNARY_OPS),
     Kind.BROADCAST: one_type_signatures(_PAIRWISE),
+    Kind.VECTOR: one_type_signatures(_PAIRWISE),
 }
+_NAMES_TO_TAKE = ("vector", "arg")
+"""Saved targets may have given these names to vertices of their own, which then stand in for PopLibs'."""
 
 
 @dataclass(frozen=True)
@@ -148,7 +151,7 @@ def _change(name: object, keys: object) -> VertexChange:
     values = {key: _PARSERS[key](key, value) for key, value in keys.items()}
     change = VertexChange(name, values.pop("like", name), **values)
     base = _BUILT_IN[change.like]
-    if name in _BUILT_IN and change.like != name:
+    if name in _BUILT_IN and name not in _NAMES_TO_TAKE and change.like != name:
         raise ValueError(f"it cannot read like {change.like}; give the new vertex a name of its own")
     if change.scales and base.kind not in SCALING:
         raise ValueError(f"a vertex like {base.name} cannot scale or update")

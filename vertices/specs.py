@@ -31,6 +31,8 @@ class Kind(IntEnum):
     BINARY = 6
     UNARY = 7
     BROADCAST = 8
+    VECTOR = 9
+    ARG = 10
 
     @property
     def label(self) -> str:
@@ -39,7 +41,13 @@ class Kind(IntEnum):
 
 
 REDUCING = (Kind.STRIDED, Kind.CONTINUOUS, Kind.SINGLE, Kind.REGIONS)
-ELEMENTWISE = (Kind.BINARY, Kind.UNARY, Kind.BROADCAST)
+ELEMENTWISE = (Kind.BINARY, Kind.UNARY, Kind.BROADCAST, Kind.VECTOR)
+WITH_ROWS = (Kind.BROADCAST, Kind.VECTOR)
+"""The kinds that read and write several `rows` of `outputs` elements."""
+ONE_OUTPUT = (Kind.SINGLE, Kind.ARG)
+"""The kinds that reduce one run to one value."""
+COMPOSITES_ONLY = (Kind.UNARY, Kind.BROADCAST, Kind.VECTOR, Kind.ARG)
+"""The kinds that a plain reduction may not use."""
 SCALING = (Kind.STRIDED, Kind.CONTINUOUS, Kind.REGIONS)
 """The kinds that can have a scale and an update."""
 
@@ -89,6 +97,14 @@ class Alignment:
 
 
 @dataclass(frozen=True)
+class Lengths:
+    """The `outputs` that a vertex takes: the multiples of `multiple`, up to `most`."""
+
+    multiple: int = 1
+    most: int = NO_LIMIT
+
+
+@dataclass(frozen=True)
 class VertexSpec:
     """One row of the vertex table."""
 
@@ -109,6 +125,9 @@ class VertexSpec:
     """The most elements in one slice of a regions vertex."""
     extra_start_cycles: int = 0
     """What the vertex's code takes to start, beyond what PopLibs' estimator charges."""
+    lengths_by_op: tuple[tuple[VertexOp, Lengths], ...] = ()
+    """The operations whose loops take only some lengths."""
+    min_rows: int = 1
 
 
 def reduce_signatures(ops: Iterable[Op], sources: Iterable[DType] = REDUCE_TYPES) -> tuple[Signature, ...]:
@@ -170,6 +189,27 @@ POPLIBS = (
         Kind.BROADCAST,
         tuple((op, dtype, dtype) for op in (Op.ADD, ElementOp.SUBTRACT, Op.MUL) for dtype in FLOATS),
         alignment=Alignment(8, 8),
+        max_count=_16_BITS,
+    ),
+    # These are the counts that PopLibs' pipelined loops take. Its other loops are several times slower.
+    VertexSpec(
+        "vector",
+        Kind.VECTOR,
+        tuple((op, DType.HALF, DType.HALF) for op in (Op.ADD, ElementOp.SUBTRACT, Op.MUL)),
+        alignment=Alignment(8, 8),
+        max_count=4095,
+        lengths_by_op=(
+            (Op.ADD, Lengths(8, 2048)),
+            (ElementOp.SUBTRACT, Lengths(8, 2048)),
+            (Op.MUL, Lengths(4, 2044)),
+        ),
+        min_rows=2,
+    ),
+    # The types are those of the values. The indices are ints, and values that come with indices are floats.
+    VertexSpec(
+        "arg",
+        Kind.ARG,
+        tuple((op, dtype, DType.FLOAT) for op in (Op.MAX, Op.MIN) for dtype in FLOATS),
         max_count=_16_BITS,
     ),
 )

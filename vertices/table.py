@@ -30,15 +30,19 @@ from .reduce import ReduceCosts
 from .specs import (
     CALIBRATIONS,
     COLUMN_BYTES,
+    ONE_OUTPUT,
     POPLIBS,
     REDUCING,
+    WITH_ROWS,
     Kind,
+    Lengths,
     LinearCycles,
     VertexOp,
     VertexSpec,
     relaxed,
 )
 from .tile import Tile
+from .vector_broadcasts import pipelined_inner_2d
 
 _CATALOGUE_NAMES = {
     "mul": "multiply",
@@ -50,6 +54,8 @@ _CATALOGUE_NAMES = {
 }
 _OPERANDS = {Kind.FILL: 0, Kind.BINARY: 2}
 _MAX_CYCLES = 1 << 48
+# One worker of popnn's ReduceMaxClassGather, which counts the indices, or of ReduceMaxClassSparse.
+_ARG_START, _ARG_SAVED_BY_INDICES, _ARG_PER_ELEMENT = 27, 3, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,10 +76,10 @@ class VertexVariant:
     scalar_destination_grain: int
     """The same in a regions vertex whose every region has one output."""
     column: int
-    """Outputs and strides are multiples of this. It is 1 unless the vertex is strided."""
+    """Outputs and strides are multiples of this. It is 1 unless the vertex is strided, or a vector."""
     max_outputs: int
     max_partials: int
-    """Also the most rows of a broadcast."""
+    """Also the most rows of a broadcast or a vector."""
     max_slice: int
     """The most elements in one slice of a regions vertex."""
 
@@ -81,6 +87,11 @@ class VertexVariant:
     def kind(self) -> Kind:
         """How it reads."""
         return self.spec.kind
+
+    @cached_property
+    def min_rows(self) -> int:
+        """The fewest rows of a broadcast or a vector."""
+        return self.spec.min_rows
 
     @cached_property
     def costs(self) -> ReduceCosts:
@@ -116,15 +127,19 @@ class VertexVariant:
         *,
         slices: Count = 1,
         rows: Count = 1,
+        indexed: Count = False,
     ) -> Count:
         """Worker cycles of one vertex, or of one region with `partials` rows in `slices` slices.
 
         The counts are those of a schedule, as ints or NumPy arrays. Leave out those that the kind lacks.
+        An arg vertex is `indexed` if it reads its indices from `other`.
         """
         kind = self.spec.kind
         if self.spec.cycles is not None:
             written = outputs * rows
             return self._own_cycles(written, written * partials * outer * _OPERANDS.get(kind, 1))
+        if kind is Kind.ARG:
+            return _ARG_START - _ARG_SAVED_BY_INDICES * indexed + _ARG_PER_ELEMENT * partials
         return self.spec.extra_start_cycles + self._estimate(outputs, partials, stride, outer, slices, rows)
 
     def _estimate(
@@ -147,7 +162,10 @@ class VertexVariant:
         return self._elementwise_cycles(outputs, rows)
 
     def _elementwise_cycles(self, outputs: Count, rows: Count) -> Count:
-        """One region of BinaryOp2D or UnaryOp2D, or one worker's rows of BroadcastVectorOuterByRow1D."""
+        """One region of BinaryOp2D, UnaryOp2D or BroadcastVectorInner2D.
+
+        A broadcast is one worker's rows of BroadcastVectorOuterByRow1D.
+        """
         op, dtype = _CATALOGUE_NAMES.get(str(self.op), str(self.op)), self.src
         if self.kind is Kind.BINARY:
             width, cycles = BINARY[False][op, dtype].trip(dtype, 2, self.tile)
@@ -155,6 +173,8 @@ class VertexVariant:
         if self.kind is Kind.UNARY:
             width, cycles = UNARY[False][op, dtype].trip(dtype, 4, self.tile)
             return 20 + cycles * ceil_div(outputs, width)
+        if self.kind is Kind.VECTOR:
+            return pipelined_inner_2d(op, outputs, rows, self.tile)
         misaligned = (rows > 1) & (outputs * dtype.size % COLUMN_BYTES != 0)
         loop = rough_loop(outputs, *scalar_trip(op, dtype, False, self.tile))
         return 15 + rows * (7 + 18 * misaligned + loop)
@@ -182,9 +202,9 @@ class VertexVariant:
         import numpy as np
 
         rows = np.maximum(elements // np.maximum(outputs, 1), 1)
-        most = self.max_outputs * (self.max_partials if self.kind is Kind.BROADCAST else 1)
+        most = self.max_outputs * (self.max_partials if self.kind in WITH_ROWS else 1)
         outputs = np.clip(round_up(outputs, self.column), self.column, most)
-        if self.kind in REDUCING:
+        if self.kind in (*REDUCING, Kind.ARG):
             return outputs, outputs * (
                 rows if self.kind is Kind.STRIDED else np.minimum(rows, self.max_partials)
             )
@@ -262,20 +282,32 @@ class VertexTable:
     def _made(self, index: int, op: VertexOp | None, src: DType, dst: DType, update: bool) -> VertexVariant:
         spec = self.rows[index]
         bytes_ = dict(spec.alignment_by_types).get((src, dst), spec.alignment)
-        column = COLUMN_BYTES // src.size if spec.kind is Kind.STRIDED else 1
+        lengths = _lengths(spec, op, src)
         return VertexVariant(
             *(spec, index, op, src, dst, update, self.tile),
             source_grain=ceil_div(bytes_.source, src.size),
             destination_grain=ceil_div(bytes_.destination, dst.size),
             scalar_destination_grain=ceil_div(bytes_.scalar_destination or bytes_.destination, dst.size),
-            column=column,
-            max_outputs=1 if spec.kind is Kind.SINGLE else min(spec.max_count * column, spec.max_slice),
+            column=lengths.multiple,
+            max_outputs=lengths.most,
             max_partials=spec.max_count,
             max_slice=spec.max_slice,
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return VertexTable, (self.rows, self.tile)  # without the variants that it remembers
+
+
+def _lengths(spec: VertexSpec, op: VertexOp | None, src: DType) -> Lengths:
+    """The `outputs` that a row takes for one operation and source type."""
+    if spec.kind in ONE_OUTPUT:
+        return Lengths(most=1)
+    if spec.kind is Kind.STRIDED:
+        column = COLUMN_BYTES // src.size
+        return Lengths(column, min(spec.max_count * column, spec.max_slice))
+    loop = next((lengths for its_op, lengths in spec.lengths_by_op if its_op is op), Lengths())
+    most = min(loop.most, spec.max_count, spec.max_slice)
+    return Lengths(loop.multiple, most - most % loop.multiple)
 
 
 @lru_cache(maxsize=256)
@@ -289,5 +321,14 @@ def vertex_table(
     built_in = {spec.name: spec if strict else relaxed(spec) for spec in POPLIBS}
     if calibrated:
         built_in |= {name: replace(built_in[name], **fields) for name, fields in CALIBRATIONS.items()}
-    rows = built_in | {change.name: change.applied_to(built_in[change.like]) for change in changes}
-    return VertexTable(tuple(rows.values()), tile)
+    rows = dict(built_in)
+    own = []
+    for change in changes:
+        changed = change.applied_to(built_in[change.like])
+        if change.like == change.name:
+            rows[change.name] = changed
+            continue
+        own.append(changed)
+        if change.name in rows:  # PopLibs' vertex gives up its name, and so it can no longer be used
+            rows[change.name] = replace(rows[change.name], name=f"PopLibs' {change.name}", signatures=())
+    return VertexTable((*rows.values(), *own), tile)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from .broadcasts import HAND_WRITTEN, scalar_trip
-from .counting import Estimate, whole
+from .counting import Count, Estimate, whole
 from .dtypes import FLOATS, DType
 from .elementwise import rough_loop
 from .entries import Field, FieldKind, Vertex
@@ -46,9 +46,24 @@ def broadcast_outer(
     return Estimate(tile_cycles(15 + my_rows * row, tile), op_flops(op, t, rows * columns))
 
 
-def _passes(length: int, width: int, narrowest: int) -> int:
+def _passes(length: Count, width: int, narrowest: int) -> Count:
     """Passes to cover `length`: as many as fit at full `width`, then by halves down to `narrowest`."""
-    return length // width + (length % width // narrowest).bit_count()
+    rest = length % width // narrowest
+    return length // width + sum(rest >> bit & 1 for bit in range(width.bit_length()))
+
+
+def _pipelined_add(length: Count, blocks: Count, width: int) -> Count:
+    return 12 + _passes(length, 2 * width, 8) * (13 + 2 * blocks)
+
+
+def _pipelined_multiply(length: Count, blocks: Count, width: int) -> Count:
+    return 13 + _passes(length, width, 4) * (9 + blocks)
+
+
+def pipelined_inner_2d(op: str, length: Count, blocks: Count, tile: Tile) -> Count:
+    """`broadcast_inner_2d` of one region of halves whose counts suit the pipelined loop. It takes arrays."""
+    loop = _pipelined_multiply if op == "multiply" else _pipelined_add
+    return _VERTEX_2D[op][False] + _REGION_2D[op][True] + loop(length, blocks, tile.path_width(_H))
 
 
 def _add_halves(length: int, blocks: int, width: int) -> int:
@@ -58,19 +73,20 @@ def _add_halves(length: int, blocks: int, width: int) -> int:
     if length > 2048:
         return 3 + one_by_one
     if length % 8 == 0:
-        passes = _passes(length, 2 * width, 8)
-        return 11 + 7 * passes if blocks == 1 else 12 + passes * (13 + 2 * blocks)
+        one_block = 11 + 7 * _passes(length, 2 * width, 8)
+        return int(one_block if blocks == 1 else _pipelined_add(length, blocks, width))
     if blocks == 1:
         return 7 + one_by_one
-    return 15 + _passes(length, width, 4) * (11 + blocks) if length % 4 == 0 else 9 + one_by_one
+    return 15 + int(_passes(length, width, 4)) * (11 + blocks) if length % 4 == 0 else 9 + one_by_one
 
 
 def _multiply_halves(length: int, blocks: int, width: int, in_place: bool) -> int:
     if length % 4:
         return 8 + length * (5 + 9 * blocks)
+    if not in_place and length <= 2044 and blocks > 1:
+        return int(_pipelined_multiply(length, blocks, width))
     checks = 9 if in_place else 11 if length > 2044 else 13
-    pipelined = not in_place and length <= 2044 and blocks > 1
-    return checks + _passes(length, width, 4) * (9 + blocks if pipelined else 7 + 2 * blocks)
+    return checks + int(_passes(length, width, 4)) * (7 + 2 * blocks)
 
 
 def _divide_floats(length: int, blocks: int) -> int:

@@ -51,7 +51,7 @@ class Pass:
     @property
     def writes(self) -> set[int]:
         """The buffers that it writes."""
-        return set(unique(self.calls.dst).tolist())
+        return set(unique(self.calls.dst, self.calls.index[self.calls.index >= 0]).tolist())
 
 
 Step = ExchangeLoad | Pass

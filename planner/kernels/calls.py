@@ -33,23 +33,28 @@ class Calls(Rows):
     # Each operand's buffer, and its address in the first vertex.
     src = Column()
     src_at = Column()
-    other = Column(-1)  # a binary's second source, or a broadcast's scalars
+    other = Column(-1)  # a binary's second source, a broadcast's scalars, the vector, or an arg's indices
     other_at = Column()
     dst = Column()
     dst_at = Column()
+    index = Column(-1)  # where an arg writes its index
+    index_at = Column()
 
-    # The counts of one vertex.
+    # The counts of one vertex. An arg has one output.
     outputs = Column()
     partials = Column(1)  # for each output
     stride = Column(1)  # the distance between an output's partials
     slice_rows = Column(1)  # the partials in each slice of a regions vertex
-    rows = Column(1)  # of a broadcast
+    rows = Column(1)  # of a broadcast or a vector
+    first = Column()  # the index of an arg's first element, if it has no `other`
 
     # The number of vertices, and the distance in each operand from one to the next.
     repeat = Column(1)
     src_step = Column()
     other_step = Column()
     dst_step = Column()
+    index_step = Column()
+    first_step = Column()
 
     finishes = Column()  # whether it applies the reduction's scale and update
     updates = Column()  # whether it adds to its destination, without being the one that finishes
@@ -62,19 +67,27 @@ class Calls(Rows):
         last = self.repeat - 1
         written = self.outputs * self.rows
         down_columns = (self.partials - 1) * self.stride + written
-        read = np.where(self.kind == Kind.CONTINUOUS, self.outputs * self.partials, down_columns)
+        along_runs = (self.kind == Kind.CONTINUOUS) | (self.kind == Kind.ARG)
+        read = np.where(along_runs, self.outputs * self.partials, down_columns)
         src_end = np.where(self.kind == Kind.FILL, 0, self.src_at + last * self.src_step + read)
         found = [(self.tile, self.src, src_end), (self.tile, self.dst, self._dst_end())]
         if (has_other := self.other >= 0).any():
-            other_read = np.where(self.kind == Kind.BINARY, written, self.rows)
+            other_read = np.where(self.kind == Kind.BROADCAST, self.rows, self.outputs * self.partials)
             other_end = self.other_at + last * self.other_step + other_read
             found.append((self.tile[has_other], self.other[has_other], other_end[has_other]))
+        if (has_index := self.index >= 0).any():
+            found.append((self.tile[has_index], self.index[has_index], self._index_end()[has_index]))
         return found
 
     @cached_property
     def reach(self) -> int:
         """One past the highest element that any call writes."""
-        return int(self._dst_end().max(initial=0))
+        indices = self._index_end().max(initial=0, where=self.index >= 0)
+        return int(self._dst_end().max(initial=indices))
+
+    def _index_end(self) -> Ints:
+        end: Ints = self.index_at + (self.repeat - 1) * self.index_step + 1
+        return end
 
     def _dst_end(self) -> Ints:
         end: Ints = self.dst_at + (self.repeat - 1) * self.dst_step + self.outputs * self.rows
@@ -108,6 +121,10 @@ def _vertices_of(calls: Calls, nth: Ints, reduction: Reduction) -> NDArray[Any]:
     vertices["src_at"] = calls.src_at + nth * calls.src_step
     vertices["other_at"] = calls.other_at + nth * calls.other_step
     vertices["dst_at"] = calls.dst_at + nth * calls.dst_step
+    vertices["index"] = np.maximum(calls.index, 0)
+    vertices["index_at"] = calls.index_at + nth * calls.index_step
+    vertices["first"] = calls.first + nth * calls.first_step
+    vertices["counts_up"] = (calls.kind == Kind.ARG) & (calls.other < 0)
 
     constant = calls.constant.view(np.float64)
     is_broadcast = calls.kind == Kind.BROADCAST

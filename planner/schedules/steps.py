@@ -21,6 +21,8 @@ def _columns(names: str) -> list[tuple[str, type]]:
 RANGE = np.dtype(_columns("tile lo hi"))
 TRANSFER = np.dtype(_columns("src_tile src src_at dst_tile dst dst_at count"))
 OUTPUT = np.dtype(_columns("tile buffer at lo hi"))
+ARG_COLUMNS = ("index", "index_at", "first", "counts_up")
+"""The columns that only an arg vertex has. If it `counts_up` from `first`, it does not read `other`."""
 VERTEX = np.dtype(
     [
         *_columns(
@@ -29,6 +31,7 @@ VERTEX = np.dtype(
         ("scale", np.float64),  # NaN for no scale
         *_columns("spec other other_at rows"),
         ("constant", np.float64),  # NaN for a broadcast whose scalars are in `other`
+        *((name, np.int64) for name in ARG_COLUMNS),
     ]
 )
 REGION = np.dtype(_columns("vertex dst dst_at outputs"))
@@ -60,7 +63,8 @@ class Compute:
     """One pass: each worker runs its vertices in the order of the table.
 
     `kind` says how a vertex reads, and `spec` which row of the target's vertex table it is; 0 there stands
-    for PopLibs' vertex of the kind. A broadcast reads and writes `rows` runs of `outputs` elements.
+    for PopLibs' vertex of the kind. A broadcast and a vector read and write `rows` runs of `outputs`
+    elements.
 
     Columns that a kind of vertex does not have mean nothing. A regions vertex has its places and sizes in
     `regions`, whose `vertex` is a row of `vertices`, and in `slices`, whose `region` is a row of `regions`.

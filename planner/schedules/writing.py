@@ -25,8 +25,10 @@ KEYS = {
     Kind.BINARY: ("op", "src", "other", "dst", "outputs"),
     Kind.UNARY: ("op", "src", "dst", "outputs"),
     Kind.BROADCAST: ("op", "src", "dst", "outputs"),
+    Kind.VECTOR: ("op", "src", "other", "dst", "outputs", "rows"),
+    Kind.ARG: ("op", "src", "dst", "index", "partials"),
 }
-BUFFER_COLUMNS = ("src", "other", "dst", "buffer")
+BUFFER_COLUMNS = ("src", "other", "dst", "index", "buffer")
 
 
 def save_document(values: dict[str, Any], path: FilePath) -> None:
@@ -103,6 +105,10 @@ def _vertex(row: dict[str, Any], names: Names, name: str) -> dict[str, Any]:
             vertex["other"] = [names[row["other"]], row["other_at"]]
         else:
             vertex["constant"] = row["constant"]
+    if kind is Kind.ARG and row["counts_up"]:
+        vertex["first"] = row["first"]
+    elif kind is Kind.ARG:
+        vertex["other"] = [names[row["other"]], row["other_at"]]
     if kind in SCALING and not math.isnan(row["scale"]):
         vertex["scale"] = row["scale"]
     if kind in SCALING and row["update"]:

@@ -45,9 +45,9 @@ def test_no_vertex_is_cheaper_than_its_formula(fields):
     for variant in variants(Target(**fields)):
         kind, column = variant.kind, variant.column
         written = np.minimum(values, variant.max_outputs)
-        read = rows if kind in REDUCING else 1
+        read = rows if kind in (*REDUCING, Kind.ARG) else 1
         outer = rng.integers(1, 4, len(rows)) if kind is Kind.STRIDED and variant.op is not Op.LOG_ADD else 1
-        runs = rng.integers(1, 4, len(rows)) if kind is Kind.BROADCAST else 1
+        runs = {Kind.BROADCAST: rng.integers(1, 4, len(rows)), Kind.VECTOR: rows + 1}.get(kind, 1)
         cycles = variant.cycles(-(-written // column) * column, read, strides * column, outer, rows=runs)
         least = formula(price_of(variant), written * runs, read * outer)
         assert (least <= variant.setup + cycles + 1e-6).all(), (variant.spec.name, variant.op, variant.src)
@@ -56,4 +56,6 @@ def test_no_vertex_is_cheaper_than_its_formula(fields):
 def test_the_formula_is_close_for_long_vertices():
     for variant in variants(Target()):
         values, rows = min(4096, variant.max_outputs), 4096 if variant.kind in REDUCING else 1
-        assert formula(price_of(variant), values, rows) > 0.97 * variant.cycles(values, rows, values)
+        runs = 4095 if variant.kind is Kind.VECTOR else 1
+        cycles = variant.cycles(values, rows, values, rows=runs, indexed=True)
+        assert formula(price_of(variant), values * runs, rows) > 0.97 * cycles

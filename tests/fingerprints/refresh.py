@@ -23,7 +23,8 @@ from tilereduce.planner import Constraints, Reduction, Target, plan, plan_jointl
 
 FOLDER = Path(__file__).parent
 RECORD = FOLDER / "fingerprints.csv"
-BUFFER_COLUMNS = {"src", "dst", "other", "buffer"}
+ARG_COLUMNS = ("index", "index_at", "first", "counts_up")
+BUFFER_COLUMNS = {"src", "dst", "other", "index", "buffer"}
 
 
 def planners(quick):
@@ -58,6 +59,8 @@ def schedule_hash(schedule):
         tables += [table for step in member.steps for table in vars(step).values()]
         for table in tables:
             for name in table.dtype.names:
+                if name in ARG_COLUMNS and not table["index"].any():
+                    continue  # the pass has no arg vertex
                 column = types[table[name]] if name in BUFFER_COLUMNS else table[name]
                 digest.update(np.ascontiguousarray(column).tobytes())
     return digest.hexdigest()[:12]

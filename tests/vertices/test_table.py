@@ -40,11 +40,43 @@ def test_elementwise_rows_cost_what_the_catalogue_does(target, kind):
             each = [{"columns": n, "misaligned": n * dtype.size % 8 != 0} for n in sizes.tolist()]
             expected = [vertices.broadcast_outer(name, dtype, rows=18, tile=tile, **e).cycles for e in each]
             assert target.pass_cycles(variant.cycles(sizes, rows=3)).tolist() == expected
+        elif kind is Kind.VECTOR:
+            lengths = np.arange(variant.column, variant.max_outputs + 1, variant.column)
+            for rows in (2, 4095):
+                regions = [[(n, rows)] for n in lengths.tolist()]
+                expected = [vertices.broadcast_inner_2d(name, dtype, r, tile=tile).cycles for r in regions]
+                assert variant.cycles(lengths, rows=rows).tolist() == expected
         else:
             estimator = vertices.binary_2d if kind is Kind.BINARY else vertices.unary_2d
             assert variant.cycles(sizes).tolist() == [
                 estimator(name, dtype, [n], tile=tile).cycles for n in sizes
             ]
+
+
+def test_the_counts_of_vector_and_arg():
+    table = Target().vertex_table
+    (add,) = table.variants(Kind.VECTOR, Op.ADD, HALF, HALF)
+    (mul,) = table.variants(Kind.VECTOR, Op.MUL, HALF, HALF)
+    assert (add.column, add.max_outputs, add.min_rows, add.max_partials) == (8, 2048, 2, 4095)
+    assert (mul.column, mul.max_outputs, mul.source_grain, mul.cycles(8, rows=3)) == (4, 2044, 4, 56)
+    assert table.variants(Kind.VECTOR, Op.ADD, FLOAT, FLOAT) == ()
+    (arg,) = table.variants(Kind.ARG, Op.MIN, FLOAT, FLOAT)
+    assert (arg.cycles(1, 10), arg.cycles(1, 10, indexed=True), arg.max_partials) == (57, 54, 65535)
+
+
+def test_vector_and_arg_can_be_changed_and_removed():
+    changes = {"vector": {"enabled": False}, "arg": {"max_count": 9, "cycles": {"base": 5, "per_element": 1}}}
+    table = Target(vertices=changes).vertex_table
+    assert table.variants(Kind.VECTOR, Op.ADD, HALF, HALF) == ()
+    (arg,) = table.variants(Kind.ARG, Op.MAX, HALF, FLOAT)
+    assert (arg.max_partials, arg.cycles(1, 7)) == (9, 12)
+
+
+def test_an_own_vertex_named_vector_keeps_its_meaning():
+    table = Target(vertices={"vector": {"like": "strided"}}).vertex_table
+    assert table.rows[table.names.index("vector")].kind is Kind.STRIDED
+    assert [spec.kind for spec in table.rows] == [*Kind, Kind.STRIDED]
+    assert table.variants(Kind.VECTOR, Op.ADD, HALF, HALF) == ()
 
 
 def test_a_file_removes_and_adds_vertices(tmp_path):

@@ -13,7 +13,7 @@ from typing import TypeAlias
 from ....model.target import Target
 from ....vertices.dtypes import DType
 from ....vertices.operations import Op
-from ....vertices.specs import Kind, VertexOp
+from ....vertices.specs import COMPOSITES_ONLY, Kind, VertexOp
 from ....vertices.table import VertexVariant
 from ...problem.reduction import Reduction
 from .prices import operands
@@ -109,7 +109,7 @@ def forest_of(reduction: Reduction, target: Target) -> Forest:
     def useful(variant: VertexVariant) -> bool:
         if variant.kind is Kind.CAST:
             return True
-        if variant.kind in (Kind.UNARY, Kind.BROADCAST):
+        if variant.kind in COMPOSITES_ONLY:
             return False
         # What is not written as a partial is final, so it must have all its inputs.
         inputs = reduction.depth if variant.src in wide else operands(variant) + variant.update

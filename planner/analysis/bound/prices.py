@@ -15,7 +15,7 @@ from functools import lru_cache
 import numpy as np
 
 from ....vertices.counting import round_up
-from ....vertices.specs import NO_LIMIT, REDUCING, Kind, LinearCycles
+from ....vertices.specs import NO_LIMIT, ONE_OUTPUT, REDUCING, Kind, LinearCycles
 from ....vertices.table import VertexVariant
 
 IMPOSSIBLE = 1e18
@@ -24,7 +24,7 @@ IMPOSSIBLE = 1e18
 _LONG = 1 << 11  # a multiple of every vector width
 _OUTPUTS = np.array(sorted({(1 << bit) - less for bit in range(1, 13) for less in (0, 1)}))[:, None]
 _ROWS = np.array([*range(1, 9), _LONG, 2 * _LONG])
-_PAIRWISE = (Kind.BINARY, Kind.BROADCAST)
+_PAIRWISE = (Kind.BINARY, Kind.BROADCAST, Kind.VECTOR)
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Price:
 
 def operands(variant: VertexVariant) -> int:
     """The most values that the vertex reads for one that it writes, an updated value aside."""
-    if variant.kind in (Kind.CONTINUOUS, Kind.SINGLE):
+    if variant.kind in (Kind.CONTINUOUS, *ONE_OUTPUT):
         return variant.max_partials
     return NO_LIMIT if variant.kind in REDUCING else 1 + (variant.kind in _PAIRWISE)
 
@@ -52,18 +52,24 @@ def price_of(variant: VertexVariant) -> Price:
         price = _estimated(variant)
     elif isinstance(rule, LinearCycles):
         read = {Kind.BINARY: 2, Kind.FILL: 0}.get(variant.kind, 1)
-        per_row = rule.per_element * variant.column * (variant.kind in REDUCING)
+        per_row = rule.per_element * variant.column * (variant.kind in (*REDUCING, Kind.ARG))
         per_column = (rule.per_output + rule.per_element * read) * variant.column
         price = Price(rule.base, per_column, per_row, variant.column)
     else:
         price = Price(1, 0, 0, 1)
-    if variant.kind is Kind.SINGLE:  # every value needs a vertex of its own
+    if variant.kind in ONE_OUTPUT:  # every value needs a vertex of its own
         return Price(0, price.base + price.per_column, price.per_row, 1)
     return price
 
 
 def _estimated(variant: VertexVariant) -> Price:
     """Takes the slopes from long vertices, and then the highest base that no sample falls below."""
+    if variant.kind is Kind.ARG:
+        one, two = (variant.cycles(1, partials, indexed=True) for partials in (1, 2))
+        return Price(0, one, two - one, 1)
+    if variant.kind is Kind.VECTOR:  # at best, its rows are so many that starting each column is nothing
+        per_value = (variant.cycles(_LONG, rows=3) - variant.cycles(_LONG, rows=2)) / _LONG
+        return Price(variant.cycles(variant.column, rows=0), per_value, 0, 1)
     rows = _ROWS if variant.kind in REDUCING else _ROWS[:1]
     cycles = variant.setup + variant.cycles(round_up(_OUTPUTS, variant.column), rows, _LONG)
     if variant.kind is Kind.SINGLE:
