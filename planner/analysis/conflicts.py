@@ -64,7 +64,7 @@ def explain(
         conflict = next((names for names in subsets if not attempt({n: given[n] for n in names})), conflict)
         roomy = None if conflict else attempt(given, _BOUNDLESS)
         if not (conflict or roomy or attempt({}, _BOUNDLESS)) and problem.target.vertices:
-            return failure if problem.reduction.composite else first_spec(problem).no_vertex()
+            return failure if problem.is_composite else first_spec(problem).no_vertex()
         if roomy:
             least = _least(
                 lambda size: attempt(given, size),

@@ -1,14 +1,11 @@
 """Where a program's input starts and its result ends, as the lists of ranges per tile that users pass on."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ...vertices.counting import ceil_div
 from ..builder.program import Program
 from ..layout.mapping import to_lists
 from ..layout.ranges import Ranges
-from ..lowering.lower import to_schedule
 from ..support.intervals import cut_at
 from ..support.tables import classes, offsets
 
@@ -18,36 +15,51 @@ TileMapping = list[list[list[int]]]
 _GRAIN_BYTES = 128  # the least that the linear layout gives a tile
 
 
-def input_mapping(program: Program) -> TileMapping:
-    """Each tile's ranges of the input, in the order of its memory."""
-    layout = program.problem.layout
-    assert layout is not None
-    return _lists(program, layout.ranges())
+def input_mappings(program: Program) -> list[TileMapping]:
+    """For each input, each tile's ranges in the order of its memory."""
+    return [_lists(program, layout.ranges()) for layout in program.problem.layouts if layout]
 
 
-def output_mapping(program: Program) -> TileMapping:
-    """Each tile's ranges of the result, copies included."""
-    return _lists(program, _results(program))
+def output_mappings(program: Program) -> list[TileMapping]:
+    """For each result, each tile's ranges, copies included."""
+    return [_lists(program, ranges) for ranges in _results(program)]
 
 
-def output_mapping_without_copies(program: Program) -> TileMapping:
+def output_mappings_without_copies(program: Program) -> list[TileMapping]:
     """The same with each element on one tile only: tiles that have the same range keep a share of it each."""
-    ranges, grain = _results(program), _GRAIN_BYTES // program.problem.reduction.out_dtype.size
+    problem = program.problem
+    dtypes = (
+        [one.dtype for one in problem.graph.results]
+        if problem.is_composite
+        else [problem.reduction.out_dtype]
+    )
+    return [
+        _lists(program, _shared_out(ranges, _GRAIN_BYTES // dtype.size))
+        for ranges, dtype in zip(_results(program), dtypes, strict=True)
+    ]
+
+
+def _shared_out(ranges: Ranges, grain: int) -> Ranges:
     if not len(ranges):
-        return _lists(program, ranges)
+        return ranges
     parent, lo, hi = cut_at(ranges.lo, ranges.hi, np.union1d(ranges.lo, ranges.hi))
     piece, grains = classes(lo)[1], ceil_div(hi - lo, grain)
     turn, holders = offsets(piece, np.ones_like(piece)), np.bincount(piece)[piece]
     first, end = (np.minimum(lo + ceil_div(n * grains, holders) * grain, hi) for n in (turn, turn + 1))
-    return _lists(program, ranges.narrowed(parent, first, end)[first < end].joined())
+    return ranges.narrowed(parent, first, end)[first < end].joined()
 
 
-def _results(program: Program) -> Ranges:
+def _results(program: Program) -> list[Ranges]:
     """In the order that the output layout gave, if it named ranges, and else in the order of memory."""
-    if (asked := program.problem.destination.ranges) is not None:
-        return asked
-    rows = np.sort(to_schedule(replace(program, steps=())).output, order=["tile", "buffer", "at"])
-    return Ranges.of(len(rows), tile=rows["tile"], lo=rows["lo"], hi=rows["hi"]).joined()
+    return [
+        _in_memory_order(ranges) if destination.ranges is None else destination.ranges
+        for ranges, destination in zip(program.flat_results(), program.problem.destinations, strict=True)
+    ]
+
+
+def _in_memory_order(ranges: Ranges) -> Ranges:
+    ranges = ranges[np.lexsort((ranges.lo, ranges.at, ranges.buffer, ranges.tile))]
+    return Ranges.of(len(ranges), tile=ranges.tile, lo=ranges.lo, hi=ranges.hi).joined()
 
 
 def _lists(program: Program, ranges: Ranges) -> TileMapping:

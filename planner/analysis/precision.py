@@ -44,7 +44,7 @@ class Precision:
 def precision_of(program: Program, rounds: int) -> Precision:
     """Vertices compute in float, and round again when they store a half."""
     reduction, passes = program.problem.reduction, program.passes[: math.ceil(len(program.passes) / rounds)]
-    if reduction.composite:
+    if program.problem.is_composite:
         return Precision(sum(_most_roundings(one.calls) for one in passes), None, "the result")
     rounds_off = reduction.op in _RELATIVE_TO and reduction.partials_type.floating
     steps, halves, is_half = 0, 0, np.array([dtype is DType.HALF for dtype in program.buffers])
@@ -87,8 +87,8 @@ def warnings_of(program: Program) -> tuple[str, ...]:
     """What the user should know before trusting the result."""
     problem = program.problem
     found = (
-        _half_partials(problem.reduction),
-        _scaled_int(problem.reduction),
+        None if problem.is_composite else _half_partials(problem.reduction),
+        None if problem.is_composite else _scaled_int(problem.reduction),
         _wide_path(problem.target),
         _quick_method(problem.constraints.method),
     )

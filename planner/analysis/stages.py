@@ -52,7 +52,7 @@ def stages_of(program: Program, decisions: Decisions) -> tuple[Stage, ...]:
     for (load, passes), cost in zip(program.stages, program.costs, strict=True):
         number += load is not None
         techniques = stage_techniques(decisions, number)
-        if not program.problem.reduction.composite and Kind.BINARY in _kinds(passes):
+        if not program.problem.is_composite and Kind.BINARY in _kinds(passes):
             techniques.append(PAIRWISE)
         stages.append(_stage(program, load, passes, cost, tuple(techniques)))
     return tuple(stages)
@@ -88,7 +88,7 @@ def _stage(
     techniques: tuple[Technique, ...],
 ) -> Stage:
     problem = program.problem
-    operations = _operations(passes) if problem.reduction.composite else ""
+    operations = _operations(passes) if problem.is_composite else ""
     if load:
         terms = exchange_terms(problem.target, load.traffic)
         action, set_by = load.action + f"; {operations}" * bool(operations), max(terms, key=terms.__getitem__)
@@ -117,10 +117,13 @@ def _operations(passes: Sequence[Pass]) -> str:
 
 
 def _local_sizes(program: Program, passes: Sequence[Pass]) -> tuple[int, int, int, int]:
-    """The tiles, inputs per tile, fan-in and outputs per tile of a stage without an exchange."""
+    """The tiles, inputs per tile, fan-in and outputs per tile of a stage without an exchange.
+
+    A formula's outputs are the sets of its largest input.
+    """
     problem = program.problem
     assert problem.layout is not None
     busy = sum(one.work.sum(axis=1) for one in passes)
     outputs = problem.layout.boxes.outputs.united() if problem.reduction.elements else program.results
-    inputs = problem.layout.elements(problem.target.total_tiles).max()
+    inputs = np.max(sum(layout.elements(problem.target.total_tiles) for layout in problem.layouts if layout))
     return int(np.count_nonzero(busy)), int(inputs), 1, int(np.bincount(outputs.tile, outputs.size).max())

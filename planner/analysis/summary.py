@@ -8,10 +8,10 @@ from dataclasses import asdict, dataclass
 from typing import Any, Protocol
 
 from ...model.target import Target
-from ..problem.reduction import Reduction
 from .activity import Activity
 from .explanation import Explanation
 from .lineage import Tree
+from .naming import Subject
 from .precision import Precision
 from .stages import Stage
 from .techniques import Technique
@@ -21,7 +21,7 @@ from .techniques import Technique
 class PlanSummary:
     """The figures that `Plan` has under the same names, and functions for the parts that take work."""
 
-    reduction: Reduction
+    reduction: Subject
     target: Target
     layout: str
     out_layout: str
@@ -45,6 +45,7 @@ class PlanSummary:
     precision: Precision
     warnings: tuple[str, ...]
     activity: Callable[[], Activity]
+    method_meaning: Callable[[], str]
     tree: Callable[[], Tree]
     explanation: Callable[[], Explanation]
 

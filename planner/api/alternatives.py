@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ...model.target import Target
+from ..analysis.naming import layout_argument, out_layout_argument
 from ..layout.problem import Problem
 from ..problem.constraints import Constraints, Pin
 from .figures import PlanFigures
@@ -51,7 +52,7 @@ def other_stages(plan: PlanFigures, problem: Problem) -> Iterator[Change]:
 
     if (fewer := len(exchanges) - 1) > 0:
         yield f"a stage fewer (max_stages {fewer})", _constrained(constraints, max_stages=fewer)
-    if plan.method or plan.reduction.depth < 2 or not plan.reduction.elements:
+    if plan.method or problem.reduction.depth < 2 or not problem.reduction.elements:
         return
     if len(merging) != constraints.max_stages:
         width = merging[-1].outputs_per_tile if merging else None
@@ -62,9 +63,9 @@ def other_stages(plan: PlanFigures, problem: Problem) -> Iterator[Change]:
     if len(merging) > 1:
         if factor >= 4:
             yield pinned("half the fan-in", Pin(1, factor=factor // 2))
-        if 2 * factor <= (constraints.max_fan_in or plan.reduction.depth):
+        if 2 * factor <= (constraints.max_fan_in or problem.reduction.depth):
             yield pinned("twice the fan-in", Pin(1, factor=2 * factor))
-    elif 2 * width <= plan.reduction.outputs:
+    elif 2 * width <= problem.reduction.outputs:
         yield pinned("fewer tiles", Pin(1, width=2 * width))
 
 
@@ -79,9 +80,9 @@ def more_freedom(plan: PlanFigures, problem: Problem) -> Iterator[Change]:
     target = problem.target
     for name in problem.constraints.given():
         yield f"dropping {name}", _constrained(problem.constraints, **{name: None})
-    if not plan.layout.startswith("free") and plan.reduction.elements:
+    if layout_argument(problem) != "free" and problem.reduction.elements:
         yield "layout free", {"layout": "free"}
-    if not problem.destination.free:
+    if out_layout_argument(problem) != "free":
         yield "out_layout free", {"out_layout": "free"}
     if plan.rounds > 1 or 2 * plan.peak_bytes > target.bytes_per_tile:
         yield from _with_field(target, "bytes_per_tile", 2 * target.bytes_per_tile)

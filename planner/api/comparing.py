@@ -19,7 +19,9 @@ def compared(
     """The rows of `compare`. Each has `time_limit` to itself."""
     if planning.composite and strategies is None:
         rows = [_by_method(planning, method, time_limit) for method in planning.composite.listed]
-        return sorted(rows, key=lambda row: (row.cycles is None, row.cycles))
+        # Where a formula has several idioms, the methods of two may lead to one plan.
+        different = {(row.method, row.cycles): row for row in rows}
+        return sorted(different.values(), key=lambda row: (row.cycles is None, row.cycles))
     asked = strategy_names(planning.problem.target) if strategies is None else strategies
     names = [asked] if isinstance(asked, str) else listed("the strategies", asked)
     if not names:

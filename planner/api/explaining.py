@@ -12,6 +12,7 @@ from typing import Any
 
 from ..analysis.bound import BoundParts, bound_parts
 from ..analysis.explanation import Explanation, RunnerUp, WhatIf
+from ..analysis.naming import layout_argument, out_layout_argument
 from ..analysis.stages import cycles_by_part
 from ..layout.problem import Problem
 from ..strategies.registry import built_in, parse_strategy
@@ -26,6 +27,10 @@ from .searches import Planning, problem_of
 _SEARCHES = 6
 """For the runners-up, and as many for the what-ifs. Larger problems than these get fewer in proportion."""
 _USUAL_TILES, _USUAL_BOXES = 1500, 10_000
+_USUAL_NODES = 30
+_MOST_NODES = 200
+"""A formula with more is not planned again, and its decisions are counted on only a few other targets."""
+_FEW_TARGETS = 3
 _SECONDS = 10.0
 """A last resort for problems that look small and are slow: the time limit of each search, and the processor
 time after which none is begun."""
@@ -79,16 +84,15 @@ def explanation_of(plan: PlanFigures) -> Explanation:
     problem = plan._program.problem
     if not plan.stages:
         return Explanation((), BoundParts(), (), plan.cycles, (), ())
-    assert problem.layout is not None
     arguments: dict[str, Any] = {
-        "reduction": problem.reduction,
+        "reduction": problem.subject,
         "target": problem.target,
-        "layout": problem.layout.spec,
-        "out_layout": problem.destination.spec,
+        "layout": layout_argument(problem),
+        "out_layout": out_layout_argument(problem),
         "constraints": problem.constraints,
         "effort": problem.effort,
     }
-    size = max(1, len(problem.input_bytes) / _USUAL_TILES, len(problem.layout.boxes) / _USUAL_BOXES)
+    size = _size(problem)
     most = int(_SEARCHES / size / (2 if plan.method else 1))  # a composite's search is several
     searches = _Searches(arguments, time.thread_time() + _SECONDS)
 
@@ -96,7 +100,12 @@ def explanation_of(plan: PlanFigures) -> Explanation:
     tried, searches.untried = names[: 2 + 2 * most], names[2 + 2 * most :]
     if plan.strategy == "best" and size > 2:  # too dear a way to learn that the plan is what it says
         tried = tried[1:]
-    others, own = searches.strategies(tried or None), plan.method or plan.strategy
+    own = plan.method or plan.strategy
+    if _nodes(problem) > _MOST_NODES:
+        others = {}
+        searches.untried.append("other methods")
+    else:
+        others = searches.strategies(tried or None)
     if own in others and (others[own].cycles, others[own].strategy) == (plan.cycles, plan.strategy):
         start = others.pop(own)
         strategy = start.strategy
@@ -111,6 +120,17 @@ def explanation_of(plan: PlanFigures) -> Explanation:
     return Explanation(
         _runners_up(plan, others), bound, what_ifs, start.cycles, impossible, tuple(searches.untried)
     )
+
+
+def _nodes(problem: Problem) -> int:
+    return len(problem.graph.nodes) if problem.is_composite else 1
+
+
+def _size(problem: Problem) -> float:
+    """About how many usual searches one search of the problem is worth."""
+    boxes = max(len(layout.boxes) for layout in problem.layouts if layout)
+    tiles = problem.target.total_tiles
+    return max(1, tiles / _USUAL_TILES, boxes / _USUAL_BOXES, _nodes(problem) / _USUAL_NODES)
 
 
 def _strategy_names(plan: PlanFigures, problem: Problem) -> list[str]:
@@ -137,6 +157,9 @@ def _what_ifs(
 ) -> tuple[WhatIf, ...]:
     """Counts the decisions on each cheaper target, which is quick; then searches where that may gain most."""
     targets, found = dict(alternatives.cheaper_targets(problem.target)), dict[str, WhatIf]()
+    if _nodes(problem) > _MOST_NODES:
+        searches.untried += list(targets)[_FEW_TARGETS:]
+        targets = dict(list(targets.items())[:_FEW_TARGETS])
     for name, change in targets.items():
         with suppress(ValueError):  # the decisions may not suit that target
             if (program := program_of(replace(problem, **change), plan.decisions)).fits:

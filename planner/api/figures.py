@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from ...model.target import Target
 from ..analysis import mappings
 from ..analysis.bound import bound_scope
+from ..analysis.naming import Subject, by_input, by_result, in_words
 from ..analysis.precision import Precision, precision_of, warnings_of
 from ..analysis.stages import PARTS, Stage, cycles_by_part, stages_of
 from ..analysis.techniques import Technique, plan_techniques
 from ..builder.program import Program
 from ..lowering.decisions import Decisions
-from ..problem.reduction import Reduction
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,9 +33,9 @@ class PlanFigures:
     error: None = field(default=None, init=False)
 
     @property
-    def reduction(self) -> Reduction:
-        """What the plan computes."""
-        return self._program.problem.reduction
+    def reduction(self) -> Subject:
+        """What the plan computes: a `Reduction` or a `Formula`."""
+        return self._program.problem.subject
 
     @property
     def target(self) -> Target:
@@ -44,29 +45,33 @@ class PlanFigures:
     @property
     def layout(self) -> str:
         """Where the input starts, in words. For `free`, what the planner chose."""
-        layout = self._program.problem.layout
-        return layout.name if layout else "free"
+        problem = self._program.problem
+        return in_words(by_input(problem, [layout.name if layout else "free" for layout in problem.layouts]))
 
     @property
     def out_layout(self) -> str:
         """Where the result ends, in words."""
-        return self._program.problem.destination.name
+        problem = self._program.problem
+        return in_words(by_result(problem, [destination.name for destination in problem.destinations]))
 
     @property
-    def input_mapping(self) -> mappings.TileMapping:
-        """Each tile's `[lo, hi]` ranges of the input, in memory order. `layout` accepts it."""
-        return mappings.input_mapping(self._program)
+    def input_mapping(self) -> Any:
+        """Each tile's `[lo, hi]` ranges of the input, in memory order. `layout` accepts it.
+
+        For a formula, this and the other two mappings are dicts of such lists, by name.
+        """
+        return by_input(self._program.problem, mappings.input_mappings(self._program))
 
     @property
-    def output_mapping(self) -> mappings.TileMapping:
+    def output_mapping(self) -> Any:
         """Each tile's `[lo, hi]` ranges of the result, in memory order. `out_layout` accepts it, and so does
         the next plan's `layout` unless the result has copies."""
-        return mappings.output_mapping(self._program)
+        return by_result(self._program.problem, mappings.output_mappings(self._program))
 
     @property
-    def next_layout(self) -> mappings.TileMapping:
+    def next_layout(self) -> Any:
         """`output_mapping` with one copy of each element, which the next plan's `layout` always accepts."""
-        return mappings.output_mapping_without_copies(self._program)
+        return by_result(self._program.problem, mappings.output_mappings_without_copies(self._program))
 
     @property
     def cycles(self) -> int:

@@ -1,4 +1,4 @@
-"""Plans independent reductions to run together."""
+"""Plans independent reductions and formulas to run together."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -9,11 +9,11 @@ import numpy as np
 
 from ...vertices.counting import listed
 from ..analysis.bound import joint_lower_bound
+from ..analysis.naming import Subject
 from ..layout.posing import make_problem
 from ..layout.problem import Problem
 from ..problem.constraints import Constraints
 from ..problem.effort import DEFAULT_EFFORT, Effort
-from ..problem.reduction import Reduction
 from ..problem.targets import TargetSpec, resolve_target
 from ..search.joint import search_jointly
 from ..support.clock import time_limited
@@ -25,7 +25,7 @@ from .searches import Planning
 
 
 def plan_jointly(
-    reductions: Iterable[Reduction],
+    reductions: Iterable[Subject],
     target: TargetSpec = "mk2",
     layout: Any = "linear",
     out_layout: Any = None,

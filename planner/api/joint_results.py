@@ -1,15 +1,16 @@
 """What planning several reductions together returns."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from ...model.target import Target
 from ..analysis.bound import joint_bound_scope
+from ..analysis.naming import Subject
 from ..builder.exchanges import ExchangeLoad
 from ..builder.program import Cost
 from ..lowering.joint import JointProgram
 from ..lowering.lower import to_schedule
-from ..problem.reduction import Reduction
 from ..schedules.schedule import JointSchedule
 
 
@@ -24,9 +25,9 @@ class JointPlan:
     limits_hit: tuple[str, ...] = ()
 
     @property
-    def reductions(self) -> tuple[Reduction, ...]:
+    def reductions(self) -> tuple[Subject, ...]:
         """What the plan computes."""
-        return tuple(program.problem.reduction for program in self._program.programs)
+        return tuple(program.problem.subject for program in self._program.programs)
 
     @property
     def target(self) -> Target:
@@ -59,6 +60,22 @@ class JointPlan:
         return JointSchedule(
             self.cycles, tuple(to_schedule(one, kinds, self.cycles) for one in self._program.programs)
         )
+
+    def run(self, *inputs: Any) -> list[Any]:
+        """Executes each member on its own argument, and returns their results.
+
+        An argument is an array, or a dict of what `Plan.run` takes by name.
+        """
+        from ..replay import execute
+
+        if len(inputs) != len(self.reductions):
+            raise ValueError(
+                f"run takes an argument for each of {len(self.reductions)} members, and got {len(inputs)}"
+            )
+        return [
+            execute(member, **given) if isinstance(given, Mapping) else execute(member, given)
+            for member, given in zip(self.schedule().schedules, inputs, strict=True)
+        ]
 
     def to_dict(self) -> dict[str, Any]:
         """The figures, for JSON."""

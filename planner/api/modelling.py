@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from numbers import Real
 from typing import TYPE_CHECKING, Any, cast
 
+from ..analysis.naming import Subject, kind_of_subject
 from ..lowering.lower import build
 from ..problem.constraints import Constraints
 from ..problem.effort import DEFAULT_EFFORT, Effort
-from ..problem.reduction import Reduction
 from ..problem.targets import TargetSpec
 from ..search.incumbent import SearchResult
 from ..search.menu import menu_of
@@ -40,7 +40,7 @@ class ModelledPlan(PlanVariables):
 
 def model_plan(
     model: "CpModel",
-    reduction: Reduction,
+    reduction: Subject,
     target: TargetSpec = "mk2",
     layout: Any = "linear",
     out_layout: Any = None,
@@ -53,6 +53,7 @@ def model_plan(
     It sets no objective. Raises `NoPlanError` if there is no plan at all.
 
     >>> from ortools.sat.python import cp_model
+    >>> from tilereduce.planner import Reduction
     >>> model, solver = cp_model.CpModel(), cp_model.CpSolver()
     >>> variables = model_plan(model, Reduction((8, 4), 0, dtype="float"), layout="partials", within=2)
     >>> _ = model.add(variables.stages[0].reduction_factor == 4)
@@ -67,8 +68,8 @@ def model_plan(
     if isinstance(within, bool) or not isinstance(within, Real) or not cast(float, within) >= 1:
         raise ValueError(f"within must be a number of at least 1, not {shown(within)}")
     problem = problem_of(reduction, target, layout, out_layout, constraints, effort)
-    if reduction.composite:
-        raise ValueError(f"model_plan takes plain reductions, and {reduction.op} is a composite")
+    if problem.is_composite:
+        raise ValueError(f"model_plan takes plain reductions, and {kind_of_subject(problem)}")
     planning = Planning(problem)
     best, decisions, figures = planning.best(), [], []
     for found in menu_of(planning.starts, best, int(min(within, 1e6) * best.program.cycles)):

@@ -8,9 +8,11 @@ from typing import Any
 
 from ...vertices.counting import ceil_div, listed
 from ...vertices.names import unknown
+from ..analysis.naming import Subject, layout_argument, out_layout_argument
 from ..builder.program import Program
 from ..composites.decisions import Choices, CompositeDecisions
 from ..composites.lower import build_composite
+from ..formula.formula import Formula
 from ..layout.posing import make_problem
 from ..layout.problem import Problem, is_named
 from ..lowering.decisions import Block, Decisions
@@ -44,17 +46,16 @@ def to_document(
     problem: Problem, decisions: Decisions, strategy: str, cycles: int, limits_hit: Sequence[str] = ()
 ) -> dict[str, Any]:
     """The content of a plan file."""
-    assert problem.layout is not None
     return {
         "format": FORMAT,
         "version": VERSION,
         "strategy": strategy,
         "cycles": cycles,
         "limits_hit": list(limits_hit),
-        "problem": problem.reduction.to_dict(),
+        "problem": problem.subject.to_dict(),
         "target": problem.target.to_dict(),
-        "layout": problem.layout.spec,
-        "out_layout": problem.destination.spec,
+        "layout": layout_argument(problem),
+        "out_layout": out_layout_argument(problem),
         "constraints": problem.constraints.to_dict(),
         "decisions": _composite_values(decisions)
         if isinstance(decisions, CompositeDecisions)
@@ -94,17 +95,16 @@ def from_document(
         raise ValueError("target must be an object")
     version = int(document["version"])
     document = migrated(document, version)
-    own, reduction = (
-        resolve_target(document["target"]),
-        from_fields(Reduction, "problem", document["problem"]),
-    )
+    own = resolve_target(document["target"])
+    subject = _subject(document["problem"])
+    is_plain = isinstance(subject, Reduction) and not subject.composite
     values = migrated_decisions(document["decisions"]) if version < VERSION else document["decisions"]
-    decisions = (_composite_decisions if reduction.composite else decisions_from_json)(values)
+    decisions = (decisions_from_json if is_plain else _composite_decisions)(values)
     if version < VERSION and isinstance(decisions, CompositeDecisions):  # they knew no other way
         decisions = replace(decisions, choices=replace(decisions.choices, separate_updates=True))
     chip = own if target is None else resolve_target(target)
     problem = make_problem(
-        reduction,
+        subject,
         resolve_target(chip, **overrides),
         _inline("layout", document["layout"]),
         _inline("out_layout", document.get("out_layout")),
@@ -138,10 +138,18 @@ def program_of(problem: Problem, decisions: Decisions) -> Program:
     return next((one for one in leaner if one.fits), program)
 
 
+def _subject(values: Any) -> Subject:
+    if isinstance(values, dict) and values.get("op") == "formula":
+        return Formula.from_dict(values)
+    reduction: Reduction = from_fields(Reduction, "problem", values)
+    return reduction
+
+
 def _inline(key: str, spec: object) -> object:
     """A plan file is complete in itself: it never makes us open another file."""
-    if isinstance(spec, str) and not is_named(spec, output=key == "out_layout"):
-        raise ValueError(f"{key} must be a layout's name or the lists of a mapping, not {shown(spec)}")
+    for one in spec.values() if isinstance(spec, dict) else [spec]:
+        if isinstance(one, str) and not is_named(one, output=key == "out_layout"):
+            raise ValueError(f"{key} must be a layout's name or the lists of a mapping, not {shown(one)}")
     return spec
 
 

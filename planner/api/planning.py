@@ -1,4 +1,4 @@
-"""The functions that users call to plan one reduction."""
+"""The functions that users call to plan one reduction or formula."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...vertices.counting import whole
 from ..analysis.bound import lower_bound_of
+from ..analysis.naming import Subject, kind_of_subject
 from ..composites.search import search_composite
 from ..graph.domains import UNLIMITED, PlanDomains
 from ..graph.growth import explore
@@ -13,7 +14,6 @@ from ..graph.space import SearchSpace
 from ..layout.problem import Problem
 from ..problem.constraints import Constraints
 from ..problem.effort import DEFAULT_EFFORT, Effort
-from ..problem.reduction import Reduction
 from ..problem.targets import TargetSpec
 from ..search.best import search_best
 from ..search.incumbent import SearchResult, violations
@@ -39,7 +39,7 @@ _FRONT_PLANS = 41
 
 
 def plan(
-    reduction: Reduction,
+    reduction: Subject,
     target: TargetSpec = "mk2",
     layout: Any = "linear",
     out_layout: Any = None,
@@ -52,6 +52,7 @@ def plan(
 
     Raises `ValueError` for bad input, and `NoPlanError` if there is no plan or none is found in time.
 
+    >>> from tilereduce.planner import Reduction
     >>> best = plan(Reduction((1472, 64), 0, "add", "float"), layout="partials")
     >>> best.status, best.lower_bound <= best.cycles == best.schedule().cycles
     ('complete', True)
@@ -63,7 +64,7 @@ def plan(
 
 
 def compare(
-    reduction: Reduction,
+    reduction: Subject,
     target: TargetSpec = "mk2",
     layout: Any = "linear",
     out_layout: Any = None,
@@ -75,8 +76,8 @@ def compare(
     """A plan for each strategy, or a `NoPlan` with the reason. Each has `time_limit` to itself.
 
     The default is every strategy that suits the target. With the layout `free`, all use the layout that
-    `best` chose. A user's strategy that fails gets a `NoPlan` too. For a composite, the default is a row for
-    each of its methods instead, the quickest first.
+    `best` chose. A user's strategy that fails gets a `NoPlan` too. For a composite or a formula, the
+    default is a row for each of its methods instead, the quickest first.
     """
     planning = Planning(problem_of(reduction, target, layout, out_layout, constraints, effort))
     rows = compared(planning, strategies, time_limit)
@@ -84,17 +85,19 @@ def compare(
 
 
 def plan_separately(
-    reduction: Reduction, target: TargetSpec = "mk2", layout: Any = "linear", out_layout: Any = None
+    reduction: Subject, target: TargetSpec = "mk2", layout: Any = "linear", out_layout: Any = None
 ) -> Plan:
-    """The baseline for a composite: its textbook method, with the reductions planned one after another."""
+    """The baseline for a composite or a formula: its steps planned one after another."""
     planning = Planning(problem_of(reduction, target, layout, out_layout, NO_CONSTRAINTS))
     if planning.composite is None:
-        raise ValueError(f"{reduction.op} is a single reduction, and has no parts to plan separately")
+        raise ValueError(
+            f"{planning.problem.reduction.op} is a single reduction, and has no parts to plan separately"
+        )
     return Plan.of(planning.as_plan("separate", planning.composite.separately()))
 
 
 def pareto_front(
-    reduction: Reduction,
+    reduction: Subject,
     target: TargetSpec = "mk2",
     layout: Any = "linear",
     out_layout: Any = None,
@@ -124,7 +127,7 @@ def _smaller(problem: Problem, than: PlanFigures) -> SearchResult | None:
     for step in dict.fromkeys([max(1, than.temp_bytes // 10), 1]) if than.peak_bytes else ():
         tight = replace(problem, ceiling=than.peak_bytes - step)
         try:
-            return search_composite(tight) if problem.reduction.composite else search_best(PrefixCache(tight))
+            return search_composite(tight) if problem.is_composite else search_best(PrefixCache(tight))
         except NoPlanError as error:
             if isinstance(error, OutOfTimeError):
                 raise
@@ -132,17 +135,18 @@ def _smaller(problem: Problem, than: PlanFigures) -> SearchResult | None:
 
 
 def lower_bound(
-    reduction: Reduction, target: TargetSpec = "mk2", layout: Any = "linear", out_layout: Any = None
+    reduction: Subject, target: TargetSpec = "mk2", layout: Any = "linear", out_layout: Any = None
 ) -> int:
     """Cycles that no legal schedule of a plain reduction can beat. It takes no search.
 
-    A composite's bound holds only for schedules that follow one of its usual formulas.
+    The bound of a composite or a formula holds only for schedules that have its steps, as written or as one
+    of its methods rewrites them.
     """
     return lower_bound_of(problem_of(reduction, target, layout, out_layout, NO_CONSTRAINTS))
 
 
 def stage_graph(
-    reduction: Reduction,
+    reduction: Subject,
     target: TargetSpec = "mk2",
     layout: Any = "linear",
     out_layout: Any = None,
@@ -154,9 +158,9 @@ def stage_graph(
     Paths from "start" to "end" are plans of one round and one group; an edge's weight is its `cycles`.
     """
     problem = problem_of(reduction, target, layout, out_layout, constraints)
-    if reduction.composite:
-        raise ValueError(f"stage_graph takes plain reductions, and {reduction.op} is a composite")
-    if not reduction.elements:
+    if problem.is_composite:
+        raise ValueError(f"stage_graph takes plain reductions, and {kind_of_subject(problem)}")
+    if not problem.reduction.elements:
         raise ValueError("a reduction without elements has no stages")
     planning, space = (
         Planning(problem),

@@ -4,17 +4,16 @@ from dataclasses import asdict, dataclass, fields, replace
 from functools import cache, cached_property, partial
 from typing import Any, Self
 
-from numpy.typing import ArrayLike, NDArray
-
 from ...model.target import Target
 from ..analysis.activity import activity_of
 from ..analysis.lineage import tree_of
 from ..analysis.summary import NoPlan, PlanSummary, entry_of
+from ..composites.recipes import method_meaning
 from ..layout.problem import Problem
 from ..lowering.lower import to_schedule
 from ..reports.explanation import explanation_dict, explanation_text
 from ..reports.notebook import comparison_html, plan_html
-from ..reports.text import comparison_text, name_of, plan_text
+from ..reports.text import comparison_text, name_of, plan_text, title_of
 from ..schedules.schedule import Schedule
 from ..support.files import FilePath, write_atomically
 from .explaining import explanation_of
@@ -28,12 +27,12 @@ _NOT_IN_FILES = ("status", "lower_bound", "estimate", "limits_hit", "method")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Plan(PlanFigures):
-    """A way to compute a reduction. `cycles` is the exact count of its schedule, in model cycles.
+    """A way to compute a reduction or a formula. `cycles` is its schedule's exact count, in model cycles.
 
     `status` is `complete` if the search ran to its end, and `stopped` if time ran out. No schedule in
     `bound_scope` beats `lower_bound`. `estimate` is a strategy's own idea of the cycles, if it has one.
-    `limits_hit` names the effort limits that cut the search short. `method` is how a composite is computed,
-    and `None` for a plain reduction.
+    `limits_hit` names the effort limits that cut the search short. `method` is how a composite or a formula
+    is computed, and `None` for a plain reduction.
     """
 
     @classmethod
@@ -46,6 +45,7 @@ class Plan(PlanFigures):
         """The plan as plain data, from which every report is made."""
         on_request: dict[str, Any] = {
             "activity": partial(activity_of, self._program, self.stages),
+            "method_meaning": self._method_meaning,
             "tree": cache(partial(tree_of, self._program)),
             "explanation": cache(partial(explanation_of, self)),
         }
@@ -61,11 +61,15 @@ class Plan(PlanFigures):
         """Every transfer and vertex. It is built on each call, and can be large."""
         return to_schedule(self._program)
 
-    def run(self, x: ArrayLike, old: ArrayLike | None = None) -> NDArray[Any]:
-        """Executes the schedule tile by tile on `x`, in the real types. `update` needs the `old` output."""
+    def run(self, /, *arrays: Any, **named: Any) -> Any:
+        """Executes the schedule tile by tile, in the real types.
+
+        A reduction takes `x`, and with `update` the `old` output, and returns an array. A formula takes its
+        inputs by name, and returns a dict of its results.
+        """
         from ..replay import execute
 
-        return execute(self.schedule(), x, old)
+        return execute(self.schedule(), *arrays, **named)
 
     def save(self, path: FilePath) -> None:
         """Writes the problem and the decisions, which `load_plan` reads."""
@@ -93,11 +97,16 @@ class Plan(PlanFigures):
         document = self._document(replace(self._program.problem, target=Target()))
         return _restored, (document, self.target, {name: getattr(self, name) for name in _NOT_IN_FILES})
 
+    def _method_meaning(self) -> str:
+        return method_meaning(self._program.problem.graph, self.method) if self.method else ""
+
     def _document(self, problem: Problem) -> dict[str, Any]:
         return to_document(problem, self.decisions, self.strategy, self.cycles, self.limits_hit)
 
     def __repr__(self) -> str:
-        return f"<Plan {name_of(self.summary)}: {self.reduction}, {self.cycles} cycles, {self.status}>"
+        return (
+            f"<Plan {name_of(self.summary)}: {title_of(self.summary)}, {self.cycles} cycles, {self.status}>"
+        )
 
     def __str__(self) -> str:
         return plan_text(self.summary)

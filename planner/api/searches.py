@@ -5,12 +5,12 @@ from typing import Any
 
 from ..analysis.bound import lower_bound_of
 from ..analysis.conflicts import explain
+from ..analysis.naming import Subject
 from ..composites.decisions import CompositeDecisions
 from ..layout.posing import make_problem
 from ..layout.problem import Problem
 from ..problem.constraints import Constraints
 from ..problem.effort import DEFAULT_EFFORT, Effort
-from ..problem.reduction import Reduction
 from ..problem.targets import TargetSpec, resolve_target
 from ..search.best import on_chosen_layout, search_best
 from ..search.incumbent import SearchResult
@@ -69,7 +69,7 @@ class Planning:
 
 
 def problem_of(
-    reduction: Reduction,
+    reduction: Subject,
     target: TargetSpec,
     layout: Any,
     out_layout: Any,

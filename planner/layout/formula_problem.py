@@ -32,6 +32,7 @@ class Operand:
 
     reduction: Reduction
     layout: Layout | None
+    chosen: bool = False  # whether the layout was free, and is the planner's choice
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +75,8 @@ class FormulaProblem(Problem):
 
     def with_layouts(self, layouts: Sequence[Layout | None]) -> "FormulaProblem":
         operands = tuple(
-            Operand(one.reduction, layout) for one, layout in zip(self.operands, layouts, strict=True)
+            Operand(one.reduction, layout, one.chosen or one.layout is None)
+            for one, layout in zip(self.operands, layouts, strict=True)
         )
         lead = layouts[self.graph.inputs.index(self.graph.lead)] if all(layouts) else None
         return replace(self, operands=operands, layout=lead)
@@ -109,7 +111,9 @@ def formula_problem(
         if (key := (reduction, spec if isinstance(spec, str | Grid) else id(spec))) not in known:
             with _naming(f"input {given.name}"):
                 require_chip_holds(reduction, target)
-                known[key] = Operand(reduction, layout_of(spec, reduction, target, copies=True))
+                found = layout_of(spec, reduction, target, copies=True)
+            spelt = repr(found.spec) if found else "free"  # as a plan file has it
+            known[key] = known.setdefault((reduction, spelt), Operand(reduction, found))
         operands.append(known[key])
     destinations = []
     names = list(formula.outputs)

@@ -14,8 +14,7 @@ from ..analysis.activity import StageActivity
 from ..analysis.lineage import Level, TooLargeError
 from ..analysis.summary import PlanSummary
 from ..analysis.techniques import Technique
-from ..composites.recipes import method_meaning
-from ..nodes.composites import graph_of
+from ..problem.reduction import Reduction
 from .text import counted, spread
 
 _VERTICES = {
@@ -57,8 +56,8 @@ def stage_notes(plan: PlanSummary) -> list[str]:
     used = dict.fromkeys(kind for stage in plan.stages for counts in stage.vertices for kind in counts)
     meanings = [f"{kind} {_VERTICES.get(kind, 'is a vertex of this target')}" for kind in used]
     notes = [_sentence(technique) for technique in plan.techniques]
-    if plan.method and plan.reduction.composite:
-        notes.insert(0, f"Method {plan.method}: {method_meaning(graph_of(plan.reduction), plan.method)}")
+    if plan.method:
+        notes.insert(0, f"Method {plan.method}: {plan.method_meaning()}")
     return notes + [f"Vertices: {'; '.join(meanings)}."] * bool(used)
 
 
@@ -83,7 +82,7 @@ def compute_overheads(plan: PlanSummary) -> list[str]:
 
 def _levels(plan: PlanSummary) -> dict[int, Level]:
     """The tree of the output whose inputs lie on the most tiles, by the stage numbers of the first round."""
-    if not plan.reduction.elements or plan.method:
+    if plan.method or (isinstance(plan.reduction, Reduction) and not plan.reduction.elements):
         return {}
     try:
         levels = plan.tree().levels
@@ -101,10 +100,10 @@ def _holding(plan: PlanSummary, one: StageActivity) -> str:
     outputs = counted(stage.outputs_per_tile, "reduced set" if plan.method else "output")
     if not stage.inputs_per_tile:
         return f"There is no input, so {_tiles(stage.tiles, 'write')} up to {outputs}."
-    return (
-        f"With no exchange, {_tiles(stage.tiles, 'work')} on up to {counted(stage.inputs_per_tile, 'input')} "
-        f"of {outputs}{' each' * (stage.tiles > 1)}."
-    )
+    held = counted(stage.inputs_per_tile, "input")
+    if isinstance(plan.reduction, Reduction):  # a formula's inputs may each have other sets
+        held += f" of {outputs}"
+    return f"With no exchange, {_tiles(stage.tiles, 'work')} on up to {held}{' each' * (stage.tiles > 1)}."
 
 
 def _exchange(plan: PlanSummary, one: StageActivity) -> Iterator[str]:

@@ -8,11 +8,13 @@ from operator import attrgetter
 
 from ..analysis.stages import PARTS, Stage, numbered
 from ..analysis.summary import Entry, NoPlan, PlanSummary
+from ..problem.reduction import Reduction
 from ..support.tables import Ints
 
 Table = tuple[list[str], list[list[object]]]
 _WIDEST_CELL = 32
 _WIDEST_VERTICES = 60
+_LONGEST_TITLE = 200
 _NUMBER = re.compile(r"[-+]?[\d,.]+(e[-+]?\d+)?[x%]?|-|")
 
 
@@ -56,6 +58,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], widest: int |
     return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
 
 
+def title_of(plan: PlanSummary) -> str:
+    """What the plan computes, in one line. A long formula is cut short."""
+    text = cell(plan.reduction)
+    return text if len(text) <= _LONGEST_TITLE else text[: _LONGEST_TITLE - 1] + "…"
+
+
 def heading(plan: PlanSummary) -> str:
     """The problem in two lines."""
     target = plan.target
@@ -66,7 +74,7 @@ def heading(plan: PlanSummary) -> str:
     if not target.calibrated:
         rules += ", not calibrated"
     rules += ", own vertices" * bool(target.vertices)
-    return f"{plan.reduction}, on {machine}\nlayout {plan.layout}; result {plan.out_layout}; {rules}"
+    return f"{title_of(plan)}, on {machine}\nlayout {plan.layout}; result {plan.out_layout}; {rules}"
 
 
 def vertices_text(stage: Stage) -> str:
@@ -78,9 +86,8 @@ def vertices_text(stage: Stage) -> str:
 
 def idle_text(plan: PlanSummary) -> str:
     """Why a plan has no stages."""
-    return (
-        f"nothing to do: the result {'is already in place' if plan.reduction.outputs else 'has no elements'}"
-    )
+    is_empty = isinstance(plan.reduction, Reduction) and not plan.reduction.outputs
+    return f"nothing to do: the result {'has no elements' if is_empty else 'is already in place'}"
 
 
 def action_text(stage: Stage) -> str:
@@ -151,6 +158,8 @@ def figures(plan: PlanSummary) -> list[tuple[str, str]]:
 
 def _scope(plan: Entry) -> str:
     """What the lower bound ranges over, if that is not every legal schedule."""
+    if isinstance(plan, PlanSummary) and not isinstance(plan.reduction, Reduction):
+        return " for the formula's steps"
     return " for the usual formulas" if plan.method else ""
 
 

@@ -13,7 +13,7 @@ from ..analysis.stages import PARTS
 from ..analysis.summary import PlanSummary, Summarised, summary_of
 from ..support.files import FilePath, write_atomically
 from ..support.tables import Ints, ints
-from .text import action_text, cell, figures, heading, name_of, vertices_text
+from .text import action_text, cell, figures, heading, name_of, title_of, vertices_text
 
 MOST_TILE_SLICES = 50_000
 """Beyond this many slices, only some tiles get a track."""
@@ -52,7 +52,7 @@ def _trace(plan: PlanSummary) -> str:
 def _events(plan: PlanSummary) -> Iterator[Event]:
     stages = plan.activity().stages
     tiles, working = _tracked(stages)
-    yield _metadata("process_name", _PLAN, _PLAN, name=f"{cell(name_of(plan))}: {plan.reduction}")
+    yield _metadata("process_name", _PLAN, _PLAN, name=f"{cell(name_of(plan))}: {title_of(plan)}")
     yield _metadata("thread_name", _PLAN, _PLAN, name="stages")
     if working:
         name = "tiles" if len(tiles) == working else f"{len(tiles):,} of {working:,} working tiles"

@@ -46,10 +46,12 @@ def search_jointly(
 
 def _divided(incumbent: Incumbent, members: Sequence[Member]) -> Iterator[list[Program]]:
     """The members' programs under the solver's best divisions of the tiles."""
-    whole, graphs = sum(starts.problem.reduction.elements for starts, _ in members), {}
+    whole, graphs = sum(one.elements for starts, _ in members for one in starts.problem.input_reductions), {}
     for n, (own, found) in enumerate(members):
+        if own.problem.is_composite:  # it keeps its own plan
+            continue
         elements, domains = own.problem.reduction.elements, domains_of(own.problem)
-        if elements and domains and not own.problem.reduction.composite:  # that keeps its own plan
+        if elements and domains:
             starts = on_chosen_layout(own, found)
             prefixes = [*starts.usual, starts.get(found.decisions.start)]
             unmoved = [one for one in dict.fromkeys(prefixes) if one and not one.program.moves]

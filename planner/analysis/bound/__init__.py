@@ -28,6 +28,7 @@ from ....vertices.operations import Op
 from ....vertices.specs import ElementOp, Kind, VertexOp
 from ....vertices.table import VertexVariant
 from ...builder.program import Cost
+from ...formula.formula import Formula
 from ...layout.problem import Destination, Problem
 from ...nodes.graph import Graph
 from .composite import GraphRelaxation, Layouts
@@ -91,7 +92,13 @@ def graph_bound_parts(
 
 def bound_scope(problem: Problem) -> str:
     """A sentence that says which schedules the bound ranges over."""
-    if problem.reduction.composite:
+    if isinstance(problem.subject, Formula):
+        return (
+            "No schedule for this target and these layouts takes fewer cycles if it has the formula's "
+            "element-wise steps and reductions, as written or as one of the planner's methods rewrites them, "
+            "whatever its types, vertices and placement."
+        )
+    if problem.is_composite:
         return (
             "No schedule for this target and these layouts takes fewer cycles if it follows a usual formula "
             f"for {problem.reduction.op}, as all of the planner's methods do, whatever its types, vertices "
@@ -102,7 +109,12 @@ def bound_scope(problem: Problem) -> str:
 
 def joint_bound_scope(problems: Sequence[Problem]) -> str:
     """A sentence that says which joint schedules `joint_lower_bound` ranges over."""
-    if any(problem.reduction.composite for problem in problems):
+    if any(isinstance(problem.subject, Formula) for problem in problems):
+        return (
+            "No joint schedule for this target and these layouts takes fewer cycles if each of its formulas "
+            "and composites has its steps, as written or as one of the planner's methods rewrites them."
+        )
+    if any(problem.is_composite for problem in problems):
         return (
             "No joint schedule for this target and these layouts takes fewer cycles if each of its "
             "composites follows a usual formula."
@@ -112,7 +124,7 @@ def joint_bound_scope(problems: Sequence[Problem]) -> str:
 
 def joint_lower_bound(problems: Sequence[Problem]) -> int:
     """Cycles that no schedule within `joint_bound_scope` can beat. The problems share a target."""
-    plain = [one for one in problems if not (one.reduction.composite or _ignores_input(one))]
+    plain = [one for one in problems if not (one.is_composite or _ignores_input(one))]
     others = max((lower_bound_of(one) for one in problems if one not in plain), default=0)
     if not plain:
         return others
