@@ -31,6 +31,7 @@ _WORDS = {
     "separate_updates": ("element-wise corrections", "for many sets, these are quicker than an update"),
     "pad_rows": ("rows aligned first", "each row is copied to an aligned place of its own"),
     "lean": ("one pass on each tile", "a tile's own sets are reduced with no memory between passes"),
+    "vector_vertex": ("the vector vertex", "one vertex applies a vector to many rows of halves"),
     "reduce_apart": (
         "reductions one by one",
         "like reductions do not divide a tile's workers between them, and each has all",

@@ -95,16 +95,17 @@ class Sweep:
 
     @cached_property
     def _stacked(self) -> Ints:
-        """Whether one vertex takes many rows of a strip, as a broadcast can where they follow one another."""
+        """Whether one vertex takes many rows of a strip, as `broadcast` and `vector` can if they are dense."""
         strips = self.strips
         dense = (strips.src_step == strips.length) & (strips.dst_step == strips.length)
-        return ints(dense & (strips.rows > 1) & (self.variant.kind is Kind.BROADCAST))
+        return ints(dense & (strips.rows > 1) & (self.variant.kind in (Kind.BROADCAST, Kind.VECTOR)))
 
     @cached_property
     def _group(self) -> Ints:
-        """The rows from one aligned start to the next. Such a group is not cut."""
+        """The rows from one aligned start to the next, or the fewest of a vertex. A group is not cut."""
         grain = grain_of(self.variant)
-        return np.where(self._stacked, grain // np.gcd(self.strips.length, grain), 1)
+        aligned = grain // np.gcd(self.strips.length, grain)
+        return np.where(self._stacked, np.maximum(aligned, self.variant.min_rows), 1)
 
     @cached_property
     def blocks(self) -> WorkBlocks:

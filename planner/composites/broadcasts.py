@@ -6,18 +6,24 @@ until it fills whole aligned words, and further if the rows are many and short:
 
     x        a0 b0 c0 a1 b1 c1 a2 b2 c2 a3 b3 c3 | a4 b4 c4 ...
     numbers  a  b  c  a  b  c  a  b  c  a  b  c  | the same again
+
+In half, the `vector` vertex can take many such rows at once. It is quicker for each element, but a worker must
+take at least two whole rows.
 """
+
+import math
 
 import numpy as np
 
 from ...model.target import Target
 from ...vertices.counting import round_up
 from ...vertices.specs import Kind, VertexOp
+from ...vertices.table import VertexVariant
 from ..builder.aligning import copy_strips, located
 from ..builder.builder import Builder
 from ..builder.maps import common_grain, quickest_vertex, sweep_of
 from ..builder.placed import Placed
-from ..builder.sweeps import ElementStrips
+from ..builder.sweeps import ElementStrips, grain_of
 from ..layout.boxes import Boxes
 from ..support.intervals import overlaps
 from ..support.tables import Ints, Mask, expand, highest, ints
@@ -55,8 +61,14 @@ def with_padded_rows(builder: Builder, x: Tensor) -> tuple[Builder, Tensor]:
     return realigned(builder, x, which | which.any() if x.splits_sets else which, pad_rows=True)
 
 
+def vector_variant(target: Target, op: VertexOp, x: Tensor) -> VertexVariant | None:
+    """The target's vector vertex for this step, if it has one that can take some of the tensor."""
+    variants = target.vertex_table.variants(Kind.VECTOR, op, x.dtype, x.dtype)
+    return next((variant for variant in variants if _vector_rows(target, variant, x.boxes)[1].any()), None)
+
+
 def applied(
-    builder: Builder, op: VertexOp, x: Tensor, statistic: Placed, pad_rows: bool
+    builder: Builder, op: VertexOp, x: Tensor, statistic: Placed, pad_rows: bool, by_vector: bool
 ) -> tuple[Builder, Tensor]:
     """Adds `op` of each element and its set's number, which the element's tile must have."""
     target = builder.target
@@ -72,11 +84,14 @@ def applied(
         builder, x = realigned(builder, x, askew(target, x, pad_rows), pad_rows)
     builder, dst = builder.with_buffer(x.dtype)
     result = aligned_boxes(x.boxes, grain, pad_rows, dst)
+    vector = vector_variant(target, op, x) if by_vector else None
     for variant, these, strips_of in ways:
-        builder, strips = strips_of(
-            builder, x.boxes[these].simplified(), result[these].simplified(), statistic
-        )
-        builder = builder.then(sweep_of(variant, strips))
+        src, into = x.boxes[these].simplified(), result[these].simplified()
+        if vector and variant.kind is Kind.BINARY:
+            builder, src, into = _by_vector(builder, vector, src, into, statistic)
+        if len(src):
+            builder, strips = strips_of(builder, src, into, statistic)
+            builder = builder.then(sweep_of(variant, strips))
     return builder, x.in_boxes(result, x.dtype)
 
 
@@ -144,3 +159,31 @@ def _columns(builder: Builder, src: Boxes, dst: Boxes, statistic: Placed) -> tup
     rest = np.where(across, 0, src.r % times * src.b)
     ends = strips.replace(rows=1, length=rest, src_at=src.at + rows * length, dst_at=dst.at + rows * length)
     return builder, ElementStrips.concat([strips, ends[rest > 0]])
+
+
+def _vector_rows(target: Target, variant: VertexVariant, boxes: Boxes) -> tuple[Ints, Ints]:
+    """How many of a plane's rows make one row of the vector vertex, and how many of those it can take."""
+    grain = math.lcm(grain_of(variant), variant.column, common_grain(target, variant.src))
+    times = grain // np.gcd(boxes.b, grain)
+    rows = boxes.r // (times * variant.min_rows) * variant.min_rows
+    fits = (boxes.b > 1) & (times * boxes.b <= variant.max_outputs)
+    return times, np.where(fits, rows, 0)
+
+
+def _by_vector(
+    builder: Builder, variant: VertexVariant, src: Boxes, dst: Boxes, statistic: Placed
+) -> tuple[Builder, Boxes, Boxes]:
+    """Adds the vector vertex for the rows that it can take, and returns the boxes of the other rows."""
+    times, rows = _vector_rows(builder.target, variant, src)
+    box, plane = expand(np.where(rows > 0, src.a, 0))
+    planes, into = _planes(src[box], plane, 1), _planes(dst[box], plane, 1)
+    builder, numbers = located(builder, statistic, planes.outputs, times[box], grain_of(variant))
+    length = times[box] * planes.b
+    strips = _strips(planes, into, rows[box], length)
+    strips = strips.replace(src_step=length, dst_step=length, other=numbers.buffer, other_at=numbers.at)
+    taken = times * rows
+    src, dst = (
+        boxes.replace(at=boxes.at + taken * boxes.b, r=boxes.r - taken)[taken < boxes.r]
+        for boxes in (src, dst)
+    )
+    return builder.then(sweep_of(variant, strips)), src, dst

@@ -10,16 +10,18 @@ from ..support.values import shown
 
 @dataclass(frozen=True)
 class Choices:
-    """The ways in which one recipe can be lowered. The search tries each that a recipe meets."""
+    """The ways in which one recipe can be lowered. The search tries those that a recipe meets, in order."""
 
     finish_first: bool = False
     """Finish the arithmetic on statistics where they were reduced, and only then copy them to other tiles."""
+    finish_twice: bool = False
+    """Where a reduction is wanted in float and in half, run its last vertices for each, and spare a cast."""
+    vector_vertex: bool = False
+    """Apply a vector to many rows of halves with the `vector` vertex, where it can take them."""
     constant_vectors: bool = False
     """Write a constant to memory in an earlier pass, so that the quick binary vertex can read it."""
     late_scale: bool = False
     """Divide a sum of squares by the size of its set only in the cast that ends its root's inverse."""
-    finish_twice: bool = False
-    """Where a reduction is wanted in float and in half, run its last vertices for each, and spare a cast."""
     separate_updates: bool = False
     """Add to statistics with element-wise vertices, which take more passes than an update but less time for
     each set."""

@@ -24,7 +24,7 @@ from ..nodes import kinds
 from ..nodes.graph import is_broadcast, reader_counts
 from ..nodes.kinds import Node, Reduce
 from . import reductions
-from .broadcasts import applied, askew
+from .broadcasts import applied, askew, vector_variant
 from .decisions import Choices
 from .flow import reduction_levels, returns_to_sets, wanted_places
 from .gathering import Gathering, counted
@@ -202,7 +202,10 @@ class Evaluation:
             self._spread[key] = self._spread_over(x, statistic)
         if askew(self._problem.target, x, pad_rows=True).any():
             self.met.add("pad_rows")
-        self.builder, result = applied(self.builder, op, x, self._spread[key], self._choices.pad_rows)
+        by_vector = bool(vector_variant(self._problem.target, op, x)) and self._chosen("vector_vertex")
+        self.builder, result = applied(
+            self.builder, op, x, self._spread[key], self._choices.pad_rows, by_vector
+        )
         return result
 
     def _spread_over(self, x: Tensor, statistic: Node) -> Placed:
