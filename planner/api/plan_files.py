@@ -11,6 +11,7 @@ from ...vertices.names import unknown
 from ..analysis.naming import Subject, layout_argument, out_layout_argument
 from ..builder.program import Program
 from ..composites.decisions import Choices, CompositeDecisions
+from ..composites.indices.trees import IndexTree
 from ..composites.lower import build_composite
 from ..formula.formula import Formula
 from ..layout.posing import make_problem
@@ -35,7 +36,7 @@ from .plan_migration import migrated_decisions
 FORMAT, VERSION = "tilereduce-plan", 3
 _REQUIRED = ("format", "version", "problem", "target", "layout", "decisions")
 _KEYS = (*_REQUIRED, "strategy", "cycles", "limits_hit", "out_layout", "constraints")
-_COMPOSITE_KEYS = ("method", "options", "choices", "reductions", "rounds", "block")
+_COMPOSITE_KEYS = ("method", "options", "choices", "reductions", "indices", "rounds", "block")
 _MOST_TASKS = 1 << 18
 _MOST_TRANSFERS = 5_000_000
 _FULL_STAGES = 8  # a whole plan may have this many times what one stage may
@@ -172,6 +173,7 @@ def _composite_decisions(values: Any) -> Decisions:
         "reductions": tuple(
             decisions_from_json(one, f"decisions.reductions[{n}]") for n, one in enumerate(reductions)
         ),
+        "indices": record_from_json(values.get("indices", []), tuple[IndexTree, ...], "decisions.indices"),
         "rounds": record_from_json(values.get("rounds", 1), Positive, "decisions.rounds"),
         "block": record_from_json(values.get("block"), Block | None, "decisions.block"),
     }

@@ -6,6 +6,7 @@ from ..lowering.decisions import Decisions
 from ..lowering.start import Start
 from ..starts.in_place import InPlace
 from ..support.values import shown
+from .indices.trees import IndexTree
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class CompositeDecisions(Decisions):
     options: tuple[str, ...] = ()
     choices: Choices = Choices()
     reductions: tuple[Decisions, ...] = ()
+    indices: tuple[IndexTree, ...] = ()
+    """The tree of each argmax and argmin, in order."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

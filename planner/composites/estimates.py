@@ -26,6 +26,7 @@ from ..nodes.graph import in_order, is_broadcast
 from ..nodes.kinds import Axes, Node, Reduce
 from .flow import reduction_levels
 from .gathering import Gathering
+from .indices.stage_graph import rough_cycles
 from .placements import Placement
 from .reductions import plain_reduction
 from .tensors import Tensor, View, viewed
@@ -216,6 +217,13 @@ class Estimates:
         if across:
             shared["tree", self._levels[node]] = self._tree(node, sets)
         return Estimate(max(cycles - target.launch_cycles, 0), dict(shared))
+
+    @_estimate.register
+    def _index(self, node: kinds.Arg) -> Estimate:
+        (x,) = node.args
+        sets = self._sets_of(x, node.axes)
+        values = ceil_div(self._shares[x].elements, sets.count)
+        return Estimate(rough_cycles(self._target, node, sets.count, values, sets.in_rows, sets.tiles))
 
     def _tree(self, node: Reduce, sets: _Sets) -> int:
         """The exchanges and the kernels that merge the partials of several tiles."""

@@ -28,6 +28,7 @@ from .broadcasts import applied, askew, vector_variant
 from .decisions import Choices
 from .flow import reduction_levels, returns_to_sets, wanted_places
 from .gathering import Gathering, counted
+from .indices.lowering import index_job, with_tree
 from .reducers import COSTS_LIKE, Lowering, Reducer
 from .reductions import ANYWHERE, CONSUMERS, Lowered
 from .tensors import Tensor, View, as_runs, end_to_end, viewed
@@ -157,6 +158,12 @@ class Evaluation:
         strips = strips.replace(other=NONE, dst=totals.buffer[0], constant=bits(node.scale))
         self.builder = self.builder.then(sweep_of(variant, strips))
         return Placed.of_runs(total.dtype, totals, total.numberings)
+
+    @_lowered.register
+    def _index(self, node: kinds.Arg) -> Placed:
+        job = index_job(self._problem, node, self._value(node.args[0]), self._places[node])
+        self.builder, indices = with_tree(self.builder, job, self._reducer.decide_index(self.builder, job))
+        return indices
 
     @_lowered.register
     def _count(self, node: kinds.Count) -> Placed:

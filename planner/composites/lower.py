@@ -48,10 +48,12 @@ def build_composite(
             raise UnsuitedError(f"method {name} needs fast_math, since {loss}")
     moves_ends = decisions.method.startswith(MOVE_ENDS)
     placement = Placement(settled(problem, decisions.block), decisions.block, moves_ends)
-    reducer = SavedReducer(decisions.reductions, build)
+    reducer = SavedReducer(decisions.reductions, decisions.indices, build)
     program = compose(placement, decisions, reducer).program
     if len(reducer.decided) < len(decisions.reductions):
         raise UnsuitedError(f"the plan has more reductions than method {decisions.method} needs here")
+    if len(reducer.indices) < len(decisions.indices):
+        raise UnsuitedError("the plan has more trees in `indices` than it has indices to find")
     return program
 
 

@@ -17,6 +17,9 @@ from ..search.best import search_best
 from ..search.incumbent import SearchResult
 from ..starts.cache import PrefixCache
 from ..support.errors import NoPlanError, OutOfTimeError
+from .indices.lowering import IndexJob
+from .indices.search import best_tree
+from .indices.trees import IndexTree
 from .reductions import Lowered
 
 Lowering = Callable[[Builder, Sequence[Problem], Decisions], Lowered]
@@ -29,6 +32,7 @@ class Reducer(ABC):
 
     def __init__(self, known: dict[Hashable, Lowered]) -> None:
         self.decided: list[Decisions] = []
+        self.indices: list[IndexTree] = []
         self.byte_price = 0.0  # with which the kernels of the latest one are chosen
         self._known = known
 
@@ -37,6 +41,10 @@ class Reducer(ABC):
         self, problem: Problem, exchanges: Callable[[], int], lower: Callable[[Decisions], Lowered]
     ) -> Lowered:
         """Decides the recipe's next reduction, which follows so many exchanges, and has it lowered."""
+
+    @abstractmethod
+    def decide_index(self, builder: Builder, job: IndexJob) -> IndexTree:
+        """Decides the recipe's next argmax or argmin, and keeps its tree in `indices`."""
 
     def lowered(
         self, how: Lowering, builder: Builder, problems: Sequence[Problem], decisions: Decisions
@@ -52,11 +60,15 @@ class SavedReducer(Reducer):
     """Takes the decisions of a plan in turn. `build` first tries each by itself, and may refuse it."""
 
     def __init__(
-        self, reductions: Iterable[Decisions], build: Callable[[Problem, Decisions], Program]
+        self,
+        reductions: Iterable[Decisions],
+        indices: Iterable[IndexTree],
+        build: Callable[[Problem, Decisions], Program],
     ) -> None:
         super().__init__({})
         self._build = build
         self._left = iter(reductions)
+        self._trees_left = iter(indices)
 
     def decide(
         self, problem: Problem, exchanges: Callable[[], int], lower: Callable[[Decisions], Lowered]
@@ -68,12 +80,20 @@ class SavedReducer(Reducer):
         self.byte_price = self._build(_by_itself(problem), decisions).problem.byte_price
         return lower(decisions)
 
+    def decide_index(self, builder: Builder, job: IndexJob) -> IndexTree:
+        """Raises `UnsuitedError` if the plan has no more."""
+        if (tree := next(self._trees_left, None)) is None:
+            raise UnsuitedError("the plan has fewer trees in `indices` than it has indices to find")
+        self.indices.append(tree)
+        return tree
+
 
 class Searches:
     """The searches for one composite's reductions, by `search`. Reductions that cost alike share one."""
 
     def __init__(self, search: Callable[[PrefixCache], SearchResult] = search_best) -> None:
         self.known: dict[Hashable, Lowered] = {}
+        self.trees: dict[Hashable, IndexTree] = {}
         self._search = search
         self._results: dict[Hashable, SearchResult | NoPlanError] = {}
 
@@ -151,6 +171,15 @@ class SearchingReducer(Reducer):
             if constraints.rule is None:
                 raise
             return self._best(replace(problem, constraints=replace(constraints, rule=None)), lower)
+
+    def decide_index(self, builder: Builder, job: IndexJob) -> IndexTree:
+        """The best tree. Attempts that come to a like job with the same buffers share one search."""
+        wanted = None if job.wanted is None else job.wanted.data.tobytes()
+        key = job.x.boxes.data.tobytes(), wanted, builder.buffers
+        if key not in self._searches.trees:
+            self._searches.trees[key] = best_tree(builder, job)
+        self.indices.append(self._searches.trees[key])
+        return self.indices[-1]
 
     def _best(self, problem: Problem, lower: Callable[[Decisions], Lowered]) -> Lowered:
         found = self._searches.result(problem, exactly=False)

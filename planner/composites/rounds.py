@@ -9,7 +9,7 @@ from ...vertices.counting import ceil_div
 from ..builder.placed import Placed
 from ..lowering.unsuited import UnsuitedError
 from ..nodes.graph import in_order
-from ..nodes.kinds import Node, Reduce
+from ..nodes.kinds import Arg, Node, Reduce
 from ..support.tables import offsets, total
 from .placements import Placement
 from .tensors import Tensor, View, alone, as_runs
@@ -21,7 +21,7 @@ def can_deal(placement: Placement) -> bool:
     views = {
         View.of(arg.shape, node.axes)
         for node in in_order(placement.problem.graph.results)
-        if isinstance(node, Reduce)
+        if isinstance(node, Reduce | Arg)
         for arg in node.args
     }
     return views <= {lead.view} and bool(alone(lead.boxes).all())

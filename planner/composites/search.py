@@ -204,7 +204,7 @@ class _Search:
                 raise
             self.broken.setdefault(name, "a reduction in it has no plan that meets the constraints")
             return None
-        decisions = replace(decisions, reductions=tuple(reducer.decided))
+        decisions = replace(decisions, reductions=tuple(reducer.decided), indices=tuple(reducer.indices))
         program = composed.program
         found = Candidate(decisions, program, allowance, reducer.results, composed.met, violations(program))
         if found.broken:
