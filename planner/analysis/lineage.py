@@ -1,13 +1,17 @@
 """The reduction tree of one output, found by following it backwards through the schedule."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..builder.program import Program
+from ..formula.formula import Formula
 from ..layout.layouts import flat_indices
 from ..layout.ranges import Ranges
 from ..lowering.lower import to_schedule
+from ..problem.reduction import Reduction
 from ..schedules.schedule import Schedule
 from ..schedules.steps import Compute, Exchange, Kind, Table
 from ..support.intervals import overlaps
@@ -44,6 +48,7 @@ class Tree:
     output: int
     copies: int
     levels: tuple[Level, ...]
+    name: str = "the output"
 
 
 class _Values(Rows):
@@ -60,31 +65,53 @@ class _Values(Rows):
 
 
 def tree_of(program: Program) -> Tree:
-    """The tree of an output whose inputs lie on the most tiles. The reduction must have elements."""
+    """The tree of an output of the first result whose inputs lie on the most tiles. There must be one."""
     _require_few(_rows(program))
-    return trace_output(to_schedule(program), _most_shared(program))
+    problem = program.problem
+    output = _most_shared(program)
+    steps = to_schedule(program).steps
+    tree = _traced(steps, program.flat_results()[0], output, len(problem.layouts), not problem.is_composite)
+    if isinstance(problem.subject, Formula):
+        name, shape = next(iter(problem.subject.outputs)), problem.graph.results[0].shape
+        whole = name
+    else:
+        name, shape = "output", problem.subject.out_shape
+        whole = "the only output"
+    index = ", ".join(map(str, np.unravel_index(output, shape or (1,))))
+    return replace(tree, name=f"{name} [{index}]" if math.prod(shape) > 1 else whole)
 
 
 def trace_output(schedule: Schedule, output: int) -> Tree:
-    """The tree of the copy of `output` that is written last. The identity, as padding, is left out.
+    """The tree of an output of a reduction's schedule."""
+    assert isinstance(schedule.problem, Reduction)
+    columns = {name: schedule.output[name] for name in ("tile", "buffer", "at", "lo", "hi")}
+    results = Ranges.of(len(schedule.output), **columns)
+    return _traced(schedule.steps, results, output, 1, whole_runs=schedule.problem.composite is None)
 
-    A composite reads a value more than once, so there a tile may have links to several others.
+
+def _traced(
+    steps: Sequence[Exchange | Compute], results: Ranges, output: int, inputs: int, whole_runs: bool
+) -> Tree:
+    """The tree of the copy of `output` that is written last, back to the first `inputs` buffers.
+
+    The identity, as padding, is left out. A composite reads a value more than once, so there a tile may have
+    links to several others.
     """
-    ends = schedule.output[(schedule.output["lo"] <= output) & (output < schedule.output["hi"])]
-    end = ends[[ends["buffer"].argmax()]]
-    values = _Values.of(1, tile=end["tile"], buffer=end["buffer"], at=end["at"] + output - end["lo"])
-    stage = sum(isinstance(step, Exchange) for step in schedule.steps)
+    ends = results[(results.lo <= output) & (output < results.hi)]
+    end = ends[ints([ends.buffer.argmax()])]
+    values = _Values.of(1, tile=end.tile, buffer=end.buffer, at=end.at + output - end.lo)
+    stage = sum(isinstance(step, Exchange) for step in steps)
     arrivals: list[tuple[int, _Values]] = []
-    for step in reversed(schedule.steps):
+    for step in reversed(steps):
         if isinstance(step, Compute):
-            values = _before_pass(step, values, whole_runs=schedule.problem.composite is None)
+            values = _before_pass(step, values, whole_runs)
             continue
         if (earlier := _before_exchange(step, _unique(values)[0])) is not None:
             arrivals.append((stage, values))
             values = earlier
         stage -= 1
-    levels = _levels([(0, values), *reversed(arrivals)], schedule.problem.depth)
-    return Tree(output, len(np.unique(ends["tile"])), levels)
+    levels = _levels([(0, values), *reversed(arrivals)], inputs)
+    return Tree(output, len(np.unique(ends.tile)), levels)
 
 
 def _unique(values: _Values) -> tuple[_Values, Ints]:
@@ -92,13 +119,17 @@ def _unique(values: _Values) -> tuple[_Values, Ints]:
     return values.replace(parent=0).distinct()
 
 
-def _levels(arrivals: list[tuple[int, _Values]], depth: int) -> tuple[Level, ...]:
+def _levels(arrivals: list[tuple[int, _Values]], input_buffers: int) -> tuple[Level, ...]:
     """Goes forwards again, to find how many inputs stand behind each value. Padding has none."""
     levels, nothing = list[Level](), ints([])
     carried, place, parent = nothing, nothing, nothing
     for stage, entries in arrivals:
         values, which = _unique(entries)
-        inputs = total(parent, carried, len(values)) if levels else values.count * (values.buffer == 0)
+        inputs = (
+            total(parent, carried, len(values)) if levels else values.count * (values.buffer < input_buffers)
+        )
+        if not levels:
+            depth = int(inputs.sum())
         real = inputs > 0
         tiles = np.unique(values.tile[real])
         here = np.searchsorted(tiles, values.tile)
@@ -141,10 +172,10 @@ def _before_pass(step: Compute, values: _Values, whole_runs: bool) -> _Values:
 
     With `whole_runs`, a run of the input is one entry. That is right if no input is read twice.
     """
-    vertices, regions = step.vertices, step.regions
+    vertices, regions = _without_arg(step.vertices), step.regions
     kind = vertices["kind"]
     size = np.select(
-        [kind == Kind.REGIONS, kind == Kind.SINGLE, kind == Kind.BROADCAST],
+        [kind == Kind.REGIONS, kind == Kind.SINGLE, np.isin(kind, (Kind.BROADCAST, Kind.VECTOR))],
         [0, 1, vertices["outputs"] * vertices["rows"]],
         vertices["outputs"],
     )
@@ -167,6 +198,17 @@ def _before_pass(step: Compute, values: _Values, whole_runs: bool) -> _Values:
     return _Values.concat([values[np.setdiff1d(np.arange(len(values)), found)], read]).distinct()[0]
 
 
+def _without_arg(vertices: Table) -> Table:
+    """The vertices with each arg vertex as two that reduce its run, to the extreme and to its index."""
+    is_arg = vertices["kind"] == Kind.ARG
+    vertices = vertices.copy()
+    vertices["kind"][is_arg] = Kind.SINGLE
+    indices = vertices[is_arg]
+    indices["dst"] = indices["index"]
+    indices["dst_at"] = indices["index_at"]
+    return np.concatenate([vertices, indices])
+
+
 def _vertex_reads(vertices: Table, owner: Ints, into: Ints) -> Ints:
     """What each vertex reads for its output `into`: rows of owner, buffer, first element, length, stride."""
     kind, ones = vertices["kind"], np.ones(len(vertices), np.int64)
@@ -179,9 +221,10 @@ def _vertex_reads(vertices: Table, owner: Ints, into: Ints) -> Ints:
     reads[2] += turn * vertices["outer_stride"][which]
 
     scalars = (kind == Kind.BROADCAST) & np.isnan(vertices["constant"])
-    other_at = vertices["other_at"] + into // np.where(scalars, vertices["outputs"], 1)
+    row, column = np.divmod(into, np.maximum(vertices["outputs"], 1))
+    other_at = vertices["other_at"] + np.select([scalars, kind == Kind.VECTOR], [row, column], into)
     others = np.stack([owner, vertices["other"], other_at, ones, ones])
-    return np.hstack([reads, others[:, scalars | (kind == Kind.BINARY)]])
+    return np.hstack([reads, others[:, scalars | np.isin(kind, (Kind.BINARY, Kind.VECTOR))]])
 
 
 def _region_reads(step: Compute, region: Ints, owner: Ints, into: Ints) -> Ints:
@@ -202,8 +245,12 @@ def _most_shared(program: Program) -> int:
     output = int(lo[holders.argmax()])
     chosen = Ranges.of(1, lo=output, hi=output + 1)
     index = (layout.numbering().backward(chosen) if layout.numbering else chosen).lo[:1]
-    reduction = program.problem.reduction
-    if reduction.keeps_shape:  # the first element of that set
+    problem = program.problem
+    reduction = problem.reduction
+    size = problem.graph.results[0].size if problem.is_composite else reduction.sets
+    if size not in (reduction.sets, reduction.elements):  # the result is not laid out by these sets
+        return 0
+    if size == reduction.elements:  # the first element of that set
         kept = [axis for axis in range(len(reduction.shape)) if axis not in reduction.axes]
         index = flat_indices(index, reduction.shape, kept)
     return int(index[0])

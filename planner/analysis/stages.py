@@ -112,8 +112,13 @@ def _local_action(kinds: set[int]) -> str:
 
 def _operations(passes: Sequence[Pass]) -> str:
     """What a composite's passes compute, each operation once, in the order of their first use."""
-    computing = (one.calls.op[~np.isin(one.calls.kind, (Kind.CAST, Kind.FILL))] for one in passes)
-    return ", ".join(dict.fromkeys(str(OPS[op]) for ops in computing for op in np.unique(ops).tolist()))
+    names: list[str] = []
+    for calls in (one.calls for one in passes):
+        finds_index = calls.kind == Kind.ARG
+        computes = ~finds_index & ~np.isin(calls.kind, (Kind.CAST, Kind.FILL))
+        names += [str(OPS[op]) for op in np.unique(calls.op[computes]).tolist()]
+        names += [f"arg{OPS[op]}" for op in np.unique(calls.op[finds_index]).tolist()]
+    return ", ".join(dict.fromkeys(names))
 
 
 def _local_sizes(program: Program, passes: Sequence[Pass]) -> tuple[int, int, int, int]:

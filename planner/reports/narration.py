@@ -27,6 +27,8 @@ _VERTICES = {
     "binary": "combines two vectors element by element",
     "unary": "applies a function to each element",
     "broadcast": "combines each row with one number",
+    "vector": "combines each row with one vector",
+    "arg": "finds the first extreme of a run, and its index",
 }
 
 

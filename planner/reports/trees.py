@@ -7,6 +7,7 @@ from markupsafe import Markup
 
 from ..analysis.lineage import Level, TooLargeError, Tree
 from ..analysis.summary import PlanSummary
+from ..problem.reduction import Reduction
 from ..support.tables import Ints, highest
 from .page import macros, note
 from .text import counted, spread
@@ -19,8 +20,7 @@ _TEMPLATE = "reports/trees.html"
 
 def tree_html(plan: PlanSummary) -> Markup:
     """The tree of one output with its caption, or the reason that there is none."""
-    reduction = plan.reduction
-    if not reduction.elements:
+    if isinstance(plan.reduction, Reduction) and not plan.reduction.elements:
         return note("There is no tree: the input has no elements.")
     try:
         tree = plan.tree()
@@ -37,11 +37,10 @@ def tree_html(plan: PlanSummary) -> Markup:
 
 def _caption(plan: PlanSummary, tree: Tree) -> str:
     reduction, root = plan.reduction, int(tree.levels[-1].tiles[0])
-    index = ", ".join(map(str, np.unravel_index(tree.output, reduction.out_shape or (1,))))
-    which = f"output [{index}]" if reduction.outputs > 1 else "the only output"
-    text = f"The schedule's path for {which}, from its {counted(reduction.depth, 'input')} to tile {root}"
+    inputs = int(tree.levels[0].inputs.sum())
+    text = f"The schedule's path for {tree.name}, from its {counted(inputs, 'input')} to tile {root}"
     text += f", one of the {tree.copies:,} tiles where it ends." if tree.copies > 1 else "."
-    if reduction.outputs > 1:
+    if isinstance(reduction, Reduction) and reduction.outputs > 1:
         text += " No output has inputs on more tiles."
     if any(len(level.tiles) > MOST_BOXES for level in tree.levels):
         return f"{text} A box is a tile; a striped band is more than {MOST_BOXES} of them."

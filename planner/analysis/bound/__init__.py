@@ -1,4 +1,4 @@
-"""Cycles that no legal schedule of a plain reduction can beat, nor one of a composite by a usual formula.
+"""Cycles that no legal schedule of a plain reduction can beat, nor one of a formula that has its steps.
 
 docs/bound.md has the proof, in the words that are used here.
 
@@ -13,6 +13,7 @@ docs/bound.md has the proof, in the words that are used here.
     links       what several chips add
     relaxation  all of these together, for a given number of exchanges
     outlines    the steps that a composite cannot do without, read off its recipes
+    meeting     what must travel so that the inputs of a formula meet
     composite   the relaxation of a schedule that has those steps
     joint       that of reductions that run together
 

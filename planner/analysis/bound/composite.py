@@ -9,19 +9,22 @@ from dataclasses import replace
 from functools import cache, cached_property
 from typing import TypeAlias
 
+import numpy as np
+
 from ....model.target import Target
 from ....vertices.dtypes import DType
 from ....vertices.operations import Op
 from ....vertices.specs import ElementOp
 from ...layout.layouts import Layout, from_ranges
 from ...layout.problem import Destination
-from ...layout.ranges import Ranges
 from ...nodes.graph import Graph
-from ...nodes.kinds import Axes, Input, Shape, reduced_shape
+from ...nodes.kinds import Axes, Input, Shape
 from ...problem.reduction import Reduction
 from .forests import Forest, variants_among
+from .meeting import Meetings
 from .menus import Menu, whole_up
 from .outlines import Chain, Ops, Outline, Step, Trees
+from .prices import IMPOSSIBLE
 from .relaxation import Relaxation
 
 Layouts: TypeAlias = Mapping[Input, tuple[Layout, Shape, Axes]]
@@ -38,16 +41,28 @@ class GraphRelaxation:
         self._target = target
         self._layouts = layouts
         self._destinations = destinations
-        self._partial_types = (DType.HALF, DType.FLOAT) if graph.has_half else (DType.FLOAT,)
+        self._meetings = Meetings(
+            graph, target, {given: one[0] for given, one in layouts.items()}, destinations
+        )
+        reads_half = any(arg.dtype is DType.HALF for node in graph.nodes for arg in node.args)
+        self._partial_types = (DType.HALF, DType.FLOAT) if graph.has_half or reads_half else (DType.FLOAT,)
         # Outlines have much in common, and each of these takes a while.
         self._menus: dict[tuple[Ops, int], Menu] = {}
         self._relaxations: dict[tuple[Trees, int | None], Relaxation] = {}
+        self._handling = cache(self._merging_or_sending)
         self._first_times = cache(Relaxation.times)
 
     def times(self, outline: Outline, exchanges: int | None) -> tuple[float, float]:
         """The compute time and the exchange time, without syncs, for so many exchanges (`None`: any)."""
-        working = self._working(outline.steps, 1 / self._target.total_tiles)
-        moving = 0.0
+        if exchanges == 0 and self._meetings.needs_exchange:
+            return IMPOSSIBLE, IMPOSSIBLE
+        working = max(
+            self._working(outline.steps, 1 / self._target.total_tiles), self._latency(outline.longest)
+        )
+        if exchanges == 0:
+            working = max(working, self._working_in_place(outline.steps))
+        received = self._meetings.most_received * self._any_vertex.result_bytes
+        moving = float(self._target.fabric.port_time(received))
         waiting = []
         for chain in outline.chains:
             first = self._relaxation(chain)
@@ -55,7 +70,26 @@ class GraphRelaxation:
             waiting.append((compute + self._latency(chain.after), exchange))
             working = max(working, self._working_after(chain, outline, exchanges))
             moving = max(moving, first.least_exchange(exchanges))
+        working = max(working, self._handling(outline) - moving)
         return max([*waiting, (working, moving)], key=sum)
+
+    def _merging_or_sending(self, outline: Outline) -> float:
+        """The compute and port time of the tile that has most to reduce, of all inputs together.
+
+        It merges or sends each element, but for one of each set.
+        """
+        held, copied = self._meetings.held, self._meetings.copied
+        sending = self._target.fabric.port_time(self._any_vertex.result_bytes)
+        cycles = np.zeros(self._target.total_tiles)
+        counted: set[Input] = set()  # a value that is sent may serve several steps
+        for step in outline.steps:
+            sources = [source for source in step.beside if source in held and source not in copied]
+            if step.depth > 1 and sources and counted.isdisjoint(step.beside):
+                counted |= step.beside
+                source = min(sources, key=lambda one: one.name)
+                if source.size == step.values * step.depth:
+                    cycles += np.maximum(held[source] - step.values, 0) * min(sending, self._menu(step).rate)
+        return float(cycles.max())
 
     def _latency(self, steps: Sequence[Step]) -> float:
         """The time of a shortest pass for each step."""
@@ -63,12 +97,22 @@ class GraphRelaxation:
 
     def _working(self, steps: Sequence[Step], share: float) -> float:
         """The compute time of a tile that does this share of the steps."""
-        work = 0.0
+        return self._target.launch_cycles + sum(map(self._work, steps)) * share if steps else 0.0
+
+    def _work(self, step: Step) -> float:
+        """The cycles of a step, if one tile does all of it."""
+        menu = self._menu(step)
+        return step.values * (menu.steady_rate * (step.depth - 1) if step.depth > 1 else menu.writing_rate)
+
+    def _working_in_place(self, steps: Sequence[Step]) -> float:
+        """The compute time of the busiest tile, if every step stays with the elements that it reads."""
+        held, copied = self._meetings.held, self._meetings.copied
+        work = np.zeros(self._target.total_tiles)
         for step in steps:
-            menu = self._menu(step)
-            each = menu.steady_rate * (step.depth - 1) if step.depth > 1 else menu.writing_rate
-            work += step.values * each
-        return self._target.launch_cycles + work * share if steps else 0.0
+            if sources := [source for source in step.beside if source in held and source not in copied]:
+                source = min(sources, key=lambda one: one.name)
+                work += self._work(step) * held[source] / source.size
+        return self._target.launch_cycles + float(work.max()) if work.any() else 0.0
 
     def _working_after(self, chain: Chain, outline: Outline, exchanges: int | None) -> float:
         """The compute time that follows from where a chain's input lies, and from its last step.
@@ -114,35 +158,48 @@ class GraphRelaxation:
         """The schedules of the chain's first reduction."""
         trees = chain.first
         if (key := (trees, chain.result if chain.keeps_sets else None)) not in self._relaxations:
-            layout = self._layout(trees)
+            # Where inputs have copies, several tiles may each compute a set, and none need send it.
+            is_copied = trees.source in self._meetings.copied
+            layout = None if is_copied else self._layout(trees.source, trees)
             forest = self._forest(trees.ops, trees.sets, trees.depth, trees.source.dtype)
-            wanted = self._wanted(chain, layout) if chain.keeps_sets else None
+            destination = self._wanted(chain) if chain.keeps_sets and not is_copied else None
+            wanted = None
+            if destination and layout:
+                wanted = destination.wanted(layout, trees.sets)
+            elif destination and destination.ranges is not None:
+                wanted = destination.ranges.united()
             self._relaxations[key] = Relaxation(forest, layout.boxes if layout else None, wanted)
         return self._relaxations[key]
 
-    def _layout(self, trees: Trees) -> Layout | None:
-        """The layout of the trees' input, in boxes that show their sets."""
-        if trees.source not in self._layouts:
+    def _layout(self, source: Input, trees: Trees) -> Layout | None:
+        """The layout of an input, in boxes that show the sets of the trees."""
+        if source not in self._layouts:
             return None
-        layout, shape, axes = self._layouts[trees.source]
+        layout, shape, axes = self._layouts[source]
         if (shape, axes) == (trees.shape, trees.axes):
             return layout
-        sets = Reduction(trees.shape, trees.axes, dtype=trees.source.dtype)
+        sets = Reduction(trees.shape, trees.axes, dtype=source.dtype)
         return from_ranges(layout.name, layout.spec, sets, layout.ranges())
 
-    def _wanted(self, chain: Chain, layout: Layout | None) -> Ranges | None:
+    def _wanted(self, chain: Chain) -> Destination | None:
         """The sets whose value each tile needs, for the part of the result that it must end with."""
-        trees, result = chain.first, self._graph.results[chain.result]
+        trees = chain.first
+        result = self._graph.results[chain.result]
         destination = self._destinations[chain.result]
         of_sets = result.size == trees.sets
-        if layout is None:
-            return destination.ranges.united() if of_sets and destination.ranges is not None else None
         if destination.name not in ("input", "consumers"):
-            return destination.wanted(layout, trees.sets) if of_sets else None
-        # These two follow the graph's first input.
-        lines_up = trees.shape == trees.source.shape and result.shape == reduced_shape(
-            trees.shape, trees.axes
-        )
-        if trees.source is self._graph.inputs[0] and (lines_up or result.size == trees.source.size):
-            return layout.boxes.outputs.united()
-        return None
+            return destination if of_sets else None
+        like = self._graph.inputs[destination.like]
+        if like not in self._layouts:
+            return None
+        if of_sets and like.size == result.size:
+            return replace(destination, name="mapping", ranges=self._layouts[like][0].ranges())
+        behind = self._graph.sets_behind(result, like)
+        if like.size != trees.source.size or (of_sets and behind != (trees.shape, trees.axes)):
+            return None
+        if self._layouts[like] == self._layouts.get(trees.source):
+            return Destination("consumers", "consumers")
+        layout = self._layout(like, trees)
+        assert layout is not None
+        sets = layout.boxes.outputs.united()
+        return Destination("mapping", None, layout.numbering().backward(sets) if layout.numbering else sets)

@@ -13,7 +13,7 @@ import itertools
 import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, reduce
+from functools import cached_property, lru_cache, reduce
 from operator import and_, or_
 from typing import NamedTuple, TypeAlias
 
@@ -43,6 +43,8 @@ _MAPPED_BY: dict[VertexOp, Ops] = {
 """What may stand in for an operation, in a reduction and in an element-wise step."""
 
 _MOST_OUTLINES = 32  # of one graph; of a choice beyond these, only what all its options share is kept
+_MOST_NODES = 10_000  # of all outlines together, unless there are only a few
+_FEW_OUTLINES = 4
 _MOST_CHAINS = 4  # of one outline, since each is bounded like a whole plain reduction
 
 
@@ -99,6 +101,8 @@ class Outline:
 
     steps: tuple[Step, ...]
     chains: tuple[Chain, ...]
+    longest: tuple[Step, ...]
+    """The most steps of which each waits for the one before."""
 
 
 @lru_cache(maxsize=16)
@@ -111,9 +115,11 @@ def outlines_of(graph: Graph) -> tuple[Outline, ...]:
 def _settled(recipes: Sequence[Node]) -> Iterator[tuple[Node, ...]]:
     """The recipes with each combination of labels, for as many choices as `_MOST_OUTLINES` allows."""
     labels: dict[Hashable, tuple[str, ...]] = {}
-    for node in in_order(recipes):
+    nodes = in_order(recipes)
+    most = min(_MOST_OUTLINES, max(_FEW_OUTLINES, _MOST_NODES // len(nodes)))
+    for node in nodes:
         combinations = math.prod(map(len, labels.values()))
-        if isinstance(node, Either) and combinations * len(node.labels) <= _MOST_OUTLINES:
+        if isinstance(node, Either) and combinations * len(node.labels) <= most:
             labels.setdefault(node.choice, node.labels)
     for combination in itertools.product(*labels.values()):
         yield _with_labels(recipes, dict(zip(labels, combination, strict=True)))
@@ -190,8 +196,8 @@ class _Reading:
                         steps[node.op, arg, node.axes] = step
             elif isinstance(node, Map | Update) and (step := self._step(node, node.args[-1])):
                 steps[node] = step
-        chains = sorted(self._chains(), key=lambda chain: (-chain.first.source.size, -len(chain.after)))
-        return Outline(tuple(steps.values()), tuple(dict.fromkeys(chains))[:_MOST_CHAINS])
+        farthest = max(self._nodes, key=lambda node: self._onward[node].steps)
+        return Outline(tuple(steps.values()), self._chains(), self._steps_on(self._path(farthest)))
 
     def _step(self, node: Node, operand: Node) -> Step | None:
         """The step that the operand goes through in the node, if it must be one."""
@@ -205,21 +211,40 @@ class _Reading:
             return replace(step, values=0) if node in self._gathered else step
         return None
 
-    def _chains(self) -> Iterator[Chain]:
-        """For each first reduction of an input, the way to a result that has the most steps."""
+    @cached_property
+    def _onward(self) -> dict[Node, _Onward]:
+        """For each node, the way to a result that has the most steps."""
         onward = {result: _Onward(0, None, number) for number, result in enumerate(self._results)}
         for node in reversed(self._nodes):
             for operand in self._operands[node]:
                 steps = onward[node].steps + (1 if self._step(node, operand) else 0)
                 if operand not in onward or steps > onward[operand].steps:
                     onward[operand] = _Onward(steps, node, onward[node].result)
-        for node in self._nodes:
-            for trees in self._first_trees(node):
-                path = [node]
-                while reader := onward[path[-1]].reader:
-                    path.append(reader)
-                after = (self._step(reader, operand) for operand, reader in itertools.pairwise(path))
-                yield Chain(trees, tuple(filter(None, after)), onward[node].result, _keeps_sets(path, trees))
+        return onward
+
+    def _path(self, node: Node) -> list[Node]:
+        path = [node]
+        while reader := self._onward[path[-1]].reader:
+            path.append(reader)
+        return path
+
+    def _steps_on(self, path: Sequence[Node]) -> tuple[Step, ...]:
+        steps = (self._step(reader, operand) for operand, reader in itertools.pairwise(path))
+        return tuple(filter(None, steps))
+
+    def _chains(self) -> tuple[Chain, ...]:
+        """The ways to a result from first reductions: those of the largest inputs, and the longest."""
+        firsts = [(trees, node) for node in self._nodes for trees in self._first_trees(node)]
+        firsts.sort(key=lambda first: (-first[0].source.size, -self._onward[first[1]].steps))
+        chains: dict[Chain, None] = {}
+        for trees, node in firsts:
+            if len(chains) == _MOST_CHAINS:
+                break
+            path = self._path(node)
+            chains[
+                Chain(trees, self._steps_on(path), self._onward[node].result, _keeps_sets(path, trees))
+            ] = None
+        return tuple(chains)
 
     def _first_trees(self, node: Node) -> Iterator[Trees]:
         if isinstance(node, Reduce):
@@ -255,6 +280,10 @@ def _element_wise_ops(node: Node, operand: Node) -> Ops:
             return _SQUARE if operand is term else ()
         case Update():
             return _SHIFT
+        case Map(Op.MAX | Op.MIN, (kinds.Cast((Input(),)) | Input(), kinds.Constant())):  # as in a ReLU
+            return _EXTREME
+        case Map(Op.ADD, (kinds.Constant(), _)):  # it only repeats a value, as an exchange could
+            return ()
         case Map(ElementOp.INVERSE) | Map(_, (_, kinds.Number() | kinds.Constant())):
             return ()
         case Map(ElementOp.ABS, (Update(),)):  # it only guards against rounding
