@@ -11,6 +11,13 @@ MAX_PARCELS = 6_000_000
 """Pairs of a box and a receiver's piece in one stage, each of which is at least one transfer."""
 MAX_JOINT = 256
 """Reductions that are planned to run together."""
+MAX_INPUTS = 4096
+"""The inputs of a formula, and likewise its results."""
+MAX_STEPS = 32_768
+"""In a formula, with those that no result needs."""
+MAX_FORMULA_CHARACTERS = 2_000_000
+MAX_NAME_CHARACTERS = 100
+MAX_EXPONENT = 64
 MAX_FILE_BYTES = 1 << 30
 """A schedule file, after decompression."""
 MAX_SMALL_FILE_BYTES = 1 << 26
