@@ -95,7 +95,7 @@ class Sweep:
 
     @cached_property
     def _stacked(self) -> Ints:
-        """Whether one vertex takes many rows of a strip, as `broadcast` and `vector` can if they are dense."""
+        """Whether one vertex takes many rows of a strip, as `broadcast` and `vector` can of a dense one."""
         strips = self.strips
         dense = (strips.src_step == strips.length) & (strips.dst_step == strips.length)
         return ints(dense & (strips.rows > 1) & (self.variant.kind in (Kind.BROADCAST, Kind.VECTOR)))

@@ -7,8 +7,8 @@ until it fills whole aligned words, and further if the rows are many and short:
     x        a0 b0 c0 a1 b1 c1 a2 b2 c2 a3 b3 c3 | a4 b4 c4 ...
     numbers  a  b  c  a  b  c  a  b  c  a  b  c  | the same again
 
-In half, the `vector` vertex can take many such rows at once. It is quicker for each element, but a worker must
-take at least two whole rows.
+In half, the `vector` vertex can take many such rows at once. It is quicker for each element, but a worker
+must take at least two whole rows.
 """
 
 import math

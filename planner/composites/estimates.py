@@ -7,7 +7,7 @@ estimates only choose which recipes are counted.
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, singledispatchmethod
+from functools import cached_property, lru_cache, singledispatchmethod
 
 import numpy as np
 
@@ -24,11 +24,12 @@ from ..kernels.specs import NEVER, KernelSpec, NoVertexError
 from ..nodes import kinds
 from ..nodes.graph import in_order, is_broadcast
 from ..nodes.kinds import Axes, Node, Reduce
+from ..problem.reduction import Reduction
 from .flow import reduction_levels
 from .gathering import Gathering
 from .indices.stage_graph import rough_cycles
 from .placements import Placement
-from .reductions import plain_reduction
+from .reducers import COSTS_LIKE
 from .tensors import Tensor, View, viewed
 
 _LEVELS = (1, 2, 3)  # of exchanges in one reduction
@@ -238,9 +239,12 @@ class Estimates:
         return min(cycles(levels) for levels in _LEVELS if sets.tiles >= 2**levels)
 
     def _kernel(self, node: Reduce, src: DType, job: Jobs, keep: int = 1) -> int:
-        reduction = replace(plain_reduction(node, View.of((2,), (0,))), dtype=src)
-        spec = KernelSpec.first(reduction, self._target, src, scatter=True)
-        return int(kernel_costs(spec, job, (keep,))[0].cycles[0])
+        reduction = Reduction(
+            (2,), (0,), COSTS_LIKE.get(node.op, node.op), src, DType.FLOAT if node.op.scales else src
+        )
+        return _kernel_cycles(
+            KernelSpec.first(reduction, self._target, src, scatter=True), job.data.tobytes(), keep
+        )
 
     def _pass(self, kind: Kind, op: VertexOp | None, x: Node, dtype: DType, rows: int = 1) -> int:
         """A pass of one vertex over the tile's share of `x`, which is so many rows."""
@@ -251,6 +255,12 @@ class Estimates:
         if kind is Kind.BROADCAST:
             return int(target.pass_cycles(vertex_cycles(variant, length, rows)))
         return int(target.pass_cycles(rows * vertex_cycles(variant, length)))
+
+
+@lru_cache(maxsize=1024)
+def _kernel_cycles(spec: KernelSpec, job: bytes, keep: int) -> int:
+    jobs = Jobs(np.frombuffer(job, np.int64).reshape(-1, 1))
+    return int(kernel_costs(spec, jobs, (keep,))[0].cycles[0])
 
 
 def _unwrapped(node: Node) -> Node:

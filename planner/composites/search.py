@@ -90,6 +90,7 @@ class _Search:
     def run(self, methods: Sequence[str]) -> None:
         untuned: list[tuple[Placement, Candidate]] = []
         best_estimate = -1.0
+        counted: dict[tuple[Placement, str], float] = {}  # the estimate of each method's first plan
         offers = list(self._offers(methods))
         for proposal in proposals(offers) if offers else ():
             # The estimate of the best plan so far may have been too high as well.
@@ -99,14 +100,20 @@ class _Search:
                 self.limits_hit.add("recipes")
                 break
             placement, recipe, before = proposal.placement, proposal.recipe, self.best
+            name = recipe.method_name(placement.moves_ends)
+            # Recipes that differ only in their types are misjudged alike, so their estimates are compared.
+            if proposal.estimate > self._slack * counted.get((placement, name), math.inf):
+                continue
             decisions = CompositeDecisions(
-                method=recipe.method_name(placement.moves_ends),
+                method=name,
                 options=recipe.open_options,
                 block=placement.block,
                 rounds=proposal.rounds,
             )
             if found := self._first_attempt(placement, decisions):
                 untuned.append((placement, self._repaired(placement, found)))
+                if not found.broken:
+                    counted.setdefault((placement, name), proposal.estimate)
             if self.best is not before and not self.any_plan:
                 best_estimate = proposal.estimate
         if self.tuned:

@@ -2,9 +2,9 @@
 
 import random
 
+from formulas.random_cases import random_case, verify
 from hypothesis import given, settings, strategies
 
-from formulas.random_cases import random_case, verify
 from tilereduce.planner import Constraints, NoPlanError, load_plan
 
 SEEDS = strategies.integers(0, 1 << 32)

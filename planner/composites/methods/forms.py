@@ -2,8 +2,8 @@
 
 A node has two. Its *exact* form is as good as float arithmetic, so that any other node may read it. That is
 in half only where half loses nothing, as for the maximum of halves. Its *rounded* form is a half that is good
-to a few of its last places, which is enough for a half result. Where a half result is a single step on halves,
-later nodes read that half, as they would in NumPy.
+to a few of its last places, which is enough for a half result. Where a half result is a single step on
+halves, later nodes read that half, as they would in NumPy.
 """
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
