@@ -19,13 +19,13 @@ class Choices:
     """Where a reduction is wanted in float and in half, run its last vertices for each, and spare a cast."""
     vector_vertex: bool = False
     """Apply a vector to many rows of halves with the `vector` vertex, where it can take them."""
+    separate_updates: bool = False
+    """Add to statistics with element-wise vertices, which take more passes than an update but less time for
+    each set."""
     constant_vectors: bool = False
     """Write a constant to memory in an earlier pass, so that the quick binary vertex can read it."""
     late_scale: bool = False
     """Divide a sum of squares by the size of its set only in the cast that ends its root's inverse."""
-    separate_updates: bool = False
-    """Add to statistics with element-wise vertices, which take more passes than an update but less time for
-    each set."""
     pad_rows: bool = False
     """Start by copying every set that is a row to an aligned place of its own."""
     reduce_apart: bool = False

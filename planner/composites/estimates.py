@@ -239,12 +239,10 @@ class Estimates:
         return min(cycles(levels) for levels in _LEVELS if sets.tiles >= 2**levels)
 
     def _kernel(self, node: Reduce, src: DType, job: Jobs, keep: int = 1) -> int:
-        reduction = Reduction(
-            (2,), (0,), COSTS_LIKE.get(node.op, node.op), src, DType.FLOAT if node.op.scales else src
-        )
-        return _kernel_cycles(
-            KernelSpec.first(reduction, self._target, src, scatter=True), job.data.tobytes(), keep
-        )
+        op = COSTS_LIKE.get(node.op, node.op)
+        reduction = Reduction((2,), (0,), op, src, DType.FLOAT if op.scales else src)
+        spec = KernelSpec.first(reduction, self._target, src, scatter=True)
+        return _kernel_cycles(spec, job.data.tobytes(), keep)
 
     def _pass(self, kind: Kind, op: VertexOp | None, x: Node, dtype: DType, rows: int = 1) -> int:
         """A pass of one vertex over the tile's share of `x`, which is so many rows."""

@@ -84,8 +84,10 @@ class _Search:
             return math.inf
         if self.any_plan:
             return -1
-        short_pass = int(self.problem.target.pass_cycles(SHORT_VERTEX))
-        return self._slack * self.best.program.cycles + _SHORT_PASSES * short_pass
+        return self._with_slack(self.best.program.cycles)
+
+    def _with_slack(self, cycles: float) -> float:
+        return self._slack * cycles + _SHORT_PASSES * int(self.problem.target.pass_cycles(SHORT_VERTEX))
 
     def run(self, methods: Sequence[str]) -> None:
         untuned: list[tuple[Placement, Candidate]] = []

@@ -23,7 +23,7 @@ from . import fast_math, last_steps, log_sums, magnitudes, moments, norms, softm
 from .forms import Forms, Rule
 
 _RULES: tuple[Rule, ...] = (
-    fast_math.in_half,
+    fast_math.idiom_in_half,
     softmaxes.softmax,
     softmaxes.log_softmax,
     log_sums.total,
@@ -36,6 +36,7 @@ _RULES: tuple[Rule, ...] = (
     norms.sum_of_squares,
     magnitudes.greatest_magnitude,
     magnitudes.magnitude,
+    fast_math.in_half,
     last_steps.single_step,
     last_steps.gain_and_bias,
 )

@@ -29,14 +29,19 @@ _Sizes = dict[Node | None, float]
 """How large a value gets if a certain input is large, and under `None` if none is."""
 
 
+def idiom_in_half(forms: Forms, node: Node, rounded: bool) -> Node | None:
+    """The rule by which later steps read a norm or a softmax of halves in its rounded form."""
+    if rounded or not (forms.graph.fast_math and (normalisation(node) or softmax_of(node))):
+        return None
+    found = forms.by_rule(node, rounded=True) if node in _roundable(forms.graph) else None
+    return found if found and found.dtype is DType.HALF else None
+
+
 def in_half(forms: Forms, node: Node, rounded: bool) -> Node | None:
     """The rule for any step on a half tensor. Before a half result, it need not fit."""
-    if not (forms.graph.fast_math and isinstance(node, Map)):
+    if not (forms.graph.fast_math and isinstance(node, Map)) or normalisation(node):
         return None
     roundable = _roundable(forms.graph)
-    if normalisation(node) or softmax_of(node):
-        found = forms.by_rule(node, rounded=True) if not rounded and node in roundable else None
-        return found if found and found.dtype is DType.HALF else None
     x, other = node.args[0], node.args[-1]
     if not (rounded or node in roundable) or not _is_steady(node) or not _suits(node, other):
         return None
