@@ -84,8 +84,9 @@ def tree_of(program: Program) -> Tree:
 def trace_output(schedule: Schedule, output: int) -> Tree:
     """The tree of an output of a reduction's schedule."""
     assert isinstance(schedule.problem, Reduction)
-    columns = {name: schedule.output[name] for name in ("tile", "buffer", "at", "lo", "hi")}
-    results = Ranges.of(len(schedule.output), **columns)
+    entries = schedule.results[0].mapping
+    columns = {name: entries[name] for name in ("tile", "buffer", "at", "lo", "hi")}
+    results = Ranges.of(len(entries), **columns)
     return _traced(schedule.steps, results, output, 1, whole_runs=schedule.problem.composite is None)
 
 

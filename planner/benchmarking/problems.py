@@ -86,12 +86,12 @@ class BenchProblem:
         _require_same("target", schedule.target, self.target, _LINK_FIELDS * (self.target.chips == 1))
         changes_nothing = () if self.reduction.composite else ("fast_math",)
         _require_same("problem", schedule.problem, self.reduction, changes_nothing)
-        problem, start = self._resolved(self.layout), _ranges(schedule.input)
+        problem, start = self._resolved(self.layout), _ranges(schedule.inputs[0].mapping)
         if problem.layout is not None:
             _require_same_input(start, problem.layout.ranges())
         checked = check(schedule)
         if (wanted := _wanted(problem, start)) is not None:
-            _require_delivered(_ranges(schedule.output), wanted)
+            _require_delivered(_ranges(schedule.results[0].mapping), wanted)
         return checked
 
     def _resolved(self, layout: Any) -> Problem:

@@ -81,7 +81,7 @@ def _check_file(path: str, other: Target | None, overrides: dict[str, Any]) -> t
         "gap": checked.cycles / bound if bound else None,
         "target": target.to_dict(),
     }
-    return report, _line(report, any(member.problem.composite for member in members))
+    return report, _line(report, not all(member.plain for member in members))
 
 
 def _lower_bound(path: str, members: "Sequence[Schedule]", target: Target) -> tuple[int | None, str | None]:
@@ -91,7 +91,7 @@ def _lower_bound(path: str, members: "Sequence[Schedule]", target: Target) -> tu
 
     try:
         problems = [
-            make_problem(one.problem, target, _mapping(one.input), _mapping(one.output), Constraints())
+            make_problem(one.problem, target, _layout(one.input), _layout(one.output), Constraints())
             for one in members
         ]
         if len(problems) > 1:
@@ -100,6 +100,13 @@ def _lower_bound(path: str, members: "Sequence[Schedule]", target: Target) -> tu
     except ValueError as error:  # a legal schedule may have more ranges than the planner takes
         warn([f"{path}: no lower bound, since {error}"])
         return None, None
+
+
+def _layout(mappings: "Table | dict[str, Table]") -> object:
+    """A schedule's `input` or `output`, as a layout that `plan` takes."""
+    if isinstance(mappings, dict):
+        return {name: _mapping(ranges) for name, ranges in mappings.items()}
+    return _mapping(mappings)
 
 
 def _mapping(ranges: "Table") -> dict[int, list[list[int]]]:

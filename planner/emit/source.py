@@ -6,9 +6,10 @@ import numpy as np
 
 from ...model.target import Target
 from ...vertices.dtypes import DType
+from ...vertices.specs import ONE_OUTPUT, WITH_ROWS
 from ...vertices.tile import WORD_BYTES
 from ..schedules.data import JointData, ScheduleData
-from ..schedules.steps import Compute, Exchange, Kind, Table
+from ..schedules.steps import Compute, Exchange, Kind, Table, reads_other
 from ..support.tables import Ints, offsets
 
 
@@ -22,11 +23,17 @@ def input_offsets(ranges: Table) -> Ints:
     return offsets(ranges["tile"], ranges["hi"] - ranges["lo"])
 
 
+def output_entries(schedule: ScheduleData) -> Table:
+    """The entries of all results."""
+    return np.concatenate([result.mapping for result in schedule.results])
+
+
 def elements_read(vertices: Table) -> Ints:
     """How far each vertex reads from `src_at` on, gaps included. It is 0 for regions and fills."""
     kind, outputs, partials = vertices["kind"], vertices["outputs"], vertices["partials"]
     span = outputs + vertices["stride"] * (partials - 1) + vertices["outer_stride"] * (vertices["outer"] - 1)
-    reads = {Kind.STRIDED: span, Kind.CONTINUOUS: outputs * partials, Kind.SINGLE: partials}
+    reads = {Kind.STRIDED: span, Kind.CONTINUOUS: outputs * partials}
+    reads |= dict.fromkeys(ONE_OUTPUT, partials)
     reads |= dict.fromkeys((Kind.REGIONS, Kind.FILL), 0 * outputs)
     return np.select([kind == each for each in reads], list(reads.values()), elements_written(vertices))
 
@@ -34,7 +41,7 @@ def elements_read(vertices: Table) -> Ints:
 def elements_written(vertices: Table) -> Ints:
     """How many elements each vertex writes from `dst_at` on. It is 0 for regions."""
     kind, outputs = vertices["kind"], vertices["outputs"]
-    kinds = [kind == Kind.BROADCAST, kind == Kind.SINGLE, kind == Kind.REGIONS]
+    kinds = [np.isin(kind, WITH_ROWS), np.isin(kind, ONE_OUTPUT), kind == Kind.REGIONS]
     return np.select(kinds, [outputs * vertices["rows"], 1, 0], outputs)
 
 
@@ -42,9 +49,11 @@ def _writes(step: Compute) -> tuple[Ints, Ints, Ints, Ints]:
     """The vertex, buffer, start and end of everything that a pass writes, in the order of the vertices."""
     vertices, regions = step.vertices, step.regions
     plain = np.flatnonzero(vertices["kind"] != Kind.REGIONS)
-    vertex = np.append(plain, regions["vertex"])
-    buffer, at = (np.append(vertices[key][plain], regions[key]) for key in ("dst", "dst_at"))
-    end = at + np.append(elements_written(vertices)[plain], regions["outputs"])
+    args = np.flatnonzero(vertices["kind"] == Kind.ARG)
+    vertex = np.concatenate([plain, regions["vertex"], args])
+    buffer = np.concatenate([vertices["dst"][plain], regions["dst"], vertices["index"][args]])
+    at = np.concatenate([vertices["dst_at"][plain], regions["dst_at"], vertices["index_at"][args]])
+    end = at + np.concatenate([elements_written(vertices)[plain], regions["outputs"], np.ones_like(args)])
     order = np.argsort(vertex, kind="stable")
     return vertex[order], buffer[order], at[order], end[order]
 
@@ -55,8 +64,11 @@ def step_touches(step: Exchange | Compute) -> list[tuple[Ints, Ints, Ints]]:
         moves = step.transfers
         return [(moves[f"{e}_tile"], moves[e], moves[f"{e}_at"] + moves["count"]) for e in ("src", "dst")]
     vertices, slices, tile = step.vertices, step.slices, step.vertices["tile"]
-    scalars = (vertices["kind"] == Kind.BROADCAST) & np.isnan(vertices["constant"])
-    others = np.select([vertices["kind"] == Kind.BINARY, scalars], [vertices["outputs"], vertices["rows"]])
+    others = np.select(
+        [~reads_other(vertices), vertices["kind"] == Kind.BROADCAST, vertices["kind"] == Kind.ARG],
+        [0, vertices["rows"], vertices["partials"]],
+        vertices["outputs"],
+    )
     vertex, buffer, _, end = _writes(step)
     touches = [
         (tile[vertex], buffer, end),
@@ -71,9 +83,12 @@ def step_touches(step: Exchange | Compute) -> list[tuple[Ints, Ints, Ints]]:
 
 def buffer_sizes(schedule: ScheduleData) -> Ints:
     """By buffer and tile, the elements up to the highest that the schedule uses."""
-    ranges, output = schedule.input, schedule.output
+    output = output_entries(schedule)
     touches = [touch for step in schedule.steps for touch in step_touches(step)]
-    touches.append((ranges["tile"], 0 * ranges["tile"], input_offsets(ranges) + ranges["hi"] - ranges["lo"]))
+    for number, given in enumerate(schedule.inputs):
+        ranges = given.mapping
+        ends = input_offsets(ranges) + ranges["hi"] - ranges["lo"]
+        touches.append((ranges["tile"], np.full(len(ranges), number), ends))
     touches.append((output["tile"], output["buffer"], output["at"] + output["hi"] - output["lo"]))
     sizes = np.zeros((len(schedule.buffers), schedule.target.total_tiles), np.int64)
     for tile, buffer, end in touches:

@@ -8,9 +8,11 @@ import numpy as np
 from ..builder.builder import Builder
 from ..builder.exchanges import ExchangeLoad
 from ..builder.program import Program
+from ..formula.formula import Formula
 from ..kernels.calls import Calls
-from ..layout.problem import Problem
+from ..layout.problem import Destination, Problem
 from ..layout.ranges import Ranges
+from ..schedules.data import input_buffers
 from ..schedules.schedule import Schedule
 from ..schedules.steps import OUTPUT, RANGE, TRANSFER, Compute, Exchange, Table
 from ..support.clock import check_clock
@@ -85,8 +87,7 @@ def _started(progress: Progress, decisions: Decisions, which: int) -> tuple[Prog
 
 def to_schedule(program: Program, kinds: list[bool] | None = None, cycles: int | None = None) -> Schedule:
     """Lists every transfer and vertex. In a joint plan, `kinds` tells which steps are exchanges."""
-    problem, layout = program.problem, program.problem.layout
-    assert layout is not None
+    problem, subject = program.problem, program.problem.subject
     steps: list[Exchange | Compute] = []
     for n, step in enumerate(program.steps):
         if isinstance(step, ExchangeLoad):
@@ -95,14 +96,28 @@ def to_schedule(program: Program, kinds: list[bool] | None = None, cycles: int |
             steps.append(Exchange(np.empty(0, TRANSFER)))
         else:
             steps.append((step.calls if step else Calls.of(0)).to_compute(problem.reduction))
-    (results,) = program.flat_results()
-    results = results[np.lexsort((results.lo, results.tile))].joined(in_memory=True)
-    if problem.destination.ranges is not None:
-        results = _in_order(results, problem.destination.ranges)
-    names = {"in" if n == 0 else f"t{n}": dtype for n, dtype in enumerate(program.buffers)}
+    names = input_buffers(subject)
+    names += [f"t{n}" for n in range(len(names), len(program.buffers))]
+    buffers = dict(zip(names, program.buffers, strict=True))
     count = program.cycles if cycles is None else cycles
-    inputs, outputs = _table(RANGE, layout.ranges()), _table(OUTPUT, results)
-    return Schedule(problem.target, problem.reduction, count, names, inputs, tuple(steps), outputs)
+    inputs = []
+    for layout in problem.layouts:
+        assert layout is not None
+        inputs.append(_table(RANGE, layout.ranges()))
+    outputs = [_output(*pair) for pair in zip(program.flat_results(), problem.destinations, strict=True)]
+    if isinstance(subject, Formula):
+        named_inputs = dict(zip(subject.inputs, inputs, strict=True))
+        named_outputs = dict(zip(subject.outputs, outputs, strict=True))
+        return Schedule(problem.target, subject, count, buffers, named_inputs, tuple(steps), named_outputs)
+    return Schedule(problem.target, subject, count, buffers, inputs[0], tuple(steps), outputs[0])
+
+
+def _output(results: Ranges, destination: Destination) -> Table:
+    """The entries that say where one result lies."""
+    results = results[np.lexsort((results.lo, results.tile))].joined(in_memory=True)
+    if destination.ranges is not None:
+        results = _in_order(results, destination.ranges)
+    return _table(OUTPUT, results)
 
 
 def _in_order(results: Ranges, asked: Ranges) -> Ranges:

@@ -10,10 +10,11 @@ import numpy as np
 
 from ...vertices.dtypes import REDUCE_TYPES, DType
 from ...vertices.specs import VertexOp
-from ..schedules.steps import OPS, Kind, Table
+from ..schedules.data import MappedTensor
+from ..schedules.steps import OPS, Kind, Table, reads_other
 from ..support.limits import require_within
 from .arrays import Array, Ints, copy_runs, equal_rows, overlaps, ramps, starts_of, windows
-from .jobs import PassJobs, handled, read_axes, reads_other
+from .jobs import PassJobs, handled, read_axes
 from .limits import MAX_HANDLED_ELEMENTS, MAX_HELD_ELEMENTS, MAX_REREAD_ELEMENTS
 from .memory import held
 from .program import PreparedSchedule, work
@@ -40,17 +41,27 @@ class JobBatch:
     others: Ints | None
     """The addresses of the second operand, if the jobs read one."""
     rows: int
+    writes_index: bool
+    """Whether these are the jobs of arg vertices that write the index, and not the value."""
 
     def read(self, memory: Array) -> Array:
         """What the jobs read, indexed by job, partial and output."""
         return windows(memory, *self.axes)[self.sources].reshape(len(self.jobs), -1, self.outputs)
 
     def read_other(self, memory: Array) -> Array:
-        """The second operand, indexed by job and output. A broadcast's scalars repeat along its rows."""
+        """The second operand, by job and output. Scalars repeat along rows, and a vector down them."""
         assert self.others is not None
-        if self.kind is Kind.BINARY:
-            return windows(memory, (self.outputs, 1))[self.others]
-        return np.repeat(windows(memory, (self.rows, 1))[self.others], self.outputs // self.rows, axis=1)
+        run = self.outputs // self.rows
+        if self.kind is Kind.BROADCAST:
+            return np.repeat(windows(memory, (self.rows, 1))[self.others], run, axis=1)
+        return windows(memory, (self.rows, 0), (run, 1))[self.others].reshape(len(self.jobs), -1)
+
+    def read_indices(self, memory: Array) -> Array:
+        """The indices that arg jobs have for their values, by job and partial."""
+        partials = int(self.jobs["partials"][0])
+        if self.others is None:
+            return np.asarray(self.jobs["first"][:, None] + np.arange(partials))
+        return windows(memory, (partials, 1))[self.others]
 
     def old(self, memory: Array) -> Array:
         """What the destinations hold, indexed by job and output."""
@@ -83,23 +94,30 @@ def memory_size(program: PreparedSchedule) -> int:
 
 
 def input_runs(program: PreparedSchedule) -> Copies:
-    """Where each range of the flattened tensor lies in its tile's `in`."""
-    ranges = held(program.schedule.input)
-    tile, counts = ranges["tile"], ranges["hi"] - ranges["lo"]
-    starts = starts_of(counts)
-    places = program.memory.address(tile, np.zeros_like(tile), starts - starts[np.searchsorted(tile, tile)])
-    return Copies(ranges["lo"], places, counts)
+    """Where each range of the inputs lies in memory. The flattened inputs are laid end to end."""
+    sources, places, counts = [], [], []
+    before = 0
+    for buffer, given in enumerate(program.schedule.inputs):
+        ranges = held(given.mapping)
+        tile, sizes = ranges["tile"], ranges["hi"] - ranges["lo"]
+        starts = starts_of(sizes)
+        offsets = starts - starts[np.searchsorted(tile, tile)]
+        sources.append(before + ranges["lo"])
+        places.append(program.memory.address(tile, np.full_like(tile, buffer), offsets))
+        counts.append(sizes)
+        before += given.size
+    return Copies(np.concatenate(sources), np.concatenate(places), np.concatenate(counts))
 
 
-def place_input(program: PreparedSchedule, memory: Array, values: Array) -> None:
-    """Lays the flattened tensor out in each tile's `in`."""
-    runs = input_runs(program)
+def place_input(runs: Copies, memory: Array, inputs: Sequence[Array]) -> None:
+    """Lays the inputs out in the tiles' buffers, by their `input_runs`."""
+    values = inputs[0].ravel() if len(inputs) == 1 else np.concatenate(inputs, axis=None)
     copy_runs(values, runs.sources, memory, runs.places, runs.counts)
 
 
-def output_places(program: PreparedSchedule) -> tuple[Ints, Ints]:
-    """For every element of every entry of the output mapping: its address, and which result it is."""
-    output = held(program.schedule.output)
+def output_places(program: PreparedSchedule, result: MappedTensor) -> tuple[Ints, Ints]:
+    """For every element of every entry of a result's mapping: its address, and which element it is."""
+    output = held(result.mapping)
     starts = program.memory.address(output["tile"], output["buffer"], output["at"])
     counts = output["hi"] - output["lo"]
     return ramps(starts, counts), ramps(output["lo"], counts)
@@ -126,15 +144,17 @@ def run(todo: Iterable[Copies | JobBatch], memories: Sequence[Array]) -> Iterato
                 copy_runs(memory, action.sources, memory, action.places, action.counts)
 
 
-def _waves(starts: Ints, counts: Ints) -> Ints:
-    """A turn for each write, such that writes that overlap keep their order.
+def _waves(starts: Ints, counts: Ints, vertex: Ints) -> Ints:
+    """A turn for each write, such that writes that overlap keep the order of their vertices.
 
     A pass never reads a buffer that it writes, so nothing else depends on the order of its vertices.
     """
     order, joined = overlaps(starts, starts + counts)
     cluster = np.cumsum(~joined)
     waves = np.zeros(len(starts), np.int64)
-    waves[order[np.lexsort((order, cluster))]] = np.arange(len(starts)) - np.searchsorted(cluster, cluster)
+    waves[order[np.lexsort((order, vertex[order], cluster))]] = np.arange(len(starts)) - np.searchsorted(
+        cluster, cluster
+    )
     return waves
 
 
@@ -148,7 +168,7 @@ def _batches(program: PreparedSchedule, index: int, step: PassJobs) -> Iterator[
     scales = np.unique(jobs["scale"], return_inverse=True)[1]
     flavour = jobs["kind"], jobs["op"], types[jobs["src"]], types[jobs["dst"]], jobs["update"], scales
     shape = [*(column for axis in axes for column in axis), jobs["rows"], paired]
-    for alike in equal_rows(_waves(places, jobs["outputs"]), *flavour, *shape):
+    for alike in equal_rows(_waves(places, jobs["outputs"], jobs["vertex"]), *flavour, *shape):
         first = alike[0]
         job, at_once = jobs[first], max(1, _BATCH_ELEMENTS // int(sizes[first]))
         kind, outputs = Kind(job["kind"]), int(job["outputs"])
@@ -175,4 +195,5 @@ def _batches(program: PreparedSchedule, index: int, step: PassJobs) -> Iterator[
                 outputs=outputs,
                 others=others[rows] if paired[first] else None,
                 rows=int(job["rows"]),
+                writes_index=bool(job["writes_index"]),
             )

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from ..schedules.data import MappedTensor
 from ..schedules.schedule import Schedule
 from ..schedules.steps import OPS, Table
 from ..schedules.writing import BUFFER_COLUMNS
@@ -60,9 +61,25 @@ def job_rows(schedule: Schedule, index: int, jobs: Table) -> BlamedRows:
     return BlamedRows(schedule, jobs, f"step {index}, vertex {{vertex}} ({{kind}}) on tile {{tile}}")
 
 
-def output_rows(schedule: Schedule) -> BlamedRows:
-    """The entries of the output mapping."""
-    return BlamedRows(schedule, schedule.output, "output entry {row} on tile {tile}")
+def input_rows(schedule: Schedule, given: MappedTensor) -> BlamedRows:
+    """The ranges of one input."""
+    return BlamedRows(schedule, given.mapping, _in_template(role_of("input", given)) + " of tile {tile}")
+
+
+def output_rows(schedule: Schedule, result: MappedTensor) -> BlamedRows:
+    """The entries of one result's mapping."""
+    place = _in_template(role_of("output", result)) + " entry {row} on tile {tile}"
+    return BlamedRows(schedule, result.mapping, place)
+
+
+def role_of(role: str, tensor: MappedTensor) -> str:
+    """The word `input` or `output`, and the tensor's name if it has one."""
+    return role if tensor.name is None else f"{role} {tensor.name!r}"
+
+
+def _in_template(text: str) -> str:
+    """Text that stays as it is when a template is filled in."""
+    return text.replace("{", "{{").replace("}", "}}")
 
 
 def require_in_memory(

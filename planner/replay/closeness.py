@@ -1,4 +1,4 @@
-"""Runs a composite's schedule on hard data, rounding every value to its buffer's type.
+"""Runs the schedule of a composite or a formula on hard data, rounding every value to its buffer's type.
 
 A method can be exact on paper and useless in the real types, so its result must also be close on each sample
 of `hard_data`.
@@ -7,50 +7,91 @@ A maximum that misses an element goes wrong only if the spike is that element. T
 run backwards to count the paths from each input to the outputs: an element that is missed has fewer.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ...vertices.dtypes import DType
+from ..formula.formula import Formula
 from ..schedules.steps import Kind
-from .arrays import Array, copy_runs, ramps
+from .arrays import Array, Flags, ramps
 from .batches import Copies, JobBatch, input_runs, memory_size, output_places, place_input, run
-from .definitions import composite_of
-from .hard_data import hard_data
+from .definitions import float_results, results_of, search_behind, shaken_results
+from .hard_data import Samples, formula_data, hard_data
 from .probe import forbid_results
 from .program import PreparedSchedule
 from .values import NUMPY_TYPES, computed
 
 _TOLERANCE = 0.02
+_FLOAT_TOLERANCE = 0.002
+"""An element of a formula's result is judged only if float arithmetic gets this close to it."""
 _SPIKES_EVERYWHERE = 1 << 10
 """The spike is tried at every place of the reduced set if that takes no more batches than this in all."""
 _SMALL_MEMORY = 1 << 14
 
 
 def require_close(program: PreparedSchedule, todo: Sequence[Copies | JobBatch]) -> None:
-    """Raises `CheckError` if a result is off by more than 2% of itself plus 2% of the largest result."""
-    problem, size = program.schedule.problem, memory_size(program)
-    places, results = output_places(program)
-    limits = np.finfo(NUMPY_TYPES[problem.out_dtype])
-    largest, step = float(limits.max), float(limits.smallest_subnormal)
-    everywhere = size <= _SMALL_MEMORY and problem.depth * len(todo) <= _SPIKES_EVERYWHERE
-    for name, data in hard_data(problem, _paths(program, todo), everywhere):
-        x = np.asarray(data).astype(NUMPY_TYPES[problem.dtype]).astype(float)
+    """Raises `CheckError` if an element is off by more than 2% of itself plus 2% of its result's largest."""
+    schedule, size, runs = program.schedule, memory_size(program), input_runs(program)
+    problem = schedule.problem
+    outputs = [output_places(program, result) for result in schedule.results]
+    for words, data in _samples(program, todo):
+        inputs = [
+            np.asarray(x).astype(NUMPY_TYPES[given.dtype]).astype(float)
+            for x, given in zip(data, schedule.inputs, strict=True)
+        ]
         memory = np.full(size, np.nan)
-        place_input(program, memory, x.ravel())
+        place_input(runs, memory, inputs)
         for batch in run(todo, [memory]):
             batch.write(memory, computed(batch, memory, memory, batch.op).astype(NUMPY_TYPES[batch.dst]))
-        expected = composite_of(problem, x).ravel().clip(-largest, largest)
-        allowed = _TOLERANCE * (np.abs(expected) + np.abs(expected).max()) + step
-        close = np.abs(memory[places].clip(-largest, largest) - expected[results]) <= allowed[results]
-        forbid_results(program, ~close, f"is not close to NumPy's in the real types, on {name}")
+        for number, expected in enumerate(results_of(problem, inputs)):
+            result, (places, elements) = schedule.results[number], outputs[number]
+            wrong = ~_close(memory[places], expected, result.dtype, _TOLERANCE, elements)
+            if wrong.any() and isinstance(problem, Formula):
+                wrong &= _judged(problem, inputs, number, expected)[elements]
+            forbid_results(program, result, wrong, f"is not close to NumPy's in the real types, on {words}")
 
 
-def _paths(program: PreparedSchedule, todo: Sequence[Copies | JobBatch]) -> Array:
-    """For each element of the input, the number of ways in which it reaches the outputs."""
-    problem, size = program.schedule.problem, memory_size(program)
+def _samples(program: PreparedSchedule, todo: Sequence[Copies | JobBatch]) -> Iterator[Samples]:
+    problem, paths = program.schedule.problem, _paths(program, todo)
+    if isinstance(problem, Formula):
+        return formula_data(problem, paths)
+    everywhere = memory_size(program) <= _SMALL_MEMORY and problem.depth * len(todo) <= _SPIKES_EVERYWHERE
+    return ((words, [x]) for words, x in hard_data(problem, paths[0], everywhere))
+
+
+def _close(
+    found: Array, expected: Array, dtype: DType, tolerance: float, elements: Array | slice = slice(None)
+) -> Flags:
+    """Which of the values `found` are close to these `elements` of the result. Indices must be equal."""
+    if dtype is DType.INT:
+        return np.asarray(found == expected[elements])
+    limits = np.finfo(NUMPY_TYPES[dtype])
+    largest, step = float(limits.max), float(limits.smallest_subnormal)
+    clipped = expected.clip(-largest, largest)
+    sizes = np.abs(clipped)
+    allowed = tolerance * (sizes + sizes.max(initial=0, where=np.isfinite(expected))) + step
+    return np.asarray(np.abs(found.clip(-largest, largest) - clipped[elements]) <= allowed[elements])
+
+
+def _judged(formula: Formula, inputs: Sequence[Array], number: int, expected: Array) -> Flags:
+    """The elements of a result that the formula's own steps get right in float, however they round."""
+    name, dtype = list(formula.outputs.items())[number]
+    if dtype is DType.INT:  # rounding may reorder computed values
+        return np.full(len(expected), search_behind(formula, name).input is not None)
+    judged: Flags = np.isfinite(expected)
+    for results in (float_results(formula, inputs), *shaken_results(formula, inputs)):
+        judged &= _close(results[number].astype(float), expected, dtype, _FLOAT_TOLERANCE)
+    return judged
+
+
+def _paths(program: PreparedSchedule, todo: Sequence[Copies | JobBatch]) -> list[Array]:
+    """For each element of each input, the number of ways in which it reaches the outputs."""
+    schedule, size = program.schedule, memory_size(program)
     paths, addresses = np.zeros(size), np.arange(size)
-    places, results = output_places(program)
-    paths[places] = 1 / np.bincount(results)[results]  # copies of a result count as one
+    for result in schedule.results:
+        places, elements = output_places(program, result)
+        paths[places] = 1 / np.bincount(elements)[elements]  # copies of a result count as one
 
     def pass_back(sources: Array, counts: Array) -> None:
         np.add.at(paths, sources.ravel(), np.broadcast_to(counts, sources.shape).ravel())
@@ -66,8 +107,10 @@ def _paths(program: PreparedSchedule, todo: Sequence[Copies | JobBatch]) -> Arra
             action.write(paths, 0)
         if action.kind is not Kind.FILL:
             pass_back(action.read(addresses), onwards[:, None])
-        if action.others is not None:
+        if action.others is not None and action.kind is not Kind.ARG:
             pass_back(action.read_other(addresses), onwards)
-    by_element, runs = np.zeros(problem.elements), input_runs(program)
-    copy_runs(paths, runs.places, by_element, runs.sources, runs.counts)
-    return by_element.reshape(problem.shape)
+    runs = input_runs(program)
+    by_element = np.bincount(ramps(runs.sources, runs.counts), paths[ramps(runs.places, runs.counts)])
+    ends = np.cumsum([given.size for given in schedule.inputs])
+    parts = zip(np.split(by_element, ends[:-1]), schedule.inputs, strict=True)
+    return [part.reshape(given.shape) for part, given in parts]

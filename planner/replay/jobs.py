@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...vertices.specs import SCALING
-from ..schedules.steps import VERTEX, Compute, Kind, Table, spec_indices
-from .arrays import Array, Flags, Ints, ramps, starts_of, sums
+from ...vertices.specs import SCALING, WITH_ROWS
+from ..schedules.steps import ARG_COLUMNS, VERTEX, Compute, Kind, Table, reads_other, spec_indices
+from .arrays import Array, Ints, ramps, starts_of, sums
 
-JOB = np.dtype([*VERTEX.descr, *((name, np.int64) for name in ("vertex", "slices", "first_slice", "run"))])
+_JOB_COLUMNS = ("vertex", "slices", "first_slice", "run", "writes_index")
+JOB = np.dtype([*VERTEX.descr, *((name, np.int64) for name in _JOB_COLUMNS)])
 
 # What the columns that a kind of vertex does not have are set to.
 _IMPLIED: dict[Kind, dict[str, int]] = {
@@ -21,11 +22,18 @@ _IMPLIED: dict[Kind, dict[str, int]] = {
     Kind.BINARY: {"partials": 1},
     Kind.UNARY: {"partials": 1},
     Kind.BROADCAST: {"partials": 1},
+    Kind.VECTOR: {"partials": 1},
+    Kind.ARG: {"outputs": 1},
 }
-_NOT_BROADCAST = {"rows": 1, "constant": np.nan}
 _EXACT = 2.0**53
-_NOT_STRIDED = {"stride": 0, "outer": 1, "outer_stride": 0}
-_NOT_SCALING = {"scale": np.nan, "update": 0}
+# The kinds that have some columns, and what those are set to in all others.
+_ONLY_IN: list[tuple[tuple[Kind, ...], dict[str, float]]] = [
+    ((Kind.STRIDED,), {"stride": 0, "outer": 1, "outer_stride": 0}),
+    (SCALING, {"scale": np.nan, "update": 0}),
+    (WITH_ROWS, {"rows": 1}),
+    ((Kind.BROADCAST,), {"constant": np.nan}),
+    ((Kind.ARG,), dict.fromkeys(ARG_COLUMNS, 0)),
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +42,8 @@ class PassJobs:
 
     Jobs stand in the order of their vertices. Each output comes from `outer` × `partials` elements. A region
     has its rows as `partials`, the buffer of its first slice as `src`, and `slices` from `first_slice` on.
-    A broadcast's `outputs` are all its `rows` together, and `run` is one of them; elsewhere they are equal.
+    The `outputs` of a broadcast or a vector are all its `rows` together, and `run` is one of them; elsewhere
+    the two are equal. An arg vertex has a second job, which `writes_index`; those come last of all.
     """
 
     jobs: Table
@@ -53,8 +62,8 @@ def lower(step: Compute) -> PassJobs:
         jobs[name] = vertices[name][vertex]
     for kind, implied in _IMPLIED.items():
         rows = np.flatnonzero(jobs["kind"] == kind)
-        unused = ({} if kind is Kind.STRIDED else _NOT_STRIDED) | ({} if kind in SCALING else _NOT_SCALING)
-        for name, value in (unused | ({} if kind is Kind.BROADCAST else _NOT_BROADCAST) | implied).items():
+        unused = {name: value for kinds, its in _ONLY_IN if kind not in kinds for name, value in its.items()}
+        for name, value in (unused | implied).items():
             jobs[name][rows] = value
     jobs["update"], jobs["spec"] = jobs["update"] != 0, spec_indices(jobs)
     for name in ("other", "other_at"):
@@ -73,15 +82,20 @@ def lower(step: Compute) -> PassJobs:
     return PassJobs(jobs, slices, rows[region])
 
 
-def reads_other(jobs: Table) -> Flags:
-    """Which jobs read `other`: a binary vertex its `outputs`, a broadcast a scalar for each of its `rows`."""
-    broadcast = (jobs["kind"] == Kind.BROADCAST) & np.isnan(jobs["constant"])
-    return np.asarray((jobs["kind"] == Kind.BINARY) | broadcast)
+def with_index_jobs(step: PassJobs) -> PassJobs:
+    """The pass with the second job of each arg vertex, whose `dst` is the vertex's `index`."""
+    second = step.jobs[step.jobs["kind"] == Kind.ARG]
+    if not len(second):
+        return step
+    second["dst"] = second["index"]
+    second["dst_at"] = second["index_at"]
+    second["writes_index"] = 1
+    return PassJobs(np.concatenate([step.jobs, second]), step.slices, step.slice_job)
 
 
 def other_counts(jobs: Table) -> Ints:
     """How many elements of `other` each job reads, if it reads any."""
-    return np.where(jobs["kind"] == Kind.BINARY, jobs["outputs"], jobs["rows"])
+    return np.where(jobs["kind"] == Kind.BROADCAST, jobs["rows"], jobs["run"] * jobs["partials"])
 
 
 def read_axes(jobs: Table) -> list[tuple[Ints, Ints]]:

@@ -7,10 +7,10 @@ import numpy as np
 
 from ...vertices.counting import round_up
 from ..schedules.schedule import Schedule
-from ..schedules.steps import Kind, Table
+from ..schedules.steps import Kind, Table, reads_other
 from ..support.limits import require_within
 from .arrays import Ints, starts_of, sums
-from .jobs import PassJobs, other_counts, read_axes, reads_other
+from .jobs import PassJobs, other_counts, read_axes
 from .limits import MAX_BUFFER_SLOTS, MAX_COUNTED_ELEMENTS
 
 _ALLOCATION_BYTES = 8
@@ -73,17 +73,13 @@ def reads(step: PassJobs) -> Touch:
 def _touches(
     schedule: Schedule, steps: Sequence[Table | PassJobs], tiles: int
 ) -> Iterator[tuple[int, Touch]]:
-    ranges, output = held(schedule.input), held(schedule.output)
+    output = np.concatenate([held(result.mapping) for result in schedule.results])
     results = output["tile"], output["buffer"], output["at"] + output["hi"] - output["lo"]
-    yield (
-        0,
-        (
-            np.arange(tiles),
-            np.zeros(tiles, np.int64),
-            sums(ranges["tile"], ranges["hi"] - ranges["lo"], tiles),
-        ),
-    )
-    if schedule.problem.update:
+    for buffer, given in enumerate(schedule.inputs):
+        ranges = held(given.mapping)
+        sizes = sums(ranges["tile"], ranges["hi"] - ranges["lo"], tiles)
+        yield 0, (np.arange(tiles), np.full(tiles, buffer), sizes)
+    if schedule.updates:
         yield 0, results
     for time, step in enumerate(steps, 1):
         if isinstance(step, PassJobs):
@@ -105,7 +101,7 @@ def allocate(schedule: Schedule, steps: Sequence[Table | PassJobs], tiles: int, 
         np.maximum.at(elements, slot, end)
         np.minimum.at(first, slot, time)
         last[slot] = time
-    last[:tiles] = len(steps)  # the input is always live
+    last[: len(schedule.inputs) * tiles] = len(steps)  # the inputs are always live
     require_within("elements in buffers", int(elements.sum(dtype=float)), MAX_COUNTED_ELEMENTS)
     size = round_up(elements * np.repeat(sizes, tiles), _ALLOCATION_BYTES)
     return Memory(tiles, starts_of(elements), elements, size, first, last)

@@ -65,12 +65,28 @@ def work(step: Table | PassJobs) -> int:
 
 
 def _outputs_apart(schedule: Schedule, memory: Memory) -> None:
-    output = schedule.output
-    counts = output["hi"] - output["lo"]
-    places = np.full(len(output), -1)  # an empty range lies nowhere
-    used = output[counts > 0]
-    places[counts > 0] = memory.address(used["tile"], used["buffer"], used["at"])
-    output_rows(schedule).forbid_overlap(places, counts, "it overlaps output entry {other} in {buffer}")
+    """No two entries of the results, of one or of several, share memory."""
+    all_places, all_counts = [], []
+    for result in schedule.results:
+        output = result.mapping
+        counts = output["hi"] - output["lo"]
+        places = np.full(len(output), -1)  # an empty range lies nowhere
+        used = output[counts > 0]
+        places[counts > 0] = memory.address(used["tile"], used["buffer"], used["at"])
+        rows = output_rows(schedule, result)
+        rows.forbid_overlap(places, counts, "it overlaps output entry {other} in {buffer}")
+        all_places.append(places)
+        all_counts.append(counts)
+    starts = np.concatenate(all_places)
+    order, joined = overlaps(starts, starts + np.concatenate(all_counts))
+    owner = np.repeat(np.arange(len(all_places)), [len(places) for places in all_places])
+    for at in np.flatnonzero(joined)[:1]:
+        entry, number = order[at], owner[order[at]]
+        raise output_rows(schedule, schedule.results[number]).error(
+            entry - np.searchsorted(owner, number),
+            "it overlaps output {other!r} in {buffer}",
+            other=schedule.results[owner[order[at - 1]]].name,
+        )
 
 
 def _reads_apart_from_writes(rows: BlamedRows, step: PassJobs, memory: Memory) -> None:

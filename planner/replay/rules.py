@@ -8,12 +8,14 @@ import numpy as np
 from ...model.target import Target
 from ...vertices.dtypes import REDUCE_TYPES, DType
 from ...vertices.tile import WORD_BYTES
+from ..formula.formula import Formula
+from ..schedules.data import MappedTensor, input_buffers
 from ..schedules.schedule import Schedule
 from ..schedules.steps import Compute, Kind, Table
 from ..support.errors import CheckError
 from .arrays import Array, Flags, Ints, sums
-from .blame import BlamedRows, job_rows, output_rows, require_in_memory, transfer_rows
-from .jobs import PassJobs, lower, other_counts, read_axes
+from .blame import BlamedRows, input_rows, job_rows, output_rows, require_in_memory, role_of, transfer_rows
+from .jobs import PassJobs, lower, other_counts, read_axes, with_index_jobs
 from .vertex_rules import VariantJobs, check_vertices
 
 
@@ -41,34 +43,43 @@ class StepRules:
         )
 
     def mappings(self) -> None:
-        """The input holds each element once, and the output each result at least once, in its own type."""
-        schedule, problem = self.schedule, self.schedule.problem
-        if next(iter(schedule.buffers.items()), None) != ("in", problem.dtype):
-            raise CheckError(f"buffer 'in' must have the problem's type, {problem.dtype}")
-        for name, dtype in schedule.buffers.items():
-            if problem.composite and dtype in (DType.UNSIGNED, DType.BOOL):
-                raise CheckError(f"buffer {name!r} is {dtype}, but {problem.op} works in half and float")
-        self._cover(BlamedRows(schedule, schedule.input, "input of tile {tile}"), "input", problem.elements)
-        rows, output = output_rows(schedule), schedule.output
-        self._cover(rows, "output", problem.outputs)
-        used = output["lo"] < output["hi"]
-        wrong = self.types[output["buffer"]] != REDUCE_TYPES.index(problem.out_dtype)
-        rows.forbid(
-            used & wrong, f"{{buffer}} is {{buffer_type}}, but the output type is {problem.out_dtype}"
-        )
-        require_in_memory(rows.forbid, "{buffer}", output["at"], output["hi"] - output["lo"], used)
+        """Every element of every input and result is held, in its own type.
 
-    def _cover(self, rows: BlamedRows, what: str, count: int) -> None:
-        lo, hi = rows.table["lo"], rows.table["hi"]
+        A result may have copies, and so may an input of a formula.
+        """
+        schedule = self.schedule
+        wanted = zip(input_buffers(schedule.problem), schedule.inputs, strict=True)
+        buffers = iter(schedule.buffers.items())
+        for name, given in wanted:
+            if next(buffers, None) != (name, given.dtype):
+                raise CheckError(f"buffer {name!r} must have the problem's type, {given.dtype}")
+        for name, dtype in schedule.buffers.items():
+            if not schedule.plain and dtype in (DType.UNSIGNED, DType.BOOL):
+                raise CheckError(
+                    f"buffer {name!r} is {dtype}, but {schedule.operation} works in half and float"
+                )
+        for given in schedule.inputs:
+            self._cover(input_rows(schedule, given), "input", given, isinstance(schedule.problem, Formula))
+        for result in schedule.results:
+            rows, output = output_rows(schedule, result), result.mapping
+            self._cover(rows, "output", result, copies=True)
+            used = output["lo"] < output["hi"]
+            wrong = self.types[output["buffer"]] != REDUCE_TYPES.index(result.dtype)
+            rows.forbid(used & wrong, f"{{buffer}} is {{buffer_type}}, but the output type is {result.dtype}")
+            require_in_memory(rows.forbid, "{buffer}", output["at"], output["hi"] - output["lo"], used)
+
+    def _cover(self, rows: BlamedRows, role: str, tensor: MappedTensor, copies: bool) -> None:
+        lo, hi, count = rows.table["lo"], rows.table["hi"], tensor.size
         outside = (lo < 0) | (lo > hi) | (hi > count)
-        rows.forbid(outside, f"[{{lo}}, {{hi}}] is not a range of the {count} {what} elements")
+        rows.forbid(outside, f"[{{lo}}, {{hi}}] is not a range of the {count} {role} elements")
         used = lo < hi
         self._tiles(rows, rows.table["tile"], used)
         order = np.flatnonzero(used)[np.argsort(lo[used], kind="stable")]
         starts, reached = np.append(lo[order], count), np.maximum.accumulate(np.append(0, hi[order]))
         for gap in np.flatnonzero(starts > reached)[:1]:
-            raise CheckError(f"no tile holds the {what} range [{reached[gap]}, {starts[gap]}]")
-        if what == "input":
+            missing = f"range [{reached[gap]}, {starts[gap]}]"
+            raise CheckError(f"no tile holds the {role_of(role, tensor)} {missing}")
+        if not copies:
             for twice in np.flatnonzero(starts < reached)[:1]:
                 raise rows.error(order[twice], "element {lo} is held twice")
 
@@ -82,7 +93,7 @@ class StepRules:
             require_in_memory(rows.forbid, f"{{{end}}}", transfers[f"{end}_at"], count)
         retyped = self.types[src] != self.types[dst]
         rows.forbid(retyped, "a transfer cannot change the type: {src} is {src_type}, {dst} is {dst_type}")
-        rows.forbid(dst == 0, "the input is read-only")
+        rows.forbid(dst < len(self.schedule.inputs), "the input is read-only")
         split = (transfers["src_at"] | transfers["dst_at"] | count) * self.sizes[src] % WORD_BYTES != 0
         rows.forbid(split, "{count} {src_type} elements from offset {src_at} to {dst_at} are not whole words")
         return transfers
@@ -102,14 +113,15 @@ class StepRules:
         rows.forbid(absent, f"no worker {{worker}} on a tile of {self.target.workers} workers")
         rows.forbid(jobs["run"] <= 0, "outputs must be positive, not {run}")
         rows.forbid(jobs["rows"] <= 0, "rows must be positive, not {rows}")
-        rows.forbid(jobs["dst"] == 0, "the input is read-only")
+        rows.forbid(jobs["dst"] < len(self.schedule.inputs), "the input is read-only")
         require_in_memory(rows.forbid, "{dst}", jobs["dst_at"], jobs["outputs"])
         self._regions(rows, lowered)
         variants = check_vertices(rows, lowered, self.types, self.target)
         reach = 1 + np.sum([(length - 1.0) * stride for length, stride in read_axes(jobs)], axis=0)
         require_in_memory(rows.forbid, "{src}", jobs["src_at"], reach, jobs["kind"] != Kind.REGIONS)
         require_in_memory(rows.forbid, "{other}", jobs["other_at"], other_counts(jobs))
-        return lowered, variants
+        require_in_memory(rows.forbid, "{index}", jobs["index_at"], np.ones(len(jobs)))
+        return with_index_jobs(lowered), variants
 
     def _regions(self, rows: BlamedRows, lowered: PassJobs) -> None:
         jobs, slices, job = lowered.jobs, lowered.slices, lowered.slice_job

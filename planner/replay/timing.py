@@ -150,10 +150,11 @@ def _starts(is_exchange: Flags, busy: Ints) -> Ints:
 def _job_cycles(jobs: Table, variants: Sequence[VariantJobs]) -> Ints:
     cycles = np.zeros(len(jobs), np.int64)
     opens_vertex = np.diff(jobs["vertex"], prepend=-1) != 0
+    indexed = jobs["counts_up"] == 0
     for variant, rows in variants:
         run, partials, stride, outer, slices, runs = (
             jobs[name][rows] for name in ("run", "partials", "stride", "outer", "slices", "rows")
         )
-        each = variant.cycles(run, partials, stride, outer, slices=slices, rows=runs)
+        each = variant.cycles(run, partials, stride, outer, slices=slices, rows=runs, indexed=indexed[rows])
         cycles[rows] = variant.setup * opens_vertex[rows] + each
     return cycles

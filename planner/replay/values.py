@@ -61,6 +61,15 @@ def computed(batch: JobBatch, source: Array, target: Array, op: VertexOp, exact:
     read = batch.read(source)
     if batch.kind is Kind.CAST:
         return read[:, 0]
+    if batch.kind is Kind.ARG:
+        candidates = read[:, :, 0]
+        best = (np.argmax if op is Op.MAX else np.argmin)(candidates, axis=1, keepdims=True)
+        value = np.take_along_axis(candidates, best, axis=1)
+        if not batch.writes_index:
+            return value
+        index = np.take_along_axis(batch.read_indices(target), best, axis=1)
+        # In a run on floats NaN is memory that was never written, and it must show in the index too.
+        return np.where(np.isnan(value), np.nan, index) if target.dtype.kind == "f" else index
     if batch.kind is Kind.UNARY:
         return _UNARY[op](read[:, 0])
     if batch.others is not None:

@@ -9,6 +9,7 @@ from ..schedules.schedule import JointSchedule, Schedule
 from ..support.errors import CheckError
 from .batches import actions, memory_size
 from .closeness import require_close
+from .indices import require_indices_in_order
 from .probe import probe
 from .program import PreparedSchedule
 from .repeats import forbid_repeats
@@ -44,13 +45,14 @@ def check(schedule: Schedule | JointSchedule, target: TargetSpec | None = None) 
 
 def _require_right(program: PreparedSchedule) -> None:
     with np.errstate(all="ignore"):
-        if program.schedule.problem.composite is None:
+        if plain := program.schedule.plain:
             probe(program, actions(program))
-            forbid_repeats(program)
+            forbid_repeats(program, plain)
             return
         memory_size(program)  # refuses a run that is too large, before its addresses are listed
         todo = list(actions(program))
         probe(program, todo)
+        require_indices_in_order(program, todo)
         require_close(program, todo)
 
 

@@ -7,14 +7,14 @@ import numpy as np
 from ...model.target import Target
 from ...vertices.dtypes import REDUCE_TYPES, DType
 from ...vertices.operations import Op
-from ...vertices.specs import COLUMN_BYTES
+from ...vertices.specs import COLUMN_BYTES, COMPOSITES_ONLY
 from ...vertices.table import VertexTable, VertexVariant
 from ...vertices.tile import WORD_BYTES
-from ..problem.reduction import neutral_scale
-from ..schedules.steps import OPS, Kind
+from ..problem.reduction import Reduction, neutral_scale
+from ..schedules.steps import OPS, Kind, reads_other
 from .arrays import Ints, equal_rows, sums
 from .blame import BlamedRows
-from .jobs import PassJobs, reads_other
+from .jobs import PassJobs
 
 VariantJobs: TypeAlias = tuple[VertexVariant, Ints]
 """A vertex for one operation and pair of types, and the jobs of a pass that it runs."""
@@ -23,11 +23,11 @@ VariantJobs: TypeAlias = tuple[VertexVariant, Ints]
 def check_vertices(rows: BlamedRows, step: PassJobs, types: Ints, target: Target) -> list[VariantJobs]:
     """Raises `CheckError` for a job that no vertex of `target` can run. `types` are those of the buffers."""
     jobs = step.jobs
-    if rows.schedule.problem.composite:
-        _suit_a_composite(rows, types)
+    if plain := rows.schedule.plain:
+        _suit_a_plain_reduction(rows, plain)
     else:
-        _suit_a_plain_reduction(rows)
-    mixed = reads_other(jobs) & (types[jobs["other"]] != types[jobs["src"]])
+        _suit_a_composite(rows, types)
+    mixed = reads_other(jobs) & (jobs["kind"] != Kind.ARG) & (types[jobs["other"]] != types[jobs["src"]])
     rows.forbid(mixed, "its operands differ in type: {src} is {src_type}, {other} is {other_type}")
     flavour = jobs["spec"], jobs["kind"], jobs["op"], types[jobs["src"]], types[jobs["dst"]]
     groups = sorted(
@@ -42,6 +42,7 @@ def check_vertices(rows: BlamedRows, step: PassJobs, types: Ints, target: Target
         return column
 
     _slice_lengths(rows, step, each("max_slice"))
+    _vector_counts(rows, each("min_rows"), each("column"))
     _counts(rows, each("max_outputs"), each("max_partials"), each("column"))
     wide = sums(jobs["vertex"], jobs["outputs"] > 1, len(jobs))[jobs["vertex"]] > 0
     dst_grain = np.where(wide, each("destination_grain"), each("scalar_destination_grain"))
@@ -50,20 +51,29 @@ def check_vertices(rows: BlamedRows, step: PassJobs, types: Ints, target: Target
 
 
 def _suit_a_composite(rows: BlamedRows, types: Ints) -> None:
-    """A composite may use any operation and scale. It computes in half and float, and only copies ints."""
+    """A composite may use any operation and scale. It computes in half and float, and only copies ints.
+
+    An arg vertex alone makes ints and reads them, as the indices of its values.
+    """
     jobs = rows.table
     is_int = types == REDUCE_TYPES.index(DType.INT)
     reads, writes = is_int[jobs["src"]], is_int[jobs["dst"]]
     copies = (jobs["kind"] == Kind.CAST) & reads & writes
-    rule = f"it uses an int, but {rows.schedule.problem.op} works in half and float"
+    rule = f"it uses an int, but {rows.schedule.operation} works in half and float"
     rows.forbid((reads | writes) & ~copies, rule)
+    is_arg = jobs["kind"] == Kind.ARG
+    rows.forbid(is_arg & ~is_int[jobs["index"]], "an index is int, but {index} is {index_type}")
+    indexed = is_arg & reads_other(jobs)
+    rows.forbid(indexed & ~is_int[jobs["other"]], "an index is int, but {other} is {other_type}")
+    not_float = types[jobs["src"]] != REDUCE_TYPES.index(DType.FLOAT)
+    rows.forbid(indexed & not_float, "with indices in other it reads only float, but {src} is {src_type}")
 
 
-def _suit_a_plain_reduction(rows: BlamedRows) -> None:
+def _suit_a_plain_reduction(rows: BlamedRows, problem: Reduction) -> None:
     """A plain reduction uses its own operation and scale."""
-    jobs, problem = rows.table, rows.schedule.problem
+    jobs = rows.table
     kind, op, scale = jobs["kind"], jobs["op"], jobs["scale"]
-    rows.forbid(np.isin(kind, (Kind.UNARY, Kind.BROADCAST)), "only a composite may use a {kind} vertex")
+    rows.forbid(np.isin(kind, COMPOSITES_ONLY), "only a composite may use a {kind} vertex")
     foreign = (kind != Kind.CAST) & (op != OPS.index(problem.op)) & (op != OPS.index(problem.op.later))
     rows.forbid(foreign, f"the operation is {{op}}, but the problem's is {problem.op}")
     if problem.op.scales and not rows.schedule.any_scale:
@@ -105,6 +115,13 @@ def _slice_lengths(rows: BlamedRows, step: PassJobs, max_slice: Ints) -> None:
     rows.forbid(longest > max_slice, rule, longest=longest, most=max_slice)
 
 
+def _vector_counts(rows: BlamedRows, min_rows: Ints, column: Ints) -> None:
+    jobs = rows.table
+    rows.forbid(jobs["rows"] < min_rows, "it needs at least {least} rows, not {rows}", least=min_rows)
+    ragged = (jobs["kind"] == Kind.VECTOR) & (jobs["run"] % column != 0)
+    rows.forbid(ragged, "for {op}, outputs must be a multiple of {multiple}, not {run}", multiple=column)
+
+
 def _counts(rows: BlamedRows, max_outputs: Ints, max_partials: Ints, column: Ints) -> None:
     jobs = rows.table
     rows.forbid(jobs["partials"] <= 0, "partials must be positive, not {partials}")
@@ -131,7 +148,7 @@ def _alignment(rows: BlamedRows, step: PassJobs, types: Ints, src_grain: Ints, d
     offset = jobs["src_at"].copy()  # of each job's source, or of one of its sources that is misaligned
     astray = slices["src_at"] % src_grain[step.slice_job] != 0
     offset[step.slice_job[astray]] = slices["src_at"][astray]
-    astray = (jobs["kind"] == Kind.BINARY) & (jobs["other_at"] % src_grain != 0)
+    astray = np.isin(jobs["kind"], (Kind.BINARY, Kind.VECTOR)) & (jobs["other_at"] % src_grain != 0)
     offset[astray] = jobs["other_at"][astray]
     rule = "the source offset, {offset} {src_type} elements, is not in whole {size} bytes"
     rows.forbid(offset % src_grain != 0, rule, offset=offset, size=src_grain * sizes[jobs["src"]])

@@ -3,10 +3,13 @@
 The reader, the writer and the back ends work on these records. `schedule.py` adds the methods that call them.
 """
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 
 from ...model.target import Target
 from ...vertices.dtypes import DType
+from ..formula.formula import Formula
 from ..problem.reduction import Reduction
 from .steps import Compute, Exchange, Table
 
@@ -15,23 +18,84 @@ JOINT_FORMAT = "tilereduce-joint"
 VERSION = 3
 
 
+def input_buffers(problem: Reduction | Formula) -> list[str]:
+    """The name of the buffer that holds each input."""
+    return [f"in.{name}" for name in problem.inputs] if isinstance(problem, Formula) else ["in"]
+
+
+@dataclass(frozen=True, eq=False)
+class MappedTensor:
+    """An input or a result, and the table of where its ranges lie. Only a formula's have a name."""
+
+    name: str | None
+    shape: tuple[int, ...]
+    dtype: DType
+    mapping: Table
+
+    @property
+    def size(self) -> int:
+        """The number of its elements."""
+        return math.prod(self.shape)
+
+
 @dataclass(frozen=True, eq=False)
 class ScheduleData:
-    """The steps of one reduction, and where its input and its output lie.
+    """The steps of one reduction or formula, and where its input and its output lie.
 
-    Buffers are numbered by their place in `buffers`; number 0 is the input, `in`. `input` is sorted by tile,
-    each tile's ranges in the order of its `in`.
+    Buffers are numbered by their place in `buffers`, and input number n is buffer n. `input` is sorted by
+    tile, each tile's ranges in the order of its buffer. For a formula, `input` and `output` have a table for
+    each name. `inputs` and `results` show both sorts of problem in one form.
     """
 
     target: Target
-    problem: Reduction
+    problem: Reduction | Formula
     cycles: int
     buffers: dict[str, DType]
-    input: Table
+    input: Table | dict[str, Table]
     steps: tuple[Exchange | Compute, ...]
-    output: Table
+    output: Table | dict[str, Table]
     any_scale: bool = False
     """Whether the vertices of a plain reduction may have other scales than the problem's."""
+
+    @cached_property
+    def inputs(self) -> tuple[MappedTensor, ...]:
+        """Every input, in the order of the buffers."""
+        problem, mappings = self.problem, self.input
+        if isinstance(problem, Reduction):
+            assert not isinstance(mappings, dict)
+            return (MappedTensor(None, problem.shape, problem.dtype, mappings),)
+        return tuple(
+            MappedTensor(name, given.shape, given.dtype, mappings[name])
+            for name, given in problem.inputs.items()
+        )
+
+    @cached_property
+    def results(self) -> tuple[MappedTensor, ...]:
+        """Every result, with the shape that NumPy gives it."""
+        problem, mappings = self.problem, self.output
+        if isinstance(problem, Reduction):
+            assert not isinstance(mappings, dict)
+            return (MappedTensor(None, problem.out_shape, problem.out_dtype, mappings),)
+        shapes = problem.result_shapes
+        return tuple(
+            MappedTensor(name, shapes[name], dtype, mappings[name]) for name, dtype in problem.outputs.items()
+        )
+
+    @property
+    def plain(self) -> Reduction | None:
+        """The problem if it is a plain reduction, and `None` if it is a composite or a formula."""
+        problem = self.problem
+        return problem if isinstance(problem, Reduction) and problem.composite is None else None
+
+    @property
+    def operation(self) -> str:
+        """The `op` of the problem in a file."""
+        return str(self.problem.op) if isinstance(self.problem, Reduction) else "formula"
+
+    @property
+    def updates(self) -> bool:
+        """Whether the output starts with old values."""
+        return self.plain is not None and self.plain.update
 
 
 @dataclass(frozen=True, eq=False)

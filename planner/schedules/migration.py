@@ -5,14 +5,20 @@ The rules that a version implied become ordinary fields, and so the file keeps i
 
 from typing import Any
 
+import numpy as np
+
 from ...model.migration import migrated_target
-from .data import VERSION
+from ..support.errors import CheckError
+from .data import VERSION, ScheduleData
+from .steps import Compute, Kind
 
 _IMPLIED_TARGET: dict[int, dict[str, Any]] = {
     1: {"calibrated": False, "strict": False, "chips": 1, "message_cycles": 0, "rules_version": 1},
     2: {"calibrated": False},
 }
 _UNKNOWN_TO_VERSION_1 = ("topology", "link_bytes_per_cycle", "link_cycles", "hop_cycles", "vertices")
+_OPS_OF_VERSION_3 = ("formula", "argmax", "argmin")
+_KINDS_OF_VERSION_3 = (Kind.VECTOR, Kind.ARG)
 
 
 def migrated(values: dict[str, Any], version: int) -> dict[str, Any]:
@@ -31,3 +37,19 @@ def migrated(values: dict[str, Any], version: int) -> dict[str, Any]:
         "problem": problem | {"fast_math": True},
         "any_scale": version == 1,
     }
+
+
+def require_known_to(version: int, schedule: ScheduleData) -> None:
+    """Raises `CheckError` if a schedule uses what came after the `version` that its file states."""
+    if version >= 3:
+        return
+    if schedule.operation in _OPS_OF_VERSION_3:
+        raise CheckError(f"version {version} has no {schedule.operation}; that needs version 3")
+    for index, step in enumerate(schedule.steps):
+        if isinstance(step, Compute):
+            kinds = step.vertices["kind"]
+            for vertex in np.flatnonzero(np.isin(kinds, _KINDS_OF_VERSION_3))[:1]:
+                raise CheckError(
+                    f"step {index}, vertex {vertex}: version {version} has no {Kind(kinds[vertex]).label} "
+                    "vertex; that needs version 3"
+                )

@@ -1,7 +1,7 @@
 """From a file to a schedule's arrays. This checks the form; replay checks the rules."""
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,13 @@ from ...vertices.dtypes import REDUCE_TYPES, DType
 from ...vertices.operations import Op
 from ...vertices.specs import SCALING
 from ...vertices.table import VertexTable
+from ..formula.formula import Formula
 from ..problem.composite_ops import Composite
 from ..problem.reduction import Reduction
 from ..support.errors import CheckError
 from .columns import Ints, JsonValues
-from .data import FORMAT, JOINT_FORMAT, VERSION, JointData, ScheduleData
-from .migration import migrated
+from .data import FORMAT, JOINT_FORMAT, VERSION, JointData, ScheduleData, input_buffers
+from .migration import migrated, require_known_to
 from .steps import (
     OPS,
     OUTPUT,
@@ -41,8 +42,6 @@ _OPTIONAL_COUNTS = {
     Kind.SINGLE: {"outputs": 1},
     Kind.BROADCAST: {"rows": 1},
 }
-_UNSUPPORTED_OPS = ("formula", "argmax", "argmin")
-_UNSUPPORTED_VERTICES = ("arg", "vector")
 _PROBLEM_OPS = (*Op, *Composite)
 _OPS = {op.value: place for place, op in enumerate(OPS)}
 _TYPES = {dtype.value: place for place, dtype in enumerate(REDUCE_TYPES)}
@@ -84,21 +83,39 @@ def _format(root: JsonValues, *formats: str) -> tuple[str, int]:
 def _schedule(root: JsonValues, cycles: JsonValues, version: int) -> ScheduleData:
     root = JsonValues([migrated(root.values[0], version)], root.where)
     target, problem = _target(_top(root, "target")), _problem(_top(root, "problem"))
-    types = _buffers(_top(root, "buffers"))
+    types = _buffers(_top(root, "buffers"), input_buffers(problem))
     buffers = {name: place for place, name in enumerate(types)}
-    ranges, tiles = _top(root, "input").flatten("tile")[0].flatten("range")
     steps = _top(root, "steps").flatten("step")[0].named("step {}".format)
-    outputs, _ = _top(root, "output").flatten("entry")
-    return ScheduleData(
+    inputs, outputs = _top(root, "input"), _top(root, "output")
+    input_mapping: Table | dict[str, Table]
+    output_mapping: Table | dict[str, Table]
+    if isinstance(problem, Formula):
+        input_mapping = {name: _input(inputs.key(name)) for name in problem.inputs}
+        output_mapping = {name: _output(outputs.key(name), buffers) for name in problem.outputs}
+    else:
+        input_mapping = _input(inputs)
+        output_mapping = _output(outputs, buffers)
+    schedule = ScheduleData(
         target,
         problem,
         int(cycles.ints()[0]),
         types,
-        _table(RANGE, ranges, buffers, tiles),
+        input_mapping,
         tuple(_step(steps.take([index]), buffers, target.vertex_table) for index in range(len(steps.values))),
-        _table(OUTPUT, outputs, buffers),
+        output_mapping,
         _flags(root, "any_scale")[0],
     )
+    require_known_to(version, schedule)
+    return schedule
+
+
+def _input(given: JsonValues) -> Table:
+    ranges, tiles = given.flatten("tile")[0].flatten("range")
+    return _table(RANGE, ranges, {}, tiles)
+
+
+def _output(given: JsonValues, buffers: Buffers) -> Table:
+    return _table(OUTPUT, given.flatten("entry")[0], buffers)
 
 
 def _target(given: JsonValues) -> Target:
@@ -114,8 +131,21 @@ def _target(given: JsonValues) -> Target:
         raise ValueError(f"target: {error}") from None
 
 
-def _problem(given: JsonValues) -> Reduction:
-    _refuse_unsupported(given.key("op"), "operation", _UNSUPPORTED_OPS)
+def _problem(given: JsonValues) -> Reduction | Formula:
+    return _formula(given) if given.key("op").values[0] == "formula" else _reduction(given)
+
+
+def _formula(given: JsonValues) -> Formula:
+    given.key("scale", None).typed([type(None)], "null for a formula")
+    if _flags(given, "update")[0]:
+        raise ValueError("problem: a formula cannot update")
+    try:
+        return Formula.from_dict(given.values[0])
+    except ValueError as error:
+        raise ValueError(f"problem: {error}") from None
+
+
+def _reduction(given: JsonValues) -> Reduction:
     fields: dict[str, Any] = {
         key: given.key(key).flatten("item")[0].ints().tolist() for key in ("shape", "axes")
     }
@@ -138,19 +168,11 @@ def _problem(given: JsonValues) -> Reduction:
     return problem
 
 
-def _refuse_unsupported(names: JsonValues, what: str, unsupported: Iterable[str]) -> None:
-    """Raises `ValueError` for a name that the format has, and that replay cannot check."""
-    for name in sorted(unsupported):
-        if name in names.values:
-            raise ValueError(
-                f"{names.where(names.values.index(name))}: the {what} {name!r} is part of the format, "
-                "but this release of tilereduce does not support it"
-            )
-
-
-def _buffers(given: JsonValues) -> dict[str, DType]:
-    given.key("in")
-    names = sorted(given.values[0], key=lambda name: name != "in")
+def _buffers(given: JsonValues, inputs: list[str]) -> dict[str, DType]:
+    """The type of each buffer, with the `inputs` first."""
+    for name in inputs:
+        given.key(name)
+    names = list(dict.fromkeys([*inputs, *given.values[0]]))
     types = JsonValues([given.values[0][name] for name in names], lambda i: f"buffers, {names[i]!r}")
     return {name: REDUCE_TYPES[i] for name, i in zip(names, types.places("type", _TYPES), strict=True)}
 
@@ -201,7 +223,6 @@ def _step(step: JsonValues, buffers: Buffers, known: VertexTable) -> Exchange | 
 def _compute(given: JsonValues, buffers: Buffers, known: VertexTable) -> Compute:
     table = blank_vertices(len(given.values))
     names = given.key("vertex")
-    _refuse_unsupported(names, "vertex", set(_UNSUPPORTED_VERTICES) - set(known.names))
     table["spec"] = names.places("vertex", {name: row for row, name in enumerate(known.names)})
     table["kind"] = np.array([spec.kind for spec in known.rows])[table["spec"]]
     table["tile"], table["worker"] = given.key("tile").ints(), given.key("worker").ints()
@@ -220,8 +241,11 @@ def _compute(given: JsonValues, buffers: Buffers, known: VertexTable) -> Compute
             table[key][rows] = vertices.key(key, default).ints()
         if kind is Kind.BROADCAST:
             table["constant"][rows] = _numbers(vertices, "constant")
-            rows = rows[np.isnan(table["constant"][rows])]
-            _store(table, ("other", "other_at"), given.take(rows.tolist()).key("other"), buffers, rows)
+            _store_other(table, given, buffers, rows[np.isnan(table["constant"][rows])])
+        if kind is Kind.ARG:
+            table["counts_up"][rows] = ["first" in vertex for vertex in vertices.values]
+            table["first"][rows] = vertices.key("first", 0).ints()
+            _store_other(table, given, buffers, rows[table["counts_up"][rows] == 0])
     _refuse_extras(table, given)
 
     rows = np.flatnonzero(table["kind"] == Kind.REGIONS)
@@ -233,13 +257,18 @@ def _compute(given: JsonValues, buffers: Buffers, known: VertexTable) -> Compute
     return Compute(table, regions, _table(SLICE, slices, buffers, region))
 
 
+def _store_other(table: Table, given: JsonValues, buffers: Buffers, rows: Ints) -> None:
+    _store(table, ("other", "other_at"), given.take(rows.tolist()).key("other"), buffers, rows)
+
+
 def _refuse_extras(table: Table, given: JsonValues) -> None:
     """The rules that only a file can break: in arrays, these columns of these kinds mean nothing."""
     finishes = (table["update"] != 0) | ~np.isnan(table["scale"])
-    both = ~np.isnan(table["constant"])
+    both = ~np.isnan(table["constant"]) | (table["counts_up"] != 0)
     both[both] = ["other" in given.values[row] for row in np.flatnonzero(both).tolist()]
     rules = {
-        "takes other or constant, not both": both,
+        "takes other or constant, not both": both & (table["kind"] == Kind.BROADCAST),
+        "takes other or first, not both": both & (table["kind"] == Kind.ARG),
         "cannot scale or update": finishes & ~np.isin(table["kind"], SCALING),
         "has exactly one output": (table["kind"] == Kind.SINGLE) & (table["outputs"] != 1),
     }
@@ -247,4 +276,5 @@ def _refuse_extras(table: Table, given: JsonValues) -> None:
         if broken.any():
             i = int(broken.argmax())
             kind = Kind(table["kind"][i]).label
-            raise CheckError(f"{given.where(i)} on tile {table['tile'][i]}: a {kind} vertex {rule}")
+            article = "an" if kind == "arg" else "a"
+            raise CheckError(f"{given.where(i)} on tile {table['tile'][i]}: {article} {kind} vertex {rule}")

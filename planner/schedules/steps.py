@@ -51,6 +51,14 @@ def spec_indices(vertices: Table) -> NDArray[np.int64]:
     return np.where(vertices["spec"] > 0, vertices["spec"], vertices["kind"])
 
 
+def reads_other(vertices: Table) -> NDArray[np.bool_]:
+    """Which vertices read `other`: a second operand, a scalar for each row, a vector, or indices."""
+    kind = vertices["kind"]
+    scalars = (kind == Kind.BROADCAST) & np.isnan(vertices["constant"])
+    indices = (kind == Kind.ARG) & (vertices["counts_up"] == 0)
+    return np.asarray((kind == Kind.BINARY) | (kind == Kind.VECTOR) | scalars | indices)
+
+
 @dataclass(frozen=True, eq=False)
 class Exchange:
     """Transfers that all read memory as it was before the step."""

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,7 @@ def document(schedule: ScheduleData | JointData) -> dict[str, Any]:
         head = {"format": JOINT_FORMAT, "version": VERSION, "cycles": int(schedule.cycles)}
         return head | {"schedules": members}
     names = np.array(list(schedule.buffers), dtype=object)
+    tiles = schedule.target.total_tiles
     with collector_paused():
         return {
             "format": FORMAT,
@@ -51,11 +53,18 @@ def document(schedule: ScheduleData | JointData) -> dict[str, Any]:
             "problem": schedule.problem.to_dict(),
             "cycles": int(schedule.cycles),
             "buffers": {name: str(dtype) for name, dtype in schedule.buffers.items()},
-            "input": _input(schedule.input, schedule.target.total_tiles),
+            "input": _by_name(schedule.input, lambda ranges: _input(ranges, tiles)),
             "steps": [_step(step, names, schedule.target.vertex_table.names) for step in schedule.steps],
-            "output": _rows(schedule.output, names),
+            "output": _by_name(schedule.output, lambda entries: _rows(entries, names)),
             **({"any_scale": True} if schedule.any_scale else {}),
         }
+
+
+def _by_name(mappings: Table | dict[str, Table], write: Callable[[Table], object]) -> object:
+    """A reduction has one mapping, and a formula an object with one for each name."""
+    if isinstance(mappings, dict):
+        return {name: write(mapping) for name, mapping in mappings.items()}
+    return write(mappings)
 
 
 def _rows(table: Table, names: Names) -> list[list[Any]]:

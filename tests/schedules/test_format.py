@@ -77,10 +77,9 @@ def test_columns_that_a_vertex_does_not_have_mean_nothing():
     [
         ({"format": "tilereduce-plan"}, "format must be 'tilereduce-schedule'"),
         ({"version": 4}, "version 4"),
-        ({"problem.op": "argmax"}, "the operation 'argmax' is part of the format, but this release"),
-        ({"problem": {"op": "formula"}}, "the operation 'formula' is part of the format"),
-        ({"steps.2.vertices.1.vertex": "vector"}, "step 2, vertex 1, vertex: the vertex 'vector' is part of"),
-        ({"steps.2.vertices.1.vertex": "arg"}, "the vertex 'arg' is part of"),
+        ({"problem.op": "argmax"}, "problem: the result of argmax is int, not half"),
+        ({"steps.2.vertices.1.vertex": "vector"}, "step 2, vertex 1 has no key 'other'"),
+        ({"steps.2.vertices.1.vertex": "arg"}, "step 2, vertex 1 has no key 'index'"),
         ({"cycles": "many"}, "cycles must be a whole number"),
         ({"target": {}}, "target has no key 'tiles'"),
         ({"target.tiles": 0}, "target: tiles must be"),

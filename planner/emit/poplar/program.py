@@ -40,11 +40,12 @@ def poplar_program(schedule: ScheduleData | JointData) -> str:
             "a Poplar program holds one reduction, and this is a joint schedule; "
             "plan each alone, or emit pseudocode"
         )
-    problem, target, tables = schedule.problem, schedule.target, Tables()
-    if problem.composite is not None:
-        raise ValueError(
-            f"a Poplar program holds a plain reduction, and {problem.op} is a composite; emit pseudocode"
+    problem, target, tables = schedule.plain, schedule.target, Tables()
+    if problem is None:
+        found = (
+            "this is a formula" if schedule.operation == "formula" else f"{schedule.operation} is a composite"
         )
+        raise ValueError(f"a Poplar program holds a plain reduction, and {found}; emit pseudocode")
     buffers = ", ".join(f"{{{string(name)}, {TYPES[dtype]}}}" for name, dtype in schedule.buffers.items())
     fields = {
         "chips": str(target.chips),
@@ -77,7 +78,7 @@ def _sizes(shape: tuple[int, ...]) -> str:
 
 def _places(schedule: ScheduleData, tables: Tables) -> dict[str, str]:
     """The tables of each buffer's size on each tile, and of where the input and the result lie."""
-    sizes, ranges, out = buffer_sizes(schedule), schedule.input, schedule.output
+    sizes, ranges, out = buffer_sizes(schedule), schedule.inputs[0].mapping, schedule.results[0].mapping
     buffer, tile = np.nonzero(sizes)
     held = {"tile": ranges["tile"], "at": input_offsets(ranges), "begin": ranges["lo"]}
     ends = {"tile": out["tile"], "buffer": out["buffer"], "at": out["at"], "begin": out["lo"]}
@@ -163,9 +164,10 @@ def _notes(schedule: ScheduleData, found: list[VertexBatch], split: list[int]) -
     reducing = [batch.variant for batch in found if batch.variant.kind <= Kind.REGIONS]
     if any(variant.src is DType.HALF and variant.op in (Op.LOG_ADD, Op.MUL) for variant in reducing):
         notes.append(
-            f"PopLibs' vertices take the {schedule.problem.op} of halves in half, even when they write float."
+            f"PopLibs' vertices take the {schedule.operation} of halves in half, even when they write float."
         )
-    problem = schedule.problem
+    problem = schedule.plain
+    assert problem is not None
     if problem.op in (Op.MAX, Op.MIN) and problem.dtype.floating:
         notes.append(
             "On an IPU, a float max or min starts from an infinity. PopLibs' C++ vertices, which IPUModel "

@@ -100,7 +100,8 @@ def _pads_finitely(schedule: ScheduleData, fill: VertexVariant) -> bool:
     On an IPU a float `max` or `min` starts from the infinity, and a finite pad would take its place in the
     result. A `log_add` of two infinite pads would be NaN. The fill of an empty set is the result itself.
     """
-    problem = schedule.problem
+    problem = schedule.plain
+    assert problem is not None
     return problem.depth > 0 and not (problem.op in (Op.MAX, Op.MIN) and fill.dst is DType.FLOAT)
 
 

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ....vertices.specs import Kind
-from ...schedules.data import JointData, ScheduleData
+from ...formula.formula import Formula, Step
+from ...schedules.data import JointData, MappedTensor, ScheduleData
 from ...schedules.steps import Compute, Exchange, spec_indices
-from ..source import buffer_sizes, machine, members, step_touches
+from ..source import buffer_sizes, machine, members, output_entries, step_touches
 from .nests import LOOP_VARIABLES
 from .page import Page, comment
 from .statements import (
@@ -46,6 +47,9 @@ _MEANINGS = {
     Kind.UNARY: "dst[o] = op(src[o]), for o < outputs.",
     Kind.BROADCAST: "dst[outputs * r + o] = src[outputs * r + o] op other[r] (or op constant), for r < rows "
     "(1 if not given) and o < outputs.",
+    Kind.VECTOR: "dst[outputs * r + o] = src[outputs * r + o] op other[o], for r < rows and o < outputs.",
+    Kind.ARG: "dst[0] = op of src[p] over p < partials. For the least p that has that value, index[0] = "
+    "first + p, or else other[p].",
 }
 _NOTATION = (
     "Steps run in order, and tiles wait for each other only at an exchange. Within a step, loops only list "
@@ -73,7 +77,8 @@ _RESERVED = {
 }
 _OURS = re.compile(
     r"(step_|[xy])\d+|(starts|ends)(_at)?"
-    r"|(g|sender|src|other|dst|worker|count|outputs|partials|stride|outer|rows|vertex|region|turn|trips|run)\d?(_.*)?"
+    r"|(g|sender|src|other|dst|worker|count|outputs|partials|stride|outer|rows|vertex|region|turn|trips|run"
+    r"|index|first)\d?(_.*)?"
 )
 
 
@@ -97,7 +102,7 @@ def pseudocode(schedule: ScheduleData | JointData) -> str:
     for index, steps in enumerate(zip(*(part.steps for part in parts), strict=True)):
         statements = (s for step, pair in zip(steps, both, strict=True) for s in _statements(step, *pair))
         add(f"step_{index}", f"Step {index}, {_remark(steps, parts)}.", index, statements)
-    old = " With update, the old values start there." * any(part.problem.update for part in parts)
+    old = " With update, the old values start there." * any(part.updates for part in parts)
     statements = (s for part, its in both for s in output_statements(part, its))
     add("ends", f"Where the result ends.{old}", len(parts[0].steps), statements)
     page.lines[:0] = _heading(schedule, names, "\n".join(page.lines))
@@ -116,7 +121,8 @@ def _heading(schedule: ScheduleData | JointData, names: list[Names], body: str) 
     lines = [
         line
         for part, its in zip(parts, names, strict=True)
-        for line in comment(f"{its.y} = {_problem(part, its)}")
+        for sentence in _problem(part, its)
+        for line in comment(sentence)
     ]
     chips = f" Tile t is on chip t // {target.tiles}." * (target.chips > 1)
     lines += comment(f"{schedule.cycles:,} model cycles on {machine(target)}.{chips}")
@@ -134,8 +140,32 @@ def _heading(schedule: ScheduleData | JointData, names: list[Names], body: str) 
     return lines
 
 
-def _problem(part: ScheduleData, names: Names) -> str:
-    return f"{part.problem}; the input is {names.x}."
+def _problem(part: ScheduleData, names: Names) -> list[str]:
+    """What a schedule computes, in sentences. The user's names are quoted, with escapes."""
+    problem = part.problem
+    if not isinstance(problem, Formula):
+        return [f"{names.results[0]} = {problem}; the input is {names.inputs[0]}."]
+
+    def described(role: str, tensors: Sequence[MappedTensor], called: Sequence[str]) -> list[str]:
+        return [
+            f"{name} is the {role} {tensor.name!a}, {tensor.dtype} {list(tensor.shape)}."
+            for tensor, name in zip(tensors, called, strict=True)
+        ]
+
+    return [
+        "A formula with fast math." if problem.fast_math else "A formula.",
+        *described("input", part.inputs, names.inputs),
+        *map(_step, problem.steps),
+        *described("result", part.results, names.results),
+    ]
+
+
+def _step(step: Step) -> str:
+    arguments = [ascii(arg) for arg in step.args]
+    for key, numbers in (("axes", step.axes), ("shape", step.shape)):
+        if numbers is not None:
+            arguments.append(f"{key}={list(numbers)}")
+    return f"{step.name!a} = {step.op}({', '.join(arguments)})"
 
 
 def _remark(steps: Sequence[Exchange | Compute], parts: Sequence[ScheduleData]) -> str:
@@ -159,8 +189,9 @@ def _tiles(tiles: np.ndarray) -> str:
 
 
 def _declarations(part: ScheduleData, names: Names) -> dict[int, list[str]]:
-    """The line for each buffer, under the step that first uses it. The input's is under -1."""
-    first = dict.fromkeys([0, *(part.output["buffer"].tolist() if part.problem.update else [])], -1)
+    """The line for each buffer, under the step that first uses it. The inputs' are under -1."""
+    inputs, outputs = range(len(part.inputs)), set(output_entries(part)["buffer"].tolist())
+    first = dict.fromkeys([*inputs, *(outputs if part.updates else ())], -1)
     last = {}
     for index, step in enumerate(part.steps):
         for buffer in np.unique(np.concatenate([buffer for _, buffer, _ in step_touches(step)])).tolist():
@@ -176,9 +207,10 @@ def _declarations(part: ScheduleData, names: Names) -> dict[int, list[str]]:
                 f"on {_tiles(np.flatnonzero(sizes))}",
                 *[f"some use only {least}"] * int(least < sizes.max()),
             ]
-            if buffer and buffer in last and buffer not in part.output["buffer"]:
+            if buffer not in inputs and buffer in last and buffer not in outputs:
                 notes.append(f"free after step {last[buffer]}")
-            notes += [f"{given!a} in the schedule"] * (buffer > 0 and name != names.prefix + given)
+            if given != "in" and name != names.prefix + given:
+                notes.append(f"{given!a} in the schedule")
             line = f'{name} = buffer("{dtype}", {sizes.max()})  # {"; ".join(notes)}'
             lines.setdefault(first.get(buffer, len(part.steps)), []).append(line)
     return lines
@@ -196,11 +228,20 @@ def _names(parts: Sequence[ScheduleData]) -> list[Names]:
         taken.add(name)
         return name
 
+    def tensor_names(stem: str, tensors: Sequence[MappedTensor]) -> list[str]:
+        return [
+            stem if one.name is None else safe(f"{stem}_{one.name}", f"{stem}_{n}")
+            for n, one in enumerate(tensors)
+        ]
+
     vertices = [safe(name, f"vertex{n}") for n, name in enumerate(parts[0].target.vertex_table.names)]
     found = []
     for index, part in enumerate(parts):
         member, prefix = (str(index), f"r{index}_") if len(parts) > 1 else ("", "")
-        given = ["input", *list(part.buffers)[1:]]
+        given = [f"in_{one.name}" if one.name else "input" for one in part.inputs]
+        given += list(part.buffers)[len(given) :]
         buffers = [safe(prefix + name, f"{prefix}buffer{n}") for n, name in enumerate(given)]
-        found.append(Names(f"x{member}", f"y{member}", prefix, buffers, vertices))
+        inputs = tensor_names(f"x{member}", part.inputs)
+        results = tensor_names(f"y{member}", part.results)
+        found.append(Names(inputs, results, prefix, buffers, vertices))
     return found

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...schedules.data import ScheduleData
-from ...schedules.steps import OPS, Compute, Kind, Table, spec_indices
+from ...schedules.data import MappedTensor, ScheduleData
+from ...schedules.steps import OPS, Compute, Kind, Table, reads_other, spec_indices
 from ...support.tables import Ints
 from ..runs import Columns, alike, ordinals
 from ..source import input_offsets, turns
@@ -18,26 +18,28 @@ from .groups import grouped_nests
 from .nests import Nest, effort
 
 # The whole-number arguments of each kind of vertex.
-_COUNTS = {
+_COUNTS: dict[Kind, tuple[str, ...]] = {
     Kind.STRIDED: ("outputs", "partials", "stride", "outer", "outer_stride"),
     Kind.CONTINUOUS: ("outputs", "partials"),
     Kind.SINGLE: ("partials",),
     Kind.REGIONS: ("outputs", "count", "vertex", "region"),
     Kind.BROADCAST: ("outputs", "rows"),
+    Kind.VECTOR: ("outputs", "rows"),
+    Kind.ARG: ("partials",),
 }
 DEFAULTS = {"outer": 1, "outer_stride": 0, "rows": 1, "vertex": 0, "region": 0, "turn": 0}
 """Arguments that are left out where they have these values."""
 _SHORT_SEND = 700  # the effort up to which no other way is tried
 _TOGETHER = 1.5  # times the effort that one table may take, to stand for several statements and their tables
-_PLACES = ("sender", "src", "tile", "worker", "other", "dst")
+_PLACES = ("sender", "src", "tile", "worker", "other", "dst", "index")
 
 
 @dataclass(frozen=True)
 class Names:
-    """What the listing calls one reduction's tensors and buffers, and the target's vertices."""
+    """What the listing calls one problem's tensors and buffers, and the target's vertices."""
 
-    x: str
-    y: str
+    inputs: Sequence[str]
+    results: Sequence[str]
     prefix: str
     """What its buffers' names start with, in a joint schedule."""
     buffers: Sequence[str]
@@ -59,28 +61,30 @@ def _statement(function: str, arguments: list[str], columns: Columns) -> Stateme
 
 
 def input_statements(schedule: ScheduleData, names: Names) -> Iterator[Statement]:
-    """Where the input lies."""
-    ranges = schedule.input
-    columns = {"tile": ranges["tile"], "src": ranges["lo"], "dst": input_offsets(ranges)}
-    columns["count"] = ranges["hi"] - ranges["lo"]
-    arguments = [f"{names.x}[{{src}}]", f"tile[{{tile}}].{names.buffers[0]}[{{dst}}]", "count={count}"]
-    if len(ranges):
-        yield _statement("starts_at", arguments, columns)
+    """Where each input lies."""
+    for number, given in enumerate(schedule.inputs):
+        ranges, tensor, buffer = given.mapping, names.inputs[number], names.buffers[number]
+        columns = {"tile": ranges["tile"], "src": ranges["lo"], "dst": input_offsets(ranges)}
+        columns["count"] = ranges["hi"] - ranges["lo"]
+        arguments = [f"{tensor}[{{src}}]", f"tile[{{tile}}].{buffer}[{{dst}}]", "count={count}"]
+        if len(ranges):
+            yield _statement("starts_at", arguments, columns)
 
 
 def output_statements(schedule: ScheduleData, names: Names) -> Iterator[Statement]:
-    """Where the result lies."""
-    for rows in alike(schedule.output["buffer"]):
-        part = schedule.output[rows]
-        buffer = names.buffers[part["buffer"][0]]
-        columns = {
-            "tile": part["tile"],
-            "src": part["lo"],
-            "dst": part["at"],
-            "count": part["hi"] - part["lo"],
-        }
-        arguments = [f"{names.y}[{{src}}]", f"tile[{{tile}}].{buffer}[{{dst}}]", "count={count}"]
-        yield _statement("ends_at", arguments, columns)
+    """Where each result lies."""
+    for result, tensor in zip(schedule.results, names.results, strict=True):
+        for rows in alike(result.mapping["buffer"]):
+            part = result.mapping[rows]
+            buffer = names.buffers[part["buffer"][0]]
+            columns = {
+                "tile": part["tile"],
+                "src": part["lo"],
+                "dst": part["at"],
+                "count": part["hi"] - part["lo"],
+            }
+            arguments = [f"{tensor}[{{src}}]", f"tile[{{tile}}].{buffer}[{{dst}}]", "count={count}"]
+            yield _statement("ends_at", arguments, columns)
 
 
 def _apart_or_together(
@@ -121,15 +125,23 @@ def exchange_statements(transfers: Table, schedule: ScheduleData, names: Names) 
     def write(rows: Ints) -> list[Statement]:
         part = transfers[rows]
         sent = sends(part)
-        if part["src"].any() or np.ptp(part["dst"]) or _effort(sent) <= _SHORT_SEND:
+        source = int(part["src"][0])
+        from_one_input = source < len(schedule.inputs) and not np.ptp(part["src"])
+        if not from_one_input or np.ptp(part["dst"]) or _effort(sent) <= _SHORT_SEND:
             return sent
-        fetched, left = _fetches(part, schedule.input)
+        if _has_copies(schedule.inputs[source]):  # a place in the tensor would not name the sender
+            return sent
+        fetched, left = _fetches(part, schedule.inputs[source].mapping)
         if not len(fetched["tile"]):
             return sent
-        fetch = _statement("fetch", [f"{names.x}[{{src}}]", *sent[0].arguments[1:]], fetched)
+        fetch = _statement("fetch", [f"{names.inputs[source]}[{{src}}]", *sent[0].arguments[1:]], fetched)
         return min(sent, [fetch, *(sends(left) if len(left) else ())], key=_effort)
 
     return _apart_or_together(np.arange(len(transfers)), [transfers["src"], transfers["dst"]], write)
+
+
+def _has_copies(given: MappedTensor) -> bool:
+    return bool((given.mapping["hi"] - given.mapping["lo"]).sum() > given.size)
 
 
 def _transfer_columns(transfers: Table) -> Columns:
@@ -165,8 +177,9 @@ def compute_statements(step: Compute, schedule: ScheduleData, names: Names) -> I
     kind, scale, constant = calls["kind"], calls["scale"].view(float), calls["constant"].view(float)
     used = {
         "src": kind != Kind.FILL,
-        "other": (kind == Kind.BINARY) | ((kind == Kind.BROADCAST) & np.isnan(constant)),
+        "other": calls["reads_other"] != 0,
         "dst": np.ones(len(kind), bool),
+        "index": kind == Kind.ARG,
     }
     buffers = [np.where(used[key], calls[key], -1) for key in used]
 
@@ -176,7 +189,10 @@ def compute_statements(step: Compute, schedule: ScheduleData, names: Names) -> I
         for key in (key for key in used if used[key][first]):
             arguments.append(f"{key}={_buffer(key, calls[key][rows], names, columns)}[{{{key}}}]")
             columns[key] = calls[f"{key}_at"][rows]
-        for key in (*_COUNTS.get(Kind(kind[first]), ("outputs",)), "turn"):
+        counts = _COUNTS.get(Kind(kind[first]), ("outputs",))
+        if calls["counts_up"][first]:
+            counts = (*counts, "first")
+        for key in (*counts, "turn"):
             arguments.append(f"{key}={{{key}}}")
             columns[key] = calls[key][rows]
         numbers = {"scale": float(scale[first]), "constant": float(constant[first])}
@@ -185,7 +201,7 @@ def compute_statements(step: Compute, schedule: ScheduleData, names: Names) -> I
         function = f"tile[{{tile}}].worker[{{worker}}].{names.vertices[calls['spec'][first]]}"
         return [_statement(function, arguments, columns)]
 
-    keys = (calls[key] for key in ("spec", "scale", "constant", "update"))
+    keys = (calls[key] for key in ("spec", "scale", "constant", "update", "counts_up"))
     for rows in alike(np.where(kind == Kind.CAST, 0, calls["op"]), *keys):
         yield from _apart_or_together(rows, buffers, write)
 
@@ -199,6 +215,7 @@ def _calls(step: Compute, turn: Ints) -> Columns:
     calls = {key: vertices[key][row].view(np.int64) for key in vertices.dtype.names or ()}
     calls["constant"][calls["kind"] != Kind.BROADCAST] = np.array(np.nan).view(np.int64)
     calls |= {"spec": spec_indices(vertices)[row], "turn": turn[row]}
+    calls["reads_other"] = reads_other(vertices)[row].astype(np.int64)
 
     worker = vertices["tile"] * (vertices["worker"].max(initial=0) + 1) + vertices["worker"]
     of_slices = {key: slices[key] for key in ("src", "src_at", "count")}
