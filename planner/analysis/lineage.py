@@ -72,7 +72,7 @@ def tree_of(program: Program) -> Tree:
     steps = to_schedule(program).steps
     tree = _traced(steps, program.flat_results()[0], output, len(problem.layouts), not problem.is_composite)
     if isinstance(problem.subject, Formula):
-        name, shape = next(iter(problem.subject.outputs)), problem.graph.results[0].shape
+        name, shape = next(iter(problem.subject.result_shapes.items()))
         whole = name
     else:
         name, shape = "output", problem.subject.out_shape

@@ -24,6 +24,7 @@ _SUM_ERROR = 2.0**-21  # eight roundings, for the vertices between an input and 
 
 def execute(
     schedule: Schedule,
+    /,
     x: ArrayLike | Mapping[str, ArrayLike] | None = None,
     old: ArrayLike | None = None,
     **arrays: ArrayLike,
