@@ -13,7 +13,7 @@ from ..layout.layouts import Layout, from_ranges
 from ..layout.problem import Problem, evenly
 from ..lowering.decisions import Block
 from ..lowering.first_stage import with_block
-from ..nodes.kinds import Node
+from ..nodes.kinds import Arg, Node
 from ..problem.reduction import Reduction
 from .methods import recipes_of
 from .reductions import ANYWHERE
@@ -99,7 +99,8 @@ def blocks_for(problem: Problem) -> list[Block | None]:
         for bands in sorted({most, min(most, math.isqrt(depth)), min(most, math.isqrt(depth) // 2)} - {0}):
             if (rows := round_up(ceil_div(depth, bands), aligned)) < depth:
                 blocks.append(Block(rows, width, 1))
-    if len(problem.layouts) > 1:  # the inputs may be of many sizes, and best spread evenly
+    # An even spread suits inputs of many sizes, and an index, which takes long for each element.
+    if len(problem.layouts) > 1 or any(isinstance(node, Arg) for node in problem.graph.nodes):
         blocks.append(None)
     return list(dict.fromkeys(blocks))
 

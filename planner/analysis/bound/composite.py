@@ -14,7 +14,7 @@ import numpy as np
 from ....model.target import Target
 from ....vertices.dtypes import DType
 from ....vertices.operations import Op
-from ....vertices.specs import ElementOp
+from ....vertices.specs import ElementOp, Kind
 from ...layout.layouts import Layout, from_ranges
 from ...layout.problem import Destination
 from ...nodes.graph import Graph
@@ -47,7 +47,7 @@ class GraphRelaxation:
         reads_half = any(arg.dtype is DType.HALF for node in graph.nodes for arg in node.args)
         self._partial_types = (DType.HALF, DType.FLOAT) if graph.has_half or reads_half else (DType.FLOAT,)
         # Outlines have much in common, and each of these takes a while.
-        self._menus: dict[tuple[Ops, int], Menu] = {}
+        self._menus: dict[tuple[Ops, int, Kind | None], Menu] = {}
         self._relaxations: dict[tuple[Trees, int | None], Relaxation] = {}
         self._handling = cache(self._merging_or_sending)
         self._first_times = cache(Relaxation.times)
@@ -135,16 +135,16 @@ class GraphRelaxation:
         return max(working, float(ready + self._menu(last).writing(whole_up(values / self._target.workers))))
 
     def _menu(self, step: Step) -> Menu:
-        if (key := (step.ops, step.depth)) not in self._menus:
-            forest = self._forest(step.ops, 1, step.depth, DType.FLOAT)
-            self._menus[key] = Menu(forest, lambda variant: variant.op in step.ops)
+        if (key := (step.ops, step.depth, step.kind)) not in self._menus:
+            forest = self._forest(step.ops, 1, step.depth, DType.FLOAT, step.kind)
+            self._menus[key] = Menu(forest, forest.merges)
         return self._menus[key]
 
-    def _forest(self, ops: Ops, sets: int, depth: int, dtype: DType) -> Forest:
-        """The trees of a reduction by `ops`. Any other vertex may pass a value on."""
+    def _forest(self, ops: Ops, sets: int, depth: int, dtype: DType, kind: Kind | None) -> Forest:
+        """The trees of a reduction by `ops`, perhaps of one `kind`. Any other vertex may pass a value on."""
         every = self._any_vertex
         variants = tuple(one for one in every.variants if one.op in ops or not one.update)
-        return replace(every, outputs=sets, depth=depth, dtype=dtype, variants=variants, ops=ops)
+        return replace(every, outputs=sets, depth=depth, dtype=dtype, variants=variants, ops=ops, kind=kind)
 
     @cached_property
     def _any_vertex(self) -> Forest:
@@ -161,7 +161,7 @@ class GraphRelaxation:
             # Where inputs have copies, several tiles may each compute a set, and none need send it.
             is_copied = trees.source in self._meetings.copied
             layout = None if is_copied else self._layout(trees.source, trees)
-            forest = self._forest(trees.ops, trees.sets, trees.depth, trees.source.dtype)
+            forest = self._forest(trees.ops, trees.sets, trees.depth, trees.source.dtype, trees.kind)
             destination = self._wanted(chain) if chain.keeps_sets and not is_copied else None
             wanted = None
             if destination and layout:

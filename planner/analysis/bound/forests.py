@@ -44,6 +44,8 @@ class Forest:
     scales: bool = False
     needs: tuple[Test, ...] = ()
     """For each of these tests, every tree has a vertex that passes it."""
+    kind: Kind | None = None
+    """If set, the only kind of vertex that merges. Only `arg` keeps an index with its value."""
 
     @cached_property
     def partial_bytes(self) -> int:
@@ -66,9 +68,13 @@ class Forest:
         table, dtype = self.target.vertex_table, self.dtype
         return [fill for op in self.ops for fill in table.variants(Kind.FILL, op, dtype, dtype)]
 
+    def merges(self, variant: VertexVariant) -> bool:
+        """Whether the vertex does the trees' own operation."""
+        return variant.op in self.ops and self.kind in (None, variant.kind)
+
     def fan_in(self, variant: VertexVariant) -> int:
         """The most values that the vertex merges into one."""
-        return operands(variant) + variant.update if variant.op in self.ops else 1
+        return operands(variant) + variant.update if self.merges(variant) else 1
 
     def reads_input(self, variant: VertexVariant) -> bool:
         """Whether the vertex can be the first to touch an input."""

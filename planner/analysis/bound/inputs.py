@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ....vertices.specs import REDUCING
+from ....vertices.specs import REDUCING, Kind
 from .forests import Forest
 from .holdings import Holdings
 from .prices import IMPOSSIBLE, operands, price_of
@@ -66,7 +66,7 @@ def reading_in_place(held: Holdings, rate: float) -> TradeOff:
         price = price_of(variant)
         most = min(held.stack, operands(variant), held.rows_in_place.get(variant.kind, held.stack))
         for own in {1, min(weight, most), most}:
-            rows = own if variant.kind in REDUCING else operands(variant)
+            rows = own if variant.kind in (*REDUCING, Kind.ARG) else operands(variant)
             cycles = (price.per_column + price.per_row * (rows - 1)) / price.width
             shed = max(0, rows - weight * (not variant.update)) if forest.fan_in(variant) > 1 else 0
             least = min(least, (cycles - rate * shed) / own)

@@ -18,11 +18,11 @@ from operator import and_, or_
 from typing import NamedTuple, TypeAlias
 
 from ....vertices.operations import Op
-from ....vertices.specs import ElementOp, VertexOp
+from ....vertices.specs import ElementOp, Kind, VertexOp
 from ...composites.methods import recipes_of
 from ...nodes import kinds
 from ...nodes.graph import Graph, in_order, rewritten
-from ...nodes.kinds import Axes, Either, Input, Map, Node, Reduce, Shape, Update, depth_of
+from ...nodes.kinds import Arg, Axes, Either, Input, Map, Node, Reduce, Shape, Update, depth_of
 
 Ops: TypeAlias = tuple[VertexOp, ...]
 """Operations of which any one will do."""
@@ -59,6 +59,8 @@ class Step:
     values: int
     depth: int = 1
     beside: frozenset[Input] = frozenset()
+    kind: Kind | None = None
+    """The only kind of vertex that will do, if there is one."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,7 @@ class Trees:
     shape: Shape
     axes: Axes
     ops: Ops
+    kind: Kind | None = None
 
     @property
     def depth(self) -> int:
@@ -164,7 +167,7 @@ class _Reading:
         if isinstance(node, kinds.Gather) or (of_gathered and not isinstance(node, Reduce | Either)):
             self._gathered.add(node)
         reduced = frozenset[Input]().union(*(self._reduced[operand] for operand in operands))
-        changes_size = isinstance(node, Reduce | kinds.Gather)
+        changes_size = isinstance(node, Reduce | Arg | kinds.Gather)
         carried = frozenset[Input]().union(
             *(self._carried[operand] for operand in operands if changes_size or operand.size == node.size)
         )
@@ -183,6 +186,8 @@ class _Reading:
 
         Where tiles reduce their own parts and these are gathered, the last reduction stands for both.
         """
+        if isinstance(node, Arg):
+            return True
         return isinstance(node, Reduce) and (not node.on_tiles or node.args[0] in self._gathered)
 
     def outline(self) -> Outline:
@@ -194,18 +199,22 @@ class _Reading:
                 for arg in node.args:
                     if step := self._step(node, arg):
                         steps[node.op, arg, node.axes] = step
-            elif isinstance(node, Map | Update) and (step := self._step(node, node.args[-1])):
+            elif isinstance(node, Map | Update | Arg) and (step := self._step(node, node.args[-1])):
                 steps[node] = step
+        if any(step.kind is Kind.ARG for step in steps.values()):
+            # An arg vertex also writes the extreme itself, so other extremes may need no vertex of their own.
+            steps = {key: step for key, step in steps.items() if step.kind or step.ops != _EXTREME}
         farthest = max(self._nodes, key=lambda node: self._onward[node].steps)
         return Outline(tuple(steps.values()), self._chains(), self._steps_on(self._path(farthest)))
 
     def _step(self, node: Node, operand: Node) -> Step | None:
         """The step that the operand goes through in the node, if it must be one."""
-        if isinstance(node, Reduce):
+        if isinstance(node, Reduce | Arg):
             depth = depth_of(operand, node.axes)
             if depth == 1 or not self._merges_sets(node):
                 return None
-            return Step(_MERGED_BY.get(node.op, (node.op,)), node.size, depth, self._carried[operand])
+            kind = Kind.ARG if isinstance(node, Arg) else None
+            return Step(_MERGED_BY.get(node.op, (node.op,)), node.size, depth, self._carried[operand], kind)
         if ops := _element_wise_ops(node, operand):
             step = Step(ops, node.size, beside=self._carried[node])
             return replace(step, values=0) if node in self._gathered else step
@@ -247,11 +256,11 @@ class _Reading:
         return tuple(chains)
 
     def _first_trees(self, node: Node) -> Iterator[Trees]:
-        if isinstance(node, Reduce):
+        if isinstance(node, Reduce | Arg):
             for arg in node.args:
                 if step := self._step(node, arg):
                     for source in sorted(step.beside - self._reduced[arg], key=lambda one: one.name):
-                        yield Trees(source, arg.shape, node.axes, step.ops)
+                        yield Trees(source, arg.shape, node.axes, step.ops, step.kind)
 
 
 def _operands_of(nodes: Sequence[Node]) -> dict[Node, Sequence[Node]]:
@@ -304,6 +313,6 @@ def _keeps_sets(path: Sequence[Node], trees: Trees) -> bool:
     shaped = itertools.dropwhile(lambda node: isinstance(node, kinds.Reshape | kinds.Cast), reversed(path))
     return all(
         node.shape in (trees.shape, path[0].shape)
-        and not (isinstance(node, Reduce) and node.axes != trees.axes)
+        and not (isinstance(node, Reduce | Arg) and node.axes != trees.axes)
         for node in shaped
     )

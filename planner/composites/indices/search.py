@@ -5,7 +5,7 @@ estimate up, and each is built and counted until no estimate promises a better o
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -160,12 +160,31 @@ def _cycles(branch: Builder) -> int:
     return sum(cost.cycles for cost in stage_costs(branch.target, ([step] for step in packed(branch).steps)))
 
 
+def _promising(arcs: Sequence[Arc], cost: Callable[[Arc], int]) -> list[Arc]:
+    """The arcs but for those that can be on none of the `_MOST_TRIES` cheapest paths."""
+    before: dict[State | None, int] = {}
+    for arc in arcs:
+        cycles = before.get(arc.source, 0) + cost(arc)
+        before[arc.result] = min(before.get(arc.result, cycles), cycles)
+    after: dict[State | None, int] = {None: 0}
+    for arc in reversed(arcs):
+        cycles = cost(arc) + after[arc.result]
+        after[arc.source] = min(after.get(arc.source, cycles), cycles)
+    through = [before.get(arc.source, 0) + cost(arc) + after[arc.result] for arc in arcs]
+    limit = max(sorted(set(through))[:_MOST_TRIES], default=0)
+    return [arc for arc, cycles in zip(arcs, through, strict=True) if cycles <= limit]
+
+
 def _paths(starts: Mapping[State, int], arcs: Sequence[Arc]) -> Iterator[tuple[int, list[Arc]]]:
     """Each path from one of the `starts`, which have their own cycles, to the end; the cheapest first."""
     from ortools.sat.python import cp_model
 
     from ....model.solving import solve
 
+    def cost(arc: Arc) -> int:
+        return starts.get(arc.source, 0) + min(arc.cycles, _FAULT) + arc.faults * _FAULT
+
+    arcs = _promising(arcs, cost)
     model = cp_model.CpModel()
     taken = [model.new_bool_var("") for _ in arcs]
     leaving: dict[State, list[IntVar]] = defaultdict(list)
@@ -177,7 +196,7 @@ def _paths(starts: Mapping[State, int], arcs: Sequence[Arc]) -> Iterator[tuple[i
     for state, variables in leaving.items():
         if state not in starts:
             model.add(sum(variables) == sum(entering[state]))
-    costs = [starts.get(arc.source, 0) + min(arc.cycles, _FAULT) + arc.faults * _FAULT for arc in arcs]
+    costs = [cost(arc) for arc in arcs]
     model.minimize(cp_model.LinearExpr.weighted_sum(taken, costs))
     while True:
         check_clock()
