@@ -175,7 +175,7 @@ def test_other_constraints_are_held():
     assert {vertex["tile"] for step in steps for vertex in step.get("vertices", [])} <= set(range(4, 12))
     assert len(planned(problem, max_stages=0).stages) == 1
     pinned = planned(argmax((4096,), 0, tiles=32), pins="1:factor=4")
-    assert pinned.stages[1].factor == 4
+    assert pinned.stages[1].reduction_factor == 4
     with pytest.raises(NoPlanError, match="max_stages"):
         planned(argmax((4096,), 0, tiles=32), max_stages=0)
 

@@ -1,7 +1,7 @@
 """Which tile gathers what in a stage.
 
-The bands of all sets are put in a line, and each tile takes the next few. These are three sets in two bands,
-on tiles that take two each:
+The bands of all sets are put in a line, the first bands first, and each tile takes the next few. These are
+three sets in two bands, on tiles that take two each:
 
     band 0   tile 0   tile 0   tile 1
     band 1   tile 1   tile 2   tile 2
@@ -38,7 +38,7 @@ def dealt(problem: Problem, parts: Parts, stage: IndexStage) -> tuple[Parts, Int
     chip = parts.tile // target.tiles
     side = chip if stage.hosts is Hosts.ON_CHIP else np.zeros_like(chip)
     group, rank = ranks(parts, side)
-    _, band = classes(group, (parts.row if parts.are_elements else rank) // stage.factor)
+    _, band = classes((parts.row if parts.are_elements else rank) // stage.factor, group)
     leading = least_of_each(band, parts.row)
     parts = parts.replace(turn=parts.row[leading][band])
 

@@ -213,7 +213,7 @@ class StageGraph:
         faults = [
             needed > self._room,
             pieces > _QUICK_TO_COUNT,
-            most is not None and fan_in > most,
+            most is not None and fan_in * ceil_div(width, state.sets) > most,  # a tile may have several bands
             pin is not None and (pin.factor not in (None, fan_in) or pin.width not in (None, width)),
         ]
         if bands > 1:
