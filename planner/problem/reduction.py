@@ -114,7 +114,7 @@ class Reduction:
         return partials
 
     def _check_composite(self) -> None:
-        if self.op.gives_indices:
+        if self.composite and self.composite.gives_indices:
             self._check_indices()
         elif not self.out_dtype.floating:
             raise ValueError(f"the result of {self.op} is half or float, not {self.out_dtype}")

@@ -241,3 +241,29 @@ def test_edited_plans_are_refused(edit, message, tmp_path):
     path.write_text(json.dumps(document))
     with pytest.raises(ValueError, match=message):
         load_plan(path)
+
+
+@pytest.mark.parametrize("axes", [(1,), (1, 2)])
+@pytest.mark.parametrize("layout", ["grid:3,2,3", "linear", "free"])
+def test_an_index_counts_in_the_reshaped_order(layout, axes):
+    """Sums over `axes` decide how the layout is cut, and a grid then has an order of rows of its own."""
+    nodes = [
+        {"name": "sum", "op": "reduce_add", "args": ["x"], "axes": list(axes)},
+        {"name": "top", "op": "reduce_max", "args": ["x"], "axes": list(axes)},
+        {"name": "flat", "op": "reshape", "args": ["x"], "shape": [3, 24]},
+        {"name": "best", "op": "argmax", "args": ["flat"], "axes": [1]},
+    ]
+    inputs = {"x": {"shape": [3, 4, 6], "dtype": "float"}}
+    outputs = {"sum": "float", "top": "float", "best": "int"}
+    formula = Formula.from_dict({"op": "formula", "inputs": inputs, "nodes": nodes, "outputs": outputs})
+    found = plan(formula, Target(tiles=4), layout)
+    for seed in range(8):
+        x = np.random.default_rng(seed).integers(0, 9, (3, 4, 6)).astype(np.float32)
+        assert np.array_equal(found.run(x=x)["best"].ravel(), x.reshape(3, 24).argmax(axis=1))
+    assert found.lower_bound <= found.cycles == check(found.schedule()).cycles
+
+
+def test_short_sets_run_in_rounds_where_memory_is_tight():
+    """The extremes that come with the indices take as much room again."""
+    found = planned(argmax((1200, 4), 1, tiles=2), max_stages=0, max_temp_bytes=3600)
+    assert found.decisions.rounds > 1
