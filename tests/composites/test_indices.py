@@ -111,10 +111,10 @@ def test_any_tree_finds_the_index(seed):
     [
         argmax((5, 1, 3), 1, tiles=2),
         argmax((70_000,), 0, tiles=1, workers=1),
-        argmax((6, 70_000), 1, tiles=2),
+        argmax((1, 140_000), 1, tiles=2, workers=1),
         argmax((40, 30), 0, layout="grid:7,9", out="linear", tiles=24),
     ],
-    ids=["depth 1", "a long set", "long sets", "a grid of columns"],
+    ids=["depth 1", "a long set", "a long set on two tiles", "a grid of columns"],
 )
 def test_edges(problem):
     planned(problem)
