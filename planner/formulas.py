@@ -199,6 +199,16 @@ def abs_max(x: Array, *, axis: Axis = -1, keepdims: bool = False) -> Array:
     return np.abs(x).max(axis, keepdims=keepdims)
 
 
+def argmax(x: Array, *, axis: int | None = -1, keepdims: bool = False) -> Array:
+    """The index of the first greatest element."""
+    return x.argmax(axis, keepdims=keepdims)
+
+
+def argmin(x: Array, *, axis: int | None = -1, keepdims: bool = False) -> Array:
+    """The index of the first least element."""
+    return x.argmin(axis, keepdims=keepdims)
+
+
 def l2_norm(x: Array, *, axis: Axis = -1, keepdims: bool = False) -> Array:
     """√(Σ x²)."""
     return np.sqrt(np.square(x).sum(axis, keepdims=keepdims))

@@ -28,7 +28,7 @@ def _operand(value: object) -> Operand:
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
     if isinstance(value, np.ndarray | list | tuple):
-        raise ValueError("a formula cannot have an array constant or a list as an operand; make it an input")
+        raise ValueError("a formula cannot use an array constant, a list or asarray; make the array an input")
     return checked_number(value)
 
 

@@ -19,6 +19,7 @@ from .stand_ins import StandIn, call, call_method, property_of, result_tensors, 
 from .steps import checked_name, checked_number
 from .traces import Tensor, Trace
 
+_NAMES_SUGGESTED = 20
 _MODULES = ("np", "numpy", "math")
 _CONSTANTS = {"inf": math.inf, "nan": math.nan, "pi": math.pi, "newaxis": None} | {
     name: name for name in ("half", "float", "float16", "float32", "float64")
@@ -199,7 +200,7 @@ class _Reader:
             return self.variables[name]
         if name in _CONSTANTS:
             return _CONSTANTS[name]
-        raise unknown("input or variable", name, list(self.variables)[:20])
+        raise unknown("input or variable", name, list(self.variables)[-_NAMES_SUGGESTED:])
 
     def _operate(self, node: ast.expr | ast.stmt, op: ast.operator, left: Any, right: Any) -> Any:
         if type(left) is type(right) is int and type(op) in _ON_INTS:
