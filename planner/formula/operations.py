@@ -56,7 +56,7 @@ def _extreme(op: str, x1: object, x2: object, /) -> Any:
     """The greater or the lesser. An infinite bound that changes nothing needs no step."""
     neutral = -math.inf if op == "max" else math.inf
     for bound, other in ((x1, x2), (x2, x1)):
-        if isinstance(bound, Real | np.ndarray) and np.ndim(bound) == 0 and bound == neutral:
+        if isinstance(bound, Real | np.ndarray) and getattr(bound, "ndim", 0) == 0 and bound == neutral:
             return _operand(other)
     return _elementwise(op, x1, x2)
 

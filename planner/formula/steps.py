@@ -12,7 +12,7 @@ import numpy as np
 
 from ...vertices.dtypes import DType, parse_dtype
 from ..problem.shape_text import parse_ints
-from ..support.limits import MAX_ELEMENTS, MAX_INPUTS, MAX_NAME_CHARACTERS, require_within
+from ..support.limits import MAX_ELEMENTS, MAX_INDICES, MAX_INPUTS, MAX_NAME_CHARACTERS, require_within
 from ..support.values import shown
 
 Shape = tuple[int, ...]
@@ -180,6 +180,8 @@ def shape_of_step(step: Step, shapes: Mapping[str, Shape]) -> Shape:
     """The shape of the step's value, given those of the inputs and the earlier steps."""
     first, *others = (shapes[arg] if isinstance(arg, str) else () for arg in step.args)
     if step.axes is not None:
+        if step.op in INDICES:
+            require_within(f"elements along the axis of {step.op}", first[step.axes[0]], MAX_INDICES)
         return tuple(1 if axis in step.axes else size for axis, size in enumerate(first))
     if step.shape is not None:
         require_same_size(first, step.shape)

@@ -9,13 +9,12 @@ from typing import Any, cast
 from ...vertices.dtypes import DType, parse_dtype
 from ...vertices.names import spelling, unknown
 from ...vertices.operations import TYPE_PAIRS, Op, parse_op
-from ..support.limits import MAX_ELEMENTS, require_within
+from ..support.limits import MAX_ELEMENTS, MAX_INDICES, require_within
 from ..support.values import shown
 from .composite_ops import COMPOSITE_NAMES, DEFAULT_EPSILON, Composite
 from .shape_text import parse_ints as parse_ints
 
 _MEANS = {"mean": Op.ADD, "average": Op.ADD, "avg": Op.ADD, "mean_square": Op.SQUARE_ADD}
-_MOST_INDICES = 2**31  # that an int can tell apart
 
 
 @dataclass(frozen=True, init=False)
@@ -129,7 +128,7 @@ class Reduction:
             )
         if self.out_dtype is not DType.INT:
             raise ValueError(f"the result of {self.op} is int, not {self.out_dtype}")
-        require_within(f"elements along the axis of {self.op}", self.depth, _MOST_INDICES)
+        require_within(f"elements along the axis of {self.op}", self.depth, MAX_INDICES)
 
     def _check_finish(self) -> None:
         if (self.composite or not self.op.scales) and (self.update or self.scale is not None):

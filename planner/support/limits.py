@@ -2,6 +2,8 @@
 
 MAX_RANK = 32
 MAX_ELEMENTS = 1 << 44
+MAX_INDICES = 1 << 31
+"""Elements along the axis of an argmax or an argmin, whose index is an int."""
 MAX_TILES = 1 << 16
 MAX_RANGES = 2_000_000
 """Ranges in a mapping that the user lists, or boxes that a layout is cut into."""

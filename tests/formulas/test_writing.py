@@ -277,3 +277,8 @@ def test_a_sum_of_a_thousand_terms_parses():
     formula = Formula(" + ".join(names), dict.fromkeys(names, Input((), "half")))
     assert formula.evaluate(**{name: n for n, name in enumerate(names)})["out"] == 999 * 500
     assert len(str(formula)) < 100
+
+
+def test_an_index_must_fit_an_int():
+    with pytest.raises(ValueError, match="along the axis of argmax"):
+        Formula("argmax(x)", {"x": Input((2**16, 2**16), "half")})
