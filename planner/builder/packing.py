@@ -59,6 +59,18 @@ def packed(builder: Builder) -> Builder:
     return replace(builder, tasks=tuple(step for (step,) in side_by_side([builder]) if step))
 
 
+def sealed(builder: Builder) -> Builder:
+    """The builder with its tasks packed, those since it was last sealed after all the others."""
+    before = builder.tasks[0] if builder.tasks else None
+    done = before.steps if isinstance(before, _Sealed) else ()
+    new = packed(replace(builder, tasks=builder.tasks[1:] if done else builder.tasks)).steps
+    return replace(builder, tasks=(_Sealed((*done, *new)),) if done or new else ())
+
+
+class _Sealed(InOrder):
+    """Steps with which later tasks share nothing."""
+
+
 def side_by_side(threads: Sequence[Builder]) -> list[Slot]:
     """The fewest steps that do the tasks of all threads. Copies of finished results come last."""
     entries = [entry for number, thread in enumerate(threads) for entry in _earliest(thread, number)]

@@ -13,7 +13,7 @@ from ..builder.builder import Builder
 from ..builder.exchanges import ExchangeLoad
 from ..builder.maps import bits, common_grain, mapped, quickest_vertex, spans, sweep_of
 from ..builder.moves import deliver
-from ..builder.packing import packed
+from ..builder.packing import packed, sealed
 from ..builder.placed import Placed
 from ..builder.sweeps import NONE
 from ..layout.problem import Destination, Problem, evenly
@@ -83,6 +83,8 @@ class Evaluation:
     def _record(self, node: Node, value: Placed) -> None:
         self._values[node] = value
         self._unread.subtract(node.args)
+        if self._choices.one_by_one:
+            self.builder = sealed(self.builder)
 
     def _chosen(self, name: str) -> bool:
         self.met.add(name)

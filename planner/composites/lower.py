@@ -24,7 +24,7 @@ from .recipes import MOVE_ENDS, methods_named, saved_recipe
 from .reducers import Reducer, SavedReducer
 from .rounds import shares_of_rounds
 from .tensors import Tensor, View, as_runs, viewed
-from .tunings import REWRITES, for_target
+from .tunings import REWRITES, for_target, with_tensors_apart
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def compose(placement: Placement, decisions: CompositeDecisions, reducer: Reduce
     problem, choices = placement.problem, decisions.choices
     recipe = saved_recipe(placement.recipes, decisions.method, decisions.options)
     results, met = _tuned(recipe.results, choices)
-    results = for_target(results, problem.target)
+    results = for_target(with_tensors_apart(results) if choices.one_by_one else results, problem.target)
 
     builder, _ = placement.start
     steps: list[Step] = []

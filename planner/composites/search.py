@@ -37,19 +37,21 @@ def search_composite(
     methods: Sequence[str] | None = None,
     any_plan: bool = False,
     tuned: bool = True,
+    one_by_one: bool = False,
 ) -> SearchResult:
     """The quickest plan of the named `methods`, which default to those that the constraints allow.
 
-    With `any_plan` it is the first that is found. Unless `tuned`, recipes keep their plain choices. Raises
-    `OutOfTimeError` or `NoPlanError`; the latter has a `conflict` if no method suits the problem at all.
+    With `any_plan` it is the first that is found. Unless `tuned`, recipes keep their plain choices. With
+    `one_by_one`, their nodes also share no step. Raises `OutOfTimeError` or `NoPlanError`; the latter has a
+    `conflict` if no method suits the problem at all.
     """
     methods = methods or methods_named(problem, problem.constraints.method)
     if not _result_fits(problem):
         raise NoPlanError("the result alone does not fit beside the input")
-    search = _Search(problem, searches or Searches(), any_plan, tuned)
+    search = _Search(problem, searches or Searches(), any_plan, tuned and not one_by_one)
     complete = True
     try:
-        search.run(methods)
+        search.run(methods, Choices(reduce_apart=one_by_one, one_by_one=one_by_one))
     except (OutOfTime, OutOfTimeError):
         complete = False
     if best := search.best:
@@ -89,7 +91,7 @@ class _Search:
     def _with_slack(self, cycles: float) -> float:
         return self._slack * cycles + _SHORT_PASSES * int(self.problem.target.pass_cycles(SHORT_VERTEX))
 
-    def run(self, methods: Sequence[str]) -> None:
+    def run(self, methods: Sequence[str], choices: Choices) -> None:
         untuned: list[tuple[Placement, Candidate]] = []
         best_estimate = -1.0
         counted: dict[tuple[Placement, str], float] = {}  # the estimate of each method's first plan
@@ -109,6 +111,7 @@ class _Search:
             decisions = CompositeDecisions(
                 method=name,
                 options=recipe.open_options,
+                choices=choices,
                 block=placement.block,
                 rounds=proposal.rounds,
             )
@@ -170,7 +173,9 @@ class _Search:
         found = self._attempt(placement, decisions, Allowance())
         if found is None and decisions.method in self.unsuited:
             return self._attempt(
-                placement, replace(decisions, choices=Choices(reduce_apart=True)), Allowance()
+                placement,
+                replace(decisions, choices=replace(decisions.choices, reduce_apart=True)),
+                Allowance(),
             )
         return found
 

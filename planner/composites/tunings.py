@@ -4,6 +4,7 @@ Whether one pays depends on which workers are idle in which pass, so the search 
 tuning is a rule, a row in `REWRITES`, and a field of `Choices`.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -108,6 +109,19 @@ REWRITES: dict[str, Callable[[Recipe], Recipe]] = {
     "constant_vectors": with_constant_vectors,
 }
 """By their names in `Choices`, in the order in which they are applied."""
+
+
+def with_tensors_apart(results: Recipe) -> Recipe:
+    """A reduction of several tensors becomes one for each, and steps that join their results."""
+
+    def rule(node: Node) -> Node | None:
+        if not isinstance(node, Reduce) or len(node.args) == 1:
+            return None
+        dtype = node.dtype if node.op in (Op.MAX, Op.MIN) else DType.FLOAT
+        totals: list[Node] = [replace(node, args=(arg,), dtype=dtype) for arg in node.args]
+        return cast(functools.reduce(functools.partial(binary, node.op.later), totals), node.dtype)
+
+    return rewritten(results, rule)
 
 
 def for_target(results: Sequence[Node], target: Target) -> Recipe:
