@@ -51,7 +51,7 @@ class Listing:
             return lambda a, b, count: self.made.append((name, a, b, count))
 
         names = {name: call(name) for name in ("send", "fetch", "starts_at", "ends_at")}
-        names |= {name: Named(name) for name in re.findall(r"\b[xy]\d*\b", text)}
+        names |= {name: Named(name) for name in re.findall(r"\b[xy]\d*(?:_\w+)?\b", text)}
         names |= {"tile": Tiles(), "buffer": lambda *declared: declared}
         names["__builtins__"] = {"range": range, "enumerate": enumerate}
         exec(text, names)
@@ -101,7 +101,9 @@ def scheduled_vertices(vertices, rename):
             key: value for key, value in given.items() if key not in ("tile", "worker", "vertex", "like")
         }
         fields |= {
-            key: (rename(given[key][0]), given[key][1]) for key in ("src", "other", "dst") if key in given
+            key: (rename(given[key][0]), given[key][1])
+            for key in ("src", "other", "dst", "index")
+            if key in given
         }
         if "regions" in given:
             fields["regions"] = tuple(
@@ -135,6 +137,13 @@ def listed_transfers(calls, starts):
     return found
 
 
+def _by_name(mappings):
+    """Each mapping, under what the listing adds to the x or y of its tensor."""
+    if isinstance(mappings, dict):
+        return {f"_{name}": mapping for name, mapping in mappings.items()}
+    return {"": mappings}
+
+
 def require_exact(text, schedule, renamed=None):
     """The listing makes every transfer and vertex of the schedule once, and no other."""
     document, listing = schedule.to_dict(), Listing(text)
@@ -143,15 +152,18 @@ def require_exact(text, schedule, renamed=None):
         mark = str(index) * (len(members) > 1)
 
         def rename(name, prefix=f"r{mark}_" * bool(mark)):
-            return (renamed or {}).get(name) or prefix + {"in": "input"}.get(name, name)
+            return (renamed or {}).get(name) or prefix + {"in": "input"}.get(name, name.replace("in.", "in_"))
 
-        for tile, ranges in enumerate(member["input"]):
-            at = 0
-            for lo, hi in (pair for pair in ranges if pair[0] < pair[1]):
-                wanted["starts"]["starts_at", (f"x{mark}", lo), (tile, rename("in"), at), hi - lo] += 1
-                at += hi - lo
-        for tile, name, at, lo, hi in member["output"]:
-            wanted["ends"]["ends_at", (f"y{mark}", lo), (tile, rename(name), at), hi - lo] += 1
+        for given, tiles in _by_name(member["input"]).items():
+            tensor, buffer = f"x{mark}{given}", rename("in" + given.replace("_", ".", 1))
+            for tile, ranges in enumerate(tiles):
+                at = 0
+                for lo, hi in (pair for pair in ranges if pair[0] < pair[1]):
+                    wanted["starts"]["starts_at", (tensor, lo), (tile, buffer, at), hi - lo] += 1
+                    at += hi - lo
+        for result, entries in _by_name(member["output"]).items():
+            for tile, name, at, lo, hi in entries:
+                wanted["ends"]["ends_at", (f"y{mark}{result}", lo), (tile, rename(name), at), hi - lo] += 1
         for n, step in enumerate(member["steps"]):
             wanted[n] += scheduled_vertices(step.get("vertices", ()), rename)
             wanted[n].update(
