@@ -13,8 +13,8 @@ from .standard_output import checked_standard_output
 
 # A verb's module is imported only when the verb is used, so that `--help` answers at once.
 VERBS = {
-    "plan": "find the plan with the fewest cycles for one reduction",
-    "compare": "plan one reduction with every strategy",
+    "plan": "find the plan with the fewest cycles for one reduction or formula",
+    "compare": "plan one reduction or formula with every strategy",
     "pareto": "trade cycles against peak bytes on a tile",
     "score": "count a saved plan again, perhaps on another target",
     "check": "replay a schedule file and count its cycles",
@@ -56,11 +56,15 @@ def _parser(verb: str | None) -> argparse.ArgumentParser:
 
 
 def _join_negatives(words: Sequence[str]) -> list[str]:
-    """Makes `--axes -1,0` into `--axes=-1,0`, which argparse would take for two flags."""
+    """Makes `--axes -1,0` into `--axes=-1,0`, which argparse would take for two flags.
+
+    The same goes for a formula that starts with a minus sign.
+    """
     joined: list[str] = []
     for word in words:
         negative = re.match(r"-[0-9.]", word) and not re.fullmatch(r"-[0-9]+", word)
-        if negative and joined and joined[-1].startswith("--") and "=" not in joined[-1]:
+        negated = joined[-1:] == ["--formula"] and re.match(r"-[^-]", word)
+        if (negative or negated) and joined and joined[-1].startswith("--") and "=" not in joined[-1]:
             joined[-1] += f"={word}"
         else:
             joined.append(word)

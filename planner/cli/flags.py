@@ -51,7 +51,9 @@ def add_flag(parser: argparse._ActionsContainer, setting: Setting, **changes: An
     form = {"dest": setting.name, "help": setting.help, **_FORM_OF_TYPE[setting.type]}
     if setting.metavar:
         form["metavar"] = setting.metavar
-    if setting.repeats:
+    if setting.several:
+        form |= {"action": "extend", "nargs": "+"}
+    elif setting.repeats or setting.by_name:
         form["action"] = "append"
     parser.add_argument(*spellings(setting), **form | changes)
 
@@ -59,7 +61,7 @@ def add_flag(parser: argparse._ActionsContainer, setting: Setting, **changes: An
 def given_values(args: argparse.Namespace, settings: Iterable[Setting]) -> dict[str, Any]:
     """The values of those of the settings whose flags were given, by name."""
     return {
-        setting.name: setting.from_flag(value)
+        setting.name: setting.read_flag(value)
         for setting in settings
         if (value := getattr(args, setting.name)) is not None
     }

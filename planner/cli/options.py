@@ -11,21 +11,25 @@ from ..layout.problem import Linear
 from ..problem.constraints import Constraints
 from ..problem.reduction import Reduction
 from ..problem.targets import resolve_target
+from ..settings.blame import SettingError
+from ..settings.formulas import is_formula
+from ..settings.requests import problem_of, require_no_names
 from ..settings.table import SETTINGS, Group
-from .flags import add_flag, flagged, given_values
+from .flags import add_flag, flagged, given_values, spellings
 from .guard import OutputFile
 
-_SIZES = ("shape", "axes")  # required, and a shell may have split them into several words
+_SIZES = ("shape", "axes")  # a reduction needs both, and a shell may have split them into several words
 
 
 def add_problem_arguments(parser: argparse.ArgumentParser) -> None:
     """Everything that `plan`, `compare` and `pareto` take."""
-    group = parser.add_argument_group("the reduction")
+    group = parser.add_argument_group("the reduction", "It needs --shape and --axes.")
     for setting in flagged(Group.REDUCTION):
         if setting.name in _SIZES:
-            add_flag(group, setting, required=True, nargs="+")
+            add_flag(group, setting, nargs="+")
         else:
             add_flag(group, setting)
+    add_formula_arguments(parser)
     group = parser.add_argument_group("the layouts")
     for setting in flagged(Group.LAYOUTS, Group.LINEAR):
         add_flag(group, setting)
@@ -33,6 +37,13 @@ def add_problem_arguments(parser: argparse.ArgumentParser) -> None:
     add_constraint_arguments(parser)
     add_flag(parser, SETTINGS["time_limit"])
     add_json_argument(parser)
+
+
+def add_formula_arguments(parser: argparse.ArgumentParser) -> None:
+    """`--formula` and `--input`."""
+    group = parser.add_argument_group("or a formula", "It takes --dtype, --out-dtype and --fast-math too.")
+    for setting in flagged(Group.FORMULA):
+        add_flag(group, setting)
 
 
 def add_target_arguments(
@@ -77,11 +88,35 @@ def constraints_from(args: argparse.Namespace) -> Constraints:
 
 def problem_from(args: argparse.Namespace) -> dict[str, Any]:
     """The arguments of `plan`, `compare` and `pareto_front` that the flags give."""
+    values = given_values(args, flagged(Group.REDUCTION, Group.FORMULA, Group.LAYOUTS, Group.LINEAR))
+    try:
+        subject = _formula_from(values) if is_formula(values) else _reduction_from(args)
+    except SettingError as error:
+        raise ValueError(f"{spellings(SETTINGS[error.setting])[0]}: {error}") from None
+    return {
+        **subject,
+        "target": resolve_target(args.target, **target_overrides(args)),
+        "constraints": constraints_from(args),
+        "time_limit": args.time_limit,
+    }
+
+
+def _formula_from(values: dict[str, Any]) -> dict[str, Any]:
+    request = problem_of(values | {name: " ".join(values[name]) for name in _SIZES if name in values})
+    return {"reduction": request.reduction, "layout": request.layout, "out_layout": request.out_layout}
+
+
+def _reduction_from(args: argparse.Namespace) -> dict[str, Any]:
     values: dict[str, Any] = {"dtype": "float"} | given_values(args, flagged(Group.REDUCTION))
+    layouts = given_values(args, flagged(Group.LAYOUTS))
+    if missing := [f"--{name}" for name in _SIZES if name not in values]:
+        raise ValueError(
+            f"the following arguments are required: {', '.join(missing)}; or else give --formula and --input"
+        )
+    require_no_names(values | layouts)
     for name in _SIZES:
         values[name] = " ".join(values[name])
     reduction = Reduction(**values)
-    layouts = given_values(args, flagged(Group.LAYOUTS))
     if linear := given_values(args, flagged(Group.LINEAR)):
         layout = layouts.get("layout", "linear")
         if str(layout).strip().lower() != "linear":
@@ -89,13 +124,7 @@ def problem_from(args: argparse.Namespace) -> dict[str, Any]:
                 f"--grain-size and --min-elements-per-tile belong to the layout linear, not to {layout}"
             )
         layouts["layout"] = Linear(**linear)
-    return {
-        "reduction": reduction,
-        "target": resolve_target(args.target, **target_overrides(args)),
-        **layouts,
-        "constraints": constraints_from(args),
-        "time_limit": args.time_limit,
-    }
+    return {"reduction": reduction, **layouts}
 
 
 def print_json(value: object) -> None:

@@ -11,8 +11,9 @@ from pathlib import Path
 from ..settings.requests import only_settings
 from ..settings.table import SETTINGS, Group
 from ..support.files import write_atomically
-from .flags import add_flag, flagged, spellings
+from .flags import add_flag, flagged, given_values, spellings
 from .guard import OutputFile
+from .options import add_formula_arguments
 from .workload_options import add_workload_arguments, planning, show, sizes_from, workload_from
 
 _HAVE_COMMAS = {"input_shape", "tensor_shape", *(name for name in SETTINGS if SETTINGS[name].has_commas)}
@@ -41,13 +42,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME=VALUES",
-        help="any other column of a list, such as launch_cycles=11,290 or dtype=half,float; repeat it",
+        help="any other column of a list, such as launch_cycles=11,290 or dtype=half,float; repeat it. "
+        "Put ; between sets of inputs, as in 'inputs=x=64x8 y=8; x=64x16 y=16', and give one formula a flag",
     )
+    add_formula_arguments(parser)
     add_workload_arguments(parser)
     parser.add_argument("--plot", metavar="FILE", type=OutputFile, help="draw the cycles as PNG, SVG or PDF")
 
 
 def _values(name: str, text: str) -> Iterable[object]:
+    if name in SETTINGS and SETTINGS[name].has_semicolons and text.strip():
+        return [text.strip()]
     parts = [part.strip() for part in re.split(";" if name in _HAVE_COMMAS else "[,;]", text) if part.strip()]
     if not parts:
         raise ValueError(f"there are no values of {name} to sweep")
@@ -96,7 +101,7 @@ def run(args: argparse.Namespace) -> int:
     file_format = None if args.plot is None else plot_format(args.plot)
     workload = None if args.file is None else workload_from(args, sizes)
     with planning(args) as keywords:
-        sweep = plan_sweep(vary, workload, **keywords)
+        sweep = plan_sweep(vary, workload, **given_values(args, flagged(Group.FORMULA)), **keywords)
         if file_format is not None:
             write_atomically(args.plot, plot(sweep, file_format))
         records = sweep.to_list()

@@ -105,12 +105,13 @@ def _observation(
     for name in free:
         if name in item.settings:
             raise ValueError(f"it sets {name}, which is to be fitted; take that column out")
-    kinds = "schedule" in own, "shape" in item.settings, "messages" in own or "bytes" in own
+    is_problem = "shape" in item.settings or "formula" in item.settings
+    kinds = "schedule" in own, is_problem, "messages" in own or "bytes" in own
     if sum(kinds) != 1:
         raise ValueError("give one of: a schedule; a problem (shape, axes and so on); messages and bytes")
     values = {**settings, **item.settings}
     subject: Loads | Request
-    if "shape" in item.settings:
+    if is_problem:
         subject = problem_of(values)
         counted_on = subject.target
     elif "schedule" in own:

@@ -6,8 +6,11 @@ from typing import Any
 
 from ...vertices.dtypes import FLOATS, DType, parse_dtype
 from ...vertices.names import spelling
+from ..formula.formula import Formula
 from ..problem.composite_ops import COMPOSITE_NAMES
 from ..problem.reduction import Reduction
+from ..settings.by_name import ByName
+from ..settings.formulas import FORMULA_SETTINGS, NOT_FOR_FORMULAS, is_formula, takes_dtype
 from ..settings.requests import problem_of
 from .elementwise import ElementwiseStep
 
@@ -19,11 +22,14 @@ SIZE_KINDS = ("dim", "input_shape", "tensor_shape")
 
 @dataclass(frozen=True)
 class Item:
-    """One reduction of a workload."""
+    """One reduction or formula of a workload."""
 
     name: str
     settings: Mapping[str, Any] = field(default_factory=dict)
-    """Values under the names of the command's flags: `shape`, `axes`, `tiles`, `layout` and so on."""
+    """Values under the names of the command's flags: `shape`, `axes`, `tiles`, `layout` and so on.
+
+    A `formula` is a `Formula`, or else text or a function with its `inputs` beside it.
+    """
     count: int = 1
     """How many times it runs."""
     extras: Mapping[str, Any] = field(default_factory=dict)
@@ -42,7 +48,7 @@ class Item:
     """The rows of a list that have the same group run together."""
 
     @property
-    def reduction(self) -> Reduction:
+    def reduction(self) -> Reduction | Formula:
         """What is to be computed. Raises `ValueError` with the reason if that is not known."""
         if self.error is not None:
             raise ValueError(self.error)
@@ -75,22 +81,33 @@ class Workload:
 
     def _merged(self, settings: Mapping[str, Any], merge: Callable[..., dict[str, Any]]) -> "Workload":
         """A setting such as `epsilon` passes over the rows that have no use for it, unless all are such."""
-        unsuited = [self._unsuited(item, merge(item.settings, settings).get("op")) for item in self.items]
-        refused = set.intersection(*unsuited) - {"dtype"} if unsuited and not self.is_model else set()
+        unsuited = [self._unsuited(item, merge(item.settings, settings)) for item in self.items]
+        refused = set.intersection(*unsuited) if unsuited and not self.is_model else set()
+        has_formulas = any(is_formula(item.settings) for item in self.items)
         items = []
         for item, names in zip(self.items, unsuited, strict=True):
             new = {name: value for name, value in settings.items() if name in refused or name not in names}
+            if has_formulas and not is_formula(item.settings):
+                new = _without_names(new)
             items.append(replace(item, settings=merge(item.settings, new)))
         return replace(self, items=tuple(items))
 
-    def _unsuited(self, item: Item, op: object) -> set[str]:
-        composite = COMPOSITE_NAMES.get(spelling(op))
+    def _unsuited(self, item: Item, merged: Mapping[str, Any]) -> set[str]:
+        if is_formula(merged) and "shape" not in item.settings:
+            return {*NOT_FOR_FORMULAS} if takes_dtype(merged) else {*NOT_FOR_FORMULAS, "dtype"}
+        composite = COMPOSITE_NAMES.get(spelling(merged.get("op")))
         suits = {
             "method": composite is not None,
             "epsilon": composite is not None and composite.takes_epsilon,
             "dtype": not self.is_model or item.settings.get("dtype") in FLOATS,
         }
-        return {name for name, suited in suits.items() if not suited}
+        return {*FORMULA_SETTINGS, *(name for name, suited in suits.items() if not suited)}
+
+
+def _without_names(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """What a reduction takes of the settings: of values by name, only the default."""
+    plain = {name: value.default if isinstance(value, ByName) else value for name, value in settings.items()}
+    return {name: value for name, value in plain.items() if value is not None}
 
 
 def model_type(dtype: object) -> DType:

@@ -2,48 +2,34 @@
 
 import os
 import re
-from collections.abc import Container, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Container, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from ...model.target import Target
 from ...vertices.dtypes import parse_dtype
 from ...vertices.names import unknown
+from ..formula.formula import Formula
 from ..layout.posing import make_problem
 from ..layout.problem import Linear
 from ..problem.constraints import Constraints
 from ..problem.reduction import Reduction
 from ..problem.targets import resolve_target
+from .blame import SettingError, blaming
+from .by_name import ByName, by_name
 from .file_cells import names_file
+from .formulas import FORMULA_SETTINGS, formula_of, is_formula
 from .strategies import allow_code
 from .table import SETTINGS, Group, settings_of
-
-
-class SettingError(ValueError):
-    """Bad input, with the name of the setting that is at fault."""
-
-    def __init__(self, setting: str, message: str) -> None:
-        super().__init__(message)
-        self.setting = setting
-
-
-@contextmanager
-def blaming(setting: str) -> Iterator[None]:
-    """Lays any bad input inside the block at the door of `setting`."""
-    try:
-        yield
-    except OSError as error:
-        raise SettingError(setting, f"{error.filename}: {error.strerror}") from None
-    except (ValueError, TypeError, OverflowError) as error:
-        raise SettingError(setting, str(error)) from None
 
 
 @dataclass(frozen=True, eq=False)
 class Request:
     """The arguments of one call of `plan`."""
 
-    reduction: Reduction
+    reduction: Reduction | Formula
     target: Target
     constraints: Constraints
     layout: Any = "linear"
@@ -84,7 +70,11 @@ def check_setting(name: str, given: Any) -> Any:
     if name == "strategy":
         return allow_code(given)
     with blaming(name):
+        if SETTINGS[name].by_name and isinstance(named := by_name(given), ByName):
+            return named.changed(partial(check_setting, name))
         value = SETTINGS[name].read_cell(given)
+        if name in FORMULA_SETTINGS:  # each can be checked only beside the other
+            return value
         is_pipe = names_file(name, given) and not os.path.isfile(given)  # which only one row could read
         if name == "target" and is_pipe:
             value = resolve_target(value)
@@ -100,7 +90,7 @@ def check_setting(name: str, given: Any) -> Any:
             }  # for the planner's own message
             make_problem(Reduction(1, (), dtype="float"), Target(), **layouts, constraints=Constraints())
     if name == "shape":
-        return list(problem_of({"shape": value, "axes": ()}).reduction.shape)
+        return list(_reduction({"shape": value, "axes": ()}).shape)
     if name not in ("axes", "op"):
         lenient = {"op": "layer_norm" if name == "epsilon" else "add", "tiles": 1, "topology": "ring"}
         problem_of({"shape": 1, "axes": 0, **lenient, name: value})
@@ -124,10 +114,38 @@ def problem_of(settings: Mapping[str, Any]) -> Request:
     with blaming("time_limit"):
         if "time_limit" in values and not float(values["time_limit"]) >= 0:
             raise ValueError(f"the time limit must be seconds, not {values['time_limit']!r}")
+    if is_formula(values):
+        formula = formula_of(values)
+        surroundings = _formula_layouts(formula, values) | _given(values, Group.SEARCH)
+        return Request(formula, _target(values), _constraints(values), **surroundings)
+    require_no_names(values)
     reduction = _reduction(values)
     search: dict[str, Any] = {"out_layout": "input" if reduction.keeps_shape else "free"}
     search |= _given(values, Group.LAYOUTS, Group.SEARCH) | _linear(values)
     return Request(reduction, _target(values), _constraints(values), **search)
+
+
+def require_no_names(values: Mapping[str, Any]) -> None:
+    """Refuses values by name in the settings of a reduction, whose input and result have none."""
+    for name, value in values.items():
+        if isinstance(value, ByName):
+            raise SettingError(name, f"{name} is given by name ({value}), which needs a formula")
+
+
+def _formula_layouts(formula: Formula, values: Mapping[str, Any]) -> dict[str, Any]:
+    """The layouts as `plan` takes them. The settings of `Linear` hold for each input that is linear."""
+    layouts: dict[str, Any] = {"layout": "linear", "out_layout": None} | _given(values, Group.LAYOUTS)
+    for setting, names, what in (("layout", formula.inputs, "input"), ("out_layout", formula.outputs, "result")):
+        if isinstance(given := layouts[setting], ByName):
+            with blaming(setting):
+                layouts[setting] = given.spread_over(names, what)
+    if not isinstance(values.get("layout"), ByName):
+        return layouts | _linear(values)
+    each = dict.fromkeys(formula.inputs, "linear") | layouts["layout"]
+    linear = [name for name, layout in each.items() if str(layout) == "linear"]
+    if tuned := _linear({**values, "layout": "linear" if linear else values["layout"]}):
+        layouts["layout"] |= dict.fromkeys(linear, tuned["layout"])
+    return layouts
 
 
 def _given(values: Mapping[str, Any], *groups: Group, but: Container[str] = ()) -> dict[str, Any]:

@@ -14,8 +14,10 @@ from typing import Any
 from ...model.target import TARGET_FIELDS
 from ...vertices.names import spelling
 from ..problem.composite_ops import DEFAULT_EPSILON, Composite
+from .by_name import for_each, from_texts
 from .cells import flag_cell, real_cell, sizes_cell, whole_cell, word_cell
 from .file_cells import layout_cell, temp_bytes_cell, temp_bytes_flag
+from .formulas import inputs_cell
 from .strategies import strategy_cell
 
 
@@ -23,6 +25,7 @@ class Group(Enum):
     """What a setting is a part of."""
 
     REDUCTION = auto()
+    FORMULA = auto()
     TARGET = auto()
     LAYOUTS = auto()
     LINEAR = auto()
@@ -54,6 +57,8 @@ class Setting:
     """Turns what the flag was given, which is a list if it `repeats`, into the value."""
     repeats: bool = False
     """Whether its flag may be given several times."""
+    several: bool = False
+    """Whether a flag that `repeats` also takes several values at once."""
     flag: str | None = None
     """Its flag, if that is not its name with dashes."""
     poplibs_flag: str | None = None
@@ -62,12 +67,21 @@ class Setting:
     """Other names of its column, without marks or capitals, the likeliest first."""
     has_commas: bool = False
     """Whether a value may hold commas, so that a sweep's values are separated by semicolons."""
+    has_semicolons: bool = False
+    """Whether a value may hold semicolons too, so that a sweep takes one value from each flag."""
+    by_name: bool = False
+    """Whether it may have a value for each of a formula's inputs or results, with a flag for each."""
     may_be_table: bool = False
     """Whether its value in a JSON or TOML list may be a table, which is then no row."""
 
     def read_cell(self, value: Any) -> Any:
         """The value that a cell stands for. What is not text is left for the planner to check."""
-        return (self.from_cell or _CELL_OF_TYPE.get(self.type, _unchanged))(value)
+        read = self.from_cell or _CELL_OF_TYPE.get(self.type, _unchanged)
+        return for_each(value, read) if self.by_name else read(value)
+
+    def read_flag(self, value: Any) -> Any:
+        """The value that the flag stands for."""
+        return from_texts(value) if self.by_name else self.from_flag(value)
 
 
 def _tiles_cell(value: Any) -> Any:
@@ -116,7 +130,7 @@ _ROWS = (
     Setting(
         "dtype",
         Group.REDUCTION,
-        "half, float (default), int, unsigned or bool",
+        "half, float (default), int, unsigned or bool; in a formula, of the inputs that name no type",
         metavar="TYPE",
         from_cell=word_cell,
         poplibs_flag="--type",
@@ -125,9 +139,11 @@ _ROWS = (
     Setting(
         "out_dtype",
         Group.REDUCTION,
-        "of the result (default: that of the input)",
+        "of the result (default: that of the input); for one of a formula's, such as y=half",
         metavar="TYPE",
         from_cell=word_cell,
+        by_name=True,
+        may_be_table=True,
     ),
     Setting(
         "partials_type",
@@ -148,8 +164,29 @@ _ROWS = (
     Setting(
         "fast_math",
         Group.REDUCTION,
-        "allow a composite quicker methods that are less accurate than float on some data",
+        "allow a composite or a formula quicker methods that are less accurate than float on some data",
         bool,
+    ),
+    Setting(
+        "formula",
+        Group.FORMULA,
+        "such as 'm = max(x, -1, keepdims=True); y = exp(x - m)', which is parsed and never executed; "
+        "or the name of one in the library, such as layer_norm or softmax_grad",
+        metavar="TEXT",
+        has_semicolons=True,
+    ),
+    Setting(
+        "inputs",
+        Group.FORMULA,
+        "an input of the formula, such as x=512x768:half; give several, or repeat it",
+        metavar="NAME=SHAPE:TYPE",
+        from_cell=inputs_cell,
+        repeats=True,
+        several=True,
+        flag="--input",
+        aliases=("input",),
+        has_commas=True,
+        may_be_table=True,
     ),
     Setting("target", Group.TARGET, "mk1, mk2, bow, or a TOML or JSON file", may_be_table=True),
     *(
@@ -169,8 +206,10 @@ _ROWS = (
     Setting(
         "layout",
         Group.LAYOUTS,
-        "linear (default), free, partials, split-k, grid:B0,B1,... or a JSON file",
+        "linear (default), free, partials, split-k, grid:B0,B1,... or a JSON file; "
+        "for one input of a formula, such as x=grid:1,768, and repeated for others",
         from_cell=partial(layout_cell, "layout"),
+        by_name=True,
         has_commas=True,
         may_be_table=True,
     ),
@@ -178,9 +217,11 @@ _ROWS = (
         "out_layout",
         Group.LAYOUTS,
         "free (default), linear, tile:N, consumers, replicated, grid:B0,B1,... or a JSON file; "
-        "or input, the default where the result has the input's shape",
+        "or input, the default where the result has the input's shape; "
+        "for one result of a formula, such as y=input, and repeated for others",
         metavar="LAYOUT",
         from_cell=partial(layout_cell, "out_layout"),
+        by_name=True,
         has_commas=True,
         may_be_table=True,
     ),
@@ -234,7 +275,7 @@ _ROWS = (
     Setting(
         "method",
         Group.CONSTRAINTS,
-        "the only method for a composite, such as two-pass; compare lists them",
+        "the only method for a composite or a formula, such as two-pass; compare lists them",
         metavar="NAME",
     ),
     Setting("constraints", Group.CONSTRAINTS, None, may_be_table=True),

@@ -9,7 +9,9 @@ from typing import Any
 
 from ..items.elementwise import elementwise_cycles
 from ..items.workload import Item, Workload
-from ..settings.requests import SettingError, check_setting, only_settings, problem_of
+from ..problem.reduction import Reduction
+from ..settings.blame import SettingError
+from ..settings.requests import check_setting, only_settings, problem_of
 from ..support.errors import NoPlanError
 from ..support.files import FilePath, write_atomically
 from ..support.limits import MAX_JOINT, require_within
@@ -157,7 +159,7 @@ def _planned(row: Row, outcome: Outcome, path: str | None) -> Row:
         plan_file=path,
         popops_cycles=outcome["popops_cycles"],
         elementwise_cycles=elementwise_cycles(steps, problem.reduction, problem.target)
-        if problem and steps is not None
+        if problem and isinstance(problem.reduction, Reduction) and steps is not None
         else None,
         total_cycles=plan["cycles"] * row.item.count,
     )
@@ -171,6 +173,7 @@ def _groups(rows: Sequence[Row], joint: bool, least: int) -> list[list[int]]:
         if (
             not (problem and row.plan and item.count)
             or problem.strategy != "best"
+            or not isinstance(problem.reduction, Reduction)
             or problem.reduction.composite
         ):
             continue

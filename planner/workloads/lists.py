@@ -7,13 +7,18 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from ...vertices.counting import whole
+from ..formula.formula import Formula
 from ..items.workload import Item, Workload
 from ..problem.reduction import Reduction
+from ..settings.by_name import ByName, by_name
 from ..settings.cells import is_blank, whole_cell
 from ..settings.file_cells import names_file
+from ..settings.formulas import FORMULA_SETTINGS
+from ..settings.requests import setting_names
 from ..settings.table import SETTINGS
 from ..support.files import FilePath, json_values, naming, read_bytes, read_text, read_toml
 from ..support.limits import require_within
@@ -40,7 +45,7 @@ def read_list(path: FilePath, kind: ListKind = PROBLEMS) -> Workload:
     if suffix in SPREADSHEETS:
         rows = workbook_rows(read_bytes(path), kind, notes)
     elif suffix == ".toml":
-        rows = _numbered(rows_of(read_toml(path), kind.required, notes))
+        rows = _numbered(rows_of(read_toml(path), kind.markers, notes))
     elif _is_json(suffix, text := read_text(path)):
         rows = _numbered(_json_rows(text, kind, notes))
     else:
@@ -53,7 +58,7 @@ def read_list(path: FilePath, kind: ListKind = PROBLEMS) -> Workload:
 
 
 def from_rows(rows: Iterable[object], kind: ListKind = PROBLEMS) -> Workload:
-    """The workload of `Reduction`s, `Item`s, or mappings like the rows of a list."""
+    """The workload of `Reduction`s, `Formula`s, `Item`s, or mappings like the rows of a list."""
     notes: list[str] = []
     return _workload(_items(_numbered(rows), kind, Path(), notes), notes)
 
@@ -66,7 +71,7 @@ def _is_json(suffix: str, text: str) -> bool:
 def _json_rows(text: str, kind: ListKind, notes: list[str]) -> Iterator[object]:
     """A single value is a document, and several are a row each."""
     values = json_values(text)
-    yield from rows_of(values[0] if len(values) == 1 else values, kind.required, notes)
+    yield from rows_of(values[0] if len(values) == 1 else values, kind.markers, notes)
 
 
 def _doubts_about_shapes(items: Iterable[Item]) -> Iterator[str]:
@@ -82,6 +87,8 @@ def _numbered(rows: Iterable[object]) -> Iterator[SheetRow | Item]:
             yield row
         elif isinstance(row, Reduction):
             yield Item(str(row), row.to_dict())
+        elif isinstance(row, Formula):
+            yield Item(str(row), {"formula": row, "out_dtype": ByName(row.outputs), "fast_math": row.fast_math})
         elif isinstance(row, Mapping):
             yield SheetRow(number, list(map(str, row)), list(row.values()))
         else:
@@ -127,6 +134,9 @@ def _workload(items: Sequence[Item], notes: list[str]) -> Workload:
             continue
         if holds(value, {"shape"}):
             notes.append(f"{column!r} lies inside a row, so it is only carried along and not planned")
+        if setting_names([column])[0] in FORMULA_SETTINGS:
+            notes.append(f"column {column!r} is only carried along; a formula needs both formula and inputs")
+            continue
         for near in difflib.get_close_matches(column.lower(), (*SETTINGS, "name", "count"), n=1, cutoff=0.8):
             notes.append(f"column {column!r} is only carried along; did you mean {near!r}?")
     return Workload(tuple(items), tuple(dict.fromkeys(notes)))
@@ -147,7 +157,7 @@ def _item(row: SheetRow, kind: ListKind, folder: Path) -> Item:
         elif name in settings:
             return Item(place, error=f"{place}: {name} is given twice", row=row.number)
         elif not is_blank(cell) or (name == "name" and cell is not None):
-            settings[name] = _beside(folder, cell) if names_file(name, cell) else cell
+            settings[name] = _with_paths(folder, name, cell)
     extras |= {name: settings.pop(name) for name in kind.own if name in settings}
     label, error = str(settings.pop("name", "")) or place, None
     try:
@@ -159,6 +169,19 @@ def _item(row: SheetRow, kind: ListKind, folder: Path) -> Item:
     if "joint_group" in settings:  # an accent may be stored in two ways that look alike
         group = unicodedata.normalize("NFC", str(settings.pop("joint_group")))
     return Item(label, settings, count, extras, error, row.number, group=group)
+
+
+def _with_paths(folder: Path, setting: str, cell: object) -> object:
+    """The cell, with the path of each file that it names."""
+    is_file = isinstance(cell, str) and names_file(setting, cell) and os.path.isfile(folder / cell)
+    if setting in SETTINGS and SETTINGS[setting].by_name and not is_file:
+        try:
+            cell = by_name(cell)
+        except ValueError:  # it is reported with the row's other faults
+            return cell
+    if isinstance(cell, ByName):
+        return cell.changed(partial(_with_paths, folder, setting))
+    return _beside(folder, cell) if isinstance(cell, str) and names_file(setting, cell) else cell
 
 
 def _beside(folder: Path, name: str) -> str:

@@ -21,7 +21,9 @@ def read_workload(
     input_shapes: Mapping[str, Any] | None = None,
     tensor_shapes: Mapping[str, Any] | None = None,
 ) -> Workload:
-    """The reductions in a model or a list: a file, an `onnx.ModelProto`, or `Reduction`s and mappings.
+    """The reductions in a model or a list: a file, an `onnx.ModelProto`, or rows in Python.
+
+    Such a row is a `Reduction`, a `Formula`, an `Item` or a mapping.
 
     The keywords are for models. `dims` binds symbolic sizes, `input_shapes` changes inputs whose sizes are
     fixed, and `tensor_shapes` gives those that depend on the data. `dtype` (half or float) replaces every

@@ -9,11 +9,14 @@ from typing import Any
 import numpy as np
 
 from ...model.target import TARGET_FIELDS, Target
+from ..formula.formula import Formula
 from ..items.workload import Item
+from ..settings.formulas import formula_cells
 from ..settings.requests import Request
-from ..settings.table import SETTINGS
+from ..settings.table import SETTINGS, Group, settings_of
 
 _DESCRIPTION = ("shape", "axes", "op", "dtype", "out_dtype", "partials_type", "scale", "update", "tiles")
+_CUSTOM = "(custom)"
 _SEARCH = ("layout", "out_layout", "strategy")
 _RESULTS = (
     *(
@@ -137,13 +140,23 @@ class Row:
 def _as_cells(problem: Request, given: Mapping[str, Any]) -> dict[str, Any]:
     """Cells from which a list gives the same problem again, whether they came from a row or from a flag."""
     target, default, constraints = problem.target, Target(), problem.constraints.to_dict()
-    cells = problem.reduction.to_dict() | {"tiles": target.tiles}
+    cells = _subject_cells(problem, given) | {"tiles": target.tiles}
     for name in TARGET_FIELDS:
         if name in given or ("target" not in given and getattr(target, name) != getattr(default, name)):
             cells[name] = getattr(target, name)
     cells |= {name: given.get(name) or as_cell(getattr(problem, name)) for name in _SEARCH}
+    if any(setting.name in given for setting in settings_of(Group.LINEAR)):  # their own columns say the rest
+        cells["layout"] = given.get("layout") or "linear"
     cells |= {name: as_cell(value) for name, value in constraints.items()}
     return cells | ({"pins": " ".join(map(str, problem.constraints.pins))} if "pins" in constraints else {})
+
+
+def _subject_cells(problem: Request, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The cells of the reduction or the formula. A formula that came as text keeps its words."""
+    if not isinstance(problem.reduction, Formula):
+        return problem.reduction.to_dict()
+    cells = formula_cells(problem.reduction)
+    return cells | ({"formula": given["formula"]} if given["formula"] != _CUSTOM else {})
 
 
 def as_cell(value: object) -> Any:
@@ -153,7 +166,7 @@ def as_cell(value: object) -> Any:
         return value
     if isinstance(value, list | tuple) and all(isinstance(each, int | str) for each in value):
         return list(value)
-    return "(custom)" if isinstance(value, Iterable) or callable(value) else str(value)
+    return _CUSTOM if isinstance(value, Iterable | Formula) or callable(value) else str(value)
 
 
 @dataclass(frozen=True)
@@ -196,7 +209,7 @@ class Batch:
 
     @property
     def has_composites(self) -> bool:
-        """Whether a planned row is a composite, whose bound holds only for its usual formulas."""
+        """Whether a planned row is a composite or a formula, whose bound holds only for its usual formulas."""
         return any(row.plan.get("method") for row in self.rows)
 
     @property

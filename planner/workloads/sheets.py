@@ -13,6 +13,7 @@ from typing import Any
 
 from ..items.workload import ITEM_COLUMNS
 from ..settings.cells import unguarded
+from ..settings.formulas import FORMULA_SETTINGS
 from ..settings.requests import setting_names
 
 _SEPARATORS = ",;\t|"
@@ -20,6 +21,7 @@ _LINES_ABOVE_HEADER = 100
 _REMARK_MARK = re.compile(r"#(?!N/A$|[A-Z][A-Z/0]*[!?]$)|//|```")  # but not an error such as #REF!
 _NUMBERING = re.compile(r"#[0-9]+")
 _REMARK_LABEL = re.compile(r"(notes?|remarks?|comments?|sources?|todo)\s*:", re.IGNORECASE)
+_SIZES = re.compile(r"(\w+\s*=\s*)?\d")
 _WORD = re.compile(r"[^\W\d_]{3}")
 _FILE_NAME = re.compile(r"\S+\.\w+")
 _UNIT = re.compile(r"\(\D*\)|\[\D*\]|-|#")
@@ -35,6 +37,17 @@ class ListKind:
     own: tuple[str, ...] = ()
     """The columns that are read, besides those of every list."""
 
+    @property
+    def markers(self) -> tuple[str, ...]:
+        """The columns of which a row fills one. A formula takes the place of a shape."""
+        return ("shape", "formula") if self.required == "shape" else (self.required,)
+
+    @property
+    def no_header(self) -> str:
+        """The message for a file without a header."""
+        otherwise = ", or the columns formula and inputs" if "formula" in self.markers else ""
+        return f"no header row has a column named {self.required}{otherwise}"
+
     def names(self, header: Sequence[str]) -> list[str | None]:
         """The column that each cell of a header names, or `None` for one that is only carried along."""
         return _names(tuple(header), self.own)
@@ -42,7 +55,11 @@ class ListKind:
 
 @lru_cache(16)
 def _names(header: tuple[str, ...], own: tuple[str, ...]) -> list[str | None]:
-    return setting_names(header, (*ITEM_COLUMNS, *own))
+    """Beside a shape, `formula` and `inputs` are read only as a pair: one alone may describe a reduction."""
+    names = setting_names(header, (*ITEM_COLUMNS, *own))
+    if "shape" in names and not all(name in names for name in FORMULA_SETTINGS):
+        return [None if name in FORMULA_SETTINGS else name for name in names]
+    return names
 
 
 @dataclass(frozen=True)
@@ -92,7 +109,7 @@ def csv_rows(text: str, kind: ListKind, notes: list[str]) -> Iterator[SheetRow]:
     if not text.strip():
         raise ValueError("the file is empty")
     if not merit(separator):
-        raise ValueError(f"no header row has a column named {kind.required}")
+        raise ValueError(kind.no_header)
     lines = from_header(_csv_lines(text, separator), kind)
     yield from table_rows(lines or (), kind, notes, f"; quote values that have {separator!r}")
 
@@ -131,7 +148,8 @@ def from_header(lines: Iterator[Line], kind: ListKind) -> Iterator[Line] | None:
 def _known_columns(line: Line, kind: ListKind) -> int:
     """How many known columns the line has as a header; none if it lacks the required one."""
     names = set(kind.names(line.cells)) - {None}
-    return len(names) if kind.required in names else 0
+    has_formulas = "formula" in kind.markers and names.issuperset(FORMULA_SETTINGS)
+    return len(names) if kind.required in names or has_formulas else 0
 
 
 def _is_commented_header(line: Line) -> bool:
@@ -180,13 +198,14 @@ class _Table:
         self._name_at = {
             place: name for span, name in zip(self._spans, self._names, strict=True) for place in span
         }
-        self._required = self._spans[self._names.index(kind.required)][0]
+        needed = (kind.required, "inputs") if "formula" in kind.markers else (kind.required,)
+        self._with_digits = [place for place, name in self._name_at.items() if name in needed]
 
     def ends_at(self, line: Line) -> bool:
         """Whether the line is a header too."""
         if line.cells == self._header.cells:
             return True
-        if self._kind.required not in map(str.lower, line.cells) or _is_commented_header(line):
+        if set(self._kind.markers).isdisjoint(map(str.lower, line.cells)) or _is_commented_header(line):
             return False
         return _known_columns(line, self._kind) > 1 and not any(cell[:1].isdigit() for cell in line.cells)
 
@@ -200,7 +219,8 @@ class _Table:
             )
         fault = next((text for place, text in line.faults.items() if self._name_at.get(place)), None)
         if self._is_marked_as_remark(filled):
-            looks_like_a_row = len(filled) > 1 and any(map(str.isdigit, filled.get(self._required, "")))
+            sizes = "".join(filled.get(place, "") for place in self._with_digits)
+            looks_like_a_row = len(filled) > 1 and any(map(str.isdigit, sizes))
             return SheetRow(line.number, remark=True) if looks_like_a_row else None
         if fault is None:
             if all(_RULE.fullmatch(cell) for cell in filled.values()):
@@ -239,7 +259,8 @@ class _Table:
         place, cell = next(iter(filled.items()))
         if all(map(_UNIT.fullmatch, filled.values())):
             return True
-        if _REMARK_LABEL.match(cell) and not filled.get(self._required, "")[:1].isdigit():
+        has_sizes = any(_SIZES.match(filled.get(at, "")) for at in self._with_digits)
+        if _REMARK_LABEL.match(cell) and not has_sizes:
             return True
         is_aside = self._name_at.get(place) in (None, "name") or (place == self._first < self._width - 1)
         return len(filled) == 1 and is_aside and bool(_WORD.search(cell)) and not _FILE_NAME.fullmatch(cell)

@@ -9,6 +9,7 @@ from typing import Any
 from ...vertices.counting import listed, whole
 from ..items.workload import SIZE_KINDS, Item, Workload
 from ..settings.cells import whole_cell
+from ..settings.formulas import FORMULA_SETTINGS, is_formula
 from ..settings.requests import check_setting, only_settings
 from ..support.files import FilePath
 from ..support.limits import require_within
@@ -87,7 +88,7 @@ def plan_sweep(
     progress: bool = False,
     **settings: Any,
 ) -> Sweep:
-    """Plans `workload`, or else the one reduction that `settings` give, for each combination in `vary`.
+    """Plans `workload`, or else the reduction or formula of `settings`, for each combination in `vary`.
 
     A setting that varies overrides the rows' own. A model's sizes vary under names such as `dim:batch`,
     `input_shape:x` and `tensor_shape:boxes`. The other arguments are those of `plan_batch`.
@@ -100,13 +101,13 @@ def plan_sweep(
     combinations = math.prod(map(len, choices.values()))
     require_within("points in the sweep", combinations, MAX_ROWS)
     if workload is None:
-        for name in ("shape", "axes"):
-            if name not in settings and name not in choices:
-                raise ValueError(f"a sweep needs a model, a list, or --{name}")
+        _require_a_problem({**settings, **choices})
         workload = Workload((Item(""),))
     workload = read_workload(workload, dtype=settings.get("dtype"))
-    if workload.is_model and (fixed := sorted({"shape", "axes", "op"} & set(choices))):
+    if workload.is_model and (fixed := sorted({"shape", "axes", "op", *FORMULA_SETTINGS} & set(choices))):
         raise ValueError(f"the {fixed[0]} of a model's nodes cannot vary")
+    if workload.is_model and is_formula(settings):
+        raise ValueError("a sweep takes a model or a formula, but not both")
     require_within("rows in the sweep", combinations * len(workload.items), MAX_ROWS)
     choices = {name: _checked_values(name, values) for name, values in choices.items()}
     points = [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
@@ -120,6 +121,12 @@ def plan_sweep(
     ]
     with Runner(jobs, executor, journal, progress) as runner:
         return Sweep(tuple(map(Point, points, plan_workloads(workloads, runner, joint))))
+
+
+def _require_a_problem(given: Mapping[str, Any]) -> None:
+    for name in ("shape", "axes"):
+        if name not in given and not is_formula(given):
+            raise ValueError(f"a sweep needs a model, a list, --formula, or --{name}")
 
 
 def _is_size(name: object) -> bool:

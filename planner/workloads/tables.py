@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from ..settings.cells import guarded
+from ..settings.formulas import FORMULA_SETTINGS
 from ..settings.table import SETTINGS
 from .results import OWN_COLUMNS, Batch, as_cell
 from .sweeps import Sweep
@@ -18,11 +19,19 @@ TextTable: TypeAlias = tuple[list[str], list[list[str]]]
 ESTIMATE = "Element-wise cycles are an estimate: they lie outside the schedules, and are not in the total."
 BOUND_SCOPE = "A composite's bound holds only for schedules that follow one of its usual formulas."
 _NAMED_IN_A_REASON = 3
+_LONGEST_FORMULA = 48
+_REDUCTION_COLUMNS = ("op", "dtype", "shape", "axes")
 
 
 def printable(text: str) -> str:
     """`text` with line breaks, terminal escapes and other invisible characters spelt out."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def shortened(text: str) -> str:
+    """A formula or its inputs on one short line. The CSV file and the JSON have all of it."""
+    line = "; ".join(filter(None, (part.strip(" \t;") for part in text.splitlines())))
+    return line if len(line) <= _LONGEST_FORMULA else line[: _LONGEST_FORMULA - 3] + "..."
 
 
 def cell_text(column: str, value: Any) -> str:
@@ -66,7 +75,8 @@ def _table(records: Sequence[Record], columns: Sequence[str]) -> TextTable:
     def cell(column: str, value: Any) -> str:
         if column in _FIGURES:
             return "-" if value is None else _FIGURES[column][1](value)
-        return printable(cell_text(column, value))
+        text = cell_text(column, value)
+        return printable(shortened(text) if column in FORMULA_SETTINGS else text)
 
     header = [_FIGURES[column][0] if column in _FIGURES else printable(column) for column in columns]
     return header, [[cell(column, record.get(column)) for column in columns] for record in records]
@@ -77,13 +87,12 @@ def batch_table(batch: Batch) -> TextTable:
     records = [row.to_record() for row in batch.rows]
     posed = [record for record, row in zip(records, batch.rows, strict=True) if row.problem]
     columns = list(dict.fromkeys(column for record in records for column in record))
-    settings = [
-        c
-        for c in columns
-        if c in SETTINGS and c not in ("shape", "axes", "op", "dtype", "scale", "partials_type", "epsilon")
-    ]
-    shown = ["name", "op", "dtype", "shape", "axes"]
-    shown += [c for c in settings if len({str(r.get(c) == r["dtype"] or r.get(c)) for r in posed}) > 1]
+    left_out = (*_REDUCTION_COLUMNS, *FORMULA_SETTINGS, "scale", "partials_type", "epsilon")
+    settings = [c for c in columns if c in SETTINGS and c not in left_out]
+    formulas = [record for record in records if record.get("formula")]
+    shown = ["name", *(_REDUCTION_COLUMNS if len(formulas) < len(records) or not records else ())]
+    shown += FORMULA_SETTINGS if formulas else ()
+    shown += [c for c in settings if _differs(c, posed)]
     shown += ["count"] * any(record["count"] != 1 for record in records)
     shown += ["cycles", "lower_bound", "gain"]
     shown += [
@@ -94,6 +103,15 @@ def batch_table(batch: Batch) -> TextTable:
     shown += ["status"] * any(record["status"] != "complete" for record in records)
     shown += [c for c in columns if c not in SETTINGS and c.removeprefix("input_") not in OWN_COLUMNS]
     return _table(records, shown)
+
+
+def _differs(column: str, records: Sequence[Record]) -> bool:
+    """Whether the rows differ in the column. A type that is the input's says nothing."""
+    if column == "out_dtype":  # a formula's names its results
+        records = [record for record in records if not record.get("formula")]
+    if column in ("update", "out_layout"):  # a formula leaves these empty
+        records = [record for record in records if record.get(column) is not None]
+    return len({str(record.get(column) == (record["dtype"] or "") or record.get(column)) for record in records}) > 1
 
 
 def operator_table(batch: Batch) -> TextTable:

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, cast
 
 from ..layout.posing import make_problem
 from ..problem.constraints import Constraints
+from ..problem.reduction import Reduction
 from ..settings.requests import Request
 from ..settings.strategies import as_argument
 from ..support.digests import digest
@@ -88,7 +89,7 @@ def _jointly(problems: tuple[Request, ...], schedule: str | None) -> Outcome:
     from ..api.joint import plan_jointly
 
     joint = plan_jointly(
-        [problem.reduction for problem in problems],
+        [cast(Reduction, problem.reduction) for problem in problems],  # a formula runs alone
         problems[0].target,
         layouts=[problem.layout for problem in problems],
         out_layouts=[problem.out_layout for problem in problems],

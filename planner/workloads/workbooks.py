@@ -42,7 +42,7 @@ def workbook_rows(data: bytes, kind: ListKind, notes: list[str]) -> Iterator[She
     except _DAMAGE as error:
         raise ValueError(f"not a spreadsheet, or a damaged one ({error})") from None
     if not tables:
-        raise ValueError("; ".join([f"no header row has a column named {kind.required}", *notes]))
+        raise ValueError("; ".join([kind.no_header, *notes]))
     for name, (lines, markup) in tables.items():
         for row in table_rows(lines, kind, notes):
             if row.number - 1 in markup.hidden_rows:
