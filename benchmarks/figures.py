@@ -1,6 +1,6 @@
 """Prints the tables of docs/benchmarks.md as Markdown: `python benchmarks/figures.py PART...`.
 
-    scores       what `tilereduce bench --json` saved as --results: gaps, rivals, limits, composites
+    scores       what `tilereduce bench --json` saved as --results: gaps, rivals, limits, composites, formulas
     speed        the time and memory of `best`, with cold caches, in a process that does nothing else
     strategies   every strategy over `best`, and how that moves with the assumed sync and launch cycles
 
@@ -21,10 +21,10 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from tilereduce.planner import BenchProblem, compare, plan, plan_separately, read_suite
+from tilereduce.planner import BenchProblem, NoPlanError, compare, plan, plan_separately, read_suite
 from tilereduce.planner.benchmarking.scores import ratio
 
-ADDED_FAMILIES = ("chips", "composites")  # the rest are plain reductions on one chip
+ADDED_FAMILIES = ("chips", "composites", "formulas")  # the rest are plain reductions on one chip
 ASSUMPTIONS = [(190, 93), (126, 93), (264, 93), (190, 400)]  # sync_cycles, launch_cycles
 OPERATIONS = {
     "sums": ("add", "square_add"),
@@ -98,6 +98,26 @@ def scores(args: argparse.Namespace) -> Iterator[str]:
     ]
     header = ["composite", "problems", "geometric mean", "most", "least"]
     yield markdown("Gain over the reductions planned one after another", header, lines)
+    if groups.get("formulas"):
+        yield formula_table(groups["formulas"], problems)
+
+
+def formula_table(rows: list[dict], problems: dict[str, BenchProblem]) -> str:
+    """Each formula's gap, and its gain over its nodes planned one after another."""
+    lines, gaps, gains = [], [], []
+    for row in rows:
+        problem, best = problems[row["name"]], row["results"]["best"]
+        try:
+            separate = plan_separately(*arguments(problem)).cycles
+        except NoPlanError:
+            separate = None
+        gaps.append(best["gap"])
+        gains.append(ratio(separate, best["cycles"]))
+        counts = [problem.target.total_tiles, best["cycles"], separate]
+        cells = ["-" if count is None else f"{count:,}" for count in counts]
+        lines.append([row["name"], *cells, mean_and_worst(gaps[-1:])[0], mean_and_worst(gains[-1:])[0]])
+    lines.append(["geometric mean", "", "", "", mean_and_worst(gaps)[0], mean_and_worst(gains)[0]])
+    return markdown("Formulas", ["formula", "tiles", "cycles", "node by node", "gap", "gain"], lines)
 
 
 def speed(args: argparse.Namespace) -> Iterator[str]:

@@ -13,7 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tilereduce.planner import Reduction, check, plan, read_suite
+from tilereduce.planner import Formula, Input, Reduction, check, plan, read_suite
+from tilereduce.planner.formulas import global_norm
 
 Measured = tuple[float, float | None]
 
@@ -31,6 +32,22 @@ def planning(shape: str, axes: str, op: str, dtype: str, layout: str) -> Measure
     mapping = shuffled(reduction.elements) if layout == "shuffled" else layout
     start = time.perf_counter()
     best = plan(reduction, layout=mapping)
+    return time.perf_counter() - start, best.gap
+
+
+def suite_formula(name: str) -> Measured:
+    (case,) = (one for one in read_suite().only("formulas").problems if one.name == name)
+    start = time.perf_counter()
+    best = plan(case.reduction, case.target, case.layout, case.out_layout)
+    return time.perf_counter() - start, best.gap
+
+
+def global_norm_of_a_model() -> Measured:
+    """The 272 gradients of a transformer with 30 layers of width 576, in half. Tracing is timed too."""
+    layer = [(576, 576), (192, 576), (192, 576), (576, 576), (1536, 576), (1536, 576), (576, 1536), (576,), (576,)]
+    shapes = [(49152, 576), *layer * 30, (576,)]
+    start = time.perf_counter()
+    best = plan(Formula(global_norm, {f"g{n}": Input(shape, "half") for n, shape in enumerate(shapes)}))
     return time.perf_counter() - start, best.gap
 
 
@@ -52,6 +69,9 @@ def help_text() -> Measured:
 CASES = {
     "`tilereduce --help`": help_text,
     "building and checking a schedule, slowest of PopLibs' nine": slowest_replay,
+    "planning a residual add and norm of half 1024,768": partial(suite_formula, "bert-add-norm"),
+    "planning that norm's gradient": partial(suite_formula, "bert-norm-gradient"),
+    "planning the norm of 272 tensors": global_norm_of_a_model,
     **{
         f"planning {op} of {dtype} {shape} over {axes}, {layout}": partial(
             planning, shape, axes, op, dtype, layout

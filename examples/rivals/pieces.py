@@ -63,6 +63,13 @@ def round_up(number: int, multiple: int) -> int:
     return -(-number // multiple) * multiple
 
 
+def ranks_of(problem: BenchProblem) -> int:
+    """How many partials each output has."""
+    if not isinstance(problem.reduction, Reduction):
+        raise NoPlanError("it takes a reduction, not a formula")
+    return problem.reduction.depth
+
+
 class ScheduleWriter:
     """Collects the steps of one schedule."""
 

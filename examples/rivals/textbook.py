@@ -20,7 +20,7 @@ Chunks = list[tuple[int, int]]
 
 def ring(problem: BenchProblem) -> Schedule:
     """Each chunk goes round the ranks, and each adds its own partial: P − 1 exchanges."""
-    return _quickest(problem, _ring, problem.reduction.depth)
+    return _quickest(problem, _ring, ranks_of(problem))
 
 
 def halving_doubling(problem: BenchProblem) -> Schedule:
@@ -28,12 +28,12 @@ def halving_doubling(problem: BenchProblem) -> Schedule:
 
     Ranks beyond the greatest power of two first hand their partials to a partner.
     """
-    return _quickest(problem, _halving_doubling, 1 << max(problem.reduction.depth.bit_length() - 1, 0))
+    return _quickest(problem, _halving_doubling, 1 << max(ranks_of(problem).bit_length() - 1, 0))
 
 
 def all_pairs(problem: BenchProblem) -> Schedule:
     """Every rank sends each chunk straight to the rank that finishes it: one exchange."""
-    return _quickest(problem, _all_pairs, problem.reduction.depth)
+    return _quickest(problem, _all_pairs, ranks_of(problem))
 
 
 def _ring(writer: ScheduleWriter, chunks: Chunks) -> None:

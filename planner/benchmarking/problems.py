@@ -4,14 +4,20 @@ Replay shows that a schedule computes its own `problem` from its own `input`. A 
 `BenchProblem.verify` first holds them against what was asked.
 """
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from ...model.target import Target
-from ..layout.layouts import from_ranges
+from ...vertices.names import spelling
+from ..formula.formula import Formula
+from ..layout.formula_problem import FormulaProblem
+from ..layout.layouts import Layout, from_ranges
 from ..layout.mapping import to_lists
 from ..layout.posing import make_problem
 from ..layout.problem import Problem
@@ -21,6 +27,7 @@ from ..problem.reduction import Reduction
 from ..replay import Checked, check
 from ..schedules.schedule import Schedule
 from ..schedules.steps import Table
+from ..settings.by_name import ByName, by_name
 from ..support.errors import CheckError, DoesNotFitError
 from ..support.values import shown
 
@@ -43,25 +50,33 @@ class BenchProblem:
     name: str
     """Unique in its suite, and safe as a file's name."""
     family: str
-    reduction: Reduction
+    reduction: Reduction | Formula
     target: Target
     layout: Any = "linear"
     out_layout: Any = "free"
 
     @cached_property
-    def input_mapping(self) -> TileMapping:
-        """For each tile, the ranges of the flattened input that lie end to end in its buffer `in`."""
-        layout = self._suggested().layout
-        assert layout is not None
-        return self._listed(layout.ranges())
+    def input_mapping(self) -> TileMapping | dict[str, TileMapping]:
+        """For each tile, the ranges of the flattened input that lie end to end in its buffer `in`.
+
+        A formula has such a mapping for each input, by name.
+        """
+        mappings = [self._listed(ranges) for ranges in _starts(self._suggested())]
+        if isinstance(self.reduction, Formula):
+            return dict(zip(self.reduction.inputs, mappings, strict=True))
+        return mappings[0]
 
     @cached_property
-    def wanted(self) -> TileMapping | None:
-        """For each tile, the ranges of the flattened result that it must end with. `None` if any will do."""
+    def wanted(self) -> TileMapping | dict[str, TileMapping | None] | None:
+        """For each tile, the ranges of the flattened result that it must end with. `None` if any will do.
+
+        A formula has the same for each result, by name.
+        """
         problem = self._suggested()
-        assert problem.layout is not None
-        ranges = _wanted(problem, problem.layout.ranges())
-        return None if ranges is None else self._listed(ranges)
+        mappings = [None if one is None else self._listed(one) for one in _wanted(problem, _starts(problem))]
+        if isinstance(self.reduction, Formula):
+            return dict(zip(self.reduction.outputs, mappings, strict=True))
+        return mappings[0]
 
     def description(self) -> dict[str, Any]:
         """The problem as JSON data, without its mappings."""
@@ -71,40 +86,59 @@ class BenchProblem:
             "family": self.family,
             "target": self.target.to_dict(saving=False),
             "problem": self.reduction.to_dict(),
-            **{key: value if isinstance(value, str) else "mapping" for key, value in layouts.items()},
+            **{key: self._layout_name(value) for key, value in layouts.items()},
         }
 
     def to_dict(self) -> dict[str, Any]:
-        """The content of the problem's exported file."""
+        """The content of the problem's exported file. Only a formula needs version 3."""
         fresh = replace(self)  # the mappings can be long, so a suite does not keep them
         mappings = {"input": fresh.input_mapping, "wanted": fresh.wanted}
         saved = self.description() | {"target": self.target.to_dict()}
-        return {"format": EXPORT_FORMAT, "version": 2} | saved | mappings
+        version = 3 if isinstance(self.reduction, Formula) else 2
+        return {"format": EXPORT_FORMAT, "version": version} | saved | mappings
 
     def verify(self, schedule: Schedule) -> Checked:
         """Replays a schedule, and returns its cost. Raises `CheckError` unless it solves this problem."""
         _require_same("target", schedule.target, self.target, _LINK_FIELDS * (self.target.chips == 1))
-        changes_nothing = () if self.reduction.composite else ("fast_math",)
-        _require_same("problem", schedule.problem, self.reduction, changes_nothing)
-        problem, start = self._resolved(self.layout), _ranges(schedule.inputs[0].mapping)
-        if problem.layout is not None:
-            _require_same_input(start, problem.layout.ranges())
+        _require_same_subject(schedule.problem, self.reduction)
+        problem = self._resolved(self.layout)
+        inputs, outputs = _tables(schedule, self.reduction)
+        starts = [_ranges(table) for table in inputs.values()]
+        for name, start, layout in zip(inputs, starts, problem.layouts, strict=True):
+            if layout is not None:
+                with _about(name):
+                    _require_same_input(start, layout.ranges())
         checked = check(schedule)
-        if (wanted := _wanted(problem, start)) is not None:
-            _require_delivered(_ranges(schedule.results[0].mapping), wanted)
+        for (name, table), wanted in zip(outputs.items(), _wanted(problem, starts), strict=True):
+            if wanted is not None:
+                with _about(name):
+                    _require_delivered(_ranges(table), wanted)
         return checked
 
     def _resolved(self, layout: Any) -> Problem:
         return make_problem(self.reduction, self.target, layout, self.out_layout, Constraints())
 
     def _suggested(self) -> Problem:
-        """The problem with a layout, even if that is left to the planner."""
-        if (problem := self._resolved(self.layout)).layout is not None:
+        """The problem with a layout for each input, even if that is left to the planner."""
+        if all((problem := self._resolved(self.layout)).layouts):
             return problem
         try:
-            return self._resolved("linear")
+            return self._resolved(self._in_place_of_free("linear"))
         except DoesNotFitError:
-            return self._resolved(_EVEN_LAYOUT)
+            return self._resolved(self._in_place_of_free(_EVEN_LAYOUT))
+
+    def _in_place_of_free(self, layout: str) -> Any:
+        if not self._is_by_name(self.layout):
+            return layout
+        return {name: layout if spelling(own) == "free" else own for name, own in self.layout.items()}
+
+    def _is_by_name(self, layout: Any) -> bool:
+        return isinstance(self.reduction, Formula) and isinstance(by_name(layout), ByName)
+
+    def _layout_name(self, layout: Any) -> Any:
+        if self._is_by_name(layout):
+            return {name: self._layout_name(own) for name, own in layout.items()}
+        return layout if isinstance(layout, str | None) else "mapping"
 
     def _listed(self, ranges: Ranges) -> TileMapping:
         lists = to_lists(ranges)
@@ -116,8 +150,52 @@ def _ranges(table: Table) -> Ranges:
     return ranges[ranges.size != 0]
 
 
-def _wanted(problem: Problem, start: Ranges) -> Ranges | None:
-    """The results that each tile must end with, if the input lies on `start`."""
+def _tables(schedule: Schedule, asked: Reduction | Formula) -> tuple[dict[str, Table], dict[str, Table]]:
+    """The schedule's inputs and its outputs, in the order of the problem. A reduction's have no names."""
+    if not isinstance(asked, Formula):
+        return {"": schedule.input}, {"": schedule.output}
+    inputs = {name: schedule.inputs[name] for name in asked.inputs}
+    return inputs, {name: schedule.outputs[name] for name in asked.outputs}
+
+
+@contextmanager
+def _about(name: str) -> Iterator[None]:
+    """Adds the name of a formula's input or result to a failed check."""
+    try:
+        yield
+    except CheckError as error:
+        raise CheckError(f"{name}: {error}" if name else str(error)) from None
+
+
+def _starts(problem: Problem) -> list[Ranges]:
+    return [layout.ranges() for layout in problem.layouts if layout]
+
+
+def _wanted(problem: Problem, starts: Sequence[Ranges]) -> list[Ranges | None]:
+    """For each result, the elements that each tile must end with, if the inputs lie on `starts`."""
+    if not isinstance(problem, FormulaProblem):
+        return [_wanted_of_reduction(problem, starts[0])]
+    return [_wanted_of_formula(problem, number, starts) for number in range(len(problem.destinations))]
+
+
+def _wanted_of_formula(problem: FormulaProblem, number: int, starts: Sequence[Ranges]) -> Ranges | None:
+    result, destination = problem.graph.results[number], problem.destinations[number]
+    if destination.ranges is not None:
+        return destination.ranges.united()
+    if destination.free:
+        return None
+    if destination.name == "replicated":
+        tiles = np.unique(np.concatenate([start.tile for start in starts]))
+        return Ranges.of(len(tiles), tile=tiles, hi=result.size)
+    like, start = problem.graph.inputs[destination.like], starts[destination.like]
+    if like.size == result.size:
+        return start.united()
+    sets = problem.graph.sets_behind(result, like)
+    assert sets is not None
+    return _consumed(from_ranges("free", "free", Reduction(*sets, dtype=like.dtype), start))
+
+
+def _wanted_of_reduction(problem: Problem, start: Ranges) -> Ranges | None:
     reduction, destination = problem.reduction, problem.destination
     if destination.ranges is not None:
         return destination.ranges.united()
@@ -128,9 +206,34 @@ def _wanted(problem: Problem, start: Ranges) -> Ranges | None:
         return Ranges.of(len(tiles), tile=tiles, hi=reduction.outputs)
     if reduction.keeps_shape:  # each result is consumed where its own input lay
         return start.united()
-    layout = problem.layout or from_ranges("free", "free", reduction, start)
+    return _consumed(problem.layout or from_ranges("free", "free", reduction, start))
+
+
+def _consumed(layout: Layout) -> Ranges:
+    """The outputs of which each tile holds some input."""
     consumed = layout.boxes.outputs.united()
     return layout.numbering().backward(consumed).united() if layout.numbering else consumed
+
+
+def _require_same_subject(given: Reduction | Formula, asked: Reduction | Formula) -> None:
+    """A formula's nodes must be the same, but its inputs and its results may be listed in any order."""
+    if isinstance(given, Reduction) and isinstance(asked, Reduction):
+        _require_same("problem", given, asked, () if asked.composite else ("fast_math",))
+        return
+    found, right = given.to_dict(), asked.to_dict()
+    for key in ("op", "inputs", "nodes", "outputs", "fast_math"):
+        if found.get(key) != right.get(key):
+            first, second = _first_difference(found.get(key), right.get(key))
+            raise CheckError(f"the schedule's problem has {key} {first}, not {second}")
+
+
+def _first_difference(found: Any, right: Any) -> tuple[str, str]:
+    """The first entries in which two lists or two dicts differ, or else the values themselves."""
+    if isinstance(found, dict):
+        found, right = sorted(found.items()), sorted(right.items())
+    if isinstance(found, list):
+        found, right = next(pair for pair in zip_longest(found, right) if pair[0] != pair[1])
+    return str(found), str(right)
 
 
 def _require_same(what: str, given: Any, asked: Any, ignored: tuple[str, ...] = ()) -> None:

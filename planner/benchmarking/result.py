@@ -4,11 +4,13 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
+from ..formula.formula import Formula
 from ..reports.page import fragment, page
+from ..settings.formulas import formula_cells
 from ..workloads.tables import csv_text
 from .scores import ProblemResult, Score, by_family, overall
 from .suite import Suite
-from .views import as_html, as_text, title
+from .views import as_html, as_text, layout_text, title
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,6 +51,9 @@ class BenchResult:
         for result in self.problems:
             described = result.problem.description()
             reduction, target = described.pop("problem"), described.pop("target")
+            if isinstance(result.problem.reduction, Formula):
+                reduction = formula_cells(result.problem.reduction)
+            described |= {key: layout_text(described[key]) for key in ("layout", "out_layout")}
             described |= reduction | {"tiles": target["tiles"], "chips": target["chips"]}
             for planner in result.attempts:
                 figures = result.figures(planner)

@@ -24,7 +24,7 @@ from ..support.overwrites import claim_output
 from ..workloads.reading import read_workload
 from .problems import EXPORT_FORMAT, BenchProblem
 
-SUITE_VERSION = 2
+SUITE_VERSION = 3
 SUITES = ("standard", "quick")
 
 _LONGEST_NAME = 60  # characters of up to four bytes, where a file's name may have 255

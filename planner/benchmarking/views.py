@@ -7,6 +7,7 @@ from markupsafe import Markup
 
 from ..reports.page import render
 from ..reports.text import cell, counted, table
+from ..settings.by_name import ByName
 from .planners import BEST
 from .profiles import profile_html
 from .scores import ProblemResult, Score, by_family, overall
@@ -59,6 +60,11 @@ def as_html(results: Sequence[ProblemResult]) -> Markup:
     )
 
 
+def layout_text(described: str | dict[str, str] | None) -> str | None:
+    """A layout of a problem's description as one cell."""
+    return str(ByName(described)) if isinstance(described, dict) else described
+
+
 def _decimal(value: float | None) -> str | None:
     return None if value is None else f"{value:,.2f}"
 
@@ -109,6 +115,7 @@ def _problem_table(results: Sequence[ProblemResult]) -> tuple[list[str], _Rows]:
     for result in results:
         problem, described = result.problem, result.problem.description()
         cycles = [result.attempts[planner].cycles for planner in planners]
-        asked = [problem.reduction, problem.target.total_tiles, described["layout"], described["out_layout"]]
+        asked = [problem.reduction, problem.target.total_tiles]
+        asked += [layout_text(described["layout"]), layout_text(described["out_layout"])]
         rows.append([problem.name, result.lower_bound, *cycles, *asked])
     return ["problem", "lower bound", *planners, "reduction", "tiles", "layout", "result"], rows
