@@ -44,7 +44,17 @@ def suite_formula(name: str) -> Measured:
 
 def global_norm_of_a_model() -> Measured:
     """The 272 gradients of a transformer with 30 layers of width 576, in half. Tracing is timed too."""
-    layer = [(576, 576), (192, 576), (192, 576), (576, 576), (1536, 576), (1536, 576), (576, 1536), (576,), (576,)]
+    layer = [
+        (576, 576),
+        (192, 576),
+        (192, 576),
+        (576, 576),
+        (1536, 576),
+        (1536, 576),
+        (576, 1536),
+        (576,),
+        (576,),
+    ]
     shapes = [(49152, 576), *layer * 30, (576,)]
     start = time.perf_counter()
     best = plan(Formula(global_norm, {f"g{n}": Input(shape, "half") for n, shape in enumerate(shapes)}))

@@ -16,7 +16,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from tilereduce.planner import BenchProblem, NoPlanError, Schedule
+from tilereduce.planner import BenchProblem, NoPlanError, Reduction, Schedule
 from tilereduce.planner.replay import measure
 
 SIZES = {"half": 2, "float": 4, "int": 4, "unsigned": 4, "bool": 1}

@@ -10,7 +10,7 @@ all-gather of the same pattern follows. Any other placement takes one more excha
 
 from collections.abc import Callable, Iterator
 
-from pieces import Piece, ScheduleWriter
+from pieces import Piece, ScheduleWriter, ranks_of
 
 from tilereduce.planner import BenchProblem, NoPlanError, Schedule
 

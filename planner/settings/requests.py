@@ -135,7 +135,10 @@ def require_no_names(values: Mapping[str, Any]) -> None:
 def _formula_layouts(formula: Formula, values: Mapping[str, Any]) -> dict[str, Any]:
     """The layouts as `plan` takes them. The settings of `Linear` hold for each input that is linear."""
     layouts: dict[str, Any] = {"layout": "linear", "out_layout": None} | _given(values, Group.LAYOUTS)
-    for setting, names, what in (("layout", formula.inputs, "input"), ("out_layout", formula.outputs, "result")):
+    for setting, names, what in (
+        ("layout", formula.inputs, "input"),
+        ("out_layout", formula.outputs, "result"),
+    ):
         if isinstance(given := layouts[setting], ByName):
             with blaming(setting):
                 layouts[setting] = given.spread_over(names, what)

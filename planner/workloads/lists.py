@@ -88,7 +88,9 @@ def _numbered(rows: Iterable[object]) -> Iterator[SheetRow | Item]:
         elif isinstance(row, Reduction):
             yield Item(str(row), row.to_dict())
         elif isinstance(row, Formula):
-            yield Item(str(row), {"formula": row, "out_dtype": ByName(row.outputs), "fast_math": row.fast_math})
+            yield Item(
+                str(row), {"formula": row, "out_dtype": ByName(row.outputs), "fast_math": row.fast_math}
+            )
         elif isinstance(row, Mapping):
             yield SheetRow(number, list(map(str, row)), list(row.values()))
         else:

@@ -111,7 +111,10 @@ def _differs(column: str, records: Sequence[Record]) -> bool:
         records = [record for record in records if not record.get("formula")]
     if column in ("update", "out_layout"):  # a formula leaves these empty
         records = [record for record in records if record.get(column) is not None]
-    return len({str(record.get(column) == (record["dtype"] or "") or record.get(column)) for record in records}) > 1
+    return (
+        len({str(record.get(column) == (record["dtype"] or "") or record.get(column)) for record in records})
+        > 1
+    )
 
 
 def operator_table(batch: Batch) -> TextTable:

@@ -28,7 +28,9 @@ def test_the_file_has_mappings_by_name():
     assert (saved["version"], saved["out_layout"]) == (3, {"s": "consumers"})
 
 
-@pytest.mark.parametrize("changes", [{}, {"layout": "x=free"}, {"layout": "free", "out_layout": "replicated"}])
+@pytest.mark.parametrize(
+    "changes", [{}, {"layout": "x=free"}, {"layout": "free", "out_layout": "replicated"}]
+)
 def test_best_solves_it_with_its_names_in_any_order(changes):
     best = solved(asked := problem(**changes))
     saved = json.loads(json.dumps(best.schedule().to_dict(), sort_keys=True))

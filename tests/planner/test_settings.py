@@ -22,7 +22,9 @@ def test_every_field_has_a_row():
     assert names(Group.CONSTRAINTS) == {field.name for field in fields(Constraints)} - {"rule"}
 
 
-@pytest.mark.parametrize(("verb", "lacks"), [(plan, set()), (batch, {"shape", "formula", "inputs"}), (sweep, set())])
+@pytest.mark.parametrize(
+    ("verb", "lacks"), [(plan, set()), (batch, {"shape", "formula", "inputs"}), (sweep, set())]
+)
 def test_a_verb_has_a_flag_for_every_row(verb, lacks):
     parser = argparse.ArgumentParser()
     verb.add_arguments(parser)

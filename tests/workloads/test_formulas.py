@@ -81,7 +81,10 @@ def test_a_contradiction_is_refused_by_name(capsys, words, cause):
         ("a.tsv", f"inputs\tformula\tdtype\nx=8x32 gain=32\t{TEXT}\thalf\n"),
         ("a.json", json.dumps([ROW | {"inputs": ["x=8x32:half", "gain=32:half"]}])),
         ("a.json", json.dumps(ROW | {"inputs": {"x": [8, 32], "gain": 32}, "dtype": "half"})),
-        ("a.toml", f'[a]\nformula = "{TEXT}"\ninputs.x = {{shape = [8, 32], dtype = "half"}}\ninputs.gain = "32:half"'),
+        (
+            "a.toml",
+            f'[a]\nformula = "{TEXT}"\ninputs.x = {{shape = [8, 32], dtype = "half"}}\ninputs.gain = "32:half"',
+        ),
     ],
 )
 def test_every_kind_of_list_gives_the_formula(tmp_path, name, text):
