@@ -4,7 +4,7 @@ Replay shows that a schedule computes its own `problem` from its own `input`. A 
 `BenchProblem.verify` first holds them against what was asked.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -25,6 +25,7 @@ from ..layout.ranges import Ranges
 from ..problem.constraints import Constraints
 from ..problem.reduction import Reduction
 from ..replay import Checked, check
+from ..schedules.data import MappedTensor
 from ..schedules.schedule import Schedule
 from ..schedules.steps import Table
 from ..settings.by_name import ByName, by_name
@@ -102,17 +103,20 @@ class BenchProblem:
         _require_same("target", schedule.target, self.target, _LINK_FIELDS * (self.target.chips == 1))
         _require_same_subject(schedule.problem, self.reduction)
         problem = self._resolved(self.layout)
-        inputs, outputs = _tables(schedule, self.reduction)
-        starts = [_ranges(table) for table in inputs.values()]
-        for name, start, layout in zip(inputs, starts, problem.layouts, strict=True):
+        inputs, results = list(schedule.inputs), list(schedule.results)
+        if isinstance(self.reduction, Formula):
+            inputs = _in_order(inputs, self.reduction.inputs)
+            results = _in_order(results, self.reduction.outputs)
+        starts = [_ranges(given.mapping) for given in inputs]
+        for given, start, layout in zip(inputs, starts, problem.layouts, strict=True):
             if layout is not None:
-                with _about(name):
+                with _about(given.name):
                     _require_same_input(start, layout.ranges())
         checked = check(schedule)
-        for (name, table), wanted in zip(outputs.items(), _wanted(problem, starts), strict=True):
+        for result, wanted in zip(results, _wanted(problem, starts), strict=True):
             if wanted is not None:
-                with _about(name):
-                    _require_delivered(_ranges(table), wanted)
+                with _about(result.name):
+                    _require_delivered(_ranges(result.mapping), wanted)
         return checked
 
     def _resolved(self, layout: Any) -> Problem:
@@ -150,16 +154,14 @@ def _ranges(table: Table) -> Ranges:
     return ranges[ranges.size != 0]
 
 
-def _tables(schedule: Schedule, asked: Reduction | Formula) -> tuple[dict[str, Table], dict[str, Table]]:
-    """The schedule's inputs and its outputs, in the order of the problem. A reduction's have no names."""
-    if not isinstance(asked, Formula):
-        return {"": schedule.input}, {"": schedule.output}
-    inputs = {name: schedule.inputs[name] for name in asked.inputs}
-    return inputs, {name: schedule.outputs[name] for name in asked.outputs}
+def _in_order(tensors: Sequence[MappedTensor], names: Iterable[str]) -> list[MappedTensor]:
+    """A formula's inputs or results, in the order of `names`."""
+    named = {tensor.name: tensor for tensor in tensors}
+    return [named[name] for name in names]
 
 
 @contextmanager
-def _about(name: str) -> Iterator[None]:
+def _about(name: str | None) -> Iterator[None]:
     """Adds the name of a formula's input or result to a failed check."""
     try:
         yield

@@ -209,7 +209,7 @@ class Batch:
 
     @property
     def has_composites(self) -> bool:
-        """Whether a planned row is a composite or a formula, whose bound holds only for its usual formulas."""
+        """Whether a planned row is a composite or a formula, whose bound has a narrower scope."""
         return any(row.plan.get("method") for row in self.rows)
 
     @property

@@ -83,7 +83,7 @@ def test_a_contradiction_is_refused_by_name(capsys, words, cause):
         ("a.json", json.dumps(ROW | {"inputs": {"x": [8, 32], "gain": 32}, "dtype": "half"})),
         (
             "a.toml",
-            f'[a]\nformula = "{TEXT}"\ninputs.x = {{shape = [8, 32], dtype = "half"}}\ninputs.gain = "32:half"',
+            f'[a]\nformula="{TEXT}"\ninputs.x={{shape=[8, 32], dtype="half"}}\ninputs.gain="32:half"',
         ),
     ],
 )
