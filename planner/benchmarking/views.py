@@ -115,7 +115,7 @@ def _problem_table(results: Sequence[ProblemResult]) -> tuple[list[str], _Rows]:
     for result in results:
         problem, described = result.problem, result.problem.description()
         cycles = [result.attempts[planner].cycles for planner in planners]
-        asked = [problem.reduction, problem.target.total_tiles]
+        asked: list[object] = [problem.reduction, problem.target.total_tiles]
         asked += [layout_text(described["layout"]), layout_text(described["out_layout"])]
         rows.append([problem.name, result.lower_bound, *cycles, *asked])
     return ["problem", "lower bound", *planners, "reduction", "tiles", "layout", "result"], rows

@@ -46,6 +46,8 @@ def inputs_cell(value: Any) -> ByName:
 
 
 def _input_text(name: str, entry: Any) -> str:
+    shape: object
+    dtype: object
     if isinstance(entry, Input):
         shape, dtype = entry.shape, entry.dtype
     elif isinstance(entry, Mapping):

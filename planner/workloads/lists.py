@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ...vertices.counting import whole
 from ..formula.formula import Formula
@@ -147,7 +148,8 @@ def _workload(items: Sequence[Item], notes: list[str]) -> Workload:
 def _item(row: SheetRow, kind: ListKind, folder: Path) -> Item:
     """The columns that are the kind's own are among the extras, under their real names."""
     place = f"row {row.number}"
-    settings, extras = {}, {"sheet": row.sheet} if row.sheet else {}
+    settings: dict[str, Any] = {}
+    extras: dict[str, Any] = {"sheet": row.sheet} if row.sheet else {}
     if row.error:
         return Item(place, extras=extras, error=f"{place}: {row.error}", row=row.number)
     for column, name, cell in zip(row.columns, kind.names(row.columns), row.cells, strict=True):
