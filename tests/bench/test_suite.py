@@ -14,18 +14,19 @@ SMALL = {"shape": (8, 4), "axes": 0, "tiles": 8}
 def test_the_problems_change_only_with_the_version():
     suite = read_suite()
     facts = [
-        [one.name, one.family, str(one.reduction), one.reduction.scale, one.layout, one.out_layout]
+        [one.name, one.family, one.reduction.to_dict(), one.layout, one.out_layout]
         + [getattr(one.target, name) for name in ("tiles", "bytes_per_tile", "chips", "message_cycles")]
         for one in suite.problems
     ]
     found = hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:12]
-    assert (suite.version, len(facts), found) == (2, 265, "7809f8b48a34")
+    assert (suite.version, len(facts), found) == (3, 281, "8107f6b72604")
 
 
 def test_quick_is_a_part_with_every_family_and_all_names_are_safe():
     standard, quick = read_suite("standard"), read_suite("quick")
     assert quick.families == standard.families
-    assert set(quick.problems) < set(standard.problems)
+    assert all(problem in standard.problems for problem in quick.problems)
+    assert len(quick.problems) < len(standard.problems)
     names = [problem.name for problem in standard.problems]
     assert [problem.name for problem in read_suite([SMALL | {"name": n} for n in names]).problems] == names
 

@@ -148,7 +148,7 @@ def test_a_custom_target(run, data, name, text):
         ("--shape -4,8", "negative size -4"),
         ("--axes 2", "axis 2 does not exist"),
         ("--dtype double", "'double'"),
-        ("--op argmax", "'argmax'"),
+        ("--op median", "'median'"),
         ("--target mk3", "'mk3'"),
         ("--target 'two\nlines.toml'", "two lines.toml does not exist"),
         ("--tiles 0", "tiles must be"),

@@ -116,7 +116,7 @@ def test_a_fault_in_the_planner_costs_one_row_and_is_not_remembered(monkeypatch,
     [
         ("--jobs 0", "jobs"),
         ("--dtype double", "double"),
-        ("--op argmax", "argmax"),
+        ("--op median", "median"),
         ("--strategy luck", "unknown strategy"),
         ("--layout diagonal", "unknown input layout"),
         ("--out-layout lost.json", "lost.json"),

@@ -107,7 +107,7 @@ def test_files_in_cells_lie_beside_the_list(tmp_path):
     [
         *[("shape", value) for value in ("4,x", "1,024", "4.5", "-3", None, {"a": 1})],
         *[("axes", value) for value in ("2", "0,0", "0.1", None)],
-        *[("op", "argmax"), ("op", "any"), ("dtype", "double"), ("out_dtype", "q"), ("partials_type", "int")],
+        *[("op", "median"), ("op", "any"), ("dtype", "double"), ("out_dtype", "q"), ("partials_type", "int")],
         *[
             ("scale", "1,500"),
             ("scale", "big"),
