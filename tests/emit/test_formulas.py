@@ -1,9 +1,9 @@
 """The back ends on formulas, and on the vertices `vector` and `arg`."""
 
 import pytest
-
 from schedules.formula_samples import argmax, biased
 from schedules.samples import joint, priced
+
 from tilereduce.model import Target
 from tilereduce.planner import Formula, Input, Reduction, plan
 from tilereduce.planner.emit import emit
