@@ -6,6 +6,7 @@ from ..analysis.conflicts import explain
 from ..composites.recipes import method_names, methods_named
 from ..composites.reducers import Searches
 from ..composites.search import search_composite
+from ..formula.formula import Formula
 from ..layout.problem import Problem
 from ..problem.composite_ops import accuracy_lost
 from ..search.incumbent import SearchResult
@@ -47,5 +48,11 @@ class CompositeSearches:
         return search_composite(self.problem, Searches(partial(search_strategy, strategy)), self.allowed[:1])
 
     def separately(self) -> SearchResult:
-        """The textbook method with no choice tried: the best plan of each reduction, one after another."""
-        return search_composite(self.problem, self.searches, self.allowed[:1], tuned=False)
+        """The textbook method with no choice tried: the best plan of each reduction, one after another.
+
+        A formula's nodes also share no sync and no pass, which is how PopLibs runs them.
+        """
+        one_by_one = isinstance(self.problem.subject, Formula)
+        return search_composite(
+            self.problem, self.searches, self.allowed[:1], tuned=False, one_by_one=one_by_one
+        )

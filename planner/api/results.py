@@ -98,7 +98,8 @@ class Plan(PlanFigures):
         return _restored, (document, self.target, {name: getattr(self, name) for name in _NOT_IN_FILES})
 
     def _method_meaning(self) -> str:
-        return method_meaning(self._program.problem.graph, self.method) if self.method else ""
+        problem = self._program.problem
+        return method_meaning(problem.graph, self.method) if self.method and problem.is_composite else ""
 
     def _document(self, problem: Problem) -> dict[str, Any]:
         return to_document(problem, self.decisions, self.strategy, self.cycles, self.limits_hit)

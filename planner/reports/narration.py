@@ -58,8 +58,8 @@ def stage_notes(plan: PlanSummary) -> list[str]:
     used = dict.fromkeys(kind for stage in plan.stages for counts in stage.vertices for kind in counts)
     meanings = [f"{kind} {_VERTICES.get(kind, 'is a vertex of this target')}" for kind in used]
     notes = [_sentence(technique) for technique in plan.techniques]
-    if plan.method:
-        notes.insert(0, f"Method {plan.method}: {plan.method_meaning()}")
+    if meaning := plan.method_meaning():
+        notes.insert(0, f"Method {plan.method}: {meaning}")
     return notes + [f"Vertices: {'; '.join(meanings)}."] * bool(used)
 
 
