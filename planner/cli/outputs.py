@@ -30,7 +30,7 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> "argparse._Argument
         "--save-layout",
         metavar="FILE",
         type=OutputFile,
-        help="where the result ends, as a mapping for the next plan's --layout",
+        help="where the result ends, as a mapping for the next plan's --layout; several results by name",
     )
     group.add_argument(
         "--emit",
@@ -46,6 +46,12 @@ def add_output_arguments(parser: argparse.ArgumentParser) -> "argparse._Argument
     return group
 
 
+def _layout_to_save(plan: "Plan") -> object:
+    """A formula's only result is saved without its name, so that the next plan may call it anything."""
+    layout = plan.next_layout
+    return next(iter(layout.values())) if isinstance(layout, dict) and len(layout) == 1 else layout
+
+
 def show(plan: "Plan", args: argparse.Namespace) -> None:
     """Writes the files, and then prints the plan and its warnings."""
     schedule = plan.schedule() if args.schedule or args.emit else None
@@ -56,7 +62,7 @@ def show(plan: "Plan", args: argparse.Namespace) -> None:
     if schedule and args.schedule:
         schedule.save(args.schedule)
     if args.save_layout:
-        write_atomically(args.save_layout, json.dumps(plan.next_layout) + "\n")
+        write_atomically(args.save_layout, json.dumps(_layout_to_save(plan)) + "\n")
     if args.trace:
         from ..reports.trace import save_trace
 

@@ -98,10 +98,13 @@ def run(args: argparse.Namespace) -> int:
             vary[f"{kind}:{name}"] = chain(sizes[kind, name], values)
     if args.file is None and (sizes or args.training or args.whole):
         raise ValueError("sizes by name, --training and --whole are for ONNX models, and no file is named")
+    formula = given_values(args, flagged(Group.FORMULA))
+    if args.file is not None and formula:
+        raise ValueError("--formula and --input take the place of a file; give one or the other")
     file_format = None if args.plot is None else plot_format(args.plot)
     workload = None if args.file is None else workload_from(args, sizes)
     with planning(args) as keywords:
-        sweep = plan_sweep(vary, workload, **given_values(args, flagged(Group.FORMULA)), **keywords)
+        sweep = plan_sweep(vary, workload, **formula, **keywords)
         if file_format is not None:
             write_atomically(args.plot, plot(sweep, file_format))
         records = sweep.to_list()

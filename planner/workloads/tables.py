@@ -17,7 +17,10 @@ Record: TypeAlias = Mapping[str, Any]
 TextTable: TypeAlias = tuple[list[str], list[list[str]]]
 
 ESTIMATE = "Element-wise cycles are an estimate: they lie outside the schedules, and are not in the total."
-BOUND_SCOPE = "A composite's bound holds only for schedules that follow one of its usual formulas."
+BOUND_SCOPE = (
+    "A composite's bound holds only for schedules that follow one of its usual formulas. "
+    "A formula's holds for its own steps."
+)
 _NAMED_IN_A_REASON = 3
 _LONGEST_FORMULA = 48
 _REDUCTION_COLUMNS = ("op", "dtype", "shape", "axes")

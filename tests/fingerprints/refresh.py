@@ -55,7 +55,7 @@ def schedule_hash(schedule):
     digest = hashlib.sha256()
     for member in getattr(schedule, "schedules", [schedule]):
         types = np.array([dtype.size for dtype in member.buffers.values()])
-        tables = [member.input, member.output]
+        tables = [tensor.mapping for tensor in (*member.inputs, *member.results)]
         tables += [table for step in member.steps for table in vars(step).values()]
         for table in tables:
             for name in table.dtype.names:

@@ -146,3 +146,16 @@ def test_a_sweep_varies_formulas_and_inputs(capsys):
     points = printed(capsys, "sweep", *words, "--vary", "inputs=x=8,16;x=8x32", "--tiles", 4)
     formulas = [Formula(text, {"x": Input(size, "float")}) for text in texts for size in sizes]
     assert [point["cycles"] for point in points] == [plan(formula, FOUR).cycles for formula in formulas]
+
+
+def test_the_saved_layout_of_a_single_result_suits_an_input_of_any_name(tmp_path, capsys):
+    saved, words = tmp_path / "y.json", ["--formula", "y = 2 * x", "--input", "x=64", "--tiles", 4]
+    printed(capsys, "plan", *words, "--out-layout", "tile:1", "--save-layout", saved)
+    expected = plan(Formula("y = 2 * x", {"x": Input((64,), "float")}), FOUR, [[], [[0, 64]]])
+    assert printed(capsys, "plan", *words, "--layout", f"x={saved}")["cycles"] == expected.cycles
+
+
+def test_a_sweep_takes_a_file_or_a_formula(tmp_path, capsys):
+    (path := tmp_path / "a.json").write_text(json.dumps(ROW))
+    assert main(["sweep", str(path), *FLAGS]) == 2
+    assert "one or the other" in capsys.readouterr().err
