@@ -32,6 +32,7 @@ _WORDS = {
     "pad_rows": ("rows aligned first", "each row is copied to an aligned place of its own"),
     "lean": ("one pass on each tile", "a tile's own sets are reduced with no memory between passes"),
     "vector_vertex": ("the vector vertex", "one vertex applies a vector to many rows of halves"),
+    "one_by_one": ("nodes one by one", "no two nodes share a sync or a pass"),
     "reduce_apart": (
         "reductions one by one",
         "like reductions do not divide a tile's workers between them, and each has all",

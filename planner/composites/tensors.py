@@ -155,17 +155,12 @@ def viewed(value: Placed, view: View, once: bool = False) -> Tensor:
     """The value where it lies, in the boxes of a view. With `once`, copies of an element are left out."""
     if isinstance(value, Tensor) and value.view == view and not (once and value.has_copies):
         return value
-    value = as_runs(value)
-    if view.depth > 1:
-        return _cut_into_sets(value.renumbered(()), view, once)
-    # Each element is a set, so the sets take over the elements' numbers, in which long runs stay whole.
-    tensor = _cut_into_sets(value, view, once)
-    return replace(tensor, numberings=value.numberings, element_numberings=value.numberings)
-
-
-def _cut_into_sets(value: Placed, view: View, once: bool) -> Tensor:
+    value = as_runs(value) if view.depth == 1 else as_runs(value).renumbered(())
     runs = value.runs.without_repeats() if once else value.runs
     runs = runs[np.lexsort((runs.at, runs.buffer, runs.tile))].joined(in_memory=True)
+    if view.depth == 1:  # each element is a set, so the sets take over the elements' numbers
+        boxes, numberings = Placed.of_runs(value.dtype, runs).boxes, value.numberings
+        return Tensor(value.dtype, boxes, numberings, view=view, first=runs.lo, element_numberings=numberings)
     reduction = Reduction(view.sizes, view.axes, dtype=value.dtype)
     if in_one_buffer(runs) and np.array_equal(runs.at, offsets(runs.tile, runs.size)):
         layout = from_ranges("as it lies", None, reduction, runs.replace(buffer=0))

@@ -27,7 +27,7 @@ def types_of(found, kind):
     types = list(schedule.buffers.values())
     tables = [step.vertices for step in schedule.steps if hasattr(step, "vertices")]
     vertices = np.concatenate(tables)
-    large = vertices[(vertices["kind"] == kind) & (vertices["outputs"] > 16)]
+    large = vertices[(vertices["kind"] == kind) & (vertices["outputs"] > 8)]
     return {str(types[buffer]) for buffer in large["dst"]}
 
 
