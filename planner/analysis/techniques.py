@@ -24,6 +24,7 @@ _WORDS = {
         "{} rounds",
         "the stages run so many times, each for a share of the outputs",
     ),
+    "pieces": ("{} pieces", "the steps on large tensors run piece by piece, so that temporaries are small"),
     "pipelined": ("pipelined delivery", "a round's results are delivered during the next round's exchange"),
     "constant_vectors": ("constants in memory", "the quick binary vertex can then read them"),
     "late_scale": ("late division", "a sum of squares is divided by its count only in the last cast"),

@@ -36,7 +36,7 @@ from .plan_migration import migrated_decisions
 FORMAT, VERSION = "tilereduce-plan", 3
 _REQUIRED = ("format", "version", "problem", "target", "layout", "decisions")
 _KEYS = (*_REQUIRED, "strategy", "cycles", "limits_hit", "out_layout", "constraints")
-_COMPOSITE_KEYS = ("method", "options", "choices", "reductions", "indices", "rounds", "block")
+_COMPOSITE_KEYS = ("method", "options", "choices", "reductions", "pieces", "indices", "rounds", "block")
 _MOST_TASKS = 1 << 18
 _MOST_TRANSFERS = 5_000_000
 _FULL_STAGES = 8  # a whole plan may have this many times what one stage may
@@ -174,6 +174,7 @@ def _composite_decisions(values: Any) -> Decisions:
             decisions_from_json(one, f"decisions.reductions[{n}]") for n, one in enumerate(reductions)
         ),
         "indices": record_from_json(values.get("indices", []), tuple[IndexTree, ...], "decisions.indices"),
+        "pieces": record_from_json(values.get("pieces", 1), Positive, "decisions.pieces"),
         "rounds": record_from_json(values.get("rounds", 1), Positive, "decisions.rounds"),
         "block": record_from_json(values.get("block"), Block | None, "decisions.block"),
     }

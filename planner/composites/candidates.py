@@ -49,7 +49,7 @@ class Candidate:
         return choice in self.met
 
     def remedies(self) -> Iterator[tuple[CompositeDecisions, Allowance]]:
-        """Fewer exchanges or less memory for its reductions, or more rounds."""
+        """Fewer exchanges or less memory for its reductions, or more rounds or pieces."""
         decisions, allowance = self.decisions, self.allowance
         for n, used in enumerate(len(one.program.moves) for one in self.reductions):
             limits = {used - 1} if "max_stages" in self.broken else set()
@@ -58,22 +58,25 @@ class Candidate:
                 yield decisions, replace(allowance, stages=allowance.stages | {n: most})
         if "memory" not in self.broken:
             return
-        if self.reductions:
-            most = max(int(one.program.temporary_bytes.max()) for one in self.reductions)
-            if (excess := int(self.program.excess.max())) < most:  # or else no reduction could save enough
-                for limit in sorted({most - excess, most * 3 // 4}):
-                    yield decisions, replace(allowance, temp_bytes=limit)
-        elif self.rounds_needed <= self.program.problem.effort.recipe_rounds:
-            yield replace(decisions, rounds=self.rounds_needed), allowance
+        excess = int(self.program.excess.max())
+        most = max((int(one.program.temporary_bytes.max()) for one in self.reductions), default=0)
+        if excess < most:  # or else no reduction could save enough
+            for limit in sorted({most - excess, most * 3 // 4}):
+                yield decisions, replace(allowance, temp_bytes=limit)
+        if (parts := self.parts_needed) <= self.program.problem.effort.recipe_rounds:
+            if not self.reductions and decisions.pieces == 1:
+                yield replace(decisions, rounds=parts), allowance
+            yield replace(decisions, rounds=1, pieces=parts), allowance
 
     @cached_property
-    def rounds_needed(self) -> int:
-        """The result stays, and what is live beyond it shrinks in proportion to the rounds."""
-        if "memory" not in self.broken or self.reductions:
-            return self.decisions.rounds
-        program, rounds = self.program, self.decisions.rounds
+    def parts_needed(self) -> int:
+        """The rounds or pieces in which it may fit. The results stay, and all else shrinks in proportion."""
+        program, parts = self.program, self.decisions.rounds * self.decisions.pieces
+        if "memory" not in self.broken:
+            return parts
         problem, results = program.problem, program.results
         sizes = ints([dtype.size for dtype in program.buffers])[results.buffer]
         kept = total(results.tile, results.size * sizes, len(problem.room))
-        beyond, room = program.temporary_bytes.max(axis=0) - kept, np.maximum(problem.room - kept, 1)
-        return max(rounds + ceil_div(rounds, 4), int(ceil_div(beyond * rounds, room).max()))
+        beyond = program.temporary_bytes.max(axis=0) - kept
+        room = np.maximum(problem.room - kept, 1)
+        return max(parts + ceil_div(parts, 4), int(ceil_div(beyond * parts, room).max()))

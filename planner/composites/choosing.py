@@ -17,7 +17,6 @@ from ..support.clock import check_clock
 from .estimates import Estimates
 from .placements import Placement
 from .recipes import Recipe, recipe_with
-from .rounds import can_deal
 
 if TYPE_CHECKING:
     from ortools.sat.python.cp_model import CpModel, IntVar, LinearExprT
@@ -40,7 +39,7 @@ class Offer:
 
 @dataclass(frozen=True)
 class Proposal:
-    """A recipe on a placement, the fewest rounds in which it may fit, and its estimated cycles."""
+    """A recipe on a placement, the fewest rounds or pieces in which it may fit, and its estimated cycles."""
 
     placement: Placement
     recipe: Recipe
@@ -169,7 +168,7 @@ class _OfferModel:
         if live_bytes <= room:
             return 1
         kept = self._estimates.result_bytes
-        if room <= kept or not can_deal(self.placement):
+        if room <= kept:
             return None
         rounds = int(ceil_div(live_bytes - kept, room - kept))
         return rounds if rounds <= problem.effort.recipe_rounds else None

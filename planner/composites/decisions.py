@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field, fields
 
-from ..lowering.decisions import Decisions
+from ...vertices.counting import whole
+from ..lowering.decisions import MOST_ROUNDS, Decisions
 from ..lowering.start import Start
 from ..starts.in_place import InPlace
 from ..support.values import shown
@@ -54,6 +55,8 @@ class CompositeDecisions(Decisions):
     options: tuple[str, ...] = ()
     choices: Choices = Choices()
     reductions: tuple[Decisions, ...] = ()
+    pieces: int = 1
+    """The pieces in which the steps on large tensors run. Unlike rounds, they may cut through sets."""
     indices: tuple[IndexTree, ...] = ()
     """The tree of each argmax and argmin, in order."""
 
@@ -61,3 +64,7 @@ class CompositeDecisions(Decisions):
         super().__post_init__()
         if not isinstance(self.method, str):
             raise ValueError(f"method must be a name, not {shown(self.method)}")
+        if whole("pieces", self.pieces, 1) > MOST_ROUNDS:
+            raise ValueError(f"{self.pieces} pieces are over the limit of {MOST_ROUNDS}")
+        if self.pieces > 1 and self.rounds > 1:
+            raise ValueError("a plan has rounds or pieces, and not both")

@@ -1,15 +1,15 @@
 """From decisions to a composite's program: places the inputs, runs the recipe, delivers the results."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ..builder.builder import Builder
 from ..builder.moves import deliver
-from ..builder.packing import packed
+from ..builder.packing import packed, sealed
 from ..builder.placed import Placed
-from ..builder.program import Program, Step
+from ..builder.program import Program
 from ..layout.problem import Destination, Problem
 from ..layout.ranges import Ranges
 from ..lowering.decisions import Decisions
@@ -19,6 +19,7 @@ from ..problem.composite_ops import accuracy_lost
 from .broadcasts import with_padded_rows
 from .decisions import Choices, CompositeDecisions
 from .evaluation import Evaluation
+from .pieces import in_pieces
 from .placements import Placement, settled
 from .recipes import MOVE_ENDS, methods_named, saved_recipe
 from .reducers import Reducer, SavedReducer
@@ -64,31 +65,42 @@ def compose(placement: Placement, decisions: CompositeDecisions, reducer: Reduce
     results, met = _tuned(recipe.results, choices)
     results = for_target(with_tensors_apart(results) if choices.one_by_one else results, problem.target)
 
-    builder, _ = placement.start
-    steps: list[Step] = []
+    def evaluate(
+        builder: Builder,
+        nodes: Sequence[Node],
+        destinations: Sequence[Destination],
+        inputs: Mapping[Node, Placed],
+    ) -> tuple[Builder, list[Placed]]:
+        evaluation = Evaluation(problem, nodes, destinations, choices, reducer, builder, inputs)
+        values = evaluation.run()
+        met.update(evaluation.met)
+        return evaluation.builder, values
+
+    builder, whole_inputs = placement.start
     values: list[Placed] = []
-    for inputs in shares_of_rounds(placement, decisions.rounds):
-        if values:  # a round starts only when the one before has ended
-            builder = packed(builder)
-            steps += builder.steps
-            builder = builder.branch()
-        if choices.pad_rows:
-            builder, inputs = _with_padded_rows(builder, inputs, placement.lead.size)
-        evaluation = Evaluation(problem, results, problem.destinations, choices, reducer, builder, inputs)
-        parts = [as_runs(value) for value in evaluation.run()]
-        values = [_with_part(*pair) for pair in zip(values, parts, strict=True)] if values else parts
-        builder = evaluation.builder
-        met |= evaluation.met
+    if decisions.pieces > 1:
+        builder, values = in_pieces(
+            evaluate, builder, results, problem.destinations, whole_inputs, placement.lead, decisions.pieces
+        )
+    else:
+        for inputs in shares_of_rounds(placement, decisions.rounds):
+            if values:  # a round starts only when the one before has ended
+                builder = sealed(builder)
+            if choices.pad_rows:
+                builder, inputs = _with_padded_rows(builder, inputs, placement.lead.size)
+            builder, parts = evaluate(builder, results, problem.destinations, inputs)
+            parts = [as_runs(part) for part in parts]
+            values = [_with_part(*pair) for pair in zip(values, parts, strict=True)] if values else parts
+        if decisions.rounds > 1:
+            builder = sealed(builder)
 
     outputs = []
     for node, value, destination in zip(problem.graph.results, values, problem.destinations, strict=True):
         builder, output = _delivered(builder, value, _wanted(placement, node, destination))
         outputs.append(output)
-    steps += packed(builder).steps
+    steps = packed(builder).steps
     every_run = Ranges.concat(output.runs for output in outputs)
-    return Composed(
-        Program(problem, builder.buffers, tuple(steps), every_run, tuple(outputs)), frozenset(met)
-    )
+    return Composed(Program(problem, builder.buffers, steps, every_run, tuple(outputs)), frozenset(met))
 
 
 def _tuned(results: tuple[Node, ...], choices: Choices) -> tuple[tuple[Node, ...], set[str]]:

@@ -27,6 +27,7 @@ from .methods.method import MethodChoice
 from .placements import Placement, blocks_for, settled
 from .recipes import MOVE_ENDS, methods_named, objections_of
 from .reducers import Allowance, Searches, SearchingReducer
+from .rounds import can_deal
 
 _SHORT_PASSES = 2  # that the tunings may still save
 
@@ -113,8 +114,11 @@ class _Search:
                 options=recipe.open_options,
                 choices=choices,
                 block=placement.block,
-                rounds=proposal.rounds,
             )
+            if proposal.rounds > 1 and can_deal(placement):
+                decisions = replace(decisions, rounds=proposal.rounds)
+            else:
+                decisions = replace(decisions, pieces=proposal.rounds)
             if found := self._first_attempt(placement, decisions):
                 untuned.append((placement, self._repaired(placement, found)))
                 if not found.broken:
@@ -180,7 +184,13 @@ class _Search:
         return found
 
     def _tune(self, placement: Placement, current: Candidate) -> None:
-        """Tries one of the `Choices` at a time, and keeps each that helps."""
+        """Tries fewer pieces, and then one of the `Choices` at a time. It keeps each change that helps."""
+        while current.decisions.pieces > 2 and not current.broken and current.program.cycles <= self.limit:
+            fewer = replace(current.decisions, pieces=current.decisions.pieces * 7 // 8)
+            other = self._attempt(placement, fewer, current.allowance)
+            if other is None or other.rank >= current.rank:
+                break
+            current = other
         for name in (field.name for field in fields(Choices)):
             if current.program.cycles > self.limit:
                 return
@@ -194,7 +204,7 @@ class _Search:
     def _repaired(self, placement: Placement, current: Candidate) -> Candidate:
         """Takes the best remedy until the constraints are met, or none comes nearer to that."""
         while current.broken:
-            if current.rounds_needed > self.problem.effort.recipe_rounds:
+            if current.parts_needed > self.problem.effort.recipe_rounds:
                 self.limits_hit.add("recipe_rounds")
             nearby = (self._attempt(placement, *remedy) for remedy in current.remedies())
             nearest = min(filter(None, nearby), key=lambda one: one.rank, default=current)

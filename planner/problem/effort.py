@@ -62,8 +62,8 @@ class Effort:
     """Recipes of a composite that are counted exactly: those with the lowest estimates."""
     recipe_slack: int = 5
     """Percent by which a recipe's estimate may be over the best plan, for it still to be counted."""
-    recipe_rounds: int = 24
-    """Rounds that a composite's sets are dealt into. By then temporaries are a few percent of the result."""
+    recipe_rounds: int = 64
+    """Rounds or pieces that a composite runs in. By then its temporaries are a few percent of its input."""
 
     def __post_init__(self) -> None:
         for field in fields(self):

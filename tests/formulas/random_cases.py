@@ -107,7 +107,7 @@ def random_formula(rng, most=1500):
             value = numpy_values(line, values)[name]
         except (ValueError, IndexError):  # the shapes do not broadcast
             continue
-        if np.size(value) <= most:
+        if np.size(value) <= most and (all(map(np.ndim, values.values())) or "-1, keep" not in line):
             values[name] = value
             lines.append(line)
     text = "\n".join(lines or ["v0 = x * 2"])

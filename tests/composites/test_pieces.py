@@ -1,0 +1,58 @@
+"""Steps that run in pieces, where sets are split and memory is short."""
+
+import random
+from dataclasses import replace
+
+import pytest
+
+from composites.cases import verify
+from formulas import random_cases
+from problems import Problem
+from tilereduce.planner import Reduction, Target, load_plan
+from tilereduce.planner.api.results import Plan
+from tilereduce.planner.composites.decisions import Choices
+from tilereduce.planner.composites.lower import compose
+from tilereduce.planner.composites.placements import Placement
+from tilereduce.planner.composites.reducers import Allowance, Searches, SearchingReducer
+from tilereduce.planner.lowering.unsuited import UnsuitedError
+
+TARGET = Target(tiles=2, bytes_per_tile=40_000)
+
+
+@pytest.mark.parametrize(
+    ("shape", "axes", "op", "dtype"),
+    [
+        ((1, 18_000), 1, "softmax", "half"),
+        ((3, 2_999), 1, "log_softmax", "float"),
+        ((3, 6_000), 1, "layer_norm", "half"),
+        ((750, 12), 0, "layer_norm", "float"),
+    ],
+)
+def test_input_and_result_may_fill_nine_tenths_of_memory(shape, axes, op, dtype, tmp_path):
+    problem = Problem(Reduction(shape, axes, op, dtype), TARGET, "linear", None)
+    found = problem.plan()
+    verify(found, problem)
+    found.save(tmp_path / "plan.json")
+    assert load_plan(tmp_path / "plan.json").cycles == found.cycles
+    assert found.decisions.pieces > 1
+
+
+def in_pieces(found, pieces):
+    """The plan's recipe in so many pieces, or `None` if it has a step that needs a whole tensor."""
+    decisions = replace(found.decisions, pieces=pieces, rounds=1, choices=Choices())
+    placement = Placement(found._program.problem, decisions.block)
+    try:
+        program = compose(placement, decisions, SearchingReducer(Searches(), Allowance())).program
+    except UnsuitedError:
+        return None
+    return Plan("best", "complete", found.lower_bound, decisions, program)
+
+
+def test_random_formulas_are_right_in_pieces():
+    checked = 0
+    for seed in range(6):
+        case = random_cases.random_case(random.Random(seed))
+        if other := in_pieces(case.plan(), 2 + seed % 3):
+            random_cases.verify(other, case)
+            checked += 1
+    assert checked >= 3
