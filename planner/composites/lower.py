@@ -76,11 +76,12 @@ def compose(placement: Placement, decisions: CompositeDecisions, reducer: Reduce
         met.update(evaluation.met)
         return evaluation.builder, values
 
+    destinations = _for_reductions(placement)
     builder, whole_inputs = placement.start
     values: list[Placed] = []
     if decisions.pieces > 1:
         builder, values = in_pieces(
-            evaluate, builder, results, problem.destinations, whole_inputs, placement.lead, decisions.pieces
+            evaluate, builder, results, destinations, whole_inputs, placement.lead, decisions.pieces
         )
     else:
         for inputs in shares_of_rounds(placement, decisions.rounds):
@@ -88,7 +89,7 @@ def compose(placement: Placement, decisions: CompositeDecisions, reducer: Reduce
                 builder = sealed(builder)
             if choices.pad_rows:
                 builder, inputs = _with_padded_rows(builder, inputs, placement.lead.size)
-            builder, parts = evaluate(builder, results, problem.destinations, inputs)
+            builder, parts = evaluate(builder, results, destinations, inputs)
             parts = [as_runs(part) for part in parts]
             values = [_with_part(*pair) for pair in zip(values, parts, strict=True)] if values else parts
         if decisions.rounds > 1:
@@ -126,6 +127,18 @@ def _with_padded_rows(
 def _with_part(result: Placed, part: Placed) -> Placed:
     """A result with what one more round has made of it."""
     return result.with_runs(part.renumbered(result.numberings).runs.without(result.runs))
+
+
+def _for_reductions(placement: Placement) -> list[Destination]:
+    """The results' destinations as a reduction understands them: one like a small input names its ranges."""
+    graph, destinations = placement.problem.graph, []
+    for result, destination in zip(graph.results, placement.problem.destinations, strict=True):
+        like = graph.inputs[destination.like]
+        if destination.name in ("input", "consumers") and like.size == result.size < graph.lead.size:
+            ranges = as_runs(placement.given[like]).renumbered(()).runs
+            destination = Destination(f"like {like.name}", destination.spec, ranges)
+        destinations.append(destination)
+    return destinations
 
 
 def _wanted(placement: Placement, result: Node, destination: Destination) -> Placed | None:

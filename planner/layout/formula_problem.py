@@ -121,7 +121,7 @@ def formula_problem(
         names, graph.results, _for_each("result", out_layout, names, None), strict=True
     ):
         with _naming(f"result {name}"):
-            destinations.append(_destination(graph, result, spec, target))
+            destinations.append(_destination(graph, result, formula.result_shapes[name], spec, target))
     lead = operands[graph.inputs.index(graph.lead)]
     problem = FormulaProblem(
         lead.reduction,
@@ -172,19 +172,19 @@ def _sets_of(graph: Graph, given: Input, spec: Any) -> Reduction:
     return Reduction(shape, axes, dtype=given.dtype)
 
 
-def _destination(graph: Graph, result: Node, spec: Any, target: Target) -> Destination:
-    like = next((number for number, given in enumerate(graph.inputs) if given.shape == result.shape), None)
+def _destination(
+    graph: Graph, result: Node, shape: tuple[int, ...], spec: Any, target: Target
+) -> Destination:
+    like = next((number for number, given in enumerate(graph.inputs) if given.shape == shape), None)
     if spec is None:
         spec = "free" if like is None else "input"
     word = spec.strip().lower() if isinstance(spec, str) else ""
     if word == "input" and like is None:
-        raise ValueError(
-            f"output layout input needs an input of its shape, {result.shape}, and there is none"
-        )
+        raise ValueError(f"output layout input needs an input of its shape, {shape}, and there is none")
     if word == "consumers" and like is None:
         like = next((n for n, given in enumerate(graph.inputs) if graph.sets_behind(result, given)), None)
         if like is None:
             raise ValueError("output layout consumers needs a result with a number for each set of an input")
     if word in ("input", "consumers"):
         return Destination(word, word, like=like or 0)
-    return destination_of(spec, result.shape, result.dtype, target)
+    return destination_of(spec, shape, result.dtype, target)

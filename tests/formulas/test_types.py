@@ -89,3 +89,15 @@ def test_the_sums_of_several_tensors_are_one_reduction():
     assert check(apart.schedule()).cycles == apart.cycles
     exchanges = [sum(stage.exchange > 0 for stage in one.stages) for one in (found, apart)]
     assert exchanges[0] == 1 and exchanges[1] >= 3
+
+
+def test_a_gains_gradient_goes_straight_to_the_tiles_of_the_gain():
+    inputs = {"x": Input((64, 64), "float"), "gain": Input((64,), "float")}
+    formula = Formula("y = x * gain; dgain = sum(x, 0)", inputs)
+    where_the_gain_is = plan(formula, Target(tiles=16), out_layout={"dgain": "linear"})
+    assert plan(formula, Target(tiles=16)).cycles == where_the_gain_is.cycles
+
+
+def test_an_index_has_numpys_shape_for_its_output_layout():
+    found = plan(Formula("argmax(x * gain, 1)", {"x": ROWS, "gain": ROW}), FOUR, out_layout="grid:2")
+    assert found.output_mapping["out"] == [[[lo, lo + 2]] for lo in range(0, 8, 2)]
