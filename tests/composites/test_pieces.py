@@ -4,9 +4,9 @@ import random
 from dataclasses import replace
 
 import pytest
+from formulas import random_cases
 
 from composites.cases import verify
-from formulas import random_cases
 from problems import Problem
 from tilereduce.planner import Reduction, Target, load_plan
 from tilereduce.planner.api.results import Plan
