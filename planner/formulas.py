@@ -60,8 +60,10 @@ def log_softmax_grad(y: Array, dy: Array, *, axis: Axis = -1) -> Array:
 
 
 def cross_entropy(x: Array, labels: Array, *, axis: Axis = -1, keepdims: bool = False) -> Array:
-    """The loss of each set of logits `x`. `labels` are probabilities, such as one-hot rows."""
-    return -(labels * log_softmax(x, axis=axis)).sum(axis, keepdims=keepdims)
+    """The loss of each set of logits `x`. Each set of `labels` must add up to 1, as a one-hot row does."""
+    shifted = _shifted(x, axis)
+    logarithm = np.log(np.exp(shifted).sum(axis, keepdims=keepdims))
+    return logarithm - (shifted * labels).sum(axis, keepdims=keepdims)
 
 
 def cross_entropy_grad(x: Array, labels: Array, *, axis: Axis = -1) -> Array:

@@ -34,6 +34,7 @@ _WORDS = {
     "lean": ("one pass on each tile", "a tile's own sets are reduced with no memory between passes"),
     "vector_vertex": ("the vector vertex", "one vertex applies a vector to many rows of halves"),
     "one_by_one": ("nodes one by one", "no two nodes share a sync or a pass"),
+    "results_in_turn": ("results in turn", "each is finished before the next begins, which saves memory"),
     "reduce_apart": (
         "reductions one by one",
         "like reductions do not divide a tile's workers between them, and each has all",

@@ -58,6 +58,8 @@ class Candidate:
                 yield decisions, replace(allowance, stages=allowance.stages | {n: most})
         if "memory" not in self.broken:
             return
+        if len(self.program.outputs) > 1 and not decisions.choices.results_in_turn:
+            yield replace(decisions, choices=replace(decisions.choices, results_in_turn=True)), allowance
         excess = int(self.program.excess.max())
         most = max((int(one.program.temporary_bytes.max()) for one in self.reductions), default=0)
         if excess < most:  # or else no reduction could save enough

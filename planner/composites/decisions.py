@@ -33,6 +33,8 @@ class Choices:
     """Plan like reductions one by one, each for all of a tile's workers."""
     lean: bool = False
     """Reduce a tile's own sets in one pass, and so with no memory between passes."""
+    results_in_turn: bool = False
+    """Finish each result before starting on the next, so that their temporaries are not live together."""
     one_by_one: bool = False
     """Run each node by itself, sharing no sync and no pass. That is a baseline, which no search chooses."""
 

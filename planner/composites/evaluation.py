@@ -56,6 +56,7 @@ class Evaluation:
         self._choices = choices
         self._reducer = reducer
         self._given_buffers = len(builder.buffers)
+        self._scalars: dict[Node, Placed] = {}
         self._values = dict(inputs)
         self._unread = reader_counts(results)
         self._places = wanted_places(results, destinations)
@@ -71,7 +72,7 @@ class Evaluation:
             self._reduce_all([node for node in nodes if isinstance(node, Reduce)])
             for node in nodes:
                 # A cast waits until it is read, since a statistic may travel before it or after.
-                if not isinstance(node, kinds.Cast | kinds.Number):
+                if node in self._results or not isinstance(node, kinds.Cast | kinds.Number):
                     self._value(node)
         return [self._value(result) for result in self._results]
 
@@ -83,7 +84,7 @@ class Evaluation:
     def _record(self, node: Node, value: Placed) -> None:
         self._values[node] = value
         self._unread.subtract(node.args)
-        if self._choices.one_by_one:
+        if self._choices.one_by_one or (self._choices.results_in_turn and node in self._results):
             self.builder = sealed(self.builder)
 
     def _chosen(self, name: str) -> bool:
@@ -222,6 +223,9 @@ class Evaluation:
 
         If it must travel and is a cast, it does so in half, unless halves would leave gaps in their words.
         """
+        earlier = self._scalars.get(statistic)  # as a factor that scales many tensors
+        if earlier and earlier.numberings == x.numberings and not len(x.holders.without(earlier.runs)):
+            return earlier
         source = statistic
         if isinstance(statistic, kinds.Cast) and statistic.scale == 1 and statistic not in self._values:
             source = statistic.args[0]
@@ -233,7 +237,10 @@ class Evaluation:
         if travels:
             self.builder, arrived = deliver(self.builder, value, x.holders, "multicast the statistics")
             value = Placed.of_runs(value.dtype, arrived, x.numberings)
-        return self._cast_to(value, statistic.dtype)
+        value = self._cast_to(value, statistic.dtype)
+        if x.holders.hi.max() == statistic.size == 1:
+            self._scalars.setdefault(statistic, value)
+        return value
 
     # Reductions.
 
@@ -242,8 +249,8 @@ class Evaluation:
         tensors = {node: self._sets_of(node) for node in nodes}
         alike: dict[Hashable, list[Reduce]] = defaultdict(list)
         for node, x in tensors.items():
-            twins = [other for other in nodes if replace(other, dtype=node.dtype) is node]
-            if len(twins) > 1 and x.splits_sets:
+            twins = [replace(node, dtype=dtype) for dtype in (DType.FLOAT, DType.HALF)]
+            if all(twin in tensors for twin in twins) and x.splits_sets:
                 alike[twins[0]].append(node)
             else:
                 boxes = x.view, x.dtype, x.layout is None, x.boxes.replace(buffer=0).data.tobytes()

@@ -8,7 +8,7 @@ from formulas import random_cases
 
 from composites.cases import verify
 from problems import Problem
-from tilereduce.planner import Reduction, Target, load_plan
+from tilereduce.planner import Formula, Input, Reduction, Target, check, formulas, load_plan, plan
 from tilereduce.planner.api.results import Plan
 from tilereduce.planner.composites.decisions import Choices
 from tilereduce.planner.composites.lower import compose
@@ -56,3 +56,10 @@ def test_random_formulas_are_right_in_pieces():
             random_cases.verify(other, case)
             checked += 1
     assert checked >= 3
+
+
+def test_the_clipping_of_many_tensors_fits_when_results_are_finished_in_turn():
+    inputs = {f"g{n}": Input((2_000 + 8 * n,), "half") for n in range(6)}
+    found = plan(Formula(formulas.clip_by_global_norm, inputs), TARGET)
+    assert found.decisions.choices.results_in_turn and check(found.schedule()).cycles == found.cycles
+    assert sum(stage.exchange > 0 for stage in found.stages) <= 2

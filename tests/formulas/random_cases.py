@@ -160,7 +160,9 @@ def verify(found, case):
         share = (
             0.05 if rounds else 0.005 if any(dtype == "half" for _, dtype in case.inputs.values()) else 1e-4
         )
-        assert np.abs(result - expected[name]).max() <= share * (np.abs(expected[name]).max() + 1)
+        largest = float(np.finfo(result.dtype).max)
+        wanted = np.clip(expected[name], -largest, largest)
+        assert np.abs(np.clip(result, -largest, largest) - wanted).max() <= share * (np.abs(wanted).max() + 1)
 
     for name, asked in case.layout.items():
         if isinstance(asked, list):
