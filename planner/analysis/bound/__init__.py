@@ -12,8 +12,12 @@ docs/bound.md has the proof, in the words that are used here.
     inputs      the choice between sending an input and reading it where it lies
     links       what several chips add
     relaxation  all of these together, for a given number of exchanges
+    readings    the recipes of a composite, one by one
     outlines    the steps that a composite cannot do without, read off its recipes
     meeting     what must travel so that the inputs of a formula meet
+    courses     a recipe's longest rows of steps, with their types
+    placements  the ways in which the elements may lie meanwhile
+    lockstep    the least time of a course
     composite   the relaxation of a schedule that has those steps
     joint       that of reductions that run together
 
@@ -32,9 +36,11 @@ from ...builder.program import Cost
 from ...formula.formula import Formula
 from ...layout.problem import Destination, Problem
 from ...nodes.graph import Graph
+from ...problem.composite_ops import accuracy_lost
 from .composite import GraphRelaxation, Layouts
 from .forests import can_scale, forest_of
 from .joint import JointRelaxation
+from .lockstep import Time
 from .menus import shortest_pass, whole_up
 from .outlines import outlines_of
 from .prices import IMPOSSIBLE
@@ -76,19 +82,44 @@ def bound_parts(problem: Problem) -> BoundParts:
             return BoundParts(compute=_any_pass(problem))
         every = zip(problem.graph.inputs, problem.layouts, problem.input_reductions, strict=True)
         layouts = {given: (layout, sets.shape, sets.axes) for given, layout, sets in every if layout}
-        return graph_bound_parts(problem.graph, problem.target, layouts, problem.destinations)
+        is_asked_for = accuracy_lost(problem.constraints.method) is not None
+        return graph_bound_parts(problem.graph, problem.target, layouts, problem.destinations, is_asked_for)
     if _ignores_input(problem):
         return BoundParts(compute=_writing_constants(problem))
     return _possible(_cheapest(problem.target, _relaxation(problem).times))
 
 
 def graph_bound_parts(
-    graph: Graph, target: Target, layouts: Layouts, destinations: Sequence[Destination]
+    graph: Graph,
+    target: Target,
+    layouts: Layouts,
+    destinations: Sequence[Destination],
+    any_accuracy: bool = False,
 ) -> BoundParts:
-    """The lower bound of any graph: that of its cheapest outline. An input without a layout is free."""
+    """The lower bound of any graph: that of its cheapest outline. An input without a layout is free.
+
+    Methods that are less accurate than float count with `any_accuracy`, or if the graph has fast math.
+    """
     relaxation = GraphRelaxation(graph, target, layouts, destinations)
-    bounds = (_cheapest(target, partial(relaxation.times, outline)) for outline in outlines_of(graph))
-    return _possible(min(bounds, key=lambda parts: parts.cycles))
+    outlines = outlines_of(graph, any_accuracy or graph.fast_math)
+    best = BoundParts(compute=int(IMPOSSIBLE))
+    for outline in sorted(outlines, key=relaxation.in_lockstep):
+        in_lockstep = _parts_of(relaxation.in_lockstep(outline), target)
+        if in_lockstep.cycles >= best.cycles:
+            break
+        by_trees = _cheapest(target, partial(relaxation.times, outline))
+        best = min(best, max(by_trees, in_lockstep, key=_cycles), key=_cycles)
+    return _possible(best)
+
+
+def _cycles(parts: BoundParts) -> int:
+    return parts.cycles
+
+
+def _parts_of(time: Time, target: Target) -> BoundParts:
+    exchanges, ports = int(time.exchanges), int(time.ports)
+    sync = exchanges * target.sync_cycles
+    return BoundParts(sync, ports, int(time.cycles) - sync - ports, exchanges=exchanges)
 
 
 def bound_scope(problem: Problem) -> str:

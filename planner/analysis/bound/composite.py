@@ -20,11 +20,16 @@ from ...layout.problem import Destination
 from ...nodes.graph import Graph
 from ...nodes.kinds import Axes, Input, Shape
 from ...problem.reduction import Reduction
+from .courses import Course, Role
 from .forests import Forest, variants_among
+from .holdings import Holdings
+from .lockstep import Lockstep, Setting, Time
 from .meeting import Meetings
 from .menus import Menu, whole_up
-from .outlines import Chain, Ops, Outline, Step, Trees
+from .outlines import Chain, Outline, Step, Trees
+from .placements import Placements
 from .prices import IMPOSSIBLE
+from .readings import Ops
 from .relaxation import Relaxation
 
 Layouts: TypeAlias = Mapping[Input, tuple[Layout, Shape, Axes]]
@@ -51,6 +56,59 @@ class GraphRelaxation:
         self._relaxations: dict[tuple[Trees, int | None], Relaxation] = {}
         self._handling = cache(self._merging_or_sending)
         self._first_times = cache(Relaxation.times)
+        self._course_time = cache(self._time_of_course)
+        self._placements = cache(self._placements_of)
+        self._lockstep = Lockstep(self._any_vertex)
+
+    def in_lockstep(self, outline: Outline) -> Time:
+        """The time of the outline's slowest course."""
+        return max(map(self._course_time, outline.courses), default=Time(0, 0, 0))
+
+    def _time_of_course(self, course: Course) -> Time:
+        source, meetings = course.source, self._meetings
+        placements, lies_in_runs = self._placements(source, course.sets or self._graph.sets_of(source))
+        destination = self._destinations[course.result]
+        returns = (
+            destination.name == "input"
+            and self._graph.results[course.result].size == source.size
+            and course.legs[-1].role is Role.MAP
+            and self._lie_alike(source, self._graph.inputs[destination.like])
+        )
+        side_work = [
+            task for task, inputs in course.side_work if any(self._lie_alike(source, one) for one in inputs)
+        ]
+        setting = Setting(
+            placements,
+            side_work,
+            lies_in_runs,
+            returns,
+            has_other_results=len(self._graph.results) > 1,
+            needs_exchange=meetings.needs_exchange,
+            meeting=self._meeting_time,
+        )
+        return self._lockstep.time(course, setting)
+
+    def _lie_alike(self, one: Input, other: Input) -> bool:
+        """Whether two inputs are both free, or have the same elements on the same tiles."""
+        if one is other or not (one in self._layouts or other in self._layouts):
+            return True
+        if not (one in self._layouts and other in self._layouts and one.size == other.size):
+            return False
+        first, second = (self._layouts[given][0].ranges() for given in (one, other))
+        return all(np.array_equal(getattr(first, key), getattr(second, key)) for key in ("tile", "lo", "hi"))
+
+    def _placements_of(self, source: Input, sets: tuple[Shape, Axes]) -> tuple[Placements, bool]:
+        """The placements of an input's sets, and whether its layout keeps their neighbours together."""
+        trees = Trees(source, *sets, ops=())
+        layout = None if source in self._meetings.copied else self._layout(source, trees)
+        held = Holdings(self._any_vertex, layout.boxes) if layout else None
+        lies_in_runs = layout is not None and bool((layout.boxes.b == 1).all())
+        return Placements(self._target, trees.sets, trees.depth, held), lies_in_runs
+
+    @cached_property
+    def _meeting_time(self) -> float:
+        received = self._meetings.most_received * self._any_vertex.result_bytes
+        return float(self._target.fabric.port_time(received))
 
     def times(self, outline: Outline, exchanges: int | None) -> tuple[float, float]:
         """The compute time and the exchange time, without syncs, for so many exchanges (`None`: any)."""
@@ -61,8 +119,7 @@ class GraphRelaxation:
         )
         if exchanges == 0:
             working = max(working, self._working_in_place(outline.steps))
-        received = self._meetings.most_received * self._any_vertex.result_bytes
-        moving = float(self._target.fabric.port_time(received))
+        moving = self._meeting_time
         waiting = []
         for chain in outline.chains:
             first = self._relaxation(chain)

@@ -79,6 +79,8 @@ class Menu:
         """The cycles of the shortest pass."""
         self.rate = min((lines[1] for lines in shedding), default=0.0)
         """No worker sheds a unit of weight in fewer of its cycles."""
+        self.least_start = min((lines[0] for lines in shedding), default=0.0)
+        """A worker that sheds anything takes so many cycles more than that."""
         self.steady_rate = min((lines[3] for lines in shedding), default=0.0)
         """The same with what each value costs to write."""
         self.writing_rate = min((lines[3] for lines in writing), default=0.0)

@@ -11,40 +11,19 @@ Leaving a step out only weakens a bound. So wherever a step's cost is in doubt, 
 
 import itertools
 import math
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, reduce
-from operator import and_, or_
-from typing import NamedTuple, TypeAlias
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 from ....vertices.operations import Op
-from ....vertices.specs import ElementOp, Kind, VertexOp
-from ...composites.methods import recipes_of
+from ....vertices.specs import ElementOp, Kind
 from ...nodes import kinds
-from ...nodes.graph import Graph, in_order, rewritten
+from ...nodes.graph import Graph
 from ...nodes.kinds import Arg, Axes, Either, Input, Map, Node, Reduce, Shape, Update, depth_of
+from .courses import Course, courses_of
+from .readings import EXTREME, SHIFT, SQUARE, Ops, Reading, mapped_by, merged_by, readings_of
 
-Ops: TypeAlias = tuple[VertexOp, ...]
-"""Operations of which any one will do."""
-
-_SUM: Ops = (Op.ADD, Op.SQUARE_ADD)
-_EXTREME: Ops = (Op.MAX, Op.MIN)
-_SHIFT: Ops = (Op.ADD, ElementOp.SUBTRACT)
-_SQUARE: Ops = (Op.MUL, Op.SQUARE_ADD, ElementOp.SQUARE)
-_ROOT: Ops = (ElementOp.SQRT, ElementOp.RSQRT)
-_RATIO: Ops = (Op.MUL, ElementOp.DIVIDE)
-
-_MERGED_BY: dict[VertexOp, Ops] = {op: alike for alike in (_SUM, _EXTREME) for op in alike}
-_MAPPED_BY: dict[VertexOp, Ops] = {
-    **{op: alike for alike in (_EXTREME, _SHIFT, _ROOT, _RATIO) for op in alike},
-    ElementOp.SQUARE: _SQUARE,
-    ElementOp.ABS: (ElementOp.ABS, *_EXTREME),
-}
-"""What may stand in for an operation, in a reduction and in an element-wise step."""
-
-_MOST_OUTLINES = 32  # of one graph; of a choice beyond these, only what all its options share is kept
-_MOST_NODES = 10_000  # of all outlines together, unless there are only a few
-_FEW_OUTLINES = 4
 _MOST_CHAINS = 4  # of one outline, since each is bounded like a whole plain reduction
 
 
@@ -106,35 +85,13 @@ class Outline:
     chains: tuple[Chain, ...]
     longest: tuple[Step, ...]
     """The most steps of which each waits for the one before."""
+    courses: tuple[Course, ...]
 
 
 @lru_cache(maxsize=16)
-def outlines_of(graph: Graph) -> tuple[Outline, ...]:
-    """Every recipe of the graph, by any method and with any tuning, has the steps of one of these."""
-    recipes = recipes_of(graph, splits_sets=True)
-    return tuple(dict.fromkeys(_Reading(results).outline() for results in _settled(recipes)))
-
-
-def _settled(recipes: Sequence[Node]) -> Iterator[tuple[Node, ...]]:
-    """The recipes with each combination of labels, for as many choices as `_MOST_OUTLINES` allows."""
-    labels: dict[Hashable, tuple[str, ...]] = {}
-    nodes = in_order(recipes)
-    most = min(_MOST_OUTLINES, max(_FEW_OUTLINES, _MOST_NODES // len(nodes)))
-    for node in nodes:
-        combinations = math.prod(map(len, labels.values()))
-        if isinstance(node, Either) and combinations * len(node.labels) <= most:
-            labels.setdefault(node.choice, node.labels)
-    for combination in itertools.product(*labels.values()):
-        yield _with_labels(recipes, dict(zip(labels, combination, strict=True)))
-
-
-def _with_labels(recipes: Sequence[Node], picked: Mapping[Hashable, str]) -> tuple[Node, ...]:
-    def rule(node: Node) -> Node | None:
-        if isinstance(node, Either) and node.choice in picked:
-            return node.args[node.labels.index(picked[node.choice])]
-        return None
-
-    return rewritten(recipes, rule)
+def outlines_of(graph: Graph, any_accuracy: bool) -> tuple[Outline, ...]:
+    """Every recipe of the graph has the steps of one of these, if it is accurate or with `any_accuracy`."""
+    return tuple(dict.fromkeys(_Outliner(reading).outline() for reading in readings_of(graph, any_accuracy)))
 
 
 class _Onward(NamedTuple):
@@ -145,55 +102,16 @@ class _Onward(NamedTuple):
     result: int
 
 
-class _Reading:
-    """What an outline needs to know of each node of a recipe."""
+class _Outliner:
+    """Finds the outline of a recipe."""
 
-    def __init__(self, results: Sequence[Node]) -> None:
-        self._results = results
-        self._operands = _operands_of(in_order(results))
-        self._gathered: set[Node] = set()
-        """The nodes with an element for each tile's part of a set, and so with fewer than their shape."""
-        self._carried: dict[Node, frozenset[Input]] = {}
-        """The inputs of which each element goes into its own element of the node, or into its tile's part."""
-        self._reduced: dict[Node, frozenset[Input]] = {}
-        """The inputs that have been through a whole reduction on the way to the node."""
-        for node in self._operands:
-            self._read(node)
-        self._nodes = in_order(results, self._operands.__getitem__)
-
-    def _read(self, node: Node) -> None:
-        operands = self._operands[node]
-        of_gathered = any(operand in self._gathered for operand in operands)
-        if isinstance(node, kinds.Gather) or (of_gathered and not isinstance(node, Reduce | Either)):
-            self._gathered.add(node)
-        reduced = frozenset[Input]().union(*(self._reduced[operand] for operand in operands))
-        changes_size = isinstance(node, Reduce | Arg | kinds.Gather)
-        carried = frozenset[Input]().union(
-            *(self._carried[operand] for operand in operands if changes_size or operand.size == node.size)
-        )
-        if isinstance(node, Input):
-            carried = frozenset([node])
-        elif isinstance(node, Either):
-            carried = frozenset.intersection(*(self._carried[option] for option in node.args))
-        elif self._merges_sets(node):
-            reduced |= carried
-            carried = frozenset()
-        self._carried[node] = carried
-        self._reduced[node] = reduced
-
-    def _merges_sets(self, node: Node) -> bool:
-        """Whether the node ends a reduction of whole sets.
-
-        Where tiles reduce their own parts and these are gathered, the last reduction stands for both.
-        """
-        if isinstance(node, Arg):
-            return True
-        return isinstance(node, Reduce) and (not node.on_tiles or node.args[0] in self._gathered)
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
 
     def outline(self) -> Outline:
         """The recipe's outline."""
         steps: dict[Hashable, Step] = {}
-        for node in self._nodes:
+        for node in self._reading.nodes:
             if isinstance(node, Reduce):
                 # Reductions that differ only in how they finish may share their merges.
                 for arg in node.args:
@@ -203,29 +121,30 @@ class _Reading:
                 steps[node] = step
         if any(step.kind is Kind.ARG for step in steps.values()):
             # An arg vertex also writes the extreme itself, so other extremes may need no vertex of their own.
-            steps = {key: step for key, step in steps.items() if step.kind or step.ops != _EXTREME}
-        farthest = max(self._nodes, key=lambda node: self._onward[node].steps)
-        return Outline(tuple(steps.values()), self._chains(), self._steps_on(self._path(farthest)))
+            steps = {key: step for key, step in steps.items() if step.kind or step.ops != EXTREME}
+        farthest = max(self._reading.nodes, key=lambda node: self._onward[node].steps)
+        longest = self._steps_on(self._path(farthest))
+        return Outline(tuple(steps.values()), self._chains(), longest, courses_of(self._reading))
 
     def _step(self, node: Node, operand: Node) -> Step | None:
         """The step that the operand goes through in the node, if it must be one."""
         if isinstance(node, Reduce | Arg):
             depth = depth_of(operand, node.axes)
-            if depth == 1 or not self._merges_sets(node):
+            if depth == 1 or not self._reading.merges_sets(node):
                 return None
             kind = Kind.ARG if isinstance(node, Arg) else None
-            return Step(_MERGED_BY.get(node.op, (node.op,)), node.size, depth, self._carried[operand], kind)
+            return Step(merged_by(node.op), node.size, depth, self._reading.carried[operand], kind)
         if ops := _element_wise_ops(node, operand):
-            step = Step(ops, node.size, beside=self._carried[node])
-            return replace(step, values=0) if node in self._gathered else step
+            step = Step(ops, node.size, beside=self._reading.carried[node])
+            return replace(step, values=0) if node in self._reading.gathered else step
         return None
 
     @cached_property
     def _onward(self) -> dict[Node, _Onward]:
         """For each node, the way to a result that has the most steps."""
-        onward = {result: _Onward(0, None, number) for number, result in enumerate(self._results)}
-        for node in reversed(self._nodes):
-            for operand in self._operands[node]:
+        onward = {result: _Onward(0, None, number) for number, result in enumerate(self._reading.results)}
+        for node in reversed(self._reading.nodes):
+            for operand in self._reading.operands[node]:
                 steps = onward[node].steps + (1 if self._step(node, operand) else 0)
                 if operand not in onward or steps > onward[operand].steps:
                     onward[operand] = _Onward(steps, node, onward[node].result)
@@ -243,7 +162,7 @@ class _Reading:
 
     def _chains(self) -> tuple[Chain, ...]:
         """The ways to a result from first reductions: those of the largest inputs, and the longest."""
-        firsts = [(trees, node) for node in self._nodes for trees in self._first_trees(node)]
+        firsts = [(trees, node) for node in self._reading.nodes for trees in self._first_trees(node)]
         firsts.sort(key=lambda first: (-first[0].source.size, -self._onward[first[1]].steps))
         chains: dict[Chain, None] = {}
         for trees, node in firsts:
@@ -259,38 +178,19 @@ class _Reading:
         if isinstance(node, Reduce | Arg):
             for arg in node.args:
                 if step := self._step(node, arg):
-                    for source in sorted(step.beside - self._reduced[arg], key=lambda one: one.name):
+                    for source in sorted(step.beside - self._reading.reduced[arg], key=lambda one: one.name):
                         yield Trees(source, arg.shape, node.axes, step.ops, step.kind)
-
-
-def _operands_of(nodes: Sequence[Node]) -> dict[Node, Sequence[Node]]:
-    """The nodes whose values each node needs. An `Either` needs those that all its options need."""
-    operands: dict[Node, Sequence[Node]] = {}
-    needs: dict[Node, int] = {}  # a bit for the node itself, and for each that it needs, however indirectly
-    for number, node in enumerate(nodes):
-        if isinstance(node, Either):
-            shared = reduce(and_, (needs[option] for option in node.args))
-            latest = []
-            while shared:
-                latest.append(nodes[shared.bit_length() - 1])
-                shared &= ~needs[latest[-1]]
-            operands[node] = latest
-        else:
-            reads_values = not isinstance(node, kinds.Constant | kinds.Count)
-            operands[node] = node.args if reads_values else ()
-        needs[node] = reduce(or_, (needs[operand] for operand in operands[node]), 1 << number)
-    return operands
 
 
 def _element_wise_ops(node: Node, operand: Node) -> Ops:
     """The operations that can do to the operand what the node does, or none if that may take no vertex."""
     match node:
         case Update(Op.SQUARE_ADD, (_, term)):
-            return _SQUARE if operand is term else ()
+            return SQUARE if operand is term else ()
         case Update():
-            return _SHIFT
+            return SHIFT
         case Map(Op.MAX | Op.MIN, (kinds.Cast((Input(),)) | Input(), kinds.Constant())):  # as in a ReLU
-            return _EXTREME
+            return EXTREME
         case Map(Op.ADD, (kinds.Constant(), _)):  # it only repeats a value, as an exchange could
             return ()
         case Map(ElementOp.INVERSE) | Map(_, (_, kinds.Number() | kinds.Constant())):
@@ -298,9 +198,9 @@ def _element_wise_ops(node: Node, operand: Node) -> Ops:
         case Map(ElementOp.ABS, (Update(),)):  # it only guards against rounding
             return ()
         case Map(Op.MUL, (one, other)) if one is other:
-            return _SQUARE
+            return SQUARE
         case Map(op):
-            return _MAPPED_BY.get(op, (op,))
+            return mapped_by(op)
     return ()
 
 
