@@ -7,21 +7,23 @@ import math
 import pytest
 
 from support import UNCALIBRATED, shared, shared_rows
-from tilereduce.planner import Reduction, Target, load_schedule, lower_bound
+from tilereduce.planner import Formula, Reduction, Target, load_schedule, lower_bound
 
 
 def gaps(name, column="cycles", **fields):
     for row in shared_rows(f"cases/{name}.csv"):
         numbers = {key: int(row[key]) for key in ("tiles", "chips", "message_cycles") if key in row}
         target = Target(topology=row.get("topology", "ladder"), **numbers, **fields, **UNCALIBRATED)
-        reduction = Reduction(row["shape"], row["axes"], row["op"], row.get("dtype", "half"))
+        reduction = Reduction(row["shape"], row["axes"], row["op"], row.get("dtype", "half"), fast_math=True)
         layout = "free" if column == "free_layout_cycles" else row.get("layout", "linear")
         bound = lower_bound(reduction, target, layout, row.get("out_layout"))
         assert lower_bound(reduction, target, "free") <= int(row[column]) >= bound, row
         yield int(row[column]) / max(bound, 1)
 
 
-@pytest.mark.parametrize(("name", "most"), [("witnesses", 1.35), ("chips", 1.25), ("composites", 1.9)])
+@pytest.mark.parametrize(
+    ("name", "most"), [("witnesses", 1.35), ("chips", 1.25), ("composites", 1.7), ("hard_composites", 2.1)]
+)
 def test_strict_schedules_are_over_the_bound_and_not_far(name, most):
     found = list(gaps(name, strict=True))
     assert math.prod(found) ** (1 / len(found)) < most
@@ -40,14 +42,41 @@ def test_schedules_that_are_not_strict_are_over_the_bound(name, column):
     assert min(gaps(name, column, strict=False)) >= 1
 
 
+def subject_of(problem):
+    return Formula.from_dict(problem) if problem["op"] == "formula" else Reduction(**problem)
+
+
+def test_formulas_are_over_the_bound_and_not_far():
+    found = []
+    for line in shared("cases/formulas.jsonl").read_text().splitlines():
+        case = json.loads(line)
+        bound = lower_bound(subject_of(case["problem"]), Target(tiles=case["tiles"]))
+        assert 0 < bound <= case["cycles"], (case["kind"], case["cycles"])
+        found.append(case["cycles"] / bound)
+    assert math.prod(found) ** (1 / len(found)) < 1.35
+
+
+def by_name(function, tensors):
+    if isinstance(tensors, dict):
+        return {name: function(tensor) for name, tensor in tensors.items()}
+    return function(tensors)
+
+
 def test_every_saved_schedule_is_over_the_bound_of_its_own_layouts():
-    for path in [shared("cases/example_schedule.json"), *sorted(shared("cases/schedules").iterdir())]:
+    folders = [sorted(shared(f"cases/{name}").iterdir()) for name in ("schedules", "version_3")]
+    for path in [shared("cases/example_schedule.json"), *folders[0], *folders[1]]:
         with (gzip.open if path.suffix == ".gz" else open)(path, "rt") as file:
             schedule = json.load(file)
-        target = load_schedule(path).target
-        wanted = [[] for _ in range(target.total_tiles)]
-        for tile, _, _, lo, hi in schedule["output"]:
-            wanted[tile].append([lo, hi])
-        for layout, out_layout in ((schedule["input"], wanted), (schedule["input"], None), ("free", wanted)):
-            bound = lower_bound(Reduction(**schedule["problem"]), target, layout, out_layout)
+        loaded = load_schedule(path)
+
+        def mapping(output, tiles=loaded.target.total_tiles):
+            return [[[lo, hi] for at, _, _, lo, hi in output if at == tile] for tile in range(tiles)]
+
+        wanted = by_name(mapping, schedule["output"])
+        for layout, out_layout in (
+            (schedule["input"], wanted),
+            (schedule["input"], "free"),
+            ("free", wanted),
+        ):
+            bound = lower_bound(loaded.problem, loaded.target, layout, out_layout)
             assert 0 < bound <= schedule["cycles"], path.name

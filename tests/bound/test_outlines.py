@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from composites.cases import OPS, methods, random_composite
 
-from tilereduce.planner import Constraints, NoPlanError, Reduction, Target, lower_bound, plan
+from tilereduce.planner import Constraints, NoPlanError, Reduction, Target, plan
 from tilereduce.planner.analysis.bound import graph_bound_parts
 from tilereduce.planner.analysis.bound.outlines import outlines_of
 from tilereduce.planner.composites.search import search_composite
@@ -38,7 +38,7 @@ def bound(results, **layouts):
 
 
 def test_each_method_of_a_softmax_has_its_chain():
-    outlines = outlines_of(graph_of(Reduction((4, 64), 1, "softmax", "half")))
+    outlines = outlines_of(graph_of(Reduction((4, 64), 1, "softmax", "half")), any_accuracy=True)
     chains = [(one.first.ops, *(step.ops for step in one.after)) for each in outlines for one in each.chains]
     two_rounds, online, log_add = ([str(ops[0]) for ops in chain] for chain in chains)
     assert two_rounds == ["max", "add", "exp", "add", "mul"]
@@ -58,7 +58,7 @@ def test_no_method_is_under_the_bound(op):
         except NoPlanError:  # the method does not suit these sets
             continue
         planned += 1
-        assert lower_bound(reduction, case.target, case.layout) <= found.cycles, (method, case)
+        assert found.lower_bound <= found.cycles, (method, case)
     assert planned
 
 
@@ -85,7 +85,7 @@ def test_a_graph_with_many_choices_has_few_outlines():
     value = X
     for _ in range(8):
         value = unary(ElementOp.LOG, idioms.softmax(value, (1,)))
-    outlines = outlines_of(Graph((X,), (value,)))
+    outlines = outlines_of(Graph((X,), (value,)), any_accuracy=True)
     assert len(outlines) <= 32
     for outline in outlines:
         assert sum(step.ops == (ElementOp.LOG,) for step in outline.chains[0].after) == 8

@@ -57,6 +57,10 @@ __all__ = [
 ]
 
 _EXCHANGES = 12  # schedules with more share one weaker bound
+_IN_LOCKSTEP = (
+    "in types no narrower than the planner may use at this accuracy, and its tiles go through "
+    "those steps together. Its vertices and placement are free."
+)
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,7 @@ class BoundParts(Cost):
 
 
 def lower_bound_of(problem: Problem) -> int:
-    """Cycles that no schedule within `bound_scope` can beat, whatever the constraints."""
+    """Cycles that no schedule within `bound_scope` can beat. Of the constraints, only a method counts."""
     return bound_parts(problem).cycles
 
 
@@ -127,14 +131,12 @@ def bound_scope(problem: Problem) -> str:
     if isinstance(problem.subject, Formula):
         return (
             "No schedule for this target and these layouts takes fewer cycles if it has the formula's "
-            "element-wise steps and reductions, as written or as one of the planner's methods rewrites them, "
-            "whatever its types, vertices and placement."
+            f"steps, as written or as one of the planner's methods rewrites them, {_IN_LOCKSTEP}"
         )
     if problem.is_composite:
         return (
             "No schedule for this target and these layouts takes fewer cycles if it follows a usual formula "
-            f"for {problem.reduction.op}, as all of the planner's methods do, whatever its types, vertices "
-            "and placement."
+            f"for {problem.reduction.op}: it has the steps of one of the planner's methods, {_IN_LOCKSTEP}"
         )
     return "No legal schedule for this target and these layouts takes fewer cycles."
 
@@ -144,12 +146,12 @@ def joint_bound_scope(problems: Sequence[Problem]) -> str:
     if any(isinstance(problem.subject, Formula) for problem in problems):
         return (
             "No joint schedule for this target and these layouts takes fewer cycles if each of its formulas "
-            "and composites has its steps, as written or as one of the planner's methods rewrites them."
+            "and composites is within the scope of its own bound."
         )
     if any(problem.is_composite for problem in problems):
         return (
             "No joint schedule for this target and these layouts takes fewer cycles if each of its "
-            "composites follows a usual formula."
+            "composites follows a usual formula, within the scope of its own bound."
         )
     return "No legal joint schedule for this target and these layouts takes fewer cycles."
 

@@ -1,7 +1,7 @@
 """The least time of a course, in a schedule whose tiles go through its legs together.
 
-Each leg pays for its own passes, work and exchanges, by the placement that its elements have. Between two legs
-an exchange may change the placement. A shortest path over the placements adds it all up.
+Each leg pays for its own passes, work and exchanges, by the placement that its elements have. Between two
+legs an exchange may change the placement. A shortest path over the placements adds it all up.
 """
 
 from collections.abc import Callable, Sequence
@@ -24,7 +24,7 @@ from .prices import IMPOSSIBLE, price_of
 LONG_RUN = 64
 """A statistic is applied to a run of so many neighbours as a scalar, and not as a vector of copies."""
 
-_LEVELS = np.arange(1, 13)[:, None]  # of a tree of exchanges; more than these would each merge under two
+_LEVELS = np.arange(1, 13)[:, None]  # of a tree; the last stands for all higher numbers too
 
 
 class Time(NamedTuple):
@@ -133,7 +133,7 @@ class Lockstep:
             wholly = np.where(merges > 0, wholly, 0)
         times[0] = wholly + tail
         if leg.role is Role.SETS or leg.gathers:
-            merging = self._merging_start(leg.task) if leg.role is Role.SETS else 0.0
+            merging = self._merging_line(leg.task) if leg.role is Role.SETS else _Line(0, 0)
             sharing = self._sharing(placements.holders, merging, tail, per_byte, side, hides)
             sharing[0] += partly if leg.role is Role.SETS else wholly
             times = np.where(placements.is_split, sharing, times)
@@ -144,39 +144,39 @@ class Lockstep:
         workers, pairs = self._target.workers, placements.pairs
         menu, line = self._menu(replace(task, values=0)), self._line_of(task, False)
         merges = placements.least - pairs
-        on_one_worker = np.maximum(merges / workers, merges / pairs)
-        # Where the sets are whole, each pair is as deep as any other.
-        on_one_worker = np.where(
-            placements.is_split, on_one_worker, whole_up(pairs / workers) * merges / pairs
-        )
-        several = line.start + self._merging_start(task) + line.rate * merges
+        # One worker makes each value. Only where the sets are whole is each pair as deep as any other.
+        its_pairs = np.where(placements.is_split, np.maximum(pairs / workers, 1), whole_up(pairs / workers))
+        on_one_worker = its_pairs * merges / pairs
+        several = line.start + self._merging_line(task).start + line.rate * merges
         least: Reals = np.minimum(menu.shedding(on_one_worker), several)
         return least
 
     def _sharing(
-        self, holders: Reals, merging: float, tail: float, per_byte: float, side: float, hides: bool
+        self, holders: Reals, merging: _Line, tail: float, per_byte: float, side: float, hides: bool
     ) -> Reals:
         """The time to merge a value from each holder in a tree of exchanges, and to run the tail on it.
 
-        After a single exchange, the tiles that go on with the elements run those passes themselves. With more,
-        other tiles may run them, while side work is done.
+        After a single exchange, the tiles that go on with the elements run those passes themselves. With
+        more, other tiles may run them, while side work is done.
         """
         sync = self._target.sync_cycles
-        ports = _LEVELS * (holders ** (1 / _LEVELS) - 1) * WORD_BYTES * per_byte
-        passes = _LEVELS * merging + tail
+        merges = _merges_on_a_branch(holders)
+        ports = merges * WORD_BYTES * per_byte
+        by_passes = _LEVELS * merging.start + merges * self._target.workers * merging.rate
+        passes = np.minimum.accumulate(by_passes[::-1])[::-1] + tail  # one pass after each exchange, or more
         hidden = np.minimum(passes, side)
         delivery = np.where(hides or not side, 0, _LEVELS == 1) * sync
         cycles = _LEVELS * sync + ports + passes - np.maximum(hidden - delivery, 0)
         best, every = cycles.argmin(axis=0), np.arange(len(holders))
         return np.array([cycles[best, every], ports[best, every], _LEVELS[best, 0]])
 
-    def _merging_start(self, task: Task) -> float:
-        """The start of a pass that merges the task's partials, in any type."""
-        return self._start(replace(task, source=self._every.partial_types[0]), any_type=True)
+    def _merging_line(self, task: Task) -> _Line:
+        """The line of a pass that merges the task's partials, in any type."""
+        lines = [self._line_of(replace(task, source=source), False) for source in self._every.partial_types]
+        return _Line(min(line.start for line in lines), min(line.rate for line in lines))
 
-    def _start(self, task: Task, any_type: bool = False) -> float:
-        sources = self._every.partial_types if any_type else (task.source,)
-        return min(self._line_of(replace(task, source=source), False).start for source in sources)
+    def _start(self, task: Task) -> float:
+        return self._line_of(task, lies_in_runs=False).start
 
     def _work(self, task: Task, lies_in_runs: bool) -> float:
         """The cycles of a task, if one tile does all of it."""
@@ -196,14 +196,20 @@ class Lockstep:
         suited = [variant for variant in able if _suits(variant, task, lies_in_runs)] or able
         rate = min(price.per_column / price.width for price in map(price_of, suited))
         # A worker's first column takes its full time, however few values it has.
-        start = min(
-            price.base + max(price.per_column - rate * price.width, 0) for price in map(price_of, able)
-        )
+        prices = map(price_of, able)
+        start = min(price.base + max(price.per_column - rate * price.width, 0) for price in prices)
         return _Line(float(target.pass_cycles(start)), rate)
 
     def _merging_menu(self, task: Task) -> Menu:
         forest = replace(self._every, depth=task.depth, ops=task.ops, kind=task.kind)
         return Menu(forest, _can_do(task))
+
+
+def _merges_on_a_branch(leaves: Reals) -> Reals:
+    """For each number of levels, the least sum of the fan-ins less one, if they multiply to `leaves`."""
+    merges: Reals = _LEVELS * (leaves ** (1 / _LEVELS) - 1)
+    merges[-1] = np.log(leaves)
+    return merges
 
 
 def _can_do(task: Task) -> Callable[[VertexVariant], bool]:

@@ -6,6 +6,7 @@
     split    │a b c│a b c│a b c│a b c│      any other
 
 The last two are told apart further by their *load*, the elements of the fullest tile, in ranges.
+Split placements also differ in the mean depth of their pairs: deep ones take more moving and less merging.
 """
 
 import math
@@ -23,7 +24,8 @@ UNMOVED, GIVEN, HALO = range(3)
 """The first placements of an input with a layout. It is `UNMOVED` until the first exchange."""
 
 _GROWTH = 1.4  # from one range of loads to the next
-_RANGES = 10
+_RANGES = 8
+_DEEPENINGS = (3, 12)  # the ends of the ranges of depth, as multiples of the deepest given pair
 
 
 @dataclass(frozen=True)
@@ -84,9 +86,18 @@ def _moved(target: Target, sets: int, depth: int, held: Holdings | None) -> list
     for least, most in _ranges(share):
         fetched = least * (depth - held.stack) if held else 0
         found.append(Placement(least * depth, most * depth, 1, least, fetched))
-    if depth > 1:
-        found += [Placement(least, most, max(2, depth / most)) for least, most in _ranges(even)]
+    for shallowest, deepest in _mean_depths(depth, held):
+        # Of each pair, no more elements have stayed where they were than the deepest given pair has.
+        fetched = max(1 - held.stack / shallowest, 0) * sets * depth / target.total_tiles if held else 0
+        for least, most in _ranges(even):
+            found.append(Placement(least, most, max(2, depth / min(most, deepest)), fetched=fetched))
     return found
+
+
+def _mean_depths(depth: int, held: Holdings | None) -> list[tuple[float, float]]:
+    """Ranges that cover the mean depth of the pairs of any split placement."""
+    ends = [held.stack * times for times in _DEEPENINGS if 2 * held.stack * times < depth] if held else []
+    return list(zip([1, *ends], [*ends, depth], strict=True)) if depth > 1 else []
 
 
 def _ranges(least: int) -> list[tuple[int, float]]:
