@@ -72,10 +72,11 @@ def test_every_saved_schedule_is_over_the_bound_of_its_own_layouts():
         def mapping(output, tiles=loaded.target.total_tiles):
             return [[[lo, hi] for at, _, _, lo, hi in output if at == tile] for tile in range(tiles)]
 
+        start = schedule["input"]
         wanted = by_name(mapping, schedule["output"])
         for layout, out_layout in (
-            (schedule["input"], wanted),
-            (schedule["input"], "free"),
+            (start, wanted),
+            (start, "free"),
             ("free", wanted),
         ):
             bound = lower_bound(loaded.problem, loaded.target, layout, out_layout)

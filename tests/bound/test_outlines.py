@@ -76,7 +76,7 @@ def test_a_layout_is_seen_anew_for_other_axes_and_shapes():
 
 def test_the_work_of_all_results_and_all_arguments_adds_up():
     one, other = (unary(ElementOp.EXP, given) for given in (X, Y))
-    assert bound([one, other]).cycles > 1.8 * bound([one]).cycles
+    assert bound([one, other]).cycles == bound([one]).cycles + 3 * Y.size // TARGET.tiles
     both = Reduce(Op.LOG_ADD, (X, Y), (1,), DType.FLOAT)
     assert bound([both]).cycles > 1.3 * bound([replace(both, args=(X,))]).cycles
 

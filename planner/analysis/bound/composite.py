@@ -1,7 +1,7 @@
 """The bound of a graph of nodes, over all schedules that have the steps of one of its outlines.
 
-Their types, vertices, grouping and placement are free, and so are any further steps. The first reduction of a
-chain is bounded like a plain one, and the other steps add their latency to that, or their work.
+An outline is bounded in two ways. In `times`, the first reduction of a chain is bounded like a plain one, and
+the other steps add their latency to that, or their work. In `in_lockstep`, every step of a course pays both.
 """
 
 from collections.abc import Mapping, Sequence
@@ -27,7 +27,7 @@ from .lockstep import Lockstep, Setting, Time
 from .meeting import Meetings
 from .menus import Menu, whole_up
 from .outlines import Chain, Outline, Step, Trees
-from .placements import Placements
+from .placements import GIVEN, Placements
 from .prices import IMPOSSIBLE
 from .readings import Ops
 from .relaxation import Relaxation
@@ -62,10 +62,16 @@ class GraphRelaxation:
 
     def in_lockstep(self, outline: Outline) -> Time:
         """The time of the outline's slowest course."""
-        return max(map(self._course_time, outline.courses), default=Time(0, 0, 0))
+        needs_exchange = self._meetings.needs_exchange or any(map(self._starts_split, outline.chains))
+        return max((self._course_time(one, needs_exchange) for one in outline.courses), default=Time(0, 0, 0))
 
-    def _time_of_course(self, course: Course) -> Time:
-        source, meetings = course.source, self._meetings
+    def _starts_split(self, chain: Chain) -> bool:
+        """Whether some set of the chain's first reduction starts on several tiles."""
+        placements, _ = self._placements(chain.first.source, (chain.first.shape, chain.first.axes))
+        return placements.has_layout and bool(placements.is_split[GIVEN])
+
+    def _time_of_course(self, course: Course, needs_exchange: bool) -> Time:
+        source = course.source
         placements, lies_in_runs = self._placements(source, course.sets or self._graph.sets_of(source))
         destination = self._destinations[course.result]
         returns = (
@@ -83,7 +89,7 @@ class GraphRelaxation:
             lies_in_runs,
             returns,
             has_other_results=len(self._graph.results) > 1,
-            needs_exchange=meetings.needs_exchange,
+            needs_exchange=needs_exchange,
             meeting=self._meeting_time,
         )
         return self._lockstep.time(course, setting)
