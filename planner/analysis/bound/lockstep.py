@@ -81,7 +81,7 @@ class Lockstep:
         """The shortest path. `times` has a column for each placement, and a row for each field of `Time`."""
         placements, sync = setting.placements, self._target.sync_cycles
         per_byte = float(self._target.fabric.port_time(1.0)) if counts_ports else 0.0
-        times = np.zeros((3, len(placements.least)))
+        times: Reals = np.zeros((3, len(placements.least)))
         if placements.has_layout:
             times[0, UNMOVED + 1 :] = IMPOSSIBLE
         moving = per_byte * self._every.result_bytes  # an element may travel in the narrowest type
@@ -109,7 +109,8 @@ class Lockstep:
         if placements.has_layout:
             cycles[UNMOVED + 1 :, UNMOVED] = IMPOSSIBLE
         before, after = (times[0, :, None] + cycles).argmin(axis=0), np.arange(times.shape[1])
-        return times[:, before] + [one[before, after] for one in (cycles, ports, placements.exchanges)]
+        added: Reals = np.array([one[before, after] for one in (cycles, ports, placements.exchanges)])
+        return times[:, before] + added
 
     def _leg_times(
         self, leg: Leg, course: Course, setting: Setting, per_byte: float, side: float, hides: bool
@@ -117,7 +118,7 @@ class Lockstep:
         """The leg's time in each placement. With `hides`, side work may be left until its tail runs."""
         placements, tiles = setting.placements, self._target.total_tiles
         tail = sum(self._start(task) + self._work(task, False) / tiles for task in leg.tail)
-        times = np.zeros((3, len(placements.least)))
+        times: Reals = np.zeros((3, len(placements.least)))
         if leg.role is Role.MAP:
             line = self._line_of(leg.task, setting.lies_in_runs)
             times[0] = line.start + line.rate * placements.least + max(tail - side, 0)

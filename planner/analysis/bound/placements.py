@@ -84,7 +84,7 @@ def _moved(target: Target, sets: int, depth: int, held: Holdings | None) -> list
     share = ceil_div(sets, target.total_tiles)
     found = []
     for least, most in _ranges(share):
-        fetched = least * (depth - held.stack) if held else 0
+        fetched: float = least * (depth - held.stack) if held else 0
         found.append(Placement(least * depth, most * depth, 1, least, fetched))
     for shallowest, deepest in _mean_depths(depth, held):
         # Of each pair, no more elements have stayed where they were than the deepest given pair has.
