@@ -19,6 +19,7 @@ from .space import SearchSpace
 NO_LIMIT = UNLIMITED - 1
 """The highest limit on cycles. A path that does not exist is still over it."""
 _SIEVED = 5  # times the beam: so many stages get a close bound, and the others count as dropped by the beam
+_STRETCH = 4  # times its width, which the widest beam takes rather than drop anything, as `Effort.beam` says
 _BLOCK = 20_000  # stages that are bounded in one go, which keeps the temporary arrays small
 
 
@@ -28,6 +29,14 @@ class Beam(NamedTuple):
     name: str
     width: int
     cuts: Cuts
+
+    def takes_all(self, count: int, width: int, limit: int) -> bool:
+        """Whether so many stages are all kept where there is room for `width`.
+
+        The widest beam stretches for as long as it has dropped nothing that is within the `limit`.
+        """
+        stretches = self.name == "beam" and self.cuts.get(self.name, np.inf) > limit
+        return count <= (_STRETCH * width if stretches else width)
 
     def drop(self, bounds: Count) -> None:
         """Notes that stages with these bounds are left out."""
@@ -97,7 +106,7 @@ def _sieve(space: SearchSpace, origins: Origins, level: int, limit: int, beam: B
             return np.asarray(bound <= limit)
         bound = bound + rough_bound(space, origins.form, origins.seen, state, factor, width)
         ceiling = limit
-        if len(bound) > room:
+        if not beam.takes_all(int(np.count_nonzero(bound <= limit)), room, limit):
             ceiling = min(limit, np.partition(bound, room)[room])
             beam.drop(bound[bound > ceiling])
         return np.asarray(bound <= ceiling)
@@ -115,9 +124,9 @@ def _unfinished_away_from_old_values(space: SearchSpace, layouts: Shapes) -> Sha
     return layouts.replace(final=np.where(beside_old_values, layouts.final, 0))
 
 
-def most_promising(found: Candidates, within: Mask, beam: Beam) -> Ints:
+def most_promising(found: Candidates, within: Mask, beam: Beam, limit: int) -> Ints:
     """The rows of `within` that the beam keeps. Stages that finish have a beam of their own."""
-    if np.count_nonzero(within) <= beam.width:
+    if beam.takes_all(int(np.count_nonzero(within)), beam.width, limit):
         return np.flatnonzero(within)
     kept = within.copy()
     for final in (0, 1):

@@ -27,7 +27,7 @@ from .sites import sites
 from .space import SearchSpace
 from .stage_graph import StageGraph
 
-_WORTH_COMPARING = 300  # with fewer states than this, a search for dominated ones takes longer than it saves
+_WORTH_COMPARING = 50  # with fewer states than this, a search for dominated ones takes longer than it saves
 _NARROWER_FROM = 3  # the level from which the beam is a quarter as wide, as `Effort.beam` says
 
 
@@ -146,7 +146,7 @@ class _Growth:
         self.memory_pruned |= any(some.memory_pruned for some in listed)
         found = []
         for some, within in self._batches(listed):
-            rows = most_promising(some, within, self.beam)
+            rows = most_promising(some, within, self.beam, self.limit)
             if len(rows):
                 found.append(self._costed(some, rows, level))
         return found
@@ -244,8 +244,12 @@ class _Growth:
         if len(rows) <= min(self.beam.width, _WORTH_COMPARING):
             return rows
         if not (self.space.every_state or self.space.short_of_memory):
-            rows = rows[~_dominated(found.after[rows], found.cycles[rows])]
+            # Where messages cost cycles, tiles that hold more may send fewer of them.
+            any_held = not self.space.problem.target.message_cycles
+            rows = rows[~_dominated(found.after[rows], found.cycles[rows], any_held)]
         rows = rows[np.argsort(bound[rows], kind="stable")]
+        if self.beam.takes_all(len(rows), self.beam.width, self.limit):
+            return rows
         self.beam.drop(bound[rows[self.beam.width :]])
         return rows[: self.beam.width]
 
@@ -257,12 +261,20 @@ def _with_new_states(per_state: Ints, dst: Ints, values: Ints, count: int) -> In
     return np.concatenate([per_state[:-1], least, per_state[-1:]])
 
 
-def _dominated(states: States, cycles: Ints) -> Mask:
-    """A mask of the states that are reached much later than one that is the same, or only shallower."""
-    _, kind = classes(*states.replace(depth=0, chip_depth=0).data)
-    order = np.lexsort((cycles, states.depth, kind))
+def _dominated(states: States, cycles: Ints, any_held: bool) -> Mask:
+    """A mask of the states that are reached much later than one that is the same, or only shallower.
+
+    With `any_held`, the other state's tiles may also hold less.
+    """
+    held = states.held if any_held else np.zeros(len(states), np.int64)
+    _, kind = classes(*states.replace(depth=0, chip_depth=0, held=states.held - held).data)
+    order = np.lexsort((cycles, held, states.depth, kind))
+    held = held[order]
     # Each kind is shifted far below the one before, so that one running minimum serves them all.
     shifted = cycles[order] - kind[order] * (int(cycles.max()) + 2 * DOMINANCE_SLACK)
     dominated = np.empty(len(cycles), bool)
-    dominated[order] = shifted > np.minimum.accumulate(shifted) + DOMINANCE_SLACK
+    for most_held in unique(held):
+        earliest = np.minimum.accumulate(np.where(held <= most_held, shifted, UNLIMITED))
+        these = held == most_held
+        dominated[order[these]] = shifted[these] > earliest[these] + DOMINANCE_SLACK
     return dominated

@@ -80,13 +80,19 @@ def is_done(kit: Toolkit, jobs: Jobs) -> Mask:
     return done
 
 
+def _byte_price(kit: Toolkit) -> float:
+    """The cycles that a kernel counts for each byte that it writes, other than one row of results."""
+    return _LEAN_BYTE if kit.spec.lean else kit.spec.byte_price
+
+
 def _best(kit: Toolkit, candidates: Openings, keep: int, under: Ints) -> Openings:
     """For each job, the opening of the quickest kernel to at most `keep` rows. Fewer rows break a tie."""
     cost = candidates.total
     if keep > 1:
         stopping = candidates.cycles
-        if kit.spec.byte_price:
-            stopping = stopping + ints(candidates.size * kit.spec.partial.size * kit.spec.byte_price)
+        if price := _byte_price(kit):
+            left = np.minimum(candidates.size * kit.spec.partial.size, _MOST_LEAN_BYTES)
+            stopping = stopping + ints(left * price)
         cost = np.where(may_stop(kit, candidates, keep), stopping, cost)
     in_time = (cost < under[candidates.job]).nonzero()[0]
     chosen = in_time[least_of_each(candidates.job[in_time], cost[in_time], candidates.left[in_time])]
@@ -154,7 +160,7 @@ def _totals(kit: Toolkit, then: Toolkit, jobs: Jobs, openings: Openings, to_beat
     left = openings.leaves(jobs[job]).simplest(then.modulus)
     done = is_done(then, left) | (openings.gap > 0)
     cycles = openings.cycles
-    if price := (_LEAN_BYTE if kit.spec.lean else kit.spec.byte_price):
+    if price := _byte_price(kit):
         written = np.minimum(openings.size * then.spec.src.size, _MOST_LEAN_BYTES)
         cycles = cycles + np.where(~done | (openings.passes > 1), ints(written * price), 0)
     total = np.where(done, cycles, NEVER)

@@ -45,7 +45,10 @@ def kernel_costs(
 
 
 def _bytes_between(kit: Toolkit, chosen: Openings) -> Ints:
-    """The bytes that each opening writes, if another pass follows or if it pads each segment."""
+    """The fewest bytes that each opening writes, if another pass follows or if it pads each segment."""
     element_bytes = np.array([tool.variant.dst.size for tool in kit.tools] + [0])  # a kit may be empty
     counts = (chosen.total > chosen.cycles) | (chosen.passes > 1) | (chosen.segments > 1)
-    return np.where(counts, chosen.size * element_bytes[chosen.tool], 0)
+    # An opening's size is rounded up for the next pass, but the padding at its end takes no memory.
+    padding = np.array([max(tool.align, tool.dst_grain, tool.then.period) - 1 for tool in kit.tools] + [0])
+    written = np.maximum(chosen.size - padding[chosen.tool], 0)
+    return np.where(counts, written * element_bytes[chosen.tool], 0)

@@ -26,7 +26,7 @@ from .runs import pairs_well, partials_layout, takes_head
 from .specs import NEVER, KernelSpec, per_double_word
 from .strips import Strips
 from .toolkit import RUN_KINDS, Tool, Toolkit, toolkit
-from .work import Aim, Work
+from .work import Aim, Work, by_aim
 
 _MOST_RUNS = 3  # for each worker; with more, whole runs fill the workers evenly enough
 _TYPICAL_RUN = 64  # elements, at which vertices are compared
@@ -92,11 +92,15 @@ def fill_evenly(passes: Passes, work: Work, aims: Sequence[Aim], leave_cut_runs:
 
     others = work[filled & ~may_cut]
     others = others.replace(workers=1, bundle=kit.workers * (1 + np.arange(len(others))))
+    # A run that stays whole has the place of one vertex. What is quicker on a worker of its own may take
+    # further passes or leave more rows, which the whole tile or the next stage would pay for.
+    if leave_cut_runs:
+        others = others.replace(lean=others.are_runs & (others.r <= _grain(kit, tool)))
     box, plane = expand(np.where(filled & may_cut, work.a, 0))
     runs = work.take(box, a=1, sa=0, out=plane, at=work.at[box] + plane * work.sa[box], workers=1)
     reserved = _first_pass_cycles(others, aims, tiles)
     pieces = _line(kit, tool, runs).pieces(reserved, same_budget=leave_cut_runs)
-    runs = runs.replace(bundle=pieces.worker[pieces.lo == 0])
+    runs = runs.replace(bundle=pieces.worker[pieces.lo == 0], lean=leave_cut_runs)
 
     is_cut = (np.bincount(pieces.run) > 1) | (runs.at % tool.align > 0)
     if is_cut.any():
@@ -118,12 +122,11 @@ def _may_cut(tool: Tool, work: Work, aims: Sequence[Aim], leave_cut_runs: bool) 
 def _first_pass_cycles(work: Work, aims: Sequence[Aim], tiles: int) -> Ints:
     """For each tile, about the worker cycles that this work takes in the first pass."""
     tile_cycles = np.zeros(tiles, np.int64)
-    for number, (kit, _) in enumerate(aims):
-        if len(some := work[work.aim == number]):
-            _, jobs = some.simplest(kit)
-            chosen = choose(kit, jobs)
-            has_pass = (chosen.total < NEVER) & ((some.r > 1) | (not kit.settled))
-            tile_cycles += total(some.tile, np.where(has_pass, chosen.cycles, 0), tiles)
+    for (kit, _), some in by_aim(work, aims):
+        _, jobs = some.simplest(kit)
+        chosen = choose(kit, jobs)
+        has_pass = (chosen.total < NEVER) & ((some.r > 1) | (not kit.settled))
+        tile_cycles += total(some.tile, np.where(has_pass, chosen.cycles, 0), tiles)
     return tile_cycles // aims[_PARTIALS].kit.spec.target.workers
 
 

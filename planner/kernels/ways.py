@@ -5,22 +5,22 @@ the trial of way w on tile t is number `w·n + t`. A way leaves out the tiles on
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from ...vertices.counting import Count, ceil_div
 from ...vertices.specs import Kind
-from ..support.tables import Ints, Mask, classes, expand, highest, ints, least_of_each, starts, total, unique
+from ..support.tables import Ints, Mask, classes, expand, highest, ints, least_of_each, starts, total
 from .calls import Calls, workers_for
 from .chains import add_kernels
 from .even import fill_evenly
 from .passes import Passes
 from .specs import NEVER, KernelSpec
 from .strips import Parts, Strips, parts_of, to_calls
-from .toolkit import Tool, toolkit
-from .work import Aim, Work
+from .toolkit import Tool
+from .work import Aim, Work, by_aim
 
 _FEW_PLANES = 16  # up to which a box may be taken plane by plane
 _LARGE_PLANE = 1024  # elements, beside which a vertex more does not count
@@ -180,13 +180,8 @@ def quickest_ways(given: TileWork) -> tuple[list[Calls], Work]:
     passes = given.passes
     offered = [way(given, number * given.tiles) for number, way in enumerate(_WAYS)]
     trials = Work.concat(work for work in offered if work is not None)
-    batch = 2 * trials.aim + trials.lean
-    for number in unique(batch).tolist():
-        aim, lean = divmod(number, 2)
-        kit, keep = given.aims[aim]
-        add_kernels(
-            passes, toolkit(replace(kit.spec, lean=True)) if lean else kit, trials[batch == number], keep
-        )
+    for (kit, keep), work in by_aim(trials, given.aims):
+        add_kernels(passes, kit, work, keep)
 
     results = Work.concat(passes.results)
     possible = _possible_trials(given, results)

@@ -1,13 +1,15 @@
 """Work: jobs in their places on the tiles, and what is asked of them."""
 
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ...vertices.tile import WORD_BYTES
-from ..support.tables import Column, Mask, Rows
+from ..support.tables import Column, Mask, Rows, unique
 from .jobs import Jobs
-from .toolkit import Toolkit
+from .toolkit import Toolkit, toolkit
 
 
 class Aim(NamedTuple):
@@ -63,3 +65,14 @@ class Work(Rows):
         shape = {name: getattr(self, name) for name in ("a", "r", "b", "sa", "sr", "at", "extra", "workers")}
         jobs = Jobs.of(len(self), **shape, unlike=unlike).simplest(kit.modulus)
         return self.replace(a=jobs.a, b=jobs.b, sa=jobs.sa, sr=jobs.sr), jobs
+
+
+def by_aim(work: Work, aims: Sequence[Aim]) -> Iterator[tuple[Aim, Work]]:
+    """The work in batches, each with its aim. The aim of lean work has a lean toolkit."""
+    batch = 2 * work.aim + work.lean
+    for number in unique(batch).tolist():
+        aim, lean = divmod(number, 2)
+        kit, keep = aims[aim]
+        if lean:
+            kit = toolkit(replace(kit.spec, lean=True))
+        yield Aim(kit, keep), work[batch == number]

@@ -16,7 +16,8 @@ class Effort:
 
     beam: int = 2000
     """Stages that are costed on one level of the graph: so many that finish, and so many that do not. From
-    the third exchange on few partials are left, and a quarter as many are."""
+    the third exchange on few partials are left, and a quarter as many are. Up to four times as many are
+    costed where that leaves none out."""
     narrow_beam: int = 100
     """The same for a strategy's stages, and for each of the many graphs that tight memory calls for."""
     first_beam: int = 32
@@ -31,7 +32,7 @@ class Effort:
     start_boxes: int = 600_000
     """Boxes that the starts beyond the usual ones may have between them, since each is built to be costed.
     Those that send raw input do not count."""
-    regroupings: int = 3
+    regroupings: int = 24
     """Ways to cut phases, and first stages for raw words, that are built: those with the lowest bounds."""
     transfers: int = 4_000_000
     """Transfers in a stage that cuts its data finer than it must. Such a schedule takes gigabytes to list."""
@@ -45,7 +46,7 @@ class Effort:
     """Divisions of the tiles, between groups or the members of a joint plan, that are counted."""
     model_plans: int = 600
     """Plans that `model_plan` counts and puts into the user's model."""
-    varied_boxes: int = 256
+    varied_boxes: int = 30_000
     """Boxes in a layout up to which every variation of a start is tried. More take long to build."""
     phase_pieces: int = 50_000
     """Pieces of rows up to which a layout that cuts through words is cut into phases. With more, raw words
@@ -53,6 +54,9 @@ class Effort:
     word_run: int = 6
     """Words in a run, on average, up to which raw words are tried where the innermost axis is reduced. Each
     word becomes a box, and a longer run is worth a vertex of its own."""
+    few_words: int = 30_000
+    """Words of input up to which raw words are tried however long the runs are. Beyond them, `word_run`
+    decides, and is the limit that is named."""
     word_transfers: int = 200_000
     """Transfers in the first stage for raw words. A matrix with more boxes may have one for each."""
     keeping_tiles: int = 256

@@ -39,6 +39,8 @@ from .stacking import COMBINING, stack
 _IN_DOUBT = 1.1
 """Up to so many times the limit, the variations of a plain start are bounded one by one. Over it, one bound
 is tried on them all first. This saves time, and hides no plan."""
+_FEW_BOXES = 256
+"""In a layout of more boxes, it saves time to try a variation on one tile before it is built for all."""
 
 
 @dataclass(frozen=True)
@@ -152,8 +154,9 @@ def _varied(shortlist: Shortlist, original: Prefix, more_rows: bool) -> list[Pre
         if start.keep > 1 and not start.even:
             rivals = [prefix for prefix in found if InPlace.of(prefix).keep > 1]
             offer = _judged(space, offer, start, original, rivals)
-        if offer.cut_off and offer.bound <= shortlist.limit and space.rounds == 1:
-            # A closer bound, so that the cut-off is named only where it may matter.
+        is_large = len(start.boxes(space.problem)) > _FEW_BOXES
+        worth_a_closer_bound = offer.cut_off or (is_large and not (start.combine or start.even))
+        if worth_a_closer_bound and offer.bound <= shortlist.limit and space.rounds == 1:
             least = _slowest_tile_bound(space, original, start) + _rest(space, original)
             offer = replace(offer, bound=max(offer.bound, least))
         found += shortlist.built([offer])
@@ -177,7 +180,7 @@ def _judged(
         if other.even and helps:
             if start.keep >= other.keep:  # workers that are full need no more rows
                 offer = replace(offer, bound=math.inf)
-            elif not _are_few(space, start.boxes(space.problem)):
+            elif not _may_vary(space, start.boxes(space.problem)):
                 offer = replace(offer, cut_off="varied_boxes")
     return offer
 
@@ -187,7 +190,7 @@ def _rest(space: SearchSpace, prefix: Prefix) -> float:
     return min(float(prefix_bound(space, prefix) - prefix.arc.cycles[0]), UNLIMITED)
 
 
-def _are_few(space: SearchSpace, boxes: Boxes) -> bool:
+def _may_vary(space: SearchSpace, boxes: Boxes) -> bool:
     return len(boxes) <= space.problem.effort.varied_boxes
 
 
@@ -204,7 +207,7 @@ def _may_leave_more(space: SearchSpace, plain: Prefix, limit: int) -> bool:
     target, spec = space.problem.target, first_spec(space.problem).unfinished
     boxes, passes = InPlace.of(plain).boxes(space.problem), plain.program.passes
     onward = target.sync_cycles + (least_pass(spec.later) if plain.matrix else 0)
-    if space.rounds > 1 or not passes or _are_few(space, boxes):
+    if space.rounds > 1 or not passes or len(boxes) <= _FEW_BOXES:
         return True
     if plain.program.cycles + onward <= _IN_DOUBT * limit:
         return True
@@ -276,7 +279,7 @@ def _lean(space: SearchSpace, original: Prefix, short_of_memory: bool) -> Iterat
     yield Offer(
         replace(start, lean=True),
         min(one_pass, cycles) * space.repeats + rest,
-        cut_off=None if saves_memory or _are_few(space, boxes) else "varied_boxes",
+        cut_off=None if saves_memory or _may_vary(space, boxes) else "varied_boxes",
     )
 
 
@@ -321,7 +324,7 @@ def _leaving_rows(space: SearchSpace, original: Prefix) -> Iterator[Offer[InPlac
         return
 
     # Finished boxes take workers too, but in a large layout only the open ones are looked at.
-    seen = every if _are_few(space, every) else still_open
+    seen = every if _may_vary(space, every) else still_open
     if box.b[0] == 1 and _share_tiles(every):  # runs that share a tile's workers
         workers, boxes = problem.target.workers, seen if _share_tiles(seen) else every
         elements = int(total(boxes.tile, boxes.width * boxes.depth, problem.target.total_tiles).max())
@@ -332,7 +335,7 @@ def _leaving_rows(space: SearchSpace, original: Prefix) -> Iterator[Offer[InPlac
         )
 
     keeps = (*KEEPS[1:], MOST_KEPT)
-    allowed = keeps if _are_few(space, seen) else keeps_of(spec, 0)
+    allowed = keeps if _may_vary(space, seen) else keeps_of(spec, 0)
     kernels = kernel_costs(spec, Jobs.from_boxes(box), keeps, original.program.cycles)
     offered = {1}
     for keep, kernel in zip(keeps, kernels, strict=True):

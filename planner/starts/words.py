@@ -225,9 +225,10 @@ def _offers(space: SearchSpace) -> Iterator[Offer[Words]]:
         return
     rows = reduction.depth // word
     factor = np.unique(np.minimum(2 << np.arange(reduction.depth.bit_length()), rows))
-    width = np.maximum(ceil_div(reduction.elements, space.tiles) // factor, 1)
+    width = np.maximum(ceil_div(reduction.elements, space.tiles) // factor, word)
     # Of a run, every word becomes a box. That pays only where the runs are too short for a vertex each.
-    long_runs = boxes.b.max() == 1 and reduction.elements > problem.effort.word_run * word * len(boxes)
+    most_words = max(problem.effort.word_run * len(boxes), problem.effort.few_words)
+    long_runs = boxes.b.max() == 1 and reduction.elements > most_words * word
     bound = float(_bounds(space, factor, width, rows).min())
     yield Offer(Words(), bound, cut_off="word_run" if long_runs else None)
 

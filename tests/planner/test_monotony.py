@@ -161,11 +161,8 @@ def test_a_free_layout_of_misaligned_runs_fits_where_a_placed_one_does():
 
 def test_the_cut_off_on_regroupings_is_named_and_saved(tmp_path):
     reduction = Reduction((3, 17, 33), 1, "any", "bool")
-    found = plan(reduction)
-    assert (found.limits_hit, plan(reduction, effort=Effort(regroupings=100)).limits_hit) == (
-        ("regroupings",),
-        (),
-    )
+    found = plan(reduction, effort=Effort(regroupings=3))
+    assert (found.limits_hit, plan(reduction).limits_hit) == (("regroupings",), ())
     found.save(tmp_path / "plan.json")
     assert load_plan(tmp_path / "plan.json").limits_hit == ("regroupings",)
     assert load_plan(tmp_path / "plan.json", sync_cycles=7).limits_hit == ()
@@ -217,9 +214,40 @@ def test_raw_words_are_tried_however_many_boxes_the_other_starts_have(shape, axi
     ],
 )
 def test_the_cut_offs_on_raw_words_are_named_where_they_hide_a_plan(field, problem):
-    limited = problem.plan(effort=Effort(**{field: 1}))
+    limited = problem.plan(effort=Effort(few_words=1, **{field: 1}))
     assert problem.plan().cycles < limited.cycles
     assert field in limited.limits_hit
+
+
+def test_a_small_input_travels_in_raw_words_however_long_its_runs_are():
+    assert plan(Reduction((11, 57, 1), 1, "all", "bool"), Target(**UNCALIBRATED)).cycles <= 1148
+
+
+@pytest.mark.parametrize(
+    ("shape", "axes", "out_layout", "most"),
+    [
+        ((1, 1024, 768), 2, "consumers", 862),
+        ((8, 197, 768), 2, "consumers", 1007),
+        ((4, 96, 56, 56), (2, 3), "free", 1034),
+    ],
+)
+def test_a_short_run_beside_evenly_filled_ones_takes_one_pass(shape, axes, out_layout, most):
+    """These are the cycles without the `binary` vertex, which tempts a short run into further passes."""
+    reduction = Reduction(shape, axes, "mean", "float")
+    assert plan(reduction, Target(**UNCALIBRATED), "linear", out_layout).cycles <= most
+
+
+def test_padding_after_a_passs_last_row_rules_out_no_plan():
+    vertices = {
+        "single": {"source_alignment": 64},
+        "regions": {"source_alignment": 64},
+        "mine": {"like": "binary", "cycles": {"base": 0, "per_element": 0.05}, "destination_alignment": 1},
+    }
+    problem = Problem(
+        Reduction(33, 0, "any", "bool"), Target(tiles=5, strict=False, vertices=vertices), "free"
+    )
+    found = problem.plan()
+    assert cycles(problem, max_temp_bytes=found.temp_bytes) == found.cycles
 
 
 def test_a_free_result_is_no_dearer_than_a_placed_one():
