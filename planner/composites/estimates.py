@@ -17,7 +17,7 @@ from ...vertices.operations import Op
 from ...vertices.specs import ElementOp, Kind, VertexOp
 from ..builder.exchanges import ExchangeLoad
 from ..builder.maps import common_grain, quickest_vertex
-from ..builder.sweeps import vertex_cycles
+from ..builder.sweeps import Sweep, vertex_cycles
 from ..kernels.costing import kernel_costs
 from ..kernels.jobs import Jobs
 from ..kernels.specs import NEVER, KernelSpec, NoVertexError
@@ -30,7 +30,7 @@ from .gathering import Gathering
 from .indices.stage_graph import rough_cycles
 from .placements import Placement
 from .reducers import COSTS_LIKE
-from .tensors import Tensor, View, viewed
+from .tensors import Tensor, View, as_runs, viewed
 
 _LEVELS = (1, 2, 3)  # of exchanges in one reduction
 SHORT_VERTEX = 30
@@ -93,10 +93,24 @@ class Estimates:
     @cached_property
     def start_cycles(self) -> int:
         """The cycles of moving whole sets, and of bringing a result of the input's shape back."""
-        problem = self._placement.problem
-        trips = 2 if any(destination.name == "input" for destination in problem.destinations) else 1
-        loads = [task for task in self._placement.start[0].tasks if isinstance(task, ExchangeLoad)]
-        return trips * ExchangeLoad.together(loads).traffic.cycles(self._target) if loads else 0
+        tasks, lead = self._placement.start[0].tasks, self._placement.lead
+        if not (loads := [task for task in tasks if isinstance(task, ExchangeLoad)]):
+            return 0
+        sweeps = [task.variant for task in tasks if isinstance(task, Sweep)]
+        casts = sum(self._pass(Kind.CAST, None, lead, DType.FLOAT) for one in sweeps if one.src is not one.dst)
+        return casts + ExchangeLoad.together(loads).traffic.cycles(self._target) + self._return_cycles
+
+    @property
+    def _return_cycles(self) -> int:
+        """The exchange that brings each tile the elements of a result that it gave away as inputs."""
+        placement, lead = self._placement, self._placement.lead
+        if not any(destination.name == "input" for destination in placement.problem.destinations):
+            return 0
+        moved = as_runs(placement.start[1][lead])
+        away = as_runs(placement.given[lead]).renumbered(moved.numberings).runs.without(moved.runs)
+        if not len(away):
+            return 0
+        return int(self._target.fabric.cycles(int(np.bincount(away.tile, away.size).max()) * lead.dtype.size))
 
     @cached_property
     def result_bytes(self) -> int:
@@ -276,11 +290,9 @@ def _sets_of_tensor(tensor: Tensor, view: View) -> _Sets:
     boxes, holders = x.boxes, x.holders
     sizes = boxes.width * boxes.depth
     fullest = np.bincount(boxes.tile, sizes).argmax()
-    begun = np.searchsorted(np.sort(holders.lo), holders.lo, "right")
-    ended = np.searchsorted(np.sort(holders.hi), holders.lo, "right")
     return _Sets(
         count=int(holders.size[holders.tile == fullest].sum()),
-        in_rows=bool(boxes.b[sizes.argmax()] == 1),
+        in_rows=x.lies_in_rows,
         planes=int(np.bincount(boxes.tile, boxes.p * boxes.q * boxes.a).max()),
-        tiles=int((begun - ended).max()),
+        tiles=x.most_holders if x.splits_sets else 1,
     )

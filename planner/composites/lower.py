@@ -16,12 +16,13 @@ from ..lowering.decisions import Decisions
 from ..lowering.unsuited import UnsuitedError
 from ..nodes.kinds import Node
 from ..problem.composite_ops import accuracy_lost
+from .arrangements import arrangement_of
 from .broadcasts import with_padded_rows
 from .decisions import Choices, CompositeDecisions
 from .evaluation import Evaluation
 from .pieces import in_pieces
 from .placements import Placement, settled
-from .recipes import MOVE_ENDS, methods_named, saved_recipe
+from .recipes import methods_named, saved_recipe
 from .reducers import Reducer, SavedReducer
 from .rounds import shares_of_rounds
 from .tensors import Tensor, View, as_runs, viewed
@@ -47,8 +48,7 @@ def build_composite(
     for name in (decisions.method, *decisions.options):
         if (loss := accuracy_lost(name)) and not problem.graph.fast_math:
             raise UnsuitedError(f"method {name} needs fast_math, since {loss}")
-    moves_ends = decisions.method.startswith(MOVE_ENDS)
-    placement = Placement(settled(problem, decisions.block), decisions.block, moves_ends)
+    placement = Placement(settled(problem, decisions.block), decisions.block, arrangement_of(decisions.method))
     reducer = SavedReducer(decisions.reductions, decisions.indices, build)
     program = compose(placement, decisions, reducer).program
     if len(reducer.decided) < len(decisions.reductions):

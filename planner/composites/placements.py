@@ -15,19 +15,19 @@ from ..lowering.decisions import Block
 from ..lowering.first_stage import with_block
 from ..nodes.kinds import Arg, Node
 from ..problem.reduction import Reduction
+from .arrangements import MOVE_ENDS, Arrangement
 from .methods import recipes_of
 from .reductions import ANYWHERE
 from .tensors import Tensor, View, input_tensor
-from .whole_sets import WholeSets
 
 
 @dataclass(frozen=True, eq=False)
 class Placement:
-    """A problem whose layout is settled, by `block` if it was free, and whether split sets first move."""
+    """A problem whose layout is settled, by `block` if it was free, and how its inputs first move."""
 
     problem: Problem
     block: Block | None
-    moves_ends: bool = False
+    arrangement: Arrangement | None = None
 
     @cached_property
     def given(self) -> dict[Node, Tensor]:
@@ -48,19 +48,28 @@ class Placement:
         """The input whose sets decide how the work is divided."""
         return self.problem.graph.lead
 
+    def arranged(self, arrangement: Arrangement | None) -> "Placement":
+        """The placement with another arrangement of the same inputs."""
+        other = replace(self, arrangement=arrangement)
+        vars(other)["given"] = self.given
+        return other
+
     @property
-    def has_ends(self) -> bool:
-        """Whether some set of the leading input lies in several pieces."""
-        lead = self.given[self.lead]
-        return bool((lead.boxes.depth < lead.view.depth).any())
+    def may_win(self) -> bool:
+        """Whether it is worth an estimate beside the placement that leaves the inputs as they are."""
+        if self.arrangement is None:
+            return True
+        if self.block and self.arrangement is not MOVE_ENDS:  # other blocks have whole sets from the start
+            return False
+        return self.arrangement.may_win(self.problem, self.given[self.lead])
 
     @cached_property
     def start(self) -> tuple[Builder, dict[Node, Tensor]]:
         """The builder and the inputs before the first node. It may raise `UnsuitedError`."""
         builder, inputs = Builder(self.problem.target, self.problem.input_buffers), dict(self.given)
-        if self.moves_ends and self.has_ends:
-            lead = inputs[self.lead]
-            whole_sets = WholeSets.of(lead)
+        lead = inputs[self.lead]
+        if self.arrangement and self.arrangement.changes(lead):
+            whole_sets = self.arrangement.whole_sets(self.problem, lead)
             for node, tensor in self.given.items():
                 if tensor.is_like(lead):
                     builder, inputs[node] = whole_sets.moved(builder, tensor)
@@ -69,7 +78,7 @@ class Placement:
     @property
     def splits_sets(self) -> bool:
         """Whether the recipe finds some set of the leading input on several tiles."""
-        return not self.moves_ends and self.given[self.lead].splits_sets
+        return self.arrangement is None and self.given[self.lead].splits_sets
 
     @property
     def recipes(self) -> tuple[Node, ...]:

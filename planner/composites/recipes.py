@@ -9,11 +9,10 @@ from ..lowering.unsuited import UnsuitedError
 from ..nodes.graph import Graph, in_order, with_args
 from ..nodes.kinds import Either, Node
 from ..problem.composite_ops import accuracy_lost
+from .arrangements import ARRANGEMENTS, Arrangement, arrangement_of
 from .methods import recipes_of
 from .methods.method import Method, MethodChoice
 
-MOVE_ENDS = "move-ends"
-"""The start of a method's name, where each split set first goes whole to one tile."""
 AS_WRITTEN = Method("as-written", "The steps as they are written.", after_moving_ends=True)
 """The one method of a graph in which no idiom was found."""
 
@@ -25,16 +24,16 @@ class Recipe:
     results: tuple[Node, ...]
     options: dict[Hashable, str]
 
-    def method_name(self, moves_ends: bool) -> str:
-        """The names of its methods, joined by plus signs."""
+    def method_name(self, arrangement: Arrangement | None = None) -> str:
+        """The names of the arrangement and of its methods, joined by plus signs."""
         names = [label for choice, label in self.options.items() if isinstance(choice, MethodChoice)]
         names = list(dict.fromkeys(names)) or [AS_WRITTEN.name]
-        return "+".join([MOVE_ENDS, *names] if moves_ends else names)
+        return "+".join([arrangement.name, *names] if arrangement else names)
 
     @property
     def open_options(self) -> tuple[str, ...]:
         """The labels that the name of its method does not settle, such as its types."""
-        method = self.method_name(moves_ends=False)
+        method = self.method_name()
         return tuple(label for choice, label in self.options.items() if not _named(choice, method))
 
 
@@ -97,23 +96,29 @@ def methods_in(graph: Graph) -> list[Method]:
 def method_names(graph: Graph) -> list[str]:
     """The name of every method of the graph, with those that move whole sets first."""
     methods = methods_in(graph)
-    moving = [f"{MOVE_ENDS}+{method.name}" for method in methods if method.after_moving_ends]
+    moving = [
+        f"{arrangement.name}+{method.name}"
+        for arrangement in ARRANGEMENTS.values()
+        if arrangement.suits(graph)
+        for method in methods
+        if method.after_moving_ends
+    ]
     return [method.name for method in methods] + moving
 
 
 def methods_named(problem: Problem, name: str | None = None) -> list[str]:
     """The methods that `name` stands for, or without one all that may be used unasked.
 
-    `move-ends` stands for every method that starts so. Where a graph has several idioms, a name may join a
-    method for each with plus signs.
+    An arrangement's name stands for every method that starts so. Where a graph has several idioms, a name may
+    join a method for each with plus signs.
     """
     graph = problem.graph
     names = method_names(graph)
-    if name in (None, MOVE_ENDS):
-        found = [one for one in names if name is None or one.startswith(MOVE_ENDS)]
+    if found := [one for one in names if name is None or (name in ARRANGEMENTS and one.startswith(name))]:
         return [one for one in found if graph.fast_math or not accuracy_lost(one)]
     assert name is not None
-    start = f"{MOVE_ENDS}+" if name.startswith(f"{MOVE_ENDS}+") else ""
+    arrangement = arrangement_of(name)
+    start = f"{arrangement.name}+" if arrangement else ""
     if any(start + part not in names for part in name.removeprefix(start).split("+")):
         raise unknown(f"{problem.reduction.composite or 'formula'} method", name, names)
     return [name]
@@ -121,6 +126,6 @@ def methods_named(problem: Problem, name: str | None = None) -> list[str]:
 
 def method_meaning(graph: Graph, name: str) -> str:
     """What the methods in this name do."""
-    meanings = {MOVE_ENDS: "Each set that is split between tiles first goes whole to one of them."}
+    meanings = {arrangement.name: arrangement.description for arrangement in ARRANGEMENTS.values()}
     meanings |= {method.name: method.description.replace("`", "") for method in methods_in(graph)}
     return " ".join(meanings[part] for part in name.split("+") if part in meanings)

@@ -18,6 +18,7 @@ from ..problem.composite_ops import accuracy_lost
 from ..search.incumbent import SearchResult, violations
 from ..support.clock import OutOfTime, check_clock
 from ..support.errors import NoPlanError, OutOfTimeError
+from .arrangements import ARRANGEMENTS, arrangement_of
 from .candidates import Candidate
 from .choosing import Offer, proposals
 from .decisions import Choices, CompositeDecisions
@@ -25,7 +26,7 @@ from .estimates import SHORT_VERTEX
 from .lower import compose
 from .methods.method import MethodChoice
 from .placements import Placement, blocks_for, settled
-from .recipes import MOVE_ENDS, methods_named, objections_of
+from .recipes import methods_named, objections_of
 from .reducers import Allowance, Searches, SearchingReducer
 from .rounds import can_deal
 
@@ -105,7 +106,7 @@ class _Search:
                 self.limits_hit.add("recipes")
                 break
             placement, recipe, before = proposal.placement, proposal.recipe, self.best
-            name = recipe.method_name(placement.moves_ends)
+            name = recipe.method_name(placement.arrangement)
             # Recipes that differ only in their types are misjudged alike, so their estimates are compared.
             if proposal.estimate > self._slack * counted.get((placement, name), math.inf):
                 continue
@@ -130,16 +131,15 @@ class _Search:
                 self._tune(placement, found)
 
     def _offers(self, methods: Sequence[str]) -> Iterator[Offer]:
-        """The placements that suit the methods. Sets are only moved whole where some are in pieces."""
-        staying = [name for name in methods if not name.startswith(MOVE_ENDS)]
-        moving = [name for name in methods if name.startswith(MOVE_ENDS)]
+        """The placements that suit the methods. Inputs only move where that may win, or is asked for."""
+        may_stay = not all(map(arrangement_of, methods))
         for block in blocks_for(self.problem):
-            placement = Placement(settled(self.problem, block), block)
-            if offer := self._offer(placement, staying):
-                yield offer
-            worth_moving = placement.has_ends or not staying
-            if worth_moving and (offer := self._offer(replace(placement, moves_ends=True), moving)):
-                yield offer
+            as_given = Placement(settled(self.problem, block), block)
+            for arrangement in (None, *ARRANGEMENTS.values()):
+                placement = as_given.arranged(arrangement)
+                names = [name for name in methods if arrangement_of(name) is arrangement]
+                if names and (not may_stay or placement.may_win) and (offer := self._offer(placement, names)):
+                    yield offer
 
     def _offer(self, placement: Placement, methods: Sequence[str]) -> Offer | None:
         check_clock()

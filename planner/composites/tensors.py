@@ -59,7 +59,8 @@ class Tensor(Placed):
     `first` numbers the first element of each box; the others follow in the order of memory, without padding.
     `element_numberings` lead from the flattened tensor to those numbers. `layout` describes the same boxes in
     buffer 0, as long as the elements lie end to end in a single buffer. In a `gathered` tensor, each element
-    stands for one tile's part of a set, and has no number.
+    stands for one tile's part of a set, and has no number. In one that `has_halo`, each tile has whole every
+    set that it has at all, and reduces it by itself, even if another tile does so too.
     """
 
     _: KW_ONLY
@@ -68,6 +69,7 @@ class Tensor(Placed):
     element_numberings: Numberings = ()
     layout: Layout | None = None
     gathered: bool = False
+    has_halo: bool = False
 
     def in_boxes(self, boxes: Boxes, dtype: DType) -> Self:
         """A tensor whose elements lie in other boxes of the same shapes."""
@@ -82,14 +84,26 @@ class Tensor(Placed):
 
     @cached_property
     def splits_sets(self) -> bool:
-        """Whether some set lies on several tiles."""
-        return len(clusters(self.holders.lo, self.holders.hi)[1]) < len(self.holders)
+        """Whether some set is divided between several tiles."""
+        return not self.has_halo and len(clusters(self.holders.lo, self.holders.hi)[1]) < len(self.holders)
+
+    @cached_property
+    def most_holders(self) -> int:
+        """The most tiles that have some of one set."""
+        lo, hi = self.holders.lo, self.holders.hi
+        begun, ended = (np.searchsorted(np.sort(edges), lo, "right") for edges in (lo, hi))
+        return int((begun - ended).max())
+
+    @property
+    def lies_in_rows(self) -> bool:
+        """Whether the sets of the largest box are rows of memory, and not columns."""
+        return bool(self.boxes.b[(self.boxes.width * self.boxes.depth).argmax()] == 1)
 
     @property
     def has_copies(self) -> bool:
-        """Whether some element lies on several tiles."""
+        """Whether a reduction would meet some element on several tiles."""
         elements = int((self.boxes.width * self.boxes.depth).sum())
-        return elements > math.prod(self.view.sizes) and not self.gathered
+        return elements > math.prod(self.view.sizes) and not self.gathered and not self.has_halo
 
     def is_like(self, other: Placed) -> bool:
         """Whether the other has the same elements in boxes of the same shapes, on the same tiles."""

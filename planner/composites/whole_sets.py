@@ -1,78 +1,200 @@
-"""Moves the pieces of each split set to one of the tiles that have some, where they become one row.
+"""Moves the elements of a tensor so that every set lies whole on a tile.
 
-tile 0: a a a a b b | tile 1: b b c c c c d | ...   ->   a a a a, b b b b | c c c c, d d d d | ...
+    as given       tile 0: a0 a1 a2 b0 b1       tile 1: b2 c0 c1 c2 d0 d1 d2
+
+    ends_moved     tile 0: a0 a1 a2, b0 b1 b2   tile 1: c0 c1 c2 d0 d1 d2
+    with_halo      tile 0: a0 a1 a2, b0 b1 b2   tile 1: b0 b1 b2, c0 c1 c2 d0 d1 d2
+    as_columns     tile 0: a0 b0 a1 b1 a2 b2    tile 1: c0 d0 c1 d1 c2 d2
 """
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...vertices.counting import ceil_div, round_up
+from ...vertices.dtypes import DType
+from ...vertices.specs import Kind
 from ..builder.aligning import assembled
 from ..builder.builder import Builder
-from ..builder.maps import common_grain
+from ..builder.maps import common_grain, mapped
 from ..layout.boxes import Boxes, dense
-from ..layout.ranges import Renumbering
+from ..layout.problem import Problem
+from ..layout.ranges import Ranges, Renumbering
 from ..lowering.unsuited import UnsuitedError
-from ..support.tables import Ints, classes, expand, starts
+from ..support.intervals import clusters, cut_every, overlaps
+from ..support.tables import Ints, Mask, classes, expand, least_of_each, starts
 from .tensors import Tensor, aligned_boxes, as_runs
 
 
 @dataclass(frozen=True, eq=False)
 class WholeSets:
-    """Where the split sets of a tensor go. The elements that move get new numbers, after all the old ones."""
+    """Where the sets of a tensor go. The elements that move get new numbers, after all the old ones."""
 
-    rows: Boxes
-    """The sets that were split, each as a row."""
+    stays: Mask
+    """Which of the tensor's boxes stay where they are."""
+    boxes: Boxes
+    """The sets that move, each of them whole."""
     first: Ints
-    """The new number of the first element of each box of `rows`."""
+    """The new number of the first element of each of `boxes`."""
     renumbering: Renumbering
     fan_in: int
     """The most tiles that had a piece of one set."""
-
-    @classmethod
-    def of(cls, x: Tensor) -> "WholeSets":
-        """A lone set goes to the tile of its first piece. A block's sets are dealt out among its tiles."""
-        depth, sizes = x.view.depth, x.boxes.width * x.boxes.depth
-        split = x.boxes.depth < depth
-        boxes = x.boxes[split]
-        if (boxes.b > 1).any():
-            raise UnsuitedError("the sets are not rows of memory, so they cannot be moved whole")
-        number_less_address = (x.first[split] - boxes.at).repeat(boxes.p * boxes.q)
-        boxes = boxes.simplified()
-        box, nth = expand(boxes.a)
-        order = np.lexsort((boxes.row[box], boxes.out[box] + nth))
-        box, nth = box[order], nth[order]
-        pieces = boxes.take(box, at=boxes.at[box] + nth * boxes.sa[box], out=boxes.out[box] + nth)
-
-        leads = np.flatnonzero(starts(pieces.out))
-        counts = np.diff(leads, append=len(pieces))
-        set_of_piece = np.repeat(np.arange(len(leads)), counts)
-        tile = pieces.tile[leads + nth[leads] * counts // pieces.a[leads]]
-        sets = pieces.out[leads]
-        heads = np.flatnonzero(starts(tile, sets - np.arange(len(sets))))  # of neighbouring sets on one tile
-        shape = 1, 1, np.diff(heads, append=len(sets)), depth, 1
-        unused = int((x.first + sizes).max())
-        renumbering = Renumbering(
-            old=np.append(x.first[~split], number_less_address[box] + pieces.at),
-            new=np.append(x.first[~split], unused + set_of_piece * depth + pieces.row),
-            size=np.append(sizes[~split], pieces.r),
-        )
-        fan_in = np.bincount(set_of_piece[classes(set_of_piece, pieces.tile)[0]]).max()
-        rows = dense(len(heads), shape, tile=tile[heads], out=sets[heads])
-        return cls(rows, unused + heads * depth, renumbering, int(fan_in))
+    action: str
+    """What the exchange is for, in plain words."""
+    pad_rows: bool = False
+    """Whether every row starts at an aligned place."""
+    singly: bool = False
+    """Whether elements travel one by one. Halves then do so as floats, since only whole words travel."""
+    overlap: bool = False
+    """Whether a set may go to several tiles."""
 
     def moved(self, builder: Builder, x: Tensor) -> tuple[Builder, Tensor]:
         """Adds the move of a tensor that is like the one that this was made for."""
         numberings = (*x.element_numberings, self.renumbering)
-        rows = aligned_boxes(self.rows, common_grain(builder.target, x.dtype), False, 0)
-        new = replace(x, boxes=rows, first=self.first, element_numberings=numberings, layout=None)
-        source = as_runs(x).renumbered(numberings)
-        width = int(np.bincount(rows.tile, rows.width).max())
-        places = as_runs(new).runs
-        builder, places = assembled(
-            builder, source, places, "bring each split set to one tile", self.fan_in, width
-        )
-        stays = x.boxes.depth == x.view.depth
-        boxes = Boxes.concat([x.boxes[stays], rows.replace(buffer=places.buffer[0])])
+        boxes = aligned_boxes(self.boxes, common_grain(builder.target, x.dtype), self.pad_rows, 0)
+        new = replace(x, boxes=boxes, first=self.first, element_numberings=numberings, layout=None)
+        source = x
+        if self.singly and x.dtype is DType.HALF:
+            builder, source = mapped(builder, Kind.CAST, None, [x], DType.FLOAT)
+        width = int(np.bincount(boxes.tile, boxes.width).max())
+        runs, places = as_runs(source).renumbered(numberings), as_runs(new).runs
+        builder, places = assembled(builder, runs, places, self.action, self.fan_in, width)
+        new = new.in_boxes(boxes.replace(buffer=places.buffer[0]), source.dtype)
+        if new.dtype is not x.dtype:
+            builder, new = mapped(builder, Kind.CAST, None, [new], x.dtype)
+        boxes = Boxes.concat([x.boxes[self.stays], new.boxes])
+        first = np.append(x.first[self.stays], self.first)
         order = np.lexsort((boxes.out, boxes.tile))
-        return builder, replace(new, boxes=boxes[order], first=np.append(x.first[stays], self.first)[order])
+        return builder, replace(new, boxes=boxes[order], first=first[order], has_halo=self.overlap)
+
+
+def ends_moved(problem: Problem, x: Tensor) -> WholeSets:
+    """A lone split set goes to the tile of its first piece. A block's sets are dealt out among its tiles."""
+    depth = x.view.depth
+    split = x.boxes.depth < depth
+    boxes = x.boxes[split]
+    _require_rows(boxes)
+    number_less_address = (x.first[split] - boxes.at).repeat(boxes.p * boxes.q)
+    boxes = boxes.simplified()
+    box, nth = expand(boxes.a)
+    order = np.lexsort((boxes.row[box], boxes.out[box] + nth))
+    box, nth = box[order], nth[order]
+    pieces = boxes.take(box, at=boxes.at[box] + nth * boxes.sa[box], out=boxes.out[box] + nth)
+
+    leads = np.flatnonzero(starts(pieces.out))
+    counts = np.diff(leads, append=len(pieces))
+    set_of_piece = np.repeat(np.arange(len(leads)), counts)
+    tile = pieces.tile[leads + nth[leads] * counts // pieces.a[leads]]
+    sets = pieces.out[leads]
+    heads = np.flatnonzero(starts(tile, sets - np.arange(len(sets))))  # of neighbouring sets on one tile
+    shape = 1, 1, np.diff(heads, append=len(sets)), depth, 1
+    unused = _first_unused(x)
+    moving = Renumbering(
+        old=number_less_address[box] + pieces.at, new=unused + set_of_piece * depth + pieces.row, size=pieces.r
+    )
+    fan_in = np.bincount(set_of_piece[classes(set_of_piece, pieces.tile)[0]]).max()
+    rows = dense(len(heads), shape, tile=tile[heads], out=sets[heads])
+    renumbering = _with_staying(x, ~split, moving)
+    action = "bring each split set to one tile"
+    return WholeSets(~split, rows, unused + heads * depth, renumbering, int(fan_in), action)
+
+
+def with_halo(problem: Problem, x: Tensor) -> WholeSets:
+    """Each tile gets the rest of every set that it has a part of.
+
+    Rows that are not whole grains must be copied before a broadcast anyway. All of those move, so that a tile
+    has them in one box, each at an aligned place.
+    """
+    depth = x.view.depth
+    askew = depth % common_grain(problem.target, x.dtype) != 0
+    moves = (x.boxes.depth < depth) | askew
+    _require_rows(x.boxes[moves])
+    homes = x.boxes[moves].outputs.united()
+    _require_few(problem, int(homes.size.sum()) * x.most_holders)
+    pieces, numbers = _planes(x, moves)
+    unused = _first_unused(x)
+    moving = Renumbering(numbers, unused + pieces.out * depth + pieces.row, pieces.r)
+    return WholeSets(
+        stays=~moves,
+        boxes=dense(len(homes), (1, 1, homes.size, depth, 1), tile=homes.tile, out=homes.lo),
+        first=unused + homes.lo * depth,
+        renumbering=_with_staying(x, ~moves, moving),
+        fan_in=x.most_holders,
+        action="fetch the rest of each split set",
+        pad_rows=True,
+        overlap=True,
+    )
+
+
+def as_columns(problem: Problem, x: Tensor) -> WholeSets:
+    """The sets are dealt out evenly among the tiles that have some, where they lie side by side."""
+    depth = x.view.depth
+    homes = _dealt_evenly(problem, x)
+    boxes = x.boxes
+    _require_few(problem, int((boxes.width * boxes.depth // boxes.b).sum()) + len(homes) * depth)
+    planes, numbers = _planes(x, np.ones(len(boxes), bool))
+    plane, nth = expand(planes.r)
+    size = planes.b[plane]
+    # A line is one row of a plane: an element from each of some neighbouring sets.
+    lines = Ranges.of(len(plane), lo=planes.out[plane], hi=planes.out[plane] + size, at=numbers[plane] + nth * size)
+    line, home = overlaps(lines.lo, lines.hi, homes.lo, homes.hi)
+    parts = lines.narrowed(line, homes.lo[home], homes.hi[home])
+    row = (planes.row[plane] + nth)[line]
+    first = _first_unused(x) + homes.lo * depth
+    new = first[home] + row * homes.size[home] + parts.lo - homes.lo[home]
+    return WholeSets(
+        stays=np.zeros(len(boxes), bool),
+        boxes=dense(len(homes), (1, 1, 1, depth, homes.size), tile=homes.tile, out=homes.lo),
+        first=first,
+        renumbering=Renumbering(parts.at, new, parts.size),
+        fan_in=x.most_holders,
+        action="lay whole sets side by side",
+        singly=x.lies_in_rows,
+    )
+
+
+def _dealt_evenly(problem: Problem, x: Tensor) -> Ranges:
+    """A share of whole grains of the sets for each tile, in the order of the first sets that they hold."""
+    held = x.holders[np.isin(x.holders.tile, problem.tiles)]
+    if not len(held):
+        raise UnsuitedError("none of the tiles that hold the input may work")
+    held = held[least_of_each(held.tile, held.lo)]
+    tiles = held.tile[np.argsort(held.lo, kind="stable")]
+    _, lo, hi = clusters(x.holders.lo, x.holders.hi, touching=True)
+    width = round_up(ceil_div(int(hi.max()), len(tiles)), common_grain(problem.target, x.dtype))
+    _, lo, hi = cut_every(lo, hi, width)
+    return Ranges.of(len(lo), tile=tiles[lo // width], lo=lo, hi=hi)
+
+
+def _planes(x: Tensor, which: Mask) -> tuple[Boxes, Ints]:
+    """A box for each plane of these boxes of the tensor, and the number of its first element."""
+    boxes = x.boxes[which]
+    simple = boxes.simplified()
+    part, nth = expand(simple.a)
+    planes = simple.take(part, out=simple.out[part] + nth * simple.b[part], a=1)
+    box, nth_of_box = expand(boxes.p * boxes.q * boxes.a)
+    return planes, x.first[which][box] + nth_of_box * planes.r * planes.b
+
+
+def _first_unused(x: Tensor) -> int:
+    return int((x.first + x.boxes.width * x.boxes.depth).max())
+
+
+def _with_staying(x: Tensor, stays: Mask, moving: Renumbering) -> Renumbering:
+    """The renumbering in which the elements of the boxes that stay also keep their numbers."""
+    sizes = (x.boxes.width * x.boxes.depth)[stays]
+    return Renumbering(
+        old=np.append(x.first[stays], moving.old),
+        new=np.append(x.first[stays], moving.new),
+        size=np.append(sizes, moving.size),
+    )
+
+
+def _require_rows(boxes: Boxes) -> None:
+    if (boxes.b > 1).any():
+        raise UnsuitedError("the sets are not rows of memory, so they cannot be moved whole")
+
+
+def _require_few(problem: Problem, transfers: int) -> None:
+    if transfers > problem.effort.transfers:
+        raise UnsuitedError(f"moving the sets may need over {problem.effort.transfers:,} transfers")

@@ -6,6 +6,7 @@ from collections import defaultdict
 import pytest
 
 from tilereduce.planner import Constraints, Reduction, Target
+from tilereduce.planner.composites.arrangements import MOVE_ENDS
 from tilereduce.planner.composites.choosing import Offer, proposals
 from tilereduce.planner.composites.estimates import Estimates
 from tilereduce.planner.composites.placements import Placement
@@ -42,7 +43,7 @@ def by_brute_force(placement):
 @pytest.mark.parametrize("dtype", ["half", "float"])
 def test_every_recipe_comes_once_and_in_rising_estimate(op, dtype):
     problem = make_problem(Reduction((6, 384), 1, op, dtype), Target(tiles=16), "linear", None, Constraints())
-    placements = [Placement(problem, None, moves_ends) for moves_ends in (False, True)]
+    placements = [Placement(problem, None, arrangement) for arrangement in (None, MOVE_ENDS)]
     found = list(proposals([Offer(placement, lambda node: node.labels) for placement in placements]))
     expected = by_brute_force(placements[0]) | by_brute_force(placements[1])
     assert [one.estimate for one in found] == sorted(expected.values())
