@@ -30,6 +30,10 @@ _WORDS = {
     "late_scale": ("late division", "a sum of squares is divided by its count only in the last cast"),
     "finish_twice": ("finished in both types", "a mean is written in float and in half, which spares a cast"),
     "separate_updates": ("element-wise corrections", "for many sets, these are quicker than an update"),
+    "aligned_supersets": (
+        "rows widened to aligned starts",
+        "a vertex starts at the aligned place before its row, so no row is copied",
+    ),
     "pad_rows": ("rows aligned first", "each row is copied to an aligned place of its own"),
     "lean": ("one pass on each tile", "a tile's own sets are reduced with no memory between passes"),
     "vector_vertex": ("the vector vertex", "one vertex applies a vector to many rows of halves"),

@@ -27,6 +27,8 @@ class Choices:
     """Write a constant to memory in an earlier pass, so that the quick binary vertex can read it."""
     late_scale: bool = False
     """Divide a sum of squares by the size of its set only in the cast that ends its root's inverse."""
+    aligned_supersets: bool = False
+    """Start a broadcast at the aligned place before each row, so that rows need no aligned copy."""
     pad_rows: bool = False
     """Start by copying every set that is a row to an aligned place of its own."""
     reduce_apart: bool = False

@@ -17,12 +17,14 @@ from ...vertices.specs import Kind
 from ..builder.aligning import assembled
 from ..builder.builder import Builder
 from ..builder.maps import common_grain, mapped
+from ..builder.moves import fetch
+from ..kernels.specs import per_word
 from ..layout.boxes import Boxes, dense
 from ..layout.problem import Problem
 from ..layout.ranges import Ranges, Renumbering
 from ..lowering.unsuited import UnsuitedError
 from ..support.intervals import clusters, cut_every, overlaps
-from ..support.tables import Ints, Mask, classes, expand, least_of_each, starts
+from ..support.tables import Ints, Mask, classes, expand, least_of_each, offsets, starts
 from .tensors import Tensor, aligned_boxes, as_runs
 
 
@@ -41,8 +43,6 @@ class WholeSets:
     """The most tiles that had a piece of one set."""
     action: str
     """What the exchange is for, in plain words."""
-    pad_rows: bool = False
-    """Whether every row starts at an aligned place."""
     singly: bool = False
     """Whether elements travel one by one. Halves then do so as floats, since only whole words travel."""
     overlap: bool = False
@@ -51,14 +51,17 @@ class WholeSets:
     def moved(self, builder: Builder, x: Tensor) -> tuple[Builder, Tensor]:
         """Adds the move of a tensor that is like the one that this was made for."""
         numberings = (*x.element_numberings, self.renumbering)
-        boxes = aligned_boxes(self.boxes, common_grain(builder.target, x.dtype), self.pad_rows, 0)
+        boxes = aligned_boxes(self.boxes, common_grain(builder.target, x.dtype), False, 0)
+        if self.overlap:
+            boxes = self._as_in_their_words(builder, x)
         new = replace(x, boxes=boxes, first=self.first, element_numberings=numberings, layout=None)
         source = x
         if self.singly and x.dtype is DType.HALF:
             builder, source = mapped(builder, Kind.CAST, None, [x], DType.FLOAT)
         width = int(np.bincount(boxes.tile, boxes.width).max())
         runs, places = as_runs(source).renumbered(numberings), as_runs(new).runs
-        builder, places = assembled(builder, runs, places, self.action, self.fan_in, width)
+        bring = fetch if self.singly else assembled  # a vertex for each element would be far slower
+        builder, places = bring(builder, runs, places, self.action, self.fan_in, width)
         new = new.in_boxes(boxes.replace(buffer=places.buffer[0]), source.dtype)
         if new.dtype is not x.dtype:
             builder, new = mapped(builder, Kind.CAST, None, [new], x.dtype)
@@ -66,6 +69,18 @@ class WholeSets:
         first = np.append(x.first[self.stays], self.first)
         order = np.lexsort((boxes.out, boxes.tile))
         return builder, replace(new, boxes=boxes[order], first=first[order], has_halo=self.overlap)
+
+    def _as_in_their_words(self, builder: Builder, x: Tensor) -> Boxes:
+        """Places for the boxes in which each starts at the same place in a word as its first element does now.
+
+        The exchange can then put the pieces straight there, if tiles have whole words of the input.
+        """
+        runs = as_runs(x).renumbered((*x.element_numberings, self.renumbering)).runs
+        box, run = overlaps(self.first, self.first + 1, runs.lo, runs.hi)
+        lead = np.zeros(len(self.boxes), np.int64)
+        lead[box] = (runs.at[run] + self.first[box] - runs.lo[run]) % per_word(x.dtype)
+        sizes = round_up(lead + self.boxes.width * self.boxes.depth, common_grain(builder.target, x.dtype))
+        return self.boxes.replace(at=offsets(self.boxes.tile, sizes) + lead)
 
 
 def ends_moved(problem: Problem, x: Tensor) -> WholeSets:
@@ -100,14 +115,9 @@ def ends_moved(problem: Problem, x: Tensor) -> WholeSets:
 
 
 def with_halo(problem: Problem, x: Tensor) -> WholeSets:
-    """Each tile gets the rest of every set that it has a part of.
-
-    Rows that are not whole grains must be copied before a broadcast anyway. All of those move, so that a tile
-    has them in one box, each at an aligned place.
-    """
+    """Each tile gets the rest of every set that it has a part of."""
     depth = x.view.depth
-    askew = depth % common_grain(problem.target, x.dtype) != 0
-    moves = (x.boxes.depth < depth) | askew
+    moves = x.boxes.depth < depth
     _require_rows(x.boxes[moves])
     homes = x.boxes[moves].outputs.united()
     _require_few(problem, int(homes.size.sum()) * x.most_holders)
@@ -121,7 +131,6 @@ def with_halo(problem: Problem, x: Tensor) -> WholeSets:
         renumbering=_with_staying(x, ~moves, moving),
         fan_in=x.most_holders,
         action="fetch the rest of each split set",
-        pad_rows=True,
         overlap=True,
     )
 
