@@ -35,6 +35,7 @@ _WORDS = {
         "a vertex starts at the aligned place before its row, so no row is copied",
     ),
     "pad_rows": ("rows aligned first", "each row is copied to an aligned place of its own"),
+    "over_padding": ("padding worked on too", "one broadcast vertex can then take many padded rows"),
     "lean": ("one pass on each tile", "a tile's own sets are reduced with no memory between passes"),
     "vector_vertex": ("the vector vertex", "one vertex applies a vector to many rows of halves"),
     "one_by_one": ("nodes one by one", "no two nodes share a sync or a pass"),

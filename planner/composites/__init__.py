@@ -4,5 +4,6 @@
           → `evaluation`, on the builder → `lower` → program
 
 `search` goes round that until no recipe promises to be quicker. `placements` has the places where the input
-may lie, and `tensors`, `broadcasts`, `gathering`, `whole_sets` and `reductions` lower single steps.
+may lie, and `arrangements` the ways in which it may first move. `tensors`, `broadcasts`, `supersets`,
+`gathering`, `whole_sets` and `reductions` lower single steps.
 """

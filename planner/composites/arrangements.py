@@ -61,7 +61,9 @@ def _columns_may_win(problem: Problem, x: Tensor) -> bool:
 
 
 def _halo_may_win(problem: Problem, x: Tensor) -> bool:
-    if not x.splits_sets or not any(result.size == problem.graph.lead.size for result in problem.graph.results):
+    if not x.splits_sets or not any(
+        result.size == problem.graph.lead.size for result in problem.graph.results
+    ):
         return False
     fullest = np.bincount(x.boxes.tile, x.boxes.width * x.boxes.depth).max()
     with_rest = np.bincount(x.holders.tile, x.holders.size).max() * x.view.depth

@@ -31,6 +31,8 @@ class Choices:
     """Start a broadcast at the aligned place before each row, so that rows need no aligned copy."""
     pad_rows: bool = False
     """Start by copying every set that is a row to an aligned place of its own."""
+    over_padding: bool = False
+    """Let a broadcast run on over the padding of aligned rows, so that one vertex takes many."""
     reduce_apart: bool = False
     """Plan like reductions one by one, each for all of a tile's workers."""
     lean: bool = False

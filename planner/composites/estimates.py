@@ -97,7 +97,9 @@ class Estimates:
         if not (loads := [task for task in tasks if isinstance(task, ExchangeLoad)]):
             return 0
         sweeps = [task.variant for task in tasks if isinstance(task, Sweep)]
-        casts = sum(self._pass(Kind.CAST, None, lead, DType.FLOAT) for one in sweeps if one.src is not one.dst)
+        casts = sum(
+            self._pass(Kind.CAST, None, lead, DType.FLOAT) for one in sweeps if one.src is not one.dst
+        )
         return casts + ExchangeLoad.together(loads).traffic.cycles(self._target) + self._return_cycles
 
     @property

@@ -31,7 +31,7 @@ from .gathering import Gathering, counted
 from .indices.lowering import index_job, with_tree
 from .reducers import COSTS_LIKE, Lowering, Reducer
 from .reductions import ANYWHERE, CONSUMERS, Lowered
-from .supersets import applied_to_supersets, has_askew_rows
+from .supersets import applied_to_supersets, widening_choice
 from .tensors import Tensor, View, as_runs, end_to_end, viewed
 
 _MOST_TOGETHER = 3  # reductions that divide a tile's workers; with fewer than two each, little is gained
@@ -213,7 +213,7 @@ class Evaluation:
             self._spread[key] = self._spread_over(x, statistic)
         if askew(self._problem.target, x, pad_rows=True).any():
             self.met.add("pad_rows")
-        if has_askew_rows(self._problem.target, x) and self._chosen("aligned_supersets"):
+        if (choice := widening_choice(self._problem.target, x)) and self._chosen(choice):
             self.builder, result = applied_to_supersets(self.builder, op, x, self._spread[key])
             return result
         by_vector = bool(vector_variant(self._problem.target, op, x)) and self._chosen("vector_vertex")

@@ -48,7 +48,9 @@ def build_composite(
     for name in (decisions.method, *decisions.options):
         if (loss := accuracy_lost(name)) and not problem.graph.fast_math:
             raise UnsuitedError(f"method {name} needs fast_math, since {loss}")
-    placement = Placement(settled(problem, decisions.block), decisions.block, arrangement_of(decisions.method))
+    placement = Placement(
+        settled(problem, decisions.block), decisions.block, arrangement_of(decisions.method)
+    )
     reducer = SavedReducer(decisions.reductions, decisions.indices, build)
     program = compose(placement, decisions, reducer).program
     if len(reducer.decided) < len(decisions.reductions):

@@ -1,10 +1,13 @@
-"""Applies a statistic to rows that start between two aligned places, without copying them first.
+"""Applies a statistic to rows that are widened to aligned places, which spares copies and starts of vertices.
 
-Each vertex starts at the aligned place before its row, and so also works on the end of the row before. The
+A vertex starts at the aligned place before its row, and so also works on the end of the row before. The
 results lie so far apart that those surplus numbers (~) fall into gaps, which no reduction reads:
 
     x        a a a a | a b b b | b b c c | c c c
     result   a a a a | a . . . | ~ b b b | b b . . | ~ ~ c c | c c c
+
+Rows that are padded to aligned starts are widened to the end of their padding. They then follow one another
+without a gap, so that one vertex takes many.
 """
 
 import numpy as np
@@ -23,14 +26,20 @@ from ..support.tables import expand, offsets
 from .tensors import Tensor
 
 
-def has_askew_rows(target: Target, x: Tensor) -> bool:
-    """Whether all sets are rows of memory, of which some start between two aligned places."""
+def widening_choice(target: Target, x: Tensor) -> str | None:
+    """The one of the `Choices` that would widen the rows of this tensor, if its sets are all rows."""
     grain, boxes = common_grain(target, x.dtype), x.boxes
-    askew = (boxes.at % grain != 0) | ((boxes.a > 1) & (boxes.sa % grain != 0))
-    return bool((boxes.b == 1).all() and askew.any())
+    if (boxes.b > 1).any():
+        return None
+    several = boxes.a > 1
+    if ((boxes.at % grain != 0) | (several & (boxes.sa % grain != 0))).any():
+        return "aligned_supersets"
+    return "over_padding" if (several & (boxes.sa > boxes.r)).any() else None
 
 
-def applied_to_supersets(builder: Builder, op: VertexOp, x: Tensor, statistic: Placed) -> tuple[Builder, Tensor]:
+def applied_to_supersets(
+    builder: Builder, op: VertexOp, x: Tensor, statistic: Placed
+) -> tuple[Builder, Tensor]:
     """Adds `op` of each element and its row's number, which the element's tile must have."""
     target = builder.target
     grain = common_grain(target, x.dtype)
@@ -43,7 +52,7 @@ def applied_to_supersets(builder: Builder, op: VertexOp, x: Tensor, statistic: P
 
 
 def _spaced(boxes: Boxes, grain: int) -> Boxes:
-    """Places in which each row starts as far into a grain as it does now, and shares no grain with another."""
+    """Places in which each row starts as far into a grain as now, and shares no grain with another."""
     lead = boxes.at % grain
     least = boxes.r + np.where(boxes.sa % grain == 0, lead, grain - 1)
     step = np.where(boxes.a > 1, least + (boxes.sa - least) % grain, boxes.r)
@@ -81,6 +90,9 @@ def _widened(strips: ElementStrips, grain: int) -> ElementStrips:
     strips, period = strips[strip], period[strip]
     strips = strips.rows_from(first, (strips.rows - first - 1) // period + 1)
     lead = strips.src_at % grain
-    return strips.columns_from(-lead, strips.length + lead).replace(
+    length = strips.length + lead
+    padded = round_up(length, grain)
+    dense = (strips.rows > 1) & (strips.src_step == padded) & (strips.dst_step == padded) & (period == 1)
+    return strips.columns_from(-lead, np.where(dense, padded, length)).replace(
         src_step=period * strips.src_step, dst_step=period * strips.dst_step, other_step=period
     )

@@ -1,10 +1,10 @@
 """Moves the elements of a tensor so that every set lies whole on a tile.
 
-    as given       tile 0: a0 a1 a2 b0 b1       tile 1: b2 c0 c1 c2 d0 d1 d2
+as given       tile 0: a0 a1 a2 b0 b1       tile 1: b2 c0 c1 c2 d0 d1 d2
 
-    ends_moved     tile 0: a0 a1 a2, b0 b1 b2   tile 1: c0 c1 c2 d0 d1 d2
-    with_halo      tile 0: a0 a1 a2, b0 b1 b2   tile 1: b0 b1 b2, c0 c1 c2 d0 d1 d2
-    as_columns     tile 0: a0 b0 a1 b1 a2 b2    tile 1: c0 d0 c1 d1 c2 d2
+ends_moved     tile 0: a0 a1 a2, b0 b1 b2   tile 1: c0 c1 c2 d0 d1 d2
+with_halo      tile 0: a0 a1 a2, b0 b1 b2   tile 1: b0 b1 b2, c0 c1 c2 d0 d1 d2
+as_columns     tile 0: a0 b0 a1 b1 a2 b2    tile 1: c0 d0 c1 d1 c2 d2
 """
 
 from dataclasses import dataclass, replace
@@ -71,7 +71,7 @@ class WholeSets:
         return builder, replace(new, boxes=boxes[order], first=first[order], has_halo=self.overlap)
 
     def _as_in_their_words(self, builder: Builder, x: Tensor) -> Boxes:
-        """Places for the boxes in which each starts at the same place in a word as its first element does now.
+        """Places in which each box starts at the same place in a word as its first element does now.
 
         The exchange can then put the pieces straight there, if tiles have whole words of the input.
         """
@@ -105,7 +105,9 @@ def ends_moved(problem: Problem, x: Tensor) -> WholeSets:
     shape = 1, 1, np.diff(heads, append=len(sets)), depth, 1
     unused = _first_unused(x)
     moving = Renumbering(
-        old=number_less_address[box] + pieces.at, new=unused + set_of_piece * depth + pieces.row, size=pieces.r
+        old=number_less_address[box] + pieces.at,
+        new=unused + set_of_piece * depth + pieces.row,
+        size=pieces.r,
     )
     fan_in = np.bincount(set_of_piece[classes(set_of_piece, pieces.tile)[0]]).max()
     rows = dense(len(heads), shape, tile=tile[heads], out=sets[heads])
@@ -145,7 +147,9 @@ def as_columns(problem: Problem, x: Tensor) -> WholeSets:
     plane, nth = expand(planes.r)
     size = planes.b[plane]
     # A line is one row of a plane: an element from each of some neighbouring sets.
-    lines = Ranges.of(len(plane), lo=planes.out[plane], hi=planes.out[plane] + size, at=numbers[plane] + nth * size)
+    lines = Ranges.of(
+        len(plane), lo=planes.out[plane], hi=planes.out[plane] + size, at=numbers[plane] + nth * size
+    )
     line, home = overlaps(lines.lo, lines.hi, homes.lo, homes.hi)
     parts = lines.narrowed(line, homes.lo[home], homes.hi[home])
     row = (planes.row[plane] + nth)[line]
