@@ -75,17 +75,24 @@ def test_an_arrangement_keeps_to_the_limit_on_transfers():
 
 
 @pytest.mark.parametrize(
-    ("choice", "reduction"),
+    ("choice", "pad_rows", "reduction"),
     [
-        ("aligned_supersets", Reduction((9, 201), 1, "rms_norm", "float")),
-        ("over_padding", Reduction((96, 49), 1, "layer_norm", "half")),
+        ("aligned_supersets", False, Reduction((9, 201), 1, "rms_norm", "float")),
+        ("over_padding", True, Reduction((96, 25), 1, "softmax", "float")),
     ],
 )
-def test_widened_rows_save_cycles(choice, reduction, tmp_path):
-    found, path = checked(Problem(reduction, Target(tiles=2), "linear", None)), tmp_path / "plan.json"
-    found.save(path)
+def test_widened_rows_save_cycles(choice, pad_rows, reduction, tmp_path):
+    problem = Problem(reduction, Target(tiles=2), "linear", None)
+    path = tmp_path / "plan.json"
+    problem.plan(constraints=Constraints(method=methods(reduction.op)[0])).save(path)
     document = json.loads(path.read_text())
-    assert document["decisions"]["choices"][choice]
-    document["decisions"]["choices"][choice] = False
-    path.write_text(json.dumps(document))
-    assert load_plan(path).cycles > found.cycles
+
+    def plan_with(chosen):
+        document["decisions"]["choices"] |= {choice: chosen, "pad_rows": pad_rows}
+        path.write_text(json.dumps(document))
+        return load_plan(path)
+
+    widened = plan_with(True)
+    verify(widened, problem)
+    assert_right_values(widened, reduction)
+    assert widened.cycles < plan_with(False).cycles
