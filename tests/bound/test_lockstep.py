@@ -34,6 +34,13 @@ def test_whole_sets_need_no_exchange_and_come_close():
     assert plan(softmax, target, "grid:12,96").gap < 1.15
 
 
+def test_a_tile_with_whole_sets_need_not_wait_for_the_merging_of_others():
+    norm, target = Reduction((25, 16), 1, "rms_norm", "float"), Target(tiles=3, exchange_bytes_per_cycle=1)
+    whole = lower_bound(norm, target, [[[0, 384]], [[384, 400]]])
+    split = lower_bound(norm, target, [[[0, 384]], [[384, 392]], [[392, 400]]])
+    assert split <= whole + target.sync_cycles + 4
+
+
 def test_work_beside_the_course_adds_to_it():
     def bound(text):
         return lower_bound(Formula(text, {name: Input((600,), "float") for name in "xy"}), ONE_TILE)

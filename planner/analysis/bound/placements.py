@@ -70,13 +70,24 @@ class Placements:
 
 
 def _of_layout(held: Holdings, depth: int) -> list[Placement]:
-    pieces, pairs = held.pieces, held.per_tile(1)
-    holders = float(sweep(cuts_of(pieces.lo, pieces.hi), pieces.lo, pieces.hi).max())
-    load = float(held.elements.max())
-    given = Placement(load, load, holders, float(pairs[held.elements == load].min()))
-    most_pairs = float(pairs.max())
+    pairs = held.per_tile(1)
+    halo = float(pairs.max()) * depth
     fetched = float((pairs * depth - held.elements).max())
-    return [given, given, Placement(most_pairs * depth, most_pairs * depth, 1, most_pairs, fetched)]
+    given = _given(held, depth)
+    return [given, given, Placement(halo, halo, 1, halo / depth, fetched)]
+
+
+def _given(held: Holdings, depth: int) -> Placement:
+    """The layout, judged by its fullest tile. If any tile has a split set, only such tiles count.
+
+    A tile with whole sets alone could go on with its work while the others merge their partials.
+    """
+    pieces = held.pieces
+    has_split_set = held.per_tile(held.depths < depth) > 0
+    tile = int(np.where(has_split_set == has_split_set.any(), held.elements, 0).argmax())
+    cuts, its = cuts_of(pieces.lo, pieces.hi), pieces[pieces.tile == tile]
+    holders = sweep(cuts, pieces.lo, pieces.hi)[sweep(cuts, its.lo, its.hi) > 0].max()
+    return Placement(held.elements[tile], held.elements.max(), holders, float(its.size.sum()))
 
 
 def _moved(target: Target, sets: int, depth: int, held: Holdings | None) -> list[Placement]:
