@@ -18,6 +18,8 @@ class Choices:
     """Finish the arithmetic on statistics where they were reduced, and only then copy them to other tiles."""
     finish_twice: bool = False
     """Where a reduction is wanted in float and in half, run its last vertices for each, and spare a cast."""
+    channel_vector: bool = False
+    """Where a set is many short runs, repeat its number for a whole run, and apply all as one vector."""
     vector_vertex: bool = False
     """Apply a vector to many rows of halves with the `vector` vertex, where it can take them."""
     separate_updates: bool = False

@@ -25,6 +25,7 @@ from ..nodes import kinds
 from ..nodes.graph import in_order, is_broadcast
 from ..nodes.kinds import Axes, Node, Reduce
 from ..problem.reduction import Reduction
+from .channels import channel_view
 from .flow import reduction_levels
 from .gathering import Gathering
 from .indices.stage_graph import rough_cycles
@@ -68,6 +69,8 @@ class _Sets:
     planes: int
     tiles: int
     """The most tiles that hold one set."""
+    by_channel: bool = False
+    """Whether their numbers can be applied as a vector of channels."""
 
 
 class Estimates:
@@ -206,6 +209,8 @@ class Estimates:
         cycles = self._pass(
             Kind.BROADCAST if sets.in_rows else Kind.BINARY, node.op, x, node.dtype, sets.planes
         )
+        if sets.by_channel:
+            cycles = min(cycles, self._pass(Kind.BINARY, node.op, x, node.dtype))
         if self._shares[other].tensor is None:
             return self._in_shared_pass(node, cycles)
         # The smaller operand comes from an input, and must first reach the tiles.
@@ -297,4 +302,5 @@ def _sets_of_tensor(tensor: Tensor, view: View) -> _Sets:
         in_rows=x.lies_in_rows,
         planes=int(np.bincount(boxes.tile, boxes.p * boxes.q * boxes.a).max()),
         tiles=x.most_holders if x.splits_sets else 1,
+        by_channel=channel_view(x) is not None,
     )

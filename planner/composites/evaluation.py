@@ -21,10 +21,11 @@ from ..layout.ranges import Ranges
 from ..lowering.decisions import Decisions
 from ..lowering.unsuited import UnsuitedError
 from ..nodes import kinds
-from ..nodes.graph import is_broadcast, reader_counts
+from ..nodes.graph import in_order, is_broadcast, reader_counts
 from ..nodes.kinds import Node, Reduce
 from . import reductions
 from .broadcasts import applied, askew, vector_variant
+from .channels import channel_view, for_each_channel
 from .decisions import Choices
 from .flow import reduction_levels, returns_to_sets, wanted_places
 from .gathering import Gathering, counted
@@ -208,9 +209,12 @@ class Evaluation:
         return buffer < self._given_buffers or any(buffer in value.boxes.buffer for value in live)
 
     def _broadcast(self, op: VertexOp, x: Tensor, statistic: Node) -> Placed:
-        key = statistic, x.numberings, x.holders.data.tobytes()
+        sets = x.view
+        if (channels := channel_view(x)) and self._chosen("channel_vector"):
+            x = viewed(x, channels)
+        key = statistic, x.view, x.numberings, x.holders.data.tobytes()
         if key not in self._spread:
-            self._spread[key] = self._spread_over(x, statistic)
+            self._spread[key] = self._spread_over(x, statistic, sets)
         if askew(self._problem.target, x, pad_rows=True).any():
             self.met.add("pad_rows")
         if (choice := widening_choice(self._problem.target, x)) and self._chosen(choice):
@@ -222,8 +226,8 @@ class Evaluation:
         )
         return result
 
-    def _spread_over(self, x: Tensor, statistic: Node) -> Placed:
-        """The statistic on every tile that holds some of its set.
+    def _spread_over(self, x: Tensor, statistic: Node, sets: View) -> Placed:
+        """The statistic of these `sets` on every tile that needs it for `x`, which may show their channels.
 
         If it must travel and is a cast, it does so in half, unless halves would leave gaps in their words.
         """
@@ -233,13 +237,21 @@ class Evaluation:
         source = statistic
         if isinstance(statistic, kinds.Cast) and statistic.scale == 1 and statistic not in self._values:
             source = statistic.args[0]
-        value = as_runs(self._value(source)).renumbered(x.numberings)
+        value = as_runs(self._value(source))
+        if x.view != sets:
+            self.builder, value = for_each_channel(self.builder, value, sets)
+        value = value.renumbered(x.numberings)
         travels = len(x.holders.without(value.runs)) > 0
         in_half = not (value.runs.size % 2).any()
         if source is not statistic and (not travels or in_half == (statistic.dtype is DType.HALF)):
-            value = as_runs(self._value(statistic)).renumbered(x.numberings)
+            if x.view != sets:
+                value = self._cast_to(value, statistic.dtype)
+            else:
+                value = as_runs(self._value(statistic)).renumbered(x.numberings)
         if travels:
-            self.builder, arrived = deliver(self.builder, value, x.holders, "multicast the statistics")
+            reduced = any(isinstance(node, Reduce | kinds.Arg) for node in in_order([statistic]))
+            action = "multicast the statistics" if reduced else "multicast an operand"
+            self.builder, arrived = deliver(self.builder, value, x.holders, action)
             value = Placed.of_runs(value.dtype, arrived, x.numberings)
         value = self._cast_to(value, statistic.dtype)
         if x.holders.hi.max() == statistic.size == 1:

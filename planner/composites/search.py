@@ -181,6 +181,10 @@ class _Search:
                 replace(decisions, choices=replace(decisions.choices, reduce_apart=True)),
                 Allowance(),
             )
+        if found and self.tuned and "channel_vector" in found.met:  # it gains too much to wait for `_tune`
+            choices = replace(decisions.choices, channel_vector=True, finish_first="finish_first" in found.met)
+            other = self._attempt(placement, replace(decisions, choices=choices), Allowance())
+            return other if other and other.rank < found.rank else found
         return found
 
     def _tune(self, placement: Placement, current: Candidate) -> None:
