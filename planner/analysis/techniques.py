@@ -38,6 +38,7 @@ _WORDS = {
     "over_padding": ("padding worked on too", "one broadcast vertex can then take many padded rows"),
     "lean": ("one pass on each tile", "a tile's own sets are reduced with no memory between passes"),
     "channel_vector": ("a vector of channels", "a set's number is repeated for each of its channels"),
+    "by_chip": ("statistics by chip", "each chip finds its own, and they cross the links only once"),
     "vector_vertex": ("the vector vertex", "one vertex applies a vector to many rows of halves"),
     "one_by_one": ("nodes one by one", "no two nodes share a sync or a pass"),
     "results_in_turn": ("results in turn", "each is finished before the next begins, which saves memory"),

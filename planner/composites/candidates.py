@@ -40,6 +40,8 @@ class Candidate:
 
     def is_worth_trying(self, choice: str) -> bool:
         """Whether setting this one of the `Choices` may help."""
+        if getattr(self.decisions.choices, choice):
+            return False
         if choice == "lean":
             return choice in self.met and "memory" in self.broken
         if choice == "finish_twice":  # on one tile it would do the whole reduction again

@@ -20,6 +20,8 @@ class Choices:
     """Where a reduction is wanted in float and in half, run its last vertices for each, and spare a cast."""
     channel_vector: bool = False
     """Where a set is many short runs, repeat its number for a whole run, and apply all as one vector."""
+    by_chip: bool = False
+    """Where a method has each tile find its own statistics, let each chip do so instead."""
     vector_vertex: bool = False
     """Apply a vector to many rows of halves with the `vector` vertex, where it can take them."""
     separate_updates: bool = False

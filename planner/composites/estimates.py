@@ -27,7 +27,7 @@ from ..nodes.kinds import Axes, Node, Reduce
 from ..problem.reduction import Reduction
 from .channels import channel_view
 from .flow import reduction_levels
-from .gathering import Gathering
+from .gathering import Gathering, spans_chips
 from .indices.stage_graph import rough_cycles
 from .placements import Placement
 from .reducers import COSTS_LIKE
@@ -145,6 +145,8 @@ class Estimates:
                 return _Share(0)
             case kinds.Blank():
                 return _Share(ceil_div(node.size, len(self._placement.problem.tiles)))
+            case Reduce(on_tiles=False) if not (sets := self._sets_of(node.args[0], node.axes)).in_rows:
+                return _Share(ceil_div(sets.count, sets.tiles))  # as `finish_first` would have it
             case Reduce() | kinds.Arg() | kinds.Count():
                 return _Share(self._sets_of(node.args[0], node.axes).count)
             case kinds.Gather():
@@ -168,7 +170,9 @@ class Estimates:
             sets = self._sets_of(own.args[0], node.axes)
             return _Share(sets.count * sets.tiles)
         if (key := (tensor, view)) not in self._gatherings:
-            boxes = Gathering(viewed(tensor, view).holders, everywhere=True).boxes
+            holders = viewed(tensor, view).holders
+            team = self._target.tiles if spans_chips(holders, self._target) else 1  # as `by_chip` has it
+            boxes = Gathering(holders, everywhere=True, team=team).boxes
             gathered = Tensor(DType.FLOAT, boxes, view=view, first=boxes.at, gathered=True)
             self._gatherings[key] = _share_of_tensor(gathered)
         return self._gatherings[key]

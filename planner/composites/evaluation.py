@@ -28,7 +28,7 @@ from .broadcasts import applied, askew, vector_variant
 from .channels import channel_view, for_each_channel
 from .decisions import Choices
 from .flow import reduction_levels, returns_to_sets, wanted_places
-from .gathering import Gathering, counted
+from .gathering import Gathering, counted, spans_chips
 from .indices.lowering import index_job, with_tree
 from .reducers import COSTS_LIKE, Lowering, Reducer
 from .reductions import ANYWHERE, CONSUMERS, Lowered
@@ -173,19 +173,24 @@ class Evaluation:
     @_lowered.register
     def _count(self, node: kinds.Count) -> Placed:
         (x,) = node.args
-        self.builder, counts = counted(
-            self.builder, viewed(self._value(x), View.of(x.shape, node.axes), once=True)
-        )
+        sets = viewed(self._value(x), View.of(x.shape, node.axes), once=True)
+        self.builder, counts = counted(self.builder, sets, self._team(sets.holders))
         return counts
 
     @_lowered.register
     def _gather(self, node: kinds.Gather) -> Placed:
         own = self._value(node.args[0])
-        gathering = Gathering(own.runs.united(), everywhere=node in self._everywhere)
+        holders = own.runs.united()
+        gathering = Gathering(holders, node in self._everywhere, self._team(holders))
         if gathering.transfers > (most := self._problem.effort.transfers // _MOST_TOGETHER):
             raise UnsuitedError(f"its exchange needs over {most:,} transfers for a statistic")
         self.builder, tensor = gathering.gathered(self.builder, own, View.of(node.shape, node.axes))
         return tensor
+
+    def _team(self, holders: Ranges) -> int:
+        """The tiles that find their own statistics together: one, or all of a chip."""
+        target = self._problem.target
+        return target.tiles if spans_chips(holders, target) and self._chosen("by_chip") else 1
 
     # Two operands.
 
@@ -288,12 +293,13 @@ class Evaluation:
 
     def _reduce(self, group: Mapping[Reduce, Tensor], twice: bool) -> None:
         node, x = next(iter(group.items()))
-        if node.on_tiles or not x.splits_sets:
+        if node.on_tiles and not x.gathered and self._team(x.holders) > 1:
+            values = self._on_each_chip(group)
+        elif node.on_tiles or not x.splits_sets:
             values = self._on_each_tile(group)
         else:
-            values = self._across_tiles(
-                group, reductions.finished_twice if twice else reductions.side_by_side
-            )
+            how = reductions.finished_twice if twice else reductions.side_by_side
+            values = self._across_tiles(group, how, self._places[node])
         for node, value in zip(group, values, strict=True):
             self._record(node, self._cast_to(value, node.dtype))
 
@@ -311,9 +317,23 @@ class Evaluation:
             for (node, x), runs in zip(group.items(), results, strict=True)
         ]
 
-    def _across_tiles(self, group: Mapping[Reduce, Tensor], how: Lowering) -> list[Placed]:
+    def _on_each_chip(self, group: Mapping[Reduce, Tensor]) -> list[Placed]:
+        """Every tile that holds some of a set gets the result of its chip's part."""
+        parts = {}
+        for node, x in group.items():
+            parts[node], to_sets = reductions.parts_on_chips(x, self._problem.target.tiles)
+        if not parts[node].splits_sets:
+            return self._on_each_tile(group)
+        values = self._across_tiles(parts, reductions.side_by_side, CONSUMERS)
+        return [
+            Placed.of_runs(value.dtype, to_sets.forward(value.runs), x.numberings)
+            for value, x in zip(values, group.values(), strict=True)
+        ]
+
+    def _across_tiles(
+        self, group: Mapping[Reduce, Tensor], how: Lowering, destination: Destination
+    ) -> list[Placed]:
         nodes, tensors = list(group), list(group.values())
-        destination = self._places[nodes[0]]
         together = len(group) if how is reductions.side_by_side else 1
 
         def problems() -> list[Problem]:
@@ -336,7 +356,7 @@ class Evaluation:
         if destination is CONSUMERS and reductions.too_scattered(tensors[0], values(results)[0], workers):
             nodes = [replace(node, dtype=DType.FLOAT) for node in nodes]
             branch, results = lower(decisions)
-        if reductions.closes(branch) and self._chosen("finish_first"):
+        if reductions.closes(branch) and not nodes[0].on_tiles and self._chosen("finish_first"):
             destination = ANYWHERE
             branch, results = lower(decisions)
         self.builder = reductions.joined(self.builder, branch)

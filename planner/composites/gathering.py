@@ -1,7 +1,11 @@
-"""Each tile's own statistics: how many elements they stand for, and the exchange that gathers them."""
+"""Each tile's own statistics: how many elements they stand for, and the exchange that gathers them.
+
+A *team* is so many neighbouring tiles that have the same statistics: a single tile, or else a chip.
+"""
 
 import numpy as np
 
+from ...model.target import Target
 from ...vertices.counting import round_up
 from ...vertices.dtypes import DType
 from ...vertices.operations import Op
@@ -13,17 +17,33 @@ from ..builder.placed import Placed
 from ..builder.sweeps import ElementStrips
 from ..layout.boxes import dense
 from ..layout.ranges import APART, Ranges
-from ..support.intervals import cut_at, overlaps
+from ..support.intervals import clusters, cut_at, overlaps
 from ..support.tables import expand, offsets, starts, total
 from .tensors import Tensor, View, aligned_boxes
 
 
-def counted(builder: Builder, x: Tensor) -> tuple[Builder, Placed]:
-    """Adds the steps that write how many elements each tile has of each set."""
-    lo, hi = x.boxes.outputs.keyed()
+def of_teams(ranges: Ranges, team: int) -> Ranges:
+    """The ranges with the number of a team in the place of each tile's."""
+    return ranges.replace(tile=ranges.tile // team)
+
+
+def spans_chips(holders: Ranges, target: Target) -> bool:
+    """Whether some set lies on several chips."""
+    if target.chips == 1:
+        return False
+    chips = of_teams(holders, target.tiles).united()
+    return len(clusters(chips.lo, chips.hi)[1]) < len(chips)
+
+
+def counted(builder: Builder, x: Tensor, team: int = 1) -> tuple[Builder, Placed]:
+    """Adds the steps that write, on each tile, how many elements its team has of each of its sets."""
+    lo, hi = of_teams(x.boxes.outputs, team).keyed()
     box, lo, hi = cut_at(lo, hi, np.union1d(lo, hi))
-    lo, first, run = np.unique(lo, return_index=True, return_inverse=True)
-    runs = Ranges.of(len(lo), tile=lo // APART, lo=lo % APART, hi=hi[first] % APART)
+    _, of_team = np.unique(lo, return_inverse=True)
+    elements = total(of_team, x.boxes.depth[box], len(lo))[of_team]
+    tile = x.boxes.tile[box]
+    _, first = np.unique(tile * APART + lo % APART, return_index=True)
+    runs = Ranges.of(len(first), tile=tile[first], lo=lo[first] % APART, hi=hi[first] % APART)
     runs = runs.replace(at=offsets(runs.tile, round_up(runs.size, common_grain(builder.target, DType.FLOAT))))
     builder, zeros = mapped(builder, Kind.FILL, Op.ADD, [Placed.of_runs(DType.FLOAT, runs)], DType.FLOAT)
     builder, dst = builder.with_buffer(DType.FLOAT)
@@ -35,7 +55,7 @@ def counted(builder: Builder, x: Tensor) -> tuple[Builder, Placed]:
         src_at=zeros.boxes.at,
         dst=dst,
         dst_at=runs.at,
-        constant=bits(total(run, x.boxes.depth[box], len(runs))),
+        constant=bits(elements[first]),
     )
     adding = quickest_vertex(builder.target, Kind.BROADCAST, Op.ADD, DType.FLOAT, DType.FLOAT, 1)
     counts = Placed.of_runs(DType.FLOAT, runs.replace(buffer=dst), x.numberings)
@@ -45,22 +65,25 @@ def counted(builder: Builder, x: Tensor) -> tuple[Builder, Placed]:
 class Gathering:
     """An exchange that brings together the tiles' own numbers of each set: on all of them, or on the first.
 
-    Sets are cut into runs that the same tiles hold. A *share* is one tile's part in one run, and becomes one
-    row of that run's box.
+    Sets are cut into runs that the same tiles hold. A *share* is one tile's part in one run. The first share
+    of each team is sent, and becomes one row of that run's box.
     """
 
-    def __init__(self, holders: Ranges, everywhere: bool) -> None:
+    def __init__(self, holders: Ranges, everywhere: bool, team: int = 1) -> None:
         shares = holders.narrowed(*cut_at(holders.lo, holders.hi, np.union1d(holders.lo, holders.hi)))
-        self._shares = shares = shares[np.lexsort((shares.tile, shares.lo))]
-        leads = np.flatnonzero(starts(shares.lo))
-        counts = np.diff(leads, append=len(shares))
-        self._lead = leads.repeat(counts)
-        rows = counts.repeat(counts)
-        self._copies = rows if everywhere else np.ones_like(rows)
-        self._row = np.arange(len(shares)) - self._lead
-        self._receives = self._row < self._copies
+        shares = shares[np.lexsort((shares.tile, shares.lo))]
+        is_lead = starts(shares.lo)
+        run = np.cumsum(is_lead) - 1
+        sends = starts(shares.lo, shares.tile // team)
+        rows = np.bincount(run[sends])[run]
+        receives = is_lead | everywhere
+        receivers = np.bincount(run[receives])
+        self._shares = shares[sends]
+        self._row = offsets(run[sends], np.ones(len(self._shares), np.int64))
+        self._copies = receivers[run[sends]]
+        self._first_box = (np.cumsum(receivers) - receivers)[run[sends]]
         boxes = dense(len(shares), (1, 1, 1, rows, shares.size), tile=shares.tile, out=shares.lo)
-        self.boxes = boxes[self._receives]
+        self.boxes = boxes[receives]
 
     @property
     def transfers(self) -> int:
@@ -69,11 +92,11 @@ class Gathering:
 
     @property
     def fan_in(self) -> int:
-        """The most tiles that hold one set."""
+        """The most teams that hold one set."""
         return int(self.boxes.r.max())
 
     def gathered(self, builder: Builder, statistic: Placed, view: View) -> tuple[Builder, Tensor]:
-        """Adds the exchange. Each set of the tensor that arrives has a float for each of its tiles."""
+        """Adds the exchange. Each set of the tensor that arrives has a float for each of its teams."""
         shares = self._shares
         boxes = aligned_boxes(self.boxes, common_grain(builder.target, DType.FLOAT), False, 0)
         # Tiles have different values for one set, so each share gets columns of its own for the journey.
@@ -84,7 +107,7 @@ class Gathering:
         own = Placed.of_runs(DType.FLOAT, parts.replace(lo=parts.lo + shift, hi=parts.hi + shift))
 
         share, copy = expand(self._copies)
-        box = (np.cumsum(self._receives) - 1)[self._lead[share]] + copy
+        box = self._first_box[share] + copy
         at = boxes.at[box] + (self._row * shares.size)[share]
         places = Ranges.of(
             len(box), tile=boxes.tile[box], lo=base[share], hi=(base + shares.size)[share], at=at

@@ -16,7 +16,7 @@ from ..builder.maps import bits
 from ..builder.packing import packed
 from ..builder.placed import Placed
 from ..builder.program import Pass, Step
-from ..layout.boxes import merged
+from ..layout.boxes import Boxes, merged
 from ..layout.layouts import Layout
 from ..layout.problem import Destination, Problem
 from ..layout.ranges import Ranges, Renumbering
@@ -27,7 +27,8 @@ from ..nodes.kinds import Reduce
 from ..problem.constraints import Constraints
 from ..problem.reduction import Reduction
 from ..starts.in_place import InPlace
-from ..support.tables import unique
+from ..support.tables import Ints, least_of_each, unique
+from .gathering import of_teams
 from .tensors import Tensor, View, alone, in_one_buffer
 
 ANYWHERE = Destination("free", "free")
@@ -88,16 +89,30 @@ def on_each_tile(
         boxes = x.layout.rotated.replace(buffer=boxes.buffer[0])
     elif in_one_buffer(boxes):
         boxes = merged(boxes)
-    held = x.holders
-    first = np.cumsum(held.size) - held.size
-    run = np.searchsorted(held.keyed()[0], boxes.outputs.keyed()[0], "right") - 1
-    parts = boxes.replace(out=boxes.out + (first - held.lo)[run])
+    parts, _, to_sets = _parts_apart(boxes, team=1)
     layout = Layout("each tile's parts", None, parts, lambda: Ranges.of(0))
-    reduction = plain_reduction(node, View.of((x.view.depth, int(held.size.sum())), (0,)))
+    reduction = plain_reduction(node, View.of((x.view.depth, int(to_sets.size.sum())), (0,)))
     workers = workers_each(whole, together)
     problem = Problem(reduction, whole.target, layout, ANYWHERE, Constraints(), workers=workers)
     start = InPlace(lean=lean, combine=not alone(parts).all())
-    return problem, Decisions(start), Renumbering(first, held.lo, held.size)
+    return problem, Decisions(start), to_sets
+
+
+def parts_on_chips(x: Tensor, tiles_of_chip: int) -> tuple[Tensor, Renumbering]:
+    """The tensor in which each chip's part of a set is a set of its own, and the way back to the sets."""
+    parts, run, to_sets = _parts_apart(x.boxes, tiles_of_chip)
+    parts = parts.replace(row=parts.row - parts.row[least_of_each(run, parts.row)][run])
+    view = View.of((int((parts.row + parts.depth).max()), int(to_sets.size.sum())), (0,))
+    return Tensor(x.dtype, parts, view=view, first=x.first), to_sets
+
+
+def _parts_apart(boxes: Boxes, team: int) -> tuple[Boxes, Ints, Renumbering]:
+    """The boxes with other outputs for each team, the run of outputs that each is in, and the way back."""
+    outputs = of_teams(boxes.outputs, team)
+    held = outputs.united()
+    first = np.cumsum(held.size) - held.size
+    run = np.searchsorted(held.keyed()[0], outputs.keyed()[0], "right") - 1
+    return boxes.replace(out=boxes.out + (first - held.lo)[run]), run, Renumbering(first, held.lo, held.size)
 
 
 def side_by_side(builder: Builder, problems: Sequence[Problem], decisions: Decisions) -> Lowered:

@@ -6,7 +6,7 @@ once, for all recipes.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields, replace
 
 import numpy as np
@@ -31,6 +31,8 @@ from .reducers import Allowance, Searches, SearchingReducer
 from .rounds import can_deal
 
 _SHORT_PASSES = 2  # that the tunings may still save
+_GREAT_CHOICES = (("channel_vector", "finish_first"), ("finish_first",), ("by_chip",))
+"""Those that are tried on every recipe that is counted. Each is followed by those that go with it."""
 
 
 def search_composite(
@@ -121,6 +123,7 @@ class _Search:
             else:
                 decisions = replace(decisions, pieces=proposal.rounds)
             if found := self._first_attempt(placement, decisions):
+                found = self._with_great_choices(placement, found)
                 untuned.append((placement, self._repaired(placement, found)))
                 if not found.broken:
                     counted.setdefault((placement, name), proposal.estimate)
@@ -173,19 +176,34 @@ class _Search:
         return Offer(placement, labels) if asked else None
 
     def _first_attempt(self, placement: Placement, decisions: CompositeDecisions) -> Candidate | None:
-        """Reductions that cannot follow one plan may still have a plan each."""
+        """Reductions that cannot follow one plan may still have a plan each.
+
+        Statistics of too many tiles to gather may still be gathered by chip.
+        """
         found = self._attempt(placement, decisions, Allowance())
+        if found is None and self.tuned and self.problem.target.chips > 1:
+            by_chip = replace(decisions.choices, by_chip=True)
+            found = self._attempt(placement, replace(decisions, choices=by_chip), Allowance())
         if found is None and decisions.method in self.unsuited:
             return self._attempt(
                 placement,
                 replace(decisions, choices=replace(decisions.choices, reduce_apart=True)),
                 Allowance(),
             )
-        if found and self.tuned and "channel_vector" in found.met:  # it gains too much to wait for `_tune`
-            choices = replace(decisions.choices, channel_vector=True, finish_first="finish_first" in found.met)
-            other = self._attempt(placement, replace(decisions, choices=choices), Allowance())
-            return other if other and other.rank < found.rank else found
         return found
+
+    def _with_great_choices(self, placement: Placement, current: Candidate) -> Candidate:
+        """Tries the choices without which a recipe may look far worse than it is."""
+        for names in _GREAT_CHOICES if self.tuned and self.limit > 0 else ():
+            if current.is_worth_trying(names[0]):
+                current = self._with_choices(placement, current, current.met.intersection(names))
+        return current
+
+    def _with_choices(self, placement: Placement, current: Candidate, names: Iterable[str]) -> Candidate:
+        """The candidate with these choices set, if that is better."""
+        choices = replace(current.decisions.choices, **dict.fromkeys(names, True))
+        other = self._attempt(placement, replace(current.decisions, choices=choices), current.allowance)
+        return other if other and other.rank < current.rank else current
 
     def _tune(self, placement: Placement, current: Candidate) -> None:
         """Tries fewer pieces, and then one of the `Choices` at a time. It keeps each change that helps."""
@@ -198,12 +216,8 @@ class _Search:
         for name in (field.name for field in fields(Choices)):
             if current.program.cycles > self.limit:
                 return
-            if current.is_worth_trying(name):
-                choices = replace(current.decisions.choices, **{name: True})
-                if other := self._attempt(
-                    placement, replace(current.decisions, choices=choices), current.allowance
-                ):
-                    current = min(current, other, key=lambda one: one.rank)
+            if current.is_worth_trying(name) and all(name != names[0] for names in _GREAT_CHOICES):
+                current = self._with_choices(placement, current, [name])
 
     def _repaired(self, placement: Placement, current: Candidate) -> Candidate:
         """Takes the best remedy until the constraints are met, or none comes nearer to that."""
