@@ -64,6 +64,7 @@ class Evaluation:
         self._places = wanted_places(results, destinations)
         self._everywhere = returns_to_sets(results)
         self._spread: dict[Hashable, Placed] = {}
+        self._gathered: dict[Hashable, dict[Node, Tensor]] = {}
 
     def run(self) -> list[Placed]:
         """Adds all steps to `builder`, and returns the results."""
@@ -179,18 +180,28 @@ class Evaluation:
 
     @_lowered.register
     def _gather(self, node: kinds.Gather) -> Placed:
-        own = self._value(node.args[0])
+        key = frozenset(node.args), node.shape, node.axes, node in self._everywhere
+        if key not in self._gathered:
+            owns = {arg: self._value(arg) for arg in node.args}
+            branch, self._gathered[key] = self.builder.branch(), {}
+            for arg, own in owns.items():
+                branch, self._gathered[key][arg] = self._gather_one(branch, node, own)
+            loads = [step for step in branch.steps if isinstance(step, ExchangeLoad)]
+            self.builder = self.builder.then(ExchangeLoad.together(loads), buffers=branch.buffers)
+        return self._gathered[key][node.args[0]]
+
+    def _gather_one(self, builder: Builder, node: kinds.Gather, own: Placed) -> tuple[Builder, Tensor]:
         holders = own.runs.united()
         gathering = Gathering(holders, node in self._everywhere, self._team(holders))
         if gathering.transfers > (most := self._problem.effort.transfers // _MOST_TOGETHER):
             raise UnsuitedError(f"its exchange needs over {most:,} transfers for a statistic")
-        self.builder, tensor = gathering.gathered(self.builder, own, View.of(node.shape, node.axes))
-        return tensor
+        return gathering.gathered(builder, own, View.of(node.shape, node.axes))
 
     def _team(self, holders: Ranges) -> int:
         """The tiles that find their own statistics together: one, or all of a chip."""
         target = self._problem.target
-        return target.tiles if spans_chips(holders, target) and self._chosen("by_chip") else 1
+        gathers = any(isinstance(node, kinds.Gather) for node in self._unread)
+        return target.tiles if gathers and spans_chips(holders, target) and self._chosen("by_chip") else 1
 
     # Two operands.
 
@@ -254,14 +265,20 @@ class Evaluation:
             else:
                 value = as_runs(self._value(statistic)).renumbered(x.numberings)
         if travels:
-            reduced = any(isinstance(node, Reduce | kinds.Arg) for node in in_order([statistic]))
-            action = "multicast the statistics" if reduced else "multicast an operand"
-            self.builder, arrived = deliver(self.builder, value, x.holders, action)
+            self.builder, arrived = deliver(self.builder, value, x.holders, self._spreading(statistic))
             value = Placed.of_runs(value.dtype, arrived, x.numberings)
         value = self._cast_to(value, statistic.dtype)
         if x.holders.hi.max() == statistic.size == 1:
             self._scalars.setdefault(statistic, value)
         return value
+
+    def _spreading(self, value: Node) -> str:
+        """What the exchange that spreads a value is called. A gain comes from inputs, with no reduction."""
+        for node in in_order([value]):
+            computed_earlier = isinstance(node, kinds.Input) and node not in self._problem.graph.inputs
+            if computed_earlier or isinstance(node, Reduce | kinds.Arg):
+                return "multicast the statistics"
+        return "multicast an operand"
 
     # Reductions.
 

@@ -26,7 +26,7 @@ from .recipes import methods_named, saved_recipe
 from .reducers import Reducer, SavedReducer
 from .rounds import shares_of_rounds
 from .tensors import Tensor, View, as_runs, viewed
-from .tunings import REWRITES, for_target, with_tensors_apart
+from .tunings import REWRITES, for_target, with_gathers_together, with_tensors_apart
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,7 @@ def compose(placement: Placement, decisions: CompositeDecisions, reducer: Reduce
     problem, choices = placement.problem, decisions.choices
     recipe = saved_recipe(placement.recipes, decisions.method, decisions.options)
     results, met = _tuned(recipe.results, choices)
+    results = with_gathers_together(results) if choices.by_chip else results
     results = for_target(with_tensors_apart(results) if choices.one_by_one else results, problem.target)
 
     def evaluate(

@@ -5,16 +5,17 @@ tuning is a rule, a row in `REWRITES`, and a field of `Choices`.
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 
 from ...model.target import Target
 from ...vertices.dtypes import DType
 from ...vertices.operations import Op
 from ...vertices.specs import ElementOp, Kind
-from ..nodes.graph import in_order, reader_counts, rewritten
+from ..nodes.graph import in_order, reader_counts, rewritten, with_args
 from ..nodes.idioms import split_offset
-from ..nodes.kinds import Cast, Constant, Map, Node, Number, Reduce, Update, binary, cast, unary
+from ..nodes.kinds import Cast, Constant, Gather, Map, Node, Number, Reduce, Update, binary, cast, unary
 
 Recipe = tuple[Node, ...]
 
@@ -122,6 +123,26 @@ def with_tensors_apart(results: Recipe) -> Recipe:
         return cast(functools.reduce(functools.partial(binary, node.op.later), totals), node.dtype)
 
     return rewritten(results, rule)
+
+
+def with_gathers_together(results: Recipe) -> Recipe:
+    """Gathers of the same sets share one exchange, if as many gathers come before each."""
+    before: dict[Node, int] = {}
+    together: dict[Hashable, list[Node]] = defaultdict(list)
+    for node in in_order(results):
+        before[node] = max((before[arg] + isinstance(arg, Gather) for arg in node.args), default=0)
+        if isinstance(node, Gather):
+            together[node.shape, node.axes, before[node]].append(node.args[0])
+
+    def args(node: Node) -> Sequence[Node]:
+        if not isinstance(node, Gather):
+            return node.args
+        return list(dict.fromkeys([*node.args, *together[node.shape, node.axes, before[node]]]))
+
+    new: dict[Node, Node] = {}
+    for node in in_order(results, args):
+        new[node] = with_args(node, (new[arg] for arg in args(node)))
+    return tuple(new[result] for result in results)
 
 
 def for_target(results: Sequence[Node], target: Target) -> Recipe:

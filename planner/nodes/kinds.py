@@ -199,10 +199,11 @@ class Gather(Node):
     """Brings together the floats that tiles have found for their own parts of each set.
 
     It stands in for the tensor of `shape` whose sets those were, and has an element for each part. A
-    reduction `on_tiles` then merges them.
+    reduction `on_tiles` then merges them. Any further arguments travel in the same exchange, for gathers of
+    their own.
     """
 
-    args: tuple[Node]
+    args: tuple[Node, ...]
     shape: Shape
     axes: Axes
 
