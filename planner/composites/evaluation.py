@@ -17,7 +17,7 @@ from ..builder.packing import packed, sealed
 from ..builder.placed import Placed
 from ..builder.sweeps import NONE
 from ..layout.problem import Destination, Problem, evenly
-from ..layout.ranges import Ranges
+from ..layout.ranges import Numberings, Ranges
 from ..lowering.decisions import Decisions
 from ..lowering.unsuited import UnsuitedError
 from ..nodes import kinds
@@ -65,6 +65,7 @@ class Evaluation:
         self._everywhere = returns_to_sets(results)
         self._spread: dict[Hashable, Placed] = {}
         self._gathered: dict[Hashable, dict[Node, Tensor]] = {}
+        self._gather_numberings: dict[Hashable, Numberings] = {}
 
     def run(self) -> list[Placed]:
         """Adds all steps to `builder`, and returns the results."""
@@ -191,6 +192,8 @@ class Evaluation:
         return self._gathered[key][node.args[0]]
 
     def _gather_one(self, builder: Builder, node: kinds.Gather, own: Placed) -> tuple[Builder, Tensor]:
+        """Gathered tensors meet element by element, so all number their sets as the first one does."""
+        own = own.renumbered(self._gather_numberings.setdefault((node.shape, node.axes), own.numberings))
         holders = own.runs.united()
         gathering = Gathering(holders, node in self._everywhere, self._team(holders))
         if gathering.transfers > (most := self._problem.effort.transfers // _MOST_TOGETHER):

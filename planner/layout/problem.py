@@ -153,6 +153,14 @@ class Problem:
         return self.destination.wanted(self.layout, self.reduction.outputs)
 
     @cached_property
+    def has_holes(self) -> bool:
+        """Whether some outputs have fewer inputs than others, as parts of a composite's sets may."""
+        if self.layout is None:
+            return False
+        boxes = self.layout.boxes
+        return int((boxes.width * boxes.depth).sum()) < self.reduction.elements
+
+    @cached_property
     def input_buffers(self) -> tuple[DType, ...]:
         """The types of the first buffers, which hold the input."""
         count = 1 if self.layout is None else int(self.layout.boxes.buffer.max(initial=0)) + 1

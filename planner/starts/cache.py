@@ -49,6 +49,8 @@ class PrefixCache:
 
     def _build(self, start: Start, block: Block | None, under: int) -> Prefix | None:
         check_clock()
+        if self.problem.has_holes and not isinstance(start, InPlace):  # the others move whole rectangles
+            return None
         try:
             blank = Progress.blank(with_block(self.problem, block), self.pipelined)
             progress = start.lowered(blank, Round(rounds=self.rounds, under=under))

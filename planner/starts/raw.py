@@ -34,6 +34,8 @@ class Raw(Start):
     def lowered(self, progress: Progress, this: Round = WHOLE) -> Progress:
         problem = progress.problem
         assert problem.layout is not None
+        if problem.has_holes:
+            raise UnsuitedError("raw input cannot travel, since its sets differ in size; start in place")
         boxes = this.share(progress, problem.layout.boxes)
         if not len(boxes):
             return replace(progress, matrices=())

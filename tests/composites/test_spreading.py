@@ -6,7 +6,13 @@ import pytest
 from composites.cases import numpy_answer, verify
 from problems import NUMPY, Problem
 from support import UNCALIBRATED
-from tilereduce.planner import Constraints, Formula, Input, Reduction, Target, plan
+from tilereduce.planner import Constraints, Formula, Input, Reduction, Target, check, plan
+from tilereduce.planner.composites.decisions import Choices, CompositeDecisions
+from tilereduce.planner.composites.lower import compose
+from tilereduce.planner.composites.placements import Placement
+from tilereduce.planner.composites.reducers import Allowance, Searches, SearchingReducer
+from tilereduce.planner.layout.posing import make_problem
+from tilereduce.planner.lowering.lower import to_schedule
 
 
 def checked(reduction, target, masked=0, **constraints):
@@ -46,6 +52,19 @@ def test_statistics_by_chip_are_gathered_in_one_exchange(shape, op, method, mask
     found = checked(Reduction(shape, 1, op, "half"), target, masked, method=method, max_fan_in=8)
     assert found.decisions.choices.by_chip
     assert sum("own statistics" in stage.action for stage in found.stages) == 1
+
+
+@pytest.mark.parametrize(
+    ("shape", "axes", "layout", "choice"),
+    [((65, 16), 0, "linear", "by_chip"), ((2, 33, 2, 3), (1, 3), "grid:2,7,1,3", "channel_vector")],
+)
+def test_local_moments_of_uneven_parts(shape, axes, layout, choice):
+    norm = Reduction(shape, axes, "layer_norm", "float")
+    problem = make_problem(norm, Target(tiles=3, chips=4), layout, None, Constraints())
+    decisions = CompositeDecisions(method="local-moments", choices=Choices(**{choice: True}))
+    composed = compose(Placement(problem, None), decisions, SearchingReducer(Searches(), Allowance()))
+    assert choice in composed.met
+    assert check(to_schedule(composed.program)).cycles == composed.program.cycles
 
 
 def test_both_moments_of_columns_share_a_gather_and_a_delivery():
