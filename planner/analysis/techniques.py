@@ -40,6 +40,7 @@ _WORDS = {
     "channel_vector": ("a vector of channels", "a set's number is repeated for each of its channels"),
     "by_chip": ("statistics by chip", "each chip finds its own, and they cross the links only once"),
     "vector_vertex": ("the vector vertex", "one vertex applies a vector to many rows of halves"),
+    "row_vectors": ("a vector for each row", "a row's number is repeated, for the quicker vector vertex"),
     "one_by_one": ("nodes one by one", "no two nodes share a sync or a pass"),
     "results_in_turn": ("results in turn", "each is finished before the next begins, which saves memory"),
     "reduce_apart": (

@@ -15,7 +15,8 @@ from ..builder.maps import bits, common_grain, mapped, quickest_vertex, spans, s
 from ..builder.moves import deliver
 from ..builder.packing import packed, sealed
 from ..builder.placed import Placed
-from ..builder.sweeps import NONE
+from ..builder.row_vectors import row_vectors
+from ..builder.sweeps import NONE, Sweep
 from ..layout.problem import Destination, Problem, evenly
 from ..layout.ranges import Numberings, Ranges
 from ..lowering.decisions import Decisions
@@ -145,10 +146,20 @@ class Evaluation:
         if len(node.args) == 1:
             return self._map(Kind.UNARY, node.op, [x], node.dtype)
         if isinstance(other, kinds.Number):
-            return self._map(Kind.BROADCAST, node.op, [x], node.dtype, other.value)
-        if is_broadcast(node):
-            return self._broadcast(node.op, viewed(x, _view_for(node, other)), other)
-        return self._map(Kind.BINARY, node.op, self._paired(x, self._value(other)), node.dtype)
+            value = self._map(Kind.BROADCAST, node.op, [x], node.dtype, other.value)
+        elif is_broadcast(node):
+            value = self._broadcast(node.op, viewed(x, _view_for(node, other)), other)
+        else:
+            return self._map(Kind.BINARY, node.op, self._paired(x, self._value(other)), node.dtype)
+        self._try_row_vectors()
+        return value
+
+    def _try_row_vectors(self) -> None:
+        """Lets the `vector` vertex take over from the broadcast that was added last."""
+        *earlier, last = self.builder.tasks
+        way = row_vectors(self.builder.target, last) if isinstance(last, Sweep) else None
+        if way and self._chosen("row_vectors"):
+            self.builder = way.added(replace(self.builder, tasks=tuple(earlier)))
 
     @_lowered.register
     def _update(self, node: kinds.Update) -> Placed:

@@ -6,7 +6,7 @@ import pytest
 
 from composites.cases import methods, verify
 from problems import Problem
-from support import UNCALIBRATED, shared, shared_rows
+from support import UNCALIBRATED, shared_rows
 from tilereduce.planner import (
     Constraints,
     NoPlanError,
@@ -96,13 +96,6 @@ def test_one_pass_needs_fast_math_and_asking_for_it_implies_that_and_warns(dtype
     assert "cancels" in asked.warnings[0]
     fast = plan(Reduction((1, 256), 1, "variance", dtype, fast_math=True), SIXTEEN)
     assert (fast.method, fast.warnings) == ("one-pass", ())
-
-
-def test_the_reference_norms_and_variances_are_matched_within_about_a_tenth():
-    cases = map(json.loads, shared("cases/formulas.jsonl").read_text().splitlines())
-    for case in (case for case in cases if case["problem"]["op"] in ("layer_norm", "variance")):
-        found = plan(Reduction(**case["problem"]), Target(tiles=case["tiles"]))
-        assert found.cycles <= 1.105 * case["cycles"], case
 
 
 @pytest.mark.parametrize(

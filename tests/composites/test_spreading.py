@@ -77,3 +77,15 @@ def test_a_gain_is_not_called_a_statistic():
     gained = Formula("x * gain", {"x": Input((64, 64), "float"), "gain": Input((64,), "float")})
     actions = [stage.action for stage in plan(gained, Target(tiles=4)).stages if stage.exchange]
     assert actions == ["multicast an operand; mul"]
+
+
+@pytest.mark.parametrize(
+    ("shape", "op", "masked"),
+    [((12, 768), "layer_norm", 0), ((3, 2502), "softmax", 99), ((7, 1001), "rms_norm", 0)],
+)
+def test_long_rows_of_halves_take_the_vector_vertex(shape, op, masked):
+    reduction = Reduction(shape, 1, op, "half")
+    found = checked(reduction, Target(tiles=2), masked)
+    without = plan(reduction, Target(tiles=2, vertices={"vector": {"enabled": False}}))
+    assert found.decisions.choices.row_vectors
+    assert found.cycles < 0.95 * without.cycles
