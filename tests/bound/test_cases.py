@@ -22,7 +22,7 @@ def gaps(name, column="cycles", **fields):
 
 
 @pytest.mark.parametrize(
-    ("name", "most"), [("witnesses", 1.35), ("chips", 1.25), ("composites", 1.7), ("hard_composites", 2.1)]
+    ("name", "most"), [("witnesses", 1.35), ("chips", 1.25), ("composites", 1.75), ("hard_composites", 2.15)]
 )
 def test_strict_schedules_are_over_the_bound_and_not_far(name, most):
     found = list(gaps(name, strict=True))
@@ -53,7 +53,7 @@ def test_formulas_are_over_the_bound_and_not_far():
         bound = lower_bound(subject_of(case["problem"]), Target(tiles=case["tiles"]))
         assert 0 < bound <= case["cycles"], (case["kind"], case["cycles"])
         found.append(case["cycles"] / bound)
-    assert math.prod(found) ** (1 / len(found)) < 1.35
+    assert math.prod(found) ** (1 / len(found)) < 1.4
 
 
 def by_name(function, tensors):

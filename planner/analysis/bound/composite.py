@@ -67,12 +67,12 @@ class GraphRelaxation:
 
     def _starts_split(self, chain: Chain) -> bool:
         """Whether some set of the chain's first reduction starts on several tiles."""
-        placements, _ = self._placements(chain.first.source, (chain.first.shape, chain.first.axes))
+        placements = self._placements(chain.first.source, (chain.first.shape, chain.first.axes))
         return placements.has_layout and bool(placements.is_split[GIVEN])
 
     def _time_of_course(self, course: Course, needs_exchange: bool) -> Time:
         source = course.source
-        placements, lies_in_runs = self._placements(source, course.sets or self._graph.sets_of(source))
+        placements = self._placements(source, course.sets or self._graph.sets_of(source))
         destination = self._destinations[course.result]
         returns = (
             destination.name == "input"
@@ -86,7 +86,6 @@ class GraphRelaxation:
         setting = Setting(
             placements,
             side_work,
-            lies_in_runs,
             returns,
             has_other_results=len(self._graph.results) > 1,
             needs_exchange=needs_exchange,
@@ -103,13 +102,12 @@ class GraphRelaxation:
         first, second = (self._layouts[given][0].ranges() for given in (one, other))
         return all(np.array_equal(getattr(first, key), getattr(second, key)) for key in ("tile", "lo", "hi"))
 
-    def _placements_of(self, source: Input, sets: tuple[Shape, Axes]) -> tuple[Placements, bool]:
-        """The placements of an input's sets, and whether its layout keeps their neighbours together."""
+    def _placements_of(self, source: Input, sets: tuple[Shape, Axes]) -> Placements:
+        """The placements of an input's sets."""
         trees = Trees(source, *sets, ops=())
         layout = None if source in self._meetings.copied else self._layout(source, trees)
         held = Holdings(self._any_vertex, layout.boxes) if layout else None
-        lies_in_runs = layout is not None and bool((layout.boxes.b == 1).all())
-        return Placements(self._target, trees.sets, trees.depth, held), lies_in_runs
+        return Placements(self._target, trees.sets, trees.depth, held)
 
     @cached_property
     def _meeting_time(self) -> float:

@@ -9,7 +9,6 @@ The other steps on tensors of that size are its *side work*.
 """
 
 import itertools
-import math
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -18,7 +17,8 @@ from ....vertices.dtypes import DType
 from ....vertices.operations import Op
 from ....vertices.specs import ElementOp, Kind
 from ...nodes import kinds
-from ...nodes.kinds import Arg, Axes, Cast, Input, Map, Node, Reduce, Shape, Update, broadcast_axes, depth_of
+from ...nodes.graph import is_broadcast
+from ...nodes.kinds import Arg, Axes, Cast, Input, Map, Node, Reduce, Shape, Update, depth_of
 from .readings import EXTREME, SHIFT, SQUARE, Ops, Reading, mapped_by, merged_by
 
 _ELEMENT_WEIGHTS = (1, 3)  # of a step on elements against one on statistics, in choosing the longest row
@@ -37,8 +37,8 @@ class Task:
     depth: int = 1
     kind: Kind | None = None
     """The only kind of vertex that will do, if there is one."""
-    repeats: int | None = None
-    """So many neighbours meet the same value of a smaller operand, or with 0 a number. Else it is `None`."""
+    broadcasts: bool = False
+    """Whether its second operand is a number, or is smaller than the first."""
 
 
 class Role(Enum):
@@ -190,9 +190,9 @@ def _tasks(node: Node, operand: Node) -> Iterator[Task]:
         case Cast() if not isinstance(operand, Reduce):  # a reduction can write either type
             yield Task((), operand.dtype, node.size)
         case Update(op, (_, term)) if operand is term:
-            yield Task(SQUARE if op is Op.SQUARE_ADD else SHIFT, term.dtype, node.size, repeats=0)
+            yield Task(SQUARE if op is Op.SQUARE_ADD else SHIFT, term.dtype, node.size, broadcasts=True)
         case Map() if not _is_optional(node):
-            yield Task(_able_ops(node), node.dtype, node.size, repeats=_repeats(node))
+            yield Task(_able_ops(node), node.dtype, node.size, broadcasts=_broadcasts(node))
 
 
 def _able_ops(node: Map) -> Ops:
@@ -216,12 +216,5 @@ def _is_optional(node: Map) -> bool:
     return False
 
 
-def _repeats(node: Map) -> int | None:
-    other = node.args[-1]
-    if isinstance(other, kinds.Number):
-        return 0
-    if other.size == node.size:
-        return None
-    repeated = broadcast_axes(node.shape, other.shape)
-    varying = [axis for axis, size in enumerate(node.shape) if size > 1 and axis not in repeated]
-    return math.prod(node.shape[max(varying, default=-1) + 1 :])
+def _broadcasts(node: Map) -> bool:
+    return isinstance(node.args[-1], kinds.Number) or is_broadcast(node)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ....vertices.dtypes import DType
-from ....vertices.specs import WITH_ROWS, Kind
+from ....vertices.specs import WITH_ROWS
 from ....vertices.table import VertexVariant
 from ....vertices.tile import WORD_BYTES
 from .courses import Course, Leg, Role, Task
@@ -20,9 +20,6 @@ from .forests import Forest
 from .menus import Menu, Reals, whole_up
 from .placements import GIVEN, UNMOVED, Placements
 from .prices import IMPOSSIBLE, price_of
-
-LONG_RUN = 64
-"""A statistic is applied to a run of so many neighbours as a scalar, and not as a vector of copies."""
 
 _LEVELS = np.arange(1, 13)[:, None]  # of a tree; the last stands for all higher numbers too
 
@@ -41,8 +38,6 @@ class Setting(NamedTuple):
     placements: Placements
     side_work: Sequence[Task]
     """The side work on inputs that lie as the course's own does."""
-    lies_in_runs: bool
-    """Whether the layout is given, and keeps neighbours of a set together."""
     returns: bool
     """Whether the result must end where the input began."""
     has_other_results: bool
@@ -70,7 +65,7 @@ class Lockstep:
     def time(self, course: Course, setting: Setting) -> Time:
         """The greatest of the bounds with and without the side work and the other inputs' bytes."""
         tiles = self._target.total_tiles
-        side = sum(self._work(task, setting.lies_in_runs) for task in setting.side_work) / tiles
+        side = sum(self._work(task) for task in setting.side_work) / tiles
         found = [self._shortest(course, setting, work, counts_ports=True) for work in {0, side}]
         if setting.meeting:
             cycles, _, exchanges = self._shortest(course, setting, side, counts_ports=False)
@@ -117,15 +112,15 @@ class Lockstep:
     ) -> Reals:
         """The leg's time in each placement. With `hides`, side work may be left until its tail runs."""
         placements, tiles = setting.placements, self._target.total_tiles
-        tail = sum(self._start(task) + self._work(task, False) / tiles for task in leg.tail)
+        tail = sum(self._start(task) + self._work(task) / tiles for task in leg.tail)
         times: Reals = np.zeros((3, len(placements.least)))
         if leg.role is Role.MAP:
-            line = self._line_of(leg.task, setting.lies_in_runs)
+            line = self._line_of(leg.task)
             times[0] = line.start + line.rate * placements.least + max(tail - side, 0)
             return times
-        line = self._line_of(leg.task, False)
+        line = self._line_of(leg.task)
         if leg.sets != course.sets:  # nothing is known of how these sets lie
-            times[0] = line.start + self._work(leg.task, False) / tiles + max(tail - side, 0)
+            times[0] = line.start + self._work(leg.task) / tiles + max(tail - side, 0)
             return times
         merges = placements.least - placements.pairs
         partly = line.start + line.rate * merges
@@ -143,7 +138,7 @@ class Lockstep:
     def _finishing(self, task: Task, placements: Placements) -> Reals:
         """The time for the fullest tile to make one value for each of its pairs, in one pass or in more."""
         workers, pairs = self._target.workers, placements.pairs
-        menu, line = self._menu(replace(task, values=0)), self._line_of(task, False)
+        menu, line = self._menu(replace(task, values=0)), self._line_of(task)
         merges = placements.least - pairs
         # One worker makes each value. Only where the sets are whole is each pair as deep as any other.
         its_pairs = np.where(placements.is_split, np.maximum(pairs / workers, 1), whole_up(pairs / workers))
@@ -173,20 +168,20 @@ class Lockstep:
 
     def _merging_line(self, task: Task) -> _Line:
         """The line of a pass that merges the task's partials, in any type."""
-        lines = [self._line_of(replace(task, source=source), False) for source in self._every.partial_types]
+        lines = [self._line_of(replace(task, source=source)) for source in self._every.partial_types]
         return _Line(min(line.start for line in lines), min(line.rate for line in lines))
 
     def _start(self, task: Task) -> float:
-        return self._line_of(task, lies_in_runs=False).start
+        return self._line_of(task).start
 
-    def _work(self, task: Task, lies_in_runs: bool) -> float:
+    def _work(self, task: Task) -> float:
         """The cycles of a task, if one tile does all of it."""
-        return self._line_of(task, lies_in_runs).rate * task.values * max(task.depth - 1, 1)
+        return self._line_of(task).rate * task.values * max(task.depth - 1, 1)
 
-    def _line_of(self, task: Task, lies_in_runs: bool) -> _Line:
-        return self._line(replace(task, values=0), lies_in_runs)
+    def _line_of(self, task: Task) -> _Line:
+        return self._line(replace(task, values=0))
 
-    def _cheapest_line(self, task: Task, lies_in_runs: bool) -> _Line:
+    def _cheapest_line(self, task: Task) -> _Line:
         target = self._target
         if task.depth > 1:
             menu = self._menu(task)
@@ -194,7 +189,7 @@ class Lockstep:
         able = list(filter(_can_do(task), self._every.variants))
         if not able:  # the planner may have a way round a vertex that the target lacks
             return _Line(0, 0)
-        suited = [variant for variant in able if _suits(variant, task, lies_in_runs)] or able
+        suited = [variant for variant in able if _suits(variant, task)] or able
         rate = min(price.per_column / price.width for price in map(price_of, suited))
         # A worker's first column takes its full time, however few values it has.
         prices = map(price_of, able)
@@ -223,12 +218,9 @@ def _can_do(task: Task) -> Callable[[VertexVariant], bool]:
     return can_do
 
 
-def _suits(variant: VertexVariant, task: Task, lies_in_runs: bool) -> bool:
+def _suits(variant: VertexVariant, task: Task) -> bool:
     """Whether the vertex can work at its full rate on the task's operands."""
-    if task.repeats is None:
-        return variant.kind not in WITH_ROWS
-    is_scalar = task.repeats == 0 or (lies_in_runs and task.repeats >= LONG_RUN)
-    return variant.kind is not Kind.VECTOR or not is_scalar
+    return task.broadcasts or variant.kind not in WITH_ROWS
 
 
 def _after_sharing_an_exchange(times: Reals, placements: Placements) -> Reals:
