@@ -7,7 +7,7 @@ places itself, and adds up the traffic without a list, since many tiles may want
 import numpy as np
 
 from ...model.target import Target
-from ...vertices.counting import round_up
+from ...vertices.counting import Count, round_up
 from ..kernels.specs import per_word
 from ..layout.ranges import APART, Ranges
 from ..schedules.steps import Table
@@ -19,16 +19,26 @@ from .placed import Placed
 
 
 def fetch(
-    builder: Builder, x: Placed, places: Ranges, action: str, factor: int = 1, width: int = 0
+    builder: Builder,
+    x: Placed,
+    places: Ranges,
+    action: str,
+    factor: int = 1,
+    width: int = 0,
+    inbox: Count = 0,
 ) -> tuple[Builder, Ranges]:
     """Adds the exchange that copies columns of `x` to `places` in a new buffer, and returns those places.
 
     Each column must have the same place in its word at both ends, and runs must not share the words that they
-    arrive in. `action`, `factor` and `width` describe the exchange, as in an `ExchangeLoad`.
+    arrive in. `action`, `factor` and `width` describe the exchange, as in an `ExchangeLoad`. There are
+    several new buffers if `inbox` has, for each place, the number of its own among them.
     """
+    places = places.replace(buffer=inbox)
 
     def exchange(builder: Builder) -> tuple[Builder, Ranges]:
-        builder, dst = builder.with_buffer(x.dtype)
+        first = len(builder.buffers)
+        for _ in range(places.buffer.max(initial=0) + 1):
+            builder, _ = builder.with_buffer(x.dtype)
         word = per_word(x.dtype)
         place, run = overlaps(places.lo, places.hi, x.runs.lo, x.runs.hi)
         sent = x.runs.narrowed(run, places.lo[place], places.hi[place])
@@ -39,12 +49,12 @@ def fetch(
             src=sent.buffer,
             src_at=sent.at - lead,
             dst_tile=into.tile,
-            dst=dst,
+            dst=first + into.buffer,
             dst_at=into.at - lead,
             count=round_up(lead + sent.size, word),
         )
         load = ExchangeLoad.listed(table, builder.target, builder.buffers, action, factor, width)
-        return builder.then(load), places.replace(buffer=dst)
+        return builder.then(load), places.replace(buffer=first + places.buffer)
 
     return builder.once(lambda: ("fetch", x.runs.data.tobytes(), places.data.tobytes()), exchange)
 

@@ -135,13 +135,18 @@ def _line(kit: Toolkit, tool: Tool, runs: Work) -> RunLine:
     head = -runs.at % tool.align
     stray = tool.stray or tool
     head_vertices = head if tool.word > 1 else np.minimum(head, 1)
+    start, rate = tool.line.start + tool.line.per_output, max(tool.line.per_element, _LEAST_RATE)
+    grain = _grain(kit, tool)
+    tail = (runs.r - head) % grain
+    ragged = tool.cycles(1, grain + tail, 1) - tool.cycles(1, grain, 1) - rate * tail
     return RunLine(
         tile=runs.tile,
         head_cycles=ints(head_vertices * stray.cycles(stray.align, 1, stray.line.vector)),
         body=runs.r - head,
-        start=tool.line.start + tool.line.per_output,
-        rate=max(tool.line.per_element, _LEAST_RATE),
-        grain=_grain(kit, tool),
+        tail_cycles=np.maximum(ragged, 0.0),
+        start=start,
+        rate=rate,
+        grain=grain,
         workers=kit.workers,
     )
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ...vertices.counting import Count
+from ...vertices.counting import Count, ceil_div
 from ...vertices.specs import Kind
 from .first_pass_bound import first_pass_bound
 from .pass_lines import PassLine, pass_line, rates_of
@@ -88,14 +88,19 @@ def one_pass_lower_bound(spec: KernelSpec, rows: int) -> float:
     return min((line.start + kit.workers * line.vector * line.per_merge * rows for line in lines), default=0)
 
 
-def copy_lower_bound(spec: KernelSpec, elements: Count) -> Count:
-    """Tile cycles that no pass beats which copies so many elements to other places in their words."""
+def copy_lower_bound(spec: KernelSpec, elements: Count, runs: int = 1) -> Count:
+    """Tile cycles that no pass beats which copies so many elements to other places in their words.
+
+    Each of the `runs` that they lie in takes a vertex.
+    """
     casts = spec.table.variants(Kind.CAST, None, spec.src, spec.src)
     shifting = [cast for cast in casts if cast.source_grain == 1 or cast.destination_grain == 1]
     if not shifting:
         return 0
     share = np.maximum(elements // spec.workers, 1)
-    return spec.target.pass_cycles(np.min([cast.cycles(share) for cast in shifting], axis=0))
+    by_elements = np.min([cast.cycles(share) for cast in shifting], axis=0)
+    by_runs = ceil_div(runs, spec.workers) * min(int(cast.cycles(1)) for cast in shifting)
+    return spec.target.pass_cycles(np.maximum(by_elements, by_runs))
 
 
 def finishing_lower_bound(kit: Toolkit, rows: Count, width: Count) -> Count:

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...vertices.counting import ceil_div, round_up
-from ..support.tables import Ints, Mask
+from ..support.tables import Ints, Mask, ints
 from .jobs import Jobs
 from .openings import Openings, Style
 from .toolkit import Tool, Toolkit
@@ -126,6 +126,16 @@ def halvings(tool: Tool, jobs: Jobs) -> Halvings:
     trim = np.where(shares_end_with_rows, np.maximum(grain - lead - jobs.b, 0), 0)
 
     share, slowest = _shares(tool, jobs, widths, lead + lengths[HALVES] + lengths[SIDE], trim)
+    if (both_pairs := exists[HALVES] & exists[SIDE] & (jobs.a == 1) & (jobs.workers > 1)).any():
+        own_share = _share_of_own_workers(tool, jobs, widths)
+        own_cycles = tool.cycles(own_share - trim, 1, 1)
+        # The one worker that serves both pairs may be the last, which has less than a share.
+        shared = np.minimum(share, widths[HALVES] % share + widths[SIDE])
+        together = tool.cycles(np.maximum(shared - trim, 1), 1, 1) + tool.restart
+        apart = both_pairs & (own_cycles < np.minimum(together, slowest))
+        share = np.where(apart, own_share, share)
+        slowest = np.where(apart, own_cycles, slowest)
+        widths[HALVES] = np.where(apart, round_up(widths[HALVES], share), widths[HALVES])
     return Halvings(
         group=group,
         leftover=leftover,
@@ -169,3 +179,13 @@ def _shares(tool: Tool, jobs: Jobs, widths: Ints, needed: Ints, trim: Ints) -> t
     columns = share - np.maximum(padding * whole_planes, trim)
     cycles = tool.cycles(columns, 1, 1) + (vertices - 1) * tool.restart
     return np.where(cycles[1] < cycles[0], share[1], share[0]), np.minimum(cycles[0], cycles[1])
+
+
+def _share_of_own_workers(tool: Tool, jobs: Jobs, widths: Ints) -> Ints:
+    """By pass, the least share with which no worker serves both pairs of a single plane."""
+    all_columns = np.maximum(widths[HALVES] + widths[SIDE], 1)
+    in_proportion = jobs.workers * widths[HALVES] // all_columns
+    for_halves = np.maximum(np.minimum([in_proportion, in_proportion + 1], jobs.workers - 1), 1)
+    for_side = np.maximum(jobs.workers - for_halves, 1)
+    share = np.maximum(ceil_div(widths[HALVES], for_halves), ceil_div(widths[SIDE], for_side))
+    return ints(round_up(np.maximum(share.min(axis=0), 1), _share_grain(tool)))

@@ -38,6 +38,8 @@ class RunLine:
     head_cycles: Ints
     body: Ints
     """The elements of each run after its head."""
+    tail_cycles: Floats
+    """What each run's last piece takes beyond that formula, since it ends within a step of the vertex."""
     start: float
     rate: float
     grain: int
@@ -99,7 +101,7 @@ class RunLine:
     @cached_property
     def _first_cycle(self) -> Floats:
         """The cycles before each run if none is cut, and at the end all of them."""
-        return np.append(0, np.cumsum(self._lead + self.rate * self.body))
+        return np.append(0, np.cumsum(self._lead + self.rate * self.body + self.tail_cycles))
 
     @cached_property
     def _first_element(self) -> Ints:

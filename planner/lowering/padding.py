@@ -30,10 +30,11 @@ class Holes:
 
 
 def fill_holes(
-    builder: Builder, load: ExchangeLoad, holes: Holes, spec: KernelSpec
+    builder: Builder, load: ExchangeLoad, holes: Holes, spec: KernelSpec, tiles: Ints
 ) -> tuple[Builder, ExchangeLoad]:
     """The builder with a fill where each chip has time to spare, and `load` with its multicasts.
 
+    The fill goes to a tile of the exchange, or to another of the `tiles` if only that has the time.
     If bytes have a price, the fill goes into the last pass, since an earlier one takes more memory, and onto
     the tile that receives least.
     """
@@ -45,15 +46,15 @@ def fill_holes(
         passes.insert(0, last)
         earlier.pop()
     passes = passes or [Pass(Calls.of(0), target)]
-    # On each chip with holes, one tile that takes part in the exchange writes as much as the largest needs.
+    # On each chip with holes, one tile writes as much as the largest needs.
     chips, chip = np.unique(holes.tile // target.tiles, return_inverse=True)
     size = highest(chip, holes.size, len(chips))
-    able = np.flatnonzero(load.sent + load.received)
-    able = able[np.isin(able // target.tiles, chips)]
+    involved = np.flatnonzero(load.sent + load.received)
     slowest = np.array([one.slowest for one in passes])
 
-    def option(n: int) -> tuple[int, int, Calls]:
-        """The cycles of the passes if pass `n` takes the fills, and those fills."""
+    def option(n: int, able: Ints) -> tuple[int, int, Calls]:
+        """The cycles of the passes if pass `n` takes the fills on tiles that are `able`, and those fills."""
+        able = able[np.isin(able // target.tiles, chips)]
         work = passes[n].work
         busy = slowest.sum(axis=0) - slowest[n] + work.min(axis=1)  # with the idlest worker in this pass
         burden = load.received if spec.byte_price else busy
@@ -64,7 +65,11 @@ def fill_holes(
         return int(target.pass_cycles(longer).sum(axis=0).max()), n, fill
 
     tried = range(len(passes) - 1 if spec.byte_price else 0, len(passes))
-    _, n, fill = min(map(option, reversed(tried)), key=lambda found: found[0])
+    cycles, n, fill = min((option(n, involved) for n in reversed(tried)), key=lambda found: found[0])
+    if cycles > target.pass_cycles(slowest).sum(axis=0).max() and not spec.byte_price:
+        elsewhere = option(len(passes) - 1, unique(involved, tiles))
+        if elsewhere[0] < cycles:
+            _, n, fill = elsewhere
     passes[n] = Pass(Calls.concat([passes[n].calls, fill]), target)
     table = transfer_table(
         src_tile=unique(fill.tile)[chip],

@@ -174,6 +174,7 @@ class Progress:
         """The reduction after one exchange for the stages of all groups, and what it brings to each."""
         problem = self.problem
         taken = np.zeros(problem.target.total_tiles, bool)
+        pool = problem.tiles if tiles is None else tiles
 
         def exchange(builder: Builder) -> tuple[Builder, list[Gathered]]:
             buffers = list(builder.buffers)
@@ -187,7 +188,7 @@ class Progress:
             for (pieces, _, _), one in zip(work, found, strict=True):
                 load = one.load
                 if len(one.holes.size):
-                    builder, load = fill_holes(builder, load, one.holes, pieces.matrix.spec)
+                    builder, load = fill_holes(builder, load, one.holes, pieces.matrix.spec, pool)
                 loads.append(load)
             return builder.then(ExchangeLoad.together(loads)), found
 

@@ -33,7 +33,8 @@ class Effort:
     """Boxes that the starts beyond the usual ones may have between them, since each is built to be costed.
     Those that send raw input do not count."""
     regroupings: int = 24
-    """Ways to cut phases, and first stages for raw words, that are built: those with the lowest bounds."""
+    """Ways to cut phases or lined-up rows, and first stages for raw words, that are built: those with the
+    lowest bounds."""
     transfers: int = 4_000_000
     """Transfers in a stage that cuts its data finer than it must. Such a schedule takes gigabytes to list."""
     layout_ranges: int = 2_000_000
@@ -49,8 +50,8 @@ class Effort:
     varied_boxes: int = 30_000
     """Boxes in a layout up to which every variation of a start is tried. More take long to build."""
     phase_pieces: int = 50_000
-    """Pieces of rows up to which a layout that cuts through words is cut into phases. With more, raw words
-    do about as well."""
+    """Pieces of rows up to which phases are tried, if the layout cuts through words or a tile takes several
+    planes. With more, raw words do about as well."""
     word_run: int = 6
     """Words in a run, on average, up to which raw words are tried where the innermost axis is reduced. Each
     word becomes a box, and a longer run is worth a vertex of its own."""
@@ -58,7 +59,8 @@ class Effort:
     """Words of input up to which raw words are tried however long the runs are. Beyond them, `word_run`
     decides, and is the limit that is named."""
     word_transfers: int = 200_000
-    """Transfers in the first stage for raw words. A matrix with more boxes may have one for each."""
+    """Transfers in the first stage for lined-up rows or raw words. A matrix of words with more boxes may have
+    one for each."""
     keeping_tiles: int = 256
     """Tiles that all want the whole result, up to which each may keep the piece that it finished. With more,
     a piece is a very small part of the result."""

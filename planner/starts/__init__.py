@@ -5,6 +5,7 @@
     fold        tiles reduce rows of odd width as fewer, aligned ones
     halo        tiles fetch the ends of their rows, and finish them
     phases      rows of odd width travel, and are stacked by their place in a word
+    lined_up    half rows of odd width travel, and one copy brings them all into line
     words       words travel as they lie, whatever outputs they have
 
 Such a module has a record, which is a subclass of `lowering.start.Start` with its lowering and its words, and

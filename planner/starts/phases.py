@@ -39,7 +39,7 @@ from ..support.limits import MAX_PARCELS
 from ..support.tables import Ints, classes, offsets, unique
 from .planes import Planes, flattened, held_ranges, may_use_planes, planes_of, require_whole_input
 from .shortlist import Offer, Shortlist, best_few
-from .stacking import COMBINING, stack
+from .stacking import COMBINING, in_pairs, stack
 
 _STACK_STRIDE = 1 << 36
 """More columns than a stack can have. Its lanes are numbered from its own number times this."""
@@ -47,7 +47,10 @@ _STACK_STRIDE = 1 << 36
 
 @dataclass(frozen=True)
 class Phases(Start):
-    """Each task gets `factor` raw rows of `width` outputs. One that has all rows finishes its outputs."""
+    """Each task gets `factor` raw rows of `width` outputs. One that has all rows finishes its outputs.
+
+    Where there are more planes than tiles, a task is a whole plane, and neighbouring tasks share a tile.
+    """
 
     kind = "phases"
     exchanges = 1
@@ -56,6 +59,8 @@ class Phases(Start):
     width: Positive
     combine: bool = False
     """A task that has only some rows merges its stacks too. Otherwise each stack leaves a row."""
+    paired: bool = False
+    """A task has two stacks, whose rows are merged from where they lie. Otherwise all rows are copied."""
 
     def lowered(self, progress: Progress, this: Round = WHOLE) -> Progress:
         require_whole_input(progress, this)
@@ -68,7 +73,10 @@ class Phases(Start):
         # A stack has those of a task's parts that hold the same outputs and have the same phase.
         phase = parts.at % per_word(spec.src)
         top, stack_of = classes(task, out, parts.size, phase)
-        tile, depth = problem.tiles[task[top]], np.bincount(stack_of)
+        tile, depth = (
+            problem.tiles[task[top] // ceil_div(shape.planes, len(problem.tiles))],
+            np.bincount(stack_of),
+        )
         pitch = round_up(phase[top] + parts.size[top], per_double_word(spec.src))
         at = offsets(tile, depth * pitch)
         places = parts.replace(
@@ -90,7 +98,10 @@ class Phases(Start):
         partials = own.by_output(partials)
 
         if final or self.combine:
-            builder, partials = stack(builder, spec.later, partials, may_redirect=True)
+            if self.paired:
+                partials = in_pairs(partials)
+            else:
+                builder, partials = stack(builder, spec.later, partials, may_redirect=True)
             builder, partials, results = reduce(builder, spec.later, partials, final)
             progress = progress.with_results(results.runs())
         if not len(partials):
@@ -121,7 +132,8 @@ def _word_runs(problem: Problem) -> Ranges:
 def _parts_of_rows(problem: Problem, shape: Planes, factor: int, width: int) -> tuple[Ranges, Ints, Ints]:
     """The rows cut into pieces, and again where a run of words ends; each part's task and first output."""
     bands, pieces = ceil_div(shape.rows, factor), ceil_div(shape.columns, width)
-    if shape.planes * pieces * bands > len(problem.tiles) or shape.planes * pieces * shape.rows > MAX_PARCELS:
+    most_tasks = max(len(problem.tiles), shape.planes)
+    if shape.planes * pieces * bands > most_tasks or shape.planes * pieces * shape.rows > MAX_PARCELS:
         raise UnsuitedError(f"phases of {factor} by {width} need too many tiles or transfers")
     plane, piece, row = np.indices((shape.planes, pieces, shape.rows)).reshape(3, -1)
     row_start = plane * shape.size + row * shape.columns
@@ -149,26 +161,28 @@ def _offers(space: SearchSpace, combine: bool) -> Iterator[Offer[Phases]]:
     problem, effort = space.problem, space.problem.effort
     if not may_use_planes(space) or (shape := planes_of(problem)) is None:
         return
-    if shape.columns == 1 or shape.planes > space.tiles:
+    if shape.columns == 1:
         return
     factor, width = _sizes(space, shape, combine)
     if not len(factor):
         return
     runs = _word_runs(problem)
     parts = shape.planes * shape.rows * ceil_div(shape.columns, width) + len(runs)
-    too_fine = (len(runs) > 1) & (parts > effort.phase_pieces)
+    too_fine = (len(runs) > 1 or shape.planes > space.tiles) & (parts > effort.phase_pieces)
     word = per_word(problem.reduction.dtype)
     phases = word // math.gcd(word, shape.columns, *unique((runs.at - runs.lo) % word).tolist())
     bound = np.asarray(_bounds(space, shape, phases, factor, width, combine))
+    # Partials of whole words are written straight into their stack, so only smaller ones gain by pairing.
+    paired = combine and phases == 2 and len(runs) == 1 and per_word(first_spec(problem).partial) > 1
     order = bound.argsort(kind="stable")
     for n in [*order[~too_fine[order]][: effort.regroupings + 1], *order[too_fine[order]][:1]]:
-        start = Phases(int(factor[n]), int(width[n]), combine)
+        start = Phases(int(factor[n]), int(width[n]), combine, paired)
         yield Offer(start, float(bound[n]), cut_off="phase_pieces" if too_fine[n] else None)
 
 
 def _sizes(space: SearchSpace, shape: Planes, combine: bool) -> tuple[Ints, Ints]:
     """Factors and widths. Each width has all rows in one task, or as many bands as the tiles allow."""
-    dtype, tiles = space.problem.reduction.dtype, space.tiles // shape.planes
+    dtype, tiles = space.problem.reduction.dtype, max(space.tiles // shape.planes, 1)
     widths = np.unique(ceil_div(shape.columns, np.arange(1, min(tiles, shape.columns) + 1)))
     latest_phase = per_word(dtype) - 1
     filling_the_pitch = round_up(widths + latest_phase, per_double_word(dtype)) - latest_phase
@@ -191,16 +205,17 @@ def _bounds(
     neighbours = np.where(stacks == phases, word - word // phases, 0)  # that travel with a piece of a row
     pieces = np.where(width >= word, ceil_div(shape.columns, width), 0)  # narrower ones share multicast words
     sent = problem.input_bytes.max() * (shape.columns + pieces * neighbours) // shape.columns
-    received = factor * (width + neighbours) * spec.src.size
+    tasks = int(ceil_div(shape.planes, space.tiles))  # on the busiest tile
+    received = tasks * factor * (width + neighbours) * spec.src.size
     cycles = problem.target.fabric.cycles(np.maximum(sent, received))
 
     pitch = np.maximum(width + neighbours, round_up(width, per_double_word(spec.src)))
-    cycles = cycles + kernel_lower_bound(spec.unfinished, ceil_div(factor, stacks), stacks * pitch)
+    cycles = cycles + kernel_lower_bound(spec.unfinished, ceil_div(factor, stacks), tasks * stacks * pitch)
     if per_word(spec.partial) > 1:  # the stacks' rows are copied to one phase, which one may have already
-        copied = stacks if combine else stacks - 1
-        cycles += np.where(stacks > 1, copy_lower_bound(spec.later, copied * width), 0)
+        copied = np.where((stacks > 2) & combine, stacks, stacks - 1)
+        cycles += np.where(stacks > 1, copy_lower_bound(spec.later, tasks * copied * width, tasks), 0)
     if combine:
-        cycles += kernel_lower_bound(spec.later, stacks, width)
+        cycles += kernel_lower_bound(spec.later, stacks, tasks * width)
 
     bands = ceil_div(shape.rows, factor)
     left = States.of(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..graph.prefixes import Prefix
 from ..lowering.start import Start
-from . import fold, halo, in_place, phases, raw, words
+from . import fold, halo, in_place, lined_up, phases, raw, words
 from .shortlist import Shortlist
 
 
@@ -19,6 +19,7 @@ class StartKind(NamedTuple):
 
 
 KINDS = (
+    StartKind(lined_up.LinedUp, lined_up.select, regroups=True),
     StartKind(phases.Phases, phases.select, regroups=True),
     StartKind(halo.Halo, halo.select, regroups=True),
     StartKind(words.Words, words.select, regroups=True),

@@ -20,6 +20,7 @@ from ..kernels.copies import copy_into_rows
 from ..kernels.specs import KernelSpec, per_double_word, per_word
 from ..layout.boxes import Boxes
 from ..layout.ranges import APART, Ranges
+from ..lowering.unsuited import UnsuitedError
 from ..schedules.steps import OPS
 from ..support.intervals import clusters, overlaps
 from ..support.tables import Ints, classes, least_of_each, offsets
@@ -61,6 +62,21 @@ def stack(
     stacks, row = laid_out(0)
     copying = copy_into_rows(spec, runs, spec.src, dst, row, runs.lo - top.lo[cluster], width[cluster])
     return builder.with_passes([copying]), stacks
+
+
+def in_pairs(partials: Boxes) -> Boxes:
+    """The boxes of all partials, with each two rows of the same outputs as one box, and nothing copied.
+
+    Raises `UnsuitedError` if a tile has more rows of an output, or two that differ in outputs or buffer.
+    """
+    rows = partials.by_row()
+    cluster, _, _ = clusters(*rows.outputs.keyed())
+    first, second = rows[least_of_each(cluster, rows.at)], rows[least_of_each(cluster, -rows.at)]
+    depth = np.bincount(cluster)
+    alike = (first.out == second.out) & (first.b == second.b) & (first.buffer == second.buffer)
+    if depth.max() > 2 or not alike.all() or rows.a.max() > 1:
+        raise UnsuitedError("paired stacks need at most two rows of each output, which are alike")
+    return first.replace(r=depth, sr=np.maximum(second.at - first.at, first.b)).tidied()
 
 
 def _redirected(builder: Builder, spec: KernelSpec, runs: Ranges, dst: int, row: Ints) -> Builder | None:

@@ -17,6 +17,7 @@ from tilereduce.planner.lowering.unsuited import UnsuitedError
 from tilereduce.planner.starts.fold import Fold
 from tilereduce.planner.starts.halo import Halo
 from tilereduce.planner.starts.in_place import InPlace
+from tilereduce.planner.starts.lined_up import LinedUp
 from tilereduce.planner.starts.phases import Phases
 from tilereduce.planner.starts.raw import Raw
 from tilereduce.planner.starts.words import Words
@@ -131,6 +132,24 @@ def test_nor_are_phases_of_a_layout_that_cuts_through_words(seed):
 
     out_layout = rng.choice(["free", "linear", "tile:1"])
     verify_first_that_suits(Problem(Reduction(shape, 1, op, dtype), target, layout, out_layout), draw)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_nor_are_rows_that_are_lined_up_or_paired(seed):
+    rng = random.Random(seed)
+    op = rng.choice(["add", "square_add", "max", "log_add"])
+    more = {"scale": 0.5, "update": rng.random() < 0.5} if "add" in op else {}
+    shape = rng.choice([1, 3, 20]), rng.choice([2, 5, 12]), rng.choice([3, 5, 21])
+    reduction, target = Reduction(shape, 1, op, "half", **more), Target(tiles=rng.choice([4, 16]))
+
+    def draw():
+        factor = rng.choice([1, 2, 3, 100])
+        paired = Phases(factor, rng.choice([2, 100]), combine=True, paired=True)
+        start = paired if seed % 3 == 0 else LinedUp(factor, rng.choice([1, 8, 30, 1000]))
+        return Decisions(start, (random_chain(rng, 1),))
+
+    out_layout = rng.choice(["free", "consumers", "linear", "tile:1"])
+    verify_first_that_suits(Problem(reduction, target, "linear", out_layout), draw)
 
 
 @pytest.mark.parametrize("seed", range(40))

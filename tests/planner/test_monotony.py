@@ -7,7 +7,17 @@ import pytest
 
 from problems import Problem, verify
 from support import UNCALIBRATED
-from tilereduce.planner import Constraints, Effort, NoPlanError, Reduction, Target, compare, load_plan, plan
+from tilereduce.planner import (
+    Constraints,
+    Effort,
+    NoPlanError,
+    Reduction,
+    Target,
+    check,
+    compare,
+    load_plan,
+    plan,
+)
 
 LOOSE_AND_TIGHT = [
     (
@@ -235,6 +245,32 @@ def test_a_short_run_beside_evenly_filled_ones_takes_one_pass(shape, axes, out_l
     """These are the cycles without the `binary` vertex, which tempts a short run into further passes."""
     reduction = Reduction(shape, axes, "mean", "float")
     assert plan(reduction, Target(**UNCALIBRATED), "linear", out_layout).cycles <= most
+
+
+# Legal schedules take so many cycles, by the technique in each name.
+KNOWN_PLANS = {
+    "phases of several planes on a tile": (Reduction((24, 4, 242), 1, "all", "bool"), 12, (), 4337),
+    "one copy lines the rows up": (Reduction((5, 17, 169), 1, "square_add", "half"), 12, (), 1654),
+    "an idle tile writes the identity, and ragged runs count in full": (
+        Reduction((1, 1500, 384), 2, "mean", "float"),
+        1472,
+        ("linear", "consumers"),
+        748,
+    ),
+    "each pair has its own workers": (
+        Reduction((4, 32), 0, dtype="float"),
+        4,
+        ("partials", "tile:0"),
+        530,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", KNOWN_PLANS)
+def test_the_search_matches_a_known_plan(name):
+    reduction, tiles, layouts, most = KNOWN_PLANS[name]
+    found = plan(reduction, Target(tiles=tiles, **UNCALIBRATED), *layouts)
+    assert check(found.schedule()).cycles == found.cycles <= most
 
 
 def test_padding_after_a_passs_last_row_rules_out_no_plan():

@@ -1,0 +1,195 @@
+"""The start for half rows of odd width in which one long copy brings the rows that a task gets into line.
+
+The rows travel in the words around them. Those that begin in the middle of a word are *late*. They arrive in
+a second buffer, and are copied back by one element, all together. One vertex can then read every row.
+With rows of 3 halves:
+
+    input    |a0 a1|a2 b0|b1 b2|c0 c1|c2 d0|d1 d2|
+
+    first    |.. ..|.. ..|     second   |.. b0|b1 b2|     first, after the copy   |b0 b1|b2 ..|
+             |.. ..|.. ..|              |.. d0|d1 d2|                             |d0 d1|d2 ..|
+             |a0 a1|a2 ..|                                                        |a0 a1|a2 ..|
+             |c0 c1|c2 ..|                                                        |c0 c1|c2 ..|
+
+The planes lie side by side in one matrix, so a task may have outputs of several. In that matrix, a plane
+begins at the same place in a word as its first row does in the input.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...vertices.counting import ceil_div, round_up
+from ...vertices.dtypes import DType
+from ..builder.moves import fetch
+from ..graph.arcs import States
+from ..graph.lower_bounds import rest_bound
+from ..graph.prefixes import Prefix
+from ..graph.space import SearchSpace
+from ..kernels.copies import copy_into_rows
+from ..kernels.lower_bounds import copy_lower_bound, kernel_lower_bound
+from ..kernels.specs import per_double_word, per_word
+from ..kernels.tiles import KernelOptions
+from ..layout.boxes import Boxes
+from ..layout.problem import Problem
+from ..layout.ranges import Ranges
+from ..lowering.first_stage import first_spec
+from ..lowering.lanes import Lanes
+from ..lowering.partials import hold
+from ..lowering.progress import Progress
+from ..lowering.reducing import reduce
+from ..lowering.start import WHOLE, Positive, Round, Start
+from ..lowering.unsuited import UnsuitedError
+from ..support.intervals import cut_every
+from ..support.limits import MAX_PARCELS
+from ..support.tables import Ints, expand
+from .planes import Planes, flattened, may_use_planes, planes_of, require_whole_input
+from .shortlist import Offer, Shortlist, best_few
+
+_WORD = per_word(DType.HALF)
+_COLUMN = per_double_word(DType.HALF)
+
+
+@dataclass(frozen=True)
+class LinedUp(Start):
+    """Each task gets `factor` raw rows of `width` columns. One that has all rows finishes its outputs."""
+
+    kind = "lined_up"
+    exchanges = 1
+
+    factor: Positive
+    width: Positive
+
+    def lowered(self, progress: Progress, this: Round = WHOLE) -> Progress:
+        require_whole_input(progress, this)
+        problem, spec = progress.problem, first_spec(progress.problem)
+        if (shape := _odd_planes(problem)) is None:
+            raise UnsuitedError("lined-up rows need halves in rows of odd width, laid out in whole words")
+        factor, width = min(self.factor, shape.rows), int(round_up(self.width, _COLUMN))
+        tasks = _tasks(problem, shape, factor, width)
+        lanes = _lanes(shape)
+        final = factor == shape.rows and not (problem.reduction.update and problem.wanted is not None)
+
+        places, is_late = _places(shape, lanes, tasks, factor, width)
+        action = f"gather odd rows, line them up, {'finish' if final else 'reduce'}"
+        outputs = min(width, problem.reduction.outputs)
+        builder, places = fetch(
+            progress.builder, flattened(problem), places, action, factor, outputs, is_late
+        )
+
+        first, second = int(places.buffer.min()), int(places.buffer.max())
+        if second > first:
+            late_rows = _late_rows(tasks.row, tasks.r)
+            copying = tasks[late_rows > 0]
+            late_rows = late_rows[late_rows > 0]
+            length = (late_rows - 1) * copying.sr + copying.b
+            runs = Ranges.of(len(copying), tile=copying.tile, buffer=second, at=1, hi=length)
+            builder = builder.with_passes([copy_into_rows(spec, runs, spec.src, first, runs.lo, 0, length)])
+
+        under = this.under - replace(progress, builder=builder).program.cycles
+        boxes = tasks.replace(buffer=first, row=0).tidied()
+        builder, partials, results = reduce(builder, spec, boxes, final, KernelOptions(under=under))
+        if final:
+            finished = lanes.by_output(results).runs()
+            return replace(progress, builder=builder, matrices=()).with_results(finished)
+        builder, matrix = hold(builder, spec.later, lanes.by_output(partials))
+        return replace(progress, builder=builder, matrices=(matrix,))
+
+    def techniques(self) -> Iterator[tuple[str, str]]:
+        yield "line rows up", "rows of odd width travel as whole words, and one copy shifts every other row"
+
+
+def _odd_planes(problem: Problem) -> Planes | None:
+    """The tensor as planes, if it has halves in several rows of odd width, and lies in whole words."""
+    if problem.reduction.dtype is not DType.HALF or (shape := planes_of(problem, _WORD)) is None:
+        return None
+    return shape if shape.rows > 1 and shape.columns > 1 and shape.columns % _WORD else None
+
+
+def _plane_step(shape: Planes) -> int:
+    """The columns of the matrix for each plane. A late row needs room for a neighbour on either side."""
+    return int(round_up(shape.columns + _WORD, _COLUMN))
+
+
+def _lanes(shape: Planes) -> Lanes:
+    """The columns of the matrix that stand for the outputs of each plane."""
+    plane = np.arange(shape.planes)
+    column = plane * _plane_step(shape) + plane * shape.size % _WORD
+    return Lanes.of(
+        shape.planes, column=column, size=shape.columns, first=plane * shape.columns, outputs=shape.columns
+    )
+
+
+def _late_rows(first_row: Ints, rows: Ints) -> Ints:
+    """How many of so many `rows` from `first_row` on are late: those with an odd number."""
+    return (first_row + rows) // _WORD - first_row // _WORD
+
+
+def _tasks(problem: Problem, shape: Planes, factor: int, width: int) -> Boxes:
+    """Each task's box, as it lies once its rows are in line. The tasks of a piece are neighbours."""
+    columns = int(round_up(_lanes(shape).column[-1] + shape.columns, _COLUMN))
+    bands, pieces = ceil_div(shape.rows, factor), ceil_div(columns, width)
+    if bands * pieces > len(problem.tiles) or (pieces + shape.planes) * shape.rows > MAX_PARCELS:
+        raise UnsuitedError(f"lined-up rows of {factor} by {width} need too many tiles or transfers")
+    piece, band = np.indices((pieces, bands)).reshape(2, -1)
+    return Boxes.of(
+        len(piece),
+        tile=problem.tiles[: len(piece)],
+        out=piece * width,
+        row=band * factor,
+        r=np.minimum(factor, shape.rows - band * factor),
+        b=np.minimum(width, columns - piece * width),
+        sr=width + _COLUMN,
+    )
+
+
+def _places(shape: Planes, lanes: Lanes, tasks: Boxes, factor: int, width: int) -> tuple[Ranges, Ints]:
+    """Where each piece of each row arrives, and 1 for those that are late and so go to the second buffer."""
+    plane, lo, hi = cut_every(lanes.column, lanes.column + lanes.size, width)
+    strip, row = expand(np.full(len(plane), shape.rows))
+    plane, lo, hi = plane[strip], lo[strip], hi[strip]
+    task = tasks[lo // width * ceil_div(shape.rows, factor) + row // factor]
+    is_late = row % _WORD
+    begin = plane * shape.size + row * shape.columns + lo - lanes.column[plane]
+    rows_before = (row - task.row) // _WORD + np.where(is_late, 0, _late_rows(task.row, task.r))
+    at = rows_before * task.sr + lo - task.out + is_late
+    return Ranges.of(len(row), tile=task.tile, lo=begin, hi=begin + hi - lo, at=at), is_late
+
+
+def select(shortlist: Shortlist) -> list[Prefix]:
+    """The most promising sizes, for input that cannot travel row by row."""
+    if shortlist.raw_travels:
+        return []
+    most = shortlist.space.problem.effort.regroupings
+    return shortlist.built(best_few(shortlist.offers(_offers), most, "regroupings"))
+
+
+def _offers(space: SearchSpace) -> Iterator[Offer[LinedUp]]:
+    """For each number of bands, the least width that the tiles allow."""
+    problem, spec = space.problem, first_spec(space.problem)
+    if not may_use_planes(space) or (shape := _odd_planes(problem)) is None:
+        return
+    factor = np.unique(ceil_div(shape.rows, np.arange(1, min(space.tiles, shape.rows // 2) + 1)))
+    factor = factor[factor <= space.fan_in]
+    bands = ceil_div(shape.rows, factor)
+    columns = int(_lanes(shape).column[-1]) + shape.columns
+    width = round_up(ceil_div(columns, space.tiles // bands), _COLUMN)
+    if not len(factor):
+        return
+
+    outputs = np.maximum(width * shape.columns // _plane_step(shape) - _COLUMN, 1)
+    moving = np.maximum(problem.input_bytes.max(), factor * outputs * spec.src.size)
+    bound = (
+        problem.target.fabric.cycles(moving)
+        + copy_lower_bound(spec, (factor // _WORD - 1) * (width + _COLUMN) + width)
+        + kernel_lower_bound(spec.unfinished, factor, width)
+    )
+    left = States.of(
+        len(factor), level=1, depth=bands, columns=problem.reduction.outputs, held=outputs * spec.partial.size
+    )
+    bound = bound + np.where(bands > 1, rest_bound(space, spec.later, left), 0)
+    too_fine = (ceil_div(columns, width) + shape.planes - 1) * shape.rows > problem.effort.word_transfers
+    for n in range(len(factor)):
+        start = LinedUp(int(factor[n]), int(width[n]))
+        yield Offer(start, float(bound[n]), cut_off="word_transfers" if too_fine[n] else None)
