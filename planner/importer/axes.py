@@ -121,14 +121,20 @@ def mask(node: Node) -> View:
     return node.shape(7), [-1]
 
 
-# Attention takes a softmax over the keys, past ones included, for each head and query.
+# Attention takes a softmax over the keys, past ones included, for each head and query. With a sliding
+# window, it is over as many keys as the window holds.
 
 
 def attention(node: Node) -> View:
     """ONNX's own."""
     query = node.shape(0)
     heads = query[1] if len(query) == 4 else node.attributes["q_num_heads"]
-    return (query[0], heads, query[-2], node.shape(1)[-2] + _past(node, 4)), [3]
+    new_keys = node.shape(1)[-2]
+    keys = new_keys + _past(node, 4)
+    if (before := node.attributes.get("left_window_size", -1)) >= 0:
+        after = 0 if node.attributes.get("is_causal") else node.attributes.get("right_window_size", -1)
+        keys = min(keys, before + 1 + (after if after >= 0 else new_keys - 1))
+    return (query[0], heads, query[-2], keys), [3]
 
 
 def self_attention(node: Node, past: int) -> View:
@@ -148,7 +154,9 @@ def grouped_query_attention(node: Node) -> View:
     """An input gives the number of keys."""
     if node.has(14):
         raise ValueError("it also normalises its queries and keys, in a way that is not known")
-    return _scores(node, node.constant(6, "keys' counts")[0])
+    keys = node.constant(6, "keys' counts")[0]
+    window = node.attributes.get("local_window_size", -1)
+    return _scores(node, min(keys, window) if window > 0 else keys)
 
 
 def _scores(node: Node, keys: int) -> View:

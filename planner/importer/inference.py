@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 import onnx
 from numpy.typing import NDArray
-from onnx import ModelProto, NodeProto, TensorProto, TypeProto, helper, numpy_helper
+from onnx import ModelProto, NodeProto, TypeProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 from .loading import SMALL, domain_of, graphs_in, subgraphs
-from .nodes import Node, sizes_of
+from .nodes import Node
+from .stand_ins import STAND_INS
 
 _ARITHMETIC = frozenset(
     """Abs Add And Cast CastLike Ceil Clip Concat Constant ConstantOfShape Div Equal Expand Flatten Floor
@@ -22,20 +23,18 @@ _ARITHMETIC = frozenset(
     ReduceMax ReduceMin ReduceProd ReduceSum Reshape Round Slice Split Sqrt Squeeze Sub Tile Transpose
     Unsqueeze Where""".split()  # noqa: SIM905
 )
-# Operators of ONNX Runtime that neither library knows: the standard one that gives the same shape, and the
-# type of the result if it is not that one's.
-_SHAPED_LIKE = {
-    "com.microsoft.DynamicQuantizeMatMul": ("MatMul", TensorProto.FLOAT),
-    "com.microsoft.MatMulIntegerToFloat": ("MatMul", TensorProto.FLOAT),
-    "com.microsoft.FusedConv": ("Conv", None),
-    "com.microsoft.FusedGemm": ("Gemm", None),
-    "com.microsoft.QuantizeLinear": ("QuantizeLinear", None),
-    "com.microsoft.DequantizeLinear": ("DequantizeLinear", None),
-}
 
 
 def infer(node: Node) -> tuple[NodeProto, dict[str, TypeProto]]:
     """The node with the inputs of its subgraphs typed, and the types of its outputs as far as is known."""
+    if stand_in := STAND_INS.get(node.kind):
+        with suppress(ValueError, LookupError):  # an input is missing, or its shape is
+            _, types = _by_libraries(stand_in.node_for(node))
+            return node.proto, {name: stand_in.result_for(node, kind) for name, kind in types.items()}
+    return _by_libraries(node)
+
+
+def _by_libraries(node: Node) -> tuple[NodeProto, dict[str, TypeProto]]:
     typed, types = node.proto, {}
     # Both libraries raise many kinds of error. The outputs then stay unknown.
     with suppress(Exception):
@@ -53,18 +52,12 @@ def _by_second_library(node: Node) -> dict[str, TypeProto]:
 
     model = onnx_ir.from_proto(_alone(node))
     only = model.graph[0]
-    like, element = _SHAPED_LIKE.get(node.kind, (None, None))
-    if like:
-        only.domain, only.op_type = "", like
     if not (versions := registry.version_boundaries(only.domain, only.op_type)):
         return {}
     # ONNX Runtime saves operators such as LayerNormalization under opsets from before they were standard.
     model.opset_imports[only.domain] = max(node.opset, versions[0])
     infer_symbolic_shapes(model, warn_on_missing=False)
-    types = {info.name: info.type for info in onnx_ir.to_proto(model).graph.value_info}
-    if element:
-        return {name: helper.make_tensor_type_proto(element, sizes_of(kind)) for name, kind in types.items()}
-    return types
+    return {info.name: info.type for info in onnx_ir.to_proto(model).graph.value_info}
 
 
 def evaluate(node: Node) -> dict[str, NDArray[Any]]:
