@@ -12,6 +12,7 @@ from ..problem.constraints import Constraints
 from ..problem.reduction import Reduction
 from ..problem.targets import resolve_target
 from ..settings.blame import SettingError
+from ..settings.element_types import notes_on_types, type_cell
 from ..settings.formulas import is_formula
 from ..settings.requests import problem_of, require_no_names
 from ..settings.table import SETTINGS, Group
@@ -19,6 +20,7 @@ from .flags import add_flag, flagged, given_values, spellings
 from .guard import OutputFile
 
 _SIZES = ("shape", "axes")  # a reduction needs both, and a shell may have split them into several words
+_TYPES = ("dtype", "out_dtype", "partials_type")
 
 
 def add_problem_arguments(parser: argparse.ArgumentParser) -> None:
@@ -93,6 +95,8 @@ def problem_from(args: argparse.Namespace) -> dict[str, Any]:
         subject = _formula_from(values) if is_formula(values) else _reduction_from(args)
     except SettingError as error:
         raise ValueError(f"{spellings(SETTINGS[error.setting])[0]}: {error}") from None
+    for note in notes_on_types([values]):
+        print(f"tilereduce: note: {note}", file=sys.stderr)
     return {
         **subject,
         "target": resolve_target(args.target, **target_overrides(args)),
@@ -116,6 +120,8 @@ def _reduction_from(args: argparse.Namespace) -> dict[str, Any]:
     require_no_names(values | layouts)
     for name in _SIZES:
         values[name] = " ".join(values[name])
+    for name in values.keys() & _TYPES:
+        values[name] = type_cell(values[name])
     reduction = Reduction(**values)
     if linear := given_values(args, flagged(Group.LINEAR)):
         layout = layouts.get("layout", "linear")

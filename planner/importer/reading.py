@@ -6,10 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from onnx import ModelProto
+from onnx import ModelProto, TensorProto
 
 from ...vertices.dtypes import DType
 from ..items.workload import Item, Workload
+from ..settings.element_types import BFLOAT16_NOTE
 from .given_shapes import apply_sizes
 from .nodes import Node
 from .operators import operators_of
@@ -61,6 +62,8 @@ class ModelReader:
             notes.append(
                 text.format(count=kinds.total(), s="s" * (kinds.total() > 1), kinds=", ".join(kinds))
             )
+        if self.floats is None and any(_reads_bfloat16(node) for node in nodes if rows[node]):
+            notes.append(BFLOAT16_NOTE)
         items = tuple(item for each in rows.values() for item in each)
         return Workload(items, tuple(notes), is_model=True, resized=replace(self, sizes=sizes))
 
@@ -87,6 +90,10 @@ class ModelReader:
         if not self.whole and operators[0].whole and "out_layout" in rows[0].settings:
             remarks[_IN_PARTS][node.kind] += 1
         return rows
+
+
+def _reads_bfloat16(node: Node) -> bool:
+    return TensorProto.BFLOAT16 in map(node.scope.element_type, node.proto.input)
 
 
 def _trains(node: Node) -> bool:

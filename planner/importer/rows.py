@@ -16,6 +16,7 @@ from .patterns import Match
 
 _TYPES = {
     "float16": DType.HALF,
+    "bfloat16": DType.HALF,
     "float": DType.FLOAT,
     "int32": DType.INT,
     "uint32": DType.UNSIGNED,

@@ -10,6 +10,7 @@ from ..formula.formula import Formula
 from ..problem.composite_ops import COMPOSITE_NAMES
 from ..problem.reduction import Reduction
 from ..settings.by_name import ByName
+from ..settings.element_types import type_cell
 from ..settings.formulas import FORMULA_SETTINGS, NOT_FOR_FORMULAS, is_formula, takes_dtype
 from ..settings.requests import problem_of
 from .elementwise import ElementwiseStep
@@ -112,6 +113,6 @@ def _without_names(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def model_type(dtype: object) -> DType:
     """The type that is to stand for a model's floating-point types."""
-    if (parsed := parse_dtype(dtype)) not in FLOATS:
+    if (parsed := parse_dtype(type_cell(dtype))) not in FLOATS:
         raise ValueError(f"a model can be planned in half or float, not in {parsed}")
     return parsed

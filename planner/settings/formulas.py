@@ -11,7 +11,8 @@ from ..problem.shape_text import parse_ints
 from ..support.values import shown
 from .blame import SettingError, blaming
 from .by_name import ByName, by_name, from_texts
-from .cells import sizes_cell, word_cell
+from .cells import sizes_cell
+from .element_types import type_cell
 
 FORMULA_SETTINGS = ("formula", "inputs")
 NOT_FOR_FORMULAS = {
@@ -62,7 +63,7 @@ def _input_text(name: str, entry: Any) -> str:
         if isinstance(shape, str) and not shape.strip():
             raise ValueError("the shape is missing; a single number has the shape ()")
         sizes = "x".join(map(str, parse_ints("the shape", sizes_cell(shape)))) or "()"
-        return sizes if dtype is None else f"{sizes}:{parse_dtype(word_cell(dtype))}"
+        return sizes if dtype is None else f"{sizes}:{parse_dtype(type_cell(dtype))}"
     except ValueError as error:
         raise ValueError(f"input {name}: {error}") from None
 

@@ -16,6 +16,7 @@ from ...vertices.names import spelling
 from ..problem.composite_ops import DEFAULT_EPSILON, Composite
 from .by_name import for_each, from_texts
 from .cells import flag_cell, real_cell, sizes_cell, whole_cell, word_cell
+from .element_types import type_cell
 from .file_cells import layout_cell, temp_bytes_cell, temp_bytes_flag
 from .formulas import inputs_cell
 from .strategies import strategy_cell
@@ -130,9 +131,10 @@ _ROWS = (
     Setting(
         "dtype",
         Group.REDUCTION,
-        "half, float (default), int, unsigned or bool; in a formula, of the inputs that name no type",
+        "half (or bfloat16, planned as half), float (default), int, unsigned or bool; "
+        "in a formula, of the inputs that name no type",
         metavar="TYPE",
-        from_cell=word_cell,
+        from_cell=type_cell,
         poplibs_flag="--type",
         aliases=("datatype", "type"),
     ),
@@ -141,7 +143,7 @@ _ROWS = (
         Group.REDUCTION,
         "of the result (default: that of the input); for one of a formula's, such as y=half",
         metavar="TYPE",
-        from_cell=word_cell,
+        from_cell=type_cell,
         by_name=True,
         may_be_table=True,
     ),
@@ -150,7 +152,7 @@ _ROWS = (
         Group.REDUCTION,
         "of intermediate results (default: float for half arithmetic)",
         metavar="TYPE",
-        from_cell=word_cell,
+        from_cell=type_cell,
     ),
     Setting("scale", Group.REDUCTION, "multiplies the result; for log_add, is added to it", float),
     Setting("update", Group.REDUCTION, "combine the result with the old output", bool),

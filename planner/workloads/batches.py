@@ -11,6 +11,7 @@ from ..items.elementwise import elementwise_cycles
 from ..items.workload import Item, Workload
 from ..problem.reduction import Reduction
 from ..settings.blame import SettingError
+from ..settings.element_types import notes_on_types
 from ..settings.requests import check_setting, only_settings, problem_of
 from ..support.errors import NoPlanError
 from ..support.files import FilePath, write_atomically
@@ -50,6 +51,7 @@ def plan_batch(
     """
     if schedule is not None and not joint:
         raise ValueError("--schedule saves a joint schedule, so it needs --joint")
+    on_types = notes_on_types([only_settings(settings)])
     with protecting_inputs():
         if schedule is not None:
             claim_output("--schedule", schedule)
@@ -57,7 +59,8 @@ def plan_batch(
         workload = read_workload(workload, dtype=settings.get("dtype")).with_defaults(settings)
         with Runner(jobs, executor, journal, progress) as runner:
             (batch,) = plan_workloads([workload], runner, joint, schedule, save_plans)
-    return replace(batch, notes=batch.notes + _against_earlier_total(batch))
+    notes = batch.notes + on_types + _against_earlier_total(batch)
+    return replace(batch, notes=tuple(dict.fromkeys(notes)))
 
 
 def _against_earlier_total(batch: Batch) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ from ..items.workload import Item, Workload
 from ..problem.reduction import Reduction
 from ..settings.by_name import ByName, by_name
 from ..settings.cells import is_blank, whole_cell
+from ..settings.element_types import notes_on_types
 from ..settings.file_cells import names_file
 from ..settings.formulas import FORMULA_SETTINGS
 from ..settings.requests import setting_names
@@ -142,6 +143,7 @@ def _workload(items: Sequence[Item], notes: list[str]) -> Workload:
             continue
         for near in difflib.get_close_matches(column.lower(), (*SETTINGS, "name", "count"), n=1, cutoff=0.8):
             notes.append(f"column {column!r} is only carried along; did you mean {near!r}?")
+    notes += notes_on_types(item.settings for item in items)
     return Workload(tuple(items), tuple(dict.fromkeys(notes)))
 
 

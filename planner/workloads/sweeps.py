@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, product
 from typing import Any
 
 from ...vertices.counting import listed, whole
 from ..items.workload import SIZE_KINDS, Item, Workload
 from ..settings.cells import whole_cell
+from ..settings.element_types import notes_on_types
 from ..settings.formulas import FORMULA_SETTINGS, is_formula
 from ..settings.requests import check_setting, only_settings
 from ..support.files import FilePath
@@ -97,7 +98,9 @@ def plan_sweep(
     >>> sweep.points[1].values
     {'tiles': 4, 'sync_cycles': 190}
     """
-    settings, choices = checked_settings(settings), _choices(vary)
+    choices = _choices(vary)
+    on_types = notes_on_types([only_settings(settings), choices])
+    settings = checked_settings(settings)
     combinations = math.prod(map(len, choices.values()))
     require_within("points in the sweep", combinations, MAX_ROWS)
     if workload is None:
@@ -119,6 +122,7 @@ def plan_sweep(
         models[repr(_sizes(point))].overridden({name: point[name] for name in point if not _is_size(name)})
         for point in points
     ]
+    workloads = [replace(each, notes=each.notes + on_types) for each in workloads]
     with Runner(jobs, executor, journal, progress) as runner:
         return Sweep(tuple(map(Point, points, plan_workloads(workloads, runner, joint))))
 
