@@ -1,4 +1,4 @@
-"""`tilereduce batch`: plans every reduction of an ONNX model or of a list."""
+"""`tilereduce batch`: plans every reduction of a model or of a list."""
 
 import argparse
 import sys
@@ -12,7 +12,9 @@ from .workload_options import add_workload_arguments, planning, show, sizes_from
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Adds the verb's arguments."""
     parser.add_argument(
-        "file", metavar="FILE", help="an ONNX model, or a list of problems in CSV, Excel, JSON or TOML"
+        "file",
+        metavar="FILE",
+        help="an ONNX model, a PyTorch .pt2 file, or a list of problems in CSV, Excel, JSON or TOML",
     )
     add_target_arguments(parser, default=None)
     add_workload_arguments(parser)

@@ -18,7 +18,7 @@ VERBS = {
     "pareto": "trade cycles against peak bytes on a tile",
     "score": "count a saved plan again, perhaps on another target",
     "check": "replay a schedule file and count its cycles",
-    "batch": "plan every reduction of an ONNX model or of a list",
+    "batch": "plan every reduction of an ONNX or PyTorch model, or of a list",
     "sweep": "plan over ranges of shapes and target fields",
     "bench": "score planners on a suite of problems",
     "fit": "find a target's fields from measured cycles",

@@ -98,6 +98,8 @@ def run(args: argparse.Namespace) -> int:
             vary[f"{kind}:{name}"] = chain(sizes[kind, name], values)
     if args.file is None and (sizes or args.training or args.whole):
         raise ValueError("sizes by name, --training and --whole are for ONNX models, and no file is named")
+    if args.file is None and (args.backward or args.clip_norm is not None):
+        raise ValueError("--backward and --clip-norm are for PyTorch models, and no file is named")
     formula = given_values(args, flagged(Group.FORMULA))
     if args.file is not None and formula:
         raise ValueError("--formula and --input take the place of a file; give one or the other")

@@ -35,7 +35,7 @@ _SIZES = {
 
 def add_workload_arguments(parser: argparse.ArgumentParser) -> None:
     """Adds the flags for models, for rows without a value of their own, for running, and for output."""
-    group = parser.add_argument_group("ONNX models")
+    group = parser.add_argument_group("ONNX and PyTorch models")
     for name, (metavar, text) in _SIZES.items():
         group.add_argument(
             flag(name), action="append", default=[], metavar=metavar, help=f"{text}; repeat it"
@@ -45,6 +45,15 @@ def add_workload_arguments(parser: argparse.ArgumentParser) -> None:
     )
     group.add_argument(
         "--training", action="store_true", help="let BatchNormalization compute its statistics"
+    )
+    group.add_argument(
+        "--backward", action="store_true", help="add the gradients of a PyTorch program that returns a loss"
+    )
+    group.add_argument(
+        "--clip-norm",
+        type=float,
+        metavar="NORM",
+        help="with --backward, also clip the gradients to this norm",
     )
     group = parser.add_argument_group(
         "for rows that have no value of their own", "In a model, --dtype replaces every floating-point type."
@@ -93,6 +102,8 @@ def workload_from(args: argparse.Namespace, sizes: Mapping[tuple[str, str], Sequ
         dtype=args.dtype,
         training=args.training,
         whole=args.whole,
+        backward=args.backward,
+        clip_norm=args.clip_norm,
     )
 
 

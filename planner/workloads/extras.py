@@ -2,7 +2,8 @@
 
 from importlib.util import find_spec
 
-_EXTRAS = {"onnx": ("onnx", "onnx-ir", "onnx-shape-inference"), "plot": ("matplotlib",)}
+_ONNX = ("onnx", "onnx-ir", "onnx-shape-inference")
+_EXTRAS = {"onnx": _ONNX, "torch": ("torch", "onnxscript", *_ONNX), "plot": ("matplotlib",)}
 
 
 def has_extra(extra: str) -> bool:

@@ -1,7 +1,8 @@
 """Tells a model from a list, and reads either."""
 
 import os
-from collections.abc import Iterable, Mapping
+import sys
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ..items.workload import SIZE_KINDS, Workload, model_type
@@ -20,12 +21,19 @@ def read_workload(
     whole: bool = False,
     input_shapes: Mapping[str, Any] | None = None,
     tensor_shapes: Mapping[str, Any] | None = None,
+    inputs: Any = None,
+    backward: bool = False,
+    clip_norm: float | None = None,
 ) -> Workload:
-    """The reductions in a model or a list: a file, an `onnx.ModelProto`, or rows in Python.
+    """The reductions in a model or a list: a file, a model in memory, or rows in Python.
 
-    Such a row is a `Reduction`, a `Formula`, an `Item` or a mapping.
+    Such a model is an `onnx.ModelProto`, a `torch.nn.Module` or an `ExportedProgram`. Such a row is a
+    `Reduction`, a `Formula`, an `Item` or a mapping.
 
-    The keywords are for models. `dims` binds symbolic sizes, `input_shapes` changes inputs whose sizes are
+    A module needs example `inputs`: a tuple, or a mapping by name. With `backward`, a PyTorch model returns a
+    loss, and the rows include its parameters' gradients; `clip_norm` adds their clipping to that norm.
+
+    The rest is for all models. `dims` binds symbolic sizes, `input_shapes` changes inputs whose sizes are
     fixed, and `tensor_shapes` gives those that depend on the data. `dtype` (half or float) replaces every
     floating-point type, `training` makes `BatchNormalization` compute its statistics, and with `whole` each
     softmax and normalisation is one composite operation.
@@ -35,17 +43,18 @@ def read_workload(
     """
     sizes = dict(zip(SIZE_KINDS, (dims or {}, input_shapes or {}, tensor_shapes or {}), strict=True))
     is_path = isinstance(source, str | os.PathLike)
-    if (
-        str(os.fspath(source)).lower().endswith(_MODEL_SUFFIXES)
-        if is_path
-        else hasattr(source, "opset_import")
-    ):
-        require_extra("onnx", "reading a model")
-        from ..importer.loading import load
-        from ..importer.reading import ModelReader
+    file_name = os.fspath(source).lower() if is_path else ""
+    if file_name.endswith(".pt2") or _is_pytorch(source):
+        require_extra("torch", "reading a PyTorch model")
+        from ..pytorch.reading import WithNotes, to_onnx
+        from ..pytorch.tracing import Step
 
-        floats = None if dtype is None else model_type(dtype)
-        return ModelReader(load(source), floats, training, whole, sizes)({})
+        model = to_onnx(source, inputs, Step(backward, clip_norm, training))
+        return WithNotes(_model_reader(model, dtype, training, whole, sizes))({})
+    if inputs is not None or backward or clip_norm is not None:
+        raise ValueError("inputs, --backward and --clip-norm are for PyTorch models, and this is none")
+    if file_name.endswith(_MODEL_SUFFIXES) or hasattr(source, "opset_import"):
+        return _model_reader(source, dtype, training, whole, sizes)({})
     for name, given in {**sizes, "training": training, "whole": whole}.items():
         if given:
             kind = "was read already" if isinstance(source, Workload) else "is a list"
@@ -57,3 +66,20 @@ def read_workload(
     if isinstance(source, Mapping) or not isinstance(source, Iterable):
         return from_rows([source])
     return from_rows(source)
+
+
+def _is_pytorch(source: object) -> bool:
+    """Whoever has a module or a program has imported PyTorch, so it is never imported just to ask."""
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(source, torch.nn.Module | torch.export.ExportedProgram)
+
+
+def _model_reader(
+    model: Any, dtype: object, training: bool, whole: bool, sizes: Mapping[str, Mapping[str, Any]]
+) -> Callable[[Mapping[str, Mapping[str, Any]]], Workload]:
+    require_extra("onnx", "reading a model")
+    from ..importer.loading import load
+    from ..importer.reading import ModelReader
+
+    floats = None if dtype is None else model_type(dtype)
+    return ModelReader(load(model), floats, training, whole, sizes)

@@ -1,0 +1,74 @@
+"""Spells out the operations that `torch.onnx` would translate with other reductions than PyTorch does.
+
+It would compute a norm's statistics twice where the backward pass needs them, count in 64-bit integers,
+which no vertex reads, and refuse the gradients of convolutions. Each function here gives the same values as
+the operation that it stands for.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch._decomp import get_decompositions
+
+from . import sliding
+
+aten = torch.ops.aten
+
+_AS_PYTORCH_SPELLS_THEM = [
+    aten._adaptive_avg_pool2d,
+    aten._native_batch_norm_legit,
+    aten._native_batch_norm_legit_functional,
+    aten.native_group_norm,
+    aten.nll_loss_forward,
+    aten.nll_loss2d_forward,
+    aten.std,
+    aten.std_mean,
+]
+
+
+def _variance_and_mean(
+    x: torch.Tensor,
+    dim: Sequence[int] | None = None,
+    *,
+    correction: float | None = None,
+    keepdim: bool = False,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    axes = list(dim or range(x.ndim))
+    mean = x.mean(axes, keepdim=True)
+    deviations = x - mean
+    variance = (deviations * deviations).mean(axes, keepdim=keepdim)
+    if correction != 0:
+        count = math.prod(x.shape[axis] for axis in axes)
+        variance = variance * (count / (count - (1 if correction is None else correction)))
+    return variance, mean.reshape(variance.shape)
+
+
+def _safe_softmax(x: torch.Tensor, dim: int, dtype: torch.dtype | None = None) -> torch.Tensor:
+    """Attention's softmax, which is 0 where a whole row is masked. No further reduction finds such rows."""
+    result = torch.softmax(x, dim, dtype)
+    return torch.where(result.isnan(), 0.0, result)
+
+
+def _count(x: torch.Tensor, *args: Any, dtype: torch.dtype | None = None, **kwargs: Any) -> Any:
+    """A sum of truth values, such as the number of labels that count in a loss."""
+    if x.dtype is not torch.bool or dtype is not None:
+        return NotImplemented
+    return torch.sum(x.to(torch.int32), *args, dtype=torch.int32, **kwargs).to(torch.int64)
+
+
+DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
+    **get_decompositions(_AS_PYTORCH_SPELLS_THEM),
+    aten.var_mean.correction: _variance_and_mean,
+    aten.var.correction: lambda *args, **kwargs: _variance_and_mean(*args, **kwargs)[0],
+    aten._safe_softmax.default: _safe_softmax,
+    aten.max_pool2d_with_indices.default: sliding.max_pool,
+    aten.avg_pool2d.default: sliding.average_pool,
+    aten.avg_pool2d_backward.default: sliding.average_pool_backward,
+    aten._adaptive_avg_pool2d_backward.default: sliding.adaptive_average_pool_backward,
+    aten.convolution_backward.default: sliding.convolution_backward,
+    aten.sum.default: _count,
+    aten.sum.dim_IntList: _count,
+}
+"""By operation. A function that returns `NotImplemented` leaves the operation as it is."""

@@ -1,0 +1,145 @@
+"""Reads the reductions of a PyTorch module, an exported program, or a file that holds one."""
+
+import io
+import logging
+import os
+import re
+import warnings
+import zipfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from onnx import ModelProto
+from torch.export import ExportedProgram
+
+from ..items.workload import Workload
+from ..support.overwrites import note_input
+from .converting import convert
+from .labels import BACKWARD, WINDOWS
+from .sources import Source, from_module, from_program
+from .tracing import Step, UnsuitableError, trace
+
+_LOOKUPS = (
+    "the gradient of a look-up (an embedding, an index or a max-pooling) adds at places that the data "
+    "picks, and is not counted; the model has {count:,}"
+)
+_WINDOWS = (
+    "a pooling whose windows do not tile its input starts from a copy of each window, which is not counted"
+)
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+
+
+def to_onnx(model: Any, inputs: Any, step: Step) -> ModelProto:
+    """The ONNX model, without weights, of a module, an `ExportedProgram` or a `.pt2` file.
+
+    Raises `ValueError` with PyTorch's reason if it cannot be exported.
+    """
+    name = os.fspath(model) if isinstance(model, str | os.PathLike) else type(model).__name__
+    try:
+        with _quietly(), torch.inference_mode(False):
+            tracer = _trace_module if isinstance(model, torch.nn.Module) else _trace_program
+            source, traced = tracer(model, inputs, step)
+            with _explained("PyTorch cannot export it to ONNX"):
+                return convert(traced, source)
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from error.__cause__
+
+
+@dataclass(frozen=True, eq=False)
+class WithNotes:
+    """A reader of a model from `to_onnx`, which also says what of PyTorch's work the rows leave out."""
+
+    read: Callable[[Mapping[str, Mapping[str, Any]]], Workload]
+
+    def __call__(self, changes: Mapping[str, Mapping[str, Any]]) -> Workload:
+        """The reductions, with some sizes changed."""
+        workload = self.read(changes)
+        items = tuple(item for item in workload.items if f"/{BACKWARD}/Scatter" not in f"/{item.name}")
+        notes = list(workload.notes)
+        if lookups := len(workload.items) - len(items):
+            notes.append(_LOOKUPS.format(count=lookups))
+        if any(f"/{WINDOWS}/" in f"/{item.name}" for item in items):
+            notes.append(_WINDOWS)
+        resized = None if workload.resized is None else WithNotes(workload.resized)
+        return replace(workload, items=items, notes=tuple(notes), resized=resized)
+
+
+def _trace_module(module: torch.nn.Module, inputs: Any, step: Step) -> tuple[Source, torch.fx.GraphModule]:
+    """Traces a copy of the module, which may compute gradients itself, as `torch.export` does not allow.
+
+    Failing that, `torch.export` goes first: it needs no copy, and many models take a simpler path under it.
+    """
+    if inputs is None:
+        raise ValueError("a module needs example inputs, such as inputs=(torch.zeros(8, 128),)")
+    if isinstance(inputs, Mapping):
+        args, kwargs = (), dict(inputs)
+    else:
+        args, kwargs = tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,), {}
+    with _explained("PyTorch cannot trace it"):
+        try:
+            source = from_module(module, args, kwargs)
+            return source, trace(source, step)
+        except UnsuitableError:
+            raise
+        except Exception as error:
+            try:
+                program = torch.export.export(module, args, kwargs)
+            except Exception:
+                raise error from None
+            source = from_program(program)
+            return source, trace(source, step)
+
+
+def _trace_program(model: Any, inputs: Any, step: Step) -> tuple[Source, torch.fx.GraphModule]:
+    if inputs is not None:
+        raise ValueError("an exported program has its own inputs; change their sizes with dims")
+    program = model if isinstance(model, ExportedProgram) else _load(os.fspath(model))
+    if step.backward and program.graph_signature.backward_signature is not None:
+        raise ValueError("the program has its backward pass already")
+    with _explained("PyTorch cannot trace it"):
+        source = from_program(program)
+        return source, trace(source, step)
+
+
+def _load(path: str) -> ExportedProgram:
+    note_input(path)
+    with open(path, "rb") as file:
+        if not zipfile.is_zipfile(file):
+            raise ValueError("not a program saved by torch.export.save, or a damaged one")
+        file.seek(0)
+        with _explained("not a program that this PyTorch can load"):
+            return torch.export.load(file)
+
+
+@contextmanager
+def _explained(what: str) -> Iterator[None]:
+    """Turns any failure into a `ValueError` with the first line of its deepest cause, and chains the rest."""
+    try:
+        yield
+    except UnsuitableError as error:
+        raise ValueError(str(error)) from None
+    except Exception as error:  # the user's code runs here, and so any kind may come
+        cause: BaseException = error
+        while cause.__cause__ is not None:
+            cause = cause.__cause__
+        reason = _COLOURS.sub("", str(cause)).strip().partition("\n")[0]
+        raise ValueError(f"{what} ({type(cause).__name__}: {reason})") from error
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Drops what the exporters print, log and warn of."""
+    level = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        with (
+            warnings.catch_warnings(action="ignore"),
+            redirect_stdout(io.StringIO()),
+            redirect_stderr(io.StringIO()),
+        ):
+            yield
+    finally:
+        logging.disable(level)
