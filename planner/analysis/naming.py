@@ -40,6 +40,22 @@ def layout_argument(problem: Problem) -> Any:
     return specs[0] if all(spec == specs[0] for spec in specs) else by_input(problem, specs)
 
 
+def layout_text(problem: Problem) -> str | None:
+    """Where the inputs start, as `--layout` takes it, with what the planner chose spelt out.
+
+    It is `None` if some input lies as a mapping says, which has no such text.
+    """
+    texts = []
+    for layout in problem.layouts:
+        if layout is None or not isinstance(layout.spec, str):
+            return None
+        texts.append(str(layout.choice or layout.spec))
+    if len(set(texts)) == 1:
+        return texts[0]
+    assert isinstance(problem.subject, Formula)
+    return " ".join(f"{name}={text}" for name, text in zip(problem.subject.inputs, texts, strict=True))
+
+
 def out_layout_argument(problem: Problem) -> Any:
     """The `out_layout` that poses the problem again."""
     specs = [destination.spec for destination in problem.destinations]

@@ -7,7 +7,7 @@ from typing import Any
 from ...model.target import Target
 from ..analysis import mappings
 from ..analysis.bound import bound_scope
-from ..analysis.naming import Subject, by_input, by_result, in_words
+from ..analysis.naming import Subject, by_input, by_result, in_words, layout_text
 from ..analysis.precision import Precision, precision_of, warnings_of
 from ..analysis.stages import PARTS, Stage, cycles_by_part, stages_of
 from ..analysis.techniques import Technique, plan_techniques
@@ -47,6 +47,11 @@ class PlanFigures:
         """Where the input starts, in words. For `free`, what the planner chose."""
         problem = self._program.problem
         return in_words(by_input(problem, [layout.name if layout else "free" for layout in problem.layouts]))
+
+    @property
+    def layout_text(self) -> str | None:
+        """Where the input starts, as `--layout` takes it, even if it was free. A mapping gives `None`."""
+        return layout_text(self._program.problem)
 
     @property
     def out_layout(self) -> str:

@@ -6,11 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from ...model.target import Target
 from ...vertices.counting import ceil_div, round_up
 from ...vertices.specs import COLUMN_BYTES
 from ..builder.builder import Builder
 from ..layout.layouts import Layout, from_ranges
-from ..layout.problem import Problem, evenly
+from ..layout.problem import Linear, Problem, evenly
+from ..layout.ranges import Ranges
 from ..lowering.decisions import Block
 from ..lowering.first_stage import with_block
 from ..nodes.kinds import Arg, Node
@@ -130,9 +132,16 @@ def settled(problem: Problem, block: Block | None) -> Problem:
         elif layout is None:
             ranges = evenly(reduction.elements, reduction.dtype, problem.target, tiles)
             layout = from_ranges("free: spread evenly", "free", reduction, ranges[np.argsort(ranges.tile)])
+            layout = replace(layout, choice=_as_linear(ranges, reduction, problem.target))
             tiles = np.roll(tiles, -len(ranges))
         layouts.append(layout)
     return problem.with_layouts(layouts)
+
+
+def _as_linear(ranges: Ranges, reduction: Reduction, target: Target) -> Linear:
+    """The layout that gives these evenly spread ranges. It names their tiles only if it has to."""
+    usual = Linear().ranges(reduction.elements, reduction.dtype, target)
+    return Linear() if np.array_equal(usual.tile, ranges.tile) else Linear(tiles=tuple(ranges.tile.tolist()))
 
 
 def _has_sets_of_lead(problem: Problem, reduction: Reduction) -> bool:

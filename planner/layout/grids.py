@@ -119,7 +119,7 @@ def grid_layout(name: str, reduction: Reduction, grid: Grid, tiles: int) -> Layo
     shape, rank = reduction.shape, len(reduction.shape)
     block = _block(name, grid, shape)
     order = grid.order or range(rank)
-    tile = _tiles(name, grid, math.prod(map(ceil_div, shape, block)), tiles)
+    tile = tiles_of_blocks(name, grid.tiles, math.prod(map(ceil_div, shape, block)), tiles)
     blocks = _Blocks.over(range(rank), shape, block)
     kept = [axis for axis in range(rank) if axis not in reduction.axes]
 
@@ -153,7 +153,7 @@ def grid_ranges(grid: Grid, shape: Sequence[int], tiles: int) -> Ranges:
     block, axes = _block(str(grid), grid, shape), range(len(shape))
     if not math.prod(shape):
         return Ranges.of(0)
-    tile = _tiles(str(grid), grid, math.prod(map(ceil_div, shape, block)), tiles)
+    tile = tiles_of_blocks(str(grid), grid.tiles, math.prod(map(ceil_div, shape, block)), tiles)
     found = _Blocks.over(axes, shape, block).ranges(shape, grid.order or axes)
     return found.replace(tile=tile[found.tile])[np.argsort(tile[found.tile], kind="stable")]
 
@@ -164,16 +164,18 @@ def _block(name: str, grid: Grid, shape: Sequence[int]) -> list[int]:
     return [min(size, length) for size, length in zip(grid.block, shape, strict=True)]
 
 
-def _tiles(name: str, grid: Grid, blocks: int, tiles: int) -> Ints:
+def tiles_of_blocks(name: str, given: Sequence[int] | None, blocks: int, tiles: int) -> Ints:
+    """The tile of each of a layout's `blocks`: those `given`, checked, or else the first."""
     if blocks > tiles:
         raise ValueError(f"layout {name} needs {blocks:,} tiles, and the target has {tiles:,}")
-    if grid.tiles is None:
+    if given is None:
         return np.arange(blocks)
-    if len(grid.tiles) != blocks:
-        raise ValueError(f"the grid has {blocks} blocks, so it needs {blocks} tiles, not {len(grid.tiles)}")
-    [(tile, times)] = Counter(grid.tiles).most_common(1)
+    kind = "grid" if name.startswith("grid") else "layout"
+    if len(given) != blocks:
+        raise ValueError(f"the {kind} has {blocks} blocks, so it needs {blocks} tiles, not {len(given)}")
+    [(tile, times)] = Counter(given).most_common(1)
     if times > 1:
-        raise ValueError(f"the grid puts {times} blocks on tile {tile}; each needs a tile of its own")
-    if max(grid.tiles) >= tiles:
-        raise ValueError(f"the grid uses tile {max(grid.tiles)}, but the last tile is {tiles - 1}")
-    return ints(grid.tiles)
+        raise ValueError(f"the {kind} puts {times} blocks on tile {tile}; each needs a tile of its own")
+    if max(given) >= tiles:
+        raise ValueError(f"the {kind} uses tile {max(given)}, but the last tile is {tiles - 1}")
+    return ints(given)

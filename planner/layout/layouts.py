@@ -30,6 +30,7 @@ class Layout:
     ranges: Callable[[], Ranges]
     rotate: Callable[[], Boxes] | None = None
     numbering: Callable[[], Renumbering] | None = None
+    choice: object = None  # if the planner chose the layout, what prints as the text that asks for it
 
     @cached_property
     def upright(self) -> Boxes:

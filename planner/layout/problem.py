@@ -16,13 +16,14 @@ from ...vertices.names import unknown
 from ..formula.formula import Formula
 from ..nodes.composites import graph_of
 from ..nodes.graph import Graph
-from ..problem.constraints import Constraints
+from ..problem.constraints import Constraints, format_tiles, parse_tiles
 from ..problem.effort import DEFAULT_EFFORT, Effort
 from ..problem.reduction import Reduction
 from ..support.errors import DoesNotFitError
 from ..support.limits import MAX_ELEMENTS
 from ..support.tables import Ints, ints, unique
-from .grids import Grid, grid_layout, grid_ranges, parse_settings
+from .blocks import Blocks
+from .grids import Grid, grid_layout, grid_ranges, parse_settings, tiles_of_blocks
 from .layouts import Layout, from_ranges, split_partials
 from .linear import even_split, linear_bounds
 from .mapping import read_mapping, to_lists
@@ -30,39 +31,56 @@ from .ranges import Ranges
 
 BUFFER_BYTES = 8
 """Buffers take memory in multiples of this."""
-_LAYOUTS = ["linear", "free", "partials", "split-k", "grid:B0,B1,..."]
+_LAYOUTS = ["linear", "free", "partials", "split-k", "blocks:ROWS,WIDTH", "grid:B0,B1,..."]
 _OUT_LAYOUTS = ["free", "linear", "tile:N", "consumers", "replicated", "input", "grid:B0,B1,..."]
 
 
 @dataclass(frozen=True)
 class Linear:
-    """PopLibs' linear mapping with a grain or a least number of elements per tile of the caller's own."""
+    """PopLibs' linear mapping with the caller's own grain, least number of elements per tile, or tiles."""
 
     grain_size: int | None = None
     min_elements_per_tile: int | None = None
+    tiles: tuple[int, ...] | None = None
 
     def __post_init__(self) -> None:
+        if self.tiles is not None:
+            object.__setattr__(self, "tiles", parse_tiles("the tiles of layout linear", self.tiles))
+            if not self.tiles:
+                raise ValueError("layout linear needs at least one tile")
         for name, least in (("grain_size", 1), ("min_elements_per_tile", 0)):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, min(whole(name, getattr(self, name), least), MAX_ELEMENTS))
 
     @classmethod
     def parse(cls, text: str) -> "Linear":
-        """Reads `linear[:grain_size=N][:min_elements_per_tile=N]`."""
+        """Reads `linear[:grain_size=N][:min_elements_per_tile=N][:tiles=TILES]`."""
         names = [field.name for field in fields(cls)]
         problems: dict[str, Any] = parse_settings("linear", text.partition(":")[2], names)
-        return cls(**{name: int(word) if word.isdecimal() else word for name, word in problems.items()})
+        numbers = {name: int(word) for name, word in problems.items() if word.isdecimal() and name != "tiles"}
+        return cls(**problems | numbers)
 
     def __str__(self) -> str:
-        return "linear" + "".join(f":{name}={n}" for name, n in vars(self).items() if n is not None)
+        values = vars(self) | {"tiles": format_tiles(self.tiles) if self.tiles else None}
+        return "linear" + "".join(f":{name}={value}" for name, value in values.items() if value is not None)
+
+    def ranges(self, elements: int, dtype: DType, target: Target) -> Ranges:
+        """The elements of each tile, in the order of the tiles."""
+        ranges = _from_bounds(self.bounds(elements, dtype, target))
+        if self.tiles is None:
+            return ranges
+        tiles = tiles_of_blocks(str(self), self.tiles, len(self.tiles), target.total_tiles)[: len(ranges)]
+        return ranges.replace(tile=tiles)[np.argsort(tiles)]
 
     def bounds(self, elements: int, dtype: DType, target: Target) -> Ints:
-        """Tile `j` gets the elements from boundary `j` up to boundary `j + 1`."""
+        """The `j`th tile gets the elements from boundary `j` up to boundary `j + 1`."""
         if self == Linear():
             return linear_bounds(elements, dtype, target.total_tiles, target.tile)
         grain = self.grain_size or target.tile.vector_width(dtype)
         least = 128 // dtype.size if self.min_elements_per_tile is None else self.min_elements_per_tile
-        return even_split(elements, grain, target.total_tiles, max(1, least))
+        return even_split(
+            elements, grain, len(self.tiles) if self.tiles else target.total_tiles, max(1, least)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -200,7 +218,8 @@ def reduction_problem(
 ) -> Problem:
     """Resolves the two layouts of a plain reduction or a composite."""
     require_chip_holds(reduction, target)
-    resolved, destination = layout_of(layout, reduction, target), _destination(out_layout, reduction, target)
+    destination = _destination(out_layout, reduction, target)
+    resolved = layout_of(layout, reduction, target, wanted=destination.ranges)
     problem = Problem(reduction, target, resolved, destination, constraints, effort=effort)
     if resolved and (most := int(problem.input_bytes.max())) > target.bytes_per_tile:
         raise DoesNotFitError(
@@ -249,7 +268,7 @@ def is_named(spec: str, output: bool = False) -> bool:
     word = spec.strip().lower()
     kind, colon, _ = word.partition(":")
     if colon:
-        return kind in (("tile", "grid") if output else ("grid", "linear"))
+        return kind in (("tile", "grid") if output else ("grid", "linear", "blocks"))
     return word in (_OUT_LAYOUTS if output else _LAYOUTS)
 
 
@@ -263,7 +282,9 @@ def _mapping(
     return f"a mapping of {len(ranges):,} range{'s' * (len(ranges) != 1)}", to_lists(ranges), ranges
 
 
-def layout_of(spec: Any, reduction: Reduction, target: Target, copies: bool = False) -> Layout | None:
+def layout_of(
+    spec: Any, reduction: Reduction, target: Target, copies: bool = False, wanted: Ranges | None = None
+) -> Layout | None:
     """The layout that `spec` names, or `None` for a free one. With `copies`, a mapping may repeat a range."""
     word = spec.strip().lower() if isinstance(spec, str) else ""
     elements, dtype = reduction.elements, reduction.dtype
@@ -271,14 +292,16 @@ def layout_of(spec: Any, reduction: Reduction, target: Target, copies: bool = Fa
         spec = Grid.parse(word)
     elif word.partition(":")[0] == "linear":
         spec = Linear.parse(word)
-    if not elements and (word in ("free", "partials", "split-k") or isinstance(spec, Grid | Linear)):
+    elif word.startswith("blocks:"):
+        spec = Blocks.parse(word)
+    if not elements and (word in ("free", "partials", "split-k") or isinstance(spec, Grid | Linear | Blocks)):
         return from_ranges(word or str(spec), word or str(spec), reduction, Ranges.of(0))
     if word == "free":
         return None
     if isinstance(spec, Linear):
-        return from_ranges(
-            str(spec), str(spec), reduction, _from_bounds(spec.bounds(elements, dtype, target))
-        )
+        return from_ranges(str(spec), str(spec), reduction, spec.ranges(elements, dtype, target))
+    if isinstance(spec, Blocks):
+        return spec.as_given(reduction, target.total_tiles, wanted)
     if isinstance(spec, Grid):
         return grid_layout(str(spec), reduction, spec, target.total_tiles)
     if word in ("partials", "split-k"):

@@ -14,8 +14,8 @@ from ..builder.builder import Builder
 from ..kernels.calls import assign_workers
 from ..kernels.copies import copy_into_rows, fills, shared_out
 from ..kernels.specs import KernelSpec, per_double_word
+from ..layout.blocks import Blocks
 from ..layout.boxes import Boxes
-from ..layout.layouts import from_blocks, regular_blocks
 from ..layout.problem import Problem
 from ..layout.ranges import Ranges
 from ..support.tables import classes, highest, offsets, total
@@ -59,23 +59,16 @@ def with_block(problem: Problem, block: Block | None) -> Problem:
         return problem
     if block is None:
         raise ValueError("a plan for the layout free needs a block")
-    reduction, wanted = problem.reduction, problem.wanted
+    reduction = problem.reduction
+    blocks = Blocks(block.rows, block.width, block.panel, block.turned)
     if block.width:
         bands, pieces = ceil_div(reduction.depth, block.rows), ceil_div(reduction.outputs, block.width)
         tiles = tiles_for_blocks(problem, bands, pieces)
         if bands * pieces > len(tiles):
             needed = f"need {bands * pieces} tiles, and there are {len(tiles)}"
             raise UnsuitedError(f"blocks of {block.rows} by {block.width} {needed}")
-        layout = regular_blocks(reduction, tiles, block.rows, block.width, block.panel, block.turned)
-        return replace(problem, layout=layout)
-    if wanted is None:
-        raise ValueError("a block of width 0 needs an output layout that names tiles")
-    own, name = wanted.without_repeats(), "free: each output's inputs are on a tile that wants it"
-    rows = np.full(len(own), reduction.depth)
-    return replace(
-        problem,
-        layout=from_blocks(name, reduction, own, np.zeros_like(rows), rows, block.panel, block.turned),
-    )
+        blocks = replace(blocks, tiles=tuple(tiles[: bands * pieces].tolist()))
+    return replace(problem, layout=blocks.as_chosen(reduction, problem.wanted))
 
 
 def readable(progress: Progress, boxes: Boxes, widen: bool = False) -> tuple[Builder, KernelSpec, Boxes]:

@@ -20,7 +20,8 @@ from ..support.overwrites import claim_output, protecting_inputs
 from .journal import Outcome
 from .plan_folder import plan_paths
 from .reading import read_workload
-from .results import Batch, Row
+from .results import Batch
+from .rows import Row
 from .running import Runner
 from .tasks import BAD_INPUT, NO_PLAN, PlanningTask
 
@@ -160,6 +161,7 @@ def _planned(row: Row, outcome: Outcome, path: str | None) -> Row:
         plan=plan,
         fan_ins=tuple(outcome["fan_ins"]),
         plan_file=path,
+        chosen_layout=outcome.get("chosen_layout"),
         popops_cycles=outcome["popops_cycles"],
         elementwise_cycles=elementwise_cycles(steps, problem.reduction, problem.target)
         if problem and isinstance(problem.reduction, Reduction) and steps is not None

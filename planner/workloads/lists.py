@@ -26,7 +26,7 @@ from ..support.files import FilePath, json_values, naming, read_bytes, read_text
 from ..support.limits import require_within
 from ..support.overwrites import note_input
 from .documents import holds, rows_of
-from .results import OWN_COLUMNS
+from .rows import OWN_COLUMNS
 from .sheets import ListKind, SheetRow, csv_rows
 from .totals import Totals
 from .workbooks import SPREADSHEETS, workbook_rows

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..support.files import FilePath
 from .extras import require_extra
-from .results import as_cell
+from .rows import as_cell
 from .sweeps import Point, Sweep
 from .tables import cell_text, label, printable
 

@@ -17,7 +17,8 @@ from ..support.limits import require_within
 from .batches import checked_settings, plan_workloads
 from .lists import MAX_ROWS
 from .reading import read_workload
-from .results import Batch, as_cell
+from .results import Batch
+from .rows import as_cell
 from .running import Runner
 
 

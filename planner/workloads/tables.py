@@ -10,7 +10,8 @@ from typing import Any, TypeAlias
 from ..settings.cells import guarded
 from ..settings.formulas import FORMULA_SETTINGS
 from ..settings.table import SETTINGS
-from .results import OWN_COLUMNS, Batch, as_cell
+from .results import Batch
+from .rows import OWN_COLUMNS, as_cell
 from .sweeps import Sweep
 
 Record: TypeAlias = Mapping[str, Any]
@@ -95,7 +96,8 @@ def batch_table(batch: Batch) -> TextTable:
     formulas = [record for record in records if record.get("formula")]
     shown = ["name", *(_REDUCTION_COLUMNS if len(formulas) < len(records) or not records else ())]
     shown += FORMULA_SETTINGS if formulas else ()
-    shown += [c for c in settings if _differs(c, posed)]
+    was_free = any(row.chosen_layout for row in batch.rows)
+    shown += [c for c in settings if _differs(c, posed) or (c == "layout" and was_free)]
     shown += ["count"] * any(record["count"] != 1 for record in records)
     shown += ["cycles", "lower_bound", "gain"]
     shown += [

@@ -4,6 +4,7 @@ An outcome holds what was found, or else an `error`, its `status` and perhaps th
 """
 
 import errno
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -78,6 +79,9 @@ def _alone(problem: Request, keeps_plan: bool) -> Outcome:
         raise NoPlanError(plan.error)
     popops = next((each.cycles for each in plans if each.strategy == "popops"), None)
     outcome: Outcome = {"plan": plan.to_dict(), "popops_cycles": popops, "fan_ins": plan.fan_ins}
+    layouts = problem.layout.values() if isinstance(problem.layout, Mapping) else [problem.layout]
+    if any(isinstance(layout, str) and layout == "free" for layout in layouts):
+        outcome["chosen_layout"] = plan.layout_text
     if keeps_plan:
         with TemporaryDirectory() as folder:
             plan.save(path := Path(folder, "plan.json"))
