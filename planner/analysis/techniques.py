@@ -34,6 +34,7 @@ _WORDS = {
         "rows widened to aligned starts",
         "a vertex starts at the aligned place before its row, so no row is copied",
     ),
+    "heads_apart": ("first rows apart", "the rows from the first aligned one on are reduced without a copy"),
     "pad_rows": ("rows aligned first", "each row is copied to an aligned place of its own"),
     "over_padding": ("padding worked on too", "one broadcast vertex can then take many padded rows"),
     "lean": ("one pass on each tile", "a tile's own sets are reduced with no memory between passes"),

@@ -130,7 +130,8 @@ def _delay_sweeps(steps: dict[_Time, list[_Entry]], target: Target) -> None:
     def added(entry: _Entry, time: _Time) -> float:
         others = [loads[other] for other in steps[time]]
         with_it = slowest_worker([*others, loads[entry]], target.workers)
-        return round(with_it - slowest_worker(others, target.workers), 3)
+        launch = 0 if others else target.launch_cycles / target.workers
+        return round(launch + with_it - slowest_worker(others, target.workers), 3)
 
     def passes_for(entry: _Entry) -> list[_Time]:
         """The passes that the entry may run in, from the last back to its own."""

@@ -46,7 +46,10 @@ def slowest_worker(loads: Sequence[PassLoad], workers: int) -> float:
         (load.longest for load in divisible), default=0
     )
     # The largest sweep is cut between all workers, and each cut starts another vertex.
-    cuts = (workers - 1) * max(divisible, key=lambda load: load.total).longest if divisible else 0
+    cuts = 0.0
+    if divisible:
+        largest = max(divisible, key=lambda load: load.total)
+        cuts = (workers - 1) * largest.longest if largest.total > largest.longest else 0
     evenly = (sum(load.total for load in loads) + cuts) / workers
     return max(*(load.longest for load in loads), after_the_others, evenly)
 

@@ -37,6 +37,8 @@ class Choices:
     """Start by copying every set that is a row to an aligned place of its own."""
     over_padding: bool = False
     """Let a broadcast run on over the padding of aligned rows, so that one vertex takes many."""
+    heads_apart: bool = False
+    """Reduce the rows before a box's first aligned row by themselves, so that the others need no copy."""
     row_vectors: bool = False
     """Repeat the number of each long row of halves, so that the `vector` vertex can apply it."""
     reduce_apart: bool = False

@@ -320,7 +320,9 @@ class Evaluation:
         if len(node.args) > 1:
             return end_to_end([self._value(arg) for arg in node.args])
         (x,) = node.args
-        return viewed(self._value(x), View.of(x.shape, node.axes), once=True)
+        sets = viewed(self._value(x), View.of(x.shape, node.axes), once=True)
+        cut = sets.with_heads_apart(common_grain(self._problem.target, x.dtype))
+        return cut if cut is not sets and self._chosen("heads_apart") else sets
 
     def _reduce(self, group: Mapping[Reduce, Tensor], twice: bool) -> None:
         node, x = next(iter(group.items()))

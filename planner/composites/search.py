@@ -31,7 +31,7 @@ from .reducers import Allowance, Searches, SearchingReducer
 from .rounds import can_deal
 
 _SHORT_PASSES = 2  # that the tunings may still save
-_GREAT_CHOICES = (("channel_vector", "finish_first"), ("finish_first",), ("by_chip",))
+_GREAT_CHOICES = (("channel_vector", "finish_first"), ("finish_first",), ("by_chip",), ("aligned_supersets",))
 """Those that are tried on every recipe that is counted. Each is followed by those that go with it."""
 
 

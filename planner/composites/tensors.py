@@ -131,6 +131,21 @@ class Tensor(Placed):
         order = np.lexsort((boxes.at, boxes.tile))
         return replace(self, boxes=boxes[order], first=first[order])
 
+    def with_heads_apart(self, grain: int) -> "Tensor":
+        """The same tensor, in which boxes of many rows are cut before their first row that is aligned."""
+        boxes = self.boxes
+        aligned = (boxes.at[:, None] + np.arange(grain) * boxes.sa[:, None]) % grain == 0
+        head = aligned.argmax(axis=1)
+        cut = (head > 0) & (boxes.a >= head + grain) & (boxes.b * boxes.p * boxes.q == 1)
+        cut &= boxes.sa == boxes.r
+        if not cut.any():
+            return self
+        rest = boxes.replace(at=boxes.at + head * boxes.sa, out=boxes.out + head, a=boxes.a - head)
+        first = np.append(self.first, (self.first + head * boxes.r)[cut])
+        boxes = Boxes.concat([boxes.replace(a=np.where(cut, head, boxes.a)), rest[cut]])
+        order = np.lexsort((boxes.at, boxes.buffer, boxes.tile))
+        return replace(self, boxes=boxes[order], first=first[order], layout=None)
+
 
 def input_tensor(layout: Layout, view: View, dtype: DType, buffer: int = 0) -> Tensor:
     """An input as its layout gives it."""

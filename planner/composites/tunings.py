@@ -57,6 +57,15 @@ def with_sums_finished_twice(results: Recipe) -> Recipe:
 def with_separate_updates(results: Recipe) -> Recipe:
     """Each update becomes element-wise steps."""
 
+    def less_square_plus_offset(node: Node) -> Node | None:
+        """The offset is added while the square is taken, which saves a pass."""
+        variance, offset = split_offset(node)
+        match variance:
+            case Map(ElementOp.ABS, (Update(Op.SQUARE_ADD, (power, root), scale),)) if scale < 0 < offset:
+                square = _scaled(root * root, power.dtype, -scale)
+                return binary(Op.MAX, (power + offset) - square, Constant((power,), offset))
+        return None
+
     def less_square(node: Node) -> Node | None:
         match node:
             case Map(ElementOp.ABS, (Update(Op.SQUARE_ADD, (power, root), scale),)) if scale < 0:
@@ -67,7 +76,7 @@ def with_separate_updates(results: Recipe) -> Recipe:
     def update(node: Node) -> Node | None:
         return _separate(node) if isinstance(node, Update) else None
 
-    return rewritten(rewritten(results, less_square), update)
+    return functools.reduce(rewritten, (less_square_plus_offset, less_square, update), results)
 
 
 def _separate(update: Update) -> Node:

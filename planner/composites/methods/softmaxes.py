@@ -52,7 +52,7 @@ def softmax(forms: Forms, node: Node, rounded: bool) -> Node | None:
     own = OneRound.of(x, axes)
     ways = {
         TWO_ROUNDS: exponentials * cast(inverse, x.dtype),
-        ONLINE: own.exponentials * cast(unary(ElementOp.EXP, own.shift) / own.total, x.dtype),
+        ONLINE: own.exponentials * cast(unary(ElementOp.INVERSE, own.relative_total), x.dtype),
         LOG_ADD: unary(ElementOp.EXP, _less_log_add(forms.exact(source), axes)),
     }
     return forms.by_method(("softmax", source, axes), ways)
@@ -107,6 +107,8 @@ class OneRound:
     """m − M, in float"""
     total: Node
     """The set's Σ exp(x − M), in float"""
+    relative_total: Node
+    """The set's Σ exp(x − m), in float. It overflows only where the tile's share of that is under 10⁻³⁸."""
 
     @classmethod
     def of(cls, x: Node, axes: Axes) -> "OneRound":
@@ -118,4 +120,6 @@ class OneRound:
         sums = Gather((reduce(Op.ADD, exponentials, axes, DType.FLOAT, on_tiles=True),), x.shape, axes)
         top = reduce(Op.MAX, maxima, axes, on_tiles=True)
         total = reduce(Op.ADD, sums * unary(ElementOp.EXP, maxima - top), axes, on_tiles=True)
-        return cls(x - own, exponentials, top, cast(own, DType.FLOAT) - top, total)
+        wide = cast(own, DType.FLOAT)
+        relative_total = reduce(Op.ADD, sums * unary(ElementOp.EXP, maxima - wide), axes, on_tiles=True)
+        return cls(x - own, exponentials, top, wide - top, total, relative_total)
