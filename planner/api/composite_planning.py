@@ -3,6 +3,8 @@
 from functools import partial
 
 from ..analysis.conflicts import explain
+from ..composites.arrangements import ARRANGEMENTS, arrangement_of
+from ..composites.placements import Placement, blocks_for, settled
 from ..composites.recipes import method_names, methods_named
 from ..composites.reducers import Searches
 from ..composites.search import search_composite
@@ -24,9 +26,13 @@ class CompositeSearches:
 
     @property
     def listed(self) -> list[str]:
-        """The methods that a comparison has a row for."""
-        asked = self.problem.constraints.method
-        return self.allowed if asked else method_names(self.problem.graph)
+        """The methods that a comparison has a row for. An arrangement must have something to move."""
+        if self.problem.constraints.method:
+            return self.allowed
+        placements = [Placement(settled(self.problem, block), block) for block in blocks_for(self.problem)]
+        leads = [placement.given[placement.lead] for placement in placements]
+        idle = [one for one in ARRANGEMENTS.values() if not any(map(one.changes, leads))]
+        return [name for name in method_names(self.problem.graph) if arrangement_of(name) not in idle]
 
     def best(self) -> SearchResult:
         """The best plan of all methods. Raises `NoPlanError`, with the reason, if there is none."""

@@ -9,7 +9,7 @@ import numpy as np
 from ...vertices.counting import ceil_div
 from ..builder.program import Program
 from ..search.incumbent import SearchResult
-from ..support.tables import ints, total
+from ..support.tables import Ints, ints, total
 from .decisions import CompositeDecisions
 from .reducers import Allowance
 
@@ -64,23 +64,39 @@ class Candidate:
             yield replace(decisions, choices=replace(decisions.choices, results_in_turn=True)), allowance
         excess = int(self.program.excess.max())
         most = max((int(one.program.temporary_bytes.max()) for one in self.reductions), default=0)
-        if excess < most:  # or else no reduction could save enough
+        is_sliced = decisions.rounds > 1 and bool(self.reductions)  # each round would be searched again
+        if excess < most and not is_sliced:
             for limit in sorted({most - excess, most * 3 // 4}):
                 yield decisions, replace(allowance, temp_bytes=limit)
-        if (parts := self.parts_needed) <= self.program.problem.effort.recipe_rounds:
-            if not self.reductions and decisions.pieces == 1:
+        most_parts = self.program.problem.effort.recipe_rounds
+        if (parts := self.parts_needed) <= most_parts:
+            if is_sliced or (not self.reductions and decisions.pieces == 1):
                 yield replace(decisions, rounds=parts), allowance
-            yield replace(decisions, rounds=1, pieces=parts), allowance
+            if not is_sliced:
+                yield replace(decisions, rounds=1, pieces=parts), allowance
 
     @cached_property
     def parts_needed(self) -> int:
         """The rounds or pieces in which it may fit. The results stay, and all else shrinks in proportion."""
-        program, parts = self.program, self.decisions.rounds * self.decisions.pieces
+        parts = self.decisions.rounds * self.decisions.pieces
         if "memory" not in self.broken:
             return parts
-        problem, results = program.problem, program.results
-        sizes = ints([dtype.size for dtype in program.buffers])[results.buffer]
-        kept = total(results.tile, results.size * sizes, len(problem.room))
-        beyond = program.temporary_bytes.max(axis=0) - kept
-        room = np.maximum(problem.room - kept, 1)
-        return max(parts + ceil_div(parts, 4), int(ceil_div(beyond * parts, room).max()))
+        beyond = self.program.temporary_bytes.max(axis=0) - self._result_bytes
+        return max(parts + ceil_div(parts, 4), int(ceil_div(beyond * parts, self._spare_bytes).max()))
+
+    @property
+    def in_slices(self) -> CompositeDecisions:
+        """Its decisions with so many rounds that two slices of the input fit beside the results."""
+        problem = self.program.problem
+        rounds = max(int(ceil_div(2 * problem.input_bytes, self._spare_bytes).max()), 2)
+        return replace(self.decisions, rounds=min(rounds, problem.effort.recipe_rounds), pieces=1)
+
+    @cached_property
+    def _result_bytes(self) -> Ints:
+        results = self.program.results
+        sizes = ints([dtype.size for dtype in self.program.buffers])[results.buffer]
+        return total(results.tile, results.size * sizes, len(self.program.problem.room))
+
+    @property
+    def _spare_bytes(self) -> Ints:
+        return np.maximum(self.program.problem.room - self._result_bytes, 1)

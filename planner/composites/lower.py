@@ -24,7 +24,8 @@ from .pieces import in_pieces
 from .placements import Placement, settled
 from .recipes import methods_named, saved_recipe
 from .reducers import Reducer, SavedReducer
-from .rounds import shares_of_rounds
+from .reductions import ANYWHERE
+from .rounds import can_deal, round_inputs
 from .tensors import Tensor, View, as_runs, viewed
 from .tunings import REWRITES, for_target, with_gathers_together, with_tensors_apart
 
@@ -87,13 +88,19 @@ def compose(placement: Placement, decisions: CompositeDecisions, reducer: Reduce
             evaluate, builder, results, destinations, whole_inputs, placement.lead, decisions.pieces
         )
     else:
-        for inputs in shares_of_rounds(placement, decisions.rounds):
+        is_sliced = decisions.rounds > 1 and not can_deal(placement)
+        if is_sliced:  # a round has only some of each result
+            destinations = [ANYWHERE] * len(destinations)
+        for which in range(decisions.rounds):
             if values:  # a round starts only when the one before has ended
                 builder = sealed(builder)
+            builder, inputs = round_inputs(builder, placement, decisions.rounds, which)
+            if not inputs:
+                continue
             if choices.pad_rows:
                 builder, inputs = _with_padded_rows(builder, inputs, placement.lead.size)
             builder, parts = evaluate(builder, results, destinations, inputs)
-            parts = [as_runs(part) for part in parts]
+            parts = [as_runs(part).renumbered(()) if is_sliced else as_runs(part) for part in parts]
             values = [_with_part(*pair) for pair in zip(values, parts, strict=True)] if values else parts
         if decisions.rounds > 1:
             builder = sealed(builder)

@@ -15,7 +15,7 @@ from ..layout.problem import Linear, Problem, evenly
 from ..layout.ranges import Ranges
 from ..lowering.decisions import Block
 from ..lowering.first_stage import with_block
-from ..nodes.kinds import Arg, Node
+from ..nodes.kinds import Node
 from ..problem.reduction import Reduction
 from .arrangements import MOVE_ENDS, Arrangement
 from .methods import recipes_of
@@ -89,7 +89,10 @@ class Placement:
 
 
 def blocks_for(problem: Problem) -> list[Block | None]:
-    """Whole sets on each tile, or each set on as many tiles as pays, or as there are."""
+    """Whole sets on each tile, or each set on as many tiles as pays, or as there are.
+
+    `None` comes last. It stands for the layout that is given, or else for an even spread.
+    """
     if problem.layout:  # there is nothing to choose
         return [None]
     if not (tiles := len(problem.tiles)):
@@ -110,10 +113,7 @@ def blocks_for(problem: Problem) -> list[Block | None]:
         for bands in sorted({most, min(most, math.isqrt(depth)), min(most, math.isqrt(depth) // 2)} - {0}):
             if (rows := round_up(ceil_div(depth, bands), aligned)) < depth:
                 blocks.append(Block(rows, width, 1))
-    # An even spread suits inputs of many sizes, and an index, which takes long for each element.
-    if len(problem.layouts) > 1 or any(isinstance(node, Arg) for node in problem.graph.nodes):
-        blocks.append(None)
-    return list(dict.fromkeys(blocks))
+    return [*dict.fromkeys(blocks), None]
 
 
 def settled(problem: Problem, block: Block | None) -> Problem:

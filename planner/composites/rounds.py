@@ -1,22 +1,46 @@
-"""Rounds: a recipe runs several times, each for a share of every tile's sets, to save memory."""
+"""Rounds: a recipe runs several times, each for some of the sets, to save memory.
 
-from collections.abc import Iterator, Mapping
+Whole sets are *dealt*: a round takes a share of every tile's. Split sets that are columns are *sliced*: a
+round takes the same columns on every tile.
+"""
+
+import math
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from ...vertices.counting import ceil_div
+from ...vertices.counting import ceil_div, round_up
+from ...vertices.dtypes import DType
+from ..builder.aligning import copied
+from ..builder.builder import Builder
+from ..builder.maps import common_grain
 from ..builder.placed import Placed
+from ..layout.ranges import Numberings, Renumbering
 from ..lowering.unsuited import UnsuitedError
 from ..nodes.graph import in_order
 from ..nodes.kinds import Arg, Node, Reduce
 from ..support.tables import offsets, total
 from .placements import Placement
-from .tensors import Tensor, View, alone, as_runs
+from .tensors import Tensor, View, alone, as_runs, viewed
+
+_FEW_ROWS = 128  # of a column on one tile
+
+Inputs = Mapping[Node, Placed]
 
 
 def can_deal(placement: Placement) -> bool:
     """Whether each set lies whole in one box, and is reduced with no other."""
+    return _reduces_only_lead_sets(placement) and bool(alone(placement.start[1][placement.lead].boxes).all())
+
+
+def has_many_statistics(placement: Placement) -> bool:
+    """Whether the statistics of columns take a fair part of memory. Only rounds shrink those."""
+    lead = placement.start[1][placement.lead]
+    return not lead.lies_in_rows and placement.lead.size <= _FEW_ROWS * int(lead.holders.size.sum())
+
+
+def _reduces_only_lead_sets(placement: Placement) -> bool:
     lead = placement.start[1][placement.lead]
     views = {
         View.of(arg.shape, node.axes)
@@ -24,29 +48,70 @@ def can_deal(placement: Placement) -> bool:
         if isinstance(node, Reduce | Arg)
         for arg in node.args
     }
-    return views <= {lead.view} and bool(alone(lead.boxes).all())
+    return views <= {lead.view}
 
 
-def shares_of_rounds(placement: Placement, rounds: int) -> Iterator[Mapping[Node, Placed]]:
-    """The inputs of each round. Those of the leading input's size are cut as it is, and others stay whole."""
+def round_inputs(builder: Builder, placement: Placement, rounds: int, which: int) -> tuple[Builder, Inputs]:
+    """The inputs of one round, or none if it has no work.
+
+    Those of the leading input's size are cut as it is, and others stay whole.
+    """
     _, inputs = placement.start
     if rounds == 1:
-        yield inputs
-        return
-    if not can_deal(placement):
-        raise UnsuitedError("only whole sets can be dealt into rounds")
+        return builder, inputs
     lead = inputs[placement.lead]
-    alike = [node for node, tensor in inputs.items() if tensor.is_like(lead)]
-    for which in range(rounds):
-        if not len((share := _share(lead, rounds, which)).boxes):
-            continue
-        shares: dict[Node, Placed] = {node: _share(inputs[node], rounds, which) for node in alike}
-        for node, tensor in inputs.items():
-            if node.size == placement.lead.size and node not in shares:
-                whole = as_runs(tensor).renumbered(share.element_numberings)
-                runs = whole.runs.within_any(as_runs(share).runs)
-                shares[node] = Placed.of_runs(tensor.dtype, runs, whole.numberings)
-        yield {**inputs, **shares}
+    alike = {node: tensor for node, tensor in inputs.items() if tensor.is_like(lead)}
+    if can_deal(placement):
+        cut = {node: _share(tensor, rounds, which) for node, tensor in alike.items()}
+    else:
+        builder, cut = _slices(builder, placement, alike, rounds, which)
+    if not cut or not len((share := cut[placement.lead]).boxes):
+        return builder, {}
+    shares: dict[Node, Placed] = dict(cut)
+    for node, tensor in inputs.items():
+        if node.size == placement.lead.size and node not in shares:
+            whole = as_runs(tensor).renumbered(share.element_numberings)
+            runs = whole.runs.within_any(as_runs(share).runs)
+            shares[node] = Placed.of_runs(tensor.dtype, runs, whole.numberings)
+    return builder, {**inputs, **shares}
+
+
+def _slices(
+    builder: Builder, placement: Placement, tensors: Mapping[Node, Tensor], rounds: int, which: int
+) -> tuple[Builder, dict[Node, Tensor]]:
+    """Adds copies of one round's columns, in which they lie close together on the tiles that have them.
+
+    Each round numbers its sets and its elements from 0, so that all pose the same reductions.
+    """
+    lead = tensors[placement.lead]
+    *outer, columns = lead.view.sizes
+    rows = math.prod(outer)
+    if columns == 1 or lead.has_halo or not _reduces_only_lead_sets(placement):
+        raise UnsuitedError("only whole sets, or columns, can be divided between rounds")
+    if rows * rounds > placement.problem.effort.transfers:
+        raise UnsuitedError(f"its rounds need over {placement.problem.effort.transfers:,} copies")
+    width = round_up(ceil_div(columns, rounds), common_grain(builder.target, DType.HALF))
+    first = which * width
+    width = min(width, columns - first)
+    if width <= 0:
+        return builder, {}
+
+    def numberings(lines: int) -> Numberings:
+        line = np.arange(lines)
+        return (Renumbering(line * columns + first, line * width, np.full(lines, width)),)
+
+    of_elements, of_sets = numberings(rows), numberings(rows // lead.view.depth)
+    narrow = View.of((*outer, width), lead.view.axes)
+    slices = {}
+    for node, x in tensors.items():
+        runs = as_runs(x).renumbered(of_elements).runs
+        runs = runs[np.lexsort((runs.lo, runs.tile))]
+        builder, runs = copied(builder, runs, x.dtype, offsets(runs.tile, runs.size))
+        copy = viewed(Placed.of_runs(x.dtype, runs), narrow)
+        slices[node] = replace(
+            copy, view=lead.view, numberings=of_sets, element_numberings=of_elements, layout=None
+        )
+    return builder, slices
 
 
 def _share(x: Tensor, rounds: int, which: int) -> Tensor:

@@ -12,6 +12,7 @@ from dataclasses import fields, replace
 import numpy as np
 
 from ..layout.problem import Problem
+from ..lowering.decisions import Block
 from ..lowering.unsuited import CANNOT_BUILD
 from ..nodes.kinds import Either
 from ..problem.composite_ops import accuracy_lost
@@ -28,7 +29,7 @@ from .methods.method import MethodChoice
 from .placements import Placement, blocks_for, settled
 from .recipes import methods_named, objections_of
 from .reducers import Allowance, Searches, SearchingReducer
-from .rounds import can_deal
+from .rounds import can_deal, has_many_statistics
 
 _SHORT_PASSES = 2  # that the tunings may still save
 _GREAT_CHOICES = (("channel_vector", "finish_first"), ("finish_first",), ("by_chip",), ("aligned_supersets",))
@@ -53,9 +54,12 @@ def search_composite(
     if not _result_fits(problem):
         raise NoPlanError("the result alone does not fit beside the input")
     search = _Search(problem, searches or Searches(), any_plan, tuned and not one_by_one)
+    blocks = blocks_for(problem)
     complete = True
     try:
-        search.run(methods, Choices(reduce_apart=one_by_one, one_by_one=one_by_one))
+        # The even spread is searched by itself, just as `linear` would be, so `free` cannot lose to that.
+        for some in (blocks[:-1], blocks[-1:]):
+            search.run(some, methods, Choices(reduce_apart=one_by_one, one_by_one=one_by_one))
     except (OutOfTime, OutOfTimeError):
         complete = False
     if best := search.best:
@@ -78,6 +82,7 @@ class _Search:
         self.any_plan = any_plan
         self.tuned = tuned
         self.best: Candidate | None = None
+        self._best_of_run: Candidate | None = None
         self.unsuited: dict[str, str] = {}
         self.broken: dict[str, str] = {}
         self.limits_hit: set[str] = set()
@@ -86,28 +91,32 @@ class _Search:
     @property
     def limit(self) -> float:
         """The cycles beyond which an estimate, or a plan before its tunings, is not followed up."""
-        if self.best is None:
-            return math.inf
-        if self.any_plan:
+        if self.best and self.any_plan:
             return -1
-        return self._with_slack(self.best.program.cycles)
+        if self._best_of_run is None:
+            return math.inf
+        return self._with_slack(self._best_of_run.program.cycles)
 
     def _with_slack(self, cycles: float) -> float:
         return self._slack * cycles + _SHORT_PASSES * int(self.problem.target.pass_cycles(SHORT_VERTEX))
 
-    def run(self, methods: Sequence[str], choices: Choices) -> None:
+    def run(self, blocks: Sequence[Block | None], methods: Sequence[str], choices: Choices) -> None:
+        """Searches the layouts of these blocks. The plans of an earlier run cut nothing short."""
+        if self.best and self.any_plan:
+            return
+        self._best_of_run = None
         untuned: list[tuple[Placement, Candidate]] = []
         best_estimate = -1.0
         counted: dict[tuple[Placement, str], float] = {}  # the estimate of each method's first plan
-        offers = list(self._offers(methods))
+        offers = list(self._offers(blocks, methods))
         for proposal in proposals(offers) if offers else ():
             # The estimate of the best plan so far may have been too high as well.
             if proposal.estimate > max(self.limit, self._slack * best_estimate):
                 break
-            if self.best and len(untuned) >= self.problem.effort.recipes:
+            if self._best_of_run and len(untuned) >= self.problem.effort.recipes:
                 self.limits_hit.add("recipes")
                 break
-            placement, recipe, before = proposal.placement, proposal.recipe, self.best
+            placement, recipe, before = proposal.placement, proposal.recipe, self._best_of_run
             name = recipe.method_name(placement.arrangement)
             # Recipes that differ only in their types are misjudged alike, so their estimates are compared.
             if proposal.estimate > self._slack * counted.get((placement, name), math.inf):
@@ -127,16 +136,16 @@ class _Search:
                 untuned.append((placement, self._repaired(placement, found)))
                 if not found.broken:
                     counted.setdefault((placement, name), proposal.estimate)
-            if self.best is not before and not self.any_plan:
+            if self._best_of_run is not before and not self.any_plan:
                 best_estimate = proposal.estimate
         if self.tuned:
             for placement, found in sorted(untuned, key=lambda pair: pair[1].rank):
                 self._tune(placement, found)
 
-    def _offers(self, methods: Sequence[str]) -> Iterator[Offer]:
+    def _offers(self, blocks: Sequence[Block | None], methods: Sequence[str]) -> Iterator[Offer]:
         """The placements that suit the methods. Inputs only move where that may win, or is asked for."""
         may_stay = not all(map(arrangement_of, methods))
-        for block in blocks_for(self.problem):
+        for block in blocks:
             as_given = Placement(settled(self.problem, block), block)
             for arrangement in (None, *ARRANGEMENTS.values()):
                 placement = as_given.arranged(arrangement)
@@ -178,9 +187,14 @@ class _Search:
     def _first_attempt(self, placement: Placement, decisions: CompositeDecisions) -> Candidate | None:
         """Reductions that cannot follow one plan may still have a plan each.
 
-        Statistics of too many tiles to gather may still be gathered by chip.
+        Statistics that are too large for pieces may still fit in rounds. Those of too many tiles to gather
+        may still be gathered by chip.
         """
         found = self._attempt(placement, decisions, Allowance())
+        if found is None and decisions.pieces > 1 and has_many_statistics(placement):
+            found = self._attempt(
+                placement, replace(decisions, rounds=decisions.pieces, pieces=1), Allowance()
+            )
         if found is None and self.tuned and self.problem.target.chips > 1:
             by_chip = replace(decisions.choices, by_chip=True)
             found = self._attempt(placement, replace(decisions, choices=by_chip), Allowance())
@@ -220,6 +234,15 @@ class _Search:
                 current = self._with_choices(placement, current, [name])
 
     def _repaired(self, placement: Placement, current: Candidate) -> Candidate:
+        """The candidate after its remedies. Slices repeat every exchange, so they are tried last."""
+        current = self._with_remedies(placement, current)
+        may_slice = "memory" in current.broken and current.reductions and current.decisions.rounds == 1
+        if may_slice and has_many_statistics(placement):
+            sliced = self._attempt(placement, current.in_slices, Allowance())
+            return self._with_remedies(placement, sliced) if sliced else current
+        return current
+
+    def _with_remedies(self, placement: Placement, current: Candidate) -> Candidate:
         """Takes the best remedy until the constraints are met, or none comes nearer to that."""
         while current.broken:
             if current.parts_needed > self.problem.effort.recipe_rounds:
@@ -251,9 +274,14 @@ class _Search:
         found = Candidate(decisions, program, allowance, reducer.results, composed.met, violations(program))
         if found.broken:
             self.broken[name] = ", and ".join(found.broken.values())
-        elif self.best is None or found.rank < self.best.rank:
-            self.best = found
+        else:
+            self._best_of_run = _better(self._best_of_run, found)
+            self.best = _better(self.best, found)
         return found
+
+
+def _better(one: Candidate | None, other: Candidate) -> Candidate:
+    return one if one and one.rank <= other.rank else other
 
 
 def _result_fits(problem: Problem) -> bool:

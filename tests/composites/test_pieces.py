@@ -37,6 +37,15 @@ def test_input_and_result_may_fill_nine_tenths_of_memory(shape, axes, op, dtype,
     assert found.decisions.pieces > 1
 
 
+def test_rounds_shrink_the_statistics_of_split_columns(tmp_path):
+    problem = Problem(Reduction((4, 4_498), 0, "rms_norm", "half"), TARGET, "linear", None)
+    found = problem.plan()
+    verify(found, problem)
+    found.save(tmp_path / "plan.json")
+    assert load_plan(tmp_path / "plan.json").cycles == found.cycles
+    assert found.rounds > 1
+
+
 def in_pieces(found, pieces):
     """The plan's recipe in so many pieces, or `None` if it has a step that needs a whole tensor."""
     decisions = replace(found.decisions, pieces=pieces, rounds=1, choices=Choices())

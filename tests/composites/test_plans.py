@@ -1,10 +1,11 @@
 """What the search chooses, and what users can ask of it."""
 
 import json
+import random
 
 import pytest
 
-from composites.cases import methods, verify
+from composites.cases import methods, random_composite, verify
 from problems import Problem
 from support import UNCALIBRATED, shared_rows
 from tilereduce.planner import (
@@ -78,6 +79,23 @@ def test_one_round_wins_only_where_a_sync_is_dear(reduction, method):
 
 def test_the_ends_of_short_rows_move():
     assert checked(Reduction((90, 48), 1, "softmax", "float"), FOUR).method == "halo+two-rounds"
+
+
+def test_compare_leaves_out_arrangements_that_move_nothing():
+    rows = compare(Reduction((12, 50), 1, "softmax", "half"), SIXTEEN, "grid:3,50")
+    assert not any(row.method.startswith(("move-ends", "halo")) for row in rows)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_free_layout_never_loses_to_the_linear_one(seed):
+    case = random_composite(random.Random(f"free {seed}"), 5000)
+    free, linear = (plan(case.reduction, case.target, layout) for layout in ("free", "linear"))
+    assert free.cycles <= linear.cycles
+
+
+def test_a_long_row_on_a_full_chip_gains_from_a_free_layout():
+    softmax = Reduction((1, 49_152), 1, "softmax", "half")
+    assert plan(softmax, Target(), "free").cycles <= plan(softmax, Target(), "linear").cycles
 
 
 def test_compare_has_a_row_for_each_method():

@@ -89,3 +89,18 @@ def test_long_rows_of_halves_take_the_vector_vertex(shape, op, masked):
     without = plan(reduction, Target(tiles=2, vertices={"vector": {"enabled": False}}))
     assert found.decisions.choices.row_vectors
     assert found.cycles < 0.95 * without.cycles
+
+
+def test_odd_rows_that_start_askew_are_reduced_without_a_copy():
+    norm = Reduction((2, 45, 49), (0, 2), "layer_norm", "half", fast_math=True)
+    problem = make_problem(norm, Target(tiles=2), "linear", None, Constraints())
+
+    def cycles(heads_apart):
+        choices = Choices(aligned_supersets=True, heads_apart=heads_apart)
+        decisions = CompositeDecisions(method="one-pass", choices=choices)
+        program = compose(
+            Placement(problem, None), decisions, SearchingReducer(Searches(), Allowance())
+        ).program
+        return check(to_schedule(program)).cycles
+
+    assert cycles(heads_apart=True) < cycles(heads_apart=False)
