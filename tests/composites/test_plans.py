@@ -156,12 +156,12 @@ def test_a_free_layout_may_use_the_tiles_that_want_the_result():
     assert any(found.input_mapping[:3])
 
 
-def test_rounds_make_room_for_the_temporaries():
+def test_rounds_or_pieces_make_room_for_the_temporaries():
     reduction = Reduction((64, 64), 1, "softmax", "float")
     share = 64 * 64 * 4 // 4
     tight = checked(reduction, FOUR, max_temp_bytes=share * 3 // 2)
     assert plan(reduction, FOUR).temp_bytes >= 2 * share > tight.temp_bytes
-    assert tight.rounds > 1
+    assert tight.rounds * tight.decisions.pieces > 1
 
 
 def test_the_pareto_front_trades_cycles_for_memory():
