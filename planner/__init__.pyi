@@ -18,6 +18,7 @@ from .benchmarking.suite import Suite as Suite, read_suite as read_suite
 from .benchmarking.trials import bench as bench
 from .fitting import Fit as Fit, fit_target as fit_target
 from .formula.formula import Formula as Formula, Input as Input
+from .items.model_tensors import ModelTensor as ModelTensor
 from .items.workload import Item as Item, Workload as Workload
 from .layout.grids import Grid as Grid
 from .layout.problem import Linear as Linear

@@ -41,7 +41,9 @@ def add_workload_arguments(parser: argparse.ArgumentParser) -> None:
             flag(name), action="append", default=[], metavar=metavar, help=f"{text}; repeat it"
         )
     group.add_argument(
-        "--whole", action="store_true", help="plan each softmax and normalisation as one operation"
+        "--whole",
+        action="store_true",
+        help="plan each group of reductions, with the element-wise nodes around it, as one formula",
     )
     group.add_argument(
         "--training", action="store_true", help="let BatchNormalization compute its statistics"

@@ -1,5 +1,6 @@
 """The tensor that an operator reduces, and over which axes. Each function is the rule for some operators."""
 
+import math
 from collections.abc import Iterable
 from typing import TypeAlias
 
@@ -33,9 +34,21 @@ def one_axis(node: Node) -> View:
     return node.shape(0), [node.attributes.get("axis", -1)]
 
 
+def index(node: Node) -> View:
+    """The attribute `axis`, or the first."""
+    return node.shape(0), [node.attributes.get("axis", 0)]
+
+
 def softmax(node: Node) -> View:
     """Before opset 13, a softmax flattens everything from its axis on."""
     return one_axis(node) if node.opset >= 13 else from_axis(node, 1)
+
+
+def as_one_axis(node: Node) -> View:
+    """The axes of a softmax, made into one if they are several, since an index runs along one."""
+    shape, over = softmax(node)
+    first, *others = over
+    return ((*shape[:first], math.prod(shape[first:])) if others else shape), [first]
 
 
 def spatial(node: Node) -> View:

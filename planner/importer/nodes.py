@@ -11,6 +11,8 @@ from onnx import NodeProto, TypeProto, helper
 from .loading import domain_of
 
 Shape: TypeAlias = tuple[int, ...]
+NODE_FAULTS = (TypeError, LookupError, AttributeError, ZeroDivisionError)
+"""What a rule raises on a node whose inputs or attributes are not those of its operator."""
 
 
 def sizes_of(kind: TypeProto) -> Shape | None:
@@ -35,6 +37,8 @@ class Scope:
     """The control-flow operator whose graph this is."""
     runs: bool = True
     """False in a branch whose condition is constant and says otherwise."""
+    outputs: set[str] = field(default_factory=set)
+    """The results of the graph itself."""
 
     def nested(self, inside: str, runs: bool) -> "Scope":
         """The scope of a branch or a body."""
@@ -63,6 +67,13 @@ class Node:
     proto: NodeProto
     scope: Scope
     opsets: dict[str, int]
+    caller: "Node | None" = None
+    """The node in whose operator's function body it is."""
+
+    @property
+    def outermost(self) -> "Node":
+        """The node as the file has it: this one, or the one that it is a part of."""
+        return self.caller.outermost if self.caller else self
 
     @cached_property
     def kind(self) -> str:

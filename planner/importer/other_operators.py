@@ -38,7 +38,6 @@ _PRODUCTS = _names(
     MatMulNBits NhwcConv QGemm QLinearConv TransposeMatMul nchwc.Conv""",
 )
 _REASONS = {
-    "finds an index, which is not a plain reduction": _names("ArgMax ArgMin Hardmax"),
     "sorts or selects, which is not a plain reduction": _names("Multinomial NonMaxSuppression TopK Unique"),
     "keeps every partial result, which is not a plain reduction": _names("CumProd CumSum LogCumSumExp"),
     "sums over windows that overlap, which is not a plain reduction": _names("Col2Im LRN"),
@@ -62,6 +61,11 @@ def reduces_nothing(node: Node) -> bool:
 def is_product(node: Node) -> bool:
     """Whether it is a matrix product or a convolution. Their sums belong to a planner of their own."""
     return node.kind in _PRODUCTS or (node.kind == "Einsum" and len(node.proto.input) > 1)
+
+
+def is_known(node: Node) -> bool:
+    """Whether any table here names the node's operator."""
+    return any(node.kind in kinds for kinds in (_NO_REDUCTION, _PRODUCTS, *_REASONS.values()))
 
 
 def reason_for(node: Node) -> str:

@@ -1,18 +1,17 @@
-"""The rows of one node, or of one composite that was written out in pieces."""
+"""The rows of one node: one for each of its reductions."""
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 from onnx import TensorProto
 
 from ...vertices.dtypes import DType
-from ..items.elementwise import ElementwiseStep
+from ..items.model_tensors import ModelTensor
 from ..items.workload import Item
 from ..problem.reduction import Reduction
 from .nodes import Node
-from .operators import Operator, Part
-from .patterns import Match
+from .operators import Operator
 
 _TYPES = {
     "float16": DType.HALF,
@@ -23,50 +22,35 @@ _TYPES = {
     "bool": DType.BOOL,
 }
 _ON_BOOLS = {"max": "logical_or", "min": "logical_and"}
-_WITH_EPSILON = ("layer_norm", "rms_norm")
 _LARGEST_HALF = 65504
 
 
-def rows_of(blank: Item, operator: Operator, node: Node, floats: DType | None, whole: bool) -> list[Item]:
-    """A row for each part, or with `whole` one for all. `floats` replaces every floating-point type."""
-    shape, axes = operator.view(node)
-    code = node.attributes.get("softmax_precision") or node.scope.element_type(
-        node.proto.input[operator.typed_as]
-    )
-    dtype = _element_type(code, floats)
-    plain = Reduction(shape, axes, dtype="float")
-    whole = whole and operator.whole is not None and dtype.floating and plain.elements > 0
-    parts: tuple[Part, ...] = (operator.whole,) if whole and operator.whole else operator.parts
-    applied = any(step.on == "both" for part in parts for step in part.steps)
-    extra: dict[str, Any] = {"out_layout": "consumers"} if applied else {}
-    if dtype.floating and (applied or not whole) and _keeps_float(operator, node, plain):
+def rows_of(blank: Item, operator: Operator, node: Node, floats: DType | None) -> list[Item]:
+    """A row for each part. `floats` replaces every floating-point type."""
+    plain = Reduction(*operator.view(node), dtype="float")
+    dtype = reduced_type(operator, node, floats)
+    extra: dict[str, Any] = {"out_layout": "consumers"} if operator.applies else {}
+    if dtype.floating and _keeps_float(operator, node, plain):
         extra["out_dtype"] = str(DType.FLOAT)
-    if parts[0].op in _WITH_EPSILON:
-        extra["epsilon"] = _as_typed(node.attributes.get("epsilon", operator.epsilon))
+    tensors = {}
+    if operator.is_plain and operator.reads_input and operator.gives_output:
+        tensors = {"x": ModelTensor(node.proto.input[0]), "out": ModelTensor(node.proto.output[0])}
     return [
         replace(
             blank,
             settings=_settings(plain, part.op, dtype, extra),
-            joint=operator.joint and not whole,
-            elementwise=part.steps + (operator.affine_steps(node) if part is parts[-1] else ()),
+            joint=operator.joint,
+            elementwise=part.steps + (operator.affine_steps(node) if part is operator.parts[-1] else ()),
+            tensors=tensors,
         )
-        for part in parts
+        for part in operator.parts
     ]
 
 
-def row_of_pieces(blank: Item, match: Match, floats: DType | None) -> Item:
-    """The one row of a composite, in the type in which its first reduction is done."""
-    codes = [node.scope.element_type(node.proto.input[0]) for node in match.reductions]
-    dtype = _element_type(min(codes), floats)  # float has the lowest code
-    plain = Reduction(match.shape, match.axes, dtype="float")
-    extra = {"epsilon": _as_typed(match.epsilon)} if match.op in _WITH_EPSILON else {}
-    on: Literal["input", "both"] = "input" if plain.axes == (len(plain.shape) - 1,) else "both"
-    return replace(
-        blank,
-        settings=_settings(plain, match.op, dtype, extra),
-        extras={"operator": f"{match.op} in pieces"},
-        elementwise=tuple(ElementwiseStep(op, on) for op in match.affine),
-    )
+def reduced_type(operator: Operator, node: Node, floats: DType | None) -> DType:
+    """The type of the tensor that the node reduces."""
+    code = node.scope.element_type(node.proto.input[operator.typed_as])
+    return element_type(node.attributes.get("softmax_precision") or code, floats)
 
 
 def _settings(plain: Reduction, op: str, dtype: DType, extra: Mapping[str, Any]) -> dict[str, Any]:
@@ -83,12 +67,8 @@ def _keeps_float(operator: Operator, node: Node, plain: Reduction) -> bool:
     return operator.statistics or (sums_exponentials and plain.depth > _LARGEST_HALF)
 
 
-def _as_typed(value: float) -> float:
-    """A number that was stored in 32 bits, without the digits that this added."""
-    return float(f"{value:.6g}")
-
-
-def _element_type(code: int, floats: DType | None) -> DType:
+def element_type(code: int, floats: DType | None) -> DType:
+    """The type in which a tensor is planned, by ONNX's code for its own."""
     name = TensorProto.DataType.Name(code).lower()
     is_float = "float" in name or name == "double"
     if is_float and floats is not None:

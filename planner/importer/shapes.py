@@ -6,12 +6,13 @@ one node and the next. A shape comes from the user, or else from inference, or e
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, helper, numpy_helper
 
+from .bodies import body_of
 from .given_shapes import Sizes
 from .inference import evaluate, infer
 from .loading import domain_of, opsets_of, subgraphs
@@ -39,15 +40,26 @@ class _Walker:
         self._enter(graph, scope)
         declared = {info.name: info.type for info in (*graph.value_info, *graph.output)}
         for proto in graph.node:
-            yield (node := Node(proto, scope, opsets_of(proto, self.opsets)))
-            typed, types = infer(self._for_new_batch(node))
-            yield from self._nested(node, typed, types)
-            for name in filter(None, proto.output):
-                scope.producers[name] = node
-                scope.types[name] = self._output(node, name, types.get(name), declared.get(name))
-            scope.values.update(evaluate(node))
+            yield from self._opened(Node(proto, scope, opsets_of(proto, self.opsets)), declared)
+
+    def _opened(self, node: Node, declared: Mapping[str, TypeProto]) -> Iterator[Node]:
+        """The node and those nested in it, or else the nodes of its operator's body."""
+        scope = node.scope
+        body, opsets = body_of(node)
+        for proto in body:
+            yield from self._opened(Node(proto, scope, node.opsets | opsets, caller=node), declared)
+        if body:
+            return
+        yield node
+        typed, types = infer(self._for_new_batch(node))
+        yield from self._nested(node, typed, types)
+        for name in filter(None, node.proto.output):
+            scope.producers[name] = node
+            scope.types[name] = self._output(node, name, types.get(name), declared.get(name))
+        scope.values.update(evaluate(node))
 
     def _enter(self, graph: GraphProto, scope: Scope) -> None:
+        scope.outputs.update(info.name for info in graph.output)
         for info in graph.input:
             scope.types[info.name] = info.type
             if (shape := self.sizes.tensors.get(info.name)) is not None:

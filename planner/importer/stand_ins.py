@@ -111,6 +111,7 @@ _OF_ONNX_RUNTIME = {
 }
 STAND_INS = {
     **{pool: StandIn(pool) for pool in ("AveragePool", "LpPool", "MaxPool")},
+    "MeanVarianceNormalization": StandIn("Identity"),
     **{f"com.microsoft.{name}": stand_in for name, stand_in in _OF_ONNX_RUNTIME.items()},
 }
 """By `Node.kind`."""

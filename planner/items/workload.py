@@ -1,6 +1,6 @@
 """A workload as it was read: its reductions by name, and what was wrong with the others."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,10 +13,14 @@ from ..settings.by_name import ByName
 from ..settings.element_types import type_cell
 from ..settings.formulas import FORMULA_SETTINGS, NOT_FOR_FORMULAS, is_formula, takes_dtype
 from ..settings.requests import problem_of
+from .cutting import halves
 from .elementwise import ElementwiseStep
+from .model_tensors import ModelTensor
 
 ITEM_COLUMNS = ("name", "count", "joint_group")
 """The columns of a list that are read, but are not settings."""
+DESCRIBING_COLUMNS = ("shape", "axes", "op", "dtype", "epsilon")
+"""The settings of a reduction that, in the result for a model's formula, only say what it computes."""
 SIZE_KINDS = ("dim", "input_shape", "tensor_shape")
 """The ways to give a model's sizes, as their flags are called."""
 
@@ -47,6 +51,15 @@ class Item:
     """The rest of the work of its ONNX operator."""
     group: str | None = None
     """The rows of a list that have the same group run together."""
+    nodes: tuple[str, ...] = ()
+    """The names of the model's nodes that it stands for."""
+    tensors: Mapping[str, ModelTensor] = field(default_factory=dict)
+    """The model's tensor for each input and result by name; for a plain reduction, `x` and `out`.
+
+    A value that exists only inside an operator, or between the parts of a formula that was cut, has none.
+    """
+    description: Mapping[str, Any] = field(default_factory=dict)
+    """What a model's formula computes, as the cells of `DESCRIBING_COLUMNS`."""
 
     @property
     def reduction(self) -> Reduction | Formula:
@@ -54,6 +67,44 @@ class Item:
         if self.error is not None:
             raise ValueError(self.error)
         return problem_of(self.settings).reduction
+
+    def parts(self) -> tuple["Item", ...]:
+        """The two rows into which a model's formula can be cut. Any other row has none."""
+        if not self.description:
+            return ()
+        parts = []
+        for half in halves(self.settings["formula"]):
+            names = {*half.inputs, *half.outputs}
+            settings = {name: _for_names(value, names) for name, value in self.settings.items()}
+            largest = max(half.inputs.values(), key=lambda given: given.elements)
+            parts.append(
+                replace(
+                    self,
+                    settings={**settings, "formula": half},
+                    tensors={name: tensor for name, tensor in self.tensors.items() if name in names},
+                    description={"shape": list(largest.shape), "op": "formula", "dtype": str(largest.dtype)},
+                )
+            )
+        return tuple(parts)
+
+    def in_type(self, dtype: DType) -> "Item":
+        """A model's formula with this type for every input and result but the indices."""
+        problem = self.settings["formula"].to_dict()
+        for given in problem["inputs"].values():
+            given["dtype"] = str(dtype)
+        problem["outputs"] |= {name: str(dtype) for name, own in problem["outputs"].items() if own in FLOATS}
+        return replace(
+            self,
+            settings={**self.settings, "formula": Formula.from_dict(problem)},
+            description={**self.description, "dtype": str(dtype)},
+        )
+
+
+def _for_names(value: Any, names: Container[str]) -> Any:
+    """A setting without its values for other inputs and results than these."""
+    if not isinstance(value, ByName):
+        return value
+    return ByName({name: each for name, each in value.named.items() if name in names}, value.default)
 
 
 @dataclass(frozen=True)
@@ -72,9 +123,11 @@ class Workload:
 
     def overridden(self, settings: Mapping[str, Any]) -> "Workload":
         """The workload with `settings` in every item. In a model, `dtype` replaces only half and float."""
+        items = self.items
         if self.is_model and "dtype" in settings:
-            model_type(settings["dtype"])
-        return self._merged(settings, lambda own, new: {**own, **new})
+            dtype = model_type(settings["dtype"])
+            items = tuple(item.in_type(dtype) if item.description else item for item in items)
+        return replace(self, items=items)._merged(settings, lambda own, new: {**own, **new})
 
     def with_defaults(self, settings: Mapping[str, Any]) -> "Workload":
         """The workload with `settings` in every item that has no value of its own."""

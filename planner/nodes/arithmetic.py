@@ -82,6 +82,8 @@ def reduce(op: Op, x: Node, axes: Axes) -> Node:
     match op, x:
         case Op.ADD, Map(ElementOp.SQUARE, (root,)):
             return kinds.reduce(Op.SQUARE_ADD, root, axes)
+        case Op.ADD, Reshape((Map(ElementOp.SQUARE, (root,)),), shape):
+            return kinds.reduce(Op.SQUARE_ADD, reshape(root, shape), axes)
         case Op.ADD, Map(Op.MUL, (inner, Number(factor))) if _is_scale(factor):
             return _scaled(reduce(op, inner, axes), factor)
     return kinds.reduce(op, x, axes)

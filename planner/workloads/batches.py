@@ -4,6 +4,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import accumulate, islice, pairwise
 from typing import Any
 
@@ -17,6 +18,7 @@ from ..support.errors import NoPlanError
 from ..support.files import FilePath, write_atomically
 from ..support.limits import MAX_JOINT, require_within
 from ..support.overwrites import claim_output, protecting_inputs
+from .cuts import cut_to_fit
 from .journal import Outcome
 from .plan_folder import plan_paths
 from .reading import read_workload
@@ -94,6 +96,7 @@ def plan_workloads(
         raise ValueError(
             "--joint is for lists of independent reductions, and a model's nodes depend on each other"
         )
+    workloads = cut_to_fit(workloads, partial(_tried, runner=runner, keeps_plan=save_plans is not None))
     tables = [[_posed(item) for item in workload.items] for workload in workloads]
     for rows in tables:
         together = Counter[str | None]()
@@ -134,6 +137,14 @@ def _planned_alone(tables: list[list[Row]], runner: Runner, folder: FilePath | N
     return [list(islice(done, len(each))) for each in tables]
 
 
+def _tried(items: Sequence[Item], runner: Runner, keeps_plan: bool) -> list[Row]:
+    """The items' rows, with no file written. The runner remembers their plans."""
+    rows = [_posed(item) for item in items]
+    tasks = [PlanningTask((row.problem,), keeps_plan=keeps_plan) for row in rows if row.problem]
+    outcomes = iter(runner.run(tasks, "planning formulas"))
+    return [_planned(row, next(outcomes), None) if row.problem else row for row in rows]
+
+
 def _failed(row: Row, status: str, message: str, setting: str | None) -> Row:
     places = [f"row {row.item.row}"] * (row.item.row is not None)
     places += [f"column {setting}"] * bool(places and setting)
@@ -154,7 +165,7 @@ def _planned(row: Row, outcome: Outcome, path: str | None) -> Row:
         return _failed(row, outcome["status"], outcome["error"], outcome.get("setting"))
     if path is not None:
         write_atomically(path, outcome["file"])
-    plan, steps, problem = outcome["plan"], row.item.elementwise, row.problem
+    plan = outcome["plan"]
     return replace(
         row,
         status=plan["status"],
@@ -163,11 +174,17 @@ def _planned(row: Row, outcome: Outcome, path: str | None) -> Row:
         plan_file=path,
         chosen_layout=outcome.get("chosen_layout"),
         popops_cycles=outcome["popops_cycles"],
-        elementwise_cycles=elementwise_cycles(steps, problem.reduction, problem.target)
-        if problem and isinstance(problem.reduction, Reduction) and steps is not None
-        else None,
+        elementwise_cycles=_estimate(row),
         total_cycles=plan["cycles"] * row.item.count,
     )
+
+
+def _estimate(row: Row) -> int | None:
+    """The cycles of the element-wise work that the row's schedule leaves out, if that work is known."""
+    steps = row.item.elementwise
+    if steps and row.problem and isinstance(row.problem.reduction, Reduction):
+        return elementwise_cycles(steps, row.problem.reduction, row.problem.target)
+    return None if steps is None else 0
 
 
 def _groups(rows: Sequence[Row], joint: bool, least: int) -> list[list[int]]:

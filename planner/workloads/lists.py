@@ -13,7 +13,7 @@ from typing import Any
 
 from ...vertices.counting import whole
 from ..formula.formula import Formula
-from ..items.workload import Item, Workload
+from ..items.workload import DESCRIBING_COLUMNS, Item, Workload
 from ..problem.reduction import Reduction
 from ..settings.by_name import ByName, by_name
 from ..settings.cells import is_blank, whole_cell
@@ -165,6 +165,8 @@ def _item(row: SheetRow, kind: ListKind, folder: Path) -> Item:
         elif not is_blank(cell) or (name == "name" and cell is not None):
             settings[name] = _with_paths(folder, name, cell)
     extras |= {name: settings.pop(name) for name in kind.own if name in settings}
+    if "formula" in settings and "total_cycles" in extras:  # it is an earlier result, for a model
+        settings = {name: value for name, value in settings.items() if name not in DESCRIBING_COLUMNS}
     label, error = str(settings.pop("name", "")) or place, None
     try:
         count = whole("count", whole_cell(settings.pop("count", 1)))

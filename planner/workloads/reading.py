@@ -36,7 +36,7 @@ def read_workload(
     The rest is for all models. `dims` binds symbolic sizes, `input_shapes` changes inputs whose sizes are
     fixed, and `tensor_shapes` gives those that depend on the data. `dtype` (half or float) replaces every
     floating-point type, `training` makes `BatchNormalization` compute its statistics, and with `whole` each
-    softmax and normalisation is one composite operation.
+    group of reductions, with the element-wise nodes around it, is one formula.
 
     >>> read_workload([{"shape": "8x128", "axes": "all", "op": "mean"}]).items[0].reduction.scale
     0.0009765625

@@ -126,6 +126,7 @@ class Row:
         if self.chosen_layout is not None:  # it spells out the settings of a linear layout too
             settings |= {setting.name: None for setting in settings_of(Group.LINEAR) if setting.name in given}
             settings["layout"] = self.chosen_layout
+        settings |= self.item.description
         record = {"name": self.name, **settings, "count": self.item.count}
         record |= {name: as_cell(getattr(self, name)) for name in _RESULTS}
         record |= {"plan_file": self.plan_file} if self.plan_file else {}

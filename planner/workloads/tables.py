@@ -93,7 +93,7 @@ def batch_table(batch: Batch) -> TextTable:
     columns = list(dict.fromkeys(column for record in records for column in record))
     left_out = (*_REDUCTION_COLUMNS, *FORMULA_SETTINGS, "scale", "partials_type", "epsilon")
     settings = [c for c in columns if c in SETTINGS and c not in left_out]
-    formulas = [record for record in records if record.get("formula")]
+    formulas = [record for record in records if record.get("formula") and not record["op"]]
     shown = ["name", *(_REDUCTION_COLUMNS if len(formulas) < len(records) or not records else ())]
     shown += FORMULA_SETTINGS if formulas else ()
     was_free = any(row.chosen_layout for row in batch.rows)
@@ -133,6 +133,8 @@ def operator_table(batch: Batch) -> TextTable:
         cycles = sum(row.total_cycles or 0 for row in rows), sum(row.elementwise_cycles or 0 for row in rows)
         figures = len({row.item.node for row in rows}), *cycles, sum(cycles)
         lines.append([printable(kind), *map("{:,}".format, figures)])
+    if not batch.elementwise_cycles:
+        return ["operator", "nodes", "cycles"], [line[:3] for line in lines]
     return ["operator", "nodes", "reductions", "element-wise (estimate)", "whole (estimate)"], lines
 
 

@@ -14,6 +14,7 @@ from tilereduce.planner.workloads.batches import plan_batch
 from tilereduce.planner.workloads.reading import read_workload
 
 RESNET = Path(onnx.__file__).parent / "backend/test/data/light/light_resnet50.onnx"
+_QUANTISED = {("formula", (8, 128, 384), None): 18, ("formula", (8, 128, 1536), None): 6}
 
 
 @pytest.mark.parametrize(
@@ -134,9 +135,9 @@ def test_dtype_changes_floating_point_types_only():
 
 
 def test_nodes_without_a_plan_are_listed_and_not_fatal(cli):
-    body = """a = ReduceSum (i)  b = ReduceSum (x, axes)  c = ArgMax (x)  o = local.Odd (x)  d = Softmax (o)
-        e = ReduceSum (huge)  f = Softmax <axis = "last"> (x)  g = local.ReduceSum (x)
-        h = ReduceSum ()  y = ReduceSum (x)"""
+    body = """a = ReduceSum (i)  b = ReduceSum (x, axes)  c = CumSum (x, axes)  o = local.Odd (x)
+        d = Softmax (o)  e = ReduceSum (huge)  f = Softmax <axis = "last"> (x)
+        g = local.ReduceSum (x)  h = ReduceSum ()  y = ReduceSum (x)"""
     onnx.save(
         model(body, inputs="float[4,8] x, int64[4] i, int64[1] axes, float[65536,65536] huge"), "m.onnx"
     )
@@ -145,7 +146,7 @@ def test_nodes_without_a_plan_are_listed_and_not_fatal(cli):
     causes = [
         "int64",
         "run time",
-        "index",
+        "every partial",
         "not known",
         "unknown",
         "tiles",
@@ -229,7 +230,9 @@ def test_minilm_from_hugging_face(tmp_path, file, quantisers, optimised):
     parts, whole = (read_workload(path, dims=dims, whole=whole) for whole in (False, True))
     assert len([item.reduction for item in parts.items]) == 2 * (19 + quantisers)
     assert "--whole plans each softmax and normalisation as one operation; the model has 19" in parts.notes
-    assert Counter(item.reduction for item in whole.items if item.reduction.composite) == {
-        Reduction((8, 128, 384), 2, "layer_norm", "float", epsilon=1e-12): 13,
-        Reduction((8, 12, 128, 128), 3, "softmax", "float"): 6,
-    }
+    described = (item.description for item in whole.items)
+    assert Counter((cells["op"], tuple(cells["shape"]), cells.get("epsilon")) for cells in described) == {
+        ("layer_norm", (8, 128, 384), 1e-12): 13,
+        ("softmax", (8, 12, 128, 128), None): 6,
+    } | {key: count for key, count in _QUANTISED.items() if quantisers}
+    assert len({item.reduction for item in whole.items}) == 3 + 2 * bool(quantisers)

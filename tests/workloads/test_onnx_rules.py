@@ -1,4 +1,4 @@
-"""Types, functions, shapes and composites, as exporters and ONNX Runtime really write them."""
+"""Types, functions and shapes, as exporters and ONNX Runtime really write them."""
 
 import json
 
@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from onnx_models import found, model, onnx
-from tilereduce.planner import Reduction, load_plan, plan, plan_sweep, read_workload
+from tilereduce.planner import Reduction, plan, plan_sweep, read_workload
 
 SHAPE = (2, 6, 4, 5)
 
@@ -142,80 +142,3 @@ def test_sizes_are_settings_of_a_sweep(cli):
     assert [(row["dim:batch"], row["cycles"]) for row in rows] == list(zip((1, 8), wanted, strict=True))
     sweep = plan_sweep({"input_shape:x": ["1x64", (8, 64)]}, source, tiles=2)
     assert [point.cycles for point in sweep.points] == wanted
-
-
-CONSTANTS = "float two = {2}, float one = {1}, float e = {0.001}, int64[1] a = {-1}"
-CENTRED = """m = ReduceMean (x, a)  d = Sub (x, m)  q = Pow (d, two)  v = ReduceMean (q, a)
-    p = Add (e, v)  r = Sqrt (p)"""
-POWER = "q = Mul (x, x)  v = ReduceMean (q, a)  p = Add (v, e)  r = Sqrt (p)"
-SUMMED = "m = ReduceMax (x, a)  d = Sub (x, m)  p = Exp (d)  t = ReduceSum (p, a)"
-
-
-@pytest.mark.parametrize(
-    ("body", "op", "estimated"),
-    [
-        (f"{CENTRED}  y = Div (d, r)", "layer_norm", ""),
-        (f"{CENTRED}  n = Div (d, r)  k = Mul (g, n)  y = Add (k, g)", "layer_norm", "multiply add"),
-        (f"{CENTRED}  again = Sub (x, m)  n = Div (again, r)  y = Add (n, x)", "layer_norm", ""),
-        (
-            f"{CENTRED}  i = Reciprocal (r)  f = Mul (i, g)  u = Mul (x, f)  w = Mul (m, f)"
-            "  s = Sub (g, w)  y = Add (u, s)",
-            "layer_norm",
-            "multiply add",
-        ),
-        (
-            f"{POWER}  i = Div (one, r)  n = Mul (x, i)  c = Cast <to = 1> (n)  y = Mul (c, g)",
-            "rms_norm",
-            "multiply",
-        ),
-        (f"{SUMMED}  y = Div (p, t)", "softmax", ""),
-        (f"{SUMMED}  l = Log (t)  y = Sub (d, l)", "log_softmax", ""),
-        (
-            "p = Exp (x)  t = ReduceSum <keepdims = 0> (p, a)  u = Unsqueeze (t, a)  y = Div (p, u)",
-            "softmax",
-            "",
-        ),
-        ("y = LayerNormalization <epsilon = 0.001> (x, g, g)", "layer_norm", "multiply add"),
-        ("y = LogSoftmax (x)", "log_softmax", ""),
-    ],
-)
-def test_whole_operations(body, op, estimated):
-    source = model(body, 18, "float[5,5,5] x, float[5] g", "", CONSTANTS)
-    (item,) = read_workload(source, whole=True).items
-    assert item.reduction == Reduction((5, 5, 5), 2, op, "float", epsilon=0.001 if "norm" in op else None)
-    assert [step.op for step in item.elementwise] == estimated.split()
-    parts = read_workload(source)
-    assert not any(item.reduction.composite for item in parts.items) and "--whole" in parts.notes[0]
-
-
-@pytest.mark.parametrize(
-    "body",
-    [
-        f"{CENTRED.replace('(q, a)', '(q, zeroth)')}  y = Div (d, r)",
-        f"{CENTRED.replace('Pow (d, two)', 'Pow (d, one)')}  y = Div (d, r)",
-        f"{CENTRED}  y = Div (r, d)",
-        f"{POWER}  y = Div (other, r)",
-        "p = Exp (x)  t = ReduceSum <keepdims = 0> (p, a)  y = Div (p, t)",
-    ],
-    ids=["other axes", "no square", "upside down", "another tensor", "does not line up"],
-)
-def test_what_only_resembles_one_stays_in_pieces(body):
-    source = model(body, 18, "float[5,5,5] x, float[5,5,5] other", "", CONSTANTS + ", int64[1] zeroth = {0}")
-    assert not {"layer_norm", "softmax"} & {row[0] for row in found(source, whole=True)}
-    assert found(source, whole=True) == found(source) or "zeroth" in body
-
-
-def test_whole_rows_are_planned_and_saved_as_composites(cli):
-    body = "n = LayerNormalization (x, g, g)  y = Softmax (n)"
-    onnx.save(model(body, 18, "float16[4,32] x, float16[32] g"), "m.onnx")
-    norm, softmax = json.loads(cli("batch m.onnx --whole --tiles 2 --json --save-plans plans")[1])
-    for row, op in ((norm, "layer_norm"), (softmax, "softmax")):
-        wanted = plan(Reduction((4, 32), 1, op, "half"), {"tiles": 2})
-        assert (row["cycles"], row["method"], row["out_layout"]) == (wanted.cycles, wanted.method, "input")
-        assert load_plan(row["plan_file"]).cycles == wanted.cycles
-    assert (
-        norm["node_cycles"] - norm["cycles"]
-        == norm["elementwise_cycles"]
-        > softmax["elementwise_cycles"]
-        == 0
-    )
