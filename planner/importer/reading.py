@@ -24,7 +24,7 @@ from .shapes import walk
 _PRODUCTS = "matrix products and convolutions are not planned; the model has {count:,} ({kinds})"
 _INFERENCE = "BatchNormalization reduces only with --training; the model has {count:,}"
 _NESTED = "{count:,} node{s} inside {kinds}: each counts once, however often it runs"
-_IN_PARTS = "--whole plans each softmax and normalisation as one operation; the model has {count:,}"
+_IN_PARTS = "--whole plans each softmax, normalisation and the like as one formula; the model has {count:,}"
 _PICKING = "picking each label's element is not counted in {kinds}; the model has {count:,}"
 _LAST_INDEX = (
     "select_last_index is planned as the first index, which differs in a tie; the model has {count:,}"

@@ -229,7 +229,7 @@ def test_minilm_from_hugging_face(tmp_path, file, quantisers, optimised):
     dims = {"batch_size": 8, "sequence_length": 128}
     parts, whole = (read_workload(path, dims=dims, whole=whole) for whole in (False, True))
     assert len([item.reduction for item in parts.items]) == 2 * (19 + quantisers)
-    assert "--whole plans each softmax and normalisation as one operation; the model has 19" in parts.notes
+    assert parts.notes[-1].startswith("--whole") and parts.notes[-1].endswith(f"has {19 + quantisers}")
     described = (item.description for item in whole.items)
     assert Counter((cells["op"], tuple(cells["shape"]), cells.get("epsilon")) for cells in described) == {
         ("layer_norm", (8, 128, 384), 1e-12): 13,
