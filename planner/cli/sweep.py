@@ -28,7 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group(
         "what varies",
         "VALUES are a list (64,256,1472), a range (0:400:50) or a range of multiples (16:1024:x2). "
-        "--dim takes them too, and --input-shape and --tensor-shape vary if they are repeated.",
+        "--dim takes them too, --shard takes a list, "
+        "and --input-shape and --tensor-shape vary if they are repeated.",
     )
     add_flag(
         group, SETTINGS["shape"], action="append", default=[], help="a shape, such as 4,3136,8; repeat it"
@@ -73,11 +74,13 @@ def _range(name: str, text: str) -> Iterable[object]:
 def _varied(args: argparse.Namespace) -> dict[str, Iterable[object]]:
     names = ["shape", *(setting.name for setting in flagged(Group.TARGET))]
     given = [(name, text) for name in names for text in getattr(args, name)]
+    if "," in (args.shard or ""):
+        given.append(("shard", args.shard))
     for assignment in args.vary:
         word, equals, text = assignment.partition("=")
         if not equals:
             raise ValueError(f"--vary takes a name and values, such as tiles=64,256, not {assignment!r}")
-        given += only_settings({word: text}).items()
+        given += [(word, text)] if word == "shard" else only_settings({word: text}).items()
     vary: dict[str, Iterable[object]] = {}
     for name, text in given:
         vary[name] = chain(vary.get(name, ()), _values(name, text))

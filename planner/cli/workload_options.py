@@ -41,6 +41,9 @@ def add_workload_arguments(parser: argparse.ArgumentParser) -> None:
             flag(name), action="append", default=[], metavar=metavar, help=f"{text}; repeat it"
         )
     group.add_argument(
+        "--shard", metavar="DIM", help="cut each tensor over the chips along its axis of this symbolic size"
+    )
+    group.add_argument(
         "--whole",
         action="store_true",
         help="plan each group of reductions, with the element-wise nodes around it, as one formula",
@@ -114,7 +117,13 @@ def planning(args: argparse.Namespace) -> Iterator[dict[str, Any]]:
     """The keywords of `plan_batch` or `plan_sweep`. An unnamed journal lasts until the block ends well."""
     settings = given_values(args, _ROW_DEFAULTS)
     with running(args, getattr(args, "save_plans", None)) as keywords:
-        yield {**settings, "joint": args.joint, "constraints": constraints_from(args), **keywords}
+        yield {
+            **settings,
+            "shard": args.shard,
+            "joint": args.joint,
+            "constraints": constraints_from(args),
+            **keywords,
+        }
 
 
 def show(

@@ -26,12 +26,12 @@ class Sizes:
     """Tensors whose declared shape ignores a bound size, and so may date from the run that exported it."""
     batches: Mapping[int, int]
     """What the first size of an input was and is, where a fixed one was changed."""
+    dims: Mapping[str, int | None]
+    """Every symbolic size of the inputs, with its value if it has one."""
 
 
-def apply_sizes(
-    model: ModelProto, dims: Mapping[str, int], inputs: Mapping[str, Any], tensors: Mapping[str, Any]
-) -> Sizes:
-    """Writes the sizes into the model's declarations."""
+def apply_sizes(model: ModelProto, given: Mapping[str, Mapping[str, Any]]) -> Sizes:
+    """Writes the sizes into the model's declarations. They are given as `Workload.resized` takes them."""
     graphs = list(graphs_in(model.graph))
     weights = {tensor.name for tensor in model.graph.initializer}
     feeds = {info.name: info for info in model.graph.input if info.name not in weights}
@@ -42,10 +42,11 @@ def apply_sizes(
             if dim.dim_param in ("", "?") and (not dim.HasField("dim_value") or dim.dim_value < 0):
                 dim.dim_param = f"{info.name}:{axis}"
     free = _symbols(list(feeds.values()))
-    values = _named(dims, free, _symbols(inner))
+    values = _named(given["dim"], free, _symbols(inner))
     changes = []
-    for name, shape in _shapes("input", inputs, list(feeds)).items():
+    for name, shape in _shapes("input", given["input_shape"], list(feeds)).items():
         changes += _reshape_input(feeds[name], shape, values)
+    values |= given.get("other_dim", {})
     for info in inner if changes else ():  # they were worked out for the old sizes
         if info.type.HasField("tensor_type"):
             info.type.tensor_type.ClearField("shape")
@@ -58,10 +59,11 @@ def apply_sizes(
     made = [name for graph in graphs for node in graph.node for name in node.output]
     made += [info.name for graph in graphs for info in graph.input]
     return Sizes(
-        _shapes("tensor", tensors, made),
+        _shapes("tensor", given["tensor_shape"], made),
         tuple(name for name in free if name not in values),
         doubtful,
         {old: new for axis, old, new in changes if axis == 0},
+        {name: values.get(name) for name in free},
     )
 
 
@@ -115,5 +117,5 @@ def _reshape_input(
             raise ValueError(f"dimension {dim.dim_param} is given as both {values[dim.dim_param]} and {size}")
         if not dim.dim_param and dim.dim_value != size:
             changes.append((axis, dim.dim_value, size))
-        dim.dim_value = size
+            dim.dim_value = size
     return changes

@@ -46,16 +46,17 @@ class ModelReader:
     training: bool
     whole: bool
     sizes: Mapping[str, Mapping[str, Any]]
-    """Under `dim`, `input_shape` and `tensor_shape`, the values by name."""
+    """The values by name, under each kind that `Workload.resized` takes."""
 
     def __call__(self, changes: Mapping[str, Mapping[str, Any]]) -> Workload:
         """The reductions in the order of the nodes, with some sizes changed."""
-        sizes = {kind: {**given, **changes.get(kind, {})} for kind, given in self.sizes.items()}
+        sizes = {
+            kind: {**self.sizes.get(kind, {}), **changes.get(kind, {})} for kind in {*self.sizes, *changes}
+        }
         model = ModelProto()
         model.CopyFrom(self.model)
-        nodes, notes = walk(
-            model, apply_sizes(model, sizes["dim"], sizes["input_shape"], sizes["tensor_shape"])
-        )
+        applied = apply_sizes(model, sizes)
+        nodes, notes = walk(model, applied)
         remarks: _Remarks = defaultdict(Counter)
         numbers = {
             node: number for number, node in enumerate(dict.fromkeys(node.outermost for node in nodes))
@@ -79,7 +80,9 @@ class ModelReader:
         if self.floats is None and any(_reads_bfloat16(node) for node in nodes if rows[node]):
             notes.append(BFLOAT16_NOTE)
         items = tuple(item for each in rows.values() for item in each)
-        return Workload(items, tuple(notes), is_model=True, resized=replace(self, sizes=sizes))
+        return Workload(
+            items, tuple(notes), is_model=True, resized=replace(self, sizes=sizes), dims=applied.dims
+        )
 
     def _groups(self, nodes: Sequence[Node], rows: _Rows, remarks: _Remarks) -> list[Group]:
         """The groups of each graph. None reaches into a branch or a body."""

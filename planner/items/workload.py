@@ -60,6 +60,10 @@ class Item:
     """
     description: Mapping[str, Any] = field(default_factory=dict)
     """What a model's formula computes, as the cells of `DESCRIBING_COLUMNS`."""
+    sharded: bool = False
+    """Whether its layouts come from the sharding of its model."""
+    on_each_chip: bool = False
+    """Whether each chip computes all of it, so that it is planned on one, however many there are."""
 
     @property
     def reduction(self) -> Reduction | Formula:
@@ -119,7 +123,12 @@ class Workload:
     resized: "Callable[[Mapping[str, Mapping[str, Any]]], Workload] | None" = field(
         default=None, compare=False, repr=False
     )
-    """Reads the model again with other sizes, given by name under each of `SIZE_KINDS`."""
+    """Reads the model again with other sizes, given by name under each of `SIZE_KINDS`.
+
+    Values under `other_dim` replace those of `dims`, however these were given.
+    """
+    dims: Mapping[str, int | None] = field(default_factory=dict)
+    """The symbolic sizes of a model's inputs, with their values where they are bound."""
 
     def overridden(self, settings: Mapping[str, Any]) -> "Workload":
         """The workload with `settings` in every item. In a model, `dtype` replaces only half and float."""
@@ -141,6 +150,8 @@ class Workload:
         items = []
         for item, names in zip(self.items, unsuited, strict=True):
             new = {name: value for name, value in settings.items() if name in refused or name not in names}
+            if item.on_each_chip:
+                new.pop("chips", None)
             if has_formulas and not is_formula(item.settings):
                 new = _without_names(new)
             items.append(replace(item, settings=merge(item.settings, new)))

@@ -21,9 +21,11 @@ from ..problem.effort import Effort
 from ..problem.reduction import Reduction
 from ..support.errors import DoesNotFitError
 from ..support.tables import Ints, ints
+from .formula_shards import layouts_of_inputs
 from .grids import Grid
 from .layouts import Layout
 from .problem import BUFFER_BYTES, Destination, Problem, destination_of, layout_of, require_chip_holds
+from .shards import as_shard
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,19 +103,22 @@ def formula_problem(
 ) -> FormulaProblem:
     """Resolves the layouts. Each of the two is one value for all, or a dict by name."""
     graph = graph_of_formula(formula)
+    if shard := as_shard(layout):
+        layout = layouts_of_inputs(formula, shard)
     known: dict[object, Operand] = {}
     operands = []
     for given, spec in zip(
         graph.inputs, _for_each("input", layout, list(formula.inputs), "linear"), strict=True
     ):
         reduction = _sets_of(graph, given, spec)
-        # Equal layouts are one object, by which the lowering knows that two inputs lie alike.
-        if (key := (reduction, spec if isinstance(spec, str | Grid) else id(spec))) not in known:
-            with _naming(f"input {given.name}"):
+        with _naming(f"input {given.name}"):
+            # Equal layouts are one object, by which the lowering knows that two inputs lie alike.
+            tensor = (reduction, given.shape if as_shard(spec) else None)
+            if (key := (tensor, spec if isinstance(spec, str | Grid) else id(spec))) not in known:
                 require_chip_holds(reduction, target)
-                found = layout_of(spec, reduction, target, copies=True)
-            spelt = repr(found.spec) if found else "free"  # as a plan file has it
-            known[key] = known.setdefault((reduction, spelt), Operand(reduction, found))
+                found = layout_of(spec, reduction, target, given.shape)
+                spelt = repr(found.spec) if found else "free"  # as a plan file has it
+                known[key] = known.setdefault((tensor, spelt), Operand(reduction, found))
         operands.append(known[key])
     destinations = []
     names = list(formula.outputs)

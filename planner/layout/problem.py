@@ -28,11 +28,13 @@ from .layouts import Layout, from_ranges, split_partials
 from .linear import even_split, linear_bounds
 from .mapping import read_mapping, to_lists
 from .ranges import Ranges
+from .shards import EACH_CHIP, as_shard, on_each_chip
 
 BUFFER_BYTES = 8
 """Buffers take memory in multiples of this."""
-_LAYOUTS = ["linear", "free", "partials", "split-k", "blocks:ROWS,WIDTH", "grid:B0,B1,..."]
-_OUT_LAYOUTS = ["free", "linear", "tile:N", "consumers", "replicated", "input", "grid:B0,B1,..."]
+_EITHER_END = ["grid:B0,B1,...", "shard:AXIS", EACH_CHIP]
+_LAYOUTS = ["linear", "free", "partials", "split-k", "blocks:ROWS,WIDTH", *_EITHER_END]
+_OUT_LAYOUTS = ["free", "linear", "tile:N", "consumers", "replicated", "input", *_EITHER_END]
 
 
 @dataclass(frozen=True)
@@ -268,7 +270,7 @@ def is_named(spec: str, output: bool = False) -> bool:
     word = spec.strip().lower()
     kind, colon, _ = word.partition(":")
     if colon:
-        return kind in (("tile", "grid") if output else ("grid", "linear", "blocks"))
+        return kind in (("grid", "shard", "tile") if output else ("grid", "shard", "linear", "blocks"))
     return word in (_OUT_LAYOUTS if output else _LAYOUTS)
 
 
@@ -283,11 +285,29 @@ def _mapping(
 
 
 def layout_of(
-    spec: Any, reduction: Reduction, target: Target, copies: bool = False, wanted: Ranges | None = None
+    spec: Any,
+    reduction: Reduction,
+    target: Target,
+    input_shape: tuple[int, ...] | None = None,
+    wanted: Ranges | None = None,
 ) -> Layout | None:
-    """The layout that `spec` names, or `None` for a free one. With `copies`, a mapping may repeat a range."""
+    """The layout that `spec` names, or `None` for a free one.
+
+    Only the input of a formula has an `input_shape` beside the reduction's, and only it may have copies.
+    """
+    copies = input_shape is not None
     word = spec.strip().lower() if isinstance(spec, str) else ""
     elements, dtype = reduction.elements, reduction.dtype
+    if shard := as_shard(spec):
+        ranges = shard.ranges(reduction.shape if input_shape is None else input_shape, dtype, target)
+        return from_ranges(str(shard), str(shard), reduction, ranges)
+    if word == EACH_CHIP:
+        if target.chips > 1 and not copies:
+            raise ValueError(
+                f"only the input of a formula can be on {EACH_CHIP}; "
+                "if each chip reduces a copy of its own, plan that on one chip"
+            )
+        return from_ranges(word, word, reduction, on_each_chip(elements, dtype, target))
     if word.startswith("grid:"):
         spec = Grid.parse(word)
     elif word.partition(":")[0] == "linear":
@@ -339,6 +359,10 @@ def destination_of(spec: Any, shape: tuple[int, ...], dtype: DType, target: Targ
     if word.startswith("grid:") or isinstance(spec, Grid):
         grid = spec if isinstance(spec, Grid) else Grid.parse(word)
         return Destination(str(grid), str(grid), grid_ranges(grid, shape, target.total_tiles))
+    if shard := as_shard(spec):
+        return Destination(str(shard), str(shard), shard.ranges(shape, dtype, target))
+    if word == EACH_CHIP:
+        return Destination(word, word, on_each_chip(outputs, dtype, target))
     if word == "linear":
         return Destination(word, word, _from_bounds(Linear().bounds(outputs, dtype, target)))
     if word.startswith("tile:"):

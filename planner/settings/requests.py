@@ -12,8 +12,10 @@ from ...model.target import Target
 from ...vertices.dtypes import parse_dtype
 from ...vertices.names import unknown
 from ..formula.formula import Formula
+from ..layout.formula_shards import layouts_of_inputs
 from ..layout.posing import make_problem
 from ..layout.problem import Linear
+from ..layout.shards import as_shard
 from ..problem.constraints import Constraints
 from ..problem.reduction import Reduction
 from ..problem.targets import resolve_target
@@ -141,6 +143,8 @@ def _formula_layouts(formula: Formula, values: Mapping[str, Any]) -> dict[str, A
     ):
         if isinstance(given := layouts[setting], ByName):
             with blaming(setting):
+                if setting == "layout" and (shard := as_shard(given.default)):
+                    given = ByName(layouts_of_inputs(formula, shard) | dict(given.named))
                 layouts[setting] = given.spread_over(names, what)
     if not isinstance(values.get("layout"), ByName):
         return layouts | _linear(values)

@@ -208,7 +208,8 @@ _ROWS = (
     Setting(
         "layout",
         Group.LAYOUTS,
-        "linear (default), free, partials, split-k, grid:B0,B1,... or a JSON file; "
+        "linear (default), free, partials, split-k, grid:B0,B1,..., shard:AXIS (over the chips) "
+        "or a JSON file; "
         "for one input of a formula, such as x=grid:1,768, and repeated for others",
         from_cell=partial(layout_cell, "layout"),
         by_name=True,
@@ -218,7 +219,8 @@ _ROWS = (
     Setting(
         "out_layout",
         Group.LAYOUTS,
-        "free (default), linear, tile:N, consumers, replicated, grid:B0,B1,... or a JSON file; "
+        "free (default), linear, tile:N, consumers, replicated, each-chip, shard:AXIS, grid:B0,B1,... "
+        "or a JSON file; "
         "or input, the default where the result has the input's shape; "
         "for one result of a formula, such as y=input, and repeated for others",
         metavar="LAYOUT",

@@ -25,12 +25,14 @@ from .reading import read_workload
 from .results import Batch
 from .rows import Row
 from .running import Runner
+from .sharding import require_no_layout, sharded, with_plainest_shards
 from .tasks import BAD_INPUT, NO_PLAN, PlanningTask
 
 
 def plan_batch(
     workload: Any,
     *,
+    shard: str | None = None,
     joint: bool = False,
     schedule: FilePath | None = None,
     jobs: int | None = 1,
@@ -46,7 +48,7 @@ def plan_batch(
     own. With `joint`, the rows of a list run together, and their joint `schedule` can be saved. The work is
     done by `executor`, or else by `jobs` processes (`None`: as many as pay). Finished plans are added to the
     file `journal`, and those already in it are not planned again. Each row's plan is saved in the folder
-    `save_plans`.
+    `save_plans`. `shard` names a symbolic size of a model, which is then cut over the chips.
 
     >>> rows = [{"shape": (64, 8), "axes": 0, "count": 3}, {"shape": (64, 8), "axes": 5}]
     >>> [row.share for row in plan_batch(rows, tiles=4).rows]
@@ -59,7 +61,10 @@ def plan_batch(
         if schedule is not None:
             claim_output("--schedule", schedule)
         settings = checked_settings(settings)
-        workload = read_workload(workload, dtype=settings.get("dtype")).with_defaults(settings)
+        if shard is not None:
+            require_no_layout(settings)
+        workload = read_workload(workload, dtype=settings.get("dtype"))
+        workload = sharded(workload, shard).with_defaults(settings)
         with Runner(jobs, executor, journal, progress) as runner:
             (batch,) = plan_workloads([workload], runner, joint, schedule, save_plans)
     notes = batch.notes + on_types + _against_earlier_total(batch)
@@ -155,6 +160,8 @@ def _posed(item: Item) -> Row:
     if item.error is not None:
         return Row(item, status=BAD_INPUT if item.node is None else NO_PLAN, error=item.error)
     try:
+        if item.sharded:
+            item = with_plainest_shards(item)
         return Row(item, problem_of(item.settings))
     except SettingError as error:
         return _failed(Row(item), BAD_INPUT, str(error), error.setting)

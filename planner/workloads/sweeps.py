@@ -20,6 +20,7 @@ from .reading import read_workload
 from .results import Batch
 from .rows import as_cell
 from .running import Runner
+from .sharding import require_no_layout, sharded
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,7 @@ def plan_sweep(
     vary: Mapping[str, Iterable[Any]],
     workload: Any = None,
     *,
+    shard: str | None = None,
     joint: bool = False,
     jobs: int | None = 1,
     executor: Any = None,
@@ -93,7 +95,8 @@ def plan_sweep(
     """Plans `workload`, or else the reduction or formula of `settings`, for each combination in `vary`.
 
     A setting that varies overrides the rows' own. A model's sizes vary under names such as `dim:batch`,
-    `input_shape:x` and `tensor_shape:boxes`. The other arguments are those of `plan_batch`.
+    `input_shape:x` and `tensor_shape:boxes`, and so may `shard`. The other arguments
+    are those of `plan_batch`.
 
     >>> sweep = plan_sweep({"tiles": [4, 16], "sync_cycles": [0, 190]}, shape=(64, 8), axes=0)
     >>> sweep.points[1].values
@@ -102,6 +105,8 @@ def plan_sweep(
     choices = _choices(vary)
     on_types = notes_on_types([only_settings(settings), choices])
     settings = checked_settings(settings)
+    if shard is not None or "shard" in choices:
+        require_no_layout({*settings, *choices})
     combinations = math.prod(map(len, choices.values()))
     require_within("points in the sweep", combinations, MAX_ROWS)
     if workload is None:
@@ -116,14 +121,13 @@ def plan_sweep(
     choices = {name: _checked_values(name, values) for name, values in choices.items()}
     points = [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
     models = {}
+    workloads = []
     for point in points:
-        if (key := repr(sizes := _sizes(point))) not in models:
-            models[key] = _resized(workload, sizes, settings.get("dtype")).with_defaults(settings)
-    workloads = [
-        models[repr(_sizes(point))].overridden({name: point[name] for name in point if not _is_size(name)})
-        for point in points
-    ]
-    workloads = [replace(each, notes=each.notes + on_types) for each in workloads]
+        sizes, dim = _sizes(point), point.get("shard", shard)
+        if (key := repr((sizes, dim))) not in models:
+            model = sharded(_resized(workload, sizes, settings.get("dtype")), dim)
+            models[key] = replace(model, notes=model.notes + on_types).with_defaults(settings)
+        workloads.append(models[key].overridden({name: point[name] for name in point if _is_setting(name)}))
     with Runner(jobs, executor, journal, progress) as runner:
         return Sweep(tuple(map(Point, points, plan_workloads(workloads, runner, joint))))
 
@@ -136,6 +140,11 @@ def _require_a_problem(given: Mapping[str, Any]) -> None:
 
 def _is_size(name: object) -> bool:
     return str(name).startswith(tuple(f"{kind}:" for kind in SIZE_KINDS))
+
+
+def _is_setting(name: object) -> bool:
+    """Whether it is a column of the rows, and not a way to read a model."""
+    return name != "shard" and not _is_size(name)
 
 
 def _sizes(point: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
@@ -161,6 +170,8 @@ def _checked_values(name: str, values: list[Any]) -> list[Any]:
 
 
 def _checked(name: str, value: Any) -> Any:
+    if name == "shard":
+        return value
     if name.startswith("dim:"):
         return whole(name, whole_cell(value))
     return check_setting("shape" if _is_size(name) else name, value)
@@ -171,9 +182,9 @@ def _choices(vary: Mapping[str, Iterable[Any]]) -> dict[str, list[Any]]:
     if not isinstance(vary, Mapping) or not vary:
         raise ValueError("a sweep needs a setting to vary, such as tiles, and a list of its values")
     choices = {}
-    real_names = iter(only_settings({name: None for name in vary if not _is_size(name)}))
+    real_names = iter(only_settings({name: None for name in vary if _is_setting(name)}))
     for word, values in vary.items():
-        name = word if _is_size(word) else next(real_names)
+        name = next(real_names) if _is_setting(word) else word
         if isinstance(values, Iterable) and not isinstance(values, str | bytes | Mapping):
             values = islice(values, MAX_ROWS + 1)
         given = listed(f"the values of {name}", values)
