@@ -83,10 +83,17 @@ def _near(space: SearchSpace, form: PartialFormat, states: States, last: Shapes)
 
 
 def _own_row(space: SearchSpace, form: PartialFormat, states: States, last: Shapes) -> Shapes:
-    """The stages in which the tiles that hold rows of the same columns share those columns evenly."""
+    """The stages in which the tiles that hold rows of the same columns share those columns evenly.
+
+    One more tile may share them too. It receives as much as each of the others then sends.
+    """
     each, grain = _for_each_grain(last)
+    sharing = each.factor
+    if space.problem.target.chips == 1:
+        sharing = np.append(sharing, sharing + 1)
+        each, grain = Shapes.concat([each, each]), np.tile(grain, 2)
     columns = states.columns[each.state]
-    width = round_up(ceil_div(form.row_width, each.factor), grain * form.width_grain)
+    width = round_up(ceil_div(form.row_width, sharing), grain * form.width_grain)
     whole_rows = (form.row_width >= columns) & (width < form.row_width)
     within_a_row = (form.row_width % width == 0) | whole_rows
     usable = within_a_row & (ceil_div(columns, width) <= space.tiles)
@@ -107,7 +114,8 @@ def bytes_not_sent(batch: StageBatch) -> Count:
         return 0
     # The slowest sender gains only if every tile that holds a row gets a task.
     holders = batch.states.depth * ceil_div(batch.states.columns, form.row_width)
-    if_placed = np.where(batch.task_count >= holders, batch.last_width, 0)
+    if_placed = np.where(batch.task_count == holders, batch.last_width, 0)
+    if_placed = np.where(batch.task_count > holders, shapes.width, if_placed)
     if_direct = np.where(shapes.direct & (batch.space.wanting >= holders), shapes.width, 0)
     return shapes.local_rows * (if_placed + if_direct) * form.spec.src.size
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...model.target import Target
 from ...vertices.counting import round_up
+from ..layout.problem import Problem
 from ..layout.ranges import Ranges, Renumbering
 from ..support.intervals import cut_every, overlaps
 from ..support.tables import Ints, highest, least_of_each, offsets, total
@@ -32,8 +33,9 @@ class Pieces:
     tile: Ints | None = None
 
 
-def pieces_of(matrix: PartialMatrix, stage: StageDecision, wanted: Ranges, target: Target) -> Pieces:
+def pieces_of(matrix: PartialMatrix, stage: StageDecision, wanted: Ranges, problem: Problem) -> Pieces:
     """The pieces of the stage. `wanted` has the columns that each tile must end with, in whole words."""
+    target = problem.target
     if stage.ending.direct:
         return _as_wanted(matrix, wanted, target)
     width = round_up(stage.width, _column_grain(matrix))
@@ -46,7 +48,8 @@ def pieces_of(matrix: PartialMatrix, stage: StageDecision, wanted: Ranges, targe
     else:
         pieces = _across_chips(matrix, width, stage.spread, target)
     if stage.ending.local_rows:
-        return replace(pieces, tile=_tiles_with_a_row(pieces, target))
+        tile = _tiles_with_a_row(pieces, target)
+        return replace(pieces, tile=_one_each(tile, problem.tiles) if target.chips == 1 else tile)
     return pieces
 
 
@@ -142,3 +145,12 @@ def _tiles_with_a_row(pieces: Pieces, target: Target) -> Ints:
     abroad = boxes.tile[box] // target.tiles != pieces.chip[piece]
     turn = (boxes.row[box] - piece) % matrix.depth
     return boxes.tile[box[least_of_each(piece, abroad, turn)]]
+
+
+def _one_each(tile: Ints, pool: Ints) -> Ints:
+    """The pieces' tiles, with every further piece of a tile moved to an idle one of `pool`, while those last."""
+    further = np.flatnonzero(offsets(tile, np.ones_like(tile)))
+    idle = np.setdiff1d(pool, tile)[: len(further)]
+    moved = tile.copy()
+    moved[further[: len(idle)]] = idle
+    return moved

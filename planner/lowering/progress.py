@@ -87,7 +87,7 @@ class Progress:
             if matrix and planned:
                 stage, last = self._suited(matrix, *planned), planned[1]
                 wanted = matrix.spans(self.missing) if last else Ranges.of(0)
-                pieces = pieces_of(matrix, stage, wanted, self.problem.target)
+                pieces = pieces_of(matrix, stage, wanted, self.problem)
                 if stage.site is Site.RING:
                     require_suitable(matrix, self.problem, groups=len(self.matrices))
                     return self._ring(pieces, stage)

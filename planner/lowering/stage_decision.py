@@ -40,7 +40,8 @@ class Ending(StrEnum):
     NEAR = "near"
     """The tiles that want the whole result finish a piece each, and the copy brings them the other pieces."""
     OWN_ROW = "own_row"
-    """Each task goes to a tile that holds one of its rows, which is then not sent."""
+    """Each task goes to a tile that holds one of its rows, which is then not sent. Where such tiles are
+    too few, the other tasks go to idle ones."""
     DIRECT_OWN_ROW = "direct_own_row"
     """Each tile that wants results computes them, and reads the row that it holds where it lies."""
 

@@ -173,10 +173,11 @@ def _offers(space: SearchSpace, combine: bool) -> Iterator[Offer[Phases]]:
     phases = word // math.gcd(word, shape.columns, *unique((runs.at - runs.lo) % word).tolist())
     bound = np.asarray(_bounds(space, shape, phases, factor, width, combine))
     # Partials of whole words are written straight into their stack, so only smaller ones gain by pairing.
-    paired = combine and phases == 2 and len(runs) == 1 and per_word(first_spec(problem).partial) > 1
+    two_stacks = (factor == 2) | (phases == 2 and len(runs) == 1)
+    paired = two_stacks & (combine and per_word(first_spec(problem).partial) > 1)
     order = bound.argsort(kind="stable")
     for n in [*order[~too_fine[order]][: effort.regroupings + 1], *order[too_fine[order]][:1]]:
-        start = Phases(int(factor[n]), int(width[n]), combine, paired)
+        start = Phases(int(factor[n]), int(width[n]), combine, bool(paired[n]))
         yield Offer(start, float(bound[n]), cut_off="phase_pieces" if too_fine[n] else None)
 
 

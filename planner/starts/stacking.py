@@ -22,8 +22,8 @@ from ..layout.boxes import Boxes
 from ..layout.ranges import APART, Ranges
 from ..lowering.unsuited import UnsuitedError
 from ..schedules.steps import OPS
-from ..support.intervals import clusters, overlaps
-from ..support.tables import Ints, classes, least_of_each, offsets
+from ..support.intervals import clusters, cut_at, overlaps
+from ..support.tables import Ints, classes, least_of_each, offsets, unique
 
 COMBINING = "merge across blocks", "a tile's separate pieces of an output become one partial"
 """The words of a start that stacks its partials and merges them."""
@@ -67,16 +67,22 @@ def stack(
 def in_pairs(partials: Boxes) -> Boxes:
     """The boxes of all partials, with each two rows of the same outputs as one box, and nothing copied.
 
-    Raises `UnsuitedError` if a tile has more rows of an output, or two that differ in outputs or buffer.
+    Raises `UnsuitedError` if a tile has more rows of an output, or two in different buffers.
     """
-    rows = partials.by_row()
-    cluster, _, _ = clusters(*rows.outputs.keyed())
-    first, second = rows[least_of_each(cluster, rows.at)], rows[least_of_each(cluster, -rows.at)]
-    depth = np.bincount(cluster)
-    alike = (first.out == second.out) & (first.b == second.b) & (first.buffer == second.buffer)
-    if depth.max() > 2 or not alike.all() or rows.a.max() > 1:
-        raise UnsuitedError("paired stacks need at most two rows of each output, which are alike")
-    return first.replace(r=depth, sr=np.maximum(second.at - first.at, first.b)).tidied()
+    runs = partials.by_row().runs()
+    lo, hi = runs.keyed()
+    run, begin, end = cut_at(lo, hi, unique(lo, hi))  # so that rows have the same outputs, or none in common
+    to_output = (runs.lo - lo)[run]
+    rows = runs.narrowed(run, begin + to_output, end + to_output)
+    _, pair = classes(begin)
+    first, second = rows[least_of_each(pair, rows.at)], rows[least_of_each(pair, -rows.at)]
+    depth = np.bincount(pair)
+    if depth.max() > 2 or (first.buffer != second.buffer).any():
+        raise UnsuitedError("paired stacks need at most two rows of each output, in one buffer")
+    pitch = np.maximum(second.at - first.at, first.size)
+    return Boxes.of(
+        len(first), tile=first.tile, buffer=first.buffer, at=first.at, out=first.lo, r=depth, b=first.size, sr=pitch
+    ).tidied()
 
 
 def _redirected(builder: Builder, spec: KernelSpec, runs: Ranges, dst: int, row: Ints) -> Builder | None:
