@@ -96,6 +96,8 @@ class States(Rows):
     held = Column()  # bytes that the fullest tile holds
     want = Column()  # the most of these outputs that one tile must end with
     want_columns = Column()  # the columns that those take up, with padding
+    rows_spared = Column()  # by how many rows those columns are less deep than the deepest
+    ragged = Column()  # whether a start has left some columns less deep than others
     bytes_to_deliver = Column()  # the most that a tile must receive of results that the start has finished
     chip_depth = Column()  # the depth and columns of the fullest chip's own partials, on several chips
     chip_columns = Column()
@@ -115,6 +117,10 @@ class Shapes(Rows):
     def direct(self) -> Mask:
         """`Ending.direct` of each stage."""
         return _DIRECT[self.ending]
+
+    def rows(self, states: States) -> Ints:
+        """The rows of the widest task, which may be under a direct stage's factor. `states` has a row each."""
+        return self.factor - np.where(self.direct, states.rows_spared, 0)
 
     @cached_property
     def results_stay(self) -> Mask:

@@ -76,7 +76,7 @@ class StageBatch:
         """A lower bound on the messages that a task receives."""
         if self.free_layout:
             return np.zeros(len(self.shapes), np.int64)
-        form, factor, tasks = self.form, self.shapes.factor, self.tasks
+        form, factor, tasks = self.form, self.shapes.rows(self.states), self.tasks
         # Rows that follow one another on both tiles travel as one message.
         rows_join = (tasks.pitch == form.run_width) & (tasks.pitch == tasks.panel)
         per_column = np.where(rows_join, ceil_div(factor, form.run_rows), factor) - self.shapes.local_rows

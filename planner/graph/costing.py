@@ -72,7 +72,7 @@ def _jobs(batch: StageBatch) -> list[Jobs]:
         boxes = Boxes.of(len(rows), a=batch.panels, r=rows, b=width, sa=stride, sr=pitch)
         return Jobs.from_boxes(boxes.tidied(), shapes.local_rows)
 
-    rows = shapes.factor - shapes.local_rows
+    rows = np.maximum(shapes.rows(batch.states) - shapes.local_rows, 1)
     last_rows = np.minimum(batch.states.depth - (batch.bands - 1) * rows, rows)
     width = np.minimum(tasks.panel, batch.states.columns)
     jobs = [in_panels(rows, width, tasks.pitch), in_panels(last_rows, width, tasks.pitch)]
@@ -166,6 +166,8 @@ def _states_after(batch: StageBatch) -> States:
         columns=(batch.pieces - 1) * padded_width + batch.last_width,
         held=tasks.keep * round_up(batch.outputs, per_word(partial)) * partial.size,
         want=want,
+        rows_spared=0,
+        ragged=0,
         want_columns=np.maximum(want // width * padded_width, least_want_columns),
     )
 

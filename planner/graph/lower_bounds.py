@@ -106,10 +106,12 @@ def _first_exchange(space: SearchSpace, states: States, prices: _Prices) -> Coun
 def _one_stage(space: SearchSpace, spec: KernelSpec, states: States, fewest: Count) -> tuple[Count, Count]:
     """Bounds on finishing in one stage: on all the tiles, and on those that want the result."""
     widths = [ceil_div(states.columns, space.tiles)]
+    depths = [states.depth]
     if not space.problem.destination.free:
         widths.append(states.want)
+        depths.append(np.maximum(states.depth - states.rows_spared, 1))
     possible = (fewest <= 1) & (states.level < space.most_levels)
-    cycles = stage_bound(space.problem.target, spec, states.held, states.depth, np.array(widths))
+    cycles = stage_bound(space.problem.target, spec, states.held, np.array(depths), np.array(widths))
     cycles = np.where(possible, cycles, np.inf)
     return cycles[0], cycles[-1]
 

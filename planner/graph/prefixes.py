@@ -9,11 +9,13 @@ import numpy as np
 from ..builder.exchanges import ExchangeLoad
 from ..builder.program import Program
 from ..layout.problem import Problem
+from ..layout.ranges import Ranges
 from ..lowering.decisions import Decisions
 from ..lowering.partials import PartialMatrix
 from ..lowering.progress import Progress
 from ..lowering.stage_decision import StageDecision
-from ..support.tables import ints, total
+from ..support.intervals import clusters, overlaps
+from ..support.tables import highest, ints, total
 from .arcs import Arcs, PartialFormat, StageSizes, States
 from .chips import ChipMap, chip_map_of
 
@@ -88,8 +90,10 @@ class Prefix:
         if matrix is None:
             return state
         if problem.wanted is not None:
-            wanted = matrix.as_columns(progress.missing), matrix.spans(progress.missing)
-            want, span = (int(total(ranges.tile, ranges.size, tiles).max()) for ranges in wanted)
+            outputs, spans = matrix.as_columns(progress.missing), matrix.spans(progress.missing)
+            want, span = (int(total(ranges.tile, ranges.size, tiles).max()) for ranges in (outputs, spans))
+            if not matrix.raw:
+                state = _with_uneven_depth(state, matrix, spans)
         held, (_, chip_depth, chip_columns) = matrix.held(tiles).max(), self._on_chips
         state = state.replace(chip_depth=chip_depth, chip_columns=chip_columns)
         return state.replace(
@@ -110,6 +114,19 @@ class Prefix:
             compute=program.cycles,
             cycles=int(program.cycles * self.repeats) + closing,
         )
+
+
+def _with_uneven_depth(state: States, matrix: PartialMatrix, spans: Ranges) -> States:
+    """The state with what a direct stage must know of the depths, where tiles receive the columns `spans`."""
+    boxes = matrix.boxes
+    cluster, lo, hi = clusters(boxes.out, boxes.out + boxes.width)
+    depths = highest(cluster, boxes.row + boxes.depth, len(lo))
+    if depths.min() == matrix.depth or not len(spans):
+        return state
+    width = np.bincount(spans.tile, spans.size)
+    widest = spans[width[spans.tile] == width.max()]
+    _, met = overlaps(widest.lo, widest.hi, lo, hi)
+    return state.replace(ragged=1, rows_spared=matrix.depth - depths[met].max(initial=1))
 
 
 def exact_sizes(loads: Sequence[ExchangeLoad], arc: int) -> StageSizes:

@@ -99,12 +99,13 @@ class _Terms:
             return np.zeros(len(self.shapes))
         form, states, shapes = self.form, self.states, self.shapes
         fabric, size = self.space.problem.target.fabric, form.spec.src.size
-        messages = (shapes.factor - shapes.local_rows) // form.run_rows
+        rows = shapes.rows(states)
+        messages = (rows - shapes.local_rows) // form.run_rows
         if fabric.message_cycles:  # a tile sends each piece of its columns apart
             columns = np.minimum(np.minimum(states.held // size, states.columns), form.run_width)
             messages = np.maximum(messages, np.where(shapes.direct, 0, ceil_div(columns, shapes.width)))
         row_bytes = shapes.width * size
-        moving = fabric.port_time(np.maximum(states.held, shapes.factor * row_bytes), messages)
+        moving = fabric.port_time(np.maximum(states.held, rows * row_bytes), messages)
         saved = fabric.port_time(shapes.local_rows * row_bytes)
         return (fabric.sync_cycles + moving - saved) * self.repeats
 
@@ -113,10 +114,11 @@ class _Terms:
         """A bound on the stage's kernel, which leaves as many rows as it may."""
         spec, shapes = self.form.spec, self.shapes
         most_kept = keeps_of(spec, self.level)[-1]
+        depth = shapes.rows(self.states)
         cycles = np.empty(len(shapes))
         for rows, its_spec, keep in ((self.goes_on, spec.unfinished, most_kept), (~self.goes_on, spec, 1)):
             if rows.any():
-                cycles[rows] = kernel_lower_bound(its_spec, shapes.factor[rows], shapes.width[rows], keep)
+                cycles[rows] = kernel_lower_bound(its_spec, depth[rows], shapes.width[rows], keep)
         return cycles * self.repeats
 
     @cached_property
@@ -125,7 +127,7 @@ class _Terms:
         closing = copy_bound(self.space, self._bytes_copied()).astype(float)
         if not self.goes_on.any():
             return closing
-        after = self.states.replace(level=self.level, depth=self.bands, held=self.held_after)
+        after = self.states.replace(level=self.level, depth=self.bands, held=self.held_after, rows_spared=0)
         more_stages = rest_bound(self.space, self.form.spec.later, after, apart=True)
         return np.where(self.goes_on, more_stages, closing)
 

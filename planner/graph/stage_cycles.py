@@ -48,7 +48,7 @@ def _exchange_cycles(batch: StageBatch) -> tuple[Count, Count]:
 def _bytes_received(batch: StageBatch) -> Count:
     """The bytes that the busiest tile receives. With more tasks than tiles, it has several tasks."""
     form, shapes = batch.form, batch.shapes
-    rows = round_up(shapes.factor, form.factor_grain) - shapes.local_rows
+    rows = round_up(shapes.rows(batch.states), form.factor_grain) - shapes.local_rows
     further_tasks = ceil_div(batch.task_count, batch.space.chip_tiles * batch.site.chips) - 1
     # Unless every output has all rows, a further task may have just one.
     further_rows = rows if form.raw or form.row_width else 1

@@ -35,6 +35,7 @@ def stored(
         return Tasks.concat([tasks, padded[odd_rows]])
 
     odd_bands = (shapes.factor % grain > 0) | (states.depth[shapes.state] % grain > 0)
+    odd_bands |= shapes.direct & (states.ragged[shapes.state] == 1)
     odd_columns = (tasks.panel == 1) & (shapes.width > 1) & odd_bands
     # Odd rows then pay without padding only if they are narrow, or if they save messages that cost cycles.
     narrow = tasks.panel <= (1 if space.hasty else 2 * grain)

@@ -81,7 +81,14 @@ def in_pairs(partials: Boxes) -> Boxes:
         raise UnsuitedError("paired stacks need at most two rows of each output, in one buffer")
     pitch = np.maximum(second.at - first.at, first.size)
     return Boxes.of(
-        len(first), tile=first.tile, buffer=first.buffer, at=first.at, out=first.lo, r=depth, b=first.size, sr=pitch
+        len(first),
+        tile=first.tile,
+        buffer=first.buffer,
+        at=first.at,
+        out=first.lo,
+        r=depth,
+        b=first.size,
+        sr=pitch,
     ).tidied()
 
 

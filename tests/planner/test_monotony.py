@@ -1,6 +1,7 @@
 """A constraint, a pin or a strategy never finds a cheaper plan than the free search, and offers are true."""
 
 import random
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
@@ -284,6 +285,40 @@ def test_padding_after_a_passs_last_row_rules_out_no_plan():
     )
     found = problem.plan()
     assert cycles(problem, max_temp_bytes=found.temp_bytes) == found.cycles
+
+
+PLACED_RESULTS = {
+    "two stacks of a layout that cuts through words": Problem(
+        Reduction((2, 4099), 0, "all", "bool"), Target(tiles=3, **UNCALIBRATED), "linear", "tile:0"
+    ),
+    "an idle tile beside those that keep their row": Problem(
+        Reduction((3, 128), 0, dtype="float"),
+        Target(tiles=5, workers=16, exchange_bytes_per_cycle=8, **UNCALIBRATED),
+        "partials",
+        "linear",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", PLACED_RESULTS)
+def test_a_free_result_has_what_a_placed_one_once_found(name):
+    free = replace(PLACED_RESULTS[name], out_layout="free")
+    found = free.plan()
+    verify(found, free)
+    assert found.cycles <= cycles(PLACED_RESULTS[name])
+
+
+def test_a_direct_stage_is_not_charged_for_rows_that_its_widest_task_lacks():
+    assert plan(Reduction((1, 256, 64, 64), (2, 3), "mean", "float"), out_layout="consumers").cycles <= 1234
+
+
+def test_a_direct_stage_pads_columns_that_are_less_deep_than_the_others():
+    wanted = {15: [[4, 7]], 19: [[0, 1]], 32: [[1, 2]], 34: [[2, 4]], 44: [[4, 7]]}
+    reduction, target = (
+        Reduction((7, 16, 100), (1, 2), dtype="half", update=True),
+        Target(tiles=100, **UNCALIBRATED),
+    )
+    assert plan(reduction, target, "linear", [wanted.get(tile, []) for tile in range(100)]).cycles <= 736
 
 
 def test_a_free_result_is_no_dearer_than_a_placed_one():
