@@ -119,7 +119,7 @@ class Shapes(Rows):
         return _DIRECT[self.ending]
 
     def rows(self, states: States) -> Ints:
-        """The rows of the widest task, which may be under a direct stage's factor. `states` has a row each."""
+        """The rows of the widest task, which in a direct stage may be few. `states` has a row for each."""
         return self.factor - np.where(self.direct, states.rows_spared, 0)
 
     @cached_property

@@ -148,7 +148,7 @@ def _tiles_with_a_row(pieces: Pieces, target: Target) -> Ints:
 
 
 def _one_each(tile: Ints, pool: Ints) -> Ints:
-    """The pieces' tiles, with every further piece of a tile moved to an idle one of `pool`, while those last."""
+    """The pieces' tiles, with a tile's further pieces moved to idle ones of `pool`, while those last."""
     further = np.flatnonzero(offsets(tile, np.ones_like(tile)))
     idle = np.setdiff1d(pool, tile)[: len(further)]
     moved = tile.copy()

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 
 from ...vertices.counting import Count, ceil_div, round_up
 from ..graph.arcs import States
-from ..graph.lower_bounds import rest_bound
+from ..graph.lower_bounds import depth_bound, rest_bound
 from ..graph.prefixes import Prefix
 from ..graph.space import SearchSpace
 from ..kernels.lower_bounds import kernel_lower_bound
@@ -312,4 +312,7 @@ def _bounds(space: SearchSpace, factor: Ints, width: Ints, depth: Count) -> NDAr
         columns=problem.reduction.outputs,
         held=width * spec.partial.size,
     )
-    return np.asarray(first + rest_bound(space, spec.later, left), np.float64)
+    rest = np.maximum(
+        rest_bound(space, spec.later, left), depth_bound(space, spec.later, left.depth, left.columns)
+    )
+    return np.asarray(first + rest, np.float64)
