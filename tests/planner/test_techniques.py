@@ -21,7 +21,7 @@ def linear(shape, op, tiles, out_layout="free"):
 
 CASES = {
     "fetch the ends of rows": linear((130, 44), "max", 16, "consumers"),
-    "odd rows by phase": linear((2, 11, 91), "add", 12),
+    "line them up": linear((2, 11, 91), "add", 12),
     "odd rows by phase, finish": Problem(
         Reduction((3, 17, 33), 1, "any", "bool"), Target(tiles=100, **UNCALIBRATED)
     ),
