@@ -99,4 +99,5 @@ class Candidate:
 
     @property
     def _spare_bytes(self) -> Ints:
-        return np.maximum(self.program.problem.room - self._result_bytes, 1)
+        spare: Ints = np.maximum(self.program.problem.room - self._result_bytes, 1)
+        return spare

@@ -26,7 +26,7 @@ def planned(tmp_path):
             "problem": reduction.to_dict() | {"fast_math": bool(accuracy_lost(method))},
             "target": THREE.to_dict(),
             "layout": layout,
-            "decisions": {"method": method, "reductions": [stages] * count * ("move" not in method)},
+            "decisions": {"method": method, "reductions": [stages] * count * ("+" not in method)},
         }
         (path := tmp_path / "plan.json").write_text(json.dumps(document))
         return load_plan(path)
