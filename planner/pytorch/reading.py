@@ -1,4 +1,4 @@
-"""Reads the reductions of a PyTorch module, an exported program, or a file that holds one."""
+"""Makes an ONNX model of a PyTorch module, an exported program, or a file that holds one."""
 
 import io
 import logging
@@ -6,29 +6,19 @@ import os
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
-from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
 from onnx import ModelProto
 from torch.export import ExportedProgram
 
-from ..items.workload import Workload
 from ..support.overwrites import note_input
 from .converting import convert
-from .labels import BACKWARD, WINDOWS
 from .sources import Source, from_module, from_program
 from .tracing import Step, UnsuitableError, trace
 
-_LOOKUPS = (
-    "the gradient of a look-up (an embedding, an index or a max-pooling) adds at places that the data "
-    "picks, and is not counted; the model has {count:,}"
-)
-_WINDOWS = (
-    "a pooling whose windows do not tile its input starts from a copy of each window, which is not counted"
-)
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -46,25 +36,6 @@ def to_onnx(model: Any, inputs: Any, step: Step) -> ModelProto:
                 return convert(traced, source)
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from error.__cause__
-
-
-@dataclass(frozen=True, eq=False)
-class WithNotes:
-    """A reader of a model from `to_onnx`, which also says what of PyTorch's work the rows leave out."""
-
-    read: Callable[[Mapping[str, Mapping[str, Any]]], Workload]
-
-    def __call__(self, changes: Mapping[str, Mapping[str, Any]]) -> Workload:
-        """The reductions, with some sizes changed."""
-        workload = self.read(changes)
-        items = tuple(item for item in workload.items if f"/{BACKWARD}/Scatter" not in f"/{item.name}")
-        notes = list(workload.notes)
-        if lookups := len(workload.items) - len(items):
-            notes.append(_LOOKUPS.format(count=lookups))
-        if any(f"/{WINDOWS}/" in f"/{item.name}" for item in items):
-            notes.append(_WINDOWS)
-        resized = None if workload.resized is None else WithNotes(workload.resized)
-        return replace(workload, items=items, notes=tuple(notes), resized=resized)
 
 
 def _trace_module(module: torch.nn.Module, inputs: Any, step: Step) -> tuple[Source, torch.fx.GraphModule]:

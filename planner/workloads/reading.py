@@ -46,11 +46,13 @@ def read_workload(
     file_name = os.fspath(source).lower() if is_path else ""
     if file_name.endswith(".pt2") or _is_pytorch(source):
         require_extra("torch", "reading a PyTorch model")
-        from ..pytorch.reading import WithNotes, to_onnx
+        from ..pytorch.reading import to_onnx
         from ..pytorch.tracing import Step
+        from ..pytorch.uncounted import WithNotes, uncounted_nodes
 
         model = to_onnx(source, inputs, Step(backward, clip_norm, training))
-        return WithNotes(_model_reader(model, dtype, training, whole, sizes))({})
+        reader = _model_reader(model, dtype, training, whole, sizes)
+        return WithNotes(reader, uncounted_nodes(model.graph))({})
     if inputs is not None or backward or clip_norm is not None:
         raise ValueError("inputs, --backward and --clip-norm are for PyTorch models, and this is none")
     if file_name.endswith(_MODEL_SUFFIXES) or hasattr(source, "opset_import"):

@@ -29,7 +29,8 @@ class Transformer(nn.Module):
         self.head.weight = self.embed.weight
 
     def forward(self, tokens, labels):
-        scores = self.head(self.layer(self.embed(tokens)))
+        positions = torch.ones(tokens.shape[1]).cumsum(0)
+        scores = self.head(self.layer(self.embed(tokens) + positions[:, None] * torch.arange(8).sin()))
         return functional.cross_entropy(scores.flatten(0, 1), labels.flatten())
 
 
@@ -107,6 +108,7 @@ def test_a_training_step_of_a_transformer(exported, capfd):
     assert rows["layer.norm1/backward/ReduceSum_3"] == "add of float 3x5x8 over axes 0,1"
     assert sum(name.startswith("clip_norm/") for name in rows) == len(list(module.parameters())) + 1
     assert any("gradient of a look-up" in note and note.endswith("has 1") for note in workload.notes)
+    assert any("from sizes alone" in note and note.endswith("has 1") for note in workload.notes)
 
     assert all(parameter.grad is None for parameter in module.parameters())
     loss = module(**inputs)
