@@ -7,10 +7,11 @@ the operation that it stands for.
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
-from torch._decomp import get_decompositions
+from torch._decomp import decomposition_table, get_decompositions
 
 from . import sliding
 
@@ -58,7 +59,22 @@ def _count(x: torch.Tensor, *args: Any, dtype: torch.dtype | None = None, **kwar
     return torch.sum(x.to(torch.int32), *args, dtype=torch.int32, **kwargs).to(torch.int64)
 
 
+def _with_axes(extreme: Callable[..., Any], x: torch.Tensor, dim: Any = (), keepdim: bool = False) -> Any:
+    """A maximum or a minimum of everything, for which `torch.onnx` needs the axes named."""
+    if dim or not x.ndim:
+        return NotImplemented
+    return extreme(x, list(range(x.ndim)), keepdim)
+
+
+def _of_truths(extreme: Callable[..., Any], x: torch.Tensor, dim: Any = None, keepdim: bool = False) -> Any:
+    """`any` is the maximum of truth values, and `all` their minimum."""
+    if dim == [] or not x.ndim:
+        return NotImplemented
+    return extreme(x.bool(), list(range(x.ndim)) if dim is None else dim, keepdim)
+
+
 DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
+    **{op: spelling for op, spelling in decomposition_table.items() if "_backward" in str(op)},
     **get_decompositions(_AS_PYTORCH_SPELLS_THEM),
     aten.var_mean.correction: _variance_and_mean,
     aten.var.correction: lambda *args, **kwargs: _variance_and_mean(*args, **kwargs)[0],
@@ -68,6 +84,10 @@ DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
     aten.avg_pool2d_backward.default: sliding.average_pool_backward,
     aten._adaptive_avg_pool2d_backward.default: sliding.adaptive_average_pool_backward,
     aten.convolution_backward.default: sliding.convolution_backward,
+    aten.amax.default: partial(_with_axes, torch.amax),
+    aten.amin.default: partial(_with_axes, torch.amin),
+    **dict.fromkeys((aten.any.default, aten.any.dim, aten.any.dims), partial(_of_truths, torch.amax)),
+    **dict.fromkeys((aten.all.default, aten.all.dim, aten.all.dims), partial(_of_truths, torch.amin)),
     aten.sum.default: _count,
     aten.sum.dim_IntList: _count,
 }

@@ -13,6 +13,7 @@ from typing import Any
 import torch
 from onnx import ModelProto
 from torch.export import ExportedProgram
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 
 from ..support.overwrites import note_input
 from .converting import convert
@@ -45,6 +46,8 @@ def _trace_module(module: torch.nn.Module, inputs: Any, step: Step) -> tuple[Sou
     """
     if inputs is None:
         raise ValueError("a module needs example inputs, such as inputs=(torch.zeros(8, 128),)")
+    if isinstance(module, torch.jit.ScriptModule):
+        raise ValueError("TorchScript cannot be exported; give the module that it was made from")
     if isinstance(inputs, Mapping):
         args, kwargs = (), dict(inputs)
     else:
@@ -92,6 +95,8 @@ def _explained(what: str) -> Iterator[None]:
         yield
     except UnsuitableError as error:
         raise ValueError(str(error)) from None
+    except GuardOnDataDependentSymNode as error:
+        raise ValueError(f"{what}, since what it does depends on the values in a tensor") from error
     except Exception as error:  # the user's code runs here, and so any kind may come
         cause: BaseException = error
         while cause.__cause__ is not None:
