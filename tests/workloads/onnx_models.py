@@ -35,6 +35,8 @@ def tensors_by_runtime(source, names, feeds):
             feeds[info.name] = np.asarray(data > -0.8 if dtype.kind in "bi" else data).astype(dtype)
     values |= feeds
     wanted = [name for name in dict.fromkeys(names) if name not in values]
+    if not wanted:
+        return values
     opened = onnx.ModelProto()
     opened.CopyFrom(source)
     del opened.graph.output[:]
