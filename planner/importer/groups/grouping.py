@@ -7,7 +7,9 @@ over what is computed only to be reduced, and over masks, scales and residual ad
 step that would let a path leave the group and return to it.
 """
 
+import math
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -16,7 +18,6 @@ from .wiring import Member, Wiring
 
 _MOST_STEPS = 4
 """How many nodes in a row a group takes in before its reductions, and likewise after its last statistic."""
-_GAIN_AND_BIAS = 2
 _ACTIVATIONS = ("Relu", "Clip")
 """Beside a pool or a norm, these belong to the layer before or after it."""
 _ADDING = frozenset({"add", "subtract"})
@@ -45,8 +46,10 @@ class Group:
 def find_groups(wiring: Wiring) -> list[Group]:
     """The groups of one graph. Each member that reduces is in just one."""
     grouping = _Grouping(wiring)
-    for member in wiring.members.values():
-        grouping.grow_forwards(member)
+    grouping.grow_forwards(wiring.members.values())
+    if astray := grouping.dead_ends():
+        grouping = _Grouping(wiring)
+        grouping.grow_forwards(member for member in wiring.members.values() if member not in astray)
     for member in reversed(wiring.members.values()):
         grouping.grow_backwards(member)
     return grouping.groups()
@@ -78,6 +81,8 @@ class _Grouping:
         self._wiring = wiring
         self._clusters = _clusters_of(wiring)
         self._stages: dict[str, _Stage] = {}
+        self._reduced_sizes: dict[str, int] = {}
+        """For each tensor that has a stage, the elements of the data that its statistics are of."""
         self._steps_after: dict[str, int] = defaultdict(int)
         self._steps_before: dict[int, int] = defaultdict(int)
         self._applied: set[str] = set()
@@ -126,24 +131,51 @@ class _Grouping:
             return True
         return any(self._cluster(each) == cluster for each in self._wiring.readers[name] if each != but.place)
 
-    def grow_forwards(self, member: Member) -> None:
-        """Joins the node to the groups whose values it carries on from, and notes what its own value is."""
+    def grow_forwards(self, members: Iterable[Member]) -> None:
+        """Joins each node to the groups whose values it carries on from, and notes what its own value is."""
         makers = self._wiring.makers
-        staged = [name for name in member.reads if name in self._stages]
-        joined = [
-            name
-            for name in staged
-            if self._carries_on(member, name) and self._join(makers[name], member.place, with_groups=True)
-        ]
-        if member.reduces or joined:
-            self._stages[member.output] = self._stage_after(member, staged)
-            return
+        for member in members:
+            staged = [name for name in member.reads if name in self._stages]
+            joined = [
+                name
+                for name in staged
+                if self._carries_on(member, name) and self._join(makers[name], member.place, with_groups=True)
+            ]
+            sizes = [self._reduced_sizes[name] for name in joined or staged]
+            self._reduced_sizes[member.output] = member.reduced_size or max(sizes, default=0)
+            if member.reduces or joined:
+                self._stages[member.output] = self._stage_after(member, staged)
+            else:
+                self._finish_with(member, staged)
+
+    def _finish_with(self, member: Member, staged: list[str]) -> None:
         for name in staged:
             steps = self._steps_to_finish(member, name)
-            if steps is not None and self._join(makers[name], member.place):
+            if steps is not None and self._join(self._wiring.makers[name], member.place):
                 self._stages[member.output] = self._stages[name]
                 self._steps_after[member.output] = steps
                 return
+
+    def dead_ends(self) -> set[Member]:
+        """The nodes that were taken in for the sake of later ones, which then could not join.
+
+        In training, such nodes prepare a norm's statistics and its centred data for the gradients.
+        """
+        wiring = self._wiring
+        scaled = (name for name, stage in self._stages.items() if stage is _Stage.SCALED)
+        finished = {self._cluster(wiring.makers[name]) for name in scaled if name in wiring.makers}
+        dead: set[int] = set()
+        for member in reversed(wiring.members.values()):
+            cluster = self._cluster(member.place)
+            stage = self._stages.get(member.output)
+            if stage is _Stage.CENTRED:
+                leads_on = cluster in finished and member.place in self._feeding
+            else:
+                leads_on = stage is _Stage.STATISTIC and member.output in self._applied
+            readers = set(wiring.readers[member.output]) - dead
+            if leads_on and not member.reduces and cluster not in map(self._cluster, readers):
+                dead.add(member.place)
+        return {wiring.members[place] for place in dead}
 
     def _carries_on(self, member: Member, name: str) -> bool:
         """Whether the node continues the work of the group that made the tensor."""
@@ -171,6 +203,8 @@ class _Grouping:
         own = [name for name in staged if self._cluster(self._wiring.makers[name]) == cluster]
         stages = {self._stages[name] for name in own}
         applies = any(self._stages[name] is _Stage.STATISTIC and self._widens(member, name) for name in own)
+        if member.output in self._applied and member.size < self._reduced_sizes[member.output]:
+            applies = False  # a gain is folded into the statistic, as in a group norm
         if applies and member.ops & _SCALING:
             return _Stage.SCALED
         if _Stage.SCALED in stages and member.ops <= _ADDING:
@@ -183,21 +217,26 @@ class _Grouping:
         cluster = self._cluster(wiring.makers[name])
         others = [other for other in member.reads if other != name]
         steps = self._steps_after[name]
+        if member.node.kind == "Expand":
+            return None
         if others and all(self._has(cluster, other, but=member) for other in others):
             return steps
-        takes_weight = any(
-            other not in wiring.makers and (other in others or member.node.scope.values[other].size > 1)
-            for other in member.node.proto.input
-            if other in others or other in member.node.scope.values
-        )
+        is_gain = member.ops == {"mul"} and self._has_weight(member)
         if wiring.is_private(name):
-            is_wanted = member.is_affine or (takes_weight and member.ops == {"mul"})
+            is_wanted = member.is_affine or is_gain
         else:  # in training, the gradients also read the value before its gain
             is_data = self._stages[name] is not _Stage.STATISTIC
-            is_wanted = is_data and takes_weight and member.ops == {"mul"} and steps < _GAIN_AND_BIAS
-            is_wanted = is_wanted and member.is_affine
+            is_wanted = is_data and is_gain and member.is_affine and steps == 0
         steps += bool(member.ops)
         return steps if is_wanted and steps <= _MOST_STEPS else None
+
+    def _has_weight(self, member: Member) -> bool:
+        """Whether the node reads a tensor that no node computes, other than a single number."""
+        node = member.node
+        return any(
+            name not in self._wiring.makers and math.prod(node.scope.shape(name) or ()) > 1
+            for name in node.proto.input
+        )
 
     def grow_backwards(self, member: Member) -> None:
         """Joins a node that is in no group to one that reads its value, if it prepares that group's data."""

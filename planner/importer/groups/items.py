@@ -36,8 +36,12 @@ class GroupItems:
         values: dict[str, StandIn] = {}
         for member in group.members:
             values |= results_of(Operands(member.node, trace, values, self.floats))
-        outputs = [name for name in group.results if name in values]
-        results = [self._result(group, trace, name, values[name]) for name in outputs]
+        distinct: dict[Hashable, tuple[str, Result]] = {}  # another view of a result is no further work
+        for name in filter(values.__contains__, group.results):
+            result = self._result(group, trace, name, values[name])
+            distinct.setdefault((trace.unshaped(result.key), result.dtype), (name, result))
+        outputs = [name for name, _ in distinct.values()]
+        results = [result for _, result in distinct.values()]
         masks = tuple(map(trace.is_mask, trace.inputs))
         identity = (tuple(trace.inputs.values()), masks, tuple(trace.steps.values()), tuple(results))
         if identity not in self._known:
@@ -60,14 +64,17 @@ class GroupItems:
 
     def _result(self, group: Group, trace: ModelTrace, name: str, value: StandIn) -> Result:
         """A result has the type of its tensor. One inside an operator has that of the operator's data."""
-        code = group.members[0].node.scope.element_type(name)
+        scope = group.members[0].node.scope
+        code = scope.element_type(name)
         if value.tensor.dtype is DType.INT:
             dtype = DType.INT
         elif code:
             dtype = element_type(code, self.floats)
         else:
             dtype = next(iter(trace.inputs.values())).dtype
-        return Result(key_of(value), value.shape, dtype)
+        return Result(
+            key_of(value), value.shape, dtype, is_broadcast=scope.shape(name) not in (None, value.shape)
+        )
 
 
 def _described(trace: ModelTrace, results: list[Result]) -> tuple[Named, dict[str, Any]]:

@@ -19,6 +19,8 @@ class Result:
     key: str
     shape: Shape
     dtype: DType
+    is_broadcast: bool
+    """Whether the model's tensor is larger, and only repeats it."""
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,8 @@ def named(trace: ModelTrace, results: Sequence[Result]) -> Named:
     input_keys = _input_keys(trace, keys)
     inputs = {name: trace.inputs[key] for name, key in input_keys.items()}
     names = _numbered(["total" if _is_total(trace, result.key) else "y" for result in results])
-    shapes = dict.fromkeys(given.shape for given in inputs.values())
-    shape_by_size = {given.elements: given.shape for given in reversed(inputs.values())}
+    largest = max(inputs.values(), key=lambda given: given.elements)
+    shapes = {given.shape for given in inputs.values()}
 
     def function(**stand_ins: StandIn) -> dict[str, StandIn]:
         values: dict[str, Tensor] = {input_keys[name]: given.tensor for name, given in stand_ins.items()}
@@ -48,8 +50,8 @@ def named(trace: ModelTrace, results: Sequence[Result]) -> Named:
         for name, result in zip(names, results, strict=True):
             # A result lies as an input of its shape does, and a reshape on the way must not change that.
             shape = result.shape
-            if shape not in shapes:
-                shape = shape_by_size.get(trace.size(result.key), shape)
+            if shape not in shapes and trace.size(result.key) == largest.elements and not result.is_broadcast:
+                shape = largest.shape
             value = StandIn(values[result.key])
             returned[name] = value if value.shape == shape else value.reshape(shape)
         return returned

@@ -134,7 +134,7 @@ class Sampler:
             return self._combined(step, samples)
         (sample,) = samples.values()
         if step.op == "reshape":
-            return sample
+            return None if self._is_partial(step.args[0]) else sample
         values = UNARY[step.op](sample.values) if step.axes is None else self._reduced(step, sample)
         return None if values is None else Sample(values, sample.parameters)
 
@@ -154,13 +154,16 @@ class Sampler:
 
     def _combined(self, step: Step, samples: dict[str, Sample]) -> Sample | None:
         trace = self._trace
-        shape = trace.shapes[step.name]
         is_statistic = all(
             sample.is_statistic and trace.size(arg) == trace.size(step.name)
             for arg, sample in samples.items()
         )
+        partial = [key for key in samples if self._is_partial(key)]
         if not is_statistic and trace.size(step.name) != trace.size(self._sets.data):
+            partial.append(step.name)
+        if partial and not all(map(self._is_along_axes, (step.name, *samples))):
             return None
+        shape = self._sets.shape if is_statistic or partial else trace.shapes[step.name]
         parameters = frozenset[Parameter]().union(*(sample.parameters for sample in samples.values()))
         operands = []
         for arg in step.args:
@@ -170,16 +173,28 @@ class Sampler:
                 if samples[arg].is_statistic and not is_statistic and not self._lines_up(arg, shape):
                     return None
                 operands.append(samples[arg].values)
-            elif is_statistic and trace.size(arg) > 1 and shape != self._sets.statistic_shape:
+            elif is_statistic and trace.size(arg) > 1 and not self._is_along_axes(step.name):
                 return None
             else:
-                parameter = Parameter(arg, self._sets.shape if is_statistic else shape)
+                parameter = Parameter(arg, shape)
                 parameters |= {parameter}
                 operands.append(self.values_of(parameter))
         values = self._extreme(step, *operands) if step.op in ("max", "min") else BINARY[step.op](*operands)
         return Sample(
             np.broadcast_to(values, (_SETS, values.shape[1] if is_statistic else _ELEMENTS)), parameters
         )
+
+    def _is_partial(self, key: str | float) -> bool:
+        """Whether the value is between a statistic and the data in size, as one times a gain may be."""
+        sample = self._samples[str(key)]
+        is_smaller = self._trace.size(key) < self._trace.size(self._sets.data)
+        return sample is not None and not sample.is_statistic and is_smaller
+
+    def _is_along_axes(self, key: str) -> bool:
+        """Whether the value has the axes of the sets' own shape, with all those that tell the sets apart."""
+        shape = self._trace.shapes[key]
+        sizes = zip(shape, self._sets.statistic_shape, self._sets.shape, strict=False)
+        return len(shape) == len(self._sets.shape) and all(size in allowed for size, *allowed in sizes)
 
     def _lines_up(self, statistic: str, shape: Shape) -> bool:
         return _runs(shape, self._trace.shapes[statistic]) == self._sets.runs

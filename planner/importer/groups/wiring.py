@@ -33,12 +33,18 @@ class Member:
     """That of its first output's value, which is smaller than the tensor's if it is only broadcast."""
     ops: frozenset[str]
     """Those of its steps, other than reshapes."""
-    reduces: bool
+    reduced_size: int
+    """The elements of the tensor that it reduces, or 0."""
     normalises: bool
     """Whether it applies its own statistics, as a softmax does."""
     is_affine: bool
     is_sealed: bool
     """Whether its formula starts or ends inside the operator, so that no other node can join it."""
+
+    @property
+    def reduces(self) -> bool:
+        """Whether any of its steps is a reduction."""
+        return self.reduced_size > 0
 
     @property
     def size(self) -> int:
@@ -118,7 +124,9 @@ class Wiring:
             output,
             value.shape,
             ops,
-            reduces,
+            reduced_size=max(
+                (trace.size(step.args[0]) for step in steps if step.axes is not None), default=0
+            ),
             normalises=reduces and operators_of(node)[0].applies,
             is_affine=all(map(trace.is_affine, steps)),
             is_sealed=output == INNER or len(trace.sources) < len(trace.inputs),
