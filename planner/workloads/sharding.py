@@ -6,9 +6,8 @@ So an axis is found even where a reshape has merged it, and no other is mistaken
 
 import math
 from collections import Counter
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ...vertices.names import unknown
@@ -21,8 +20,6 @@ from ..problem.reduction import Reduction
 from ..settings.by_name import ByName
 from ..settings.requests import problem_of
 
-_Subject = Reduction | Formula
-
 
 def sharded(workload: Workload, dim: str | None) -> Workload:
     """The model with the layouts that cut `dim` over the chips. A `+` joins several names of one size."""
@@ -33,19 +30,17 @@ def sharded(workload: Workload, dim: str | None) -> Workload:
     names = _full_names(dim, workload.dims)
     size = _common_size(names, workload.dims)
     items = list(workload.items)
-    waiting = _subjects(workload)
+    waiting = _rows(workload, size)
     for other_size in _other_sizes(size):
         if not waiting:
             break
-        others = _subjects(workload.resized({"other_dim": dict.fromkeys(names, other_size)}))
+        others = _rows(workload.resized({"other_dim": dict.fromkeys(names, other_size)}), other_size)
         for key in waiting.keys() & others.keys():
-            place, subject = waiting[key]
-            _, other = others[key]
-            if _ranks(subject) == _ranks(other):
-                items[place] = _sharded_item(items[place], {size: subject, other_size: other})
-                del waiting[key]
-    for place, _ in waiting.values():
-        items[place] = _not_followed(items[place], dim, size)
+            if waiting[key].outline == others[key].outline:
+                row = waiting.pop(key)
+                items[row.place] = _sharded_item(items[row.place], row, others[key])
+    for row in waiting.values():
+        items[row.place] = _not_followed(items[row.place], dim, size)
     notes = workload.notes
     if copied := sum(item.on_each_chip for item in items):
         notes += (
@@ -83,7 +78,8 @@ def _full_names(dim: str, dims: Mapping[str, int | None]) -> list[str]:
         raise ValueError(f"--shard takes the name of a symbolic size, not {dim!r}")
     if not dims:
         raise ValueError(
-            f"the model has no symbolic size {dim!r}, nor any other; --layout shard:AXIS cuts a fixed axis"
+            f"the model has no symbolic size {dim!r}, nor any other; --layout shard:AXIS cuts a fixed axis, "
+            "and torch.export.export takes dynamic_shapes"
         )
     names = []
     for word in [dim] if dim in dims else [word.strip() for word in dim.split("+")]:
@@ -110,23 +106,44 @@ def _other_sizes(size: int) -> Iterator[int]:
             yield other
 
 
-def _subjects(workload: Workload) -> dict[object, tuple[int, _Subject]]:
-    """The place of each row that can be planned and what it computes, under a key that no size changes."""
-    subjects: dict[object, tuple[int, _Subject]] = {}
+@dataclass(frozen=True)
+class _Row:
+    """What the row at a `place` computes when the sharded size is `size`."""
+
+    place: int
+    size: int
+    subject: Reduction | Formula
+    inputs: Mapping[str, Shape]
+    """In the order of the model's names for them, since a formula's own names and order follow the shapes."""
+
+    @property
+    def outline(self) -> object:
+        """What must be equal at two sizes for their shapes to be compared."""
+        results = len(self.subject.outputs) if isinstance(self.subject, Formula) else None
+        return [len(shape) for shape in self.inputs.values()], results
+
+
+def _rows(workload: Workload, size: int) -> dict[object, _Row]:
+    """The rows that can be planned, each under a key that no size changes."""
+    rows: dict[object, _Row] = {}
     seen = Counter[object]()
     for place, item in enumerate(workload.items):
         seen[item.node, item.name] += 1
         try:
-            subjects[item.node, item.name, seen[item.node, item.name]] = place, item.reduction
+            subject = item.reduction
         except ValueError:  # the row says so when it is planned
             continue
-    return subjects
+        rows[item.node, item.name, seen[item.node, item.name]] = _Row(
+            place, size, subject, _inputs(item, subject)
+        )
+    return rows
 
 
-def _ranks(subject: _Subject) -> object:
+def _inputs(item: Item, subject: Reduction | Formula) -> dict[str, Shape]:
     if isinstance(subject, Reduction):
-        return len(subject.shape)
-    return {name: len(subject.shapes[name]) for name in (*subject.inputs, *subject.outputs)}
+        return {"x": subject.shape}
+    names = sorted(subject.inputs, key=lambda name: item.tensors[name].name if name in item.tensors else "")
+    return {name: subject.shapes[name] for name in names}
 
 
 def _on_one_chip(item: Item) -> Item:
@@ -143,62 +160,66 @@ def _not_followed(item: Item, dim: str, size: int) -> Item:
     )
 
 
-def _changing_axis(larger: Shape, smaller: Shape, large: int, small: int) -> Shard | None:
-    """The layout that cuts the first axis that changes when the size goes from `large` to `small`.
+def _sharded_item(item: Item, row: _Row, other: _Row) -> Item:
+    """The item with its layouts. Axes are followed at the larger size, where none has shrunk to 1."""
+    smaller, larger = sorted((row, other), key=lambda each: each.size)
+    shards = _changing_axes(larger, smaller)
+    if not shards:
+        return _on_one_chip(item)
+    if isinstance(larger.subject, Reduction):
+        layouts = _layouts_of_reduction(larger.subject, shards["x"])
+    else:
+        layouts = _layouts_of_formula(row, larger, shards)
+    return replace(item, settings={**item.settings, **layouts}, sharded=True)
+
+
+def _changing_axes(larger: _Row, smaller: _Row) -> dict[str, Shard]:
+    """For each input or step of `larger` whose shape changes, the layout that cuts the first axis that does.
 
     In a merged axis the size is taken to be the outermost part. If it is not, each chip still has a part of
     the right shape.
     """
-    for axis, (more, less) in enumerate(zip(larger, smaller, strict=True)):
-        if more != less:
-            is_multiple = more > 0 and more % large == 0 and more * small == less * large
-            return Shard(axis, inner=more // large if is_multiple else 1)
-    return None
+    before = dict(zip(larger.inputs, smaller.inputs.values(), strict=True))
+    after = larger.inputs
+    one, other = larger.subject, smaller.subject
+    if isinstance(one, Formula) and isinstance(other, Formula):
+        after = one.shapes
+        if [step.op for step in one.steps] == [step.op for step in other.steps]:
+            before |= {a.name: other.shapes[b.name] for a, b in zip(one.steps, other.steps, strict=True)}
+    shards = {}
+    for name, shape in before.items():
+        if len(shape) != len(after[name]):
+            continue
+        for axis, (less, more) in enumerate(zip(shape, after[name], strict=True)):
+            if more != less:
+                inner, left_over = divmod(more, larger.size)
+                is_multiple = inner > 0 and not left_over and less == inner * smaller.size
+                shards[name] = Shard(axis, inner=inner if is_multiple else 1)
+                break
+    return shards
 
 
-def _sharded_item(item: Item, at_size: Mapping[int, _Subject]) -> Item:
-    """The row with its layouts, from what it computes at two sizes. The same layouts suit both."""
-    small, large = sorted(at_size)
-    larger, smaller = at_size[large], at_size[small]
-    changing_axis = partial(_changing_axis, large=large, small=small)
-    if isinstance(larger, Formula) and isinstance(smaller, Formula):
-        layouts = _layouts_of_formula(larger, smaller, changing_axis)
-    else:
-        assert isinstance(larger, Reduction) and isinstance(smaller, Reduction)
-        layouts = _layouts_of_reduction(larger, changing_axis(larger.shape, smaller.shape))
-    if not layouts:
-        return _on_one_chip(item)
-    return replace(item, settings={**item.settings, **layouts}, sharded=True)
-
-
-def _layouts_of_reduction(reduction: Reduction, shard: Shard | None) -> dict[str, Any]:
-    if shard is None:
-        return {}
+def _layouts_of_reduction(reduction: Reduction, shard: Shard) -> dict[str, Any]:
     if shard.axis in reduction.axes and not reduction.keeps_shape:
         return {"layout": str(shard), "out_layout": EACH_CHIP}
     return {"layout": str(shard)}
 
 
-def _layouts_of_formula(
-    formula: Formula, smaller: Formula, changing_axis: Callable[[Shape, Shape], Shard | None]
-) -> dict[str, Any]:
+def _layouts_of_formula(row: _Row, larger: _Row, shards: Mapping[str, Shard]) -> dict[str, Any]:
     """One axis is followed through the formula, so that the tensors that meet in it are cut alike."""
+    own, formula = row.subject, larger.subject
+    assert isinstance(own, Formula) and isinstance(formula, Formula)
     shapes = formula.shapes
-    seeds = {}
-    for name, shape in shapes.items():
-        other = smaller.shapes.get(name)
-        if other is not None and len(other) == len(shape) and (shard := changing_axis(shape, other)):
-            seeds[name] = shard
-    if not seeds:
-        return {}
     # The largest tensor decides, in a shape that has the size as an axis of its own if there is one.
-    order = sorted(seeds, key=lambda name: (-math.prod(shapes[name]), seeds[name].inner))
-    cuts = followed(formula, [(name, seeds[name].cut_of(shapes[name])) for name in order])
-    layouts = {name: layout_for(cuts.get(name), shapes[name]) for name in formula.inputs}
+    order = sorted(shards, key=lambda name: (-math.prod(shapes[name]), shards[name].inner))
+    cuts = followed(formula, [(name, shards[name].cut_of(shapes[name])) for name in order])
+    twins = dict(zip(row.inputs, larger.inputs, strict=True))
+    layouts = {name: layout_for(cuts.get(twins[name]), shapes[twins[name]]) for name in own.inputs}
     out_layouts = {}
-    for name, shape in formula.result_shapes.items():
-        layout = layout_for(cuts.get(name), shape)
-        by_default = next((layouts[each] for each in formula.inputs if shapes[each] == shape), None)
-        if layout == EACH_CHIP or by_default not in (None, layout):
+    for (name, shape), twin in zip(own.result_shapes.items(), formula.outputs, strict=True):
+        twin_shape = formula.result_shapes[twin]
+        layout = layout_for(cuts.get(twin), twin_shape)
+        by_default = next((layouts[each] for each in layouts if own.shapes[each] == shape), layout)
+        if layout == EACH_CHIP or (layout != by_default and len(shape) == len(twin_shape)):
             out_layouts[name] = layout
     return {"layout": ByName(layouts)} | ({"out_layout": ByName(out_layouts)} if out_layouts else {})

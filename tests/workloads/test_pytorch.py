@@ -10,7 +10,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from tilereduce.planner import read_workload
+from tilereduce.planner import plan_batch, read_workload
 from tilereduce.planner.pytorch import reading
 from tilereduce.planner.pytorch.labels import label_in
 from tilereduce.planner.pytorch.sources import from_module, from_program
@@ -236,3 +236,25 @@ def test_without_the_extra_the_error_says_what_to_install(monkeypatch):
     monkeypatch.setattr(extras, "find_spec", lambda name: name != "onnxscript")
     with pytest.raises(ImportError, match="the extra 'torch': pip install torch onnxscript"):
         read_workload("model.pt2")
+
+
+class NormedTokens(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.norm = nn.LayerNorm(4)
+
+    def forward(self, x):
+        return self.norm(x.flatten(0, 1)).square().mean()
+
+
+def test_a_dynamic_batch_is_sharded_and_its_gradients_are_all_reduced():
+    batch = torch.export.Dim("batch")
+    module = NormedTokens()
+    program = torch.export.export(module, (torch.randn(4, 4, 4),), dynamic_shapes=[{0: batch}])
+    rows = plan_batch(
+        read_workload(program, dims={"batch": 4}, backward=True), shard="batch", tiles=2, chips=2
+    ).rows
+    assert {row.problem.layout for row in rows} == {"shard:0"}
+    for row in rows:
+        assert (row.problem.out_layout == "each-chip") == (0 in row.problem.reduction.axes)
+    assert {row.problem.out_layout for row in rows if "backward" in row.name} >= {"each-chip"}

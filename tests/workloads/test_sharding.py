@@ -56,6 +56,19 @@ def test_a_data_parallel_model_costs_what_one_share_does(whole):
     assert batch.cycles == share.cycles > 0
 
 
+@pytest.mark.parametrize("size", [1, 4])
+def test_a_table_of_positions_is_on_each_chip_even_if_it_has_the_shape_of_one_sample(size):
+    body = "placed = Add (places, x)  y = LayerNormalization (placed, gain)"
+    source = model(body, inputs="float[batch, 4, 4] x, float[1, 4, 4] places, float[4] gain")
+    (item,) = sharded(read_workload(source, dims={"batch": size}, whole=True), "batch").items
+    by_tensor = {item.tensors[name].name: layout for name, layout in item.settings["layout"].named.items()}
+    assert by_tensor == {"x": "shard:0", "places": "each-chip", "gain": "each-chip"}
+    (row,) = plan_batch(
+        read_workload(source, dims={"batch": size}, whole=True), shard="batch", **MACHINE
+    ).rows
+    assert row.plan["out_layout"] in ("input", "shard:0")
+
+
 def test_a_size_at_the_end_of_its_table_is_followed_by_a_smaller_one():
     body = """size = Shape <end = 1> (x)  zero = Constant <value_ints = [0]> ()
         places = Slice (table, zero, size)
