@@ -31,6 +31,7 @@ from .schedules import JointSchedule as JointSchedule, Schedule as Schedule, loa
 from .strategies.base import FixedStages as FixedStages, Situation as Situation
 from .strategies.registry import STRATEGIES as STRATEGIES, register_strategy as register_strategy
 from .support.errors import CheckError as CheckError, NoPlanError as NoPlanError
+from .workloads.advice import Advice as Advice
 from .workloads.batches import plan_batch as plan_batch
 from .workloads.reading import read_workload as read_workload
 from .workloads.results import Batch as Batch

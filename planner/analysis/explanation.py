@@ -25,12 +25,14 @@ class WhatIf:
     """The cycles after one `change` to the target, a constraint or a layout, as `kind` says.
 
     Unless it was `planned_again`, the same decisions were counted again, and a new search may gain more.
+    Where the change frees the input's `layout`, that is the planner's choice, as `--layout` takes it.
     """
 
     kind: str
     change: str
     cycles: int
     planned_again: bool
+    layout: str | None = None
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ of searches depends on the problem, not on the clock, which keeps the text the s
 
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -21,7 +20,8 @@ from ..support.errors import NoPlanError, OutOfTimeError
 from . import alternatives
 from .comparing import compared
 from .figures import PlanFigures
-from .plan_files import program_of
+from .improvements import Effect, Surroundings, improvements
+from .recounting import recounted
 from .searches import Planning, problem_of
 
 _SEARCHES = 6
@@ -156,20 +156,29 @@ def _what_ifs(
     plan: PlanFigures, problem: Problem, searches: _Searches, most: int, strategy: str
 ) -> tuple[WhatIf, ...]:
     """Counts the decisions on each cheaper target, which is quick; then searches where that may gain most."""
-    targets, found = dict(alternatives.cheaper_targets(problem.target)), dict[str, WhatIf]()
+    changes = {change.name: change for change in improvements(_surroundings(plan, problem))}
+    cheaper = [name for name, change in changes.items() if change.effect is Effect.CHEAPER]
+    others = [name for name in changes if name not in cheaper]
     if _nodes(problem) > _MOST_NODES:
-        searches.untried += list(targets)[_FEW_TARGETS:]
-        targets = dict(list(targets.items())[:_FEW_TARGETS])
-    for name, change in targets.items():
-        with suppress(ValueError):  # the decisions may not suit that target
-            if (program := program_of(replace(problem, **change), plan.decisions)).fits:
-                found[name] = WhatIf("target", name, program.cycles, planned_again=False)
-    freedoms = dict(alternatives.more_freedom(plan, problem))
-    planned, changes = searches.each(freedoms.items(), most, strategy), targets | freedoms
-    promising = sorted(targets, key=lambda name: found[name].cycles if name in found else plan.cycles)
-    chosen = promising[: most // 3]
-    planned |= searches.each(((name, targets[name]) for name in chosen), most, strategy)
-    for name, other in planned.items():
-        if name not in found or other.cycles <= found[name].cycles:
-            found[name] = WhatIf(alternatives.kind_of(changes[name]), name, other.cycles, planned_again=True)
+        searches.untried += cheaper[_FEW_TARGETS:]
+        cheaper = cheaper[:_FEW_TARGETS]
+    found: dict[str, WhatIf] = {}
+    for name in cheaper:
+        if (cycles := recounted([(replace(problem, **changes[name].arguments), plan.decisions)])) is not None:
+            found[name] = WhatIf("target", name, cycles, planned_again=False)
+    promising = sorted(cheaper, key=lambda name: found[name].cycles if name in found else plan.cycles)
+    for names in (others, promising[: most // 3]):
+        planned = searches.each(((name, changes[name].arguments) for name in names), most, strategy)
+        for name, other in planned.items():
+            if name not in found or other.cycles <= found[name].cycles:
+                layout = other.layout_text if changes[name].setting == "layout" else None
+                found[name] = WhatIf(
+                    changes[name].kind, name, other.cycles, planned_again=True, layout=layout
+                )
     return tuple(sorted(found.values(), key=lambda what_if: what_if.cycles))
+
+
+def _surroundings(plan: PlanFigures, problem: Problem) -> Surroundings:
+    layout = layout_argument(problem) if problem.reduction.elements else "free"  # there is nothing to lay out
+    out_layout = out_layout_argument(problem)
+    return Surroundings(problem.target, problem.constraints, layout, out_layout, plan.peak_bytes, plan.rounds)

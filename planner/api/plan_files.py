@@ -58,10 +58,20 @@ def to_document(
         "layout": layout_argument(problem),
         "out_layout": out_layout_argument(problem),
         "constraints": problem.constraints.to_dict(),
-        "decisions": _composite_values(decisions)
-        if isinstance(decisions, CompositeDecisions)
-        else decisions_to_json(decisions),
+        "decisions": saved_decisions(decisions),
     }
+
+
+def saved_decisions(decisions: Decisions) -> dict[str, Any]:
+    """The decisions as a plan file has them."""
+    if isinstance(decisions, CompositeDecisions):
+        return _composite_values(decisions)
+    return decisions_to_json(decisions)
+
+
+def decisions_of(saved: Any, is_composite: bool) -> Decisions:
+    """The decisions that `saved_decisions` gave, or that someone has edited since."""
+    return _composite_decisions(saved) if is_composite else decisions_from_json(saved)
 
 
 def to_text(document: dict[str, Any]) -> str:
@@ -100,7 +110,7 @@ def from_document(
     subject = _subject(document["problem"])
     is_plain = isinstance(subject, Reduction) and not subject.composite
     values = migrated_decisions(document["decisions"]) if version < VERSION else document["decisions"]
-    decisions = (decisions_from_json if is_plain else _composite_decisions)(values)
+    decisions = decisions_of(values, is_composite=not is_plain)
     if version < VERSION and isinstance(decisions, CompositeDecisions):  # they knew no other way
         decisions = replace(decisions, choices=replace(decisions.choices, separate_updates=True))
     chip = own if target is None else resolve_target(target)

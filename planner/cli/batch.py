@@ -27,8 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     """Plans the file. A model's nodes never fail the command; a list's rows do, once the rest is shown."""
     from ..workloads.batches import plan_batch
-    from ..workloads.tables import printable
     from ..workloads.tasks import BAD_INPUT
+    from ..workloads.words import printable
 
     target = {"target": args.target, **target_overrides(args)}
     workload = workload_from(args, sizes_from(args))

@@ -130,8 +130,9 @@ def show(
     args: argparse.Namespace, result: "Batch | Sweep", records: Sequence[Mapping[str, Any]], title: str
 ) -> None:
     """Writes the files that were asked for, and prints the table or the JSON."""
-    from ..workloads.tables import csv_text, printable
+    from ..workloads.tables import csv_text
     from ..workloads.views import as_html, as_text
+    from ..workloads.words import printable
 
     if args.csv is not None:
         write_atomically(args.csv, csv_text(records))

@@ -14,17 +14,27 @@ from .text import Table, cell, counted, idle_text, table
 Section = list[str | Table]
 """Paragraphs and tables."""
 
+LAYOUT_CAVEAT = "A layout's saving leaves out what the step before or after pays to meet it."
+
 _LINE = 100
 _KINDS = {"constraint": "Of the constraints", "target": "Of the target's fields", "layout": "Of the layouts"}
 
 
 def explanation_text(plan: PlanSummary) -> str:
     """What `plan.explain()` returns."""
+    return sections_text(explanation_sections(plan))
+
+
+def sections_text(sections: dict[str, Section]) -> str:
+    """Paragraphs and tables under their headings, for a terminal. No layout or name is broken in two."""
     blocks = []
-    for title, section in explanation_sections(plan).items():
+    for title, section in sections.items():
         blocks.append(f"{title}\n{'=' * len(title)}")
         blocks += [
-            textwrap.fill(cell(one), _LINE) if isinstance(one, str) else table(*one) for one in section
+            textwrap.fill(cell(one), _LINE, break_long_words=False, break_on_hyphens=False)
+            if isinstance(one, str)
+            else table(*one)
+            for one in section
         ]
     return "\n\n".join(blocks)
 
@@ -142,6 +152,7 @@ def _what_ifs(plan: PlanSummary, found: Explanation) -> Section:
             for one in helpful
         ]
         section.append((["change", "cycles", "saves", "found by"], rows))
+        section += [f"The free layout is {one.layout}. {LAYOUT_CAVEAT}" for one in helpful if one.layout]
     if useless := [one.change for one in found.what_ifs if one not in helpful]:
         section.append(f"No gain was found from: {'; '.join(useless)}.")
     if found.untried:

@@ -179,6 +179,7 @@ def _planned(row: Row, outcome: Outcome, path: str | None) -> Row:
         plan=plan,
         fan_ins=tuple(outcome["fan_ins"]),
         plan_file=path,
+        decisions=outcome["decisions"],
         chosen_layout=outcome.get("chosen_layout"),
         popops_cycles=outcome["popops_cycles"],
         elementwise_cycles=_estimate(row),
@@ -230,7 +231,11 @@ def _totalled(rows: list[Row], groups: Sequence[tuple[list[int], Outcome]], note
         parts = _apportion(outcome["cycles"], [rows[place].total_cycles or 0 for place in group])
         for place, part in zip(group, parts, strict=True):
             rows[place] = replace(
-                rows[place], joint_group=number, joint_cycles=outcome["cycles"], total_cycles=part
+                rows[place],
+                joint_group=number,
+                joint_cycles=outcome["cycles"],
+                joint_parts=outcome["parts"],
+                total_cycles=part,
             )
     bound += sum((row.lower_bound or 0) * row.item.count for row in rows if row.joint_group is None)
     total = sum(row.total_cycles or 0 for row in rows)

@@ -12,7 +12,8 @@ from ..support.files import FilePath
 from .extras import require_extra
 from .rows import as_cell
 from .sweeps import Point, Sweep
-from .tables import cell_text, label, printable
+from .tables import cell_text, label
+from .words import printable
 
 _FORMATS = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}  # without dates, for equal bytes
 _STYLE = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "tilereduce"}

@@ -1,10 +1,13 @@
 """A planned workload: its rows, and their totals."""
 
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from ..analysis.stages import PARTS
+from ..support.files import FilePath
+from .advice import Advice
 from .rows import Row, ratio_of
+from .running import Runner
 
 
 @dataclass(frozen=True)
@@ -33,12 +36,20 @@ class Batch:
 
     @property
     def limited_by(self) -> str | None:
-        """What most of the cycles of all rows, each run alone, go to."""
-        parts = Counter[str]()
-        for row in self.rows:
-            for stage in row.plan.get("stages", ()):
-                parts.update({part: stage[part] * row.item.count for part in ("compute", "exchange", "sync")})
-        return max(parts, key=parts.__getitem__, default=None)
+        """What most of the cycles go to: `sync`, `exchange` or `compute`."""
+        parts = self.parts
+        return max(reversed(PARTS), key=parts.__getitem__) if self.cycles else None
+
+    @property
+    def parts(self) -> dict[str, int]:
+        """The sync, exchange and compute that `cycles` is made of."""
+        groups = {row.joint_group: row.joint_parts for row in self.rows if row.joint_parts}
+        alone = [row for row in self.rows if row.joint_group is None]
+        return {
+            part: sum(row.parts[part] * row.item.count for row in alone)
+            + sum(parts[part] for parts in groups.values())
+            for part in PARTS
+        }
 
     @property
     def nodes_left_out(self) -> int:
@@ -67,6 +78,28 @@ class Batch:
             (row.popops_cycles, row.cycles or 0, row.item.count) for row in self.rows if row.popops_cycles
         ]
         return ratio_of(sum(p * n for p, _, n in both), sum(c * n for _, c, n in both)) if both else None
+
+    def explanation(
+        self,
+        *,
+        jobs: int | None = 1,
+        executor: Any = None,
+        journal: FilePath | None = None,
+        progress: bool = False,
+    ) -> Advice:
+        """What to change first, as data. The keywords are those of `plan_batch`.
+
+        Each of the dearest problems is planned about seven times more, and each other one twice.
+        """
+        from .advising import advice_for  # it loads the search
+
+        with Runner(jobs, executor, journal, progress) as runner:
+            return advice_for(self.rows, runner)
+
+    def explain(self, **running: Any) -> str:
+        """In plain words: the dearest rows, the layouts that would help, and what each field of the target
+        would save. The keywords are those of `explanation`."""
+        return str(self.explanation(**running))
 
     def to_list(self) -> list[dict[str, Any]]:
         """What `tilereduce batch --json` prints."""

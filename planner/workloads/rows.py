@@ -3,16 +3,20 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ...model.target import TARGET_FIELDS, Target
+from ..analysis.stages import PARTS
 from ..formula.formula import Formula
 from ..items.workload import Item
 from ..settings.formulas import formula_cells
 from ..settings.requests import Request
 from ..settings.table import SETTINGS, Group, settings_of
+from ..support.digests import digest
+from .words import printable, shortened
 
 _DESCRIPTION = ("shape", "axes", "op", "dtype", "out_dtype", "partials_type", "scale", "update", "tiles")
 _CUSTOM = "(custom)"
@@ -79,11 +83,35 @@ class Row:
     """Where the plan was saved."""
     chosen_layout: str | None = None
     """If the layout was free, the planner's choice as `--layout` takes it."""
+    decisions: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """The plan's decisions, as its file has them."""
+    joint_parts: Mapping[str, int] | None = None
+    """The sync, exchange and compute of `joint_cycles`."""
 
     @property
     def name(self) -> str:
         """The name in the list, or the node's."""
         return self.item.name
+
+    @cached_property
+    def problem_key(self) -> str:
+        """A text that is the same for rows that pose the same problem."""
+        return digest(self.problem)
+
+    @property
+    def description(self) -> str:
+        """What the row computes, in a few words. It is empty if the row poses no problem."""
+        if self.problem is None:
+            return ""
+        if not isinstance(self.problem.reduction, Formula):
+            return str(self.problem.reduction)
+        record = self.to_record()
+        return printable(f"{shortened(record['formula'])} of {shortened(record['inputs'])}")
+
+    @property
+    def parts(self) -> dict[str, int]:
+        """The sync, exchange and compute of `cycles`."""
+        return {part: sum(stage[part] for stage in self.plan.get("stages", ())) for part in PARTS}
 
     @property
     def cycles(self) -> int | None:

@@ -13,6 +13,7 @@ from ..settings.table import SETTINGS
 from .results import Batch
 from .rows import OWN_COLUMNS, as_cell
 from .sweeps import Sweep
+from .words import printable, shortened, some_names
 
 Record: TypeAlias = Mapping[str, Any]
 TextTable: TypeAlias = tuple[list[str], list[list[str]]]
@@ -22,20 +23,7 @@ BOUND_SCOPE = (
     "A composite's bound holds only for schedules that follow one of its usual formulas. "
     "A formula's holds for its own steps."
 )
-_NAMED_IN_A_REASON = 3
-_LONGEST_FORMULA = 48
 _REDUCTION_COLUMNS = ("op", "dtype", "shape", "axes")
-
-
-def printable(text: str) -> str:
-    """`text` with line breaks, terminal escapes and other invisible characters spelt out."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-
-
-def shortened(text: str) -> str:
-    """A formula or its inputs on one short line. The CSV file and the JSON have all of it."""
-    line = "; ".join(filter(None, (part.strip(" \t;") for part in text.splitlines())))
-    return line if len(line) <= _LONGEST_FORMULA else line[: _LONGEST_FORMULA - 3] + "..."
 
 
 def cell_text(column: str, value: Any) -> str:
@@ -169,8 +157,7 @@ def reasons(batch: Batch) -> list[str]:
             names[message][row.name] = None
     lines = []
     for message, named in names.items():
-        more = len(named) - _NAMED_IN_A_REASON
-        who = ", ".join(list(named)[:_NAMED_IN_A_REASON]) + f" and {more:,} more" * (more > 0)
+        who = some_names(list(named), most=3)
         lines.append(
             printable(
                 message if not who or message.startswith((f"{who}:", f"{who},")) else f"{who}: {message}"

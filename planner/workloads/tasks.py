@@ -1,16 +1,17 @@
-"""The tasks of a batch or a sweep: one problem planned beside `popops`, or several planned jointly.
+"""The tasks of a batch or a sweep: problems planned alone or jointly, and decisions counted again.
 
 An outcome holds what was found, or else an `error`, its `status` and perhaps the `setting` at fault.
 """
 
 import errno
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, cast
 
+from ..analysis.stages import PARTS
 from ..layout.posing import make_problem
 from ..problem.constraints import Constraints
 from ..problem.reduction import Reduction
@@ -36,6 +37,8 @@ class PlanningTask:
     """Where to save the joint schedule."""
     keeps_plan: bool = False
     """Whether the outcome has the text of the plan's file, under `file`."""
+    beside_popops: bool = True
+    """Whether the outcome has `popops_cycles`."""
 
     @cached_property
     def key(self) -> str:
@@ -47,7 +50,7 @@ class PlanningTask:
         try:
             if self.joint:
                 return _jointly(self.problems, self.schedule)
-            return _alone(self.problems[0], self.keeps_plan)
+            return _alone(self.problems[0], self.keeps_plan, self.beside_popops)
         except NoPlanError as error:
             return {"status": NO_PLAN, "error": str(error)}
         except ValueError as error:
@@ -64,21 +67,73 @@ class PlanningTask:
         """A plan is. That there is none is final only if no clock was running."""
         if self.schedule is not None or outcome.get("status") == BAD_INPUT:
             return False
-        lacks_a_plan = "error" in outcome or (not self.joint and outcome["popops_cycles"] is None)
+        lacks_a_plan = "error" in outcome or ("popops_cycles" in outcome and outcome["popops_cycles"] is None)
         return not lacks_a_plan or self.problems[0].time_limit is None
 
 
-def _alone(problem: Request, keeps_plan: bool) -> Outcome:
+@dataclass(frozen=True, eq=False)
+class RecountingTask:
+    """Counts the `decisions` of problems that run together, or of one, under each of some `changes`.
+
+    A change is the arguments of `plan` that it replaces. The outcome has the `cycles` of each, or `None`.
+    It has none at all unless the decisions give `cycles` as they are: a joint plan may have found others.
+    """
+
+    problems: tuple[Request, ...]
+    decisions: tuple[Mapping[str, Any], ...]
+    cycles: int
+    changes: tuple[Mapping[str, Any], ...]
+
+    @cached_property
+    def key(self) -> str:
+        """The same text for equal tasks, in any process."""
+        return digest(self)
+
+    def perform(self) -> Outcome:
+        """Counts. A fault is in the outcome, and the changes are then left to a search."""
+        try:
+            if len(self.problems) > 1 and self._count({}) != self.cycles:
+                return {"cycles": []}
+            return {"cycles": [self._count(change) for change in self.changes]}
+        except Exception as error:
+            return {"status": FAILED, "error": f"the planner failed: {error!r}"}
+
+    def is_final(self, outcome: Outcome) -> bool:
+        """A count depends on no clock."""
+        return True
+
+    def _count(self, change: Mapping[str, Any]) -> int | None:
+        from ..api.plan_files import decisions_of
+        from ..api.recounting import recounted
+
+        members = []
+        for given, decisions in zip(self.problems, self.decisions, strict=True):
+            one = replace(given, **change)
+            try:
+                problem = make_problem(one.reduction, one.target, one.layout, one.out_layout, one.constraints)
+            except (ValueError, NoPlanError):
+                return None
+            members.append((problem, decisions_of(decisions, problem.is_composite)))
+        return recounted(members)
+
+
+def _alone(problem: Request, keeps_plan: bool, beside_popops: bool) -> Outcome:
+    from ..api.plan_files import saved_decisions
     from ..api.planning import compare
     from ..api.results import NoPlan
 
     arguments = {name: value for name, value in vars(problem).items() if name != "strategy"}
-    strategies: Any = dict.fromkeys((as_argument(problem.strategy), "popops"))
+    strategies: Any = dict.fromkeys([as_argument(problem.strategy), *(["popops"] if beside_popops else [])])
     plans = compare(**arguments, strategies=tuple(strategies))
     if isinstance(plan := plans[0], NoPlan):
         raise NoPlanError(plan.error)
-    popops = next((each.cycles for each in plans if each.strategy == "popops"), None)
-    outcome: Outcome = {"plan": plan.to_dict(), "popops_cycles": popops, "fan_ins": plan.fan_ins}
+    outcome: Outcome = {
+        "plan": plan.to_dict(),
+        "fan_ins": plan.fan_ins,
+        "decisions": saved_decisions(plan.decisions),
+    }
+    if beside_popops:
+        outcome["popops_cycles"] = next((each.cycles for each in plans if each.strategy == "popops"), None)
     layouts = problem.layout.values() if isinstance(problem.layout, Mapping) else [problem.layout]
     if any(isinstance(layout, str) and layout == "free" for layout in layouts):
         outcome["chosen_layout"] = plan.layout_text
@@ -102,7 +157,8 @@ def _jointly(problems: tuple[Request, ...], schedule: str | None) -> Outcome:
     )
     if schedule is not None:
         joint.schedule().save(schedule)
-    return {name: getattr(joint, name) for name in ("cycles", "lower_bound", "peak_bytes", "status")}
+    figures = {name: getattr(joint, name) for name in ("cycles", "lower_bound", "peak_bytes", "status")}
+    return figures | {"parts": {part: sum(getattr(stage, part) for stage in joint.stages) for part in PARTS}}
 
 
 def _at_fault(problem: Request) -> str:

@@ -12,12 +12,12 @@ from .tables import (
     BOUND_SCOPE,
     batch_table,
     operator_table,
-    printable,
     reasons,
     sweep_reasons,
     sweep_table,
     totals,
 )
+from .words import printable
 
 _DEAREST = 10
 

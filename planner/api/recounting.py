@@ -1,0 +1,24 @@
+"""Counts decisions again in other surroundings, which is far quicker than a search."""
+
+from collections.abc import Sequence
+
+from ..layout.problem import Problem
+from ..lowering.decisions import Decisions
+from ..lowering.joint import in_turn, side_by_side
+from ..search.incumbent import violations
+from .plan_files import program_of
+
+
+def recounted(members: Sequence[tuple[Problem, Decisions]]) -> int | None:
+    """The cycles of one plan, or of several that run together, or `None` if the decisions do not suit."""
+    try:
+        programs = [program_of(problem, decisions) for problem, decisions in members]
+    except ValueError:
+        return None
+    if any(violations(program) for program in programs):
+        return None
+    if len(programs) == 1:
+        return programs[0].cycles
+    constraints = programs[0].problem.constraints
+    joints = in_turn(programs), side_by_side(programs)
+    return min((joint.cycles for joint in joints if joint.meets(constraints)), default=None)

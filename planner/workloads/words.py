@@ -1,0 +1,26 @@
+"""Users' names and formulas as short, harmless text."""
+
+from collections.abc import Sequence
+
+_LONGEST_FORMULA = 48
+
+
+def printable(text: str) -> str:
+    """`text` with line breaks, terminal escapes and other invisible characters spelt out."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def shortened(text: str, longest: int = _LONGEST_FORMULA) -> str:
+    """A formula or its inputs on one short line. The CSV file and the JSON have all of it."""
+    line = "; ".join(filter(None, (part.strip(" \t;") for part in text.splitlines())))
+    return line if len(line) <= longest else line[: longest - 3] + "..."
+
+
+def some_names(names: Sequence[str], most: int = 1) -> str:
+    """The first few names, and how many more there are.
+
+    >>> some_names(["a", "b", "c"]), some_names(["a", "b"], most=2)
+    ('a and 2 more', 'a, b')
+    """
+    listed = printable(", ".join(names[:most]))
+    return f"{listed} and {len(names) - most:,} more" if len(names) > most else listed
