@@ -33,7 +33,8 @@ from .strategies.registry import STRATEGIES as STRATEGIES, register_strategy as 
 from .support.errors import CheckError as CheckError, NoPlanError as NoPlanError
 from .workloads.advice import Advice as Advice
 from .workloads.batches import plan_batch as plan_batch
+from .workloads.points import Point as Point, Sweep as Sweep
 from .workloads.reading import read_workload as read_workload
 from .workloads.results import Batch as Batch
 from .workloads.rows import Row as Row
-from .workloads.sweeps import Point as Point, Sweep as Sweep, plan_sweep as plan_sweep
+from .workloads.sweeps import plan_sweep as plan_sweep

@@ -47,6 +47,8 @@ class Surroundings:
     out_layout: Any
     peak_bytes: int
     rounds: int
+    is_sharded: bool = False
+    """Whether it is a row of a model that was cut for just this number of chips."""
 
 
 def _no_links(around: Surroundings) -> str | None:
@@ -60,6 +62,10 @@ def _enough_memory(around: Surroundings) -> str | None:
 
 def _limits_for_each_tile(around: Surroundings) -> str | None:
     return "max_temp_bytes lists the tiles" if isinstance(around.constraints.max_temp_bytes, tuple) else None
+
+
+def _tied_to_the_chips(around: Surroundings) -> str | None:
+    return "the model is sharded for them; sweep them" if around.is_sharded else _limits_for_each_tile(around)
 
 
 @dataclass(frozen=True)
@@ -95,7 +101,7 @@ FIELD_CHANGES = {
     "strict": FieldChange("off", lambda _: False, Effect.FREER),
     "tiles": FieldChange("doubled", _doubled, Effect.MOVED, _limits_for_each_tile),
     "message_bytes": FieldChange("halved", _halved, Effect.FREER, _enough_memory),
-    "chips": FieldChange("doubled", _doubled, Effect.MOVED, _limits_for_each_tile),
+    "chips": FieldChange("doubled", _doubled, Effect.MOVED, _tied_to_the_chips),
 }
 """Those that need a search come in the order of their promise."""
 

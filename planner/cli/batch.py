@@ -22,19 +22,39 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--schedule", metavar="FILE", type=OutputFile, help="with --joint, save the joint schedule"
     )
     parser.add_argument("--save-plans", metavar="DIR", help="save each row's plan there, for `score`")
+    parser.add_argument(
+        "--explain",
+        action="store_true",
+        help="say what to change first: the dearest rows, the layouts and the target's fields; "
+        "--json then prints an object with the rows and the explanation",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
     """Plans the file. A model's nodes never fail the command; a list's rows do, once the rest is shown."""
     from ..workloads.batches import plan_batch
+    from ..workloads.pages import batch_page
     from ..workloads.tasks import BAD_INPUT
+    from ..workloads.views import batch_text
     from ..workloads.words import printable
 
     target = {"target": args.target, **target_overrides(args)}
-    workload = workload_from(args, sizes_from(args))
+    workload = workload_from(args.file, args, sizes_from(args))
     with planning(args) as keywords:
         batch = plan_batch(workload, **target, schedule=args.schedule, save_plans=args.save_plans, **keywords)
-        show(args, batch, [row.to_record() for row in batch.rows], f"Reductions of {Path(args.file).name}")
+        advice = None
+        if args.explain:
+            advice = batch.explanation(**{name: keywords[name] for name in ("jobs", "journal", "progress")})
+        show(
+            args,
+            batch.notes,
+            records=lambda: [row.to_record() for row in batch.rows],
+            page=lambda: batch_page(batch, f"Reductions of {Path(args.file).name}", advice),
+            data=lambda: (
+                {"rows": batch.to_list(), "explanation": advice.to_dict()} if advice else batch.to_list()
+            ),
+            text=lambda: f"{batch_text(batch)}\n\n{advice}" if advice else batch_text(batch),
+        )
     failed = batch.unplanned
     if workload.is_model and len(failed) == len(batch.rows):
         cause = f"{failed[0].name}: {failed[0].error}" if failed else "no reductions were found"

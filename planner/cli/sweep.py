@@ -3,7 +3,7 @@
 import argparse
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, chain, islice, repeat, takewhile
 from operator import mul
 from pathlib import Path
@@ -23,7 +23,7 @@ _RANGE = re.compile(r"([0-9]{1,99}):([0-9]{1,99})(?::([x*]?)([0-9]{1,99}))?")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Adds the verb's arguments."""
     parser.add_argument(
-        "file", nargs="?", metavar="FILE", help="a model or a list, in place of --shape and --axes"
+        "files", nargs="*", metavar="FILE", help="models or lists, in place of --shape and --axes"
     )
     group = parser.add_argument_group(
         "what varies",
@@ -87,37 +87,62 @@ def _varied(args: argparse.Namespace) -> dict[str, Iterable[object]]:
     return vary
 
 
+def _workloads(args: argparse.Namespace, sizes: Mapping[tuple[str, str], Sequence[object]]) -> object:
+    """What `plan_sweep` takes for the files. Beside a model, the flags for models pass over a list."""
+    from ..workloads.reading import is_model, read_workload
+    from ..workloads.several import by_name_if_several
+
+    if len(args.files) < 2:
+        return workload_from(args.files[0], args, sizes) if args.files else None
+    has_model = any(map(is_model, args.files))
+    return {
+        name: read_workload(file) if has_model and not is_model(file) else workload_from(file, args, {})
+        for name, file in (by_name_if_several(args.files) or {}).items()
+    }
+
+
 def run(args: argparse.Namespace) -> int:
     """Plans every point. It fails only if no point has a plan."""
+    from ..workloads.pages import sweep_page
     from ..workloads.plots import plot, plot_format
     from ..workloads.sweeps import plan_sweep
     from ..workloads.tasks import BAD_INPUT
+    from ..workloads.views import sweep_text
+    from ..workloads.words import some_names
 
     vary, sizes = _varied(args), {}
     for (kind, name), texts in sizes_from(args).items():
         values = chain.from_iterable(_values(kind, text) for text in texts)
         sizes[kind, name] = list(islice(values, 2))
-        if len(sizes[kind, name]) > 1:
+        if len(sizes[kind, name]) > 1 or len(args.files) > 1:  # the sweep finds the models that have it
             vary[f"{kind}:{name}"] = chain(sizes[kind, name], values)
-    if args.file is None and (sizes or args.training or args.whole):
+    if not args.files and (sizes or args.training or args.whole):
         raise ValueError("sizes by name, --training and --whole are for ONNX models, and no file is named")
-    if args.file is None and (args.backward or args.clip_norm is not None):
+    if not args.files and (args.backward or args.clip_norm is not None):
         raise ValueError("--backward and --clip-norm are for PyTorch models, and no file is named")
     formula = given_values(args, flagged(Group.FORMULA))
-    if args.file is not None and formula:
+    if args.files and formula:
         raise ValueError("--formula and --input take the place of a file; give one or the other")
     file_format = None if args.plot is None else plot_format(args.plot)
-    workload = None if args.file is None else workload_from(args, sizes)
+    workload = _workloads(args, sizes)
     with planning(args) as keywords:
         sweep = plan_sweep(vary, workload, **formula, **keywords)
         if file_format is not None:
             write_atomically(args.plot, plot(sweep, file_format))
-        records = sweep.to_list()
-        show(args, sweep, records, "Sweep" + (f" of {Path(args.file).name}" if args.file else ""))
+        names = some_names([Path(file).name for file in args.files], most=3)
+        show(
+            args,
+            sweep.notes,
+            records=sweep.to_records,
+            page=lambda: sweep_page(sweep, f"Sweep of {names}" if names else "Sweep"),
+            data=sweep.to_list,
+            text=lambda: sweep_text(sweep),
+        )
     if any(point.cycles is not None for point in sweep.points):
         return 0
+    first = sweep.points[0].to_record()
     print(
-        f"tilereduce: no point has a plan: {records[0]['error'] or 'there are no reductions'}",
+        f"tilereduce: no point has a plan: {first['error'] or 'there are no reductions'}",
         file=sys.stderr,
     )
-    return 2 if records[0]["status"] == BAD_INPUT else 1
+    return 2 if first["status"] == BAD_INPUT else 1

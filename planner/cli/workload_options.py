@@ -4,7 +4,7 @@ import argparse
 import json
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -18,8 +18,6 @@ from .running import add_running_arguments, running
 
 if TYPE_CHECKING:
     from ..items.workload import Workload
-    from ..workloads.results import Batch
-    from ..workloads.sweeps import Sweep
 
 _ROW_DEFAULTS = [
     setting
@@ -90,8 +88,10 @@ def sizes_from(args: argparse.Namespace) -> dict[tuple[str, str], list[str]]:
     return sizes
 
 
-def workload_from(args: argparse.Namespace, sizes: Mapping[tuple[str, str], Sequence[object]]) -> "Workload":
-    """The model or the list that was named, with the last value of each size."""
+def workload_from(
+    file: str, args: argparse.Namespace, sizes: Mapping[tuple[str, str], Sequence[object]]
+) -> "Workload":
+    """The model or the list in the file, with the last value of each size."""
     from ..workloads.reading import read_workload
 
     given: dict[str, dict[str, Any]] = {kind: {} for kind in _SIZES}
@@ -100,7 +100,7 @@ def workload_from(args: argparse.Namespace, sizes: Mapping[tuple[str, str], Sequ
             raise ValueError(f"--dim takes one whole number, such as batch=8, not {name}={value}")
         given[kind][name] = int(str(value)) if kind == "dim" else value
     return read_workload(
-        args.file,
+        file,
         dims=given["dim"],
         input_shapes=given["input_shape"],
         tensor_shapes=given["tensor_shape"],
@@ -127,21 +127,24 @@ def planning(args: argparse.Namespace) -> Iterator[dict[str, Any]]:
 
 
 def show(
-    args: argparse.Namespace, result: "Batch | Sweep", records: Sequence[Mapping[str, Any]], title: str
+    args: argparse.Namespace,
+    notes: Sequence[str],
+    *,
+    records: Callable[[], Sequence[Mapping[str, Any]]],
+    page: Callable[[], str],
+    data: Callable[[], object],
+    text: Callable[[], str],
 ) -> None:
-    """Writes the files that were asked for, and prints the table or the JSON."""
+    """Writes the files that were asked for, and prints the text or the JSON. Only those forms are made."""
     from ..workloads.tables import csv_text
-    from ..workloads.views import as_html, as_text
     from ..workloads.words import printable
 
     if args.csv is not None:
-        write_atomically(args.csv, csv_text(records))
+        write_atomically(args.csv, csv_text(records()))
     if args.report is not None:
-        write_atomically(args.report, as_html(result, title))
-    text, encoding = (
-        json.dumps(result.to_list(), indent=2) if args.json else as_text(result),
-        sys.stdout.encoding or "utf-8",
-    )
-    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
-    for note in result.notes:
+        write_atomically(args.report, page())
+    output = json.dumps(data(), indent=2) if args.json else text()
+    encoding = sys.stdout.encoding or "utf-8"
+    print(output.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    for note in notes:
         print(f"tilereduce: note: {printable(note)}", file=sys.stderr)

@@ -60,7 +60,8 @@ class Linear:
         names = [field.name for field in fields(cls)]
         problems: dict[str, Any] = parse_settings("linear", text.partition(":")[2], names)
         numbers = {name: int(word) for name, word in problems.items() if word.isdecimal() and name != "tiles"}
-        return cls(**problems | numbers)
+        problems.update(numbers)
+        return cls(**problems)
 
     def __str__(self) -> str:
         values = vars(self) | {"tiles": format_tiles(self.tiles) if self.tiles else None}

@@ -138,6 +138,7 @@ def _surroundings(row: Row) -> Surroundings:
         out_layout,
         row.peak_bytes or 0,
         row.plan["rounds"],
+        is_sharded=row.item.sharded or row.item.on_each_chip,
     )
 
 

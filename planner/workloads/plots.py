@@ -10,8 +10,8 @@ from typing import Any
 
 from ..support.files import FilePath
 from .extras import require_extra
+from .points import Point, Sweep
 from .rows import as_cell
-from .sweeps import Point, Sweep
 from .tables import cell_text, label
 from .words import printable
 

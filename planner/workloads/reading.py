@@ -55,7 +55,7 @@ def read_workload(
         return WithNotes(reader, uncounted_nodes(model.graph))({})
     if inputs is not None or backward or clip_norm is not None:
         raise ValueError("inputs, --backward and --clip-norm are for PyTorch models, and this is none")
-    if file_name.endswith(_MODEL_SUFFIXES) or hasattr(source, "opset_import"):
+    if is_model(source):
         return _model_reader(source, dtype, training, whole, sizes)({})
     for name, given in {**sizes, "training": training, "whole": whole}.items():
         if given:
@@ -68,6 +68,13 @@ def read_workload(
     if isinstance(source, Mapping) or not isinstance(source, Iterable):
         return from_rows([source])
     return from_rows(source)
+
+
+def is_model(source: object) -> bool:
+    """Whether `read_workload` takes this file, or this object, for a model that is yet to be read."""
+    if isinstance(source, str | os.PathLike):
+        return str(os.fspath(source)).lower().endswith((".pt2", *_MODEL_SUFFIXES))
+    return _is_pytorch(source) or hasattr(source, "opset_import")
 
 
 def _is_pytorch(source: object) -> bool:

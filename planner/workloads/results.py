@@ -72,6 +72,14 @@ class Batch:
         return sum((row.elementwise_cycles or 0) * row.item.count for row in self.rows)
 
     @property
+    def popops_cycles(self) -> int | None:
+        """The total of the strategy `popops`, run in turn, if it can plan every row that has a plan."""
+        planned = [row for row in self.rows if row.cycles is not None]
+        if any(row.popops_cycles is None for row in planned):
+            return None
+        return sum((row.popops_cycles or 0) * row.item.count for row in planned)
+
+    @property
     def gain(self) -> float | None:
         """The cycles of `popops` over the plans', both run in turn, on the rows that `popops` can plan."""
         both = [

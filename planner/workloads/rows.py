@@ -1,7 +1,7 @@
 """One planned reduction of a workload, and its cells."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -105,10 +105,13 @@ class Row:
             return ""
         if not isinstance(self.problem.reduction, Formula):
             return str(self.problem.reduction)
+        if about := self.item.description:
+            axes = f" over {_axes_text(about['axes'])}" if about.get("axes") else ""
+            return f"{about['op']} of {about['dtype']} {'x'.join(map(str, about['shape']))}{axes}"
         record = self.to_record()
         return printable(f"{shortened(record['formula'])} of {shortened(record['inputs'])}")
 
-    @property
+    @cached_property
     def parts(self) -> dict[str, int]:
         """The sync, exchange and compute of `cycles`."""
         return {part: sum(stage[part] for stage in self.plan.get("stages", ())) for part in PARTS}
@@ -169,6 +172,10 @@ class Row:
         record = self.to_record()
         rest = {name: value for name, value in self.plan.items() if name not in record}
         return {**record, "stages": [], **rest}
+
+
+def _axes_text(axes: Sequence[int]) -> str:
+    return f"{'axis' if len(axes) == 1 else 'axes'} {','.join(map(str, axes))}"
 
 
 def _as_cells(problem: Request, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,13 +1,13 @@
 """Plans a reduction, or a whole workload, at every combination of some settings."""
 
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
-from itertools import islice, product
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import filterfalse, islice, product
 from typing import Any
 
 from ...vertices.counting import listed, whole
-from ..items.workload import SIZE_KINDS, Item, Workload
+from ..items.workload import Item, Workload
 from ..settings.cells import whole_cell
 from ..settings.element_types import notes_on_types
 from ..settings.formulas import FORMULA_SETTINGS, is_formula
@@ -16,68 +16,11 @@ from ..support.files import FilePath
 from ..support.limits import require_within
 from .batches import checked_settings, plan_workloads
 from .lists import MAX_ROWS
+from .points import WORKLOAD, Point, Sweep, is_size
 from .reading import read_workload
-from .results import Batch
-from .rows import as_cell
 from .running import Runner
+from .several import by_name_if_several
 from .sharding import require_no_layout, sharded
-
-
-@dataclass(frozen=True)
-class Point:
-    """The workload, planned with one value of each setting that varies."""
-
-    values: Mapping[str, Any]
-    batch: Batch
-
-    @property
-    def cycles(self) -> int | None:
-        """Model cycles of the rows that have a plan, or `None` if none has."""
-        return self.batch.cycles if len(self.batch.unplanned) < len(self.batch.rows) else None
-
-    def to_record(self) -> dict[str, Any]:
-        """The values and the totals. `fan_ins` are the dearest row's, and `error` the first failed row's."""
-        batch, failed = self.batch, self.batch.unplanned
-        dearest = max(batch.rows, key=lambda row: -1 if row.cycles is None else row.share or 0, default=None)
-        totals = {
-            "cycles": batch.cycles,
-            "microseconds": round(batch.microseconds, 6),
-            "lower_bound": batch.lower_bound,
-            "gain": batch.gain,
-            "peak_bytes": max((row.peak_bytes or 0 for row in batch.rows), default=0),
-            "limited_by": batch.limited_by,
-            "fan_ins": as_cell(dearest and dearest.fan_ins),
-            "limits_hit": sorted({name for row in batch.rows for name in row.limits_hit or ()}),
-        }
-        stopped = any(row.status == "stopped" for row in batch.rows)
-        return {
-            **{name: as_cell(value) for name, value in self.values.items()},
-            **(dict.fromkeys(totals) if self.cycles is None else totals),
-            "unplanned": len(failed),
-            "status": failed[0].status if failed else "stopped" if stopped else "complete",
-            "error": failed[0].error if failed else None,
-        }
-
-
-@dataclass(frozen=True)
-class Sweep:
-    """A point for each combination; the last setting varies fastest."""
-
-    points: tuple[Point, ...]
-
-    @property
-    def varied(self) -> tuple[str, ...]:
-        """The names of the settings."""
-        return tuple(self.points[0].values)
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """The notes of all points, each once."""
-        return tuple(dict.fromkeys(note for point in self.points for note in point.batch.notes))
-
-    def to_list(self) -> list[dict[str, Any]]:
-        """What `tilereduce sweep --json` prints."""
-        return [point.to_record() for point in self.points]
 
 
 def plan_sweep(
@@ -95,41 +38,94 @@ def plan_sweep(
     """Plans `workload`, or else the reduction or formula of `settings`, for each combination in `vary`.
 
     A setting that varies overrides the rows' own. A model's sizes vary under names such as `dim:batch`,
-    `input_shape:x` and `tensor_shape:boxes`, and so may `shard`. The other arguments
-    are those of `plan_batch`.
+    `input_shape:x` and `tensor_shape:boxes`, and so may `shard`. Several workloads are a list of them, or a
+    dict by name. Each is planned at every combination, and a size passes over those that lack it. The other
+    arguments are those of `plan_batch`.
 
     >>> sweep = plan_sweep({"tiles": [4, 16], "sync_cycles": [0, 190]}, shape=(64, 8), axes=0)
     >>> sweep.points[1].values
     {'tiles': 4, 'sync_cycles': 190}
     """
-    choices = _choices(vary)
+    several = by_name_if_several(workload)
+    choices = {} if several and not vary else _choices(vary)
     on_types = notes_on_types([only_settings(settings), choices])
     settings = checked_settings(settings)
     if shard is not None or "shard" in choices:
         require_no_layout({*settings, *choices})
     combinations = math.prod(map(len, choices.values()))
-    require_within("points in the sweep", combinations, MAX_ROWS)
+    require_within("points in the sweep", combinations * len(several or [workload]), MAX_ROWS)
     if workload is None:
         _require_a_problem({**settings, **choices})
         workload = Workload((Item(""),))
-    workload = read_workload(workload, dtype=settings.get("dtype"))
-    if workload.is_model and (fixed := sorted({"shape", "axes", "op", *FORMULA_SETTINGS} & set(choices))):
-        raise ValueError(f"the {fixed[0]} of a model's nodes cannot vary")
-    if workload.is_model and is_formula(settings):
-        raise ValueError("a sweep takes a model or a formula, but not both")
-    require_within("rows in the sweep", combinations * len(workload.items), MAX_ROWS)
+    read = {
+        name: read_workload(source, dtype=settings.get("dtype"))
+        for name, source in (several or {"": workload}).items()
+    }
+    if any(each.is_model for each in read.values()):
+        _require_fit_for_a_model(choices, settings)
+    require_within(
+        "rows in the sweep", combinations * sum(len(each.items) for each in read.values()), MAX_ROWS
+    )
     choices = {name: _checked_values(name, values) for name, values in choices.items()}
     points = [dict(zip(choices, values, strict=True)) for values in product(*choices.values())]
-    models = {}
-    workloads = []
-    for point in points:
-        sizes, dim = _sizes(point), point.get("shard", shard)
-        if (key := repr((sizes, dim))) not in models:
-            model = sharded(_resized(workload, sizes, settings.get("dtype")), dim)
-            models[key] = replace(model, notes=model.notes + on_types).with_defaults(settings)
-        workloads.append(models[key].overridden({name: point[name] for name in point if _is_setting(name)}))
+    common = {} if shard is None else {"shard": shard}
+    lacking = _lacking(read, common | points[0]) if several else {"": {}}
+    values, workloads = [], []
+    for name, each in read.items():
+        passed_over = lacking[name]
+        notes = on_types + tuple(
+            f"{name} is planned without {key}: {why}" for key, why in passed_over.items()
+        )
+        own = [
+            {key: value for key, value in (common | point).items() if key not in passed_over}
+            for point in points
+        ]
+        values += [{WORKLOAD: name, **point} if several else point for point in points]
+        workloads += [replace(one, notes=one.notes + notes) for one in _at_points(each, own, settings)]
     with Runner(jobs, executor, journal, progress) as runner:
-        return Sweep(tuple(map(Point, points, plan_workloads(workloads, runner, joint))))
+        return Sweep(tuple(map(Point, values, plan_workloads(workloads, runner, joint))))
+
+
+def _at_points(
+    workload: Workload, points: Iterable[Mapping[str, Any]], settings: Mapping[str, Any]
+) -> Iterator[Workload]:
+    """The workload with the values of each point. A model is read once for each set of sizes."""
+    models = {}
+    for point in points:
+        sizes, dim = _sizes(point), point.get("shard")
+        if (key := repr((sizes, dim))) not in models:
+            models[key] = sharded(_resized(workload, sizes, settings.get("dtype")), dim).with_defaults(
+                settings
+            )
+        yield models[key].overridden({name: point[name] for name in point if _is_setting(name)})
+
+
+def _lacking(workloads: Mapping[str, Workload], point: Mapping[str, Any]) -> dict[str, dict[str, str]]:
+    """For each workload, the reasons why it does not take some of the point's sizes, or its `shard`.
+
+    One that no workload takes is an error.
+    """
+    lacking: dict[str, dict[str, str]] = {name: {} for name in workloads}
+    for key in filterfalse(_is_setting, point):
+        for name, workload in workloads.items():
+            if not workload.is_model:
+                lacking[name][key] = "it is a list"
+                continue
+            try:
+                _resized(workload, _sizes({key: point[key]}), None)
+            except ValueError as error:
+                lacking[name][key] = str(error)
+        if all(key in reasons for reasons in lacking.values()):
+            why = "; ".join(f"{name}: {reasons[key]}" for name, reasons in lacking.items())
+            raise ValueError(f"no workload takes {key} ({why})")
+    return lacking
+
+
+def _require_fit_for_a_model(choices: Mapping[str, Any], settings: Mapping[str, Any]) -> None:
+    if fixed := sorted({"shape", "axes", "op", *FORMULA_SETTINGS} & set(choices)):
+        raise ValueError(f"the {fixed[0]} of a model's nodes cannot vary")
+    if is_formula(settings):
+        raise ValueError("a sweep takes a model or a formula, but not both")
 
 
 def _require_a_problem(given: Mapping[str, Any]) -> None:
@@ -138,18 +134,14 @@ def _require_a_problem(given: Mapping[str, Any]) -> None:
             raise ValueError(f"a sweep needs a model, a list, --formula, or --{name}")
 
 
-def _is_size(name: object) -> bool:
-    return str(name).startswith(tuple(f"{kind}:" for kind in SIZE_KINDS))
-
-
 def _is_setting(name: object) -> bool:
     """Whether it is a column of the rows, and not a way to read a model."""
-    return name != "shard" and not _is_size(name)
+    return name != "shard" and not is_size(name)
 
 
 def _sizes(point: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     sizes: dict[str, dict[str, Any]] = {}
-    for name in filter(_is_size, point):
+    for name in filter(is_size, point):
         kind, _, which = name.partition(":")
         sizes.setdefault(kind, {})[which] = point[name]
     return sizes
@@ -174,7 +166,7 @@ def _checked(name: str, value: Any) -> Any:
         return value
     if name.startswith("dim:"):
         return whole(name, whole_cell(value))
-    return check_setting("shape" if _is_size(name) else name, value)
+    return check_setting("shape" if is_size(name) else name, value)
 
 
 def _choices(vary: Mapping[str, Iterable[Any]]) -> dict[str, list[Any]]:

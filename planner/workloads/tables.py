@@ -4,15 +4,15 @@ import csv
 import io
 import json
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from ..settings.cells import guarded
 from ..settings.formulas import FORMULA_SETTINGS
 from ..settings.table import SETTINGS
+from .points import Point, Sweep, baseline_of, differing_settings
 from .results import Batch
 from .rows import OWN_COLUMNS, as_cell
-from .sweeps import Sweep
 from .words import printable, shortened, some_names
 
 Record: TypeAlias = Mapping[str, Any]
@@ -23,6 +23,9 @@ BOUND_SCOPE = (
     "A composite's bound holds only for schedules that follow one of its usual formulas. "
     "A formula's holds for its own steps."
 )
+BASELINE = "baseline"
+"""What a baseline has in place of a percentage."""
+_MOST_ANSWERS = 6
 _REDUCTION_COLUMNS = ("op", "dtype", "shape", "axes")
 
 
@@ -47,12 +50,18 @@ def csv_text(records: Sequence[Record]) -> str:
     return file.getvalue().encode(errors="backslashreplace").decode()
 
 
+def _change_text(change: float | str) -> str:
+    return change if isinstance(change, str) else f"{change:+.1%}"
+
+
 _FIGURES: dict[str, tuple[str, Callable[[Any], str]]] = {
     "count": ("count", "{:,}".format),
     "cycles": ("cycles", "{:,}".format),
     "microseconds": ("us", "{:,.3f}".format),
     "lower_bound": ("bound", "{:,}".format),
-    "gain": ("gain", "{:.2f}x".format),
+    "gain": ("gain over popops", "{:.2f}x".format),
+    "cycles_vs_baseline": ("vs baseline", _change_text),
+    "time_vs_baseline": ("time vs baseline", _change_text),
     "joint_cycles": ("jointly", "{:,}".format),
     "share": ("share", "{:.1%}".format),
     "peak_bytes": ("peak bytes", "{:,}".format),
@@ -63,7 +72,9 @@ _FIGURES: dict[str, tuple[str, Callable[[Any], str]]] = {
 }
 
 
-def _table(records: Sequence[Record], columns: Sequence[str]) -> TextTable:
+def text_table(records: Sequence[Record], columns: Sequence[str]) -> TextTable:
+    """The headings of these columns, and their cells for each record."""
+
     def cell(column: str, value: Any) -> str:
         if column in _FIGURES:
             return "-" if value is None else _FIGURES[column][1](value)
@@ -94,8 +105,12 @@ def batch_table(batch: Batch) -> TextTable:
         if c == "share" or any(r[c] for r in records)
     ]
     shown += ["status"] * any(record["status"] != "complete" for record in records)
-    shown += [c for c in columns if c not in SETTINGS and c.removeprefix("input_") not in OWN_COLUMNS]
-    return _table(records, shown)
+    return text_table(records, shown + carried_columns(columns))
+
+
+def carried_columns(columns: Iterable[str]) -> list[str]:
+    """Those of a result's columns that came with the list, and mean nothing to the planner."""
+    return [c for c in columns if c not in SETTINGS and c.removeprefix("input_") not in OWN_COLUMNS]
 
 
 def _differs(column: str, records: Sequence[Record]) -> bool:
@@ -166,20 +181,59 @@ def reasons(batch: Batch) -> list[str]:
     return lines
 
 
-def sweep_table(sweep: Sweep) -> TextTable:
-    """A line per point."""
-    records = sweep.to_list()
-    shown = [*sweep.varied, "cycles", "microseconds", "lower_bound", "gain", "peak_bytes"]
+def sweep_table(sweep: Sweep, settings: Sequence[str]) -> TextTable:
+    """A line per point, which starts with its values of these `settings`."""
+    records = sweep.to_records()
+    compared = ["cycles_vs_baseline"] if any(len(points) > 1 for points in sweep.comparisons) else []
+    if any(record["time_vs_baseline"] != record["cycles_vs_baseline"] for record in records):
+        compared.append("time_vs_baseline")  # the clocks differ
+    for record in records:
+        if record["is_baseline"]:
+            record |= dict.fromkeys(compared, BASELINE)
+    shown = [*settings, "cycles", *compared, "microseconds", "lower_bound", "gain", "peak_bytes"]
     shown += ["limited_by", "fan_ins"] + ["limits_hit"] * any(record["limits_hit"] for record in records)
     shown += ["unplanned"] * any(
         point.batch.unplanned and len(point.batch.rows) > 1 for point in sweep.points
     )
-    return _table(records, shown + ["status"] * any(record["status"] != "complete" for record in records))
+    return text_table(records, shown + ["status"] * any(record["status"] != "complete" for record in records))
+
+
+def sweep_answers(sweep: Sweep) -> list[str]:
+    """A sentence on the quickest point of each comparison, in time, against its baseline."""
+    answers = []
+    for points in sweep.comparisons[:_MOST_ANSWERS]:
+        baseline = baseline_of(points)
+        rivals = [point for point in points if point.is_comparable_to(baseline)]
+        if not rivals:
+            continue
+        differing = differing_settings(points)
+        shared = label({name: baseline.values[name] for name in sweep.changing if name not in differing})
+        answers.append((f"{shared}: " if shared else "") + _answer(baseline, rivals, differing))
+    if more := len(sweep.comparisons[_MOST_ANSWERS:]):
+        answers.append(f"The table has {more:,} more comparison{'s' if more > 1 else ''}.")
+    return answers
+
+
+def _answer(baseline: Point, rivals: Sequence[Point], differing: Sequence[str]) -> str:
+    def named(point: Point) -> str:
+        return label({name: point.values[name] for name in differing})
+
+    best = min(rivals, key=lambda point: point.batch.microseconds)
+    cycles = f"{best.cycles:,} model cycles"
+    if not differing:
+        return f"{cycles}."
+    if best is baseline:
+        return f"No point is quicker than the baseline ({named(baseline)}), which takes {cycles}."
+    saved = 1 - best.batch.microseconds / baseline.batch.microseconds
+    against = f"{saved:.1%} less time than the baseline ({named(baseline)})"
+    return f"The quickest is {named(best)}: {cycles}, {against}."
 
 
 def label(values: Mapping[str, Any]) -> str:
     """Settings in a few words."""
-    return printable(", ".join(f"{name} {cell_text(name, as_cell(value))}" for name, value in values.items()))
+    texts = {name: cell_text(name, as_cell(value)) for name, value in values.items()}
+    texts |= {name: shortened(texts[name]) for name in FORMULA_SETTINGS if name in texts}
+    return printable(", ".join(f"{name} {text}" for name, text in texts.items()))
 
 
 def sweep_reasons(sweep: Sweep) -> list[str]:

@@ -1,0 +1,159 @@
+"""A batch or a sweep as one page that needs no other file. Each opens with its answer."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from markupsafe import Markup
+
+from ...model.target import PRESETS, TARGET_FIELDS, Target
+from ..analysis.stages import PARTS
+from ..reports.page import macros, page
+from ..reports.text import Table, counted, numeric
+from ..settings.formulas import FORMULA_SETTINGS
+from .advice import MOST_SHOWN, Advice
+from .dearest import dearest_rows
+from .extras import has_extra
+from .plots import plot
+from .points import Sweep
+from .results import Batch
+from .rows import Row
+from .tables import (
+    BASELINE,
+    carried_columns,
+    cell_text,
+    label,
+    operator_table,
+    reasons,
+    sweep_answers,
+    sweep_reasons,
+    sweep_table,
+    text_table,
+    totals,
+)
+from .words import printable, some_names
+
+_TEMPLATE = "workloads/views.html"
+_MOST_TARGETS = 4
+_FACTS = ("lower_bound", "gain", "joint_cycles", "elementwise_cycles", "peak_bytes", "limits_hit", "status")
+
+
+@dataclass(frozen=True)
+class _RowLine:
+    """A row of a batch, and what opening it shows."""
+
+    row: Row
+    name: str
+    stages: Table
+    facts: list[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class _PointLine:
+    """A line of a sweep's table."""
+
+    cells: list[str]
+    is_baseline: bool
+    cycles: int | None
+    parts: dict[str, int]
+
+
+def batch_page(batch: Batch, title: str, advice: Advice | None = None) -> str:
+    """The total and its target, where the cycles go, the advice if there is any, and every row."""
+    dearest = dearest_rows(batch.rows)[:MOST_SHOWN]
+    body = macros(_TEMPLATE).batch(
+        batch=batch,
+        totals=totals(batch),
+        targets=_target_names(batch.rows),
+        advice=advice,
+        remarks=[printable(line) for line in (*reasons(batch), *batch.notes)],
+        dearest=[(some_names(one.rows), one) for one in dearest],
+        operators=operator_table(batch),
+        lines=[_RowLine(row, printable(row.name), _stages(row), _facts(row)) for row in batch.rows],
+    )
+    return page(printable(title), body)
+
+
+def sweep_page(sweep: Sweep, title: str) -> str:
+    """The quickest points against their baselines, the plot, and every point."""
+    fixed = {name: value for name, value in sweep.points[0].values.items() if name not in sweep.changing}
+    header, rows = sweep_table(sweep, sweep.changing)
+    columns = [[row[n] for row in rows if row[n] != BASELINE] for n in range(len(header))]
+    body = macros(_TEMPLATE).sweep(
+        answers=sweep_answers(sweep),
+        targets=_target_names(row for baseline in sweep.baselines for row in baseline.batch.rows),
+        fixed=label(fixed),
+        picture=_picture(sweep) if has_extra("plot") else None,
+        remarks=[printable(line) for line in (*sweep_reasons(sweep), *sweep.notes)],
+        header=header,
+        is_numeric=[numeric(column) for column in columns],
+        points=[
+            _PointLine(cells, BASELINE in cells[len(sweep.changing) :], point.cycles, point.batch.parts)
+            for cells, point in zip(rows, sweep.points, strict=True)
+        ],
+    )
+    return page(printable(title), body)
+
+
+def target_name(target: Target) -> str:
+    """The nearest preset, its size, and every field in which the target differs from it.
+
+    >>> target_name(Target.preset("mk1", tiles=64, sync_cycles=50))
+    'mk1 with 64 tiles, sync_cycles 50'
+    """
+
+    def differences(name: str) -> dict[str, object]:
+        preset = Target.preset(name)
+        fields = [field for field in TARGET_FIELDS if field not in ("tiles", "chips")]
+        return {
+            field: getattr(target, field)
+            for field in fields
+            if getattr(target, field) != getattr(preset, field)
+        }
+
+    nearest = min(PRESETS, key=lambda name: len(differences(name)))
+    size = counted(target.tiles, "tile")
+    if target.chips > 1:
+        size = f"{target.chips} chips of {size}"
+    phrases = [
+        f"{nearest} with {size}",
+        label(differences(nearest)),
+        "own vertices" if target.vertices else "",
+    ]
+    return ", ".join(filter(None, phrases))
+
+
+def _target_names(rows: Iterable[Row]) -> list[str]:
+    targets = list(dict.fromkeys(row.problem.target for row in rows if row.problem))
+    names = [target_name(target) for target in targets[:_MOST_TARGETS]]
+    if len(targets) > _MOST_TARGETS:
+        names.append(f"and {len(targets) - _MOST_TARGETS:,} more")
+    return names
+
+
+def _stages(row: Row) -> Table:
+    """The stages are numbered as in a plan's own table: those with an exchange count from 1."""
+    stages = row.plan.get("stages", [])
+    first = 0 if stages and not stages[0]["exchange"] else 1
+    keys = ("action", "tiles", "reduction_factor", *PARTS)
+    lines = [[number, *(stage[key] for key in keys)] for number, stage in enumerate(stages, first)]
+    return ["stage", "what happens", "tiles", "fan-in", *PARTS], lines
+
+
+def _facts(row: Row) -> list[tuple[str, str]]:
+    """The row's cells that its line leaves out. A formula is given whole."""
+    record = row.to_record()
+    facts = [(name, printable(cell_text(name, record.get(name)))) for name in FORMULA_SETTINGS]
+    if row.problem:
+        facts.append(("target", target_name(row.problem.target)))
+        facts.append(("constraints", label(row.problem.constraints.to_dict())))
+    record["method"] = row.plan.get("method")
+    columns = ["layout", "out_layout", "strategy", "method", *_FACTS, *carried_columns(row.to_record())]
+    header, (cells,) = text_table([record], [column for column in columns if record.get(column) is not None])
+    facts += zip(header, cells, strict=True)
+    return [(name, text) for name, text in facts if text]
+
+
+def _picture(sweep: Sweep) -> Markup:
+    """The plot as an element of a page. matplotlib has escaped its text."""
+    svg = plot(sweep, "svg").decode()
+    return Markup(svg[svg.index("<svg") :])
