@@ -15,7 +15,7 @@ Table = tuple[list[str], list[list[object]]]
 _WIDEST_CELL = 32
 _WIDEST_VERTICES = 60
 _LONGEST_TITLE = 200
-_NUMBER = re.compile(r"[-+]?[\d,.]+(e[-+]?\d+)?[x%]?|-|")
+_NUMBER = re.compile(r"[-+]?[\d,.]+(e[-+]?\d+)?[x%]?|-|baseline|")
 
 
 def cell(value: object) -> str:

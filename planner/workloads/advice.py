@@ -7,7 +7,7 @@ from typing import Any
 from ..reports.explanation import LAYOUT_CAVEAT, Section, sections_text
 from ..reports.text import counted
 from .dearest import DearRows
-from .words import some_names
+from .words import short_names
 
 MOST_SHOWN = 10
 """The dearest problems, and the layouts, that the text and the page list. The JSON has all."""
@@ -57,7 +57,7 @@ class Advice:
     def __str__(self) -> str:
         return sections_text(
             {
-                "What to change first": [" ".join(self.summary())],
+                "What to change first": [*self.summary()],
                 **({"The dearest rows": self._dearest(), **self.sections()} if self.dearest else {}),
             }
         )
@@ -68,7 +68,7 @@ class Advice:
             return ["No row takes any cycles, so there is nothing to change."]
         first = self.dearest[0]
         lines = [
-            f"The dearest problem is {first.problem} ({some_names(first.rows)}): it takes {first.share:.1%} "
+            f"The dearest problem is {first.problem} ({short_names(first.rows)}): it takes {first.share:.1%} "
             f"of the {self.baseline:,} cycles, most of it in {first.limited_by}."
         ]
         for kind, plural in (
@@ -78,7 +78,7 @@ class Advice:
         ):
             if helpful := self._helpful(kind):
                 best = helpful[0]
-                where = f" for {some_names(best.rows)}" if best.rows else ""
+                where = f" for {short_names(best.rows)}" if best.rows else ""
                 lines.append(
                     f"Of the {plural}, {best.change}{where} helps most: "
                     f"it saves {counted(best.saved, 'cycle')} ({self._percent(best.saved)})."
@@ -106,7 +106,7 @@ class Advice:
 
     def _dearest(self) -> Section:
         rows: list[list[object]] = [
-            [some_names(one.rows), one.problem, one.runs, one.cycles, f"{one.share:.1%}", one.limited_by]
+            [short_names(one.rows), one.problem, one.runs, one.cycles, f"{one.share:.1%}", one.limited_by]
             for one in self.dearest[:MOST_SHOWN]
         ]
         section: Section = [(["rows", "problem", "runs", "cycles", "share", "bottleneck"], rows)]
@@ -120,7 +120,7 @@ class Advice:
         section: Section = []
         if helpful:
             rows: list[list[object]] = [
-                [some_names(one.rows), one.change, one.saved, self._percent(one.saved)]
+                [short_names(one.rows), one.change, one.saved, self._percent(one.saved)]
                 for one in helpful[:MOST_SHOWN]
             ]
             saved = self.baseline - self.with_all_layouts

@@ -77,7 +77,6 @@ def sweep_page(sweep: Sweep, title: str) -> str:
     """The quickest points against their baselines, the plot, and every point."""
     fixed = {name: value for name, value in sweep.points[0].values.items() if name not in sweep.changing}
     header, rows = sweep_table(sweep, sweep.changing)
-    columns = [[row[n] for row in rows if row[n] != BASELINE] for n in range(len(header))]
     body = macros(_TEMPLATE).sweep(
         answers=sweep_answers(sweep),
         targets=_target_names(row for baseline in sweep.baselines for row in baseline.batch.rows),
@@ -85,7 +84,7 @@ def sweep_page(sweep: Sweep, title: str) -> str:
         picture=_picture(sweep) if has_extra("plot") else None,
         remarks=[printable(line) for line in (*sweep_reasons(sweep), *sweep.notes)],
         header=header,
-        is_numeric=[numeric(column) for column in columns],
+        is_numeric=[numeric(column) for column in zip(*rows, strict=True)],
         points=[
             _PointLine(cells, BASELINE in cells[len(sweep.changing) :], point.cycles, point.batch.parts)
             for cells, point in zip(rows, sweep.points, strict=True)

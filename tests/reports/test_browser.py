@@ -4,8 +4,9 @@ import shutil
 
 import pytest
 
-from tilereduce.planner import NoPlan, Plan
+from tilereduce.planner import NoPlan, Plan, plan_batch, plan_sweep
 from tilereduce.planner.reports.html import report_page
+from tilereduce.planner.workloads.pages import batch_page, sweep_page
 
 SECTIONS = [
     "Strategies",
@@ -157,3 +158,59 @@ def test_fragments_take_the_theme_and_leave_the_page_alone(show, comparison, ink
         }"""
     )
     assert {selector.split()[0] for selector in selectors} == {".tilereduce"}
+
+
+LONG = "/encoder/layer.0/attention/output/" + "LayerNorm" * 20
+FORMULA = "out = " + " + ".join(f"sum(activations * {n}.5, 0)" for n in range(2))
+
+
+@pytest.fixture(scope="module")
+def batch():
+    carried = {f"a_carried_column_{n}": LONG for n in range(12)}
+    rows = [
+        {"name": LONG, "shape": "9x130", "axes": 1, "count": 3, **carried},
+        {"name": "formula", "formula": FORMULA, "inputs": "activations=12x8"},
+        {"name": LONG, "shape": "8", "axes": 3},
+    ]
+    return plan_batch(rows, target="mk1", tiles=4, sync_cycles=50)
+
+
+def clipped(tab):
+    """The elements whose content is wider than they are, or that reach beyond the window."""
+    return tab.locator("html, .scroll, .line, .line > span").evaluate_all(
+        """all => all.filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.outerHTML.slice(0, 200))"""
+    )
+
+
+def test_a_batch_names_its_target_splits_its_rows_and_opens_their_stages(show, batch):
+    tab = show(batch_page(batch, LONG, batch.explanation()), width=1100)
+    assert f"{batch.cycles:,} model cycles" in tab.locator("p").first.inner_text()
+    assert "mk1 with 4 tiles, sync_cycles 50" in tab.inner_text("#target")
+    for shown, row in zip(tab.locator("details").all(), batch.rows[:2], strict=False):
+        stages = row.plan["stages"]
+        parts = [sum(stage[part] for stage in stages) for part in ("sync", "exchange", "compute")]
+        assert shown.locator("summary .number").all_inner_texts()[2:5] == [f"{n:,}" for n in parts]
+        widths = [box["width"] for box in boxes(shown, "rect")]
+        assert [w / sum(widths) for w in widths] == pytest.approx(
+            [n / row.cycles for n in parts if n], abs=0.01
+        )
+        assert not shown.locator("table").is_visible()
+        shown.locator("summary").click()
+        assert shown.locator("tbody td:nth-child(2)").all_inner_texts() == [
+            stage["action"] for stage in stages
+        ]
+    assert not clipped(tab)
+
+
+def test_a_sweep_with_many_long_settings_is_not_clipped(show):
+    vary = {
+        "formula": [FORMULA, "max(activations, 0)"],
+        "exchange_bytes_per_cycle": [4, 8],
+        "target": ["mk2", "bow"],
+    }
+    sweep = plan_sweep(vary, inputs="activations=12x8", tiles=2)
+    tab = show(sweep_page(sweep, LONG), width=1100)
+    change = sweep.points[2].cycles / sweep.points[0].cycles - 1
+    assert "less time than the baseline" in tab.locator("p").first.inner_text()
+    assert f"{change:+.1%}" in tab.locator("tbody tr").nth(2).inner_text()
+    assert tab.locator("tr.baseline").count() == 2 and not clipped(tab)

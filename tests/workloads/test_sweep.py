@@ -143,3 +143,57 @@ def test_a_signal_loses_no_finished_row_and_leaves_no_process(tmp_path, stop):
         err = process.communicate(timeout=60)[1]  # the pipe stays open while any worker lives
     assert process.returncode == (130 if stop == "SIGINT" else -9) and "Traceback" not in err
     assert all(json.loads(line)[2]["plan"]["cycles"] for line in journal.read_text().splitlines()[1:4])
+
+
+def test_points_are_set_against_a_baseline_and_the_gain_names_its_own(cli):
+    line = f"{SMALL} --shape 16,8 --tiles 4 --chips 1,2"
+    one, two, other, _ = json.loads(cli(f"{line} --json")[1])
+    assert [point["is_baseline"] for point in (one, two, other)] == [True, False, True]
+    assert two["cycles_vs_baseline"] == pytest.approx(two["cycles"] / one["cycles"] - 1, abs=1e-4)
+    assert two["gain"] == pytest.approx(two["popops_cycles"] / two["cycles"], abs=1e-4)
+    out = cli(line)[1]
+    assert "gain over popops" in out and f"+{two['cycles_vs_baseline']:.1%}" in out
+    assert "shape 64x8: No point is quicker than the baseline (chips 1)" in out
+
+
+def test_a_point_that_leaves_rows_out_is_neither_the_baseline_nor_the_quickest(cli):
+    Path("a.csv").write_text("shape,axes\n64x8,0\n8x4096,1\n")
+    line = "sweep a.csv --tiles 1,4,8 --bytes-per-tile 65536"
+    points = json.loads(cli(f"{line} --json")[1])
+    assert points[0]["cycles"] < points[2]["cycles"] and "The quickest is tiles 8" in cli(line)[1]
+    assert (points[0]["cycles_vs_baseline"], points[1]["is_baseline"]) == (None, True)
+
+
+def test_a_quicker_clock_wins_with_equal_cycles(cli):
+    out = cli(f"{SMALL} --tiles 4 --target mk2,bow")[1]
+    assert "time vs baseline" in out and "The quickest is target bow" in out
+
+
+def test_several_workloads_each_have_their_points_and_rows(cli):
+    Path("a.csv").write_text("name,shape,axes\nx,64x8,0\ny,9x30,1\n")
+    Path("b.json").write_text('[{"shape": [40, 3], "axes": 0}]')
+    points = json.loads(cli("sweep a.csv b.json --tiles 2,4 --json")[1])
+    assert [(p["workload"], p["is_baseline"]) for p in points[1:3]] == [("a.csv", False), ("b.json", True)]
+    for point in points:
+        assert point["rows"] == json.loads(cli("batch --json --tiles", point["tiles"], point["workload"])[1])
+    named = plan_sweep({"tiles": [2]}, {"old": "a.csv", "new": [Reduction((40, 3), 0, dtype="float")]})
+    assert [(p.values["workload"], p.cycles) for p in named.points] == [
+        ("old", points[0]["cycles"]),
+        ("new", points[2]["cycles"]),
+    ]
+    assert "given twice" in cli("sweep a.csv a.csv --tiles 2")[2]
+
+
+def test_a_size_passes_over_the_workloads_that_lack_it(cli):
+    parser = pytest.importorskip("onnx.parser")
+    for name, size in (("a", "batch"), ("b", "tokens")):
+        text = (
+            f'<ir_version: 9, opset_import: ["" : 18]> g (float[{size}, 16] x) => (y) {{ y = ReduceMax (x) }}'
+        )
+        Path(f"{name}.onnx").write_bytes(parser.parse_model(text).SerializeToString())
+    Path("c.csv").write_text("shape,axes\n5x16,0\n")
+    line = "sweep a.onnx b.onnx c.csv --tiles 2 --training --dim batch=2,3 --dim tokens=4"
+    status, out, err = cli(f"{line} --json")
+    assert [point["rows"][0]["shape"][0] for point in json.loads(out)] == [2, 3, 4, 4, 5, 5]
+    assert status == 0 and "b.onnx is planned without dim:batch" in err
+    assert "no workload takes dim:typo" in cli(f"{line} --dim typo=1")[2]
