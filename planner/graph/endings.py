@@ -69,14 +69,16 @@ def _near(space: SearchSpace, form: PartialFormat, states: States, last: Shapes)
     """The stages in which every tile that wants the result finishes a piece of it.
 
     A wider piece is more to keep. So beside the widths of `last`, they have an equal share for each of those
-    tiles, and a few columns more than the narrowest piece.
+    tiles, a few columns more than the narrowest piece, and as many more as fill all workers.
     """
     each, grain = _for_each_grain(last)
     columns = states.columns[each.state]
     equal_share = round_up(ceil_div(columns, space.wanting), grain * form.width_grain)
     a_few_more = np.arange(len(each)) % len(WIDTH_GRAINS)
     wider = round_up(ceil_div(columns, space.tiles) + a_few_more, form.width_grain)
-    found, _ = Shapes.concat([last, each.replace(width=equal_share), each.replace(width=wider)]).distinct()
+    for_all_workers = round_up(wider, space.problem.target.workers * form.width_grain)
+    others = [each.replace(width=width) for width in (equal_share, wider, for_all_workers)]
+    found, _ = Shapes.concat([last, *others]).distinct()
     pieces = ceil_div(states.columns[found.state], found.width)
     fewest = max(space.wanting, 2)  # with one piece, a direct stage is the same
     return found.take((pieces >= fewest) & (pieces <= space.tiles), ending=ENDINGS.index(Ending.NEAR))

@@ -114,6 +114,16 @@ FOUND_BY_FUZZING = {
         {},
         {"use_tiles": [2, 3, 7, 9, 10, 13]},
     ),
+    "a piece to keep that fills all workers": (
+        Problem(
+            Reduction((12, 32, 16), 2, "min", "float", partials_type="half"),
+            Target(tiles=64, launch_cycles=0, workers=16, exchange_bytes_per_cycle=2.5),
+            [{52: [[0, 1887]], 62: [[1887, 6144]]}.get(tile, []) for tile in range(64)],
+            "tile:61",
+        ),
+        {},
+        {"use_tiles": [tile for tile in range(64) if tile % 5 != 1]},
+    ),
     "misaligned planes one by one": (
         Problem(Reduction((2, 65535), 1, "log_add", "float"), Target(tiles=1, bytes_per_tile=1 << 24)),
         {},
