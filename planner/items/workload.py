@@ -23,6 +23,7 @@ DESCRIBING_COLUMNS = ("shape", "axes", "op", "dtype", "epsilon")
 """The settings of a reduction that, in the result for a model's formula, only say what it computes."""
 SIZE_KINDS = ("dim", "input_shape", "tensor_shape")
 """The ways to give a model's sizes, as their flags are called."""
+_FOR_ANY_SHAPE = ("linear", "free", "shard", "each-chip")
 
 
 @dataclass(frozen=True)
@@ -152,6 +153,8 @@ class Workload:
             new = {name: value for name, value in settings.items() if name in refused or name not in names}
             if item.on_each_chip:
                 new.pop("chips", None)
+            if item.description and "layout" in new:
+                new["layout"] = _for_data(new["layout"], item.settings["formula"])
             if has_formulas and not is_formula(item.settings):
                 new = _without_names(new)
             items.append(replace(item, settings=merge(item.settings, new)))
@@ -164,9 +167,20 @@ class Workload:
         suits = {
             "method": composite is not None,
             "epsilon": composite is not None and composite.takes_epsilon,
+            "out_dtype": not (self.is_model and composite is not None and composite.gives_indices),
             "dtype": not self.is_model or item.settings.get("dtype") in FLOATS,
         }
         return {*FORMULA_SETTINGS, *(name for name, suited in suits.items() if not suited)}
+
+
+def _for_data(layout: Any, formula: Formula) -> Any:
+    """A layout that fits one shape is for the largest inputs of a model's formula, and not for a gain."""
+    fits_any_shape = isinstance(layout, str) and layout.strip().lower().startswith(_FOR_ANY_SHAPE)
+    largest = max(formula.inputs.values(), key=lambda given: given.elements)
+    names = [name for name, given in formula.inputs.items() if given.shape == largest.shape]
+    if fits_any_shape or isinstance(layout, ByName) or len(names) == len(formula.inputs):
+        return layout
+    return ByName(dict.fromkeys(names, layout))
 
 
 def _without_names(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -21,7 +21,6 @@ _AS_PYTORCH_SPELLS_THEM = [
     aten._adaptive_avg_pool2d,
     aten._native_batch_norm_legit,
     aten._native_batch_norm_legit_functional,
-    aten.native_group_norm,
     aten.nll_loss_forward,
     aten.nll_loss2d_forward,
     aten.std,
@@ -44,6 +43,28 @@ def _variance_and_mean(
         count = math.prod(x.shape[axis] for axis in axes)
         variance = variance * (count / (count - (1 if correction is None else correction)))
     return variance, mean.reshape(variance.shape)
+
+
+def _group_norm(
+    x: torch.Tensor,
+    gain: Any,
+    bias: Any,
+    samples: int,
+    channels: int,
+    places: int,
+    groups: int,
+    epsilon: float,
+) -> tuple[torch.Tensor, ...]:
+    """PyTorch's own spelling has `as_strided`, whose look-up would part the statistics from their use."""
+    grouped = x.reshape(samples, groups, -1)
+    variance, mean = _variance_and_mean(grouped, [2], correction=0, keepdim=True)
+    inverse = torch.rsqrt(variance + epsilon)
+    y = ((grouped - mean) * inverse).reshape(samples, channels, places)
+    if gain is not None:
+        y = y * gain[:, None]
+    if bias is not None:
+        y = y + bias[:, None]
+    return y.reshape(x.shape), mean.squeeze(2), inverse.squeeze(2)
 
 
 def _safe_softmax(x: torch.Tensor, dim: int, dtype: torch.dtype | None = None) -> torch.Tensor:
@@ -78,6 +99,7 @@ DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
     **get_decompositions(_AS_PYTORCH_SPELLS_THEM),
     aten.var_mean.correction: _variance_and_mean,
     aten.var.correction: lambda *args, **kwargs: _variance_and_mean(*args, **kwargs)[0],
+    aten.native_group_norm.default: _group_norm,
     aten._safe_softmax.default: _safe_softmax,
     aten.max_pool2d_with_indices.default: sliding.max_pool,
     aten.avg_pool2d.default: sliding.average_pool,

@@ -6,7 +6,18 @@ import numpy as np
 import pytest
 
 from onnx_models import check_against_runtime, model, onnx
-from tilereduce.planner import Formula, Input, Reduction, formulas, load_plan, plan, plan_batch, read_workload
+from tilereduce.planner import (
+    Formula,
+    Input,
+    ModelTensor,
+    Reduction,
+    formulas,
+    load_plan,
+    plan,
+    plan_batch,
+    read_workload,
+)
+from tilereduce.planner.importer import operators
 
 TINY = {"tiles": 2}
 INPUTS = "float[3,6,6] x, float[3,6,6] z, float[6] g, float[6] b, float[6,6] w, bool[3,1,6] keep"
@@ -217,10 +228,7 @@ def test_casts_leave_the_types_of_the_tensors_at_the_ends():
     assert (item.description["op"], item.reduction.outputs) == ("rms_norm", {"y": "half"})
     check_against_runtime(source, [item], target=TINY, tolerance=5e-3)
     (row,) = plan_batch(read_workload(source, whole=True), dtype="float", **TINY).rows
-    assert (
-        row.item == whole(source, dtype="float")[0]
-        or row.problem.reduction == whole(source, dtype="float")[0].reduction
-    )
+    assert row.problem.reduction == whole(source, dtype="float")[0].reduction
 
 
 def gradients(count, norm, total):
@@ -284,10 +292,7 @@ def test_clipping_is_one_formula_apart_from_the_sums_that_make_the_gradients():
     ],
 )
 def test_a_loss_has_rows_and_a_note(body, in_parts, as_whole, is_whole):
-    source = model(
-        f"y = {body}  after = ReduceMax (y)", 18, "float[8,5,3] x, int64[8,3] labels, float[5] weights"
-    )
-    del source.graph.node[1]
+    source = model(f"y = {body}", 18, "float[8,5,3] x, int64[8,3] labels, float[5] weights")
     workload = read_workload(source, whole=is_whole)
     assert ops(workload.items) == (as_whole if is_whole else in_parts).split()
     assert {(item.name, item.node, item.extras["operator"]) for item in workload.items} == {
@@ -311,27 +316,84 @@ def test_whole_rows_hold_no_estimate_and_can_be_read_again(cli):
     assert "estimate" not in cli("batch m.onnx --whole --tiles 2")[1]
 
 
+def test_a_layout_of_the_data_leaves_the_gain_alone():
+    (row,) = plan_batch(
+        read_workload(small(LAYER_NORMS["usual"]), whole=True), layout="grid:1,6,6", tiles=3
+    ).rows
+    assert row.cycles == plan(row.item.reduction, {"tiles": 3}, layout={"x": "grid:1,6,6"}).cycles
+
+
+def test_a_group_norm_whose_gain_is_folded_into_its_statistics():
+    body = """axes = Constant <value_ints = [2, 3]> ()  m = ReduceMean (x, axes)  d = Sub (x, m)
+        q = Mul (d, d)  v = ReduceMean (q, axes)  p = Add (v, e)  r = Sqrt (p)  f = Div (g, r)
+        mf = Mul (m, f)  s = Sub (b, mf)  u = Mul (x, f)  y = Add (u, s)"""
+    items = whole(source := small(body, "float[2,2,3,5] x, float[2,3,1] g, float[2,3,1] b"))
+    assert ops(items) == ["layer_norm"]
+    check_against_runtime(source, items)
+
+
+def test_a_norm_hands_its_statistics_to_its_gradient():
+    forward = f"{VARIANCE}  {ROOT}  i = Reciprocal (r)  u = Mul (d, i)  k = Mul (u, g)  dy = MatMul (k, w)"
+    backward = """again = Sub (x, m)  ii = Mul (i, i)  pr = Mul (dy, again)  t = ReduceMean (pr, a)
+        f = Mul (t, ii)  along = Mul (again, f)  y = Sub (dy, along)"""
+    norm, gradient = items = whole(source := small(f"{forward}  {backward}"))
+    assert ops(items) == ["layer_norm", "formula"] and "again" in gradient.nodes
+    assert {norm.tensors[name].name for name in norm.reduction.outputs} == {"m", "i", "k"}
+    check_against_runtime(source, items)
+
+
+def test_an_operator_without_a_row_is_opened_into_its_function_body(monkeypatch):
+    monkeypatch.delitem(operators._OPERATORS, "LayerNormalization")
+    (item,) = whole(small(LAYER_NORMS["operator"]))
+    assert (item.description["op"], item.nodes) == ("layer_norm", ("y",))
+    assert item.reduction.text.count("sum(") == 2 and "square(x" not in item.reduction.text
+    x = np.random.default_rng(0).normal(size=(3, 6, 6))
+    result = item.reduction.evaluate(x=x, gain=np.ones(6), bias=np.zeros(6))["y"]
+    np.testing.assert_allclose(result, formulas.layer_norm(x, epsilon=0.001))
+
+
+def test_an_attention_takes_its_mask_into_its_softmax():
+    (item,) = whole(model("y = Attention (x, x, x, keep)", 23, "float[2,3,4,5] x, bool[4,4] keep"))
+    assert item.description["op"] == "softmax" and item.reduction.inputs["x"].shape == (2, 3, 4, 4)
+    assert item.tensors == {"mask": ModelTensor("keep", (0, -np.inf))}
+
+
+@pytest.mark.parametrize(
+    ("opset", "body", "expected"),
+    [
+        (13, "ArgMax <axis = -1> (x)", Reduction((3, 4, 5), 2, "argmax", "float")),
+        (13, "ArgMin <keepdims = 0> (x)", Reduction((3, 4, 5), 0, "argmin", "float")),
+        (11, "Hardmax (x)", Reduction((3, 20), 1, "argmax", "float")),
+    ],
+)
+@pytest.mark.parametrize("is_whole", [False, True])
+def test_an_index_has_a_row(opset, body, expected, is_whole):
+    (item,) = read_workload(source := model(f"y = {body}", opset, "float[3,4,5] x"), whole=is_whole).items
+    assert item.reduction == expected
+    if "Arg" in body:
+        check_against_runtime(source, [item])
+
+
 def test_a_node_that_no_formula_can_hold_is_named():
     workload = read_workload(model("y = LayerNormalization (x, unknown)"), whole=True)
     assert ops(workload.items) == ["add", "square_add"] and "could not be made a formula" in workload.notes[0]
 
 
 def test_a_group_that_is_too_large_is_cut_and_says_so():
-    inputs = "float[16,256] x, float[16,256] z, float[16,256] w"
-    source = model("s = Add (x, z)  t = Add (s, w)  y = Softmax (t)", 18, inputs)
-    workload = read_workload(source, whole=True)
-    batch = plan_batch(workload, tiles=2, bytes_per_tile=30_000)
+    inputs = "float[4,64] x, float[4,64] z, float[4,64] w"
+    workload = read_workload(model("s = Add (x, z)  t = Add (s, w)  y = Softmax (t)", 18, inputs), whole=True)
+    batch = plan_batch(workload, tiles=1, bytes_per_tile=3800)
     assert not batch.unplanned and len(batch.rows) > 1 and "y is too large" in batch.notes[-1]
     assert batch.rows[0].name == f"y (part 1 of {len(batch.rows)})"
     values = dict(
-        zip(("x", "residual", "residual2"), np.random.default_rng(0).normal(size=(3, 16, 256)), strict=True)
+        zip(("x", "residual", "residual2"), np.random.default_rng(0).normal(size=(3, 4, 64)), strict=True)
     )
     expected = formulas.softmax(sum(values.values()))
     for row in batch.rows:
         part = row.problem.reduction
         values |= plan(part, row.problem.target).run(**{name: values[name] for name in part.inputs})
     np.testing.assert_allclose(values["y"], expected, rtol=1e-4)
-    (row,) = plan_batch(workload, tiles=2, bytes_per_tile=4000).rows
+    (row,) = plan_batch(workload, tiles=1, bytes_per_tile=900).rows
     assert (row.name, row.status) == ("y", "no plan")
 
 

@@ -192,9 +192,14 @@ def results_of(given: Operands) -> dict[str, StandIn]:
     ):
         raise ValueError("its output is no tensor of half or float")
     shape = given.result_shape()
-    if not math.prod(shape) or np.broadcast_shapes(value.shape, shape) != shape:
+    if not math.prod(shape) or np.broadcast_shapes(value.tensor.shape, shape) != shape:
         raise ValueError("its output does not have the shape that its inputs give")
-    return {name: value.reshape((1,) * (len(shape) - value.ndim) + value.shape)}
+    return {name: _shaped(value, np.broadcast_shapes(value.tensor.shape, (1,) * len(shape)))}
+
+
+def _shaped(value: StandIn, shape: Shape) -> StandIn:
+    """The value in that shape. Most have it already, and looking is much quicker than reshaping."""
+    return value if value.tensor.shape == shape else value.reshape(shape)
 
 
 def _reducing(given: Operands, rule: Operator) -> dict[str, StandIn]:
@@ -209,7 +214,7 @@ def _reducing(given: Operands, rule: Operator) -> dict[str, StandIn]:
         total = given.trace.input(None, shape, reduced_type(rule, node, given.floats))
     for index in filter(node.has, rule.added):
         total = total + _addend(given, index, total.shape, rule)
-    x = total.reshape(shape)
+    x = _shaped(total, shape)
     settings: dict[str, Any] = {"axis": over}
     if rule.epsilon is not None:
         settings["epsilon"] = as_written(node.attributes.get("epsilon", rule.epsilon))
@@ -219,7 +224,7 @@ def _reducing(given: Operands, rule: Operator) -> dict[str, StandIn]:
             y = step(y, _parameter(given, index, rule, shape))
     if not rule.gives_output or node.attributes.get("activation"):
         return {INNER: y}
-    results = {node.proto.output[0]: y.reshape(given.result_shape())}
+    results = {node.proto.output[0]: _shaped(y, given.result_shape())}
     for name, meaning in zip(node.proto.output[1:], rule.other_outputs, strict=False):
         if name and meaning:
             value = total if meaning == "total" else _STATISTICS[meaning](given, x, **settings)

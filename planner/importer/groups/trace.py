@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import reduce
+from functools import lru_cache, reduce
 
 from ....vertices.dtypes import DType
 from ...formula.stand_ins import StandIn
@@ -16,6 +16,7 @@ _JOINED = "joined"
 _COMBINING = {"reduce_add": "add", "reduce_mul": "mul", "reduce_max": "max", "reduce_min": "min"}
 _COMMUTING = frozenset(_COMBINING.values())
 _NEUTRAL = {"add": 0, "subtract": 0, "mul": 1, "divide": 1}
+_checked_input = lru_cache(maxsize=256)(Input)
 
 
 class ModelTrace(Trace):
@@ -34,7 +35,7 @@ class ModelTrace(Trace):
         """The input that is this tensor of the model."""
         if source is None or source not in self._keys:
             key = f"input {len(self.inputs)}"
-            self.inputs[key] = Input(shape, dtype)
+            self.inputs[key] = _checked_input(shape, dtype)
             self.shapes[key] = shape
             self._keys[source] = key
             if source is not None:

@@ -122,7 +122,7 @@ class Wiring:
             node,
             tuple(name for name in names if is_element_wise or name not in shapes),
             output,
-            value.shape,
+            value.tensor.shape,
             ops,
             reduced_size=max(
                 (trace.size(step.args[0]) for step in steps if step.axes is not None), default=0
