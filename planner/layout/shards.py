@@ -65,7 +65,8 @@ class Shard:
 
     def plainest(self, shape: tuple[int, ...], chips: int) -> "Shard":
         """The layout with the fewest settings that cuts this shape over so many chips in the same way."""
-        if chips == 1 or (self.outer == 1 and self.cut_of(shape).size % chips == 0):
+        is_even = self.outer == 1 and self.suits(shape) and shape[self.axis] % (self.inner * chips) == 0
+        if chips == 1 or is_even:
             return Shard(self.axis)
         return self
 

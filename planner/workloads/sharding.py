@@ -65,10 +65,11 @@ def with_plainest_shards(item: Item) -> Item:
         return str(shard.plainest(shape, request.target.chips)) if shard else layout
 
     layout, subject = item.settings["layout"], request.reduction
-    if isinstance(subject, Formula):
-        layout = ByName({name: plainest(each, subject.shapes[name]) for name, each in layout.named.items()})
-    else:
+    if isinstance(subject, Reduction):
         layout = plainest(layout, subject.shape)
+    elif isinstance(layout, ByName):
+        named = {name: plainest(each, subject.shapes[name]) for name, each in layout.named.items()}
+        layout = replace(layout, named=named)
     return replace(item, settings={**item.settings, "layout": layout})
 
 
