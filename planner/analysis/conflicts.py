@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, count
 from typing import Any
 
 import numpy as np
@@ -38,8 +38,11 @@ def explain(
     takes many searches, so each gives up sooner on plans that nearly fit.
     """
     effort, cut_short = replace(problem.effort, counting=ceil_div(problem.effort.counting, 4)), list[object]()
+    searches = count(2)
 
     def attempt(values: Mapping[str, Any], ceiling: int | None = None) -> Program | None:
+        if next(searches) > effort.diagnosis:
+            raise OutOfTimeError("the effort allows no further search")
         trial = replace(problem, constraints=Constraints(**values), ceiling=ceiling, effort=effort)
         if len(cut_short) >= _NEAR_MISSES:  # many rounds and divisions are what takes long
             trial = replace(
@@ -143,8 +146,8 @@ def _temp_bytes(attempt: Attempt, given: int | tuple[int, ...], works: Program) 
 def _tiles(attempt: Attempt, given: tuple[int, ...], works: Program) -> tuple[int, ...]:
     """Adds the fewest of the lowest other tiles."""
     others = np.setdiff1d(np.arange(works.problem.target.total_tiles), given).tolist()
-    count = _least(lambda count: attempt([*given, *others[:count]]), 0, works, lambda _: len(others))
-    return tuple(sorted([*given, *others[:count]]))
+    added = _least(lambda more: attempt([*given, *others[:more]]), 0, works, lambda _: len(others))
+    return tuple(sorted([*given, *others[:added]]))
 
 
 def _pins(attempt: Attempt, given: tuple[Pin, ...], works: Program) -> tuple[Pin, ...]:

@@ -13,6 +13,11 @@ def reduces(formula: Formula) -> bool:
     return any(step.axes is not None for step in formula.steps)
 
 
+def only_prepares(formula: Formula) -> bool:
+    """Whether the formula does no more than add, scale and reshape."""
+    return all(step.op in ("add", "subtract", "mul", "divide", "reshape") for step in formula.steps)
+
+
 def halves(formula: Formula) -> tuple[Formula, ...]:
     """Two formulas that together do each step once, or none if the formula is a single step.
 

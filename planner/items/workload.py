@@ -13,7 +13,7 @@ from ..settings.by_name import ByName
 from ..settings.element_types import type_cell
 from ..settings.formulas import FORMULA_SETTINGS, NOT_FOR_FORMULAS, is_formula, takes_dtype
 from ..settings.requests import problem_of
-from .cutting import halves
+from .cutting import halves, only_prepares
 from .elementwise import ElementwiseStep
 from .model_tensors import ModelTensor
 
@@ -21,6 +21,8 @@ ITEM_COLUMNS = ("name", "count", "joint_group")
 """The columns of a list that are read, but are not settings."""
 DESCRIBING_COLUMNS = ("shape", "axes", "op", "dtype", "epsilon")
 """The settings of a reduction that, in the result for a model's formula, only say what it computes."""
+FORMULA_OP = "formula"
+"""The `op` of a model's formula that is more than a composite."""
 SIZE_KINDS = ("dim", "input_shape", "tensor_shape")
 """The ways to give a model's sizes, as their flags are called."""
 _FOR_ANY_SHAPE = ("linear", "free", "shard", "each-chip")
@@ -77,20 +79,22 @@ class Item:
         """The two rows into which a model's formula can be cut. Any other row has none."""
         if not self.description:
             return ()
-        parts = []
-        for half in halves(self.settings["formula"]):
-            names = {*half.inputs, *half.outputs}
-            settings = {name: _for_names(value, names) for name, value in self.settings.items()}
-            largest = max(half.inputs.values(), key=lambda given: given.elements)
-            parts.append(
-                replace(
-                    self,
-                    settings={**settings, "formula": half},
-                    tensors={name: tensor for name, tensor in self.tensors.items() if name in names},
-                    description={"shape": list(largest.shape), "op": "formula", "dtype": str(largest.dtype)},
-                )
-            )
+        formulas = halves(self.settings["formula"])
+        parts = [self._part(half) for half in formulas]
+        if formulas and only_prepares(formulas[0]):  # the second half still does what the name says
+            parts[1] = replace(parts[1], description=self.description)
         return tuple(parts)
+
+    def _part(self, half: Formula) -> "Item":
+        names = {*half.inputs, *half.outputs}
+        settings = {name: _for_names(value, names) for name, value in self.settings.items()}
+        largest = max(half.inputs.values(), key=lambda given: given.elements)
+        return replace(
+            self,
+            settings={**settings, "formula": half},
+            tensors={name: tensor for name, tensor in self.tensors.items() if name in names},
+            description={"shape": list(largest.shape), "op": FORMULA_OP, "dtype": str(largest.dtype)},
+        )
 
     def in_type(self, dtype: DType) -> "Item":
         """A model's formula with this type for every input and result but the indices."""

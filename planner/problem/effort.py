@@ -70,6 +70,8 @@ class Effort:
     """Percent by which a recipe's estimate may be over the best plan, for it still to be counted."""
     recipe_rounds: int = 64
     """Rounds or pieces that a composite runs in. By then its temporaries are a few percent of its input."""
+    diagnosis: int = 10_000
+    """Searches of a problem that has no plan: the one that fails, and those that look for what would work."""
 
     def __post_init__(self) -> None:
         for field in fields(self):

@@ -133,8 +133,7 @@ def plan_workloads(
 def _planned_alone(tables: list[list[Row]], runner: Runner, folder: FilePath | None) -> list[list[Row]]:
     rows = [row for each in tables for row in each]
     paths = [None] * len(rows) if folder is None else plan_paths(folder, [row.name for row in rows])
-    tasks = [PlanningTask((row.problem,), keeps_plan=folder is not None) for row in rows if row.problem]
-    outcomes = iter(runner.run(tasks, "planning"))
+    outcomes = iter(runner.run(_tasks(rows, keeps_plan=folder is not None), "planning"))
     done = (
         _planned(row, next(outcomes), path) if row.problem else row
         for row, path in zip(rows, paths, strict=True)
@@ -142,11 +141,19 @@ def _planned_alone(tables: list[list[Row]], runner: Runner, folder: FilePath | N
     return [list(islice(done, len(each))) for each in tables]
 
 
+def _tasks(rows: Sequence[Row], keeps_plan: bool) -> list[PlanningTask]:
+    """A task for each row that has a problem. A model's formula that has no plan is cut, not diagnosed."""
+    return [
+        PlanningTask((row.problem,), keeps_plan=keeps_plan, diagnoses=not row.item.description)
+        for row in rows
+        if row.problem
+    ]
+
+
 def _tried(items: Sequence[Item], runner: Runner, keeps_plan: bool) -> list[Row]:
     """The items' rows, with no file written. The runner remembers their plans."""
     rows = [_posed(item) for item in items]
-    tasks = [PlanningTask((row.problem,), keeps_plan=keeps_plan) for row in rows if row.problem]
-    outcomes = iter(runner.run(tasks, "planning formulas"))
+    outcomes = iter(runner.run(_tasks(rows, keeps_plan), "planning formulas"))
     return [_planned(row, next(outcomes), None) if row.problem else row for row in rows]
 
 

@@ -14,6 +14,7 @@ from typing import Any, cast
 from ..analysis.stages import PARTS
 from ..layout.posing import make_problem
 from ..problem.constraints import Constraints
+from ..problem.effort import DEFAULT_EFFORT
 from ..problem.reduction import Reduction
 from ..settings.requests import Request
 from ..settings.strategies import as_argument
@@ -39,6 +40,8 @@ class PlanningTask:
     """Whether the outcome has the text of the plan's file, under `file`."""
     beside_popops: bool = True
     """Whether the outcome has `popops_cycles`."""
+    diagnoses: bool = True
+    """Whether an error says what would have a plan. Finding that takes many searches."""
 
     @cached_property
     def key(self) -> str:
@@ -50,7 +53,7 @@ class PlanningTask:
         try:
             if self.joint:
                 return _jointly(self.problems, self.schedule)
-            return _alone(self.problems[0], self.keeps_plan, self.beside_popops)
+            return _alone(self.problems[0], self.keeps_plan, self.beside_popops, self.diagnoses)
         except NoPlanError as error:
             return {"status": NO_PLAN, "error": str(error)}
         except ValueError as error:
@@ -117,12 +120,14 @@ class RecountingTask:
         return recounted(members)
 
 
-def _alone(problem: Request, keeps_plan: bool, beside_popops: bool) -> Outcome:
+def _alone(problem: Request, keeps_plan: bool, beside_popops: bool, diagnoses: bool) -> Outcome:
     from ..api.plan_files import saved_decisions
     from ..api.planning import compare
     from ..api.results import NoPlan
 
     arguments = {name: value for name, value in vars(problem).items() if name != "strategy"}
+    if not diagnoses:
+        arguments["effort"] = replace(arguments.get("effort", DEFAULT_EFFORT), diagnosis=1)
     strategies: Any = dict.fromkeys([as_argument(problem.strategy), *(["popops"] if beside_popops else [])])
     plans = compare(**arguments, strategies=tuple(strategies))
     if isinstance(plan := plans[0], NoPlan):

@@ -7,9 +7,11 @@ import pytest
 
 from onnx_models import check_against_runtime, model, onnx
 from tilereduce.planner import (
+    Effort,
     Formula,
     Input,
     ModelTensor,
+    NoPlanError,
     Reduction,
     formulas,
     load_plan,
@@ -395,6 +397,12 @@ def test_a_group_that_is_too_large_is_cut_and_says_so():
     np.testing.assert_allclose(values["y"], expected, rtol=1e-4)
     (row,) = plan_batch(workload, tiles=1, bytes_per_tile=900).rows
     assert (row.name, row.status) == ("y", "no plan")
+
+
+def test_a_formula_that_will_be_cut_is_not_diagnosed():
+    formula = Formula("y = x + sum(x)", {"x": Input(64, "float")})
+    with pytest.raises(NoPlanError, match=r"^no plan meets bytes_per_tile 400$"):
+        plan(formula, {"tiles": 1, "bytes_per_tile": 400}, effort=Effort(diagnosis=1))
 
 
 def test_every_group_of_minilm_runs_to_what_onnx_runtime_computes():

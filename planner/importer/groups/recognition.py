@@ -13,12 +13,11 @@ from typing import Any
 
 from ... import formulas
 from ...formula.steps import INDICES
+from ...items.workload import FORMULA_OP
 from ...problem.composite_ops import Composite
 from .samples import Parameter, Sample, Sampler, Sets
 from .trace import ModelTrace, key_of
 
-FORMULA = "formula"
-"""The `op` of a group that is more than a composite."""
 _MOST_STEPS = 200
 """A longer formula stays as it is written, since the search grows with the square of its length."""
 _BY_VALUE = tuple(composite for composite in Composite if not composite.gives_indices)
@@ -48,8 +47,8 @@ class Use:
 def recognised(trace: ModelTrace, results: Sequence[str]) -> tuple[list[str], Use]:
     """The results in their usual spelling, and what they compute.
 
-    That is a composite if they are no more than one, give or take affine steps. Otherwise it is `FORMULA`,
-    with the sets of the largest reduction.
+    That is a composite if they are no more than one, give or take affine steps. Otherwise it is a
+    formula, with the sets of the largest reduction.
     """
     keys = [key for key in trace.behind(results) if key in trace.steps]
     uses = _uses(trace, keys) if len(keys) <= _MOST_STEPS else {}
@@ -66,7 +65,7 @@ def recognised(trace: ModelTrace, results: Sequence[str]) -> tuple[list[str], Us
         if key in live and _is_all_of(trace, live, key, use):
             return new_results, use
     largest = max(reductions or live or new_results, key=lambda key: trace.size(_sets_of(trace, key).data))
-    return new_results, Use(FORMULA, _sets_of(trace, largest))
+    return new_results, Use(FORMULA_OP, _sets_of(trace, largest))
 
 
 def _sets_of(trace: ModelTrace, key: str) -> Sets:
