@@ -18,7 +18,7 @@ from .nodes import Node
 from .stand_ins import STAND_INS
 
 _ARITHMETIC = frozenset(
-    """Abs Add And Cast CastLike Ceil Clip Concat Constant ConstantOfShape Div Equal Expand Flatten Floor
+    """Abs Add And Cast Ceil Clip Concat Constant ConstantOfShape Div Equal Expand Flatten Floor
     Gather Greater GreaterOrEqual Identity Less LessOrEqual Max Min Mod Mul Neg Not Or Pow Range Reciprocal
     ReduceMax ReduceMin ReduceProd ReduceSum Reshape Round Slice Split Sqrt Squeeze Sub Tile Transpose
     Unsqueeze Where""".split()  # noqa: SIM905
@@ -70,6 +70,9 @@ def evaluate(node: Node) -> dict[str, NDArray[Any]]:
             return {outputs[0]: np.array(sizes, np.int64)}
         if node.kind == "Size":
             return {outputs[0]: np.array(math.prod(node.shape(0)), np.int64)}
+        if node.kind == "CastLike":  # of its second input, only the type counts
+            dtype = helper.tensor_dtype_to_np_dtype(scope.element_type(inputs[1]))
+            return {outputs[0]: scope.values[inputs[0]].astype(dtype)}
         shapes = [scope.shape(name) for name in outputs]
         small = all(shape is not None and math.prod(shape) <= SMALL for shape in shapes)
         if node.kind in _ARITHMETIC and small and all(name in scope.values for name in inputs):

@@ -11,6 +11,8 @@ from onnx import NodeProto, TypeProto, helper
 from .loading import domain_of
 
 Shape: TypeAlias = tuple[int, ...]
+PHASE = "tilereduce.phase"
+"""The key in a node's metadata that tells the backward pass from the forward one."""
 NODE_FAULTS = (TypeError, LookupError, AttributeError, ZeroDivisionError)
 """What a rule raises on a node whose inputs or attributes are not those of its operator."""
 
@@ -84,6 +86,11 @@ class Node:
     def name(self) -> str:
         """The node's name, or else its first output's."""
         return str(self.proto.name or next(iter(self.proto.output), "") or self.kind)
+
+    @cached_property
+    def phase(self) -> str:
+        """The part of a training step that the node is marked as. No group spans two of them."""
+        return next((each.value for each in self.outermost.proto.metadata_props if each.key == PHASE), "")
 
     @property
     def opset(self) -> int:

@@ -14,11 +14,11 @@ from torch.export.graph_signature import InputKind, InputSpec, OutputKind, Outpu
 from torch.utils._pytree import tree_structure
 
 from ..importer.loading import SMALL
-from .labels import label_in
+from ..importer.nodes import PHASE
+from .labels import BACKWARD, label_in, last_label
 from .sources import Source
 
 _SCOPES = "pkg.torch.onnx.name_scopes"
-_ROLE = "pkg.torch.export.graph_signature.OutputSpec.kind"
 
 
 def convert(traced: torch.fx.GraphModule, source: Source) -> ModelProto:
@@ -26,16 +26,12 @@ def convert(traced: torch.fx.GraphModule, source: Source) -> ModelProto:
     made = _lift_constants(traced, source)
     # The optimiser would fold batch normalisations into convolutions, and needs the weights.
     model = torch.onnx.export(_as_program(traced), optimize=False, verbose=False).model
+    _drop_unchanged_outputs(model.graph)
     names = [*source.inputs, *source.weights, *made]
     for name, value in zip(names, model.graph.inputs, strict=True):
         value.name = name
     _restore_constants(model.graph, {**source.constants, **made})
     _name_dimensions(model.graph, source.dimensions)
-    for node in model.graph:  # what the model writes into its weights is a result too
-        changes = [
-            value for value in node.outputs if value.metadata_props.get(_ROLE, "").endswith("MUTATION")
-        ]
-        model.graph.outputs.extend(changes)
     InlinePass()(model)
     RemoveUnusedNodesPass()(model)
     _name_nodes(model.graph)
@@ -77,6 +73,15 @@ def _as_program(traced: torch.fx.GraphModule) -> ExportedProgram:
     return ExportedProgram(traced, graph, signature, {}, {}, calls, verifiers=[TrainingIRVerifier])
 
 
+def _drop_unchanged_outputs(graph: ir.Graph) -> None:
+    """Of the weights, only those that the model writes to stay results."""
+    for value in list(graph.outputs):
+        maker = value.producer()
+        origin = maker.inputs[0] if maker is not None and maker.op_type == "Identity" else value
+        if origin is not None and origin.producer() is None:
+            graph.outputs.remove(value)
+
+
 def _restore_constants(graph: ir.Graph, constants: Mapping[str, torch.Tensor]) -> None:
     """Gives the small constants their values, from which shapes and axes may follow."""
     for value in list(graph.inputs):
@@ -100,7 +105,7 @@ def _name_dimensions(graph: ir.Graph, given: Mapping[str, str]) -> None:
 
 
 def _name_nodes(graph: ir.Graph) -> None:
-    """Names each node by its label and operator, as `blocks.0.norm/backward/ReduceSum_1`."""
+    """Names each node by its label and operator, as `norm/backward/ReduceSum_1`, and marks its phase."""
     seen: Counter[str] = Counter()
     for node in graph.all_nodes():
         labels = ast.literal_eval(node.metadata_props.get(_SCOPES, "[]"))[:-1]
@@ -108,3 +113,5 @@ def _name_nodes(graph: ir.Graph) -> None:
         node.name = f"{name}_{seen[name]}" if seen[name] else name
         seen[name] += 1
         node.metadata_props.clear()
+        if last_label(name) == BACKWARD:
+            node.metadata_props[PHASE] = BACKWARD

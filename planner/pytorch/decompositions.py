@@ -67,6 +67,38 @@ def _group_norm(
     return y.reshape(x.shape), mean.squeeze(2), inverse.squeeze(2)
 
 
+def _batch_norm_backward(
+    gradient: torch.Tensor,
+    x: torch.Tensor,
+    gain: torch.Tensor | None,
+    running_mean: Any,
+    running_variance: Any,
+    mean: Any,
+    inverse_deviation: Any,
+    training: bool,
+    epsilon: float,
+    wanted: Sequence[bool],
+) -> tuple[torch.Tensor | None, ...]:
+    """The two sums share the normalised input with the result. PyTorch's spelling centres it twice."""
+    if not training:
+        mean, inverse_deviation = running_mean, torch.rsqrt(running_variance + epsilon)
+    axes = [0, *range(2, x.ndim)]
+    by_channel = (1, -1, *[1] * (x.ndim - 2))
+    precise = torch.promote_types(x.dtype, torch.float32)
+    gradient = gradient.to(precise)
+    scale = inverse_deviation.reshape(by_channel)
+    normalised = (x.to(precise) - mean.reshape(by_channel)) * scale
+    of_gain = (gradient * normalised).sum(axes, keepdim=True)
+    of_bias = gradient.sum(axes, keepdim=True)
+    if training:
+        count = x.numel() // x.shape[1]
+        gradient = gradient - of_bias / count - normalised * (of_gain / count)
+    of_input = gradient * (scale if gain is None else scale * gain.reshape(by_channel))
+    weight_type = x.dtype if gain is None else gain.dtype
+    results = (of_input.to(x.dtype), of_gain.flatten().to(weight_type), of_bias.flatten().to(weight_type))
+    return tuple(result if is_wanted else None for result, is_wanted in zip(results, wanted, strict=True))
+
+
 def _safe_softmax(x: torch.Tensor, dim: int, dtype: torch.dtype | None = None) -> torch.Tensor:
     """Attention's softmax, which is 0 where a whole row is masked. No further reduction finds such rows."""
     result = torch.softmax(x, dim, dtype)
@@ -97,6 +129,7 @@ def _of_truths(extreme: Callable[..., Any], x: torch.Tensor, dim: Any = None, ke
 DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
     **{op: spelling for op, spelling in decomposition_table.items() if "_backward" in str(op)},
     **get_decompositions(_AS_PYTORCH_SPELLS_THEM),
+    aten.native_batch_norm_backward.default: _batch_norm_backward,
     aten.var_mean.correction: _variance_and_mean,
     aten.var.correction: lambda *args, **kwargs: _variance_and_mean(*args, **kwargs)[0],
     aten.native_group_norm.default: _group_norm,

@@ -26,6 +26,11 @@ def label_in(meta: dict[str, Any]) -> str:
     return str(meta.get("custom", {}).get(_KEY, ""))
 
 
+def last_label(name: str) -> str:
+    """The part of an ONNX node's name just in front of its operator."""
+    return name.rpartition("/")[0].rpartition("/")[2]
+
+
 def set_label(label: str) -> None:
     """Gives the label to all operations that are traced from now on."""
     traceback.get_current_meta()["custom"] = {_KEY: label}

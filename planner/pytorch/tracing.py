@@ -40,7 +40,7 @@ class Step:
 
 
 def trace(source: Source, step: Step) -> torch.fx.GraphModule:
-    """The graph from the source's inputs and weights to its results, and then to the gradients."""
+    """The graph from the source's inputs and weights to its results, the gradients, and the weights."""
 
     def compute(*stand_ins: Any) -> list[torch.Tensor]:  # the source holds the same stand-ins already
         with _BatchStatistics() if step.training else nullcontext():
@@ -50,7 +50,8 @@ def trace(source: Source, step: Step) -> torch.fx.GraphModule:
         gradients = _gradients(returned, source) if step.backward else []
         if step.clip_norm is not None:
             gradients = _clipped(gradients, step.clip_norm)
-        return [*returned, *left, *gradients]
+        # The model may have written to its weights, and the exporter drops whatever leads to no result.
+        return [*returned, *left, *gradients, *source.weights.values()]
 
     # PyTorch would pick fused kernels for attention and recurrent layers, which hide their reductions.
     with (

@@ -9,7 +9,7 @@ from onnx import GraphProto
 
 from ..importer.loading import subgraphs
 from ..items.workload import Workload
-from .labels import BACKWARD, WINDOWS
+from .labels import BACKWARD, WINDOWS, last_label
 
 _LOOKUPS = (
     "the gradient of a look-up (an embedding, an index or a max-pooling) adds at places that the data "
@@ -40,7 +40,7 @@ class WithNotes:
             else:
                 items.append(item)
         notes = [*workload.notes, *(text.format(count=count) for text, count in counts.items())]
-        if any(_last_label(item.name) == WINDOWS for item in items):
+        if any(last_label(item.name) == WINDOWS for item in items):
             notes.append(_WINDOWS)
         resized = None if workload.resized is None else replace(self, read=workload.resized)
         return replace(workload, items=tuple(items), notes=tuple(notes), resized=resized)
@@ -56,11 +56,6 @@ def uncounted_nodes(graph: GraphProto) -> dict[str, str]:
             data.update(filter(None, node.output))
         else:
             notes[node.name] = _FIXED
-        if node.op_type.startswith("Scatter") and _last_label(node.name) == BACKWARD:
+        if node.op_type.startswith("Scatter") and last_label(node.name) == BACKWARD:
             notes[node.name] = _LOOKUPS
     return notes
-
-
-def _last_label(name: str) -> str:
-    """The part of a node's name in front of its operator."""
-    return name.rpartition("/")[0].rpartition("/")[2]

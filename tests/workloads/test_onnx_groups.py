@@ -420,3 +420,12 @@ def test_every_group_of_minilm_runs_to_what_onnx_runtime_computes():
     }
     assert len(items) == 19
     check_against_runtime(onnx.load(path), items, feeds, TINY)
+
+
+def test_no_group_spans_the_forward_and_the_backward_pass():
+    source = small("s = LogSoftmax (x)  p = Exp (s)  t = ReduceSum (z, a)  q = Mul (p, t)  y = Sub (z, q)")
+    assert len(whole(source)) == 1
+    for node in source.graph.node[1:]:
+        node.metadata_props.add(key="tilereduce.phase", value="backward")
+    assert ops(whole(source)) == ["log_softmax", "formula"]
+    check_against_runtime(source, whole(source))

@@ -1,6 +1,7 @@
 """PyTorch models: their graphs compute what PyTorch does, and all their reductions get rows."""
 
 import json
+import logging
 import threading
 
 import numpy as np
@@ -10,6 +11,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from onnx_models import check_against_runtime
 from tilereduce.planner import plan_batch, read_workload
 from tilereduce.planner.pytorch import reading
 from tilereduce.planner.pytorch.labels import label_in
@@ -47,7 +49,7 @@ class Convolutional(nn.Module):
 
 
 class Loss(nn.Module):
-    """The sum of the squares of what a layer gives. The gain makes its input need a gradient."""
+    """The sum of the cosines of what a layer gives. The gain makes its input need a gradient."""
 
     def __init__(self, layer):
         super().__init__()
@@ -55,12 +57,14 @@ class Loss(nn.Module):
         self.layer = layer
 
     def forward(self, x):
-        return self.layer(x * self.gain).square().sum()
+        return self.layer(x * self.gain).cos().sum()
 
 
 @pytest.fixture(autouse=True)
-def seeded():
+def seeded(monkeypatch):
     torch.manual_seed(0)
+    # pytest's handlers would make PyTorch write out every graph that it traces.
+    monkeypatch.setattr(logging.getLogger("torch.__trace"), "handlers", [])
 
 
 @pytest.fixture
@@ -100,13 +104,17 @@ def test_a_training_step_of_a_transformer(exported, capfd):
     inputs = {"tokens": torch.randint(20, (3, 5)), "labels": torch.randint(20, (3, 5))}
     inputs["labels"][0, :2] = -100  # which the loss leaves out
     with torch.no_grad():
-        workload = read_workload(module, inputs=inputs, backward=True, clip_norm=0.5)
+        workload = read_workload(module, inputs=inputs, backward=True, clip_norm=0.5, whole=True)
     assert capfd.readouterr() == ("", "")
     assert [item.error for item in workload.items if item.error] == []
-    rows = {item.name: str(item.reduction) for item in workload.items}
-    assert rows["head/backward/ReduceSum"] == "add of float 15x20 over axis 0"
-    assert rows["layer.norm1/backward/ReduceSum_3"] == "add of float 3x5x8 over axes 0,1"
-    assert sum(name.startswith("clip_norm/") for name in rows) == len(list(module.parameters())) + 1
+    rows = {item.name: item for item in workload.items}
+    assert str(rows["head/backward/ReduceSum"].reduction) == "add of float 15x20 over axis 0"
+    assert rows["layer.norm1/LayerNormalization"].description["op"] == "layer_norm"
+    assert rows["LogSoftmax"].description["op"] == "log_softmax"  # its gradient is a row of its own
+    assert len(rows["clip_norm/ReduceL2"].reduction.inputs) == len(list(module.parameters()))
+    feeds = {name: tensor.numpy() for name, tensor in (module.state_dict() | inputs).items()}
+    del feeds["head.weight"]  # which is the embedding's
+    check_against_runtime(exported[0], [item for item in workload.items if item.description], feeds)
     assert any("gradient of a look-up" in note and note.endswith("has 1") for note in workload.notes)
     assert any("from sizes alone" in note and note.endswith("has 1") for note in workload.notes)
 
@@ -123,10 +131,11 @@ def test_a_saved_program_is_planned_for_another_batch(cli, exported):
     program = torch.export.export(module, examples, dynamic_shapes=[{0: batch}, {0: batch}])
     assert list(from_program(program).dimensions.values()) == ["batch"]
     torch.export.save(program, "net.pt2")
-    status, out, err = cli("batch net.pt2 --backward --training --dim images:0=5 --tiles 4 --jobs 1 --json")
+    status, out, err = cli("batch net.pt2 --backward --training --dim images:0=5 --tiles 1 --jobs 1 --json")
     assert status == 0
     rows = {row["name"]: row for row in json.loads(out)}
-    assert rows["conv/backward/ReduceSum"]["cycles"] > 0
+    assert all(row["cycles"] > 0 for row in rows.values())
+    assert {"norm/ReduceMean", "pool/windows/ReduceMax", "conv/backward/ReduceSum"} <= rows.keys()
     assert "copy of each window" in err
 
     inputs = {"images": torch.randn(5, 3, 8, 8), "labels": torch.randint(4, (5,))}
@@ -134,6 +143,8 @@ def test_a_saved_program_is_planned_for_another_batch(cli, exported):
     loss = module.train()(**inputs)
     loss.backward()
     assert_loss_and_gradients(results, module, loss)
+    running_variance = module.norm.running_var.numpy()
+    assert any(result.shape == (4,) and np.allclose(result, running_variance) for result in results)
 
 
 @pytest.mark.parametrize(
@@ -149,6 +160,10 @@ def test_a_saved_program_is_planned_for_another_batch(cli, exported):
         nn.AvgPool2d((2, 3), divisor_override=5),
         nn.AdaptiveAvgPool2d((3, 4)),
         nn.GroupNorm(2, 4),
+        nn.BatchNorm2d(4).eval(),
+        nn.BatchNorm2d(4, affine=False, track_running_stats=False),
+        nn.SiLU(),
+        lambda x: x * (x > 1).any(1, keepdim=True) * (x > -9).all() + x.amax() + x.std(0) / (x > 0).sum(),
         nn.InstanceNorm2d(4, affine=True),
     ],
     ids=lambda layer: type(layer).__name__,
@@ -157,7 +172,7 @@ def test_what_is_spelt_out_gives_pytorchs_values(layer):
     module, x = Loss(layer), torch.randn(2, 4, 8, 9)
     traced = trace(from_module(module, (x,), {}), Step(backward=True))
     with torch.no_grad():
-        results = traced(x, *module.parameters())
+        results = traced(x, *module.parameters(), *module.buffers())
     loss = module(x)
     loss.backward()
     assert_loss_and_gradients(results, module, loss)

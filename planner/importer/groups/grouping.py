@@ -65,6 +65,7 @@ def _clusters_of(wiring: Wiring) -> Clusters:
         if member is not None:
             apart = set(member.node.proto.input) - set(member.reads)
             direct = earlier - {wiring.makers.get(name) for name in apart}
+            direct = {source for source in direct if wiring.nodes[source].phase == member.node.phase}
         sources.append([_vertex(source) for source in earlier - direct])
         sources.append([_vertex(source) for source in direct] + [2 * place] * (direct != earlier))
         fixed += [2 * place] + [_vertex(place)] * (member is None or member.is_sealed)
