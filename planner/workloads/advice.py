@@ -7,7 +7,7 @@ from typing import Any
 from ..reports.explanation import LAYOUT_CAVEAT, Section, sections_text
 from ..reports.text import counted
 from .dearest import DearRows
-from .words import short_names
+from .words import LONGEST_LAYOUT, short_names, shortened
 
 MOST_SHOWN = 10
 """The dearest problems, and the layouts, that the text and the page list. The JSON has all."""
@@ -69,7 +69,7 @@ class Advice:
         first = self.dearest[0]
         lines = [
             f"The dearest problem is {first.problem} ({short_names(first.rows)}): it takes {first.share:.1%} "
-            f"of the {self.baseline:,} cycles, most of it in {first.limited_by}."
+            f"of the {self.baseline:,} cycles, and its bottleneck is {first.limited_by}."
         ]
         for kind, plural in (
             ("layout", "layouts"),
@@ -80,7 +80,7 @@ class Advice:
                 best = helpful[0]
                 where = f" for {short_names(best.rows)}" if best.rows else ""
                 lines.append(
-                    f"Of the {plural}, {best.change}{where} helps most: "
+                    f"Of the {plural}, {_change(best)}{where} helps most: "
                     f"it saves {counted(best.saved, 'cycle')} ({self._percent(best.saved)})."
                 )
         if self.unplanned:
@@ -120,7 +120,7 @@ class Advice:
         section: Section = []
         if helpful:
             rows: list[list[object]] = [
-                [short_names(one.rows), one.change, one.saved, self._percent(one.saved)]
+                [short_names(one.rows), _change(one), one.saved, self._percent(one.saved)]
                 for one in helpful[:MOST_SHOWN]
             ]
             saved = self.baseline - self.with_all_layouts
@@ -156,3 +156,8 @@ class Advice:
             settings.setdefault(reason, []).append(setting)
         phrases = [f"{', '.join(names)} ({reason})" for reason, names in settings.items()]
         return [f"Left as they are: {'; '.join(phrases)}."]
+
+
+def _change(saving: Saving) -> str:
+    short = shortened(saving.change, LONGEST_LAYOUT)
+    return short if short == saving.change else f"{short} (the JSON has all of it)"

@@ -1,6 +1,6 @@
 """A batch or a sweep as one page that needs no other file. Each opens with its answer."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from markupsafe import Markup
@@ -18,22 +18,24 @@ from .points import Sweep
 from .results import Batch
 from .rows import Row
 from .tables import (
-    BASELINE,
+    Record,
+    TextTable,
     carried_columns,
     cell_text,
+    compared_records,
     label,
     operator_table,
     reasons,
     sweep_answers,
     sweep_reasons,
-    sweep_table,
     text_table,
     totals,
 )
-from .words import printable, some_names
+from .words import one_line, printable, some_names
 
 _TEMPLATE = "workloads/views.html"
 _MOST_TARGETS = 4
+_MOST_SETTINGS = 2  # that have a column each
 _FACTS = ("lower_bound", "gain", "joint_cycles", "elementwise_cycles", "peak_bytes", "limits_hit", "status")
 
 
@@ -62,7 +64,7 @@ def batch_page(batch: Batch, title: str, advice: Advice | None = None) -> str:
     dearest = dearest_rows(batch.rows)[:MOST_SHOWN]
     body = macros(_TEMPLATE).batch(
         batch=batch,
-        totals=totals(batch),
+        totals=totals(batch, with_total=False),
         targets=_target_names(batch.rows),
         advice=advice,
         remarks=[printable(line) for line in (*reasons(batch), *batch.notes)],
@@ -76,7 +78,7 @@ def batch_page(batch: Batch, title: str, advice: Advice | None = None) -> str:
 def sweep_page(sweep: Sweep, title: str) -> str:
     """The quickest points against their baselines, the plot, and every point."""
     fixed = {name: value for name, value in sweep.points[0].values.items() if name not in sweep.changing}
-    header, rows = sweep_table(sweep, sweep.changing)
+    header, rows = _narrow_table(sweep)
     body = macros(_TEMPLATE).sweep(
         answers=sweep_answers(sweep),
         targets=_target_names(row for baseline in sweep.baselines for row in baseline.batch.rows),
@@ -86,11 +88,34 @@ def sweep_page(sweep: Sweep, title: str) -> str:
         header=header,
         is_numeric=[numeric(column) for column in zip(*rows, strict=True)],
         points=[
-            _PointLine(cells, BASELINE in cells[len(sweep.changing) :], point.cycles, point.batch.parts)
-            for cells, point in zip(rows, sweep.points, strict=True)
+            _PointLine(cells, point is baseline, point.cycles, point.batch.parts)
+            for cells, point, baseline in zip(rows, sweep.points, sweep.baselines, strict=True)
         ],
     )
     return page(printable(title), body)
+
+
+def _narrow_table(sweep: Sweep) -> TextTable:
+    """The points in few enough columns for a page: many settings share one, and so do the remarks."""
+    are_many = len(sweep.changing) > _MOST_SETTINGS
+    records, compared = compared_records(sweep)
+    for record, point in zip(records, sweep.points, strict=True):
+        record["settings"] = label({name: point.values[name] for name in sweep.changing})
+        record["remarks"] = "; ".join(_remarks(record))
+    columns = ["settings"] if are_many else [*sweep.changing]
+    columns += ["cycles", *compared, "microseconds", "lower_bound", "gain", "peak_bytes", "fan_ins"]
+    if any(record["remarks"] for record in records):
+        columns.append("remarks")
+    return text_table(records, columns)
+
+
+def _remarks(record: Record) -> Iterator[str]:
+    if record["cycles"] is not None and record["unplanned"]:
+        yield f"leaves out {counted(record['unplanned'], 'row')}"
+    elif record["status"] != "complete":
+        yield record["status"]
+    if record["limits_hit"]:
+        yield f"limits hit: {', '.join(record['limits_hit'])}"
 
 
 def target_name(target: Target) -> str:
@@ -141,12 +166,14 @@ def _stages(row: Row) -> Table:
 def _facts(row: Row) -> list[tuple[str, str]]:
     """The row's cells that its line leaves out. A formula is given whole."""
     record = row.to_record()
-    facts = [(name, printable(cell_text(name, record.get(name)))) for name in FORMULA_SETTINGS]
+    facts = [(name, printable(one_line(cell_text(name, record.get(name))))) for name in FORMULA_SETTINGS]
     if row.problem:
         facts.append(("target", target_name(row.problem.target)))
-        facts.append(("constraints", label(row.problem.constraints.to_dict())))
-    record["method"] = row.plan.get("method")
-    columns = ["layout", "out_layout", "strategy", "method", *_FACTS, *carried_columns(row.to_record())]
+        facts.append(
+            ("constraints", label({name: record[name] for name in row.problem.constraints.to_dict()}))
+        )
+    columns = ["layout", "out_layout", "strategy", "method", *_FACTS, *carried_columns(record)]
+    record |= {"method": row.plan.get("method"), "elementwise_cycles": row.elementwise_cycles or None}
     header, (cells,) = text_table([record], [column for column in columns if record.get(column) is not None])
     facts += zip(header, cells, strict=True)
     return [(name, text) for name, text in facts if text]

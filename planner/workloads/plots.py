@@ -2,9 +2,10 @@
 
 import io
 import math
+import textwrap
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ _FORMATS = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}  # 
 _STYLE = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "tilereduce"}
 _MOST_PANELS = 12
 _MOST_TICKS = 12
+_CAPTION_WIDTH = 40
 _LOG_FROM = 16  # the ratio of largest to smallest from which an axis is logarithmic
 
 
@@ -38,7 +40,7 @@ def plot(sweep: Sweep, file_format: str) -> bytes:
     from matplotlib.figure import Figure
 
     values = {
-        name: list({label({name: p.values[name]}): p.values[name] for p in sweep.points}.values())
+        name: list({label({name: p.values[name]}, whole=True): p.values[name] for p in sweep.points}.values())
         for name in sweep.varied
     }
     across, *others = sorted(
@@ -48,7 +50,7 @@ def plot(sweep: Sweep, file_format: str) -> bytes:
     panels: dict[str, dict[str, list[Point]]] = defaultdict(lambda: defaultdict(list))
     for point in sweep.points:
         line, panel = ({name: point.values[name] for name in names} for names in (others[:1], others[1:]))
-        panels[label(panel)][label(line)].append(point)
+        panels[_caption(panel)][_caption(line)].append(point)
     shown = list(panels)[:_MOST_PANELS]
     columns = min(len(shown), 2 if len(shown) < 5 else 3)
     rows = math.ceil(len(shown) / columns)
@@ -76,6 +78,11 @@ def plot(sweep: Sweep, file_format: str) -> bytes:
         file = io.BytesIO()
         figure.savefig(file, format=file_format, dpi=130, metadata=_FORMATS[file_format])
     return file.getvalue()
+
+
+def _caption(values: Mapping[str, Any]) -> str:
+    """The words for a line or a panel. They are whole, since they tell it from the others."""
+    return textwrap.fill(label(values, whole=True), _CAPTION_WIDTH)
 
 
 def _numeric(values: Sequence[Any]) -> bool:

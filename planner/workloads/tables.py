@@ -13,7 +13,7 @@ from ..settings.table import SETTINGS
 from .points import Point, Sweep, baseline_of, differing_settings
 from .results import Batch
 from .rows import OWN_COLUMNS, as_cell
-from .words import printable, shortened, some_names
+from .words import LONGEST_LAYOUT, printable, shortened, some_names
 
 Record: TypeAlias = Mapping[str, Any]
 TextTable: TypeAlias = tuple[list[str], list[list[str]]]
@@ -23,8 +23,7 @@ BOUND_SCOPE = (
     "A composite's bound holds only for schedules that follow one of its usual formulas. "
     "A formula's holds for its own steps."
 )
-BASELINE = "baseline"
-"""What a baseline has in place of a percentage."""
+_BASELINE = "baseline"  # in place of a percentage
 _MOST_ANSWERS = 6
 _REDUCTION_COLUMNS = ("op", "dtype", "shape", "axes")
 
@@ -79,6 +78,8 @@ def text_table(records: Sequence[Record], columns: Sequence[str]) -> TextTable:
         if column in _FIGURES:
             return "-" if value is None else _FIGURES[column][1](value)
         text = cell_text(column, value)
+        if column in ("layout", "out_layout"):
+            text = shortened(text, LONGEST_LAYOUT)
         return printable(shortened(text) if column in FORMULA_SETTINGS else text)
 
     header = [_FIGURES[column][0] if column in _FIGURES else printable(column) for column in columns]
@@ -141,15 +142,15 @@ def operator_table(batch: Batch) -> TextTable:
     return ["operator", "nodes", "reductions", "element-wise (estimate)", "whole (estimate)"], lines
 
 
-def totals(batch: Batch) -> list[str]:
-    """The sentences that sum a batch up."""
+def totals(batch: Batch, with_total: bool = True) -> list[str]:
+    """The sentences that sum a batch up. A page gives the total in a place of its own."""
     if not batch.rows:
         return ["No reductions were found."]
     planned = len(batch.rows) - len(batch.unplanned)
     lines = [f"Planned {planned:,} of {len(batch.rows):,} reduction{'s' * (len(batch.rows) > 1)}."]
     if left_out := batch.nodes_left_out:
         lines.append(f"{left_out:,} node{'s were' if left_out > 1 else ' was'} left out of the total.")
-    if planned:
+    if planned and with_total:
         lines.append(
             f"Total: {batch.cycles:,} model cycles ({batch.microseconds:,.3f} us); "
             f"the bound is {batch.lower_bound:,}."
@@ -181,16 +182,22 @@ def reasons(batch: Batch) -> list[str]:
     return lines
 
 
-def sweep_table(sweep: Sweep, settings: Sequence[str]) -> TextTable:
-    """A line per point, which starts with its values of these `settings`."""
+def compared_records(sweep: Sweep) -> tuple[list[dict[str, Any]], list[str]]:
+    """The points' records with their baselines marked, and the columns of changes that say something."""
     records = sweep.to_records()
     compared = ["cycles_vs_baseline"] if any(len(points) > 1 for points in sweep.comparisons) else []
     if any(record["time_vs_baseline"] != record["cycles_vs_baseline"] for record in records):
         compared.append("time_vs_baseline")  # the clocks differ
     for record in records:
         if record["is_baseline"]:
-            record |= dict.fromkeys(compared, BASELINE)
-    shown = [*settings, "cycles", *compared, "microseconds", "lower_bound", "gain", "peak_bytes"]
+            record |= dict.fromkeys(compared, _BASELINE)
+    return records, compared
+
+
+def sweep_table(sweep: Sweep) -> TextTable:
+    """A line per point."""
+    records, compared = compared_records(sweep)
+    shown = [*sweep.varied, "cycles", *compared, "microseconds", "lower_bound", "gain", "peak_bytes"]
     shown += ["limited_by", "fan_ins"] + ["limits_hit"] * any(record["limits_hit"] for record in records)
     shown += ["unplanned"] * any(
         point.batch.unplanned and len(point.batch.rows) > 1 for point in sweep.points
@@ -229,10 +236,10 @@ def _answer(baseline: Point, rivals: Sequence[Point], differing: Sequence[str]) 
     return f"The quickest is {named(best)}: {cycles}, {against}."
 
 
-def label(values: Mapping[str, Any]) -> str:
-    """Settings in a few words."""
+def label(values: Mapping[str, Any], whole: bool = False) -> str:
+    """Settings in a few words. Unless they are to be `whole`, a long formula is cut short."""
     texts = {name: cell_text(name, as_cell(value)) for name, value in values.items()}
-    texts |= {name: shortened(texts[name]) for name in FORMULA_SETTINGS if name in texts}
+    texts |= {name: shortened(texts[name]) for name in FORMULA_SETTINGS if name in texts and not whole}
     return printable(", ".join(f"{name} {text}" for name, text in texts.items()))
 
 

@@ -25,7 +25,7 @@ def batch_text(batch: Batch) -> str:
 
 def sweep_text(sweep: Sweep) -> str:
     """The table, the quickest points, and the reasons for rows without a plan."""
-    parts = [table(*sweep_table(sweep, sweep.varied)), "\n".join(sweep_answers(sweep))]
+    parts = [table(*sweep_table(sweep)), "\n".join(sweep_answers(sweep))]
     parts.append("\n".join(sweep_reasons(sweep)))
     if any(point.batch.has_composites for point in sweep.points):
         parts.append(BOUND_SCOPE)

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+LONGEST_LAYOUT = 200
+"""A layout is there to be copied, so only that of a formula with very many inputs is cut short."""
 _LONGEST_FORMULA = 48
 _END_OF_A_NAME = 22
 
@@ -11,10 +13,15 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
-def shortened(text: str) -> str:
-    """A formula or its inputs on one short line. The CSV file and the JSON have all of it."""
-    line = "; ".join(filter(None, (part.strip(" \t;") for part in text.splitlines())))
-    return line if len(line) <= _LONGEST_FORMULA else line[: _LONGEST_FORMULA - 3] + "..."
+def one_line(formula: str) -> str:
+    """A formula or its inputs, with semicolons in place of line breaks."""
+    return "; ".join(filter(None, (part.strip(" \t;") for part in formula.splitlines())))
+
+
+def shortened(text: str, longest: int = _LONGEST_FORMULA) -> str:
+    """A formula, its inputs or their layouts on one short line. The CSV file and the JSON have all of it."""
+    line = one_line(text)
+    return line if len(line) <= longest else line[: longest - 3] + "..."
 
 
 def some_names(names: Sequence[str], most: int = 1) -> str:

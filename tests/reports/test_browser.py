@@ -207,6 +207,7 @@ def test_a_sweep_with_many_long_settings_is_not_clipped(show):
         "formula": [FORMULA, "max(activations, 0)"],
         "exchange_bytes_per_cycle": [4, 8],
         "target": ["mk2", "bow"],
+        "sync_cycles": [10**9],
     }
     sweep = plan_sweep(vary, inputs="activations=12x8", tiles=2)
     tab = show(sweep_page(sweep, LONG), width=1100)

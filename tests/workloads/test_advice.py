@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tilereduce.model.target import TARGET_FIELDS
-from tilereduce.planner import Reduction, Target, load_plan, plan, plan_batch
+from tilereduce.planner import Reduction, Target, load_plan, plan, plan_batch, read_workload
 from tilereduce.planner.api.improvements import FIELD_CHANGES, FIELDS_LEFT_ALONE
 from tilereduce.planner.workloads import advising
 from tilereduce.planner.workloads.tasks import PlanningTask
@@ -116,3 +116,17 @@ def test_the_command_explains_in_every_form_and_resumes(cli, performed):
 
 def test_a_workload_without_a_plan_has_nothing_to_change():
     assert "nothing to change" in plan_batch(ROWS[-1:]).explain()
+
+
+def test_a_model_keeps_its_results_in_place_and_its_shards():
+    parser = pytest.importorskip("onnx.parser")
+    model = parser.parse_model("""
+        <ir_version: 9, opset_import: ["" : 18]>
+        g (float[batch, 130] x, float[130] gain) => (y) { y = LayerNormalization (x, gain) }""")
+    workload = read_workload(model, dims={"batch": 6})
+    (layout,) = (one for one in plan_batch(workload, tiles=4).explanation().what_ifs if one.kind == "layout")
+    assert (
+        len(layout.rows) == 2 and layout.cycles == plan_batch(workload, tiles=4, layout=layout.value).cycles
+    )
+    sharded = plan_batch(workload, tiles=1, chips=2, shard="batch").explanation()
+    assert "chips" in sharded.untried and {one.kind for one in sharded.what_ifs} == {"target"}
