@@ -6,6 +6,7 @@ Operators that have a row in `operators` are not opened. Old opsets have no bodi
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import Any
 
 import onnx
 from onnx import AttributeProto, FunctionProto, NodeProto, TypeProto, helper
@@ -41,7 +42,7 @@ def _cross_entropy(node: Node) -> list[NodeProto]:
 
 def _function(node: Node) -> tuple[FunctionProto, list[AttributeProto]]:
     """The operator's body for this node, and the defaults of its attributes."""
-    schema = onnx.defs.get_schema(node.proto.op_type, node.opset, domain_of(node.proto.domain))
+    schema: Any = onnx.defs.get_schema(node.proto.op_type, node.opset, domain_of(node.proto.domain))
     defaults = [each.default_value for each in schema.attributes.values() if each.default_value.name]
     if not schema.has_context_dependent_function:
         return schema.function_body, defaults

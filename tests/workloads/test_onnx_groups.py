@@ -154,6 +154,21 @@ def test_a_group_is_named_by_what_it_computes(body, expected):
     assert len(maxima) + ops(items).count("max") <= 1
 
 
+@pytest.mark.parametrize(
+    ("size", "scaling", "expected"),
+    [
+        (10**9, "Mul (s, c)", "rms_norm"),
+        (768, "Mul (s, half_c)", "rms_norm"),
+        (4097, "Div (s, fewer)", "formula"),
+    ],
+)
+def test_a_mean_is_known_by_its_factor_at_any_size(size, scaling, expected):
+    constants = f"""float c = {{{1 / size}}}, float half_c = {{{float(np.float16(1 / size))}}},
+        float fewer = {{{size - 1}}}, float e = {{0.001}}, int64[1] a = {{1}}"""
+    body = f"s = ReduceSumSquare (x, a)  v = {scaling}  {ROOT}  y = Div (x, r)"
+    assert ops(whole(model(body, 18, f"float[1000,{size}] x", "", constants))) == [expected]
+
+
 def test_a_tiny_number_is_not_overlooked():
     body = f"{SUMMED}  tiny = Constant <value = float {{1e-20}}> ()  s = Add (t, tiny)  y = Div (p, s)"
     (item,) = whole(small(body))

@@ -52,7 +52,7 @@ class Operands:
         value = self.node.scope.values.get(self.node.proto.input[index])
         if value is None or value.size != 1 or value.dtype.kind in "OSUbc":
             return None
-        return float(value.item()) if value.dtype.itemsize == 8 else as_written(value.item())
+        return float(value.item()) if value.dtype != np.float32 else as_written(value.item())
 
     def __getitem__(self, index: int) -> Array:
         """The input as a number if it is one, and else as a tensor."""

@@ -22,7 +22,11 @@ _MOST_STEPS = 200
 """A longer formula stays as it is written, since the search grows with the square of its length."""
 _BY_VALUE = tuple(composite for composite in Composite if not composite.gives_indices)
 _SHIFTING = (Composite.SOFTMAX, Composite.LOG_SOFTMAX)
-_AFFINE_STEPS = {0: [()], 1: [("mul",), ("add",), ("mul", "add")], 2: [("mul", "add")]}
+_AFFINE_STEPS: dict[int, list[tuple[str, ...]]] = {
+    0: [()],
+    1: [("mul",), ("add",), ("mul", "add")],
+    2: [("mul", "add")],
+}
 """The steps with which a composite may take in so many parameters."""
 
 

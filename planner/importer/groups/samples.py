@@ -18,6 +18,8 @@ from ...formula.steps import BINARY, UNARY, Shape, Step
 from .trace import ModelTrace
 
 _SETS, _ELEMENTS = 32, 5
+_LEAST_NORMAL_HALF = 2.0**-14
+_ROUNDING = 1e-11
 _Runs: TypeAlias = tuple[tuple[bool, int], ...]
 
 
@@ -65,6 +67,12 @@ def _runs(shape: Shape, smaller: Shape) -> _Runs:
     )
 
 
+def _is_rounded(number: float, exact: float) -> bool:
+    """Whether a file would store the one for the other, in float or, if it is a fraction, in half."""
+    forms = [exact, np.float16(exact).item()] if _LEAST_NORMAL_HALF <= exact < 1 else [exact]
+    return any(math.isclose(number, form, rel_tol=1e-6) for form in forms)
+
+
 @dataclass(frozen=True)
 class Parameter:
     """A value that does not depend on the data, and a shape of the data to which it is broadcast."""
@@ -83,11 +91,13 @@ class Sample:
     @property
     def is_statistic(self) -> bool:
         """Whether it has one number for each set."""
-        return self.values.shape[1] == 1
+        return bool(self.values.shape[1] == 1)
 
     def equals(self, values: NDArray[Any]) -> bool:
         """Whether it has these values, but for rounding."""
-        return self.values.shape == values.shape and bool(np.all(np.abs(self.values - values) < 1e-10))
+        if self.values.shape != values.shape:
+            return False
+        return bool(np.abs(self.values - values).max() < _ROUNDING * np.abs(values).max())
 
 
 class Sampler:
@@ -165,7 +175,7 @@ class Sampler:
             return None
         shape = self._sets.shape if is_statistic or partial else trace.shapes[step.name]
         parameters = frozenset[Parameter]().union(*(sample.parameters for sample in samples.values()))
-        operands = []
+        operands: list[Any] = []
         for arg in step.args:
             if not isinstance(arg, str):
                 operands.append(self._number(step.op, arg))
@@ -206,12 +216,10 @@ class Sampler:
         return np.logaddexp(0.9 * one, 1.1 * other)
 
     def _number(self, op: str, number: float) -> float:
-        """The number itself if it is a factor that a set's size explains, in float or in half."""
+        """A factor that a set's size explains stands for itself, and any other number for a random one."""
         if op in ("mul", "divide"):
             for exact in (1, self._count, 1 / self._count, self._count**0.5, self._count**-0.5, 2, 0.5):
-                with np.errstate(over="ignore"):
-                    in_half = float(np.float16(exact))
-                if any(math.isclose(abs(number), each, rel_tol=1e-6) for each in (exact, in_half)):
+                if _is_rounded(abs(number), exact):
                     return math.copysign(exact, number)
         if abs(number) not in self._drawn:
             self._drawn[abs(number)] = self._random.uniform(0.5, 2)
