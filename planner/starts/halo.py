@@ -16,7 +16,6 @@ import numpy as np
 
 from ...vertices.counting import ceil_div, round_up
 from ..builder.moves import fetch
-from ..graph.prefixes import Prefix
 from ..graph.space import SearchSpace
 from ..kernels.lower_bounds import kernel_lower_bound, least_pass
 from ..kernels.specs import per_double_word, per_word
@@ -151,9 +150,9 @@ def _boxes(problem: Problem, shape: Planes, chunks: Ranges) -> Boxes:
     return dense(len(chunks), sizes, tile=chunks.tile, buffer=chunks.buffer, at=chunks.at, out=out)
 
 
-def select(shortlist: Shortlist) -> list[Prefix]:
+def offers(shortlist: Shortlist) -> list[Offer[Start]]:
     """The halos that may be within the limit."""
-    return shortlist.built(shortlist.offers(_offers, shortlist.limit, shortlist.raw_travels))
+    return shortlist.offers(_offers, shortlist.limit, shortlist.raw_travels)
 
 
 def _offers(space: SearchSpace, limit: int, raw_travels: bool) -> Iterator[Offer[Halo]]:

@@ -15,7 +15,7 @@ The planes lie side by side in one matrix, so a task may have outputs of several
 begins at the same place in a word as its first row does in the input.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,7 +25,6 @@ from ...vertices.dtypes import DType
 from ..builder.moves import fetch
 from ..graph.arcs import States
 from ..graph.lower_bounds import rest_bound
-from ..graph.prefixes import Prefix
 from ..graph.space import SearchSpace
 from ..kernels.copies import copy_into_rows
 from ..kernels.lower_bounds import copy_lower_bound, kernel_lower_bound
@@ -157,12 +156,12 @@ def _places(shape: Planes, lanes: Lanes, tasks: Boxes, factor: int, width: int) 
     return Ranges.of(len(row), tile=task.tile, lo=begin, hi=begin + hi - lo, at=at), is_late
 
 
-def select(shortlist: Shortlist) -> list[Prefix]:
+def offers(shortlist: Shortlist) -> Iterable[Offer[Start]]:
     """The most promising sizes, for input that cannot travel row by row."""
     if shortlist.raw_travels:
         return []
     most = shortlist.space.problem.effort.regroupings
-    return shortlist.built(best_few(shortlist.offers(_offers), most, "regroupings"))
+    return best_few(shortlist.offers(_offers), most, "regroupings")
 
 
 def _offers(space: SearchSpace) -> Iterator[Offer[LinedUp]]:

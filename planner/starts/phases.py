@@ -19,7 +19,6 @@ from ...vertices.counting import Count, ceil_div, round_up
 from ..builder.moves import fetch
 from ..graph.arcs import States
 from ..graph.lower_bounds import rest_bound
-from ..graph.prefixes import Prefix
 from ..graph.space import SearchSpace
 from ..kernels.lower_bounds import copy_lower_bound, kernel_lower_bound
 from ..kernels.specs import per_double_word, per_word
@@ -147,13 +146,13 @@ def _parts_of_rows(problem: Problem, shape: Planes, factor: int, width: int) -> 
     return parts, task[whole], plane[whole] * shape.columns + parts.lo - row_start[whole]
 
 
-def select(shortlist: Shortlist) -> Iterator[Prefix]:
+def offers(shortlist: Shortlist) -> Iterator[Offer[Start]]:
     """The most promising phases, for input that cannot travel row by row."""
     if shortlist.raw_travels:
         return
     most = shortlist.space.problem.effort.regroupings
     for combine in (True, False):
-        yield from shortlist.built(best_few(shortlist.offers(_offers, combine), most, "regroupings"))
+        yield from best_few(shortlist.offers(_offers, combine), most, "regroupings")
 
 
 def _offers(space: SearchSpace, combine: bool) -> Iterator[Offer[Phases]]:

@@ -6,27 +6,37 @@ from typing import NamedTuple
 from ..graph.prefixes import Prefix
 from ..lowering.start import Start
 from . import fold, halo, in_place, lined_up, phases, raw, words
-from .shortlist import Shortlist
+from .shortlist import Offer, Shortlist
+
+
+class RegroupingKind(NamedTuple):
+    """A kind whose prefixes all have an exchange, and the function that offers them.
+
+    Such kinds come first, and a strategy cannot take them.
+    """
+
+    record: type[Start]
+    offers: Callable[[Shortlist], Iterable[Offer[Start]]]
 
 
 class StartKind(NamedTuple):
-    """A kind's record, and the function that builds its promising starts."""
+    """Any other kind's record, and the function that builds its promising starts."""
 
     record: type[Start]
     select: Callable[[Shortlist], Iterable[Prefix]]
-    regroups: bool = False
-    """Whether its prefixes all have an exchange. Such kinds come first, and a strategy cannot take them."""
 
 
+REGROUPINGS = (
+    RegroupingKind(lined_up.LinedUp, lined_up.offers),
+    RegroupingKind(phases.Phases, phases.offers),
+    RegroupingKind(halo.Halo, halo.offers),
+    RegroupingKind(words.Words, words.offers),
+)
 KINDS = (
-    StartKind(lined_up.LinedUp, lined_up.select, regroups=True),
-    StartKind(phases.Phases, phases.select, regroups=True),
-    StartKind(halo.Halo, halo.select, regroups=True),
-    StartKind(words.Words, words.select, regroups=True),
     StartKind(raw.Raw, raw.select),
     StartKind(fold.Fold, fold.select),
     StartKind(in_place.InPlace, in_place.select),
 )
 
-RECORDS = {kind.record.kind: kind.record for kind in KINDS}
+RECORDS = {kind.record.kind: kind.record for kind in REGROUPINGS + KINDS}
 """The records by the names that plan files give them."""

@@ -8,7 +8,7 @@ from ..graph.space import SearchSpace
 from ..problem.effort import Cuts
 from .cache import PrefixCache
 from .raw import Raw, spread_block
-from .registry import KINDS
+from .registry import KINDS, REGROUPINGS
 from .shortlist import Shortlist
 
 
@@ -16,8 +16,8 @@ from .shortlist import Shortlist
 class Selection:
     """The starts that may lead to a plan of at most `limit` cycles. `cuts` gets what the effort leaves out.
 
-    A start that is a whole plan by itself goes to `offer_plan` at once. The starts that regroup the input go
-    to `sweep` before any other is built. Both return the limit for the rest.
+    A start that is a whole plan by itself goes to `offer_plan` at once. Each start that regroups the input
+    goes to `sweep` before the next is built. Both return the limit for the rest.
     """
 
     starts: PrefixCache
@@ -50,8 +50,20 @@ class Selection:
             known_offers=starts.known_offers,
         )
         if regroups and not self.space.only_ring:
-            found += [prefix for kind in KINDS if kind.regroups for prefix in kind.select(shortlist)]
-            if self.sweep:
-                shortlist.limit = min(shortlist.limit, self.sweep(found))
-        found += [prefix for kind in KINDS if not kind.regroups for prefix in kind.select(shortlist)]
+            found += self._regrouped(shortlist)
+        found += [prefix for kind in KINDS for prefix in kind.select(shortlist)]
         return list(dict.fromkeys(found))
+
+    def _regrouped(self, shortlist: Shortlist) -> list[Prefix]:
+        """The starts that regroup the input. They are slow to build, so those of all kinds take turns.
+
+        The lowest bound comes first, and the plan that it leads to rules out most of the others.
+        """
+        offers = [offer for kind in REGROUPINGS for offer in kind.offers(shortlist)]
+        found = []
+        for offer in sorted(offers, key=lambda offer: offer.bound):
+            for prefix in shortlist.built([offer]):
+                found.append(prefix)
+                if self.sweep:
+                    shortlist.limit = min(shortlist.limit, self.sweep([prefix]))
+        return found

@@ -7,7 +7,9 @@ from typing import Generic, TypeVar
 from ..graph.prefixes import Prefix
 from ..graph.space import SearchSpace
 from ..kernels.specs import NEVER
+from ..lowering.stage_decision import StageDecision
 from ..lowering.start import Start
+from ..lowering.unsuited import CANNOT_BUILD
 from ..problem.effort import Cuts
 
 Offered = TypeVar("Offered", covariant=True)
@@ -15,7 +17,7 @@ Offered = TypeVar("Offered", covariant=True)
 
 @dataclass(frozen=True)
 class Offer(Generic[Offered]):
-    """A start or a stage, and cycles that no plan with it beats."""
+    """A start, and cycles that no plan with it beats."""
 
     decision: Offered
     bound: float
@@ -24,6 +26,8 @@ class Offer(Generic[Offered]):
     limit. With `None` they never are."""
     cut_off: str | None = None
     """The field of `Effort` that rules it out, if one does. It is then only reported."""
+    stage: StageDecision | None = None
+    """A first stage that is built with the start, since the graph cannot cost it."""
 
 
 def best_few(offers: Iterable[Offer[Offered]], count: int, cut_off: str) -> Iterator[Offer[Offered]]:
@@ -87,6 +91,11 @@ class Shortlist:
         prefix = self.prefix_of(start, NEVER if offer.after is None else self.limit + 1 - offer.after)
         if prefix is None:
             return None
+        if offer.stage:
+            try:
+                prefix = prefix.then(offer.stage, last=False)
+            except CANNOT_BUILD:
+                return None
         if start.reduces:  # the others run no kernels, and are quick to build
             self._reducing_starts += 1
         if self.offer_plan and not prefix.matrix and prefix.arc.cycles[0] <= self.limit:

@@ -13,7 +13,6 @@ The first stage reduces that matrix like any other. Its partials are then sorted
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,7 +21,6 @@ from numpy.typing import NDArray
 from ...vertices.counting import Count, ceil_div, round_up
 from ..graph.arcs import States
 from ..graph.lower_bounds import depth_bound, rest_bound
-from ..graph.prefixes import Prefix
 from ..graph.space import SearchSpace
 from ..kernels.lower_bounds import kernel_lower_bound
 from ..kernels.specs import KernelSpec, per_double_word, per_word
@@ -33,7 +31,7 @@ from ..lowering.partials import PartialMatrix, close_gaps, stack_rows
 from ..lowering.progress import Progress
 from ..lowering.stage_decision import StageDecision
 from ..lowering.start import WHOLE, Round, Start
-from ..lowering.unsuited import CANNOT_BUILD, UnsuitedError
+from ..lowering.unsuited import UnsuitedError
 from ..support.intervals import clusters, cut_every
 from ..support.limits import MAX_RANGES
 from ..support.tables import Column, Ints, Rows, classes, expand, highest, ints, offsets, starts
@@ -199,22 +197,13 @@ def _require_few(stretches: int) -> None:
         raise UnsuitedError(f"the raw words are {stretches:,} stretches, and the limit is {MAX_RANGES:,}")
 
 
-def select(shortlist: Shortlist) -> Iterator[Prefix]:
-    """Raw words with each of their most promising first stages, for input that cannot travel row by row.
-
-    The graph cannot cost those stages.
-    """
+def offers(shortlist: Shortlist) -> Iterator[Offer[Start]]:
+    """Raw words with each of their most promising first stages, for input that cannot travel row by row."""
     if shortlist.raw_travels:
         return
-    space = shortlist.space
+    most = shortlist.space.problem.effort.regroupings
     for prefix in shortlist.built(shortlist.offers(_offers)):
-        assert prefix.matrix is not None
-        stages = best_few(
-            _first_stages(space, prefix.matrix), space.problem.effort.regroupings, "regroupings"
-        )
-        for stage in filter(shortlist.admits, stages):
-            with suppress(*CANNOT_BUILD):
-                yield prefix.then(stage.decision, last=False)
+        yield from best_few(shortlist.offers(_first_stages, prefix.matrix), most, "regroupings")
 
 
 def _offers(space: SearchSpace) -> Iterator[Offer[Words]]:
@@ -233,8 +222,8 @@ def _offers(space: SearchSpace) -> Iterator[Offer[Words]]:
     yield Offer(Words(), bound, cut_off="word_run" if long_runs else None)
 
 
-def _first_stages(space: SearchSpace, matrix: PartialMatrix) -> list[Offer[StageDecision]]:
-    """First stages for a matrix of words, in rising order of their bounds."""
+def _first_stages(space: SearchSpace, matrix: PartialMatrix) -> list[Offer[Words]]:
+    """First stages for a matrix of words."""
     word, boxes = matrix.word, matrix.boxes
     narrowest = max(ceil_div(matrix.columns, space.tiles), word)
     transfers = max(space.problem.effort.word_transfers, len(boxes))
@@ -251,15 +240,15 @@ def _first_stages(space: SearchSpace, matrix: PartialMatrix) -> list[Offer[Stage
         return []
     factors, widths = ints(sizes).T
     bounds = _bounds(space, factors, widths, matrix.depth).tolist()
-    offers = [
+    return [
         Offer(
-            StageDecision(factor, width, width, padded=True),
+            Words(),
             bound,
+            stage=StageDecision(factor, width, width, padded=True),
             cut_off=None if width in allowed else "word_transfers",
         )
         for (factor, width), bound in zip(sizes, bounds, strict=True)
     ]
-    return sorted(offers, key=lambda offer: offer.bound)
 
 
 def _widths(matrix: PartialMatrix, narrowest: int) -> set[int]:
