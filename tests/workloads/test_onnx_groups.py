@@ -33,6 +33,8 @@ AFFINE = "k = Mul (g, u)  y = Add (k, b)"
 POWER = f"q = Mul (x, x)  v = ReduceMean (q, a)  {ROOT}"
 EXPONENTIALS = "d = Sub (x, m)  p = Exp (d)  t = ReduceSum (p, a)"
 SUMMED = f"m = ReduceMax (x, a)  {EXPONENTIALS}"
+CLAMP_BY_TEST = "top = ReduceMax (x, a)  c = Less (top, low)  m = Where (c, low, top)"
+CLAMP_BY_TENSOR = "top = ReduceMax <keepdims = 0> (x, a)  c = Max (b, top)  m = Unsqueeze (c, a)"
 ONE_PASS = "m = ReduceMean (x, a)  q = Mul (x, x)  s = ReduceMean (q, a)  mm = Mul (m, m)"
 
 
@@ -108,6 +110,9 @@ def test_a_variance_that_cancels_as_written_gets_an_accurate_plan():
         (f"{SUMMED}  y = Div (p, t)", "softmax"),
         (f"top = ReduceMax (x, a)  m = Max (top, low)  {EXPONENTIALS}  y = Div (p, t)", "softmax"),
         (f"top = ReduceMax (x, a)  m = Clip (top, low)  {EXPONENTIALS}  y = Div (p, t)", "softmax"),
+        (f"{CLAMP_BY_TEST}  {EXPONENTIALS}  y = Div (p, t)", "softmax"),
+        (f"{CLAMP_BY_TENSOR}  {EXPONENTIALS}  y = Div (p, t)", "softmax"),
+        ("s = ReduceSum (x, a)  c = Greater (s, one)  m = Where (c, one, s)  y = Mul (x, m)", "formula"),
         ("p = Exp (x)  t = ReduceSum (p, a)  i = Reciprocal (t)  y = Mul (p, i)", "softmax"),
         ("l = ReduceLogSumExp (x, a)  d = Sub (x, l)  y = Exp (d)", "softmax"),
         ("s = Mul (x, half)  c = Where (keep, s, lowest)  y = Softmax (c)", "softmax"),
@@ -347,6 +352,13 @@ def test_a_group_norm_whose_gain_is_folded_into_its_statistics():
     items = whole(source := small(body, "float[2,2,3,5] x, float[2,3,1] g, float[2,3,1] b"))
     assert ops(items) == ["layer_norm"]
     check_against_runtime(source, items)
+
+
+@pytest.mark.parametrize(("maker", "inputs"), [("Identity (ones)", 2), ("Expand (one, size)", 1)])
+def test_only_a_gain_that_the_exporter_made_up_is_left_out(maker, inputs):
+    constants = "float[3] ones = {1, 1, 1}, float one = {1}, int64[1] size = {3}"
+    (item,) = whole(model(f"g = {maker}  y = LayerNormalization (x, g)", 18, "float[2,3] x", "", constants))
+    assert len(item.reduction.inputs) == inputs
 
 
 def test_a_norm_hands_its_statistics_to_its_gradient():

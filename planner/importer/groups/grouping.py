@@ -19,7 +19,7 @@ from .wiring import Member, Wiring
 _MOST_STEPS = 4
 """How many nodes in a row a group takes in before its reductions, and likewise after its last statistic."""
 _ACTIVATIONS = ("Relu", "Clip")
-"""Beside a pool or a norm, these belong to the layer before or after it."""
+"""Before a pool or a norm, these belong to the layer before it."""
 _ADDING = frozenset({"add", "subtract"})
 _SCALING = frozenset({"mul", "divide"})
 
@@ -185,7 +185,7 @@ class _Grouping:
         others = [self._stages.get(other) for other in member.reads if other != name]
         if stage is _Stage.SCALED:
             return _Stage.CENTRED in others
-        is_own_step = None not in others and member.node.kind not in _ACTIVATIONS
+        is_own_step = None not in others and member.node.kind != "Relu"
         if stage is _Stage.CENTRED:
             is_last_step = is_own_step and wiring.is_private(name)
             return member.place in self._feeding or _Stage.STATISTIC in others or is_last_step

@@ -28,6 +28,7 @@ INNER = ""
 """The name of a result that exists only inside its operator, such as the softmax in an attention."""
 _ABSORBING = -1e30
 """In float, adding a number below this to a score gives that number."""
+_FIRST_IS_GREATER = {"Greater": True, "GreaterOrEqual": True, "Less": False, "LessOrEqual": False}
 
 
 @dataclass(frozen=True)
@@ -111,8 +112,22 @@ def _dropout(given: Operands) -> Array:
     return given.tensor(0)
 
 
+def extreme_chosen(node: Node) -> np.ufunc | None:
+    """The maximum or the minimum, if the node is a `Where` between the two values that it compares."""
+    test = node.scope.producers.get(node.proto.input[0]) if node.kind == "Where" and node.has(0) else None
+    if test is None or test.kind not in _FIRST_IS_GREATER:
+        return None
+    compared = list(test.proto.input)
+    choices = list(node.proto.input[1:])
+    if choices not in (compared, compared[::-1]):
+        return None
+    return np.maximum if (choices == compared) == _FIRST_IS_GREATER[test.kind] else np.minimum
+
+
 def _where(given: Operands) -> Array:
     """A choice between a tensor and a number is a mask that is added, or multiplied by, or both."""
+    if extreme := extreme_chosen(given.node):
+        return extreme(given[1], given[2])
     kept, fill = (1, given.number(2)) if given.number(1) is None else (2, given.number(1))
     if fill is None or given.number(kept) is not None:
         raise ValueError("it does not choose between a tensor and a number")
@@ -247,10 +262,8 @@ def _addend(given: Operands, index: int, shape: Shape, rule: Operator) -> Array:
 def _parameter(given: Operands, index: int, rule: Operator, shape: Shape) -> Array:
     """A gain or a bias, in a shape that broadcasts to that of the operator's view."""
     node = given.node
-    name = node.proto.input[index]
-    value = node.scope.values.get(name)
-    if name in node.scope.producers and value is not None and np.unique(value).size == 1:
-        return as_written(value.flat[0])  # an exporter fills in ones or zeros where a model has none
+    if (filler := _filler(node, index)) is not None:
+        return filler
     parameter = given.tensor(index)
     if rule.view in (axes.from_axis, axes.embeddings) or parameter.ndim > 1:
         return parameter
@@ -258,6 +271,24 @@ def _parameter(given: Operands, index: int, rule: Operator, shape: Shape) -> Arr
         return parameter.reshape(-1, *[1] * (len(shape) - 2))
     (place,) = set(range(1, len(shape))) - set(rule.view(node)[1])
     return parameter.reshape(shape[place], -1, *[1] * (len(shape) - place - 2))
+
+
+def _filler(node: Node, index: int) -> float | None:
+    """The one number of a gain or a bias that an exporter made up, because the model has none.
+
+    Weights that only happen to be all alike, as before training, stay tensors.
+    """
+    name = node.proto.input[index]
+    maker = node.scope.producers.get(name)
+    value = node.scope.values.get(name)
+    if maker is None or value is None or np.unique(value).size != 1:
+        return None
+    spells_group_norm = (maker.kind, node.kind) == ("Constant", "InstanceNormalization")
+    return (
+        as_written(value.flat[0])
+        if spells_group_norm or maker.kind in ("ConstantOfShape", "Expand")
+        else None
+    )
 
 
 def _running(given: Operands, index: int, statistic: Array) -> Array:

@@ -22,12 +22,9 @@ _MOST_STEPS = 200
 """A longer formula stays as it is written, since the search grows with the square of its length."""
 _BY_VALUE = tuple(composite for composite in Composite if not composite.gives_indices)
 _SHIFTING = (Composite.SOFTMAX, Composite.LOG_SOFTMAX)
-_AFFINE_STEPS: dict[int, list[tuple[str, ...]]] = {
-    0: [()],
-    1: [("mul",), ("add",), ("mul", "add")],
-    2: [("mul", "add")],
-}
-"""The steps with which a composite may take in so many parameters."""
+_AFFINE_STEPS = ((), ("mul",), ("add",), ("mul", "add"))
+"""The steps with which a composite may take in parameters. Others may cancel, as a softmax's shift does."""
+_MOST_PARAMETERS = 3
 
 
 @dataclass(frozen=True)
@@ -141,9 +138,9 @@ def _composites(trace: ModelTrace, sets: Sets, epsilons: Sequence[float]) -> Ite
 
 def _use_equal_to(sample: Sample, known: Sequence[tuple[Use, Sample | None]], sampler: Sampler) -> Use | None:
     """The composite that has the sample's values, with its parameters for a gain and a bias."""
-    if sample.is_statistic and sample.parameters:
+    if len(sample.parameters) > (0 if sample.is_statistic else _MOST_PARAMETERS):
         return None
-    for ops in _AFFINE_STEPS.get(len(sample.parameters), ()):
+    for ops in _AFFINE_STEPS:
         for (use, composite), parameters in product(known, product(sample.parameters, repeat=len(ops))):
             if composite is None or composite.is_statistic != sample.is_statistic:
                 continue

@@ -184,7 +184,7 @@ class Sampler:
                     return None
                 operands.append(samples[arg].values)
             elif is_statistic and trace.size(arg) > 1 and not self._is_along_axes(step.name):
-                return None
+                operands.append(self._random.uniform(0.5, 2, (_SETS, 1)))  # it is no gain, but it may cancel
             else:
                 parameter = Parameter(arg, shape)
                 parameters |= {parameter}

@@ -13,7 +13,7 @@ from ...items.model_tensors import ModelTensor
 from ..loading import graphs_in, subgraphs
 from ..nodes import NODE_FAULTS, Node
 from ..operators import operators_of
-from .meanings import ELEMENT_WISE, INNER, Operands, is_arithmetic, results_of
+from .meanings import ELEMENT_WISE, INNER, Operands, extreme_chosen, is_arithmetic, results_of
 from .trace import ModelTrace, key_of
 
 _UNBOUNDED = frozenset({"exp", "log", "sqrt", "rsqrt", "inverse"})
@@ -98,7 +98,7 @@ class Wiring:
         reduces = not is_arithmetic(node)
         if not reduces and node.proto.output[0] in node.scope.values:
             raise ValueError("it is a constant")
-        if node.kind == "Where" and self._unbounded.intersection(names):
+        if node.kind == "Where" and not extreme_chosen(node) and self._unbounded.intersection(names):
             raise ValueError("it may keep out infinities, which a mask that is added or multiplied would not")
         trace = ModelTrace()
         shapes = {name: shape for name in names if (shape := self._smaller_shape(name)) is not None}
@@ -168,7 +168,10 @@ def _data_read(node: Node) -> Iterator[str]:
     """The tensors whose elements the node reads, in its branches and its body too."""
     if node.kind in ("Shape", "Size"):
         return
-    yield from filter(None, node.proto.input[:1] if node.kind == "CastLike" else node.proto.input)
+    if node.kind == "CastLike":
+        yield from filter(None, node.proto.input[:1])
+    else:
+        yield from filter(None, node.proto.input[1:] if extreme_chosen(node) else node.proto.input)
     for body in subgraphs(node.proto).values():
         for graph in graphs_in(body):
             yield from (name for inner in graph.node for name in inner.input if name)
