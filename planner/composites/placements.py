@@ -11,7 +11,7 @@ from ...vertices.counting import ceil_div, round_up
 from ...vertices.specs import COLUMN_BYTES
 from ..builder.builder import Builder
 from ..layout.layouts import Layout, from_ranges
-from ..layout.problem import Linear, Problem, evenly
+from ..layout.problem import Linear, LinearOnTiles, Problem, evenly
 from ..layout.ranges import Ranges
 from ..lowering.decisions import Block
 from ..lowering.first_stage import with_block
@@ -138,10 +138,10 @@ def settled(problem: Problem, block: Block | None) -> Problem:
     return problem.with_layouts(layouts)
 
 
-def _as_linear(ranges: Ranges, reduction: Reduction, target: Target) -> Linear:
+def _as_linear(ranges: Ranges, reduction: Reduction, target: Target) -> Linear | LinearOnTiles:
     """The layout that gives these evenly spread ranges. It names their tiles only if it has to."""
     usual = Linear().ranges(reduction.elements, reduction.dtype, target)
-    return Linear() if np.array_equal(usual.tile, ranges.tile) else Linear(tiles=tuple(ranges.tile.tolist()))
+    return Linear() if np.array_equal(usual.tile, ranges.tile) else LinearOnTiles(tuple(ranges.tile.tolist()))
 
 
 def _has_sets_of_lead(problem: Problem, reduction: Reduction) -> bool:

@@ -33,57 +33,60 @@ from .shards import EACH_CHIP, as_shard, on_each_chip
 BUFFER_BYTES = 8
 """Buffers take memory in multiples of this."""
 _EITHER_END = ["grid:B0,B1,...", "shard:AXIS", EACH_CHIP]
+_ON_TILES = "linear:tiles="
 _LAYOUTS = ["linear", "free", "partials", "split-k", "blocks:ROWS,WIDTH", *_EITHER_END]
 _OUT_LAYOUTS = ["free", "linear", "tile:N", "consumers", "replicated", "input", *_EITHER_END]
 
 
 @dataclass(frozen=True)
 class Linear:
-    """PopLibs' linear mapping with the caller's own grain, least number of elements per tile, or tiles."""
+    """PopLibs' linear mapping with a grain or a least number of elements per tile of the caller's own."""
 
     grain_size: int | None = None
     min_elements_per_tile: int | None = None
-    tiles: tuple[int, ...] | None = None
 
     def __post_init__(self) -> None:
-        if self.tiles is not None:
-            object.__setattr__(self, "tiles", parse_tiles("the tiles of layout linear", self.tiles))
-            if not self.tiles:
-                raise ValueError("layout linear needs at least one tile")
         for name, least in (("grain_size", 1), ("min_elements_per_tile", 0)):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, min(whole(name, getattr(self, name), least), MAX_ELEMENTS))
 
     @classmethod
     def parse(cls, text: str) -> "Linear":
-        """Reads `linear[:grain_size=N][:min_elements_per_tile=N][:tiles=TILES]`."""
+        """Reads `linear[:grain_size=N][:min_elements_per_tile=N]`."""
         names = [field.name for field in fields(cls)]
         problems: dict[str, Any] = parse_settings("linear", text.partition(":")[2], names)
-        numbers = {name: int(word) for name, word in problems.items() if word.isdecimal() and name != "tiles"}
-        problems.update(numbers)
-        return cls(**problems)
+        return cls(**{name: int(word) if word.isdecimal() else word for name, word in problems.items()})
 
     def __str__(self) -> str:
-        values = vars(self) | {"tiles": format_tiles(self.tiles) if self.tiles else None}
-        return "linear" + "".join(f":{name}={value}" for name, value in values.items() if value is not None)
-
-    def ranges(self, elements: int, dtype: DType, target: Target) -> Ranges:
-        """The elements of each tile, in the order of the tiles."""
-        ranges = _from_bounds(self.bounds(elements, dtype, target))
-        if self.tiles is None:
-            return ranges
-        tiles = tiles_of_blocks(str(self), self.tiles, len(self.tiles), target.total_tiles)[: len(ranges)]
-        return ranges.replace(tile=tiles)[np.argsort(tiles)]
+        return "linear" + "".join(f":{name}={n}" for name, n in vars(self).items() if n is not None)
 
     def bounds(self, elements: int, dtype: DType, target: Target) -> Ints:
-        """The `j`th tile gets the elements from boundary `j` up to boundary `j + 1`."""
+        """Tile `j` gets the elements from boundary `j` up to boundary `j + 1`."""
         if self == Linear():
             return linear_bounds(elements, dtype, target.total_tiles, target.tile)
         grain = self.grain_size or target.tile.vector_width(dtype)
         least = 128 // dtype.size if self.min_elements_per_tile is None else self.min_elements_per_tile
-        return even_split(
-            elements, grain, len(self.tiles) if self.tiles else target.total_tiles, max(1, least)
-        )
+        return even_split(elements, grain, target.total_tiles, max(1, least))
+
+    def ranges(self, elements: int, dtype: DType, target: Target) -> Ranges:
+        """The elements of each tile."""
+        return _from_bounds(self.bounds(elements, dtype, target))
+
+
+@dataclass(frozen=True)
+class LinearOnTiles:
+    """The usual linear mapping on just these `tiles`, in their order: `linear:tiles=TILES`."""
+
+    tiles: tuple[int, ...]
+
+    def __str__(self) -> str:
+        return f"{_ON_TILES}{format_tiles(self.tiles)}"
+
+    def ranges(self, elements: int, dtype: DType, target: Target) -> Ranges:
+        """The elements of each tile."""
+        tiles = tiles_of_blocks(str(self), self.tiles, len(self.tiles), target.total_tiles)
+        ranges = evenly(elements, dtype, target, tiles)
+        return ranges[np.argsort(ranges.tile)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -311,15 +314,19 @@ def layout_of(
         return from_ranges(word, word, reduction, on_each_chip(elements, dtype, target))
     if word.startswith("grid:"):
         spec = Grid.parse(word)
+    elif word.startswith(_ON_TILES):
+        spec = LinearOnTiles(parse_tiles("the tiles of layout linear", word.removeprefix(_ON_TILES)))
     elif word.partition(":")[0] == "linear":
         spec = Linear.parse(word)
     elif word.startswith("blocks:"):
         spec = Blocks.parse(word)
-    if not elements and (word in ("free", "partials", "split-k") or isinstance(spec, Grid | Linear | Blocks)):
+    if not elements and (
+        word in ("free", "partials", "split-k") or isinstance(spec, Grid | Linear | LinearOnTiles | Blocks)
+    ):
         return from_ranges(word or str(spec), word or str(spec), reduction, Ranges.of(0))
     if word == "free":
         return None
-    if isinstance(spec, Linear):
+    if isinstance(spec, Linear | LinearOnTiles):
         return from_ranges(str(spec), str(spec), reduction, spec.ranges(elements, dtype, target))
     if isinstance(spec, Blocks):
         return spec.as_given(reduction, target.total_tiles, wanted)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tilereduce.planner import Linear, Reduction, plan, plan_batch
+from tilereduce.planner import Reduction, plan, plan_batch
 from tilereduce.planner.settings.requests import problem_of
 
 NORM = {"formula": "layer_norm", "inputs": "x=8x96:half gain=96:half bias=96:half"}
@@ -48,7 +48,7 @@ def test_blocks_and_linear_tiles_lie_as_documented():
     held = [[n for lo, hi in ranges for n in range(lo, hi)] for ranges in found.input_mapping]
     assert held == [[], [6, 7, 9, 10, 8, 11], [], [0, 1, 3, 4, 2, 5]]
     assert found.run(x).tolist() == x.sum(0).tolist()
-    spread = plan(Reduction(64, 0, dtype="float"), {"tiles": 4}, Linear(tiles=(3, 0)))
+    spread = plan(Reduction(64, 0, dtype="float"), {"tiles": 4}, "linear:tiles=3,0")
     assert spread.input_mapping == [[[32, 64]], [], [], [[0, 32]]]
 
 
