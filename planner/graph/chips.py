@@ -67,10 +67,10 @@ def chip_map_of(matrix: PartialMatrix, wanted: Ranges, target: Target) -> tuple[
     rows = rows_on_chips(matrix, on_chips, target)
     depth = 0 if rows is None else int((rows + matrix.boxes.depth).max())
     columns = int(total(on_chips.tile, on_chips.size, target.chips).max())
-    return _chip_map(on_chips, by_chip(wanted, target.fabric), target.fabric), depth, columns
+    return chip_map_from(on_chips, by_chip(wanted, target.fabric), target.fabric), depth, columns
 
 
-def _chip_map(on_chips: Ranges, wanted: Ranges, fabric: Fabric) -> ChipMap:
+def chip_map_from(on_chips: Ranges, wanted: Ranges, fabric: Fabric) -> ChipMap:
     """The chip map, from the columns that each chip holds and the columns that it wants."""
     # Between two neighbouring cuts, all columns have the same holders and are wanted by the same chips.
     cuts = np.unique(np.concatenate([on_chips.lo, on_chips.hi, wanted.lo, wanted.hi]))

@@ -15,7 +15,7 @@ from ..kernels.lower_bounds import kernel_lower_bound, least_pass, merge_rate
 from ..kernels.specs import KernelSpec
 from ..support.tables import Ints, ints, unique
 from .arcs import PartialFormat, States
-from .chips import least_crossing
+from .chips import ChipMap, least_crossing
 from .prefixes import Prefix
 from .shapes import KEEPS
 from .space import SearchSpace
@@ -162,17 +162,19 @@ def _least_copied(space: SearchSpace, states: States, prices: _Prices) -> Count:
     return np.maximum(states.bytes_to_deliver, fetched * space.problem.reduction.out_dtype.size)
 
 
-def links_bound(space: SearchSpace, form: PartialFormat, states: States, bound: Count) -> Count:
+def links_bound(
+    space: SearchSpace, spec: KernelSpec, chip_map: ChipMap, states: States, bound: Count
+) -> Count:
     """The `bound` on finishing from these states, raised by the crossing of links that is still to come."""
     target = space.problem.target
     if target.chips == 1:
         return bound
-    time_per_byte, latency = least_crossing(target.fabric, form.chip_map)
+    time_per_byte, latency = least_crossing(target.fabric, chip_map)
     if not time_per_byte:
         return np.maximum(bound, np.zeros(len(states))) + latency
-    overhead = target.sync_cycles + least_pass(form.spec)
-    one_row = time_per_byte * form.spec.src.size
-    all_rows_now = one_row * states.depth / form.chip_map.chips_per_output
+    overhead = target.sync_cycles + least_pass(spec)
+    one_row = time_per_byte * spec.src.size
+    all_rows_now = one_row * states.depth / chip_map.chips_per_output
     after_a_stage_on_chip = overhead + target.fabric.port_time(states.held) + one_row
     return np.maximum(bound, overhead + np.minimum(all_rows_now, after_a_stage_on_chip)) + latency
 
@@ -184,7 +186,7 @@ def states_bound(space: SearchSpace, form: PartialFormat, states: States, at_lea
         bound = bound / 2
     elif (len(states) > _WORTH_A_TABLE or space.problem.target.message_cycles) and not form.raw:
         bound = np.maximum(bound, depth_bound(space, form.spec, states.depth, states.columns, at_least))
-    return links_bound(space, form, states, bound)
+    return links_bound(space, form.spec, form.chip_map, states, bound)
 
 
 def prefix_bound(space: SearchSpace, prefix: Prefix) -> float:

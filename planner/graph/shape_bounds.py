@@ -3,7 +3,7 @@
 The constants here only say when a closer bound is worth its time. They hide no plan.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -169,7 +169,7 @@ def _with_a_crossing_to_come(terms: _Terms, bound: Count, without_kernel: Count)
     """The two bounds for stages on each chip, after which partials or results have yet to cross the links."""
     space, form = terms.space, terms.form
     after = terms.states.replace(depth=terms.bands * form.chip_map.chips_per_output, held=terms.held_after)
-    later = links_bound(space, replace(form, spec=form.spec.later), after, 0)
+    later = links_bound(space, form.spec.later, form.chip_map, after, 0)
     by_links = np.where(terms.goes_on, later + terms.exchange, 0)
     _, latency = least_crossing(space.problem.target.fabric, form.chip_map)
     return (

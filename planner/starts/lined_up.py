@@ -17,6 +17,7 @@ begins at the same place in a word as its first row does in the input.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -24,7 +25,6 @@ from ...vertices.counting import ceil_div, round_up
 from ...vertices.dtypes import DType
 from ..builder.moves import fetch
 from ..graph.arcs import States
-from ..graph.lower_bounds import rest_bound
 from ..graph.space import SearchSpace
 from ..kernels.copies import copy_into_rows
 from ..kernels.lower_bounds import copy_lower_bound, kernel_lower_bound
@@ -43,6 +43,7 @@ from ..lowering.unsuited import UnsuitedError
 from ..support.intervals import cut_every
 from ..support.limits import MAX_PARCELS
 from ..support.tables import Ints, expand
+from .bands import BandBounds
 from .planes import Planes, flattened, may_use_planes, planes_of, require_whole_input
 from .shortlist import Offer, Shortlist, best_few
 
@@ -179,16 +180,24 @@ def _offers(space: SearchSpace) -> Iterator[Offer[LinedUp]]:
 
     outputs = np.maximum(width * shape.columns // _plane_step(shape) - _COLUMN, 1)
     moving = np.maximum(problem.input_bytes.max(), factor * outputs * spec.src.size)
-    bound = (
-        problem.target.fabric.cycles(moving)
-        + copy_lower_bound(spec, (factor // _WORD - 1) * (width + _COLUMN) + width)
-        + kernel_lower_bound(spec.unfinished, factor, width)
-    )
+    copying = copy_lower_bound(spec, (factor // _WORD - 1) * (width + _COLUMN) + width)
+    compute = copying + kernel_lower_bound(spec.unfinished, factor, width)
     left = States.of(
         len(factor), level=1, depth=bands, columns=problem.reduction.outputs, held=outputs * spec.partial.size
     )
-    bound = bound + np.where(bands > 1, rest_bound(space, spec.later, left), 0)
+    bounds = BandBounds(space, shape, factor, width, moving, compute, left, partial(_strips, shape))
     too_fine = (ceil_div(columns, width) + shape.planes - 1) * shape.rows > problem.effort.word_transfers
     for n in range(len(factor)):
         start = LinedUp(int(factor[n]), int(width[n]))
-        yield Offer(start, float(bound[n]), cut_off="word_transfers" if too_fine[n] else None)
+        cut_off = "word_transfers" if too_fine[n] else None
+        yield Offer(
+            start, float(bounds.without_links[n]), cut_off=cut_off, closer=partial(bounds.with_links, n)
+        )
+
+
+def _strips(shape: Planes, width: int) -> tuple[Ints, Ints, Ints]:
+    """What each piece has of each plane: the piece, the first output, and the end of the outputs."""
+    lanes = _lanes(shape)
+    plane, lo, hi = cut_every(lanes.column, lanes.column + lanes.size, width)
+    to_output = (lanes.first - lanes.column)[plane]
+    return lo // width, lo + to_output, hi + to_output

@@ -12,13 +12,13 @@ and reduces each stack, neighbours and all. With rows of 3 halves, and so 2 phas
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from ...vertices.counting import Count, ceil_div, round_up
+from ...vertices.counting import ceil_div, round_up
 from ..builder.moves import fetch
 from ..graph.arcs import States
-from ..graph.lower_bounds import rest_bound
 from ..graph.space import SearchSpace
 from ..kernels.lower_bounds import copy_lower_bound, kernel_lower_bound
 from ..kernels.specs import per_double_word, per_word
@@ -33,9 +33,10 @@ from ..lowering.progress import Progress
 from ..lowering.reducing import reduce
 from ..lowering.start import WHOLE, Positive, Round, Start
 from ..lowering.unsuited import UnsuitedError
-from ..support.intervals import overlaps
+from ..support.intervals import cut_every, overlaps
 from ..support.limits import MAX_PARCELS
 from ..support.tables import Ints, classes, offsets, unique
+from .bands import BandBounds
 from .planes import Planes, flattened, held_ranges, may_use_planes, planes_of, require_whole_input
 from .shortlist import Offer, Shortlist, best_few
 from .stacking import COMBINING, in_pairs, stack
@@ -170,14 +171,16 @@ def _offers(space: SearchSpace, combine: bool) -> Iterator[Offer[Phases]]:
     too_fine = (len(runs) > 1 or shape.planes > space.tiles) & (parts > effort.phase_pieces)
     word = per_word(problem.reduction.dtype)
     phases = word // math.gcd(word, shape.columns, *unique((runs.at - runs.lo) % word).tolist())
-    bound = np.asarray(_bounds(space, shape, phases, factor, width, combine))
+    bounds = _bounds(space, shape, phases, factor, width, combine)
+    bound = bounds.without_links
     # Partials of whole words are written straight into their stack, so only smaller ones gain by pairing.
     two_stacks = (factor == 2) | (phases == 2 and len(runs) == 1)
     paired = two_stacks & (combine and per_word(first_spec(problem).partial) > 1)
     order = bound.argsort(kind="stable")
     for n in [*order[~too_fine[order]][: effort.regroupings + 1], *order[too_fine[order]][:1]]:
         start = Phases(int(factor[n]), int(width[n]), combine, bool(paired[n]))
-        yield Offer(start, float(bound[n]), cut_off="phase_pieces" if too_fine[n] else None)
+        cut_off = "phase_pieces" if too_fine[n] else None
+        yield Offer(start, float(bound[n]), cut_off=cut_off, closer=partial(bounds.with_links, n))
 
 
 def _sizes(space: SearchSpace, shape: Planes, combine: bool) -> tuple[Ints, Ints]:
@@ -198,7 +201,7 @@ def _sizes(space: SearchSpace, shape: Planes, combine: bool) -> tuple[Ints, Ints
 
 def _bounds(
     space: SearchSpace, shape: Planes, phases: int, factor: Ints, width: Ints, combine: bool
-) -> Count:
+) -> BandBounds:
     """Bounds on plans whose tasks take `factor` rows of `width` outputs, where rows have so many `phases`."""
     problem, spec = space.problem, first_spec(space.problem)
     word, stacks = per_word(spec.src), np.minimum(phases, factor)
@@ -207,10 +210,9 @@ def _bounds(
     sent = problem.input_bytes.max() * (shape.columns + pieces * neighbours) // shape.columns
     tasks = int(ceil_div(shape.planes, space.tiles))  # on the busiest tile
     received = tasks * factor * (width + neighbours) * spec.src.size
-    cycles = problem.target.fabric.cycles(np.maximum(sent, received))
 
     pitch = np.maximum(width + neighbours, round_up(width, per_double_word(spec.src)))
-    cycles = cycles + kernel_lower_bound(spec.unfinished, ceil_div(factor, stacks), tasks * stacks * pitch)
+    cycles = kernel_lower_bound(spec.unfinished, ceil_div(factor, stacks), tasks * stacks * pitch)
     if per_word(spec.partial) > 1:  # the stacks' rows are copied to one phase, which one may have already
         copied = np.where((stacks > 2) & combine, stacks, stacks - 1)
         cycles += np.where(stacks > 1, copy_lower_bound(spec.later, tasks * copied * width, tasks), 0)
@@ -225,4 +227,11 @@ def _bounds(
         columns=shape.planes * shape.columns,
         held=width * spec.partial.size,
     )
-    return cycles + np.where(bands > 1, rest_bound(space, spec.later, left), 0)
+    port_bytes = np.maximum(sent, received)
+    return BandBounds(space, shape, factor, width, port_bytes, cycles, left, partial(_strips, shape), tasks)
+
+
+def _strips(shape: Planes, width: int) -> tuple[Ints, Ints, Ints]:
+    """Each piece's number, its first output, and the end of its outputs."""
+    plane, lo, hi = cut_every(np.zeros(shape.planes, np.int64), np.full(shape.planes, shape.columns), width)
+    return np.arange(len(plane)), plane * shape.columns + lo, plane * shape.columns + hi

@@ -61,7 +61,7 @@ class Selection:
         """
         offers = [offer for kind in REGROUPINGS for offer in kind.offers(shortlist)]
         found = []
-        for offer in sorted(offers, key=lambda offer: offer.bound):
+        for offer in shortlist.by_rising_bounds(offers):
             for prefix in shortlist.built([offer]):
                 found.append(prefix)
                 if self.sweep:

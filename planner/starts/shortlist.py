@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from heapq import heapify, heappop, heappush
 from typing import Generic, TypeVar
 
 from ..graph.prefixes import Prefix
@@ -11,6 +12,7 @@ from ..lowering.stage_decision import StageDecision
 from ..lowering.start import Start
 from ..lowering.unsuited import CANNOT_BUILD
 from ..problem.effort import Cuts
+from ..support.clock import check_clock
 
 Offered = TypeVar("Offered", covariant=True)
 
@@ -28,6 +30,8 @@ class Offer(Generic[Offered]):
     """The field of `Effort` that rules it out, if one does. It is then only reported."""
     stage: StageDecision | None = None
     """A first stage that is built with the start, since the graph cannot cost it."""
+    closer: Callable[[], float] | None = None
+    """Works out a closer bound, for a start that regroups the input. That takes far less than building it."""
 
 
 def best_few(offers: Iterable[Offer[Offered]], count: int, cut_off: str) -> Iterator[Offer[Offered]]:
@@ -75,6 +79,19 @@ class Shortlist:
         if offer.cut_off:
             self.cuts.note(offer.cut_off, offer.bound)
         return offer.cut_off is None
+
+    def by_rising_bounds(self, offers: Iterable[Offer[Start]]) -> Iterator[Offer[Start]]:
+        """The offers with their closest bounds, the lowest first, until one is over the falling limit."""
+        queue = [(offer.bound, number, offer) for number, offer in enumerate(offers)]
+        heapify(queue)
+        while queue and queue[0][0] <= self.limit:
+            _, number, offer = heappop(queue)
+            if offer.closer is None or offer.cut_off:
+                yield offer
+            else:
+                check_clock()
+                closest = replace(offer, bound=max(offer.bound, offer.closer()), closer=None)
+                heappush(queue, (closest.bound, number, closest))
 
     def built(self, offers: Iterable[Offer[Start]]) -> list[Prefix]:
         """The prefixes of those offers that are admitted and can be built."""

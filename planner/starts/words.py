@@ -14,25 +14,29 @@ The first stage reduces that matrix like any other. Its partials are then sorted
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...vertices.counting import Count, ceil_div, round_up
 from ..graph.arcs import States
+from ..graph.chips import Crossing
 from ..graph.lower_bounds import depth_bound, rest_bound
 from ..graph.space import SearchSpace
 from ..kernels.lower_bounds import kernel_lower_bound
 from ..kernels.specs import KernelSpec, per_double_word, per_word
 from ..layout.boxes import Boxes, dense
+from ..layout.ranges import Ranges
 from ..lowering.first_stage import first_spec, readable
 from ..lowering.lanes import Lanes
 from ..lowering.partials import PartialMatrix, close_gaps, stack_rows
+from ..lowering.pieces import pieces_of
 from ..lowering.progress import Progress
 from ..lowering.stage_decision import StageDecision
 from ..lowering.start import WHOLE, Round, Start
 from ..lowering.unsuited import UnsuitedError
-from ..support.intervals import clusters, cut_every
+from ..support.intervals import clusters, cut_every, overlaps
 from ..support.limits import MAX_RANGES
 from ..support.tables import Column, Ints, Rows, classes, expand, highest, ints, offsets, starts
 from .shortlist import Offer, Shortlist, best_few
@@ -218,7 +222,8 @@ def _offers(space: SearchSpace) -> Iterator[Offer[Words]]:
     # Of a run, every word becomes a box. That pays only where the runs are too short for a vertex each.
     most_words = max(problem.effort.word_run * len(boxes), problem.effort.few_words)
     long_runs = boxes.b.max() == 1 and reduction.elements > most_words * word
-    bound = float(_bounds(space, factor, width, rows).min())
+    port_bytes, after_exchange = _bounds(space, factor, width, rows)
+    bound = float((problem.target.fabric.cycles(port_bytes) + after_exchange).min())
     yield Offer(Words(), bound, cut_off="word_run" if long_runs else None)
 
 
@@ -239,16 +244,42 @@ def _first_stages(space: SearchSpace, matrix: PartialMatrix) -> list[Offer[Words
     if not sizes:
         return []
     factors, widths = ints(sizes).T
-    bounds = _bounds(space, factors, widths, matrix.depth).tolist()
+    port_bytes, after_exchange = _bounds(space, factors, widths, matrix.depth)
+    fabric = space.problem.target.fabric
+    crossing = cache(partial(_crossing, space, matrix))
+
+    def with_links(n: int) -> float:
+        return float(fabric.cycles(port_bytes[n], 0, *crossing(int(widths[n]))) + after_exchange[n])
+
+    bounds = (fabric.cycles(port_bytes) + after_exchange).tolist()
     return [
         Offer(
             Words(),
-            bound,
+            bounds[n],
             stage=StageDecision(factor, width, width, padded=True),
             cut_off=None if width in allowed else "word_transfers",
+            closer=partial(with_links, n),
         )
-        for (factor, width), bound in zip(sizes, bounds, strict=True)
+        for n, (factor, width) in enumerate(sizes)
     ]
+
+
+def _crossing(space: SearchSpace, matrix: PartialMatrix, width: int) -> Crossing:
+    """The least use of the links by a first stage of this `width`."""
+    target = space.problem.target
+    if target.chips == 1:
+        return Crossing()
+    pieces = pieces_of(matrix, StageDecision(matrix.depth, width, width), Ranges.of(0), space.problem)
+    boxes = matrix.boxes[matrix.boxes.b > matrix.word]  # a single word may be part of a multicast
+    first, kind = classes(boxes.tile // target.tiles, boxes.out, boxes.b)
+    lo, hi, slots = boxes.out[first], (boxes.out + boxes.b)[first], pieces.slots
+    box, slot = overlaps(lo, hi, slots.lo, slots.hi)
+    if not len(box):
+        return Crossing()
+    columns = np.minimum(hi[box], slots.hi[slot]) - np.maximum(lo[box], slots.lo[slot])
+    size = columns * np.bincount(kind)[box] * matrix.dtype.size
+    sender = boxes.tile[first[box]] // target.tiles
+    return Crossing(*target.fabric.crossing(sender, 1 << pieces.chip[slots.piece[slot]], size))
 
 
 def _widths(matrix: PartialMatrix, narrowest: int) -> set[int]:
@@ -289,11 +320,14 @@ def _depths(boxes: Boxes, word: int, columns: int) -> Ints:
     return depths
 
 
-def _bounds(space: SearchSpace, factor: Ints, width: Ints, depth: Count) -> NDArray[np.float64]:
-    """Bounds on plans whose first tasks take `factor` of `depth` rows of words, `width` columns wide."""
+def _bounds(space: SearchSpace, factor: Ints, width: Ints, depth: Count) -> tuple[Ints, NDArray[np.float64]]:
+    """Bounds on the bytes through a port in the first exchange, and on the cycles after it.
+
+    The first tasks take `factor` of `depth` rows of words, `width` columns wide.
+    """
     problem, spec = space.problem, first_spec(space.problem)
     most_bytes = np.maximum(problem.input_bytes.max(), factor * width * spec.src.size)
-    first = problem.target.fabric.cycles(most_bytes) + kernel_lower_bound(spec.unfinished, factor, width)
+    first = kernel_lower_bound(spec.unfinished, factor, width)
     left = States.of(
         len(factor),
         level=1,
@@ -304,4 +338,4 @@ def _bounds(space: SearchSpace, factor: Ints, width: Ints, depth: Count) -> NDAr
     rest = np.maximum(
         rest_bound(space, spec.later, left), depth_bound(space, spec.later, left.depth, left.columns)
     )
-    return np.asarray(first + rest, np.float64)
+    return most_bytes, np.asarray(first + rest, np.float64)
