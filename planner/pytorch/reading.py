@@ -55,9 +55,12 @@ def _trace_module(module: torch.nn.Module, inputs: Any, step: Step) -> tuple[Sou
     with _explained("PyTorch cannot trace it"):
         try:
             source = from_module(module, args, kwargs)
-            return source, trace(source, step)
-        except UnsuitableError:
-            raise
+            traced = trace(source, step)
+            if not set(map(id, module.parameters())).isdisjoint(map(id, traced.parameters())):
+                raise UnsuitableError(
+                    "it reaches its parameters through a closure, which a copy cannot follow"
+                )
+            return source, traced
         except Exception as error:
             try:
                 program = torch.export.export(module, args, kwargs)
@@ -84,8 +87,12 @@ def _load(path: str) -> ExportedProgram:
         if not zipfile.is_zipfile(file):
             raise ValueError("not a program saved by torch.export.save, or a damaged one")
         file.seek(0)
-        with _explained("not a program that this PyTorch can load"):
+        try:
             return torch.export.load(file)
+        except Exception as error:  # PyTorch only logs the cause
+            raise ValueError(
+                f"not a program that this PyTorch can load ({torch.__version__}); use torch.export.save"
+            ) from error
 
 
 @contextmanager

@@ -61,11 +61,15 @@ class _Axis:
 
 def _axes(x: Tensor, kernel: Sizes, stride: Sizes, padding: Any, dilation: Any, ceil: bool) -> list[_Axis]:
     """The last two axes. One number holds for both, and the stride is by default the kernel's size."""
-    settings = [torch.nn.modules.utils._pair(each) for each in (kernel, stride or kernel, padding, dilation)]
-    return [
-        _Axis(x.shape[-2], *(each[0] for each in settings), ceil),
-        _Axis(x.shape[-1], *(each[-1] for each in settings), ceil),
+    settings = [
+        each if isinstance(each, Sequence) else [each]
+        for each in (kernel, stride or kernel, padding, dilation)
     ]
+    axes = []
+    for size, place in zip(x.shape[-2:], (0, -1), strict=True):
+        width, step, margin, spacing = (each[place] for each in settings)
+        axes.append(_Axis(size, width, step, margin, spacing, ceil))
+    return axes
 
 
 def _windows(x: Tensor, rows: _Axis, columns: _Axis, fill: float) -> Tensor:

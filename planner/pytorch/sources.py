@@ -81,10 +81,13 @@ def from_program(program: ExportedProgram) -> Source:
 
     def run() -> tuple[list[torch.Tensor], list[torch.Tensor]]:
         results = _Labelling(program.graph_module).run(*arguments)
-        returned, left = [], []
+        returned = []
+        left = []
         for spec, result in zip(program.graph_signature.output_specs, results, strict=True):
-            is_returned = spec.kind in (OutputKind.USER_OUTPUT, OutputKind.LOSS_OUTPUT)
-            (returned if is_returned else left).append(result)
+            if spec.kind in (OutputKind.USER_OUTPUT, OutputKind.LOSS_OUTPUT):
+                returned.append(result)
+            else:
+                left.append(result)
         return tensors_in(returned), tensors_in(left)
 
     constants = _without_parameters({name: real[name] for name in weights})

@@ -19,7 +19,7 @@ _CLIPPING_EPSILON = 1e-6  # as in `torch.nn.utils.clip_grad_norm_`
 
 
 class UnsuitableError(ValueError):
-    """The model runs, but does not return what is needed."""
+    """The model runs, but cannot be read as was asked. The message says why in full."""
 
 
 @dataclass(frozen=True)

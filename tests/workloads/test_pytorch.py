@@ -217,6 +217,13 @@ def test_a_module_that_cannot_be_copied_goes_through_torch_export():
     assert list(source.weights) == ["gain", "layer.weight", "layer.bias"]
 
 
+def test_parameters_behind_a_closure_get_their_gradients_too():
+    module = Loss(lambda x: module.hidden(x))
+    module.hidden = nn.Linear(9, 2)
+    source, _ = reading._trace_module(module, torch.zeros(4, 9), Step(backward=True))
+    assert "hidden/backward" in reductions_by_label(source, backward=True)
+
+
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
