@@ -34,6 +34,14 @@ _WORDS = {
         "rows widened to aligned starts",
         "a vertex starts at the aligned place before its row, so no row is copied",
     ),
+    "reduce_slots": (
+        "rows padded with an identity",
+        "each row goes to an aligned slot, and a reduction runs over the padding too",
+    ),
+    "fetch_to_slots": (
+        "rows fetched into slots",
+        "the exchange puts each row in an aligned slot, and all steps run over the padding too",
+    ),
     "heads_apart": ("first rows apart", "the rows from the first aligned one on are reduced without a copy"),
     "pad_rows": ("rows aligned first", "each row is copied to an aligned place of its own"),
     "over_padding": ("padding worked on too", "one broadcast vertex can then take many padded rows"),

@@ -76,11 +76,13 @@ class Sweep:
     variant: VertexVariant
     strips: ElementStrips
     fixed: Calls = field(default_factory=lambda: Calls.of(0))
+    overwrites: bool = False
+    """Whether it writes over some of what earlier tasks wrote, and so must wait for them."""
 
     @property
     def reads(self) -> set[int]:
-        """The buffers that it reads."""
-        return buffers_read(self._uncut)
+        """The buffers whose contents it needs."""
+        return buffers_read(self._uncut) | (self.writes if self.overwrites else set())
 
     @property
     def writes(self) -> set[int]:

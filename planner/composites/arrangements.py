@@ -14,7 +14,7 @@ from ..layout.problem import Problem
 from ..nodes.graph import Graph, in_order, is_broadcast
 from ..nodes.kinds import Arg, Reduce, broadcast_axes
 from .tensors import Tensor, View
-from .whole_sets import WholeSets, as_columns, ends_moved, with_halo
+from .whole_sets import WholeSets, as_columns, ends_moved, with_halo, with_halo_in_slots
 
 _SHORT_PIECE = 16
 """The most elements in a tile's piece of a set for which moving them may cost less than the piece itself: a
@@ -36,6 +36,8 @@ class Arrangement:
     """Whether it is worth an estimate. This must be far quicker than the estimate."""
     suits: Callable[[Graph], bool]
     """Whether it is among the methods of a graph at all."""
+    in_slots: Callable[[Problem, Tensor], WholeSets] | None = None
+    """What takes the place of `whole_sets` under the choice `fetch_to_slots`."""
 
 
 def _has_ends(x: Tensor) -> bool:
@@ -85,6 +87,7 @@ HALO = Arrangement(
     changes=_has_ends,
     may_win=_halo_may_win,
     suits=_reduces_one_way,
+    in_slots=with_halo_in_slots,
 )
 COLUMNS = Arrangement(
     "columns",

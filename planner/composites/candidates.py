@@ -46,8 +46,10 @@ class Candidate:
             return choice in self.met and "memory" in self.broken
         if choice == "finish_twice":  # on one tile it would do the whole reduction again
             return choice in self.met and bool(self.reductions)
-        if choice == "reduce_apart":  # across tiles it would take a search of its own
-            return choice in self.met and not self.reductions
+        if choice == "reduce_apart":
+            # Across tiles it takes a search of its own. That pays where rows come in aligned groups, which
+            # divide badly among few workers.
+            return choice in self.met and (not self.reductions or self.decisions.choices.heads_apart)
         return choice in self.met
 
     def remedies(self) -> Iterator[tuple[CompositeDecisions, Allowance]]:

@@ -33,12 +33,16 @@ class Choices:
     """Divide a sum of squares by the size of its set only in the cast that ends its root's inverse."""
     aligned_supersets: bool = False
     """Start a broadcast at the aligned place before each row, so that rows need no aligned copy."""
+    reduce_slots: bool = False
+    """Do so into aligned slots, and fill their padding so that a reduction can take many whole slots."""
+    fetch_to_slots: bool = False
+    """Let the exchange of a halo put every row in such a slot, a tile's own rows too."""
     pad_rows: bool = False
     """Start by copying every set that is a row to an aligned place of its own."""
     over_padding: bool = False
     """Let a broadcast run on over the padding of aligned rows, so that one vertex takes many."""
     heads_apart: bool = False
-    """Reduce the rows before a box's first aligned row by themselves, so that the others need no copy."""
+    """Copy only the rows before a box's first aligned row, and reduce the others where they lie."""
     row_vectors: bool = False
     """Repeat the number of each long row of halves, so that the `vector` vertex can apply it."""
     reduce_apart: bool = False

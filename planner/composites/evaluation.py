@@ -25,14 +25,15 @@ from ..nodes import kinds
 from ..nodes.graph import in_order, is_broadcast, reader_counts
 from ..nodes.kinds import Node, Reduce
 from . import reductions
-from .broadcasts import applied, askew, vector_variant
+from .broadcasts import applied, askew, realigned, vector_variant
 from .channels import channel_view, for_each_channel
 from .decisions import Choices
-from .flow import reduction_levels, returns_to_sets, wanted_places
+from .flow import before_reductions, reduction_levels, returns_to_sets, wanted_places
 from .gathering import Gathering, counted, spans_chips
 from .indices.lowering import index_job, with_tree
 from .reducers import COSTS_LIKE, Lowering, Reducer
 from .reductions import ANYWHERE, CONSUMERS, Lowered
+from .slots import PADDING_AFTER, can_reduce_slots, whole_slots, with_padding_filled, without_padding
 from .supersets import applied_to_supersets, widening_choice
 from .tensors import Tensor, View, as_runs, end_to_end, viewed
 
@@ -64,6 +65,10 @@ class Evaluation:
         self._unread = reader_counts(results)
         self._places = wanted_places(results, destinations)
         self._everywhere = returns_to_sets(results)
+        self._before_reductions = before_reductions(results)
+        self._broadcast_again = {node.args[0] for node in self._unread if is_broadcast(node)}
+        self._filled: dict[Tensor, Op] = {}
+        self._heads_aligned: dict[Hashable, Tensor] = {}
         self._spread: dict[Hashable, Placed] = {}
         self._gathered: dict[Hashable, dict[Node, Tensor]] = {}
         self._gather_numberings: dict[Hashable, Numberings] = {}
@@ -143,12 +148,14 @@ class Evaluation:
     @_lowered.register
     def _element_wise(self, node: kinds.Map) -> Placed:
         x, other = self._value(node.args[0]), node.args[-1]
+        if len(node.args) == 1 and isinstance(x, Tensor) and x.slots:
+            return self._in_slots(x, node.op, self._map(Kind.UNARY, node.op, [whole_slots(x)], node.dtype))
         if len(node.args) == 1:
             return self._map(Kind.UNARY, node.op, [x], node.dtype)
         if isinstance(other, kinds.Number):
             value = self._map(Kind.BROADCAST, node.op, [x], node.dtype, other.value)
         elif is_broadcast(node):
-            value = self._broadcast(node.op, viewed(x, _view_for(node, other)), other)
+            value = self._broadcast(node, viewed(x, _view_for(node, other)))
         else:
             return self._map(Kind.BINARY, node.op, self._paired(x, self._value(other)), node.dtype)
         self._try_row_vectors()
@@ -238,23 +245,41 @@ class Evaluation:
         live = (value for node, value in self._values.items() if self._unread[node] > int(node is read_now))
         return buffer < self._given_buffers or any(buffer in value.boxes.buffer for value in live)
 
-    def _broadcast(self, op: VertexOp, x: Tensor, statistic: Node) -> Placed:
-        sets = x.view
+    def _broadcast(self, node: kinds.Map, x: Tensor) -> Placed:
+        op, statistic, sets = node.op, node.args[-1], x.view
         if (channels := channel_view(x)) and self._chosen("channel_vector"):
             x = viewed(x, channels)
         key = statistic, x.view, x.numberings, x.holders.data.tobytes()
         if key not in self._spread:
             self._spread[key] = self._spread_over(x, statistic, sets)
+        if x.slots:
+            self.builder, result = applied(self.builder, op, whole_slots(x), self._spread[key], False, False)
+            return self._in_slots(x, op, result)
         if askew(self._problem.target, x, pad_rows=True).any():
             self.met.add("pad_rows")
-        if (choice := widening_choice(self._problem.target, x)) and self._chosen(choice):
-            self.builder, result = applied_to_supersets(self.builder, op, x, self._spread[key])
+        choice = widening_choice(self._problem.target, x)
+        to_slots = choice == "aligned_supersets" and self._goes_to_slots(node, x)
+        if to_slots or (choice and self._chosen(choice)):
+            self.builder, result = applied_to_supersets(self.builder, op, x, self._spread[key], to_slots)
             return result
         by_vector = bool(vector_variant(self._problem.target, op, x)) and self._chosen("vector_vertex")
         self.builder, result = applied(
             self.builder, op, x, self._spread[key], self._choices.pad_rows, by_vector
         )
         return result
+
+    def _in_slots(self, x: Tensor, op: VertexOp, result: Placed) -> Tensor:
+        """What `op` has made of the elements of `x`, by running over its whole slots."""
+        elements = without_padding(x, result)
+        if identity := PADDING_AFTER.get((op, self._filled.get(x))):
+            self._filled[elements] = identity
+        return elements
+
+    def _goes_to_slots(self, node: Node, x: Tensor) -> bool:
+        """Whether a broadcast over rows that are not aligned leaves them in slots, for the steps after it."""
+        if node in self._before_reductions:
+            return can_reduce_slots(x) and self._chosen("reduce_slots")
+        return node in self._broadcast_again and self._chosen("aligned_supersets")
 
     def _spread_over(self, x: Tensor, statistic: Node, sets: View) -> Placed:
         """The statistic of these `sets` on every tile that needs it for `x`, which may show their channels.
@@ -321,8 +346,22 @@ class Evaluation:
             return end_to_end([self._value(arg) for arg in node.args])
         (x,) = node.args
         sets = viewed(self._value(x), View.of(x.shape, node.axes), once=True)
-        cut = sets.with_heads_apart(common_grain(self._problem.target, x.dtype))
-        return cut if cut is not sets and self._chosen("heads_apart") else sets
+        if sets.slots and self._identity_in(sets, node.op.later) is node.op.later:
+            return whole_slots(sets)
+        grain = common_grain(self._problem.target, x.dtype)
+        if (cut := sets.with_heads_apart(grain)) is sets or not self._chosen("heads_apart"):
+            return sets
+        if (key := (x, sets.view)) not in self._heads_aligned:
+            heads = (cut.boxes.at % grain != 0) & (cut.boxes.width == cut.boxes.a) & (cut.boxes.q == 1)
+            self.builder, self._heads_aligned[key] = realigned(self.builder, cut, heads, pad_rows=False)
+        return self._heads_aligned[key]
+
+    def _identity_in(self, x: Tensor, op: Op) -> Op:
+        """The operation whose identity pads the slots of `x`: that of the first reduction that asks."""
+        if x not in self._filled:
+            self._filled[x] = op
+            self.builder = with_padding_filled(self.builder, x, op)
+        return self._filled[x]
 
     def _reduce(self, group: Mapping[Reduce, Tensor], twice: bool) -> None:
         node, x = next(iter(group.items()))

@@ -39,6 +39,11 @@ def wanted_places(results: Sequence[Node], destinations: Sequence[Destination]) 
     return {node: places.get(id(groups[node]), ANYWHERE) for node in nodes}
 
 
+def before_reductions(results: Sequence[Node]) -> set[Node]:
+    """The nodes that some reduction needs."""
+    return set(in_order(node for node in in_order(results) if isinstance(node, Reduce | Arg)))
+
+
 def returns_to_sets(results: Sequence[Node]) -> set[Node]:
     """The gathers whose outcome goes back into a result as large as their tensor."""
     largest_result = {result: result.size for result in results}

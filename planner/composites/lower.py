@@ -68,6 +68,9 @@ def compose(placement: Placement, decisions: CompositeDecisions, reducer: Reduce
     results, met = _tuned(recipe.results, choices)
     results = with_gathers_together(results) if choices.by_chip else results
     results = for_target(with_tensors_apart(results) if choices.one_by_one else results, problem.target)
+    if placement.in_slots and decisions.rounds * decisions.pieces == 1:
+        met.add("fetch_to_slots")
+        placement = placement.in_slots if choices.fetch_to_slots else placement
 
     def evaluate(
         builder: Builder,

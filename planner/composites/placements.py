@@ -10,6 +10,7 @@ from ...model.target import Target
 from ...vertices.counting import ceil_div, round_up
 from ...vertices.specs import COLUMN_BYTES
 from ..builder.builder import Builder
+from ..builder.maps import common_grain
 from ..layout.layouts import Layout, from_ranges
 from ..layout.problem import Linear, LinearOnTiles, Problem, evenly
 from ..layout.ranges import Ranges
@@ -55,6 +56,16 @@ class Placement:
         other = replace(self, arrangement=arrangement)
         vars(other)["given"] = self.given
         return other
+
+    @cached_property
+    def in_slots(self) -> "Placement | None":
+        """The placement whose arrangement also puts each set in a slot, if it can and that may help."""
+        arrangement, lead = self.arrangement, self.given[self.lead]
+        if not (arrangement and arrangement.in_slots and arrangement.changes(lead)):
+            return None
+        if lead.view.depth % common_grain(self.problem.target, lead.dtype) == 0:
+            return None
+        return self.arranged(replace(arrangement, whole_sets=arrangement.in_slots, in_slots=None))
 
     @property
     def may_win(self) -> bool:

@@ -32,7 +32,14 @@ from .reducers import Allowance, Searches, SearchingReducer
 from .rounds import can_deal, has_many_statistics
 
 _SHORT_PASSES = 2  # that the tunings may still save
-_GREAT_CHOICES = (("channel_vector", "finish_first"), ("finish_first",), ("by_chip",), ("aligned_supersets",))
+_GREAT_CHOICES = (
+    ("channel_vector", "finish_first"),
+    ("finish_first",),
+    ("by_chip",),
+    ("fetch_to_slots",),
+    ("reduce_slots",),
+    ("aligned_supersets",),
+)
 """Those that are tried on every recipe that is counted. Each is followed by those that go with it."""
 
 

@@ -23,6 +23,7 @@ from ..layout.boxes import Boxes
 from ..layout.ranges import APART
 from ..support.intervals import overlaps
 from ..support.tables import expand, offsets
+from .slots import in_slots, slots_for
 from .tensors import Tensor
 
 
@@ -38,17 +39,26 @@ def widening_choice(target: Target, x: Tensor) -> str | None:
 
 
 def applied_to_supersets(
-    builder: Builder, op: VertexOp, x: Tensor, statistic: Placed
+    builder: Builder, op: VertexOp, x: Tensor, statistic: Placed, to_slots: bool
 ) -> tuple[Builder, Tensor]:
-    """Adds `op` of each element and its row's number, which the element's tile must have."""
+    """Adds `op` of each element and its row's number, which the element's tile must have.
+
+    The result's rows lie evenly apart, or else go `to_slots`.
+    """
     target = builder.target
     grain = common_grain(target, x.dtype)
     x = x.with_planes_apart(APART)  # no part is a multiple of that, so all boxes become simple
     builder, dst = builder.with_buffer(x.dtype)
-    result = _spaced(x.boxes, grain).replace(buffer=dst)
-    strips = _widened(_rows(x.boxes, result, statistic), grain)
+    if to_slots:
+        slots = slots_for(x.boxes, grain, dst)
+        strips = _by_phase(_rows(x.boxes, slots, statistic), grain)
+        strips = strips.replace(dst_at=strips.dst_at + strips.src_at % grain)
+        result = in_slots(x, slots, grain)
+    else:
+        result = x.in_boxes(_spaced(x.boxes, grain).replace(buffer=dst), x.dtype)
+        strips = _by_phase(_rows(x.boxes, result.boxes, statistic), grain)
     variant = quickest_vertex(target, Kind.BROADCAST, op, x.dtype, x.dtype, int(x.extents.size.max()))
-    return builder.then(sweep_of(variant, strips)), x.in_boxes(result, x.dtype)
+    return builder.then(sweep_of(variant, _widened(strips, grain))), result
 
 
 def _spaced(boxes: Boxes, grain: int) -> Boxes:
@@ -83,16 +93,21 @@ def _rows(src: Boxes, dst: Boxes, statistic: Placed) -> ElementStrips:
     )
 
 
-def _widened(strips: ElementStrips, grain: int) -> ElementStrips:
-    """A strip for all rows that start equally far into a grain, widened back to the start of that grain."""
+def _by_phase(strips: ElementStrips, grain: int) -> ElementStrips:
+    """A strip for all rows that start equally far into a grain."""
     period = grain // np.gcd(strips.src_step, grain)
     strip, first = expand(np.minimum(period, strips.rows))
     strips, period = strips[strip], period[strip]
     strips = strips.rows_from(first, (strips.rows - first - 1) // period + 1)
+    return strips.replace(
+        src_step=period * strips.src_step, dst_step=period * strips.dst_step, other_step=period
+    )
+
+
+def _widened(strips: ElementStrips, grain: int) -> ElementStrips:
+    """The strips, widened back to the start of their grain."""
     lead = strips.src_at % grain
     length = strips.length + lead
     padded = round_up(length, grain)
-    dense = (strips.rows > 1) & (strips.src_step == padded) & (strips.dst_step == padded) & (period == 1)
-    return strips.columns_from(-lead, np.where(dense, padded, length)).replace(
-        src_step=period * strips.src_step, dst_step=period * strips.dst_step, other_step=period
-    )
+    dense = (strips.rows > 1) & (strips.src_step == padded) & (strips.dst_step == padded)
+    return strips.columns_from(-lead, np.where(dense & (strips.other_step == 1), padded, length))

@@ -53,6 +53,15 @@ class View:
 
 
 @dataclass(frozen=True, eq=False)
+class Slots:
+    """Dense, aligned `boxes` in which each row is one of a tensor's rows with some padding."""
+
+    boxes: Boxes
+    of_box: Ints
+    """For each box of the tensor, the one of these that it lies in."""
+
+
+@dataclass(frozen=True, eq=False)
 class Tensor(Placed):
     """The elements of the sets of a `view`. Each plane of a box, its r rows of b sets, is one run of memory.
 
@@ -70,12 +79,13 @@ class Tensor(Placed):
     layout: Layout | None = None
     gathered: bool = False
     has_halo: bool = False
+    slots: Slots | None = None
 
     def in_boxes(self, boxes: Boxes, dtype: DType) -> Self:
         """A tensor whose elements lie in other boxes of the same shapes."""
         same = (boxes.at == self.boxes.at).all() and (boxes.sa == self.boxes.sa).all()
         layout = self.layout if same and in_one_buffer(boxes) else None
-        return replace(self, dtype=dtype, boxes=boxes, layout=layout)
+        return replace(self, dtype=dtype, boxes=boxes, layout=layout, slots=None)
 
     @cached_property
     def holders(self) -> Ranges:
@@ -129,7 +139,7 @@ class Tensor(Placed):
         first = np.concatenate([self.first[~uneven], (self.first - boxes.at)[parent] + simple.at])
         boxes = Boxes.concat([boxes[~uneven], simple])
         order = np.lexsort((boxes.at, boxes.tile))
-        return replace(self, boxes=boxes[order], first=first[order])
+        return replace(self, boxes=boxes[order], first=first[order], slots=None)
 
     def with_heads_apart(self, grain: int) -> "Tensor":
         """The same tensor, in which boxes of many rows are cut before their first row that is aligned."""
@@ -144,7 +154,7 @@ class Tensor(Placed):
         first = np.append(self.first, (self.first + head * boxes.r)[cut])
         boxes = Boxes.concat([boxes.replace(a=np.where(cut, head, boxes.a)), rest[cut]])
         order = np.lexsort((boxes.at, boxes.buffer, boxes.tile))
-        return replace(self, boxes=boxes[order], first=first[order], layout=None)
+        return replace(self, boxes=boxes[order], first=first[order], layout=None, slots=None)
 
 
 def input_tensor(layout: Layout, view: View, dtype: DType, buffer: int = 0) -> Tensor:

@@ -25,6 +25,7 @@ from ..layout.ranges import Ranges, Renumbering
 from ..lowering.unsuited import UnsuitedError
 from ..support.intervals import clusters, cut_every, overlaps
 from ..support.tables import Ints, Mask, classes, expand, least_of_each, offsets, starts
+from .slots import with_slots_around
 from .tensors import Tensor, aligned_boxes, as_runs
 
 
@@ -47,6 +48,8 @@ class WholeSets:
     """Whether elements travel one by one. Halves then do so as floats, since only whole words travel."""
     overlap: bool = False
     """Whether a set may go to several tiles."""
+    in_slots: bool = False
+    """Whether each of `boxes` is one set, and none stays, so that all rows end up in slots."""
 
     def moved(self, builder: Builder, x: Tensor) -> tuple[Builder, Tensor]:
         """Adds the move of a tensor that is like the one that this was made for."""
@@ -68,7 +71,10 @@ class WholeSets:
         boxes = Boxes.concat([x.boxes[self.stays], new.boxes])
         first = np.append(x.first[self.stays], self.first)
         order = np.lexsort((boxes.out, boxes.tile))
-        return builder, replace(new, boxes=boxes[order], first=first[order], has_halo=self.overlap)
+        new = replace(new, boxes=boxes[order], first=first[order], has_halo=self.overlap)
+        return builder, with_slots_around(
+            new, common_grain(builder.target, x.dtype)
+        ) if self.in_slots else new
 
     def _as_in_their_words(self, builder: Builder, x: Tensor) -> Boxes:
         """Places in which each box starts at the same place in a word as its first element does now.
@@ -80,6 +86,10 @@ class WholeSets:
         lead = np.zeros(len(self.boxes), np.int64)
         lead[box] = (runs.at[run] + self.first[box] - runs.lo[run]) % per_word(x.dtype)
         sizes = round_up(lead + self.boxes.width * self.boxes.depth, common_grain(builder.target, x.dtype))
+        if self.in_slots:  # every other row lies at the end of its slot, so that two gaps make one
+            word, depth = per_word(x.dtype), x.view.depth
+            is_second = lead if depth % word else self.boxes.out % 2
+            lead += is_second * ((sizes - depth - lead) // word * word)
         return self.boxes.replace(at=offsets(self.boxes.tile, sizes) + lead)
 
 
@@ -118,11 +128,24 @@ def ends_moved(problem: Problem, x: Tensor) -> WholeSets:
 
 def with_halo(problem: Problem, x: Tensor) -> WholeSets:
     """Each tile gets the rest of every set that it has a part of."""
-    depth = x.view.depth
-    moves = x.boxes.depth < depth
+    moves = x.boxes.depth < x.view.depth
     _require_rows(x.boxes[moves])
     homes = x.boxes[moves].outputs.united()
     _require_few(problem, int(homes.size.sum()) * x.most_holders)
+    return _fetched(x, moves, homes, in_slots=False)
+
+
+def with_halo_in_slots(problem: Problem, x: Tensor) -> WholeSets:
+    """The same, but the sets that a tile has whole move too, and every set goes to a slot of its own."""
+    moves = np.ones(len(x.boxes), bool)
+    _require_rows(x.boxes)
+    _require_few(problem, int(x.holders.size.sum()) * x.most_holders)
+    return _fetched(x, moves, x.holders.narrowed(*cut_every(x.holders.lo, x.holders.hi, 1)), in_slots=True)
+
+
+def _fetched(x: Tensor, moves: Mask, homes: Ranges, in_slots: bool) -> WholeSets:
+    """The boxes that `moves` marks give way to the whole sets of `homes`."""
+    depth = x.view.depth
     pieces, numbers = _planes(x, moves)
     unused = _first_unused(x)
     moving = Renumbering(numbers, unused + pieces.out * depth + pieces.row, pieces.r)
@@ -134,6 +157,7 @@ def with_halo(problem: Problem, x: Tensor) -> WholeSets:
         fan_in=x.most_holders,
         action="fetch the rest of each split set",
         overlap=True,
+        in_slots=in_slots,
     )
 
 

@@ -96,3 +96,18 @@ def test_widened_rows_save_cycles(choice, pad_rows, reduction, tmp_path):
     verify(widened, problem)
     assert_right_values(widened, reduction)
     assert widened.cycles < plan_with(False).cycles
+
+
+@pytest.mark.parametrize(
+    ("choice", "method", "reduction", "tiles"),
+    [
+        ("reduce_slots", "two-rounds", Reduction((16, 77), 1, "softmax", "half"), 1),
+        ("fetch_to_slots", "halo", Reduction((32, 49), 1, "softmax", "half"), 5),
+        ("fetch_to_slots", "halo", Reduction((32, 50), 1, "log_softmax", "half"), 5),
+    ],
+)
+def test_odd_rows_are_reduced_with_the_padding_of_their_slots(choice, method, reduction, tiles):
+    found = checked(Problem(reduction, Target(tiles=tiles), "linear", None), method)
+    assert getattr(found.decisions.choices, choice)
+    far_below_zero = np.random.default_rng(1).normal(-50, size=reduction.shape).astype(np.float16)
+    np.testing.assert_allclose(found.run(far_below_zero), numpy_answer(reduction, far_below_zero), atol=0.02)

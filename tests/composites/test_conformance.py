@@ -9,9 +9,7 @@ import pytest
 from support import UNCALIBRATED, shared, shared_rows
 from tilereduce.planner import Formula, Reduction, Target, plan
 
-QUICK_ROWS = [0, 1, 2, 3, 4, 6, 7, 13, 14]
-STILL_DEARER = {5: 1.08, 11: 1.1, 12: 1.05}
-"""The rows that are not matched, all with short rows of odd length, and how far over each may be."""
+QUICK_ROWS = [0, 1, 2, 3, 4, 6, 7, 11, 13, 14]
 
 
 @pytest.mark.parametrize("row", range(16) if os.environ.get("ALL_CASES") else QUICK_ROWS)
@@ -19,7 +17,7 @@ def test_the_hard_composites_are_matched(row):
     case = shared_rows("cases/hard_composites.csv")[row]
     reduction = Reduction(case["shape"], case["axes"], case["op"], case["dtype"], fast_math=True)
     found = plan(reduction, Target(tiles=int(case["tiles"]), chips=int(case["chips"]), **UNCALIBRATED))
-    assert found.lower_bound <= found.cycles <= STILL_DEARER.get(row, 1) * int(case["cycles"])
+    assert found.lower_bound <= found.cycles <= int(case["cycles"])
 
 
 def test_the_reference_formulas_are_matched():
