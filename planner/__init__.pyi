@@ -1,4 +1,4 @@
-from .analysis.stages import Stage as Stage
+from .analysis.stages import Stage as Stage, StagePass as StagePass
 from .api.joint import plan_jointly as plan_jointly
 from .api.joint_results import JointPlan as JointPlan
 from .api.modelling import model_plan as model_plan

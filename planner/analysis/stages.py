@@ -7,14 +7,31 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...model.target import Target
+from ..builder.contents import Contents
 from ..builder.exchanges import ExchangeLoad, Traffic
 from ..builder.program import Cost, Pass, Program
 from ..lowering.decisions import Decisions
-from ..schedules.steps import OPS, Kind
+from ..schedules.steps import Kind
+from ..support.tables import ints
 from .techniques import PAIRWISE, Technique, stage_techniques
 
 PARTS = ("sync", "exchange", "compute")
 """What a stage's cycles go to."""
+
+
+@dataclass(frozen=True)
+class StagePass:
+    """A compute pass.
+
+    `computes` has a phrase for each thing that it does, such as `partials of mean`, `centred = x − mean`,
+    `mean as half` or `padding`. `values` has just the names of the values in those. `vertices` counts each
+    kind of vertex on all tiles together. `cycles` are those of the tile that is slowest in the whole stage.
+    """
+
+    computes: tuple[str, ...]
+    values: tuple[str, ...]
+    vertices: dict[str, int]
+    cycles: int
 
 
 @dataclass(frozen=True)
@@ -25,7 +42,8 @@ class Stage:
     the partials of one output that the exchange brings together, and 1 where there is no exchange.
     `vertices` names each pass's kinds of vertex, and how many there are on all tiles together.
     `exchange_set_by` is the longest of the exchange's terms: `ports`, `messages`, `links` or `latency`.
-    `techniques` are the decisions that `action` and the sizes do not show.
+    `techniques` are the decisions that `action` and the sizes do not show. `carries` names what the
+    exchange sends. The cycles of the `passes` add up to `compute`.
     """
 
     action: str
@@ -39,6 +57,8 @@ class Stage:
     compute: int
     exchange_set_by: str | None = None
     techniques: tuple[Technique, ...] = ()
+    carries: tuple[str, ...] = ()
+    passes: tuple[StagePass, ...] = ()
 
     @property
     def cycles(self) -> int:
@@ -48,13 +68,13 @@ class Stage:
 
 def stages_of(program: Program, decisions: Decisions) -> tuple[Stage, ...]:
     """The stages of the program of these decisions. Their cycles add up to the program's."""
-    stages, number = [], 0
+    stages, number, contents = [], 0, Contents(program)
     for (load, passes), cost in zip(program.stages, program.costs, strict=True):
         number += load is not None
         techniques = stage_techniques(decisions, number)
         if not program.problem.is_composite and Kind.BINARY in _kinds(passes):
             techniques.append(PAIRWISE)
-        stages.append(_stage(program, load, passes, cost, tuple(techniques)))
+        stages.append(_stage(program, contents, load, passes, cost, tuple(techniques)))
     return tuple(stages)
 
 
@@ -82,43 +102,50 @@ def exchange_terms(target: Target, traffic: Traffic) -> dict[str, int]:
 
 def _stage(
     program: Program,
+    contents: Contents,
     load: ExchangeLoad | None,
     passes: list[Pass],
     cost: Cost,
     techniques: tuple[Technique, ...],
 ) -> Stage:
     problem = program.problem
-    operations = _operations(passes) if problem.is_composite else ""
     if load:
         terms = exchange_terms(problem.target, load.traffic)
-        action, set_by = load.action + f"; {operations}" * bool(operations), max(terms, key=terms.__getitem__)
+        action, set_by = load.action, max(terms, key=terms.__getitem__)
         sizes = load.tiles, load.held, load.factor, load.width
     else:
-        action, set_by = f"on each tile: {operations}" if operations else _local_action(_kinds(passes)), None
+        action, set_by = _local_action(_kinds(passes), problem.is_composite), None
         sizes = _local_sizes(program, passes)
-    vertices = tuple(one.calls.vertex_counts(one.target.vertex_table) for one in passes)
-    return Stage(action, *sizes, vertices, cost.sync, cost.exchange, cost.compute, set_by, techniques)
+    named = _named_passes(passes, contents)
+    vertices = tuple(one.vertices for one in named)
+    carries = contents.carried(load) if load else ()
+    cycles = cost.sync, cost.exchange, cost.compute
+    return Stage(action, *sizes, vertices, *cycles, set_by, techniques, carries, named)
+
+
+def _named_passes(passes: Sequence[Pass], contents: Contents) -> tuple[StagePass, ...]:
+    cycles = [ints(one.target.pass_cycles(one.slowest)) for one in passes]
+    slowest_tile = np.argmax(sum(cycles))
+    named = []
+    for one, by_tile in zip(passes, cycles, strict=True):
+        work = contents.computed(one)
+        phrases = tuple(part.phrase for part in work)
+        values = tuple(dict.fromkeys(name for part in work for name in part.values))
+        vertices = one.calls.vertex_counts(one.target.vertex_table)
+        named.append(StagePass(phrases, values, vertices, int(by_tile[slowest_tile])))
+    return tuple(named)
 
 
 def _kinds(passes: Sequence[Pass]) -> set[int]:
     return {kind for one in passes for kind in np.unique(one.calls.kind).tolist()}
 
 
-def _local_action(kinds: set[int]) -> str:
+def _local_action(kinds: set[int], is_composite: bool) -> str:
     if kinds == {Kind.FILL}:
         return "fill with the identity"
-    return "convert on each tile" if kinds <= {Kind.CAST, Kind.FILL} else "reduce on each tile"
-
-
-def _operations(passes: Sequence[Pass]) -> str:
-    """What a composite's passes compute, each operation once, in the order of their first use."""
-    names: list[str] = []
-    for calls in (one.calls for one in passes):
-        finds_index = calls.kind == Kind.ARG
-        computes = ~finds_index & ~np.isin(calls.kind, (Kind.CAST, Kind.FILL))
-        names += [str(OPS[op]) for op in np.unique(calls.op[computes]).tolist()]
-        names += [f"arg{OPS[op]}" for op in np.unique(calls.op[finds_index]).tolist()]
-    return ", ".join(dict.fromkeys(names))
+    if kinds <= {Kind.CAST, Kind.FILL}:
+        return "convert on each tile"
+    return "compute on each tile" if is_composite else "reduce on each tile"
 
 
 def _local_sizes(program: Program, passes: Sequence[Pass]) -> tuple[int, int, int, int]:

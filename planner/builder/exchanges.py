@@ -117,6 +117,7 @@ class ExchangeLoad:
     transfers: Callable[[], Table]
     closing: bool = False  # whether it only copies finished results
     bands_per_tile: int = 1  # the most tasks for the same outputs that share a tile
+    parts: tuple["ExchangeLoad", ...] = ()  # the exchanges that were put together, if it is several
 
     @property
     def touches(self) -> Touches:
@@ -193,4 +194,5 @@ class ExchangeLoad:
             transfers=lambda: np.concatenate([load.transfers() for load in loads]),
             closing=all(load.closing for load in loads),
             bands_per_tile=max(load.bands_per_tile for load in loads),
+            parts=tuple(part for load in loads for part in load.parts or [load]),
         )

@@ -1,7 +1,7 @@
 """A plan's steps as sums per tile: enough to count its cycles and bytes exactly without listing transfers."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -95,12 +95,26 @@ def stage_costs(target: Target, steps: Iterable[Sequence[ExchangeLoad | Pass]]) 
     return costs
 
 
+@dataclass(frozen=True)
+class NamedValue:
+    """A value of the formula, the `expression` that defines it, and some `buffers` that hold it.
+
+    One that is computed `in_place` takes those buffers over from an earlier value.
+    """
+
+    name: str
+    expression: str
+    buffers: tuple[int, ...] = field(compare=False)
+    is_reduced: bool = False
+    in_place: bool = field(default=False, compare=False)
+
+
 @dataclass(frozen=True, eq=False)
 class Program:
     """Steps on a problem whose layout is settled. `results` uses the layout's numbering of the outputs.
 
     In a joint plan, a step is `None` where this program waits. A composite also has its results as `outputs`,
-    each with a numbering of its own.
+    each with a numbering of its own, and a function that works out its `named_values`.
     """
 
     problem: Problem
@@ -108,6 +122,7 @@ class Program:
     steps: tuple[ExchangeLoad | Pass | None, ...]
     results: Ranges
     outputs: tuple[Placed, ...] = ()
+    named_values: Callable[[], Sequence[NamedValue]] | None = None
 
     @cached_property
     def costs(self) -> list[Cost]:

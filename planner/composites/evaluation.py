@@ -86,6 +86,11 @@ class Evaluation:
                     self._value(node)
         return [self._value(result) for result in self._results]
 
+    @property
+    def values(self) -> dict[Node, Placed]:
+        """Where each node lies that is given or has been lowered."""
+        return self._values
+
     def _value(self, node: Node) -> Placed:
         if node not in self._values:
             self._record(node, self._lowered(node))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from .arrangements import arrangement_of
 from .broadcasts import with_padded_rows
 from .decisions import Choices, CompositeDecisions
 from .evaluation import Evaluation
+from .named_values import named_values
 from .pieces import in_pieces
 from .placements import Placement, settled
 from .recipes import methods_named, saved_recipe
@@ -77,19 +79,21 @@ def compose(placement: Placement, decisions: CompositeDecisions, reducer: Reduce
         nodes: Sequence[Node],
         destinations: Sequence[Destination],
         inputs: Mapping[Node, Placed],
-    ) -> tuple[Builder, list[Placed]]:
+    ) -> tuple[Builder, dict[Node, Placed]]:
         evaluation = Evaluation(problem, nodes, destinations, choices, reducer, builder, inputs)
-        values = evaluation.run()
+        evaluation.run()
         met.update(evaluation.met)
-        return evaluation.builder, values
+        return evaluation.builder, evaluation.values
 
     destinations = _for_reductions(placement)
     builder, whole_inputs = placement.start
     values: list[Placed] = []
+    placed: list[tuple[Node, Placed]] = list(placement.given.items())
     if decisions.pieces > 1:
-        builder, values = in_pieces(
+        builder, values, in_each_piece = in_pieces(
             evaluate, builder, results, destinations, whole_inputs, placement.lead, decisions.pieces
         )
+        placed += in_each_piece
     else:
         is_sliced = decisions.rounds > 1 and not can_deal(placement)
         if is_sliced:  # a round has only some of each result
@@ -102,7 +106,9 @@ def compose(placement: Placement, decisions: CompositeDecisions, reducer: Reduce
                 continue
             if choices.pad_rows:
                 builder, inputs = _with_padded_rows(builder, inputs, placement.lead.size)
-            builder, parts = evaluate(builder, results, destinations, inputs)
+            builder, lowered = evaluate(builder, results, destinations, inputs)
+            placed += lowered.items()
+            parts = [lowered[result] for result in results]
             parts = [as_runs(part).renumbered(()) if is_sliced else as_runs(part) for part in parts]
             values = [_with_part(*pair) for pair in zip(values, parts, strict=True)] if values else parts
         if decisions.rounds > 1:
@@ -114,7 +120,9 @@ def compose(placement: Placement, decisions: CompositeDecisions, reducer: Reduce
         outputs.append(output)
     steps = packed(builder).steps
     every_run = Ranges.concat(output.runs for output in outputs)
-    return Composed(Program(problem, builder.buffers, steps, every_run, tuple(outputs)), frozenset(met))
+    names = partial(named_values, placement, recipe, choices, results, placed)
+    program = Program(problem, builder.buffers, steps, every_run, tuple(outputs), names)
+    return Composed(program, frozenset(met))
 
 
 def _tuned(results: tuple[Node, ...], choices: Choices) -> tuple[tuple[Node, ...], set[str]]:

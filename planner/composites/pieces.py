@@ -38,8 +38,10 @@ from .tensors import Tensor, View, as_runs, viewed
 _SPARE = 256  # partials on a tile that a merge must free, to be worth its pass
 
 Values = dict[Node, Placed]
-Evaluate = Callable[[Builder, Sequence[Node], Sequence[Destination], Values], tuple[Builder, list[Placed]]]
-"""Lowers nodes, given the values of their inputs, and returns where the nodes then lie."""
+Evaluate = Callable[[Builder, Sequence[Node], Sequence[Destination], Values], tuple[Builder, Values]]
+    [Builder, Sequence[Node], Sequence[Destination], Values], tuple[Builder, Mapping[Node, Placed]]
+]
+"""Lowers nodes, given the values of their inputs, and returns where they and the nodes before them lie."""
 
 
 def large_nodes(results: Sequence[Node], size: int) -> list[Node]:
@@ -69,8 +71,8 @@ def in_pieces(
     inputs: Mapping[Node, Tensor],
     lead: Node,
     count: int,
-) -> tuple[Builder, list[Placed]]:
-    """Adds the steps of the recipe in so many pieces, and returns its results as runs."""
+) -> tuple[Builder, list[Placed], list[tuple[Node, Placed]]]:
+    """Adds the steps of the recipe in so many pieces. Returns its results as runs, and all nodes' places."""
     large = set(large_nodes(results, lead.size))
     places = wanted_places(results, destinations)
     run = _Run(evaluate, builder, places, large, {node: x for node, x in inputs.items() if node not in large})
@@ -96,11 +98,11 @@ def in_pieces(
         first = as_runs(own[0])
         runs = Ranges.concat(as_runs(part).renumbered(first.numberings).runs for part in own)
         values[result] = Placed.of_runs(result.dtype, runs, first.numberings)
-    return run.builder, [as_runs(values[result]) for result in results]
+    return run.builder, [as_runs(values[result]) for result in results], [*run.placed, *run.known.items()]
 
 
 class _Run:
-    """The builder so far, and the values that are `known` whole."""
+    """The builder so far, and the values that are `known` whole, and all that have been `placed`."""
 
     def __init__(
         self,
@@ -112,6 +114,7 @@ class _Run:
     ) -> None:
         self.builder = builder
         self.known = known
+        self.placed: list[tuple[Node, Placed]] = []
         self._evaluate = evaluate
         self._places = places
         self._large = large
@@ -174,7 +177,8 @@ class _Run:
                 new[node] = with_args(node, (new[arg] for arg in node.args))
         builder, values = self._evaluate(self.builder, [new[node] for node in nodes], places, inputs)
         self.builder = sealed(builder)
-        return values
+        self.placed += [(node, values[stand_in]) for node, stand_in in new.items() if stand_in in values]
+        return [values[new[node]] for node in nodes]
 
 
 def _partial_type(node: Reduce) -> DType:

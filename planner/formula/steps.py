@@ -81,6 +81,12 @@ class Step:
     axes: tuple[int, ...] | None = None
     shape: Shape | None = None
 
+    @property
+    def is_named(self) -> bool:
+        """Whether the user has named it. Any other step is called after its op, with a number."""
+        stem, _, number = self.name.rpartition("_")
+        return not (stem == self.op and number.isdigit())
+
 
 @dataclass(frozen=True)
 class Definition:

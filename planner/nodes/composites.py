@@ -1,5 +1,6 @@
 """The graph of each composite, which is the library's formula of the same name."""
 
+from dataclasses import replace
 from functools import lru_cache, partial
 
 from .. import formulas
@@ -20,4 +21,5 @@ def graph_of(reduction: Reduction) -> Graph:
         settings["keepdims"] = True
     function = partial(formulas.library()[reduction.composite], **settings)
     inputs = {"x": Input(reduction.shape, reduction.dtype)}
-    return graph_of_formula(Formula(function, inputs, reduction.out_dtype, reduction.fast_math))
+    graph = graph_of_formula(Formula(function, inputs, reduction.out_dtype, reduction.fast_math))
+    return replace(graph, result_names=(str(reduction.composite),), names={})

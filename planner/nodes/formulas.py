@@ -35,7 +35,13 @@ def graph_of_formula(formula: Formula) -> Graph:
             step, [values[arg] if isinstance(arg, str) else float(arg) for arg in step.args]
         )
     results = [cast(_in_memory(values[name]), dtype) for name, dtype in formula.outputs.items()]
-    return Graph(inputs, _with_joined_reductions(results), formula.fast_math)
+    joined = _with_joined_reductions(results)
+    names: dict[Node, str] = {}
+    for step in formula.steps:
+        if step.is_named and isinstance(node := values[step.name], Node) and node in joined:
+            names.setdefault(joined[node], step.name)
+    joined_results = tuple(joined[result] for result in results)
+    return Graph(inputs, joined_results, formula.fast_math, tuple(formula.outputs), names)
 
 
 def _value(step: Step, args: Sequence[Operand]) -> Operand:
@@ -64,8 +70,8 @@ def _in_memory(value: Operand) -> Node:
     return value if isinstance(value, Node) else Constant((Blank((), DType.FLOAT),), value)
 
 
-def _with_joined_reductions(results: Sequence[Node]) -> tuple[Node, ...]:
-    """The results where a sum of whole tensors' sums is one reduction of them all, and so for extremes."""
+def _with_joined_reductions(results: Sequence[Node]) -> dict[Node, Node]:
+    """Each node anew, where a sum of whole tensors' sums is one reduction of all, and so for extremes."""
     readers = reader_counts(results)
     new: dict[Node, Node] = {}
     lone: dict[Node, Reduce] = {}  # the reductions to one number that nothing else reads
@@ -79,7 +85,7 @@ def _with_joined_reductions(results: Sequence[Node]) -> tuple[Node, ...]:
             new[node] = arithmetic.reshape(total, node.shape) if total else new[node]
         if isinstance(total, Reduce) and total.size == 1 and readers[node] == 1:
             lone[node] = total
-    return tuple(new[result] for result in results)
+    return new
 
 
 def _joined(step: Map, one: Reduce, other: Reduce) -> Reduce | None:

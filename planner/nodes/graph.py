@@ -5,8 +5,8 @@ No function here is recursive, since a chain of nodes may be thousands long.
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -24,6 +24,9 @@ class Graph:
     inputs: tuple[Input, ...]
     results: tuple[Node, ...]
     fast_math: bool = False
+    result_names: tuple[str, ...] = field(default=(), compare=False)
+    names: Mapping[Node, str] = field(default_factory=dict, compare=False)
+    """The nodes that the user has named."""
 
     @cached_property
     def nodes(self) -> list[Node]:

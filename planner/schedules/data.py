@@ -23,6 +23,14 @@ def input_buffers(problem: Reduction | Formula) -> list[str]:
     return [f"in.{name}" for name in problem.inputs] if isinstance(problem, Formula) else ["in"]
 
 
+@dataclass(frozen=True)
+class BufferLabel:
+    """What code calls a buffer, and what it holds, in words. It has no effect on what a schedule does."""
+
+    name: str
+    holds: str
+
+
 @dataclass(frozen=True, eq=False)
 class MappedTensor:
     """An input or a result, and the table of where its ranges lie. Only a formula's have a name."""

@@ -76,7 +76,7 @@ def test_both_moments_of_columns_share_a_gather_and_a_delivery():
 def test_a_gain_is_not_called_a_statistic():
     gained = Formula("x * gain", {"x": Input((64, 64), "float"), "gain": Input((64,), "float")})
     actions = [stage.action for stage in plan(gained, Target(tiles=4)).stages if stage.exchange]
-    assert actions == ["multicast an operand; mul"]
+    assert actions == ["multicast an operand"]
 
 
 @pytest.mark.parametrize(

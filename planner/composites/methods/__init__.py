@@ -43,11 +43,19 @@ _RULES: tuple[Rule, ...] = (
 """The first rule that recognises a node gives its forms."""
 
 
-@lru_cache(maxsize=16)
 def recipes_of(graph: Graph, splits_sets: bool) -> tuple[Node, ...]:
     """The graph's results, with all the ways to compute them.
 
     Unless the layout `splits_sets` between tiles, a method for split sets is the same as the textbook's.
     """
-    forms = Forms(graph, splits_sets, _RULES)
+    forms = forms_of(graph, splits_sets)
     return tuple(forms.result(node) for node in graph.results)
+
+
+@lru_cache(maxsize=16)
+def forms_of(graph: Graph, splits_sets: bool) -> Forms:
+    """The forms of the graph's nodes, with all that its results need already found."""
+    forms = Forms(graph, splits_sets, _RULES)
+    for node in graph.results:
+        forms.result(node)
+    return forms

@@ -66,6 +66,10 @@ class Forms:
             self._rounded[node] = cast(form, DType.HALF)
         return self._rounded[node]
 
+    def found_for(self, node: Node) -> list[Node]:
+        """Those forms of the node that some other has asked for."""
+        return [forms[node] for forms in (self._exact, self._rounded) if node in forms]
+
     def by_method(
         self, site: Hashable, ways: Mapping[Method, Node], objections: Mapping[Method, str] | None = None
     ) -> Node:
