@@ -39,8 +39,6 @@ _SPARE = 256  # partials on a tile that a merge must free, to be worth its pass
 
 Values = dict[Node, Placed]
 Evaluate = Callable[[Builder, Sequence[Node], Sequence[Destination], Values], tuple[Builder, Values]]
-    [Builder, Sequence[Node], Sequence[Destination], Values], tuple[Builder, Mapping[Node, Placed]]
-]
 """Lowers nodes, given the values of their inputs, and returns where they and the nodes before them lie."""
 
 
