@@ -43,7 +43,7 @@ def _by_method(planning: Planning, method: str, time_limit: float | None) -> Pla
             return planning.as_plan("best", planning.composite.by_method(method))
     except NoPlanError as error:
         reason = str(error).removeprefix(f"method {method}: ")
-        return NoPlan("best", reason, planning.bound, method=method)
+        return NoPlan("best", reason, planning.bound(), method=method)
 
 
 def _attempt(planning: Planning, name: str | StrategyFunction) -> PlanFigures | NoPlan:
@@ -57,4 +57,4 @@ def _attempt(planning: Planning, name: str | StrategyFunction) -> PlanFigures | 
         if name == "best" or (strategy and not strategy.function):
             raise
         reason = f"it failed: {describe_error(error)}"
-    return NoPlan(strategy.name if strategy else str(name), reason, planning.bound)
+    return NoPlan(strategy.name if strategy else str(name), reason, planning.bound())

@@ -1,5 +1,8 @@
 """The plans of one composite: the best, a strategy's, each method's, and the baseline."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from ..analysis.conflicts import explain
@@ -11,9 +14,11 @@ from ..composites.search import search_composite
 from ..formula.formula import Formula
 from ..layout.problem import Problem
 from ..problem.composite_ops import accuracy_lost
+from ..problem.effort import Effort
 from ..search.incumbent import SearchResult
 from ..search.strategies import search_strategy
 from ..strategies.base import Strategy
+from ..support.clock import seconds_left
 from ..support.errors import NoPlanError, OutOfTimeError
 
 
@@ -37,7 +42,7 @@ class CompositeSearches:
     def best(self) -> SearchResult:
         """The best plan of all methods. Raises `NoPlanError`, with the reason, if there is none."""
         try:
-            return search_composite(self.problem, self.searches)
+            return self._in_time(self.allowed)
         except NoPlanError as error:
             if error.conflict or isinstance(error, OutOfTimeError):
                 raise
@@ -47,7 +52,34 @@ class CompositeSearches:
         """The best plan of one method."""
         if method not in self.allowed:
             raise NoPlanError(f"it needs fast_math, since {accuracy_lost(method)}")
-        return search_composite(self.problem, self.searches, [method])
+        return self._in_time([method])
+
+    def _in_time(self, methods: Sequence[str]) -> SearchResult:
+        """The best plan of these methods. Under a time limit, a draft comes first.
+
+        The full search has no plan until each reduction of its first recipe has been searched to the end. The
+        draft is returned only if time runs out before that search has a better plan.
+        """
+        draft = None if seconds_left() is None else self._draft(methods)
+        try:
+            found = search_composite(self.problem, self.searches, methods)
+        except OutOfTimeError:
+            if draft is None:
+                raise
+            return draft
+        if draft and not found.complete and draft.program.cycles < found.program.cycles:
+            return draft
+        return found
+
+    def _draft(self, methods: Sequence[str]) -> SearchResult | None:
+        """The first plan that a draft finds, as the result of a search that was stopped."""
+        effort = replace(self.problem.effort, **Effort.draft().to_dict())
+        if effort != self.problem.effort:
+            with suppress(NoPlanError):
+                found = search_composite(replace(self.problem, effort=effort), methods=methods, any_plan=True)
+                problem = replace(found.program.problem, effort=self.problem.effort)
+                return SearchResult(found.decisions, replace(found.program, problem=problem), complete=False)
+        return None
 
     def by_strategy(self, strategy: Strategy) -> SearchResult:
         """The textbook method, unless one is asked for, with each reduction planned by the strategy."""

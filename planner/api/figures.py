@@ -1,5 +1,6 @@
 """What a search returns: a plan's decisions, and the figures that follow from them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -24,7 +25,7 @@ class PlanFigures:
 
     strategy: str
     status: str
-    lower_bound: int
+    _bound: Callable[[], int]
     decisions: Decisions
     _program: Program
     estimate: int | None = None
@@ -118,6 +119,11 @@ class PlanFigures:
         """The reduction factors of one round's exchanges."""
         factors = tuple(stage.reduction_factor for stage in self.stages if stage.exchange)
         return factors[: max(1, len(factors) // self.rounds)]
+
+    @cached_property
+    def lower_bound(self) -> int:
+        """Cycles that no schedule within `bound_scope` beats. They are worked out when first asked for."""
+        return self._bound()
 
     @property
     def bound_scope(self) -> str:

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from ...vertices.counting import listed
-from ..analysis.bound import joint_lower_bound
 from ..analysis.naming import Subject
 from ..layout.posing import make_problem
 from ..layout.problem import Problem
 from ..problem.constraints import Constraints
-from ..problem.effort import DEFAULT_EFFORT, Effort
+from ..problem.effort import DEFAULT_EFFORT, EffortSpec
 from ..problem.targets import TargetSpec, resolve_target
 from ..search.joint import search_jointly
 from ..support.clock import time_limited
+from ..support.digests import digest
 from ..support.errors import DoesNotFitError, NoPlanError
 from ..support.limits import MAX_JOINT, require_within
 from .joint_results import JointPlan
@@ -34,7 +34,7 @@ def plan_jointly(
     *,
     layouts: Sequence[Any] | None = None,
     out_layouts: Sequence[Any] | None = None,
-    effort: Effort = DEFAULT_EFFORT,
+    effort: EffortSpec = DEFAULT_EFFORT,
 ) -> JointPlan:
     """One plan for all `reductions`, never slower than running them in turn if that fits.
 
@@ -50,16 +50,25 @@ def plan_jointly(
     if not count or len(starts) != count or len(ends) != count:
         raise ValueError("a joint plan needs at least one reduction, and a layout for each")
     require_within("reductions in a joint plan", count, MAX_JOINT)
-    problems = [
-        make_problem(*one, constraints, effort)
-        for one in zip(reductions, [chip] * count, starts, ends, strict=True)
-    ]
+    posed: dict[str, Problem] = {}
+    problems = []
+    for reduction, start, end in zip(reductions, starts, ends, strict=True):
+        if (key := digest(reduction, start, end)) not in posed:  # equal members share their problem
+            posed[key] = make_problem(reduction, chip, start, end, constraints, effort)
+        problems.append(posed[key])
     with time_limited(time_limit):
         return _plan_together(problems, constraints)
 
 
+def _plannings(problems: Sequence[Problem], constraints: Constraints) -> list[Planning]:
+    """The searches of each problem under the constraints. A problem that recurs is searched once."""
+    of_problem = {problem: Planning(replace(problem, constraints=constraints)) for problem in set(problems)}
+    return [of_problem[problem] for problem in problems]
+
+
 def _plan_together(problems: Sequence[Problem], constraints: Constraints) -> JointPlan:
-    alone, memory = [Planning(problem) for problem in problems], problems[0].target.bytes_per_tile
+    alone = _plannings(problems, constraints)
+    memory = problems[0].target.bytes_per_tile
     bests = [planning.best() for planning in alone]
     inputs = sum(found.program.problem.input_bytes for found in bests)
     if (most := int(np.max(inputs))) > memory:
@@ -72,7 +81,7 @@ def _plan_together(problems: Sequence[Problem], constraints: Constraints) -> Joi
         room = np.minimum(memory - inputs, np.min([problem.room for problem in problems], axis=0))
         shared = replace(constraints, max_temp_bytes=(room // len(problems)).tolist())
         with suppress(NoPlanError):
-            smaller = [Planning(replace(problem, constraints=shared)) for problem in problems]
+            smaller = _plannings(problems, shared)
             best, complete, limits_hit = search_jointly(
                 [(one.starts, one.best()) for one in smaller], constraints
             )
@@ -84,5 +93,4 @@ def _plan_together(problems: Sequence[Problem], constraints: Constraints) -> Joi
     status = "complete" if complete and all(found.complete for found in bests) else "stopped"
     limits_hit = tuple(sorted(set(limits_hit).union(*(found.limits_hit for found in bests))))
     in_turn = sum(found.program.cycles for found in bests)
-    with time_limited(None):
-        return JointPlan(status, joint_lower_bound(problems), in_turn, best, limits_hit)
+    return JointPlan(status, tuple(problems), in_turn, best, limits_hit)

@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 from ...model.target import Target
-from ..analysis.bound import joint_bound_scope
+from ..analysis.bound import joint_bound_scope, joint_lower_bound
 from ..analysis.naming import Subject
 from ..builder.exchanges import ExchangeLoad
 from ..builder.program import Cost
+from ..layout.problem import Problem
 from ..lowering.joint import JointProgram
 from ..lowering.lower import to_schedule
 from ..schedules.schedule import JointSchedule
@@ -19,7 +21,7 @@ class JointPlan:
     """A plan for reductions that run together. `in_turn_cycles` is the sum of their best plans alone."""
 
     status: str
-    lower_bound: int
+    _problems: tuple[Problem, ...]  # as they were asked, with any layout that was free
     in_turn_cycles: int
     _program: JointProgram
     limits_hit: tuple[str, ...] = ()
@@ -38,6 +40,11 @@ class JointPlan:
     def cycles(self) -> int:
         """The count of the joint schedule."""
         return self._program.cycles
+
+    @cached_property
+    def lower_bound(self) -> int:
+        """Cycles that no schedule within `bound_scope` beats. They are worked out when first asked for."""
+        return joint_lower_bound(self._problems)
 
     @property
     def bound_scope(self) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 from ..analysis.naming import Subject, kind_of_subject
 from ..lowering.lower import build
 from ..problem.constraints import Constraints
-from ..problem.effort import DEFAULT_EFFORT, Effort
+from ..problem.effort import DEFAULT_EFFORT, EffortSpec
 from ..problem.targets import TargetSpec
 from ..search.incumbent import SearchResult
 from ..search.menu import menu_of
@@ -46,7 +46,7 @@ def model_plan(
     out_layout: Any = None,
     constraints: Constraints = NO_CONSTRAINTS,
     within: float = 1.5,
-    effort: Effort = DEFAULT_EFFORT,
+    effort: EffortSpec = DEFAULT_EFFORT,
 ) -> ModelledPlan:
     """Adds to `model` a choice among the plans that take at most `within` times the best one's cycles.
 

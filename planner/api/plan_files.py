@@ -35,7 +35,7 @@ from .plan_migration import migrated_decisions
 
 FORMAT, VERSION = "tilereduce-plan", 3
 _REQUIRED = ("format", "version", "problem", "target", "layout", "decisions")
-_KEYS = (*_REQUIRED, "strategy", "cycles", "limits_hit", "out_layout", "constraints")
+_KEYS = (*_REQUIRED, "strategy", "cycles", "limits_hit", "out_layout", "constraints", "effort")
 _COMPOSITE_KEYS = ("method", "options", "choices", "reductions", "pieces", "indices", "rounds", "block")
 _MOST_TASKS = 1 << 18
 _MOST_TRANSFERS = 5_000_000
@@ -58,6 +58,7 @@ def to_document(
         "layout": layout_argument(problem),
         "out_layout": out_layout_argument(problem),
         "constraints": problem.constraints.to_dict(),
+        **({"effort": effort} if (effort := problem.effort.to_dict()) else {}),
         "decisions": saved_decisions(decisions),
     }
 
@@ -120,6 +121,7 @@ def from_document(
         _inline("layout", document["layout"]),
         _inline("out_layout", document.get("out_layout")),
         from_fields(Constraints, "constraints", document.get("constraints", {})),
+        document.get("effort", {}),
     )
     return problem, decisions, strategy
 

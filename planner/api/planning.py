@@ -13,7 +13,7 @@ from ..graph.growth import explore
 from ..graph.space import SearchSpace
 from ..layout.problem import Problem
 from ..problem.constraints import Constraints
-from ..problem.effort import DEFAULT_EFFORT, Effort
+from ..problem.effort import DEFAULT_EFFORT, EffortSpec
 from ..problem.targets import TargetSpec
 from ..search.best import search_best
 from ..search.incumbent import SearchResult, violations
@@ -46,7 +46,7 @@ def plan(
     strategy: str | StrategyFunction = "best",
     constraints: Constraints = NO_CONSTRAINTS,
     time_limit: float | None = None,
-    effort: Effort = DEFAULT_EFFORT,
+    effort: EffortSpec = DEFAULT_EFFORT,
 ) -> Plan:
     """The plan with the fewest cycles, or the plan of a named strategy or of a function.
 
@@ -71,7 +71,7 @@ def compare(
     strategies: Iterable[str | StrategyFunction] | None = None,
     constraints: Constraints = NO_CONSTRAINTS,
     time_limit: float | None = None,
-    effort: Effort = DEFAULT_EFFORT,
+    effort: EffortSpec = DEFAULT_EFFORT,
 ) -> Comparison:
     """A plan for each strategy, or a `NoPlan` with the reason. Each has `time_limit` to itself.
 
@@ -85,10 +85,14 @@ def compare(
 
 
 def plan_separately(
-    reduction: Subject, target: TargetSpec = "mk2", layout: Any = "linear", out_layout: Any = None
+    reduction: Subject,
+    target: TargetSpec = "mk2",
+    layout: Any = "linear",
+    out_layout: Any = None,
+    effort: EffortSpec = DEFAULT_EFFORT,
 ) -> Plan:
     """The baseline for a composite or a formula: its steps planned one after another."""
-    planning = Planning(problem_of(reduction, target, layout, out_layout, NO_CONSTRAINTS))
+    planning = Planning(problem_of(reduction, target, layout, out_layout, NO_CONSTRAINTS, effort))
     if planning.composite is None:
         raise ValueError(
             f"{planning.problem.reduction.op} is a single reduction, and has no parts to plan separately"
@@ -103,7 +107,7 @@ def pareto_front(
     out_layout: Any = None,
     constraints: Constraints = NO_CONSTRAINTS,
     time_limit: float | None = None,
-    effort: Effort = DEFAULT_EFFORT,
+    effort: EffortSpec = DEFAULT_EFFORT,
 ) -> list[Plan]:
     """Plans from the quickest to the smallest, none of them both slower and larger than another.
 
@@ -152,12 +156,13 @@ def stage_graph(
     out_layout: Any = None,
     constraints: Constraints = NO_CONSTRAINTS,
     limit: int | None = None,
+    effort: EffortSpec = DEFAULT_EFFORT,
 ) -> "nx.MultiDiGraph[Any]":
     """The stages that lie on paths of at most `limit` cycles, which defaults to the best plan's.
 
     Paths from "start" to "end" are plans of one round and one group; an edge's weight is its `cycles`.
     """
-    problem = problem_of(reduction, target, layout, out_layout, constraints)
+    problem = problem_of(reduction, target, layout, out_layout, constraints, effort)
     if problem.is_composite:
         raise ValueError(f"stage_graph takes plain reductions, and {kind_of_subject(problem)}")
     if not problem.reduction.elements:

@@ -22,7 +22,7 @@ from .plan_files import from_document, program_of, to_document, to_text
 
 __all__ = ["Comparison", "NoPlan", "Plan"]
 
-_NOT_IN_FILES = ("status", "lower_bound", "estimate", "limits_hit", "method")
+_NOT_IN_FILES = ("status", "estimate", "limits_hit", "method")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -95,7 +95,8 @@ class Plan(PlanFigures):
         """Pickles the decisions, so that plans pass between processes. The target goes as it is, since a
         plan file cannot hold a vertex whose cycles are a Python function."""
         document = self._document(replace(self._program.problem, target=Target()))
-        return _restored, (document, self.target, {name: getattr(self, name) for name in _NOT_IN_FILES})
+        values = {name: getattr(self, name) for name in _NOT_IN_FILES}
+        return _restored, (document, self.target, self.lower_bound, values)
 
     def _method_meaning(self) -> str:
         problem = self._program.problem
@@ -116,9 +117,10 @@ class Plan(PlanFigures):
         return plan_html(self.summary)
 
 
-def _restored(document: dict[str, Any], target: Target, values: dict[str, Any]) -> Plan:
+def _restored(document: dict[str, Any], target: Target, bound: int, values: dict[str, Any]) -> Plan:
     problem, decisions, strategy = from_document(document, target)
-    return Plan(strategy=strategy, decisions=decisions, _program=program_of(problem, decisions), **values)
+    program = program_of(problem, decisions)
+    return Plan(strategy=strategy, _bound=lambda: bound, decisions=decisions, _program=program, **values)
 
 
 class Comparison(list[Plan | NoPlan]):

@@ -1,6 +1,6 @@
 """The searches for one problem, and their results as plans."""
 
-from functools import cached_property
+from functools import cache, partial
 from typing import Any
 
 from ..analysis.bound import lower_bound_of
@@ -10,7 +10,7 @@ from ..composites.decisions import CompositeDecisions
 from ..layout.posing import make_problem
 from ..layout.problem import Problem
 from ..problem.constraints import Constraints
-from ..problem.effort import DEFAULT_EFFORT, Effort
+from ..problem.effort import DEFAULT_EFFORT, EffortSpec
 from ..problem.targets import TargetSpec, resolve_target
 from ..search.best import on_chosen_layout, search_best
 from ..search.incumbent import SearchResult
@@ -29,13 +29,9 @@ class Planning:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.starts = problem, PrefixCache(problem)
         self.composite = CompositeSearches(problem) if problem.is_composite else None
+        self.bound = cache(partial(_bound_of, problem))
+        """Works out the lower bound, once. Plans keep this function, so it must not refer to the starts."""
         self._best: SearchResult | NoPlanError | None = None
-
-    @cached_property
-    def bound(self) -> int:
-        """Cycles that no schedule within the problem's `bound_scope` beats."""
-        with time_limited(None):  # a plan that was found in time still needs its bound
-            return lower_bound_of(self.problem)
 
     def best(self) -> SearchResult:
         """The result of the full search. Raises `NoPlanError`, with the reason, if it has no plan."""
@@ -68,13 +64,18 @@ class Planning:
         )
 
 
+def _bound_of(problem: Problem) -> int:
+    with time_limited(None):  # a plan that was found in time still needs its bound
+        return lower_bound_of(problem)
+
+
 def problem_of(
     reduction: Subject,
     target: TargetSpec,
     layout: Any,
     out_layout: Any,
     constraints: Constraints,
-    effort: Effort = DEFAULT_EFFORT,
+    effort: EffortSpec = DEFAULT_EFFORT,
 ) -> Problem:
     """The arguments of `plan`, checked and resolved."""
     return make_problem(reduction, resolve_target(target), layout, out_layout, constraints, effort)

@@ -14,10 +14,11 @@ from typing import Any, TypeAlias
 
 from ..api.planning import plan
 from ..api.results import Plan
+from ..problem.effort import DEFAULT_EFFORT, Effort
 from ..schedules.schedule import Schedule
 from ..strategies.base import FixedStages, Situation, StrategyFunction
 from ..strategies.registry import parse_strategy, strategy_names
-from ..support.digests import file_digest, source_digest
+from ..support.digests import digest, file_digest, source_digest
 from ..support.errors import CheckError, NoPlanError
 from ..support.files import FilePath
 from ..support.overwrites import note_input
@@ -49,16 +50,17 @@ class StrategyPlanner:
     strategy: str | StrategyFunction
     """A built-in's name, `module:function`, `file.py:function`, or else the function itself: another
     process does not know what this one registered."""
+    effort: Effort = DEFAULT_EFFORT
 
     def fingerprint(self, problem: BenchProblem) -> str:
         if isinstance(self.strategy, str) and not names_function(self.strategy):
-            return self.strategy
-        return source_digest(_loaded(self.strategy))
+            return digest(self.strategy, self.effort)
+        return digest(source_digest(_loaded(self.strategy)), self.effort)
 
     def solve(self, problem: BenchProblem) -> tuple[Plan, float]:
         """The plan, and the seconds that it took."""
         arguments = problem.reduction, problem.target, problem.layout, problem.out_layout
-        return _timed(lambda: plan(*arguments, self.strategy))
+        return _timed(lambda: plan(*arguments, self.strategy, effort=self.effort))
 
 
 @dataclass(frozen=True)
@@ -126,6 +128,7 @@ def planners_of(
     specs: Iterable[PlannerSpec] | Mapping[str, PlannerSpec],
     folders: Iterable[FilePath],
     strategies: Iterable[StrategySpec],
+    effort: Effort = DEFAULT_EFFORT,
 ) -> list[Planner]:
     """`best`, and then the others, each once and under a name of its own. Raises `ValueError` at once for
     a planner or a folder that does not exist, so that a slip of the hand costs no run."""
@@ -142,7 +145,7 @@ def planners_of(
             while any(name == other.name for other in planners):
                 name = f"{planner.name} ({(number := number + 1)})"
             planners.append(replace(planner, name=name))
-    return planners
+    return [replace(one, effort=effort) if isinstance(one, StrategyPlanner) else one for one in planners]
 
 
 def _planner(spec: PlannerSpec) -> Planner:

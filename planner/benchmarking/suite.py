@@ -132,7 +132,7 @@ def _problem(item: Item, name: str) -> tuple[BenchProblem, set[str]]:
     extras = {spelling(column): value for column, value in item.extras.items()}
     family = str(extras.get("family") or extras.get("operator") or "other")
     layouts = map(_plain_layout, (asked.layout, asked.out_layout))
-    unused = {*asked.constraints.given(), *{"strategy", "time_limit"} & item.settings.keys()}
+    unused = {*asked.constraints.given(), *{"strategy", "time_limit", "effort"} & item.settings.keys()}
     problem = BenchProblem(name, family, asked.reduction, asked.target, *layouts)
     return problem, unused | ({"count"} if item.count != 1 else set())
 

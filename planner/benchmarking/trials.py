@@ -8,6 +8,7 @@ from typing import Any
 
 from ..api.planning import lower_bound, plan
 from ..api.results import Plan
+from ..problem.effort import DEFAULT_EFFORT, EffortSpec, effort_of
 from ..problem.reduction import Reduction
 from ..support.digests import digest
 from ..support.errors import CheckError, NoPlanError
@@ -30,6 +31,7 @@ def bench(
     schedules: FilePath | Iterable[FilePath] = (),
     *,
     strategies: StrategySpec | Iterable[StrategySpec] = (),
+    effort: EffortSpec = DEFAULT_EFFORT,
     export: FilePath | None = None,
     jobs: int | None = 1,
     executor: Any = None,
@@ -42,7 +44,8 @@ def bench(
     A planner is a strategy's name (`all` for each), `module:function`, `file.py:function`, or a function
     from a `BenchProblem` to a `Plan`, a `Schedule` or its dict; a dict of planners gives them names.
     `strategies` are further rivals, each in a form that `plan` takes as its `strategy`. Every schedule is
-    replayed and held against its problem. `export` is a folder for the problems' files.
+    replayed and held against its problem. `effort` is that of `best` and of the strategies. `export` is a
+    folder for the problems' files.
     `jobs`, `executor`, `journal` and `progress` are those of `plan_batch`. `isolated` runs even one job in
     another process, so that a planner that kills its process fails alone.
 
@@ -55,6 +58,7 @@ def bench(
         [planners] if isinstance(planners, str) or callable(planners) else planners,
         [schedules] if isinstance(schedules, str | os.PathLike) else schedules,
         [strategies] if isinstance(strategies, str) or callable(strategies) else strategies,
+        effort_of(effort),
     )
     if export is not None:
         problems.export(export)

@@ -58,6 +58,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="a folder with a schedule NAME.json or NAME.json.gz for each exported problem",
     )
+    add_flag(parser, SETTINGS["effort"], default="default")
     add_running_arguments(parser)
     group = parser.add_argument_group("output")
     add_json_argument(group, "print an object in place of the tables")
@@ -91,6 +92,7 @@ def run(args: argparse.Namespace) -> int:
                 planners,
                 args.schedules,
                 strategies=args.strategy,
+                effort=args.effort,
                 export=args.export,
                 isolated=isolated,
                 **keywords,

@@ -3,7 +3,7 @@
 import argparse
 
 from ..settings.table import SETTINGS
-from .flags import add_flag
+from .flags import add_flag, given_values
 from .guard import OutputFile
 from .options import (
     add_json_argument,
@@ -33,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "message_cycles, link_bytes_per_cycle, link_cycles and hop_cycles",
     )
     add_flag(parser, SETTINGS["strategy"], help="of the problems that name none (default: best)")
+    add_flag(parser, SETTINGS["effort"])
     add_target_arguments(parser, default=None, otherwise="a schedule's own, or mk2")
     add_running_arguments(parser)
     group = parser.add_argument_group("output")
@@ -45,7 +46,7 @@ def run(args: argparse.Namespace) -> None:
     """Fits, writes the files that were asked for, and prints the fields and the errors."""
     from ..fitting import fit_target
 
-    settings = target_overrides(args) | ({} if args.strategy is None else {"strategy": args.strategy})
+    settings = target_overrides(args) | given_values(args, [SETTINGS["strategy"], SETTINGS["effort"]])
     with running(args) as keywords:
         fit = fit_target(args.file, ",".join(args.free), args.target, **keywords, **settings)
         if args.save is not None:

@@ -38,6 +38,7 @@ def add_problem_arguments(parser: argparse.ArgumentParser) -> None:
     add_target_arguments(parser)
     add_constraint_arguments(parser)
     add_flag(parser, SETTINGS["time_limit"])
+    add_flag(parser, SETTINGS["effort"], default="default")
     add_json_argument(parser)
 
 
@@ -102,6 +103,7 @@ def problem_from(args: argparse.Namespace) -> dict[str, Any]:
         "target": resolve_target(args.target, **target_overrides(args)),
         "constraints": constraints_from(args),
         "time_limit": args.time_limit,
+        "effort": args.effort,
     }
 
 

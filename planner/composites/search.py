@@ -62,11 +62,14 @@ def search_composite(
         raise NoPlanError("the result alone does not fit beside the input")
     search = _Search(problem, searches or Searches(), any_plan, tuned and not one_by_one)
     blocks = blocks_for(problem)
+    # A search that may try no tuning makes the one that nearly always pays.
+    finish_first = search.tuned and not problem.effort.tunings
+    choices = Choices(finish_first=finish_first, reduce_apart=one_by_one, one_by_one=one_by_one)
     complete = True
     try:
         # The even spread is searched by itself, just as `linear` would be, so `free` cannot lose to that.
         for some in (blocks[:-1], blocks[-1:]):
-            search.run(some, methods, Choices(reduce_apart=one_by_one, one_by_one=one_by_one))
+            search.run(some, methods, choices)
     except (OutOfTime, OutOfTimeError):
         complete = False
     if best := search.best:
@@ -93,6 +96,7 @@ class _Search:
         self.unsuited: dict[str, str] = {}
         self.broken: dict[str, str] = {}
         self.limits_hit: set[str] = set()
+        self._tunings = 0
         self._slack = 1 + problem.effort.recipe_slack / 100
 
     @property
@@ -222,6 +226,10 @@ class _Search:
 
     def _with_choices(self, placement: Placement, current: Candidate, names: Iterable[str]) -> Candidate:
         """The candidate with these choices set, if that is better."""
+        if self._tunings >= self.problem.effort.tunings and not current.broken:
+            self.limits_hit.add("tunings")
+            return current
+        self._tunings += 1
         choices = replace(current.decisions.choices, **dict.fromkeys(names, True))
         other = self._attempt(placement, replace(current.decisions, choices=choices), current.allowance)
         return other if other and other.rank < current.rank else current

@@ -7,7 +7,7 @@ from ...model.target import Target
 from ..formula.formula import Formula
 from ..problem.composite_ops import accuracy_lost
 from ..problem.constraints import Constraints
-from ..problem.effort import DEFAULT_EFFORT, Effort
+from ..problem.effort import DEFAULT_EFFORT, EffortSpec, effort_of
 from ..problem.reduction import Reduction
 from .formula_problem import formula_problem
 from .problem import Problem, reduction_problem
@@ -19,13 +19,12 @@ def make_problem(
     layout: Any,
     out_layout: Any,
     constraints: Constraints,
-    effort: Effort = DEFAULT_EFFORT,
+    effort: EffortSpec = DEFAULT_EFFORT,
 ) -> Problem:
     """The problem, with its layouts resolved. Asking for a method that needs `fast_math` implies it."""
     if not isinstance(subject, Reduction | Formula):
         raise ValueError(f"the reduction must be a Reduction or a Formula, not {type(subject).__name__}")
-    if not isinstance(effort, Effort):
-        raise ValueError(f"the effort must be an Effort, not {type(effort).__name__}")
+    effort = effort_of(effort)
     _require_suited(constraints, target)
     fast_math = subject.fast_math or bool(accuracy_lost(constraints.method))
     if isinstance(subject, Formula):

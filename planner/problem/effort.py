@@ -1,8 +1,14 @@
 """How hard the search tries: every cut-off, with its reason."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from typing import Any, TypeAlias
 
 from ...vertices.counting import whole
+from ...vertices.names import look_up
+from .constraints import from_fields
+
+_MAY_BE_ZERO = ("min_gain", "tunings")
 
 
 @dataclass(frozen=True)
@@ -14,6 +20,11 @@ class Effort:
     `recipe_slack` is never named.
     """
 
+    min_gain: int = 0
+    """Percent of the best plan's cycles that another must be able to save, by its bound, to be looked for."""
+    sweeps: int = 2
+    """Sweeps of the stage graph. With 1, a plan from the first, narrow one ends the search of its chain. Only
+    the starts that regroup the input are then still tried, and no strategy's plan is."""
     beam: int = 2000
     """Stages that are costed on one level of the graph: so many that finish, and so many that do not. From
     the third exchange on few partials are left, and a quarter as many are. Up to four times as many are
@@ -27,6 +38,8 @@ class Effort:
     """The work of solving one graph and counting its paths exactly, in units of about a millisecond."""
     solver_arcs: int = 6000
     """Arcs in one CP-SAT model. It takes about a second for so many."""
+    outlines: int = 8
+    """Lists of factors that are tried first for each start, where no plan near the best meets a rule."""
     stages: int = 24
     """Reducing exchanges in one round."""
     start_boxes: int = 600_000
@@ -68,6 +81,8 @@ class Effort:
     """Recipes of a composite that are counted exactly: those with the lowest estimates."""
     recipe_slack: int = 5
     """Percent by which a recipe's estimate may be over the best plan, for it still to be counted."""
+    tunings: int = 1000
+    """Changes to a composite's recipes that are counted to see whether they save cycles."""
     recipe_rounds: int = 64
     """Rounds or pieces that a composite runs in. By then its temporaries are a few percent of its input."""
     diagnosis: int = 10_000
@@ -75,11 +90,60 @@ class Effort:
 
     def __post_init__(self) -> None:
         for field in fields(self):
-            count = min(whole(f"the effort's {field.name}", getattr(self, field.name), 1), 1 << 40)
-            object.__setattr__(self, field.name, count)
+            least = 0 if field.name in _MAY_BE_ZERO else 1
+            count = whole(f"the effort's {field.name}", getattr(self, field.name), least)
+            object.__setattr__(self, field.name, min(count, 1 << 40))
+        if self.min_gain > 100:
+            raise ValueError(f"the effort's min_gain is a percentage, so it cannot be {self.min_gain}")
+
+    @classmethod
+    def draft(cls) -> "Effort":
+        """A quick search, for sweeps. It follows up only what may save much, and gives up a few percent."""
+        return cls(min_gain=25, sweeps=1, beam=100, recipes=1, tunings=0, divisions=1, model_plans=100)
+
+    def to_dict(self) -> dict[str, int]:
+        """The fields that differ from the default."""
+        return {name: value for name, value in asdict(self).items() if value != getattr(DEFAULT_EFFORT, name)}
+
+    def __str__(self) -> str:
+        """Its name, or else the fields that differ from the default, as `effort_of` reads them."""
+        for name, effort in _NAMED.items():
+            if effort == self:
+                return name
+        return " ".join(f"{name}={value}" for name, value in self.to_dict().items())
 
 
 DEFAULT_EFFORT = Effort()
+_NAMED = {"default": DEFAULT_EFFORT, "draft": Effort.draft()}
+EffortSpec: TypeAlias = Effort | str | Mapping[str, int]
+
+
+def effort_of(spec: EffortSpec) -> Effort:
+    """The effort that a mapping of fields stands for, or a text: a name, fields, or a name and then fields.
+
+    >>> effort_of("draft") == Effort.draft(), effort_of("beam=8000 counting=500").to_dict()
+    (True, {'beam': 8000, 'counting': 500})
+    """
+    if isinstance(spec, Effort):
+        return spec
+    if isinstance(spec, str):
+        spec = _fields_in(spec)
+    if not isinstance(spec, Mapping):
+        raise ValueError(f"the effort must be an Effort or its name, not {type(spec).__name__}")
+    effort: Effort = from_fields(Effort, "the effort", spec)
+    return effort
+
+
+def _fields_in(text: str) -> dict[str, Any]:
+    words = text.replace(",", " ").split()
+    values: dict[str, Any] = {}
+    if not words or "=" not in words[0]:
+        name = words.pop(0) if words else text
+        values |= _NAMED[look_up("effort", name, _NAMED, {})].to_dict()
+    for word in words:
+        name, _, count = word.partition("=")
+        values[name] = int(count) if count.isdecimal() else count
+    return values
 
 
 class Cuts(dict[str, float]):

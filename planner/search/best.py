@@ -69,7 +69,9 @@ def _search(incumbent: Incumbent, starts: PrefixCache) -> None:
     graph_was_whole = not (set(incumbent.limits_hit) - {"keeping_tiles"})
     if not incumbent.satisfied:
         search_groups(incumbent, starts, space)
-    if not incumbent.satisfied and (problem.layout or incumbent.found):
+    if incumbent.satisfied or "sweeps" in incumbent.cuts:
+        return
+    if problem.layout or incumbent.found:
         _try_strategies(incumbent, on_chosen_layout(starts, incumbent.found), space, graph_was_whole)
 
 

@@ -14,6 +14,7 @@ from ..graph.stage_graph import StageGraph
 from ..starts.cache import PrefixCache
 from ..starts.selection import Selection
 from .choosing import Chooser
+from .fixed_stages import follow, outlined_routes
 from .incumbent import Incumbent
 
 _WINDOW = 1.15  # times the least bound: the first sweep looks no further, since it only has to give a limit
@@ -56,12 +57,18 @@ class _ChainSearch:
         self.space = space
         self.work = work
         self.is_main = space.rounds == 1 and space.margin == 1
+        self.outlined = False
         self.swept = list(chooser.starts.usual)
 
     def run(self) -> bool:
         """Searches, and returns whether the work was enough."""
         chooser, incumbent = self.chooser, self.incumbent
         limit = self._first_sweep(chooser.starts.usual) if self.is_main else UNLIMITED
+        if self.is_main and incumbent.found and self.space.problem.effort.sweeps == 1:
+            self._sweep(self._selection(incumbent.limit).regrouped())
+            incumbent.cuts.note("sweeps", 0)
+            return True
+        first_limit = limit
         stop = chooser.work + self.work
         raises = iter(_RAISES_UNDER_A_RULE if self.space.every_state else _RAISES)
         while not incumbent.satisfied:
@@ -74,6 +81,8 @@ class _ChainSearch:
                 return False
             if incumbent.memory_pruned != short_of_memory:
                 continue  # memory has proved short, which calls for more starts and widths at the same limit
+            if not incumbent.found and (limit > first_limit or limit == UNLIMITED):
+                self._follow_outlines()
             if incumbent.limit <= limit:
                 break
             limit = int(min((limit + _RAISE_HEAD_START) * next(raises, UNLIMITED), incumbent.limit))
@@ -82,8 +91,7 @@ class _ChainSearch:
     def _graph(self, limit: int, short_of_memory: bool) -> tuple[StageGraph, int]:
         """The graph of all paths within the limit, and that limit, which plans met on the way may lower."""
         incumbent, space = self.incumbent, self.space
-        selection = Selection(self.chooser.starts, space, limit, incumbent.cuts, self._offer, self._sweep)
-        prefixes = selection.prefixes(short_of_memory)
+        prefixes = self._selection(limit).prefixes(short_of_memory)
         limit = min(limit, self._sweep(prefixes))
         if short_of_memory:
             space = replace(space, short_of_memory=True)
@@ -91,6 +99,18 @@ class _ChainSearch:
         incumbent.memory_pruned |= graph.memory_pruned
         incumbent.cuts.merge(graph.cuts)
         return graph, limit
+
+    def _follow_outlines(self) -> None:
+        """Tries, once, factors that the rule allows. The beam may have kept no path that meets it."""
+        starts = self.chooser.starts
+        if self.is_main and self.space.every_state and starts.problem.layout and not self.outlined:
+            self.outlined = True
+            follow(self.incumbent, starts, self.space, list(outlined_routes(starts)))
+
+    def _selection(self, limit: int) -> Selection:
+        return Selection(
+            self.chooser.starts, self.space, limit, self.incumbent.cuts, self._offer, self._sweep
+        )
 
     def _offer(self, prefix: Prefix) -> int:
         """Offers a start that is a whole plan by itself. Returns the incumbent's limit."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from ...vertices.counting import ceil_div
 from ..graph.chips import least_crossing
@@ -10,6 +11,7 @@ from ..graph.lower_bounds import prefix_bound, stage_bound
 from ..graph.prefixes import Prefix
 from ..graph.shapes import factors
 from ..graph.space import SearchSpace
+from ..solver.outlines import outlines
 from ..starts.cache import PrefixCache
 from ..starts.raw import Raw
 from ..starts.selection import Selection
@@ -97,6 +99,16 @@ def users_routes(fixed: FixedStages, starts: PrefixCache, space: SearchSpace, li
             if depth == 1:
                 yield prefix, replace(fixed, stages=fixed.stages[:count] if prefix.matrix else ())
                 break
+
+
+def outlined_routes(starts: PrefixCache) -> Iterator[Route]:
+    """After each of the usual starts, the likeliest factors that the problem's rule allows."""
+    problem = starts.problem
+    for prefix in starts.usual:
+        if prefix.matrix and prefix.matrix.depth > 1 and prefix is not starts.same_as_raw:
+            found = outlines(problem, prefix.matrix.depth, prefix.matrix.columns)
+            for outline in islice(found, problem.effort.outlines):
+                yield prefix, FixedStages.of(outline)
 
 
 def situation(prefix: Prefix) -> Situation:

@@ -31,7 +31,8 @@ class Incumbent:
         self.problem = problem
         self.any_plan = any_plan
         self.found: SearchResult | None = None
-        self.limit = limit  # the most cycles that a better plan can have
+        self.limit = limit  # the most cycles of a plan that is still looked for
+        self._given_up = 0  # cycles above the limit that a better plan can have too, by `Effort.min_gain`
         self.cuts = Cuts()
         self.memory_pruned = False  # whether memory has ruled out something that looked better
         self.excess = UNLIMITED  # the fewest bytes by which a plan has not fitted
@@ -44,11 +45,14 @@ class Incumbent:
     @property
     def limits_hit(self) -> tuple[str, ...]:
         """The effort limits that may have hidden a better plan."""
-        return self.cuts.up_to(min(self.limit, UNLIMITED - 1))
+        cuts = Cuts(self.cuts)
+        if self._given_up:
+            cuts.note("min_gain", self.limit + 1)
+        return cuts.up_to(min(self.limit + self._given_up, UNLIMITED - 1))
 
     def offer(self, decisions: Decisions, program: Program) -> None:
         """Keeps the plan if it is legal and better."""
-        if program.cycles > self.limit:
+        if program.cycles > self.limit + self._given_up:
             return
         broken = violations(program)
         if "memory" in broken:
@@ -56,7 +60,8 @@ class Incumbent:
             self.excess = min(self.excess, int(program.excess.max()))
         if not broken:
             self.found = SearchResult(decisions, program)
-            self.limit = program.cycles - 1
+            self._given_up = program.cycles * self.problem.effort.min_gain // 100
+            self.limit = program.cycles - 1 - self._given_up
 
     def result(self, complete: bool) -> SearchResult | None:
         """The best plan, with how its search went."""

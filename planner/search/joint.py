@@ -8,6 +8,7 @@ import numpy as np
 
 from ..builder.program import Program
 from ..graph.space import SearchSpace
+from ..graph.stage_graph import StageGraph
 from ..lowering.joint import JointProgram, in_turn, side_by_side
 from ..lowering.lower import build
 from ..lowering.unsuited import CANNOT_BUILD
@@ -44,21 +45,25 @@ def search_jointly(
     return best, complete, incumbent.limits_hit
 
 
+def _graph_of(member: Member, members: int, all_elements: int) -> StageGraph | None:
+    """The member's paths for several shares of the tiles, or `None` if it is to keep its own plan."""
+    own, found = member
+    elements = own.problem.reduction.elements
+    if own.problem.is_composite or not elements or not (domains := domains_of(own.problem)):
+        return None
+    starts = on_chosen_layout(own, found)
+    prefixes = [*starts.usual, starts.get(found.decisions.start)]
+    unmoved = [one for one in dict.fromkeys(prefixes) if one and not one.program.moves]
+    space = SearchSpace(starts.problem, domains)
+    graph = graph_of_shares(space, unmoved, [1 / members, elements / all_elements])
+    return graph if len(graph.arcs) else None
+
+
 def _divided(incumbent: Incumbent, members: Sequence[Member]) -> Iterator[list[Program]]:
     """The members' programs under the solver's best divisions of the tiles."""
-    whole, graphs = sum(one.elements for starts, _ in members for one in starts.problem.input_reductions), {}
-    for n, (own, found) in enumerate(members):
-        if own.problem.is_composite:  # it keeps its own plan
-            continue
-        elements, domains = own.problem.reduction.elements, domains_of(own.problem)
-        if elements and domains:
-            starts = on_chosen_layout(own, found)
-            prefixes = [*starts.usual, starts.get(found.decisions.start)]
-            unmoved = [one for one in dict.fromkeys(prefixes) if one and not one.program.moves]
-            space = SearchSpace(starts.problem, domains)
-            graph = graph_of_shares(space, unmoved, [1 / len(members), elements / whole])
-            if len(graph.arcs):
-                graphs[n] = graph
+    whole = sum(one.elements for starts, _ in members for one in starts.problem.input_reductions)
+    offered = {member: _graph_of(member, len(members), whole) for member in dict.fromkeys(members)}
+    graphs = {n: graph for n, member in enumerate(members) if (graph := offered[member])}
     if len(graphs) < 2:
         return
     problems = [graph.prefixes[0].problem for graph in graphs.values()]

@@ -23,13 +23,18 @@ from .incumbent import Incumbent
 
 # These are the family of plans that the manual states.
 _SHARES = (1, 15 / 16, 7 / 8, 3 / 4, 5 / 8, 1 / 2, 3 / 8, 1 / 4, 1 / 8, 1 / 16, 1 / 32)
+_OVER_FAIR = 8  # times its fair share of the tiles is the most that a member of a joint plan is offered
 
 
-def graph_of_shares(space: SearchSpace, prefixes: Sequence[Prefix], more: Sequence[float] = ()) -> StageGraph:
-    """For each of the usual shares of the tiles and `more`, the shortest paths of each length."""
+def graph_of_shares(space: SearchSpace, prefixes: Sequence[Prefix], fair: Sequence[float] = ()) -> StageGraph:
+    """For each share of the tiles, the shortest paths of each length.
+
+    The shares are those that would be `fair`, and the usual ones that are not far larger.
+    """
+    shares = [share for share in (*_SHARES, *fair) if share <= _OVER_FAIR * max(fair, default=1)]
     graphs = []
     tiles_used = space.tiles + 1
-    for tiles in sorted({max(1, int(space.tiles * share)) for share in (*_SHARES, *more)}, reverse=True):
+    for tiles in sorted({max(1, int(space.tiles * share)) for share in shares}, reverse=True):
         if tiles < tiles_used:  # or else the last share's paths would be found again
             graph = explore(replace(space, tile_share=tiles), prefixes, beam="first_beam")
             graphs.append(_shortest_of_each_length(graph))
@@ -80,7 +85,11 @@ def divisions(
         if tried == effort.divisions:
             incumbent.cuts.note("divisions", solution.cycles)
             return
+        limit = incumbent.limit
         yield [graph.arcs[path] for graph, path in zip(graphs, solution.paths, strict=True)]
+        if model.cut_short and incumbent.limit == limit:  # asked again, it would get no further
+            incumbent.cuts.note("counting", max(graph.shortest for graph in graphs))
+            return
         model.forbid(solution.paths)
 
 

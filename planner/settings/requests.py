@@ -17,6 +17,7 @@ from ..layout.posing import make_problem
 from ..layout.problem import Linear
 from ..layout.shards import as_shard
 from ..problem.constraints import Constraints
+from ..problem.effort import DEFAULT_EFFORT, Effort, effort_of
 from ..problem.reduction import Reduction
 from ..problem.targets import resolve_target
 from .blame import SettingError, blaming
@@ -38,6 +39,7 @@ class Request:
     out_layout: Any = "free"
     strategy: Any = "best"
     time_limit: float | None = None
+    effort: Effort = DEFAULT_EFFORT
 
 
 def setting_names(words: Iterable[object], others: Iterable[str] = ()) -> list[str | None]:
@@ -116,6 +118,8 @@ def problem_of(settings: Mapping[str, Any]) -> Request:
     with blaming("time_limit"):
         if "time_limit" in values and not float(values["time_limit"]) >= 0:
             raise ValueError(f"the time limit must be seconds, not {values['time_limit']!r}")
+    with blaming("effort"):
+        values["effort"] = effort_of(values.get("effort", DEFAULT_EFFORT))
     if is_formula(values):
         formula = formula_of(values)
         surroundings = _formula_layouts(formula, values) | _given(values, Group.SEARCH)

@@ -244,6 +244,14 @@ _ROWS = (
         float,
         metavar="SECONDS",
     ),
+    Setting(
+        "effort",
+        Group.SEARCH,
+        "default, or draft for a search that is about three times as quick and gives up a few percent; "
+        "limits that a plan has hit may follow or stand alone, such as 'beam=8000 counting=500'",
+        metavar="NAME",
+        may_be_table=True,
+    ),
     Setting("grain_size", Group.LINEAR, "of the linear layout", int),
     Setting("min_elements_per_tile", Group.LINEAR, "of the linear layout", int),
     Setting("max_stages", Group.CONSTRAINTS, "stages with an exchange", int),

@@ -32,7 +32,7 @@ def domains_of(problem: Problem) -> PlanDomains | None:
 
     model = cp_model.CpModel()
     plan = new_variables(model, problem, max(stages_named(problem), problem.effort.stages + 1))
-    _tie_stages_to_exchanges(model, plan)
+    tie_stages_to_exchanges(model, plan)
     constrain(model, plan, problem)
     model.minimize(0)  # a rule's own objective would narrow too much
     solver, status = solve(model, **_NARROW_ONLY)
@@ -42,7 +42,7 @@ def domains_of(problem: Problem) -> PlanDomains | None:
     return _as_domains(problem, plan, narrowed) if narrowed else PlanDomains()
 
 
-def _tie_stages_to_exchanges(model: "CpModel", plan: PlanVariables) -> None:
+def tie_stages_to_exchanges(model: "CpModel", plan: PlanVariables) -> None:
     """Adds what holds for any path: the stages in use are the first ones, and the others have no sizes."""
     for number, stage in enumerate(plan.stages, 1):
         model.add(plan.exchanges >= number).only_enforce_if(stage.used)

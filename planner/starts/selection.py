@@ -37,7 +37,19 @@ class Selection:
                 found.append(raw)
             return found
 
-        shortlist = Shortlist(
+        shortlist = self._shortlist(short_of_memory, regroups)
+        if regroups:
+            found += self._regrouped(shortlist)
+        found += [prefix for kind in KINDS for prefix in kind.select(shortlist)]
+        return list(dict.fromkeys(found))
+
+    def regrouped(self) -> list[Prefix]:
+        """The prefixes of only those selected starts that regroup the input."""
+        return self._regrouped(self._shortlist(False, True)) if self.starts.problem.layout else []
+
+    def _shortlist(self, short_of_memory: bool, regroups: bool) -> Shortlist:
+        starts = self.starts
+        return Shortlist(
             self.space,
             self.limit,
             self.cuts,
@@ -49,16 +61,14 @@ class Selection:
             offer_plan=self.offer_plan,
             known_offers=starts.known_offers,
         )
-        if regroups and not self.space.only_ring:
-            found += self._regrouped(shortlist)
-        found += [prefix for kind in KINDS for prefix in kind.select(shortlist)]
-        return list(dict.fromkeys(found))
 
     def _regrouped(self, shortlist: Shortlist) -> list[Prefix]:
         """The starts that regroup the input. They are slow to build, so those of all kinds take turns.
 
         The lowest bound comes first, and the plan that it leads to rules out most of the others.
         """
+        if self.space.only_ring:
+            return []
         offers = [offer for kind in REGROUPINGS for offer in kind.offers(shortlist)]
         found = []
         for offer in shortlist.by_rising_bounds(offers):

@@ -216,7 +216,8 @@ def _groups(rows: Sequence[Row], joint: bool, least: int) -> list[list[int]]:
             continue
         if joint or item.joint or item.group:
             label = None if joint else (item.node, item.group)
-            groups[label, problem.target, problem.constraints, problem.time_limit].append(place)
+            shared = problem.target, problem.constraints, problem.time_limit, problem.effort
+            groups[label, shared].append(place)
     return [group for group in groups.values() if sum(rows[place].item.count for place in group) >= least]
 
 

@@ -188,6 +188,8 @@ def _as_cells(problem: Request, given: Mapping[str, Any]) -> dict[str, Any]:
     cells |= {name: given.get(name) or as_cell(getattr(problem, name)) for name in _SEARCH}
     if any(setting.name in given for setting in settings_of(Group.LINEAR)):  # their own columns say the rest
         cells["layout"] = given.get("layout") or "linear"
+    if "effort" in given:
+        cells["effort"] = str(problem.effort)
     cells |= {name: as_cell(value) for name, value in constraints.items()}
     return cells | ({"pins": " ".join(map(str, problem.constraints.pins))} if "pins" in constraints else {})
 

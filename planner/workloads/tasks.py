@@ -14,7 +14,6 @@ from typing import Any, cast
 from ..analysis.stages import PARTS
 from ..layout.posing import make_problem
 from ..problem.constraints import Constraints
-from ..problem.effort import DEFAULT_EFFORT
 from ..problem.reduction import Reduction
 from ..settings.requests import Request
 from ..settings.strategies import as_argument
@@ -127,7 +126,7 @@ def _alone(problem: Request, keeps_plan: bool, beside_popops: bool, diagnoses: b
 
     arguments = {name: value for name, value in vars(problem).items() if name != "strategy"}
     if not diagnoses:
-        arguments["effort"] = replace(arguments.get("effort", DEFAULT_EFFORT), diagnosis=1)
+        arguments["effort"] = replace(problem.effort, diagnosis=1)
     strategies: Any = dict.fromkeys([as_argument(problem.strategy), *(["popops"] if beside_popops else [])])
     plans = compare(**arguments, strategies=tuple(strategies))
     if isinstance(plan := plans[0], NoPlan):
@@ -159,6 +158,7 @@ def _jointly(problems: tuple[Request, ...], schedule: str | None) -> Outcome:
         out_layouts=[problem.out_layout for problem in problems],
         constraints=problems[0].constraints,
         time_limit=problems[0].time_limit,
+        effort=problems[0].effort,
     )
     if schedule is not None:
         joint.schedule().save(schedule)

@@ -54,7 +54,7 @@ def in_pieces(found, pieces):
         program = compose(placement, decisions, SearchingReducer(Searches(), Allowance())).program
     except UnsuitedError:
         return None
-    return Plan("best", "complete", found.lower_bound, decisions, program)
+    return Plan("best", "complete", lambda: found.lower_bound, decisions, program)
 
 
 def test_random_formulas_are_right_in_pieces():

@@ -67,7 +67,7 @@ def verify_first_that_suits(problem, draw):
         except UnsuitedError:
             continue
         assert_same_in_another_buffer(resolved, decisions, program)
-        return verify(Plan("random", "complete", bound, decisions, program), problem)
+        return verify(Plan("random", "complete", lambda: bound, decisions, program), problem)
     pytest.fail("no decisions suited the problem")
 
 
