@@ -3,7 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # A strict editable install links file by file, so a new file in any of these folders calls for a new one.
 FOLDERS := $(shell find vertices exchange model planner -type d -not -name __pycache__)
-INSTALL := $(BIN)/pip install --quiet --config-settings editable_mode=strict --editable
+# Without --no-compile, pip would compile thousands of PyTorch's files that are never imported.
+INSTALL := $(BIN)/pip install --quiet --no-compile --config-settings editable_mode=strict --editable
 LOWEST := $(VENV)/lowest
 LOWEST_TESTS := tests/model tests/planner/test_rules.py \
 	$(addprefix tests/workloads/test_,lists.py onnx_rules.py sweep.py::test_table_plot_and_report)
