@@ -3,21 +3,24 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...vertices.counting import Count, ceil_div, round_up
 from ...vertices.specs import COLUMN_BYTES, Kind
 from ...vertices.table import VertexVariant
 from ..kernels.calls import Calls
-from ..kernels.work_blocks import WorkBlocks, share
+from ..kernels.work_blocks import Pieces, WorkBlocks, share
 from ..schedules.steps import OPS
 from ..support.tables import Column, Ints, Rows, ints, unique
 from .program import buffers_read
 
 NONE = -1
 """In place of a buffer that a vertex does not read."""
+_MOST_REMEMBERED = 20_000  # blocks in a pass whose division is kept, which takes a megabyte or two
 
 
 class ElementStrips(Rows):
@@ -163,14 +166,29 @@ def calls_of(variant: VertexVariant, strips: ElementStrips, worker: Ints, stacke
     )
 
 
+def _shared(columns: Sequence[NDArray[Any]], busy: Ints) -> Pieces:
+    """How workers share the blocks with these columns. Most passes recur in a search, on other buffers."""
+    if len(columns[0]) > _MOST_REMEMBERED:
+        return share(WorkBlocks(*columns), busy)
+    return _remembered(
+        tuple((column.dtype, column.tobytes()) for column in columns), busy.tobytes(), len(busy)
+    )
+
+
+@lru_cache(maxsize=48)
+def _remembered(columns: tuple[tuple[np.dtype[Any], bytes], ...], busy: bytes, tiles: int) -> Pieces:
+    work = WorkBlocks(*(np.frombuffer(data, dtype) for dtype, data in columns))
+    return share(work, np.frombuffer(busy, np.int64).reshape(tiles, -1))
+
+
 def swept(sweeps: Sequence[Sweep], busy: Ints) -> list[Calls]:
     """The calls of each sweep, when they share workers that are already `busy` for so many cycles."""
     blocks = [sweep.blocks for sweep in sweeps]
     by_tile = np.argsort(np.concatenate([own.tile for own in blocks]), kind="stable")
-    columns = (
+    columns = [
         np.concatenate([getattr(own, one.name) for own in blocks])[by_tile] for one in fields(WorkBlocks)
-    )
-    block, worker, lo, hi = share(WorkBlocks(*columns), busy)
+    ]
+    block, worker, lo, hi = _shared(columns, busy)
     strip, calls = by_tile[block], []
     for sweep in sweeps:
         mine = (strip >= 0) & (strip < len(sweep.strips))

@@ -31,7 +31,8 @@ class Candidate:
     def distance(self) -> tuple[int, int, int]:
         """How far it is from meeting the constraints."""
         stages = len(self.program.moves) if "max_stages" in self.broken else 0
-        return len(self.broken), stages, max(int(self.program.excess.max()), 0)
+        excess = int(self.program.excess.max()) if "memory" in self.broken else 0
+        return len(self.broken), stages, excess
 
     @property
     def rank(self) -> tuple[int, ...]:

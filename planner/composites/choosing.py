@@ -5,12 +5,14 @@ and how much memory they take. Nodes that several options share are paid for onc
 because all nodes that the same options need have one variable between them.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ...vertices.counting import ceil_div
+from ..lowering.unsuited import CANNOT_BUILD
 from ..nodes.graph import in_order
 from ..nodes.kinds import Either, Node
 from ..support.clock import check_clock
@@ -47,8 +49,12 @@ class Proposal:
     estimate: int = 0
 
 
-def proposals(offers: Sequence[Offer]) -> Iterator[Proposal]:
-    """Every recipe of every offer, from the lowest estimate up."""
+def proposals(offers: Sequence[Offer], limit: Callable[[], float] = lambda: math.inf) -> Iterator[Proposal]:
+    """Every recipe of every offer, from the lowest estimate up to the `limit`, which may change on the way.
+
+    The moves of an arrangement are slow to list. So they are first given their least cycles, and are listed
+    only once the solver has chosen them in spite of those.
+    """
     if len(offers) == 1 and (only := _only_recipe(offers[0])):
         yield Proposal(offers[0].placement, only)
         return
@@ -60,12 +66,17 @@ def proposals(offers: Sequence[Offer]) -> Iterator[Proposal]:
     parts = [_OfferModel(model, offer) for offer in offers]
     model.add_exactly_one(part.taken for part in parts)
     model.minimize(sum(part.cycles for part in parts))
+    unlisted = [part for part in parts if part.placement.moves]
     while True:
         check_clock()
         solver, status = solve(model, brief=True, cp_model_presolve=False)
-        if status != cp_model.OPTIMAL:
+        if status != cp_model.OPTIMAL or solver.objective_value > limit():
             return
         part = next(part for part in parts if solver.value(part.taken))
+        if part in unlisted:
+            unlisted.remove(part)
+            part.price_moves()
+            continue
         picked = {choice: label for (choice, label), pick in part.picks.items() if solver.value(pick)}
         recipe = recipe_with(part.placement.recipes, lambda node, picked=picked: picked[node.choice])  # type: ignore[misc]
         rounds = 1 + solver.value(part.more_rounds)
@@ -93,9 +104,12 @@ class _OfferModel:
         self._estimates = Estimates(offer.placement)
         self._followed: dict[Option, IntVar] = {None: self.taken}
 
+        self._start = model.new_int_var(0, _HOPELESS, "")
+        model.add(self._start >= self._estimates.least_start_cycles * self.taken)
+
         target = self.placement.problem.target
         costs: list[LinearExprT] = [
-            self._estimates.start_cycles * self.taken,
+            self._start,
             _PASSES_IN_A_ROUND * target.launch_cycles * self.more_rounds,
         ]
         sharers: dict[tuple[Hashable, int], list[IntVar]] = defaultdict(list)
@@ -110,6 +124,14 @@ class _OfferModel:
                 for step in estimate.shared.items():
                     sharers[step].append(needed)
         self.cycles = sum([*costs, *self._shared_cycles(sharers)])
+
+    def price_moves(self) -> None:
+        """Raises the cycles of the start from the least to those of its listed moves."""
+        try:
+            cycles = self._estimates.start_cycles
+        except CANNOT_BUILD:
+            cycles = _HOPELESS
+        self._model.add(self._start >= cycles * self.taken)
 
     def _groups(self) -> list[tuple["IntVar", list[Node]]]:
         """The nodes that the same options need, with a variable that is true if one of those is followed."""

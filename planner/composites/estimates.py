@@ -25,6 +25,7 @@ from ..nodes import kinds
 from ..nodes.graph import in_order, is_broadcast
 from ..nodes.kinds import Axes, Node, Reduce
 from ..problem.reduction import Reduction
+from ..support.tables import total
 from .channels import channel_view
 from .flow import reduction_levels
 from .gathering import Gathering, spans_chips
@@ -94,6 +95,17 @@ class Estimates:
                 self.of[node] = Estimate(NEVER)
 
     @cached_property
+    def least_start_cycles(self) -> int:
+        """At most `start_cycles`, without listing a transfer: a tile must receive what it gains."""
+        placement, tiles = self._placement, self._target.total_tiles
+        gained = np.zeros(tiles, np.int64)
+        for node in placement.moves:
+            before, after = placement.given[node].boxes, placement.outline[node].boxes
+            gained += total(after.tile, after.width * after.depth * node.dtype.size, tiles)
+            gained -= total(before.tile, before.width * before.depth * node.dtype.size, tiles)
+        return int(self._target.fabric.cycles(int(gained.max()))) if gained.max() > 0 else 0
+
+    @cached_property
     def start_cycles(self) -> int:
         """The cycles of moving whole sets, and of bringing a result of the input's shape back."""
         tasks, lead = self._placement.start[0].tasks, self._placement.lead
@@ -140,7 +152,7 @@ class Estimates:
     def _share_of(self, node: Node) -> _Share:
         match node:
             case kinds.Input():
-                return _share_of_tensor(self._placement.start[1][node])
+                return _share_of_tensor(self._placement.outline[node])
             case kinds.Number():
                 return _Share(0)
             case kinds.Blank():

@@ -22,6 +22,7 @@ from .arrangements import MOVE_ENDS, Arrangement
 from .methods import recipes_of
 from .reductions import ANYWHERE
 from .tensors import Tensor, View, input_tensor
+from .whole_sets import WholeSets
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,13 +81,24 @@ class Placement:
     def start(self) -> tuple[Builder, dict[Node, Tensor]]:
         """The builder and the inputs before the first node. It may raise `UnsuitedError`."""
         builder, inputs = Builder(self.problem.target, self.problem.input_buffers), dict(self.given)
-        lead = inputs[self.lead]
-        if self.arrangement and self.arrangement.changes(lead):
-            whole_sets = self.arrangement.whole_sets(self.problem, lead)
-            for node, tensor in self.given.items():
-                if tensor.is_like(lead):
-                    builder, inputs[node] = whole_sets.moved(builder, tensor)
+        for node, whole_sets in self.moves.items():
+            builder, inputs[node] = whole_sets.moved(builder, inputs[node])
         return builder, inputs
+
+    @cached_property
+    def moves(self) -> dict[Node, WholeSets]:
+        """Where the sets go of each input that moves. It may raise `UnsuitedError`."""
+        lead = self.given[self.lead]
+        if not (self.arrangement and self.arrangement.changes(lead)):
+            return {}
+        whole_sets = self.arrangement.whole_sets(self.problem, lead)
+        return {node: whole_sets for node, tensor in self.given.items() if tensor.is_like(lead)}
+
+    @cached_property
+    def outline(self) -> dict[Node, Tensor]:
+        """The inputs of `start` without their addresses, which are found far sooner than the moves."""
+        moved = {node: sets.after_the_move(self.given[node], sets.boxes) for node, sets in self.moves.items()}
+        return self.given | moved
 
     @property
     def splits_sets(self) -> bool:

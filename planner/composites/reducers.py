@@ -9,6 +9,7 @@ import numpy as np
 from ...vertices.operations import Op
 from ..builder.builder import Builder
 from ..builder.program import Program
+from ..builder.relocating import relocated, with_only
 from ..layout.problem import Problem
 from ..lowering.decisions import Decisions
 from ..lowering.unsuited import UnsuitedError
@@ -17,6 +18,7 @@ from ..search.best import search_best
 from ..search.incumbent import SearchResult
 from ..starts.cache import PrefixCache
 from ..support.errors import NoPlanError, OutOfTimeError
+from ..support.tables import Ints, ints, unique
 from .indices.lowering import IndexJob
 from .indices.search import best_tree
 from .indices.trees import IndexTree
@@ -49,11 +51,19 @@ class Reducer(ABC):
     def lowered(
         self, how: Lowering, builder: Builder, problems: Sequence[Problem], decisions: Decisions
     ) -> Lowered:
-        """What `how` gives. It is remembered, since many attempts at one composite begin alike."""
-        key = how, builder.buffers, decisions, *((_surroundings(one), one.reduction) for one in problems)
+        """What `how` gives. It is remembered, since attempts at one composite share most reductions.
+
+        They number their buffers differently, so it is lowered on a builder that has only those it reads.
+        """
+        buffers = unique(ints([0]), *map(_buffers_of, problems))
+        apart = with_only(builder, buffers)
+        problems = [_renumbered(problem, buffers) for problem in problems]
+        key = how, apart.buffers, decisions, *((_surroundings(one), one.reduction) for one in problems)
         if key not in self._known:
-            self._known[key] = how(builder, problems, decisions)
-        return self._known[key]
+            self._known[key] = how(apart, problems, decisions)
+        apart, results = self._known[key]
+        branch, numbers = relocated(builder, buffers, apart)
+        return branch, [result.replace(buffer=numbers[result.buffer]) for result in results]
 
 
 class SavedReducer(Reducer):
@@ -117,9 +127,18 @@ class Searches:
 
 def _by_itself(problem: Problem) -> Problem:
     """The problem with its input in the first buffers, as a search expects it."""
+    return _renumbered(problem, unique(_buffers_of(problem)))
+
+
+def _buffers_of(problem: Problem) -> Ints:
     assert problem.layout is not None
-    _, buffer = np.unique(problem.layout.boxes.buffer, return_inverse=True)
-    return replace(problem, layout=problem.layout.in_buffer(buffer))
+    return problem.layout.boxes.buffer
+
+
+def _renumbered(problem: Problem, buffers: Ints) -> Problem:
+    """The problem in which each buffer of the input has its place among `buffers` as its number."""
+    assert problem.layout is not None
+    return replace(problem, layout=problem.layout.in_buffer(buffers.searchsorted(_buffers_of(problem))))
 
 
 def _surroundings(problem: Problem) -> Hashable:

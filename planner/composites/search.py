@@ -120,10 +120,12 @@ class _Search:
         best_estimate = -1.0
         counted: dict[tuple[Placement, str], float] = {}  # the estimate of each method's first plan
         offers = list(self._offers(blocks, methods))
-        for proposal in proposals(offers) if offers else ():
-            # The estimate of the best plan so far may have been too high as well.
-            if proposal.estimate > max(self.limit, self._slack * best_estimate):
-                break
+
+        def limit() -> float:
+            """The estimate of the best plan so far may have been too high as well."""
+            return max(self.limit, self._slack * best_estimate)
+
+        for proposal in proposals(offers, limit) if offers else ():
             if self._best_of_run and len(untuned) >= self.problem.effort.recipes:
                 self.limits_hit.add("recipes")
                 break
@@ -170,7 +172,7 @@ class _Search:
         for name in methods:
             reason = next((objections[part] for part in name.split("+") if part in objections), None)
             try:
-                placement.start  # noqa: B018
+                placement.moves  # noqa: B018
             except CANNOT_BUILD as error:
                 reason = str(error)
             if reason:

@@ -21,7 +21,7 @@ from ..builder.moves import fetch
 from ..kernels.specs import per_word
 from ..layout.boxes import Boxes, dense
 from ..layout.problem import Problem
-from ..layout.ranges import Ranges, Renumbering
+from ..layout.ranges import DeferredRenumbering, Ranges, Renumbering
 from ..lowering.unsuited import UnsuitedError
 from ..support.intervals import clusters, cut_every, overlaps
 from ..support.tables import Ints, Mask, classes, expand, least_of_each, offsets, starts
@@ -39,7 +39,7 @@ class WholeSets:
     """The sets that move, each of them whole."""
     first: Ints
     """The new number of the first element of each of `boxes`."""
-    renumbering: Renumbering
+    renumbering: Renumbering | DeferredRenumbering
     fan_in: int
     """The most tiles that had a piece of one set."""
     action: str
@@ -68,13 +68,24 @@ class WholeSets:
         new = new.in_boxes(boxes.replace(buffer=places.buffer[0]), source.dtype)
         if new.dtype is not x.dtype:
             builder, new = mapped(builder, Kind.CAST, None, [new], x.dtype)
-        boxes = Boxes.concat([x.boxes[self.stays], new.boxes])
-        first = np.append(x.first[self.stays], self.first)
-        order = np.lexsort((boxes.out, boxes.tile))
-        new = replace(new, boxes=boxes[order], first=first[order], has_halo=self.overlap)
+        new = self.after_the_move(x, new.boxes)
         return builder, with_slots_around(
             new, common_grain(builder.target, x.dtype)
         ) if self.in_slots else new
+
+    def after_the_move(self, x: Tensor, places: Boxes) -> Tensor:
+        """The tensor with the sets that move in these `places`."""
+        boxes = Boxes.concat([x.boxes[self.stays], places])
+        first = np.append(x.first[self.stays], self.first)
+        order = np.lexsort((boxes.out, boxes.tile))
+        return replace(
+            x,
+            boxes=boxes[order],
+            first=first[order],
+            element_numberings=(*x.element_numberings, self.renumbering),
+            layout=None,
+            has_halo=self.overlap,
+        )
 
     def _as_in_their_words(self, builder: Builder, x: Tensor) -> Boxes:
         """Places in which each box starts at the same place in a word as its first element does now.
@@ -167,7 +178,21 @@ def as_columns(problem: Problem, x: Tensor) -> WholeSets:
     homes = _dealt_evenly(problem, x)
     boxes = x.boxes
     _require_few(problem, int((boxes.width * boxes.depth // boxes.b).sum()) + len(homes) * depth)
-    planes, numbers = _planes(x, np.ones(len(boxes), bool))
+    first = _first_unused(x) + homes.lo * depth
+    return WholeSets(
+        stays=np.zeros(len(boxes), bool),
+        boxes=dense(len(homes), (1, 1, 1, depth, homes.size), tile=homes.tile, out=homes.lo),
+        first=first,
+        renumbering=DeferredRenumbering(lambda: _to_columns(x, homes, first)),
+        fan_in=x.most_holders,
+        action="lay whole sets side by side",
+        singly=x.lies_in_rows,
+    )
+
+
+def _to_columns(x: Tensor, homes: Ranges, first: Ints) -> Renumbering:
+    """The numbers of the elements when each of `homes` has its sets side by side, from its `first` on."""
+    planes, numbers = _planes(x, np.ones(len(x.boxes), bool))
     plane, nth = expand(planes.r)
     size = planes.b[plane]
     # A line is one row of a plane: an element from each of some neighbouring sets.
@@ -177,17 +202,8 @@ def as_columns(problem: Problem, x: Tensor) -> WholeSets:
     line, home = overlaps(lines.lo, lines.hi, homes.lo, homes.hi)
     parts = lines.narrowed(line, homes.lo[home], homes.hi[home])
     row = (planes.row[plane] + nth)[line]
-    first = _first_unused(x) + homes.lo * depth
     new = first[home] + row * homes.size[home] + parts.lo - homes.lo[home]
-    return WholeSets(
-        stays=np.zeros(len(boxes), bool),
-        boxes=dense(len(homes), (1, 1, 1, depth, homes.size), tile=homes.tile, out=homes.lo),
-        first=first,
-        renumbering=Renumbering(parts.at, new, parts.size),
-        fan_in=x.most_holders,
-        action="lay whole sets side by side",
-        singly=x.lies_in_rows,
-    )
+    return Renumbering(parts.at, new, parts.size)
 
 
 def _dealt_evenly(problem: Problem, x: Tensor) -> Ranges:

@@ -1,0 +1,57 @@
+"""Moves steps to other buffers, so that what was lowered once can serve wherever the same is needed."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..kernels.calls import Calls
+from ..schedules.steps import Table
+from ..support.tables import Ints
+from .builder import Builder
+from .exchanges import ExchangeLoad
+from .program import Pass, Step
+
+
+def with_only(builder: Builder, buffers: Ints) -> Builder:
+    """A builder with no tasks, whose buffers are these of another."""
+    return Builder(builder.target, tuple(builder.buffers[buffer] for buffer in buffers.tolist()))
+
+
+def relocated(builder: Builder, buffers: Ints, apart: Builder) -> tuple[Builder, Ints]:
+    """A branch of `builder` with the steps that `apart` has added to `with_only(builder, buffers)`.
+
+    It comes with the number that each buffer of `apart` has there.
+    """
+    added = apart.buffers[len(buffers) :]
+    numbers = np.append(buffers, len(builder.buffers) + np.arange(len(added)))
+    steps = apart.steps
+    if not np.array_equal(numbers, np.arange(len(numbers))):
+        steps = tuple(_step(step, numbers) for step in steps)
+    return builder.branch().then(*steps, buffers=(*builder.buffers, *added)), numbers
+
+
+def _step(step: Step, numbers: Ints) -> Step:
+    if isinstance(step, ExchangeLoad):
+        return _exchange(step, numbers)
+    return Pass(_calls(step.calls, numbers), step.target)
+
+
+def _calls(calls: Calls, numbers: Ints) -> Calls:
+    or_none = np.append(numbers, -1)  # an operand that a vertex lacks is in buffer -1
+    return calls.replace(**{name: or_none[getattr(calls, name)] for name in ("src", "other", "dst", "index")})
+
+
+def _exchange(load: ExchangeLoad, numbers: Ints) -> ExchangeLoad:
+    def transfers() -> Table:
+        table = load.transfers().copy()
+        for end in ("src", "dst"):
+            table[end] = numbers[table[end]]
+        return table
+
+    return replace(
+        load,
+        sources=[(int(numbers[buffer]), extent) for buffer, extent in load.sources],
+        destinations=[(int(numbers[buffer]), extent) for buffer, extent in load.destinations],
+        transfers=transfers,
+        parts=tuple(_exchange(part, numbers) for part in load.parts),
+    )
