@@ -114,10 +114,13 @@ class Fabric:
         if chips == 1:
             return loads, hops
         given = np.broadcast_arrays(source, destinations, num_bytes, exchange)
-        source, destinations, num_bytes, exchange = (np.ravel(each).astype(np.int64) for each in given)
+        source, destinations, num_bytes, exchange = (np.asarray(each, np.int64).reshape(-1) for each in given)
         # Many messages take the same way, so their bytes are added up before the links are looked at.
-        ways, way = np.unique((exchange * chips + source) << chips | destinations, return_inverse=True)
-        carried = np.bincount(way, num_bytes, len(ways)).astype(np.int64)[:, None]
+        # They often follow one another, which leaves far fewer to sort.
+        key = (exchange * chips + source) << chips | destinations
+        changes = np.flatnonzero(np.diff(key, prepend=-1))
+        ways, way = np.unique(key[changes], return_inverse=True)
+        carried = np.bincount(way, np.add.reduceat(num_bytes, changes), len(ways)).astype(np.int64)[:, None]
         (exchange, source), mask = np.divmod(ways >> chips, chips), ways[:, None] % (1 << chips)
         firsts = np.flatnonzero(np.diff(exchange, prepend=-1))
         farthest = (network.hops[source] * (mask >> np.arange(chips) & 1)).max(axis=1)

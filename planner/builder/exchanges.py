@@ -82,6 +82,26 @@ class Traffic:
 
         return cls.of(target, (sender, size[first], 1), (table["dst_tile"], size, 1), crossing)
 
+    @classmethod
+    def of_single(cls, target: Target, sender: Ints, receiver: Ints, size: Count) -> "Traffic":
+        """The traffic of transfers of `size` bytes, of which none is part of a multicast."""
+
+        def crossing() -> tuple[Ints, Ints, Count]:
+            return sender, 1 << receiver // target.tiles, size
+
+        return cls.of(target, (sender, size, 1), (receiver, size, 1), crossing)
+
+    def __sub__(self, other: "Traffic") -> "Traffic":
+        """The traffic without a part of it that is to be counted in another way. The longest route stays."""
+        return Traffic(
+            self.sent - other.sent,
+            self.received - other.received,
+            self.messages_sent - other.messages_sent,
+            self.messages_received - other.messages_received,
+            self.links - other.links,
+            self.hops,
+        )
+
     def __add__(self, other: "Traffic") -> "Traffic":
         return Traffic(
             self.sent + other.sent,

@@ -7,7 +7,7 @@ places itself, and adds up the traffic without a list, since many tiles may want
 import numpy as np
 
 from ...model.target import Target
-from ...vertices.counting import Count, round_up
+from ...vertices.counting import round_up
 from ..kernels.specs import per_word
 from ..layout.ranges import APART, Ranges
 from ..schedules.steps import Table
@@ -19,44 +19,41 @@ from .placed import Placed
 
 
 def fetch(
-    builder: Builder,
-    x: Placed,
-    places: Ranges,
-    action: str,
-    factor: int = 1,
-    width: int = 0,
-    inbox: Count = 0,
+    builder: Builder, x: Placed, places: Ranges, action: str, factor: int = 1, width: int = 0
 ) -> tuple[Builder, Ranges]:
     """Adds the exchange that copies columns of `x` to `places` in a new buffer, and returns those places.
 
     Each column must have the same place in its word at both ends, and runs must not share the words that they
-    arrive in. `action`, `factor` and `width` describe the exchange, as in an `ExchangeLoad`. There are
-    several new buffers if `inbox` has, for each place, the number of its own among them.
+    arrive in. `action`, `factor` and `width` describe the exchange, as in an `ExchangeLoad`.
     """
-    places = places.replace(buffer=inbox)
+    places = places.replace(buffer=0)
 
     def exchange(builder: Builder) -> tuple[Builder, Ranges]:
-        first = len(builder.buffers)
-        for _ in range(places.buffer.max(initial=0) + 1):
-            builder, _ = builder.with_buffer(x.dtype)
-        word = per_word(x.dtype)
-        place, run = overlaps(places.lo, places.hi, x.runs.lo, x.runs.hi)
-        sent = x.runs.narrowed(run, places.lo[place], places.hi[place])
-        into = places.narrowed(place, sent.lo, sent.hi)
-        lead = sent.at % word
-        table = transfer_table(
-            src_tile=sent.tile,
-            src=sent.buffer,
-            src_at=sent.at - lead,
-            dst_tile=into.tile,
-            dst=first + into.buffer,
-            dst_at=into.at - lead,
-            count=round_up(lead + sent.size, word),
-        )
+        builder, inbox = builder.with_buffer(x.dtype)
+        into = places.replace(buffer=inbox)
+        table = transfers_to(x, into)
         load = ExchangeLoad.listed(table, builder.target, builder.buffers, action, factor, width)
-        return builder.then(load), places.replace(buffer=first + places.buffer)
+        return builder.then(load), into
 
     return builder.once(lambda: ("fetch", x.runs.data.tobytes(), places.data.tobytes()), exchange)
+
+
+def transfers_to(x: Placed, places: Ranges) -> Table:
+    """The transfers that bring columns of `x` to their `places`, in the words around them."""
+    word = per_word(x.dtype)
+    place, run = overlaps(places.lo, places.hi, x.runs.lo, x.runs.hi)
+    sent = x.runs.narrowed(run, places.lo[place], places.hi[place])
+    into = places.narrowed(place, sent.lo, sent.hi)
+    lead = sent.at % word
+    return transfer_table(
+        src_tile=sent.tile,
+        src=sent.buffer,
+        src_at=sent.at - lead,
+        dst_tile=into.tile,
+        dst=into.buffer,
+        dst_at=into.at - lead,
+        count=round_up(lead + sent.size, word),
+    )
 
 
 def deliver(builder: Builder, x: Placed, wanted: Ranges, action: str | None = None) -> tuple[Builder, Ranges]:

@@ -11,10 +11,11 @@ from ...vertices.counting import Count, ceil_div
 from ...vertices.specs import Kind
 from .first_pass_bound import first_pass_bound
 from .pass_lines import PassLine, pass_line, rates_of
-from .specs import NEVER, KernelSpec
+from .specs import NEVER, KernelSpec, per_word
 from .toolkit import Tool, Toolkit, toolkit
 
 _ROUNDING = 1e-6  # cycles, so that no error in a float lifts a bound over a kernel that meets it
+_FILL_DOUBLINGS = 20  # a fill of more words than that is never the quickest
 
 
 @lru_cache(maxsize=512)
@@ -101,6 +102,18 @@ def copy_lower_bound(spec: KernelSpec, elements: Count, runs: int = 1) -> Count:
     by_elements = np.min([cast.cycles(share) for cast in shifting], axis=0)
     by_runs = ceil_div(runs, spec.workers) * min(int(cast.cycles(1)) for cast in shifting)
     return spec.target.pass_cycles(np.maximum(by_elements, by_runs))
+
+
+@lru_cache(maxsize=512)
+def fill_lower_bound(spec: KernelSpec) -> int:
+    """Tile cycles that no pass beats which fills a power of two of words with the identity."""
+    counts = per_word(spec.src) << np.arange(_FILL_DOUBLINGS)
+    cycles = [
+        int(np.min(fill.cycles(counts[counts <= fill.max_outputs])))
+        for fill in spec.table.variants(Kind.FILL, spec.op, spec.src, spec.src)
+        if counts[0] <= fill.max_outputs
+    ]
+    return int(spec.target.pass_cycles(min(cycles, default=0)))
 
 
 def finishing_lower_bound(kit: Toolkit, rows: Count, width: Count) -> Count:

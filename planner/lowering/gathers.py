@@ -21,6 +21,7 @@ import numpy as np
 from ...model.target import Target
 from ...vertices.counting import Count, ceil_div, round_up
 from ...vertices.dtypes import DType
+from ...vertices.tile import WORD_BYTES
 from ..builder.exchanges import ExchangeLoad, Traffic, chip_masks, touches, transfer_table
 from ..kernels.calls import new_buffer
 from ..kernels.specs import per_double_word
@@ -157,7 +158,7 @@ def gather(
     inboxes = _Inboxes(storage, tile, new_buffer(buffers, dtype), base, panel_stride, skipped_row)
 
     exchange = _Exchange(matrix, slots, strips, parcels, tasks, inboxes, target)
-    load = exchange.load(is_sent, has_multicasts=not is_first_copy.all())
+    load = exchange.load(is_sent, not is_first_copy.all(), buffers)
 
     # Every task computes on the same width, padding included, so that they can share their kernel.
     width = min(storage.panel, int(_ends(whole_slots).max()), matrix.columns) if own is None else own.b
@@ -251,14 +252,18 @@ class _Exchange:
     inboxes: _Inboxes
     target: Target
 
-    def load(self, is_sent: Mask, has_multicasts: bool) -> ExchangeLoad:
+    def load(self, is_sent: Mask, has_multicasts: bool, buffers: list[DType]) -> ExchangeLoad:
         """The exchange with its traffic. Of the parcels of one multicast, only one `is_sent`."""
         matrix, tasks, tile, tiles = self.matrix, self.tasks, self.inboxes.tile, self.target.total_tiles
         traffic = self._traffic(is_sent, has_multicasts)
+        held_bytes = matrix.held(tiles) if self.inboxes.storage.own_row else traffic.sent
+        if matrix.lanes and not matrix.folded:
+            traffic = self._with_shared_words(traffic, buffers)
         boxes = matrix.boxes
         last_read = boxes.address(boxes.depth - 1, boxes.width - 1)
         last_written = self.inboxes.address(np.arange(len(tile)), tasks.rows - 1, tasks.width - 1)
-        held_bytes = matrix.held(tiles) if self.inboxes.storage.own_row else traffic.sent
+        # A search keeps many loads, so they let go of the parcels that `transfers` works out anew.
+        lean = self if self.inboxes.storage.own_row else replace(self, parcels=_Parcels.of(0))
         load = ExchangeLoad(
             "",
             int(tasks.rows.max()),
@@ -267,7 +272,7 @@ class _Exchange:
             traffic,
             touches(boxes.tile, boxes.buffer, last_read + 1, tiles),
             touches(tile, self.inboxes.buffer, last_written + 1, tiles),
-            self.transfers,
+            lean.transfers,
         )
         if tasks.band.any() and np.bincount(tile).max() > 1:  # a tile may have several bands of one piece
             _, pair = classes(tile, tasks.piece)
@@ -287,14 +292,26 @@ class _Exchange:
             return ints(sent[strips.kind])
 
         def crossing() -> tuple[Ints, Ints, Ints]:
-            message = np.arange(len(parcels))
+            chips = 1 << receiver // self.target.tiles
             if has_multicasts:
                 _, message = classes(parcels.strip, self.slots.lo[parcels.slot])
-            chips = chip_masks(self.target, message, receiver, len(message))[message]
+                chips = chip_masks(self.target, message, receiver, len(message))[message]
             return strips.boxes.tile[parcels.strip], chips, np.where(is_sent, size * times, 0)
 
         sending = strips.boxes.tile, per_strip(size), per_strip(messages)
         return Traffic.of(self.target, sending, (receiver, size * times, messages * times), crossing)
+
+    def _with_shared_words(self, traffic: Traffic, buffers: list[DType]) -> Traffic:
+        """The `traffic` of raw words, in which a word that goes to several columns is one multicast."""
+        boxes, target = self.strips.boxes, self.target
+        single = np.flatnonzero(boxes.b == self.matrix.word)
+        _, source = classes(boxes.tile[single], boxes.buffer[single], boxes.at[single])
+        shared = single[np.bincount(source)[source] > 1]
+        if not len(shared):
+            return traffic
+        table = self._transfers_of(_parcels(boxes, self.slots, shared))
+        one_by_one = Traffic.of_single(target, table["src_tile"], table["dst_tile"], WORD_BYTES)
+        return traffic - one_by_one + Traffic.listed(table, target, buffers)
 
     def _bytes(self) -> Ints:
         """The bytes of each parcel, in whole words."""
@@ -328,10 +345,13 @@ class _Exchange:
 
     def transfers(self) -> Table:
         """Every transfer, for a schedule."""
+        if self.inboxes.storage.own_row:  # or else the exchange has only the examples' parcels
+            return self._transfers_of(self.parcels)
+        boxes = self.strips.boxes
+        return self._transfers_of(_parcels(boxes, self.slots, np.arange(len(boxes))))
+
+    def _transfers_of(self, parcels: _Parcels) -> Table:
         strips, slots, inboxes, storage = self.strips, self.slots, self.inboxes, self.inboxes.storage
-        parcels = self.parcels
-        if not storage.own_row:  # these are only the examples' parcels
-            parcels = _parcels(strips.boxes, slots, np.arange(len(strips.boxes)))
         # Cut each parcel into runs of columns, and each of those into runs of rows.
         run_width = 1 if storage.panel == 1 else strips.boxes.b[parcels.strip]
         parcel, lo, hi = cut_every(parcels.left, parcels.right, run_width)

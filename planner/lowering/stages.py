@@ -9,7 +9,7 @@ from ...model.target import Target
 from ...vertices.counting import round_up
 from ...vertices.dtypes import DType
 from ..builder.builder import Builder
-from ..builder.exchanges import ExchangeLoad, Traffic
+from ..builder.exchanges import ExchangeLoad
 from ..kernels.specs import per_double_word
 from ..kernels.tiles import KernelOptions
 from ..layout.boxes import Boxes
@@ -50,8 +50,6 @@ def gathered(
     if matrix.lanes and matrix.folded:
         laps = matrix.lanes.laps
         load = replace(load, factor=load.factor * laps, width=matrix.lanes.period // laps)
-    elif matrix.lanes:  # a word that goes to several columns is one multicast
-        load = replace(load, traffic=Traffic.listed(load.transfers(), target, buffers))
     return replace(got, load=load)
 
 

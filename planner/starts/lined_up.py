@@ -23,7 +23,7 @@ import numpy as np
 
 from ...vertices.counting import ceil_div, round_up
 from ...vertices.dtypes import DType
-from ..builder.moves import fetch
+from ..builder.strided import Strided, fetch_strided
 from ..graph.arcs import States
 from ..graph.space import SearchSpace
 from ..kernels.copies import copy_into_rows
@@ -42,7 +42,7 @@ from ..lowering.start import WHOLE, Positive, Round, Start
 from ..lowering.unsuited import UnsuitedError
 from ..support.intervals import cut_every
 from ..support.limits import MAX_PARCELS
-from ..support.tables import Ints, expand
+from ..support.tables import Ints
 from .bands import BandBounds
 from .planes import Planes, flattened, may_use_planes, planes_of, require_whole_input
 from .shortlist import Offer, Shortlist, best_few
@@ -71,14 +71,14 @@ class LinedUp(Start):
         lanes = _lanes(shape)
         final = factor == shape.rows and not (problem.reduction.update and problem.wanted is not None)
 
-        places, is_late = _places(shape, lanes, tasks, factor, width)
+        places = _places(shape, lanes, tasks, factor, width)
         action = f"gather odd rows, line them up, {'finish' if final else 'reduce'}"
         outputs = min(width, problem.reduction.outputs)
-        builder, places = fetch(
-            progress.builder, flattened(problem), places, action, factor, outputs, is_late
+        builder, first = fetch_strided(
+            progress.builder, flattened(problem), places, _WORD * shape.columns, action, factor, outputs
         )
 
-        first, second = int(places.buffer.min()), int(places.buffer.max())
+        second = first + int(places.buffer.max())
         if second > first:
             late_rows = _late_rows(tasks.row, tasks.r)
             copying = tasks[late_rows > 0]
@@ -144,17 +144,28 @@ def _tasks(problem: Problem, shape: Planes, factor: int, width: int) -> Boxes:
     )
 
 
-def _places(shape: Planes, lanes: Lanes, tasks: Boxes, factor: int, width: int) -> tuple[Ranges, Ints]:
-    """Where each piece of each row arrives, and 1 for those that are late and so go to the second buffer."""
+def _places(shape: Planes, lanes: Lanes, tasks: Boxes, factor: int, width: int) -> Strided:
+    """Where each task's early and late rows of each plane arrive. The late ones go to the second buffer."""
     plane, lo, hi = cut_every(lanes.column, lanes.column + lanes.size, width)
-    strip, row = expand(np.full(len(plane), shape.rows))
+    bands = ceil_div(shape.rows, factor)
+    strip, band, nth = np.indices((len(plane), bands, _WORD)).reshape(3, -1)
     plane, lo, hi = plane[strip], lo[strip], hi[strip]
-    task = tasks[lo // width * ceil_div(shape.rows, factor) + row // factor]
+    task = tasks[lo // width * bands + band]
+    row = task.row + nth
     is_late = row % _WORD
-    begin = plane * shape.size + row * shape.columns + lo - lanes.column[plane]
-    rows_before = (row - task.row) // _WORD + np.where(is_late, 0, _late_rows(task.row, task.r))
-    at = rows_before * task.sr + lo - task.out + is_late
-    return Ranges.of(len(row), tile=task.tile, lo=begin, hi=begin + hi - lo, at=at), is_late
+    rows_before = np.where(is_late, 0, _late_rows(task.row, task.r))
+    places = Strided.of(
+        len(row),
+        tile=task.tile,
+        buffer=is_late,
+        lo=plane * shape.size + row * shape.columns + lo - lanes.column[plane],
+        size=hi - lo,
+        at=rows_before * task.sr + lo - task.out + is_late,
+        pitch=task.sr,
+        count=ceil_div(task.r - nth, _WORD),
+        group=strip,
+    )
+    return places[places.count > 0]
 
 
 def offers(shortlist: Shortlist) -> Iterable[Offer[Start]]:

@@ -17,8 +17,9 @@ from functools import partial
 import numpy as np
 
 from ...vertices.counting import ceil_div, round_up
-from ..builder.moves import fetch
+from ..builder.strided import Strided, fetch_strided
 from ..graph.arcs import States
+from ..graph.lower_bounds import DOMINANCE_SLACK
 from ..graph.space import SearchSpace
 from ..kernels.lower_bounds import copy_lower_bound, kernel_lower_bound
 from ..kernels.specs import per_double_word, per_word
@@ -35,7 +36,7 @@ from ..lowering.start import WHOLE, Positive, Round, Start
 from ..lowering.unsuited import UnsuitedError
 from ..support.intervals import cut_every, overlaps
 from ..support.limits import MAX_PARCELS
-from ..support.tables import Ints, classes, offsets, unique
+from ..support.tables import Ints, classes, expand, offsets, total, unique
 from .bands import BandBounds
 from .planes import Planes, flattened, held_ranges, may_use_planes, planes_of, require_whole_input
 from .shortlist import Offer, Shortlist, best_few
@@ -68,29 +69,35 @@ class Phases(Start):
         if (shape := planes_of(problem)) is None:
             raise UnsuitedError("phases need one run of reduced axes, laid out in ranges")
         factor, width = min(self.factor, shape.rows), min(self.width, shape.columns)
-        parts, task, out = _parts_of_rows(problem, shape, factor, width)
+        parts, task, out, count = _parts_of_rows(problem, shape, factor, width)
 
         # A stack has those of a task's parts that hold the same outputs and have the same phase.
         phase = parts.at % per_word(spec.src)
         top, stack_of = classes(task, out, parts.size, phase)
-        tile, depth = (
-            problem.tiles[task[top] // ceil_div(shape.planes, len(problem.tiles))],
-            np.bincount(stack_of),
-        )
+        tile = problem.tiles[task[top] // ceil_div(shape.planes, len(problem.tiles))]
+        depth = total(stack_of, count, len(top))
         pitch = round_up(phase[top] + parts.size[top], per_double_word(spec.src))
         at = offsets(tile, depth * pitch)
-        places = parts.replace(
-            tile=tile[stack_of], at=at[stack_of] + offsets(stack_of, pitch[stack_of]) + phase
+        places = Strided.of(
+            len(parts),
+            tile=tile[stack_of],
+            lo=parts.lo,
+            size=parts.size,
+            at=at[stack_of] + offsets(stack_of, pitch[stack_of] * count) + phase,
+            pitch=pitch[stack_of],
+            count=count,
+            group=task,
         )
         final = factor == shape.rows and not (problem.reduction.update and problem.wanted is not None)
         action = f"gather odd rows by phase, {'finish' if final else 'reduce'}"
-        builder, places = fetch(progress.builder, flattened(problem), places, action, factor, width)
+        step = math.lcm(shape.columns, per_word(spec.src))
+        builder, inbox = fetch_strided(
+            progress.builder, flattened(problem), places, step, action, factor, width
+        )
 
         # A stack is reduced in whole words. Only the lanes of its own parts stand for outputs.
         column = np.arange(len(top)) * _STACK_STRIDE
-        stacks = dense(
-            len(top), (1, 1, 1, depth, pitch), tile=tile, buffer=places.buffer[0], at=at, out=column
-        )
+        stacks = dense(len(top), (1, 1, 1, depth, pitch), tile=tile, buffer=inbox, at=at, out=column)
         size = parts.size[top]
         own = Lanes.of(len(top), column=column + phase[top], size=size, first=out[top], outputs=size)
         under = this.under - replace(progress, builder=builder).program.cycles
@@ -129,22 +136,33 @@ def _word_runs(problem: Problem) -> Ranges:
     return held.take(begins_run, hi=held.hi[ends_run], at=phase[begins_run])
 
 
-def _parts_of_rows(problem: Problem, shape: Planes, factor: int, width: int) -> tuple[Ranges, Ints, Ints]:
-    """The rows cut into pieces, and again where a run of words ends; each part's task and first output."""
+def _parts_of_rows(
+    problem: Problem, shape: Planes, factor: int, width: int
+) -> tuple[Ranges, Ints, Ints, Ints]:
+    """The rows cut into pieces, and again where a run of words ends.
+
+    Returns the parts, and each one's task, first output and count. If all the input is one run, only a task's
+    first part of each phase is listed, and its count says how many it stands for.
+    """
     bands, pieces = ceil_div(shape.rows, factor), ceil_div(shape.columns, width)
     most_tasks = max(len(problem.tiles), shape.planes)
     if shape.planes * pieces * bands > most_tasks or shape.planes * pieces * shape.rows > MAX_PARCELS:
         raise UnsuitedError(f"phases of {factor} by {width} need too many tiles or transfers")
-    plane, piece, row = np.indices((shape.planes, pieces, shape.rows)).reshape(3, -1)
-    row_start = plane * shape.size + row * shape.columns
+    runs = _word_runs(problem)
+    top = np.arange(shape.planes * pieces * bands) % bands * factor
+    rows = np.minimum(factor, shape.rows - top)
+    word = per_word(problem.reduction.dtype)
+    period = word // math.gcd(word, shape.columns) if len(runs) == 1 else factor  # rows
+    task, nth = expand(np.minimum(rows, period))
+    count = ceil_div(rows[task] - nth, period)
+    plane, piece = divmod(task // bands, pieces)
+    row_start = plane * shape.size + (top[task] + nth) * shape.columns
     lo = row_start + piece * width
     hi = row_start + np.minimum((piece + 1) * width, shape.columns)
-    task = (plane * pieces + piece) * bands + row // factor
 
-    runs = _word_runs(problem)
     whole, run = overlaps(lo, hi, runs.lo, runs.hi)
     parts = runs.narrowed(run, lo[whole], hi[whole])
-    return parts, task[whole], plane[whole] * shape.columns + parts.lo - row_start[whole]
+    return parts, task[whole], plane[whole] * shape.columns + parts.lo - row_start[whole], count[whole]
 
 
 def offers(shortlist: Shortlist) -> Iterator[Offer[Start]]:
@@ -212,12 +230,13 @@ def _bounds(
     received = tasks * factor * (width + neighbours) * spec.src.size
 
     pitch = np.maximum(width + neighbours, round_up(width, per_double_word(spec.src)))
-    cycles = kernel_lower_bound(spec.unfinished, ceil_div(factor, stacks), tasks * stacks * pitch)
+    cycles = kernel_lower_bound(spec.unfinished, factor // stacks, tasks * stacks * pitch)
+    cycles -= DOMINANCE_SLACK  # stacks side by side can be a little quicker than one that is as wide
     if per_word(spec.partial) > 1:  # the stacks' rows are copied to one phase, which one may have already
         copied = np.where((stacks > 2) & combine, stacks, stacks - 1)
         cycles += np.where(stacks > 1, copy_lower_bound(spec.later, tasks * copied * width, tasks), 0)
     if combine:
-        cycles += kernel_lower_bound(spec.later, stacks, tasks * width)
+        cycles += kernel_lower_bound(spec.later.unfinished, stacks, tasks * width)
 
     bands = ceil_div(shape.rows, factor)
     left = States.of(

@@ -24,7 +24,7 @@ from ..graph.arcs import States
 from ..graph.chips import Crossing
 from ..graph.lower_bounds import depth_bound, rest_bound
 from ..graph.space import SearchSpace
-from ..kernels.lower_bounds import kernel_lower_bound
+from ..kernels.lower_bounds import fill_lower_bound, kernel_lower_bound
 from ..kernels.specs import KernelSpec, per_double_word, per_word
 from ..layout.boxes import Boxes, dense
 from ..layout.ranges import Ranges
@@ -244,14 +244,15 @@ def _first_stages(space: SearchSpace, matrix: PartialMatrix) -> list[Offer[Words
     if not sizes:
         return []
     factors, widths = ints(sizes).T
-    port_bytes, after_exchange = _bounds(space, factors, widths, matrix.depth)
+    port_bytes, other_cycles = _bounds(space, factors, widths, matrix.depth)
+    other_cycles += _filling(matrix, widths)
     fabric = space.problem.target.fabric
     crossing = cache(partial(_crossing, space, matrix))
 
     def with_links(n: int) -> float:
-        return float(fabric.cycles(port_bytes[n], 0, *crossing(int(widths[n]))) + after_exchange[n])
+        return float(fabric.cycles(port_bytes[n], 0, *crossing(int(widths[n]))) + other_cycles[n])
 
-    bounds = (fabric.cycles(port_bytes) + after_exchange).tolist()
+    bounds = (fabric.cycles(port_bytes) + other_cycles).tolist()
     return [
         Offer(
             Words(),
@@ -262,6 +263,16 @@ def _first_stages(space: SearchSpace, matrix: PartialMatrix) -> list[Offer[Words
         )
         for n, (factor, width) in enumerate(sizes)
     ]
+
+
+def _filling(matrix: PartialMatrix, widths: Ints) -> Ints:
+    """For each width, a bound on the pass that writes the identity, if a row covers only part of a piece."""
+    boxes, length = matrix.boxes, round_up(matrix.columns, matrix.word)
+    begin = boxes.row * (length + 1) + boxes.out
+    _, lo, hi = clusters(begin, begin + boxes.b, touching=True)
+    ends = np.append(lo, hi) % (length + 1)
+    has_holes = np.gcd.reduce(ends[ends < length]) % widths > 0
+    return np.where(has_holes, fill_lower_bound(matrix.spec), 0)
 
 
 def _crossing(space: SearchSpace, matrix: PartialMatrix, width: int) -> Crossing:
