@@ -1,16 +1,7 @@
 """The exchange of a stage: each task's tile receives a band of rows of a piece of the matrix's columns.
 
-The bands cut each box into strips, and the pieces' slots cut each strip into parcels:
-
-              slot 0   slot 1
-             ┌───────┬────────┐
-    band 0   │   a a │ b b    │      one box, two strips (a and b; c and d), four parcels
-             ├───────┼────────┤
-    band 1   │   c c │ d d    │
-             └───────┴────────┘
-
-The loads are added up from parcels. A parcel may be many transfers, and those are listed only when a schedule
-is asked for. Where many strips are alike but for their tile, the parcels of one stand for all.
+The loads are added up from `parcels`. A parcel may be many transfers, and those are listed only when a
+schedule is asked for.
 """
 
 from collections.abc import Callable
@@ -27,10 +18,11 @@ from ..kernels.calls import new_buffer
 from ..kernels.specs import per_double_word
 from ..layout.boxes import Boxes
 from ..schedules.steps import Table
-from ..support.intervals import cut_at, cut_every, overlaps
+from ..support.intervals import cut_at, cut_every
 from ..support.limits import MAX_PARCELS
-from ..support.tables import Column, Ints, Mask, Rows, classes, highest, ints, offsets, total, unique
+from ..support.tables import Ints, Mask, classes, highest, ints, offsets, total, unique
 from .padding import Holes, holes_of
+from .parcels import Parcels, Spans, Strips, parcels_of
 from .partials import PartialMatrix, Slots
 from .unsuited import UnsuitedError
 
@@ -61,30 +53,6 @@ class Gathered:
     holes: Holes
 
 
-class _Parcels(Rows):
-    """A `strip` has its columns `left` to `right` for a `slot`."""
-
-    strip = Column()
-    slot = Column()
-    left = Column()
-    right = Column()
-
-
-@dataclass(frozen=True, eq=False)
-class _Strips:
-    """The rows `top` to `bottom` of each of `boxes`, which lie in one `band`.
-
-    Strips of one `kind` differ only in where they lie on their chip. `examples` has a strip of each kind.
-    """
-
-    boxes: Boxes
-    band: Ints
-    top: Ints
-    bottom: Ints
-    kind: Ints
-    examples: Ints
-
-
 @dataclass(frozen=True, eq=False)
 class _Tasks:
     """Each task's `piece`, `band` and size. `numbers[piece, band]` is the task, where there is one."""
@@ -95,7 +63,7 @@ class _Tasks:
     width: Ints
     numbers: Ints
 
-    def of(self, parcels: _Parcels, strips: _Strips, slots: Slots) -> Ints:
+    def of(self, parcels: Parcels, strips: Strips, slots: Slots) -> Ints:
         """The task that each parcel is for."""
         return ints(self.numbers[slots.piece[parcels.slot], strips.band[parcels.strip]])
 
@@ -134,10 +102,16 @@ def gather(
     """
     dtype = matrix.spec.src
     slots, is_first_copy = _single_sends(whole_slots, storage.panel)
-    strips = _cut_into_strips(matrix.boxes, storage, target)
+    strips = Strips.of(matrix.boxes, storage.factor)
     _require_few_parcels(strips.boxes, slots)
-    parcels = _parcels(strips.boxes, slots, strips.examples)
-    tasks = _tasks(strips, parcels, slots, whole_slots, storage.factor)
+    if storage.own_row:  # which parcels stay depends on their very tiles
+        spans = Spans.one_by_one(parcels_of(strips, slots, np.arange(len(strips.boxes))))
+    else:
+        spans = Spans.shared(
+            strips, slots, strips.boxes.tile // target.tiles, _is_dense(strips.boxes, storage)
+        )
+    parcels = spans.examples
+    tasks = _tasks(strips, parcels, slots, whole_slots)
     with_holes = _tasks_with_holes(matrix, tasks, strips, parcels, slots)
     panels = ceil_div(tasks.width, storage.panel)
     tile = place(tasks.piece, panels * tasks.rows * storage.pitch * dtype.size)
@@ -150,6 +124,7 @@ def gather(
         own, stays = _own_rows(strips.boxes[parcels.strip], task, tasks, tile, whole_slots, matrix)
         skipped_row[own.r > 0] = own.row[own.r > 0] % storage.factor
         parcels = parcels[~stays]
+        spans = Spans.one_by_one(parcels)
         first_copies, _ = classes(parcels.strip, slots.lo[parcels.slot])  # the former first may have stayed
         is_sent = _mask(first_copies, len(parcels))
     stored_rows = np.where(skipped_row < storage.factor, tasks.rows - 1, tasks.rows)
@@ -157,7 +132,7 @@ def gather(
     base = offsets(tile, round_up(panels * panel_stride, per_double_word(dtype)))
     inboxes = _Inboxes(storage, tile, new_buffer(buffers, dtype), base, panel_stride, skipped_row)
 
-    exchange = _Exchange(matrix, slots, strips, parcels, tasks, inboxes, target)
+    exchange = _Exchange(matrix, slots, strips, spans, tasks, inboxes, target)
     load = exchange.load(is_sent, not is_first_copy.all(), buffers)
 
     # Every task computes on the same width, padding included, so that they can share their kernel.
@@ -180,38 +155,17 @@ def gather(
     return Gathered(load, boxes.tidied(), tasks.piece, own, holes)
 
 
-def _cut_into_strips(boxes: Boxes, storage: Storage, target: Target) -> _Strips:
-    """The boxes cut between the bands. Where a row may stay on its tile, no two strips are of one kind."""
-    box, first_row, end_row = cut_every(boxes.row, boxes.row + boxes.depth, storage.factor)
-    boxes = boxes[box]
-    band = first_row // storage.factor
-    top = first_row - boxes.row
-    bottom = end_row - boxes.row
-    if storage.own_row:
-        examples = kind = np.arange(len(boxes))
-    else:
-        chip = boxes.tile // target.tiles
-        examples, kind = classes(band, chip, boxes.out, boxes.width, boxes.r, boxes.b, boxes.sr, top, bottom)
-    return _Strips(boxes, band, top, bottom, kind, examples)
+def _is_dense(boxes: Boxes, storage: Storage) -> Mask:
+    """Which boxes have rows that follow one another in memory, and will do so when they are stored."""
+    return np.asarray((boxes.sr == boxes.b) & (boxes.b == storage.pitch) & (storage.pitch == storage.panel))
 
 
-def _parcels(boxes: Boxes, slots: Slots, strips: Ints) -> _Parcels:
-    """The parcels of those `strips`. `boxes` has the box of every strip."""
-    out, width = boxes.out[strips], boxes.width[strips]
-    n, slot = overlaps(out, out + width, slots.lo, slots.hi)
-    left = np.maximum(slots.lo[slot] - out[n], 0)
-    right = np.minimum(slots.hi[slot] - out[n], width[n])
-    return _Parcels.of(len(n), strip=strips[n], slot=slot, left=left, right=right)
-
-
-def _tasks(strips: _Strips, parcels: _Parcels, slots: Slots, whole_slots: Slots, factor: int) -> _Tasks:
+def _tasks(strips: Strips, parcels: Parcels, slots: Slots, whole_slots: Slots) -> _Tasks:
     """A task for each piece and band that any parcel is for, with as many rows as its parcels reach."""
     pieces = int(slots.piece.max()) + 1
     bands = int(strips.band.max()) + 1
-    reach = strips.boxes.row + strips.bottom - strips.band * factor
-    reach_of_kind = highest(strips.kind, reach, len(strips.examples))
     cell = slots.piece[parcels.slot] * bands + strips.band[parcels.strip]
-    rows = highest(cell, reach_of_kind[strips.kind[parcels.strip]], pieces * bands)
+    rows = highest(cell, strips.reach[parcels.strip], pieces * bands)
     cells = np.flatnonzero(rows)
     piece, band = divmod(cells, bands)
     widths = highest(whole_slots.piece, _ends(whole_slots), pieces)
@@ -224,30 +178,25 @@ def _ends(slots: Slots) -> Ints:
     return slots.at + slots.hi - slots.lo
 
 
-def _times(strips: _Strips, parcels: _Parcels) -> Ints:
-    """How many parcels each of these stands for."""
-    return ints(np.bincount(strips.kind)[strips.kind[parcels.strip]])
-
-
 def _tasks_with_holes(
-    matrix: PartialMatrix, tasks: _Tasks, strips: _Strips, parcels: _Parcels, slots: Slots
+    matrix: PartialMatrix, tasks: _Tasks, strips: Strips, parcels: Parcels, slots: Slots
 ) -> Ints:
     """The tasks that their parcels do not fill. Raw input has every cell of the matrix."""
     if matrix.raw:
         return ints([])
-    cells = round_up(parcels.right - parcels.left, matrix.word) * _times(strips, parcels)
+    cells = round_up(parcels.right - parcels.left, matrix.word) * parcels.times
     filled = total(tasks.of(parcels, strips, slots), cells, len(tasks.piece))
     return np.flatnonzero(filled < tasks.rows * round_up(tasks.width, matrix.word))
 
 
 @dataclass(frozen=True, eq=False)
 class _Exchange:
-    """The `parcels` that travel, and the `inboxes` that they go to."""
+    """The `spans` of parcels that travel, and the `inboxes` that they go to."""
 
     matrix: PartialMatrix
     slots: Slots
-    strips: _Strips
-    parcels: _Parcels
+    strips: Strips
+    spans: Spans
     tasks: _Tasks
     inboxes: _Inboxes
     target: Target
@@ -262,8 +211,6 @@ class _Exchange:
         boxes = matrix.boxes
         last_read = boxes.address(boxes.depth - 1, boxes.width - 1)
         last_written = self.inboxes.address(np.arange(len(tile)), tasks.rows - 1, tasks.width - 1)
-        # A search keeps many loads, so they let go of the parcels that `transfers` works out anew.
-        lean = self if self.inboxes.storage.own_row else replace(self, parcels=_Parcels.of(0))
         load = ExchangeLoad(
             "",
             int(tasks.rows.max()),
@@ -272,7 +219,7 @@ class _Exchange:
             traffic,
             touches(boxes.tile, boxes.buffer, last_read + 1, tiles),
             touches(tile, self.inboxes.buffer, last_written + 1, tiles),
-            lean.transfers,
+            self.transfers,
         )
         if tasks.band.any() and np.bincount(tile).max() > 1:  # a tile may have several bands of one piece
             _, pair = classes(tile, tasks.piece)
@@ -281,15 +228,11 @@ class _Exchange:
 
     def _traffic(self, is_sent: Mask, has_multicasts: bool) -> Traffic:
         """The bytes and messages through every port and link."""
-        strips, parcels = self.strips, self.parcels
+        strips, spans, parcels = self.strips, self.spans, self.spans.examples
         size = self._bytes()
         messages = self._messages()
-        times = _times(strips, parcels)
+        times = parcels.times
         receiver = self.inboxes.tile[self.tasks.of(parcels, strips, self.slots)]
-
-        def per_strip(values: Ints) -> Ints:
-            sent = total(strips.kind[parcels.strip], np.where(is_sent, values, 0), len(strips.examples))
-            return ints(sent[strips.kind])
 
         def crossing() -> tuple[Ints, Ints, Ints]:
             chips = 1 << receiver // self.target.tiles
@@ -298,7 +241,11 @@ class _Exchange:
                 chips = chip_masks(self.target, message, receiver, len(message))[message]
             return strips.boxes.tile[parcels.strip], chips, np.where(is_sent, size * times, 0)
 
-        sending = strips.boxes.tile, per_strip(size), per_strip(messages)
+        sending = (
+            strips.boxes.tile[spans.strip],
+            spans.totals(size * is_sent),
+            spans.totals(messages * is_sent),
+        )
         return Traffic.of(self.target, sending, (receiver, size * times, messages * times), crossing)
 
     def _with_shared_words(self, traffic: Traffic, buffers: list[DType]) -> Traffic:
@@ -309,14 +256,14 @@ class _Exchange:
         shared = single[np.bincount(source)[source] > 1]
         if not len(shared):
             return traffic
-        table = self._transfers_of(_parcels(boxes, self.slots, shared))
+        table = self._transfers_of(parcels_of(self.strips, self.slots, shared))
         one_by_one = Traffic.of_single(target, table["src_tile"], table["dst_tile"], WORD_BYTES)
         return traffic - one_by_one + Traffic.listed(table, target, buffers)
 
     def _bytes(self) -> Ints:
         """The bytes of each parcel, in whole words."""
-        matrix, parcels = self.matrix, self.parcels
-        rows = (self.strips.bottom - self.strips.top)[parcels.strip]
+        matrix, parcels = self.matrix, self.spans.examples
+        rows = self.strips.rows[parcels.strip]
         columns = parcels.right - parcels.left
         if matrix.down:
             rows = round_up(rows, matrix.word)
@@ -326,31 +273,29 @@ class _Exchange:
 
     def _messages(self) -> Ints:
         """The transfers of each parcel: one for each run that is unbroken on both tiles."""
-        strips, parcels, boxes = self.strips, self.parcels, self.strips.boxes
-        runs_of_rows = (strips.bottom - 1) // boxes.r - strips.top // boxes.r + 1
-        rows = strips.bottom - strips.top
-        down = np.where(self._rows_join(parcels), runs_of_rows[parcels.strip], rows[parcels.strip])
+        strips, parcels, boxes = self.strips, self.spans.examples, self.strips.boxes
+        down = np.where(
+            self._rows_join(parcels), strips.runs_of_rows[parcels.strip], strips.rows[parcels.strip]
+        )
         if self.inboxes.storage.panel == 1:
             return ints(down * (parcels.right - parcels.left))
         run_width = boxes.b[parcels.strip]
         return ints(down * ((parcels.right - 1) // run_width - parcels.left // run_width + 1))
 
-    def _rows_join(self, parcels: _Parcels) -> Mask:
+    def _rows_join(self, parcels: Parcels) -> Mask:
         """A mask of the parcels whose rows follow one another on both tiles, and so travel together."""
         boxes, storage = self.strips.boxes, self.inboxes.storage
-        dense = (boxes.sr == boxes.b) & (boxes.b == storage.pitch) & (storage.pitch == storage.panel)
         run_width = boxes.b[parcels.strip]
         one_run = (parcels.right - parcels.left == run_width) & (parcels.left % run_width == 0)
-        return np.asarray(dense[parcels.strip] & (one_run | (storage.panel == 1)))
+        return np.asarray(_is_dense(boxes, storage)[parcels.strip] & (one_run | (storage.panel == 1)))
 
     def transfers(self) -> Table:
         """Every transfer, for a schedule."""
         if self.inboxes.storage.own_row:  # or else the exchange has only the examples' parcels
-            return self._transfers_of(self.parcels)
-        boxes = self.strips.boxes
-        return self._transfers_of(_parcels(boxes, self.slots, np.arange(len(boxes))))
+            return self._transfers_of(self.spans.examples)
+        return self._transfers_of(parcels_of(self.strips, self.slots, np.arange(len(self.strips.boxes))))
 
-    def _transfers_of(self, parcels: _Parcels) -> Table:
+    def _transfers_of(self, parcels: Parcels) -> Table:
         strips, slots, inboxes, storage = self.strips, self.slots, self.inboxes, self.inboxes.storage
         # Cut each parcel into runs of columns, and each of those into runs of rows.
         run_width = 1 if storage.panel == 1 else strips.boxes.b[parcels.strip]

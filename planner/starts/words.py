@@ -36,9 +36,9 @@ from ..lowering.progress import Progress
 from ..lowering.stage_decision import StageDecision
 from ..lowering.start import WHOLE, Round, Start
 from ..lowering.unsuited import UnsuitedError
-from ..support.intervals import clusters, cut_every, overlaps
+from ..support.intervals import clusters, cut_every, highest_over, overlaps
 from ..support.limits import MAX_RANGES
-from ..support.tables import Column, Ints, Rows, classes, expand, highest, ints, offsets, starts
+from ..support.tables import Column, Ints, Rows, classes, expand, ints, offsets, starts
 from .shortlist import Offer, Shortlist, best_few
 
 
@@ -235,7 +235,9 @@ def _first_stages(space: SearchSpace, matrix: PartialMatrix) -> list[Offer[Words
     narrowest_allowed = max(narrowest, int(boxes.b.sum()) // transfers)
     allowed = _widths(matrix, narrowest_allowed)
 
-    depths = _depths(boxes, word, matrix.columns)
+    depths = highest_over(
+        boxes.out // word, (boxes.out + boxes.b) // word, boxes.row + 1, matrix.columns // word
+    )
     sizes = [
         (factor, width)
         for width in sorted(allowed | _widths(matrix, narrowest), reverse=True)
@@ -312,23 +314,6 @@ def _factors(space: SearchSpace, depths: Ints) -> list[int]:
     least = max(2, 1 + bisect_left(range(1, deepest), True, key=tiles_suffice))
     factors = {least, *(min(1 << n, deepest) for n in range(deepest.bit_length() + 1))}
     return [factor for factor in sorted(factors) if least <= factor <= space.fan_in]
-
-
-def _depths(boxes: Boxes, word: int, columns: int) -> Ints:
-    """For each word of columns, one more than the highest row that a box has in it.
-
-    Two spans of 2ⁿ words, one from each end, cover a box that is under twice as long. So boxes enter as such
-    spans, the longest first, and on each level all spans so far are halved.
-    """
-    lo, size = boxes.out // word, boxes.b // word
-    depths = np.zeros(columns // word, np.int64)
-    for level in reversed(range(int(size.max()).bit_length())):
-        span = 1 << level
-        depths[span:] = np.maximum(depths[span:], depths[:-span])
-        entering = size >> level == 1
-        begins = np.append(lo[entering], (lo + size - span)[entering])
-        depths = np.maximum(depths, highest(begins, np.tile(boxes.row[entering] + 1, 2), len(depths)))
-    return depths
 
 
 def _bounds(space: SearchSpace, factor: Ints, width: Ints, depth: Count) -> tuple[Ints, NDArray[np.float64]]:

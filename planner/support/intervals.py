@@ -66,3 +66,23 @@ def subtract(lo: Ints, hi: Ints, other_lo: Ints, other_hi: Ints) -> tuple[Ints, 
     gap_hi = np.append(first, np.iinfo(np.int64).max)
     i, j = overlaps(lo, hi, gap_lo, gap_hi)
     return i, np.maximum(lo[i], gap_lo[j]), np.minimum(hi[i], gap_hi[j])
+
+
+def highest_over(lo: Ints, hi: Ints, values: Ints, length: int) -> Ints:
+    """For each point up to `length`, the largest of the `values` of the intervals that have it, or 0.
+
+    Two spans of 2ⁿ points, one from each end, cover an interval that is under twice as long. So intervals
+    enter as such spans, the longest first, and on each level all spans so far are halved.
+
+    >>> highest_over(np.array([0, 2]), np.array([3, 4]), np.array([5, 7]), 5).tolist()
+    [5, 5, 7, 7, 0]
+    """
+    size, most = hi - lo, np.zeros(length, np.int64)
+    for level in reversed(range(int(size.max()).bit_length())):
+        span = 1 << level
+        most[span:] = np.maximum(most[span:], most[:-span])
+        entering = np.flatnonzero(size >> level == 1)
+        if len(entering):
+            np.maximum.at(most, lo[entering], values[entering])
+            np.maximum.at(most, hi[entering] - span, values[entering])
+    return most
