@@ -43,12 +43,12 @@ class Pass:
         """The buffers read and written."""
         return [one for used in self.calls.extents() for one in touches(*used, self.target.total_tiles)]
 
-    @property
+    @cached_property
     def reads(self) -> set[int]:
         """The buffers that it reads."""
         return buffers_read(self.calls)
 
-    @property
+    @cached_property
     def writes(self) -> set[int]:
         """The buffers that it writes."""
         return set(unique(self.calls.dst, self.calls.index[self.calls.index >= 0]).tolist())

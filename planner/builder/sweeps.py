@@ -82,21 +82,18 @@ class Sweep:
     overwrites: bool = False
     """Whether it writes over some of what earlier tasks wrote, and so must wait for them."""
 
-    @property
+    @cached_property
     def reads(self) -> set[int]:
         """The buffers whose contents it needs."""
-        return buffers_read(self._uncut) | (self.writes if self.overwrites else set())
-
-    @property
-    def writes(self) -> set[int]:
-        """The buffers that it writes."""
-        return set(unique(self._uncut.dst).tolist())
+        read = buffers_read(self.fixed) if len(self.fixed) else set()
+        if self.variant.kind is not Kind.FILL:
+            read |= set(unique(self.strips.src, self.strips.other).tolist()) - {NONE}
+        return read | self.writes if self.overwrites or self.variant.update else read
 
     @cached_property
-    def _uncut(self) -> Calls:
-        buffers = {name: getattr(self.strips, name) for name in ("src", "other", "dst")}
-        own = Calls.of(len(self.strips), kind=self.variant.kind, updates=self.variant.update, **buffers)
-        return Calls.concat([own, self.fixed])
+    def writes(self) -> set[int]:
+        """The buffers that it writes."""
+        return set(unique(self.strips.dst, self.fixed.dst).tolist())
 
     @cached_property
     def _stacked(self) -> Ints:
@@ -189,9 +186,11 @@ def swept(sweeps: Sequence[Sweep], busy: Ints) -> list[Calls]:
         np.concatenate([getattr(own, one.name) for own in blocks])[by_tile] for one in fields(WorkBlocks)
     ]
     block, worker, lo, hi = _shared(columns, busy)
-    strip, calls = by_tile[block], []
-    for sweep in sweeps:
-        mine = (strip >= 0) & (strip < len(sweep.strips))
-        calls.append(sweep.calls(strip[mine], worker[mine], lo[mine], hi[mine]))
-        strip = strip - len(sweep.strips)
-    return calls
+    strip = by_tile[block]
+    lengths = ints([len(sweep.strips) for sweep in sweeps])
+    owner = np.arange(len(sweeps)).repeat(lengths)[strip]
+    strip = strip - (lengths.cumsum() - lengths)[owner]
+    pieces = np.split(np.argsort(owner, kind="stable"), np.bincount(owner, minlength=len(sweeps)).cumsum()[:-1])
+    return [
+        sweep.calls(strip[own], worker[own], lo[own], hi[own]) for sweep, own in zip(sweeps, pieces, strict=True)
+    ]
