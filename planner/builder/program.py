@@ -20,10 +20,18 @@ from .placed import Placed
 
 @dataclass(frozen=True, eq=False)
 class Pass:
-    """A compute pass."""
+    """A compute pass.
+
+    Where work was cut between workers, `uncut` lists fewer calls that use the same memory. A search then
+    never has to list the `calls` themselves.
+    """
 
     calls: Calls
     target: Target
+    uncut: Callable[[], Iterable[Calls]] | None = None
+
+    def _outline(self) -> Iterable[Calls]:
+        return self.uncut() if self.uncut else [self.calls]
 
     @cached_property
     def work(self) -> Ints:
@@ -41,17 +49,24 @@ class Pass:
     @cached_property
     def touches(self) -> Touches:
         """The buffers read and written."""
-        return [one for used in self.calls.extents() for one in touches(*used, self.target.total_tiles)]
+        extents = (used for calls in self._outline() for used in calls.extents())
+        return [one for used in extents for one in touches(*used, self.target.total_tiles)]
+
+    @cached_property
+    def reach(self) -> int:
+        """One past the highest element that it writes."""
+        return max(calls.reach for calls in self._outline())
 
     @cached_property
     def reads(self) -> set[int]:
         """The buffers that it reads."""
-        return buffers_read(self.calls)
+        return set().union(*map(buffers_read, self._outline()))
 
     @cached_property
     def writes(self) -> set[int]:
         """The buffers that it writes."""
-        return set(unique(self.calls.dst, self.calls.index[self.calls.index >= 0]).tolist())
+        written = (part for calls in self._outline() for part in (calls.dst, calls.index[calls.index >= 0]))
+        return set(unique(*written).tolist())
 
 
 Step = ExchangeLoad | Pass
@@ -193,7 +208,7 @@ class Program:
     @cached_property
     def fits(self) -> bool:
         """Whether no tile does. Mostly there is room for far more, and the bytes need not be counted."""
-        written = [step.calls.reach for step in self.passes]
+        written = [step.reach for step in self.passes]
         written += [int(extent.max()) for move in self.moves for _, extent in move.touches]
         # Reading may go on into padding, but not for as far again as the longest buffer is written.
         longest = 2 * max(written, default=0) + int((self.results.at + self.results.size).max(initial=0)) + 64

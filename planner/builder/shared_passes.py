@@ -1,6 +1,6 @@
 """One pass for several tasks, in which the workers that one task leaves idle take on the others."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,9 @@ from ..kernels.calls import Calls, workers_for
 from ..support.tables import ints
 from .program import Pass
 from .sweeps import Sweep, swept
+
+_COUNTED = ("tile", "worker", "cycles")
+"""The columns of its calls from which the cycles of a pass follow."""
 
 
 @dataclass(frozen=True)
@@ -63,12 +66,28 @@ def shared_pass(threads: Sequence[Sequence[Pass | Sweep]], target: Target) -> li
     if len(tasks) == 1 and isinstance(tasks[0], Pass):
         return [tasks[0]]
     fixed = _on_idle_workers([task.calls if isinstance(task, Pass) else task.fixed for task in tasks], target)
-    calls = dict(zip(tasks, ([part] for part in fixed), strict=True))
+    calls = dict(zip(tasks, fixed, strict=True))
+    cut: dict[Pass | Sweep, Calls] = {}
     if sweeps := [task for task in tasks if isinstance(task, Sweep) and len(task.strips)]:
         busy = Pass(Calls.concat(fixed), target).work
-        for sweep, part in zip(sweeps, swept(sweeps, busy), strict=True):
-            calls[sweep].append(part)
-    return [Pass(Calls.concat(part for task in thread for part in calls[task]), target) for thread in threads]
+        cut.update(zip(sweeps, swept(sweeps, busy), strict=True))
+
+    def pass_of(thread: Sequence[Pass | Sweep]) -> Pass:
+        parts = [own[task] for task in thread for own in (calls, cut) if task in own]
+        if not cut.keys() & set(thread):
+            return Pass(Calls.concat(parts), target)
+
+        def uncut() -> Iterator[Calls]:
+            for task in thread:
+                if len(calls[task]):
+                    yield calls[task]
+                if isinstance(task, Sweep) and task in cut:
+                    yield task.uncut()
+
+        known = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _COUNTED}
+        return Pass(Calls.deferred(lambda: Calls.concat(parts), **known), target, uncut)
+
+    return [pass_of(thread) for thread in threads]
 
 
 def _on_idle_workers(parts: Sequence[Calls], target: Target) -> list[Calls]:

@@ -127,7 +127,10 @@ class Sweep:
         return WorkBlocks(self.strips.tile, rows, columns, setup, per_group - columns * per_unit, per_unit)
 
     def calls(self, strip: Ints, worker: Ints, lo: Ints, hi: Ints) -> Calls:
-        """The units `lo` to `hi` of each strip: the end of a row, whole rows, and the start of a row."""
+        """The units `lo` to `hi` of each strip: the end of a row, whole rows, and the start of a row.
+
+        Only their tiles, workers and cycles are worked out at once.
+        """
         columns, grain = self.blocks.columns[strip], grain_of(self.variant)
         head = np.minimum(round_up(lo, columns), hi)
         tail = np.maximum(hi // columns * columns, head)
@@ -135,15 +138,32 @@ class Sweep:
         some = np.flatnonzero(hi > lo)
         piece, lo, hi = some % len(strip), lo[some], hi[some]
         strip, columns = strip[piece], columns[piece]
-        strips, group, whole = self.strips[strip], self._group[strip], hi - lo >= columns
+        group, length, stacked = self._group[strip], self.strips.length[strip], self._stacked[strip]
         row, column = lo // columns * group, lo % columns * grain
-        rows = np.minimum(ceil_div(hi - lo, columns) * group, strips.rows - row)
-        outputs = np.where(whole, strips.length, np.minimum((hi - lo) * grain, strips.length - column))
-        moved = strips.rows_from(row, rows).columns_from(column, outputs, self.variant.kind is Kind.BINARY)
-        return calls_of(self.variant, moved, worker[piece], self._stacked[strip])
+        rows = np.minimum(ceil_div(hi - lo, columns) * group, self.strips.rows[strip] - row)
+        outputs = np.where(hi - lo >= columns, length, np.minimum((hi - lo) * grain, length - column))
+        worker = worker[piece]
+
+        def listed() -> Calls:
+            moved = self.strips[strip].rows_from(row, rows)
+            moved = moved.columns_from(column, outputs, self.variant.kind is Kind.BINARY)
+            return calls_of(self.variant, moved, worker, stacked)
+
+        cycles = _cycles(self.variant, outputs, rows, stacked)
+        return Calls.deferred(listed, tile=self.strips.tile[strip], worker=worker, cycles=cycles)
+
+    def uncut(self) -> Calls:
+        """A call for each strip. They use the same memory as any division between workers does."""
+        return calls_of(self.variant, self.strips, 0, self._stacked)
 
 
-def calls_of(variant: VertexVariant, strips: ElementStrips, worker: Ints, stacked: Count = 0) -> Calls:
+def _cycles(variant: VertexVariant, length: Ints, rows: Ints, stacked: Count) -> Ints:
+    """The cycles of strips of these sizes."""
+    each = vertex_cycles(variant, round_up(length, variant.column), np.where(stacked, rows, 1))
+    return ints(np.where(stacked, 1, rows) * each)
+
+
+def calls_of(variant: VertexVariant, strips: ElementStrips, worker: Count, stacked: Count = 0) -> Calls:
     """A call for each strip: one vertex for all its rows where it is `stacked`, and else one for each."""
     rows, repeat = np.where(stacked, strips.rows, 1), np.where(stacked, 1, strips.rows)
     outputs = round_up(strips.length, variant.column)
@@ -159,7 +179,7 @@ def calls_of(variant: VertexVariant, strips: ElementStrips, worker: Ints, stacke
         stride=outputs,
         rows=rows,
         repeat=repeat,
-        cycles=repeat * vertex_cycles(variant, outputs, rows),
+        cycles=_cycles(variant, strips.length, strips.rows, stacked),
     )
 
 
@@ -190,7 +210,10 @@ def swept(sweeps: Sequence[Sweep], busy: Ints) -> list[Calls]:
     lengths = ints([len(sweep.strips) for sweep in sweeps])
     owner = np.arange(len(sweeps)).repeat(lengths)[strip]
     strip = strip - (lengths.cumsum() - lengths)[owner]
-    pieces = np.split(np.argsort(owner, kind="stable"), np.bincount(owner, minlength=len(sweeps)).cumsum()[:-1])
+    pieces = np.split(
+        np.argsort(owner, kind="stable"), np.bincount(owner, minlength=len(sweeps)).cumsum()[:-1]
+    )
     return [
-        sweep.calls(strip[own], worker[own], lo[own], hi[own]) for sweep, own in zip(sweeps, pieces, strict=True)
+        sweep.calls(strip[own], worker[own], lo[own], hi[own])
+        for sweep, own in zip(sweeps, pieces, strict=True)
     ]

@@ -7,13 +7,17 @@ from functools import cached_property
 import numpy as np
 
 from ...vertices.counting import ceil_div
+from ...vertices.dtypes import DType
 from ..builder.program import Program
+from ..layout.ranges import Ranges
 from ..search.incumbent import SearchResult
 from ..support.tables import Ints, ints, total
 from .decisions import CompositeDecisions
 from .reducers import Allowance
+from .tunings import REWRITES
 
 _STAGES = range(1, 4)  # that a reduction is held to, in the hope that the whole then keeps its pins or rule
+_NEAR_MISS = 0.1  # of the memory beside inputs and results
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +28,11 @@ class Candidate:
     program: Program
     allowance: Allowance
     reductions: Sequence[SearchResult]
+    reduction_buffers: frozenset[int]
     met: frozenset[str]
     broken: dict[str, str]
+    is_sliced: bool
+    """Whether it runs in rounds that each have exchanges of their own."""
 
     @property
     def distance(self) -> tuple[int, int, int]:
@@ -43,6 +50,8 @@ class Candidate:
         """Whether setting this one of the `Choices` may help."""
         if getattr(self.decisions.choices, choice):
             return False
+        if (choice in REWRITES or (choice == "lean" and self.is_sliced)) and self._is_far_too_large:
+            return False
         if choice == "lean":
             return choice in self.met and "memory" in self.broken
         if choice == "finish_twice":  # on one tile it would do the whole reduction again
@@ -52,6 +61,13 @@ class Candidate:
             # divide badly among few workers.
             return choice in self.met and (not self.reductions or self.decisions.choices.heads_apart)
         return choice in self.met
+
+    @property
+    def _is_far_too_large(self) -> bool:
+        """Whether it lacks more memory than other arithmetic on its statistics could free."""
+        if "memory" not in self.broken:
+            return False
+        return bool((self.program.excess > self._spare_bytes * _NEAR_MISS).any())
 
     def remedies(self) -> Iterator[tuple[CompositeDecisions, Allowance]]:
         """Fewer exchanges or less memory for its reductions, or more rounds or pieces."""
@@ -67,16 +83,38 @@ class Candidate:
             yield replace(decisions, choices=replace(decisions.choices, results_in_turn=True)), allowance
         excess = int(self.program.excess.max())
         most = max((int(one.program.temporary_bytes.max()) for one in self.reductions), default=0)
-        is_sliced = decisions.rounds > 1 and bool(self.reductions)  # each round would be searched again
-        if excess < most and not is_sliced:
+        is_sliced = self.is_sliced  # each round would be searched again
+        if excess < most and not is_sliced and self._peaks_in_a_reduction:
             for limit in sorted({most - excess, most * 3 // 4}):
                 yield decisions, replace(allowance, temp_bytes=limit)
         most_parts = self.program.problem.effort.recipe_rounds
         if (parts := self.parts_needed) <= most_parts:
-            if is_sliced or (not self.reductions and decisions.pieces == 1):
+            is_dealt = not (self.reductions or is_sliced) and decisions.pieces == 1
+            if is_dealt or (is_sliced and self._more_slices_may_fit):
                 yield replace(decisions, rounds=parts), allowance
             if not is_sliced:
                 yield replace(decisions, rounds=1, pieces=parts), allowance
+
+    @property
+    def _peaks_in_a_reduction(self) -> bool:
+        """Whether the step that lacks most memory belongs to a reduction, which could do with less."""
+        program = self.program
+        peak = int((program.temporary_bytes - program.problem.room).max(axis=1).argmax())
+        step = program.steps[peak - 1]
+        return step is not None and bool((step.reads | step.writes) & self.reduction_buffers)
+
+    @property
+    def _more_slices_may_fit(self) -> bool:
+        """With n times the slices, there is n times the exchange code, and an nth of the temporaries."""
+        code = self.program.code_bytes
+        temporaries = self.program.temporary_bytes.max(axis=0) - self._result_bytes - code
+        at_best = 2 * np.sqrt(code * np.maximum(temporaries, code))
+        return bool((np.minimum(at_best, code + temporaries) <= self._spare_bytes * (1 + _NEAR_MISS)).all())
+
+    def has_room_for(self, runs: Ranges, dtype: DType) -> bool:
+        """Whether numbers of this type fit in these runs, beside the inputs and the results."""
+        spare = self._spare_bytes
+        return bool((total(runs.tile, runs.size * dtype.size, len(spare)) <= spare).all())
 
     @cached_property
     def parts_needed(self) -> int:

@@ -175,6 +175,7 @@ class SearchingReducer(Reducer):
     def __init__(self, searches: Searches, allowance: Allowance) -> None:
         super().__init__(searches.known)
         self.results: list[SearchResult] = []
+        self.written: set[int] = set()  # the buffers that those reductions write
         self._searches = searches
         self._allowance = allowance
 
@@ -207,6 +208,7 @@ class SearchingReducer(Reducer):
         except UnsuitedError:
             found = self._searches.result(problem, exactly=True)
             lowered = lower(found.decisions)
+        self.written.update(*(step.writes for step in lowered[0].steps))
         self.results.append(found)
         self.decided.append(found.decisions)
         return lowered

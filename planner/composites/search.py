@@ -11,10 +11,12 @@ from dataclasses import fields, replace
 
 import numpy as np
 
+from ...vertices.dtypes import DType
 from ..layout.problem import Problem
 from ..lowering.decisions import Block
 from ..lowering.unsuited import CANNOT_BUILD
-from ..nodes.kinds import Either
+from ..nodes.graph import in_order
+from ..nodes.kinds import Either, Reduce
 from ..problem.composite_ops import accuracy_lost
 from ..search.incumbent import SearchResult, violations
 from ..support.clock import OutOfTime, check_clock
@@ -30,6 +32,7 @@ from .placements import Placement, blocks_for, settled
 from .recipes import methods_named, objections_of
 from .reducers import Allowance, Searches, SearchingReducer
 from .rounds import can_deal, has_many_statistics
+from .tunings import REWRITES
 
 _SHORT_PASSES = 2  # that the tunings may still save
 _GREAT_CHOICES = (
@@ -247,17 +250,33 @@ class _Search:
         for name in (field.name for field in fields(Choices)):
             if current.program.cycles > self.limit:
                 return
-            if current.is_worth_trying(name) and all(name != names[0] for names in _GREAT_CHOICES):
+            if not current.is_worth_trying(name) or any(name == names[0] for names in _GREAT_CHOICES):
+                continue
+            if name in REWRITES and not current.broken and _is_slow_to_tune(placement):
+                self.limits_hit.add("varied_boxes")
+            else:
                 current = self._with_choices(placement, current, [name])
 
     def _repaired(self, placement: Placement, current: Candidate) -> Candidate:
-        """The candidate after its remedies. Slices repeat every exchange, so they are tried last."""
+        """The candidate after its remedies. Slices repeat every exchange, so they are tried last.
+
+        But pieces keep a statistic of every set. Slices come first if a float for each does not fit, or if
+        any plan will do, and they come alone if a half does not fit.
+        """
+        sets = placement.outline[placement.lead].holders
+        if _may_slice(placement, current) and (self.any_plan or not current.has_room_for(sets, DType.FLOAT)):
+            sliced = self._sliced(placement, current)
+            if sliced and not (sliced.broken and current.has_room_for(sets, DType.HALF)):
+                return sliced
+            return self._with_remedies(placement, current)
         current = self._with_remedies(placement, current)
-        may_slice = "memory" in current.broken and current.reductions and current.decisions.rounds == 1
-        if may_slice and has_many_statistics(placement):
-            sliced = self._attempt(placement, current.in_slices, Allowance())
-            return self._with_remedies(placement, sliced) if sliced else current
+        if _may_slice(placement, current):
+            return self._sliced(placement, current) or current
         return current
+
+    def _sliced(self, placement: Placement, current: Candidate) -> Candidate | None:
+        sliced = self._attempt(placement, current.in_slices, Allowance())
+        return sliced and self._with_remedies(placement, sliced)
 
     def _with_remedies(self, placement: Placement, current: Candidate) -> Candidate:
         """Takes the best remedy until the constraints are met, or none comes nearer to that."""
@@ -288,13 +307,34 @@ class _Search:
             return None
         decisions = replace(decisions, reductions=tuple(reducer.decided), indices=tuple(reducer.indices))
         program = composed.program
-        found = Candidate(decisions, program, allowance, reducer.results, composed.met, violations(program))
+        found = Candidate(
+            decisions,
+            program,
+            allowance,
+            reducer.results,
+            frozenset(reducer.written),
+            composed.met,
+            violations(program),
+            is_sliced=decisions.rounds > 1 and not can_deal(placement),
+        )
         if found.broken:
             self.broken[name] = ", and ".join(found.broken.values())
         else:
             self._best_of_run = _better(self._best_of_run, found)
             self.best = _better(self.best, found)
         return found
+
+
+def _may_slice(placement: Placement, current: Candidate) -> bool:
+    is_too_large = "memory" in current.broken and current.decisions.rounds == 1
+    return is_too_large and bool(current.reductions) and has_many_statistics(placement)
+
+
+def _is_slow_to_tune(placement: Placement) -> bool:
+    """Whether the inputs have very many boxes, and each statistic is only one number."""
+    boxes = sum(len(tensor.boxes) for tensor in placement.given.values())
+    sizes = {node.size for node in in_order(placement.recipes) if isinstance(node, Reduce)}
+    return boxes > placement.problem.effort.varied_boxes and sizes == {1}
 
 
 def _better(one: Candidate | None, other: Candidate) -> Candidate:
