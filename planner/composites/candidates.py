@@ -112,8 +112,10 @@ class Candidate:
         return bool((np.minimum(at_best, code + temporaries) <= self._spare_bytes * (1 + _NEAR_MISS)).all())
 
     def has_room_for(self, runs: Ranges, dtype: DType) -> bool:
-        """Whether numbers of this type fit in these runs, beside the inputs and the results."""
-        spare = self._spare_bytes
+        """Whether numbers of this type fit in these runs, beside the inputs and any large results."""
+        problem = self.program.problem
+        has_large = any(result.size == problem.graph.lead.size for result in problem.graph.results)
+        spare = self._spare_bytes if has_large else problem.room
         return bool((total(runs.tile, runs.size * dtype.size, len(spare)) <= spare).all())
 
     @cached_property
