@@ -19,6 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"{choices} (default: poplar for an output that ends in .cpp, else pseudo)",
     )
     parser.add_argument(
+        "--tile", type=int, metavar="N", help="only this tile's program, as pseudocode with plain numbers"
+    )
+    parser.add_argument(
         "--output", "-o", type=OutputFile, metavar="FILE", help="write here instead of printing"
     )
 
@@ -32,7 +35,7 @@ def run(args: argparse.Namespace) -> None:
     try:
         with naming(args.schedule):
             check(schedule)
-            text = emit(schedule, args.to or backend_for(args.output or ""))
+            text = emit(schedule, args.to or backend_for(args.output or ""), args.tile)
     except CheckError as error:
         raise CheckError(f"{args.schedule}: {error}") from None
     if args.output:

@@ -5,6 +5,7 @@ import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from ...vertices.counting import whole
 from ...vertices.names import look_up
 from ..support.files import FilePath
 
@@ -20,19 +21,34 @@ class Backend:
 
     summary: str
     endings: tuple[str, ...] = ()
+    for_one_tile: bool = False
 
 
 BACKENDS = {
-    "pseudo": Backend("pseudocode, for any schedule"),
+    "pseudo": Backend("pseudocode, for any schedule", for_one_tile=True),
     "poplar": Backend("a Poplar program in C++, for a plain reduction", (".cpp", ".cc", ".cxx")),
 }
-"""Each is the module of that name in this package, with a function `write(schedule) -> str`."""
+"""Each is the module of that name in this package, with a function `write(schedule) -> str`.
+
+That of a back end `for_one_tile` also takes a tile.
+"""
 
 
-def emit(schedule: "ScheduleData | JointData", backend: str = "pseudo") -> str:
-    """The text of a legal schedule. Raises `ValueError` for what the back end cannot express."""
-    module = importlib.import_module(f".{look_up('back end', backend, BACKENDS, {})}", __name__)
-    return str(module.write(schedule))
+def emit(schedule: "ScheduleData | JointData", backend: str = "pseudo", tile: int | None = None) -> str:
+    """The text of a legal schedule, or of what one `tile` does in it.
+
+    Raises `ValueError` for what the back end cannot express.
+    """
+    backend = look_up("back end", backend, BACKENDS, {})
+    module = importlib.import_module(f".{backend}", __name__)
+    if tile is None:
+        return str(module.write(schedule))
+    if not BACKENDS[backend].for_one_tile:
+        raise ValueError(f"the {backend} back end writes the program of all tiles; one tile's is pseudocode")
+    tile, tiles = whole("tile", tile, 0), schedule.target.total_tiles
+    if tile >= tiles:
+        raise ValueError(f"there is no tile {tile}: the schedule's target has the tiles 0 to {tiles - 1}")
+    return str(module.write(schedule, tile))
 
 
 def backend_for(path: FilePath) -> str:

@@ -4,7 +4,7 @@ Sorted by sender, say, six transfers may differ only by a constant step in each 
 and a loop of six trips stands for them. `candidate_runs` tries many sort orders and proposes the best cuts.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import permutations
@@ -12,11 +12,12 @@ from itertools import permutations
 import numpy as np
 from numpy.typing import NDArray
 
-from ..support.tables import Ints, classes, offsets
+from ..support.tables import Ints, classes, offsets, starts
 
 Columns = dict[str, Ints]
 
 _LEAST_TRIPS = 1.75  # on average; shorter runs are mostly chance
+_MOST_TILES = 1 << 17  # a column with a wider range holds addresses
 _LARGE = 200_000  # rows from which sorting is so slow that a good cut in the given order is taken at once
 
 
@@ -54,9 +55,13 @@ def candidate_runs(columns: Columns, places: list[str], most: int) -> Iterator[R
     """Up to `most` different cuts, the most promising first. `places` name the columns that are addresses."""
     given = np.stack(list(columns.values()))
     found: dict[tuple[int, int], Runs] = {}
+    tried: set[int] = set()
     for keys in _sort_keys(columns, places) if given.shape[1] > 1 else ():
-        values = given[:, np.lexsort(keys[::-1])] if keys else given
-        for runs in _cuts(values):
+        order = np.lexsort(keys[::-1]) if keys else np.arange(given.shape[1])
+        if (digest := hash(order.tobytes())) in tried:  # a clash only spoils the choice
+            continue
+        tried.add(digest)
+        for runs in _cuts(given.take(order, axis=1)):
             if len(runs.starts) * _LEAST_TRIPS <= given.shape[1]:
                 found.setdefault((_numbers_left(runs), len(runs.starts)), runs)
         found = dict(sorted(found.items(), key=lambda item: item[0])[:most])
@@ -67,13 +72,34 @@ def candidate_runs(columns: Columns, places: list[str], most: int) -> Iterator[R
 
 def runs_of_equal(columns: Columns, keys: list[str]) -> Runs:
     """The rows sorted by `keys`, with a run for each value of the first key."""
-    order = np.lexsort([columns[key] for key in reversed(keys)])
-    values = np.stack(list(columns.values()))[:, order]
-    return Runs(values, np.unique(columns[keys[0]][order], return_index=True)[1])
+    order = _order([columns[key] for key in keys])
+    values = np.stack([column[order] for column in columns.values()])
+    return Runs(values, np.flatnonzero(starts(columns[keys[0]][order])))
+
+
+def ranked(tiles: Ints) -> tuple[Ints, Ints]:
+    """The different tiles in rising order, and each row's place among them."""
+    is_used = np.bincount(tiles) > 0
+    return np.flatnonzero(is_used), (np.cumsum(is_used) - 1)[tiles]
+
+
+def _order(keys: Sequence[NDArray[np.integer]]) -> Ints:
+    """The rows in the order of their keys. Keys that fit into one number are far quicker to sort."""
+    packed, room = np.zeros(len(keys[0]), np.int64), 1
+    for key in keys:
+        least, most = int(key.min()), int(key.max())
+        room *= most - least + 1
+        if room >= 1 << 62:
+            return np.lexsort(keys[::-1])
+        if most > least:
+            packed *= most - least + 1
+            packed += key - least
+    return np.argsort(packed, kind="stable")
 
 
 def period(values: Ints) -> int:
     """The least shift, of half the length at most, under which `values` repeat; else their length."""
+    values = (values - values.min()).astype(np.min_scalar_type(np.ptp(values))) if len(values) else values
     data, size = values.tobytes(), values.itemsize
     # If there is such a shift, it is the first place at which the first half of the values shows again.
     half = data[: (len(values) + 1) // 2 * size]
@@ -87,6 +113,8 @@ def alike(*keys: Ints) -> list[Ints]:
     """The rows of each different combination of the keys, in the order in which those first appear."""
     if not len(keys[0]):
         return []
+    if not any(np.ptp(key) for key in keys):
+        return [np.arange(len(keys[0]))]
     first, number = classes(*keys)
     parts = np.split(np.argsort(number, kind="stable"), np.cumsum(np.bincount(number))[:-1])
     return [parts[n] for n in np.argsort(first)]
@@ -110,7 +138,7 @@ def _sort_keys(columns: Columns, places: list[str]) -> Iterator[list[NDArray[np.
         yield [*keys, *sizes]
         if sizes:
             yield [*sizes, *keys]
-    if len(places) > 1:
+    if len(places) > 1 and np.ptp(columns[places[0]]) < _MOST_TILES:
         # Tiles that hold the same part of different images, say, lie a period apart and do the same.
         tile, at = columns[places[0]], columns[places[1]]
         phase = period(np.bincount(tile - tile.min(), at - at.min() + 1).astype(np.int64))

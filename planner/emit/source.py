@@ -45,7 +45,7 @@ def elements_written(vertices: Table) -> Ints:
     return np.select(kinds, [outputs * vertices["rows"], 1, 0], outputs)
 
 
-def _writes(step: Compute) -> tuple[Ints, Ints, Ints, Ints]:
+def writes(step: Compute) -> tuple[Ints, Ints, Ints, Ints]:
     """The vertex, buffer, start and end of everything that a pass writes, in the order of the vertices."""
     vertices, regions = step.vertices, step.regions
     plain = np.flatnonzero(vertices["kind"] != Kind.REGIONS)
@@ -69,7 +69,7 @@ def step_touches(step: Exchange | Compute) -> list[tuple[Ints, Ints, Ints]]:
         [0, vertices["rows"], vertices["partials"]],
         vertices["outputs"],
     )
-    vertex, buffer, _, end = _writes(step)
+    vertex, buffer, _, end = writes(step)
     touches = [
         (tile[vertex], buffer, end),
         (tile[step.regions["vertex"][slices["region"]]], slices["src"], slices["src_at"] + slices["count"]),
@@ -92,7 +92,7 @@ def buffer_sizes(schedule: ScheduleData) -> Ints:
     touches.append((output["tile"], output["buffer"], output["at"] + output["hi"] - output["lo"]))
     sizes = np.zeros((len(schedule.buffers), schedule.target.total_tiles), np.int64)
     for tile, buffer, end in touches:
-        np.maximum.at(sizes, (buffer, tile), end)
+        np.maximum.at(sizes.ravel(), buffer * sizes.shape[1] + tile, np.ascontiguousarray(end))
     return sizes
 
 
@@ -102,7 +102,7 @@ def turns(step: Compute, types: Sequence[DType], whole_words: bool) -> Ints:
     Vertices of one turn may run in any order. With `whole_words` they may also run at the same time, since
     then no two of them write into the same word.
     """
-    vertex, buffer, lo, hi = _writes(step)
+    vertex, buffer, lo, hi = writes(step)
     grain = np.array([WORD_BYTES // dtype.size if whole_words else 1 for dtype in types])[buffer]
     lo, hi = lo // grain, -(-hi // grain)
     base = (step.vertices["tile"][vertex] * len(types) + buffer) * int(hi.max(initial=0))

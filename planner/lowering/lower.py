@@ -1,11 +1,13 @@
 """From all of a plan's decisions to its program, and from a program to its schedule."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import zip_longest
 
 import numpy as np
 
 from ..builder.builder import Builder
+from ..builder.contents import Contents
 from ..builder.exchanges import ExchangeLoad
 from ..builder.program import Program
 from ..formula.formula import Formula
@@ -89,27 +91,33 @@ def to_schedule(program: Program, kinds: list[bool] | None = None, cycles: int |
     """Lists every transfer and vertex. In a joint plan, `kinds` tells which steps are exchanges."""
     problem, subject = program.problem, program.problem.subject
     steps: list[Exchange | Compute] = []
+    contents = Contents(program)
     for n, step in enumerate(program.steps):
         if isinstance(step, ExchangeLoad):
-            steps.append(Exchange(step.transfers()))
-        elif step is None and kinds and kinds[n]:
+            steps.append(Exchange(step.transfers(), ", ".join(contents.carried(step))))
+        elif step:
+            note = "; ".join(work.phrase for work in contents.computed(step))
+            steps.append(replace(step.calls.to_compute(problem.reduction), note=note))
+        elif kinds and kinds[n]:
             steps.append(Exchange(np.empty(0, TRANSFER)))
         else:
-            steps.append((step.calls if step else Calls.of(0)).to_compute(problem.reduction))
+            steps.append(Calls.of(0).to_compute(problem.reduction))
     names = input_buffers(subject)
     names += [f"t{n}" for n in range(len(names), len(program.buffers))]
     buffers = dict(zip(names, program.buffers, strict=True))
+    labels = {names[buffer]: label for buffer, label in contents.labels().items()}
     count = program.cycles if cycles is None else cycles
     inputs = []
     for layout in problem.layouts:
         assert layout is not None
         inputs.append(_table(RANGE, layout.ranges()))
     outputs = [_output(*pair) for pair in zip(program.flat_results(), problem.destinations, strict=True)]
+    given: Table | dict[str, Table] = inputs[0]
+    results: Table | dict[str, Table] = outputs[0]
     if isinstance(subject, Formula):
-        named_inputs = dict(zip(subject.inputs, inputs, strict=True))
-        named_outputs = dict(zip(subject.outputs, outputs, strict=True))
-        return Schedule(problem.target, subject, count, buffers, named_inputs, tuple(steps), named_outputs)
-    return Schedule(problem.target, subject, count, buffers, inputs[0], tuple(steps), outputs[0])
+        given = dict(zip(subject.inputs, inputs, strict=True))
+        results = dict(zip(subject.outputs, outputs, strict=True))
+    return Schedule(problem.target, subject, count, buffers, given, tuple(steps), results, labels=labels)
 
 
 def _output(results: Ranges, destination: Destination) -> Table:

@@ -6,17 +6,17 @@ tiles gathers 32, and leaves one partial for each of five workers.
 """
 
 from collections.abc import Iterator
-from itertools import groupby
 
 import numpy as np
 
-from ..analysis.activity import StageActivity
+from ..analysis.activity import PassActivity, StageActivity
 from ..analysis.lineage import Level, TooLargeError
 from ..analysis.summary import PlanSummary
 from ..analysis.techniques import Technique
 from ..problem.reduction import Reduction
-from .text import counted, spread
+from .text import carries_text, computes_text, counted, spread
 
+_MOST_PASSES = 8  # that a stage's paragraph describes
 _VERTICES = {
     "strided": "reduces columns that lie side by side",
     "continuous": "reduces runs of neighbours, one for each output",
@@ -110,7 +110,8 @@ def _holding(plan: PlanSummary, one: StageActivity) -> str:
 
 def _exchange(plan: PlanSummary, one: StageActivity) -> Iterator[str]:
     stage, terms = one.stage, one.terms
-    yield f"{_tiles(int(np.count_nonzero(one.sent)), 'send')} to {counted(stage.tiles, 'tile')}."
+    senders = int(np.count_nonzero(one.sent))
+    yield f"{_tiles(senders, 'send')} {carries_text(stage)} to {counted(stage.tiles, 'tile')}."
     verb, size = max(("receives", one.received.max()), ("sends", one.sent.max()), key=lambda pair: pair[1])
     causes = {
         "ports": f"the busiest tile {verb} {counted(int(size), 'byte')}",
@@ -147,17 +148,25 @@ def _computing(plan: PlanSummary, one: StageActivity) -> Iterator[str]:
         return
     cycles = one.computing
     tile, mean = int(cycles.argmax()), cycles[cycles > 0].mean()
-    passes = [
-        f"{' + '.join(kind for kind, runs in step.vertices.items() if runs[tile])} "
-        f"on {step.workers[tile]} of {plan.target.workers} workers"
-        for step in one.passes
-        if step.cycles[tile]
-    ]
     average = f"; the average tile takes {mean:,.0f}" * bool(mean < 0.9 * cycles[tile])
-    repeats = [(words, len(list(same))) for words, same in groupby(passes)]
-    listed = ", then ".join(f"{count} passes of " * (count > 1) + words for words, count in repeats)
-    work = f"{counted(one.stage.compute, 'cycle')} ({listed})"
-    yield f"The slowest tile computes for {work}{average}."
+    start = f"The slowest tile computes for {counted(one.stage.compute, 'cycle')}"
+    if len(one.passes) == 1:
+        yield f"{start} ({_workers(plan, one.passes[0], tile)}){average}."
+        yield f"Its one pass: {computes_text(one.stage.passes[0])}."
+        return
+    yield f"{start}, in {len(one.passes):,} passes{average}."
+    dearest = sorted(range(len(one.passes)), key=lambda n: -one.stage.passes[n].cycles)[:_MOST_PASSES]
+    if len(dearest) < len(one.passes):
+        yield f"These are the {len(dearest)} longest."
+    for number in sorted(dearest):
+        named, how = one.stage.passes[number], _workers(plan, one.passes[number], tile)
+        cost = f"{named.cycles:,} cycles ({how})" if named.cycles else "on other tiles"
+        yield f"Pass {number + 1}, {cost}: {computes_text(named)}."
+
+
+def _workers(plan: PlanSummary, step: PassActivity, tile: int) -> str:
+    vertices = " + ".join(kind for kind, runs in step.vertices.items() if runs[tile])
+    return f"{vertices} on {step.workers[tile]} of {plan.target.workers} workers"
 
 
 def _leaving(plan: PlanSummary, level: Level, following: Level) -> Iterator[str]:

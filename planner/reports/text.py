@@ -2,18 +2,21 @@
 
 import re
 import textwrap
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
-from operator import attrgetter
 
-from ..analysis.stages import PARTS, Stage, numbered
+from ..analysis.stages import PARTS, Stage, StagePass, numbered
 from ..analysis.summary import Entry, NoPlan, PlanSummary
 from ..problem.reduction import Reduction
 from ..support.tables import Ints
 
 Table = tuple[list[str], list[list[object]]]
-_WIDEST_CELL = 32
-_WIDEST_VERTICES = 60
+_WIDEST_CELL = 44
+_ITEM = "- "  # before a stage's exchange, and each of its passes
+_MORE = "+ "  # before what else the same pass does
+_MOST_PASSES = 24  # that are listed for one stage
+_MOST_PHRASES = 6  # for one pass or exchange
 _LONGEST_TITLE = 200
 _NUMBER = re.compile(r"[-+]?[\d,.]+(e[-+]?\d+)?[x%]?|-|baseline|")
 
@@ -49,13 +52,18 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], widest: int |
     """Aligned columns, numbers flush right. A cell longer than `widest` goes on in the lines below."""
     lines: list[Sequence[str]] = []
     for row in rows:
-        parts = [textwrap.wrap(cell(value), widest) if widest else [cell(value)] for value in row]
+        parts = [_wrapped(cell(value), widest) if widest else [cell(value)] for value in row]
         lines += zip_longest(*parts, fillvalue="")
     columns = []
     for name, *cells in zip(header, *lines, strict=True):
         width, align = max(map(len, [name, *cells])), str.rjust if numeric(cells) else str.ljust
         columns.append([align(text, width) for text in [name, "-" * width, *cells]])
     return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    indent = " " * len(_ITEM) if text.startswith((_ITEM, _MORE)) else ""
+    return textwrap.wrap(text, width, subsequent_indent=indent)
 
 
 def title_of(plan: PlanSummary) -> str:
@@ -77,11 +85,9 @@ def heading(plan: PlanSummary) -> str:
     return f"{title_of(plan)}, on {machine}\nlayout {plan.layout}; result {plan.out_layout}; {rules}"
 
 
-def vertices_text(stage: Stage) -> str:
-    """A stage's vertices, pass by pass."""
-    return ", then ".join(
-        " + ".join(f"{n:,} {kind}" for kind, n in counts.items()) for counts in stage.vertices
-    )
+def vertices_text(one: StagePass) -> str:
+    """A pass's vertices."""
+    return " + ".join(f"{count:,} {kind}" for kind, count in one.vertices.items())
 
 
 def idle_text(plan: PlanSummary) -> str:
@@ -95,28 +101,75 @@ def action_text(stage: Stage) -> str:
     return stage.action + f" ({', '.join(one.phrase for one in stage.techniques)})" * bool(stage.techniques)
 
 
+def computes_text(one: StagePass) -> str:
+    """What a pass computes."""
+    return "; ".join(_first_few(one.computes))
+
+
+def carries_text(stage: Stage) -> str:
+    """What a stage's exchange sends."""
+    return ", ".join(_first_few(stage.carries))
+
+
+def _first_few(phrases: Sequence[str]) -> Sequence[str]:
+    """The phrases, or the first of them if they are many."""
+    if len(phrases) > _MOST_PHRASES + 1:
+        return [*phrases[:_MOST_PHRASES], f"{len(phrases) - _MOST_PHRASES:,} more"]
+    return phrases
+
+
 def stage_table(plan: PlanSummary) -> Table:
-    """A row for each stage. What sets an exchange's time is shown only if it is not always the ports."""
-    columns: dict[str, Callable[[Stage], object]] = {
-        "what happens": action_text,
-        "tiles": attrgetter("tiles"),
-        "fan-in": attrgetter("reduction_factor"),
-        "outputs/tile": attrgetter("outputs_per_tile"),
-        "vertices": _few_vertices,
-        **{part: attrgetter(part) for part in PARTS},
-    }
+    """A row for each stage, and under it rows for what it sends and for its passes.
+
+    What sets an exchange's time is shown only if it is not always the ports.
+    """
+    header = ["stage", "what happens", "tiles", "fan-in", "outputs/tile", "vertices", *PARTS, "by pass"]
     if any(stage.exchange_set_by not in (None, "ports") for stage in plan.stages):
-        columns["exchange set by"] = attrgetter("exchange_set_by")
-    rows = [[n, *(value(stage) for value in columns.values())] for n, stage in numbered(plan.stages)]
-    return ["stage", *columns], rows
+        header.append("exchange set by")
+    rows = [row for number, stage in numbered(plan.stages) for row in _rows_of(number, stage)]
+    return header, [[row.get(column, "") for column in header] for row in rows]
 
 
-def _few_vertices(stage: Stage) -> str:
-    """A stage's vertices in a form that fits a column."""
-    if len(text := vertices_text(stage)) <= _WIDEST_VERTICES:
-        return text
-    kinds = dict.fromkeys(kind for counts in stage.vertices for kind in counts)
-    return f"{len(stage.vertices)} pass{'es' * (len(stage.vertices) > 1)}: {', '.join(kinds)}"
+def _rows_of(number: int, stage: Stage) -> Iterator[dict[str, object]]:
+    yield {
+        "stage": number,
+        "what happens": action_text(stage),
+        "tiles": stage.tiles,
+        "fan-in": stage.reduction_factor,
+        "outputs/tile": stage.outputs_per_tile,
+        **{part: getattr(stage, part) for part in PARTS},
+        "exchange set by": stage.exchange_set_by,
+    }
+    if stage.carries:
+        yield {"what happens": f"{_ITEM}send {carries_text(stage)}"}
+    for one in few_passes(stage):
+        first, *others = _first_few(one.computes)
+        phrases = [_ITEM + first, *(_MORE + phrase for phrase in others)]
+        vertices = vertices_text(one).replace(" + ", "\n+ ").splitlines()
+        for phrase, kind, cycles in zip_longest(phrases, vertices, [one.cycles], fillvalue=""):
+            yield {"what happens": phrase, "vertices": kind, "by pass": cycles}
+
+
+def few_passes(stage: Stage) -> list[StagePass]:
+    """The stage's passes. If they are too many to read, equal ones are added up, and then the cheapest."""
+    if len(stage.passes) <= _MOST_PASSES:
+        return list(stage.passes)
+    alike: dict[tuple[str, ...], list[StagePass]] = defaultdict(list)
+    for one in stage.passes:
+        alike[one.computes].append(one)
+    by_cycles = sorted(alike, key=lambda phrases: -sum(one.cycles for one in alike[phrases]))
+    others = [one for phrases in by_cycles[_MOST_PASSES:] for one in alike.pop(phrases)]
+    shown = [_added_up(same, computes_text(same[0])) for same in alike.values()]
+    return [*shown, _added_up(others, "all the rest")] if others else shown
+
+
+def _added_up(passes: Sequence[StagePass], text: str) -> StagePass:
+    vertices = Counter[str]()
+    for one in passes:
+        vertices.update(one.vertices)
+    if len(passes) > 1:
+        text += f" ({len(passes):,} passes)"
+    return StagePass((text,), (), dict(vertices), sum(one.cycles for one in passes))
 
 
 def figures(plan: PlanSummary) -> list[tuple[str, str]]:

@@ -13,7 +13,17 @@ from ..analysis.stages import PARTS
 from ..analysis.summary import PlanSummary, Summarised, summary_of
 from ..support.files import FilePath, write_atomically
 from ..support.tables import Ints, ints
-from .text import action_text, cell, figures, heading, name_of, title_of, vertices_text
+from .text import (
+    action_text,
+    carries_text,
+    cell,
+    computes_text,
+    figures,
+    heading,
+    name_of,
+    title_of,
+    vertices_text,
+)
 
 MOST_TILE_SLICES = 50_000
 """Beyond this many slices, only some tiles get a track."""
@@ -116,12 +126,19 @@ def _tracked(stages: Sequence[StageActivity]) -> tuple[Ints, int]:
 
 def _stage_slices(one: StageActivity) -> Iterator[_Slice]:
     stage, start = one.stage, one.start
-    args = {"tiles": stage.tiles, "fan_in": stage.reduction_factor, "vertices": vertices_text(stage)}
+    vertices = ", then ".join(map(vertices_text, stage.passes))
+    args = {"tiles": stage.tiles, "fan_in": stage.reduction_factor, "vertices": vertices}
     yield _Slice(_PLAN, f"stage {one.number}: {action_text(stage)}", "stage", start, stage.cycles, args)
     for part in PARTS:
-        terms = {**one.terms, "set_by": stage.exchange_set_by} if part == "exchange" else {}
-        yield _Slice(_PLAN, part, part, start, getattr(stage, part), {**terms})
+        terms = {**one.terms, "set_by": stage.exchange_set_by, "carries": carries_text(stage)}
+        yield _Slice(_PLAN, part, part, start, getattr(stage, part), {**terms} if part == "exchange" else {})
         start += getattr(stage, part)
+    start -= stage.compute
+    for step in stage.passes:
+        yield _Slice(
+            _PLAN, computes_text(step), "pass", start, step.cycles, {"vertices": vertices_text(step)}
+        )
+        start += step.cycles
 
 
 def _link_slices(one: StageActivity) -> Iterator[_Slice]:
@@ -150,9 +167,9 @@ def _tile_slices(one: StageActivity, tiles: Ints) -> Iterator[_Slice]:
             args,
         )
     clock = np.full(len(one.moving), one.start + stage.sync + stage.exchange)
-    for step in one.passes:
+    for step, name in zip(one.passes, map(computes_text, stage.passes), strict=True):
         for tile in tiles[step.cycles[tiles] > 0].tolist():
-            name = " + ".join(kind for kind, runs in step.vertices.items() if runs[tile])
-            args = {**number, "workers": int(step.workers[tile])}
+            vertices = " + ".join(kind for kind, runs in step.vertices.items() if runs[tile])
+            args = {**number, "vertices": vertices, "workers": int(step.workers[tile])}
             yield _Slice(_FIRST_TILE + tile, name, "compute", int(clock[tile]), int(step.cycles[tile]), args)
         clock = clock + step.cycles

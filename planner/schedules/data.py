@@ -4,7 +4,7 @@ The reader, the writer and the back ends work on these records. `schedule.py` ad
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from ...model.target import Target
@@ -64,6 +64,8 @@ class ScheduleData:
     output: Table | dict[str, Table]
     any_scale: bool = False
     """Whether the vertices of a plain reduction may have other scales than the problem's."""
+    labels: dict[str, BufferLabel] = field(default_factory=dict)
+    """The labels of those buffers that have one, by their names in `buffers`."""
 
     @cached_property
     def inputs(self) -> tuple[MappedTensor, ...]:
@@ -88,6 +90,10 @@ class ScheduleData:
         return tuple(
             MappedTensor(name, shapes[name], dtype, mappings[name]) for name, dtype in problem.outputs.items()
         )
+
+    def label_name(self, buffer: str) -> str:
+        """What code calls a buffer: the name in its label, if it has one."""
+        return self.labels[buffer].name if buffer in self.labels else buffer
 
     @property
     def plain(self) -> Reduction | None:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from ..problem.composite_ops import Composite
 from ..problem.reduction import Reduction
 from ..support.errors import CheckError
 from .columns import Ints, JsonValues
-from .data import FORMAT, JOINT_FORMAT, VERSION, JointData, ScheduleData, input_buffers
+from .data import FORMAT, JOINT_FORMAT, VERSION, BufferLabel, JointData, ScheduleData, input_buffers
 from .migration import migrated, require_known_to
 from .steps import (
     OPS,
@@ -31,7 +32,7 @@ from .steps import (
     Table,
     blank_vertices,
 )
-from .writing import BUFFER_COLUMNS, KEYS
+from .writing import BUFFER_COLUMNS, KEYS, NOTE_KEYS
 
 Buffers = Mapping[str, int]
 
@@ -104,9 +105,19 @@ def _schedule(root: JsonValues, cycles: JsonValues, version: int) -> ScheduleDat
         tuple(_step(steps.take([index]), buffers, target.vertex_table) for index in range(len(steps.values))),
         output_mapping,
         _flags(root, "any_scale")[0],
+        _labels(root.key("buffer_labels", {}).named(lambda _: "buffer_labels"), buffers),
     )
     require_known_to(version, schedule)
     return schedule
+
+
+def _labels(given: JsonValues, buffers: Buffers) -> dict[str, BufferLabel]:
+    """The labels of the buffers that the schedule has. An edit may have taken others out."""
+    (by_buffer,) = given.typed([dict], "an object")
+    labelled = [name for name in buffers if name in by_buffer]
+    labels = JsonValues([by_buffer[name] for name in labelled], lambda i: f"buffer_labels, {labelled[i]!r}")
+    names, holds = (labels.key(key).typed([str], "text") for key in ("name", "holds"))
+    return dict(zip(labelled, map(BufferLabel, names, holds), strict=True))
 
 
 def _input(given: JsonValues) -> Table:
@@ -215,9 +226,12 @@ def _step(step: JsonValues, buffers: Buffers, known: VertexTable) -> Exchange | 
     def listed(key: str, noun: str) -> JsonValues:
         return step.key(key).flatten(noun)[0].named(lambda i: f"{step.where(0)}, {noun} {i}")
 
+    def note(kind: type) -> str:
+        return str(step.key(NOTE_KEYS[kind], "").typed([str], "text")[0])
+
     if step.key("kind").places("kind of step", {"exchange": 0, "compute": 1})[0] == 0:
-        return Exchange(_table(TRANSFER, listed("transfers", "transfer"), buffers))
-    return _compute(listed("vertices", "vertex"), buffers, known)
+        return Exchange(_table(TRANSFER, listed("transfers", "transfer"), buffers), note(Exchange))
+    return replace(_compute(listed("vertices", "vertex"), buffers, known), note=note(Compute))
 
 
 def _compute(given: JsonValues, buffers: Buffers, known: VertexTable) -> Compute:

@@ -24,12 +24,15 @@ class _Saved:
         """Writes the schedule as JSON, gzipped if the name ends in `.gz`."""
         save_document(self.to_dict(), path)
 
-    def emit(self, backend: str = "pseudo") -> str:
-        """The schedule as pseudocode (`pseudo`) or as the source of a Poplar program (`poplar`)."""
+    def emit(self, backend: str = "pseudo", tile: int | None = None) -> str:
+        """The schedule as pseudocode (`pseudo`) or as the source of a Poplar program (`poplar`).
+
+        With a `tile`, the pseudocode is that tile's program alone, with plain numbers.
+        """
         from ..emit import emit  # a later layer
 
         assert isinstance(self, ScheduleData | JointData)
-        return emit(self, backend)
+        return emit(self, backend, tile)
 
     @classmethod
     def from_dict(cls, values: object) -> Self:

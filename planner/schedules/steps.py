@@ -61,9 +61,10 @@ def reads_other(vertices: Table) -> NDArray[np.bool_]:
 
 @dataclass(frozen=True, eq=False)
 class Exchange:
-    """Transfers that all read memory as it was before the step."""
+    """Transfers that all read memory as it was before the step. The `note` says what they carry."""
 
     transfers: Table
+    note: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,9 +77,10 @@ class Compute:
 
     Columns that a kind of vertex does not have mean nothing. A regions vertex has its places and sizes in
     `regions`, whose `vertex` is a row of `vertices`, and in `slices`, whose `region` is a row of `regions`.
-    Both are sorted by that column.
+    Both are sorted by that column. The `note` says what the pass computes.
     """
 
     vertices: Table
     regions: Table = field(default_factory=lambda: np.empty(0, REGION))
     slices: Table = field(default_factory=lambda: np.empty(0, SLICE))
+    note: str = ""

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,7 @@ KEYS = {
     Kind.VECTOR: ("op", "src", "other", "dst", "outputs", "rows"),
     Kind.ARG: ("op", "src", "dst", "index", "partials"),
 }
+NOTE_KEYS = {Exchange: "carries", Compute: "computes"}
 BUFFER_COLUMNS = ("src", "other", "dst", "index", "buffer")
 
 
@@ -45,6 +47,7 @@ def document(schedule: ScheduleData | JointData) -> dict[str, Any]:
         return head | {"schedules": members}
     names = np.array(list(schedule.buffers), dtype=object)
     tiles = schedule.target.total_tiles
+    labels = {name: asdict(label) for name, label in schedule.labels.items()}
     with collector_paused():
         return {
             "format": FORMAT,
@@ -53,6 +56,7 @@ def document(schedule: ScheduleData | JointData) -> dict[str, Any]:
             "problem": schedule.problem.to_dict(),
             "cycles": int(schedule.cycles),
             "buffers": {name: str(dtype) for name, dtype in schedule.buffers.items()},
+            **({"buffer_labels": labels} if labels else {}),
             "input": _by_name(schedule.input, lambda ranges: _input(ranges, tiles)),
             "steps": [_step(step, names, schedule.target.vertex_table.names) for step in schedule.steps],
             "output": _by_name(schedule.output, lambda entries: _rows(entries, names)),
@@ -81,8 +85,9 @@ def _input(ranges: Table, count: int) -> list[list[list[int]]]:
 
 
 def _step(step: Exchange | Compute, names: Names, vertex_names: tuple[str, ...]) -> dict[str, Any]:
+    note = {NOTE_KEYS[type(step)]: step.note} if step.note else {}
     if isinstance(step, Exchange):
-        return {"kind": "exchange", "transfers": _rows(step.transfers, names)}
+        return {"kind": "exchange", **note, "transfers": _rows(step.transfers, names)}
     keys = step.vertices.dtype.names or ()
     rows = zip(step.vertices.tolist(), spec_indices(step.vertices).tolist(), strict=True)
     vertices = [_vertex(dict(zip(keys, row, strict=True)), names, vertex_names[spec]) for row, spec in rows]
@@ -91,7 +96,7 @@ def _step(step: Exchange | Compute, names: Names, vertex_names: tuple[str, ...])
         slices[region].append(place)
     for (vertex, dst, at, outputs), partials in zip(_rows(step.regions, names), slices, strict=True):
         vertices[vertex]["regions"].append({"dst": [dst, at], "outputs": outputs, "partials": partials})
-    return {"kind": "compute", "vertices": vertices}
+    return {"kind": "compute", **note, "vertices": vertices}
 
 
 def _vertex(row: dict[str, Any], names: Names, name: str) -> dict[str, Any]:

@@ -8,6 +8,8 @@ import bisect
 import re
 from collections import Counter, defaultdict
 
+from tilereduce.planner.emit import emit
+
 DEFAULTS = {"outer": 1, "outer_stride": 0, "rows": 1, "update": False, "scale": None}
 
 
@@ -144,15 +146,46 @@ def _by_name(mappings):
     return {"": mappings}
 
 
-def require_exact(text, schedule, renamed=None):
-    """The listing makes every transfer and vertex of the schedule once, and no other."""
-    document, listing = schedule.to_dict(), Listing(text)
+def _aliases(text, is_joint):
+    """The listing's name for each buffer whose comment gives another, by its member's prefix and that."""
+    found, remark = {}, ""
+    for line in text.splitlines():
+        code, _, comment = line.partition("# ")
+        remark += f" {comment}"
+        given = re.search(r"""('[^']*'|"[^"]*") in the schedule$""", remark.strip())
+        if " = buffer(" in code and given:
+            name = code.split()[0]
+            found[re.match(r"r\d+_", name)[0] if is_joint else "", ast.literal_eval(given[1])] = name
+        remark = "" if code else remark
+    return found
+
+
+def _on_tile(tile, wanted):
+    """The starts, ends, transfers and vertices in which a tile takes part."""
+
+    def takes_part(entry):
+        if isinstance(entry[0], str):
+            return entry[2][0] == tile
+        return tile in (entry[0], entry[3]) if len(entry) == 7 else entry[0] == tile
+
+    kept = {
+        key: Counter({one: n for one, n in all_.items() if takes_part(one)}) for key, all_ in wanted.items()
+    }
+    return defaultdict(Counter, kept)
+
+
+def require_exact(text, schedule, tile=None):
+    """The listing makes every transfer and vertex of the schedule, or of one tile, once, and no other."""
+    document, listing, only = schedule.to_dict(), Listing(text), tile
+    aliases = _aliases(text, "schedules" in document)
+    if only is not None:  # it also sends to buffers that it has not got itself
+        aliases = _aliases(emit(schedule), "schedules" in document)
     members, wanted = document.get("schedules", [document]), defaultdict(Counter)
     for index, member in enumerate(members):
         mark = str(index) * (len(members) > 1)
 
-        def rename(name, prefix=f"r{mark}_" * bool(mark)):
-            return (renamed or {}).get(name) or prefix + {"in": "input"}.get(name, name.replace("in.", "in_"))
+        def rename(name, prefix=f"r{mark}_" * bool(mark), aliases=aliases):
+            return aliases.get((prefix, name)) or prefix + {"in": "input"}.get(name, name)
 
         for given, tiles in _by_name(member["input"]).items():
             tensor, buffer = f"x{mark}{given}", rename("in" + given.replace("_", ".", 1))
@@ -173,6 +206,7 @@ def require_exact(text, schedule, renamed=None):
             assert listing.buffers.get(rename(name), [dtype])[0] == dtype
 
     steps = members[0]["steps"]
+    wanted = wanted if only is None else _on_tile(only, wanted)
     assert list(listing.calls) == ["starts", *(f"step_{n}" for n in range(len(steps))), "ends"]
     assert Counter(listing.calls["starts"]) == wanted["starts"]
     assert Counter(listing.calls["ends"]) == wanted["ends"]
@@ -185,7 +219,7 @@ def require_exact(text, schedule, renamed=None):
         )
         assert not got - wanted[n], n
         assert not wanted[n] - got, n
-        for transfer in got if "transfers" in step else ():
+        for transfer in got if "transfers" in step and only is None else ():
             assert transfer[2] + transfer[6] <= listing.buffers[transfer[1]][1]
             assert transfer[5] + transfer[6] <= listing.buffers[transfer[4]][1]
     return listing

@@ -183,7 +183,7 @@ def test_a_buffers_name_stays_a_name(name):
         Reduction(8, 0, dtype="float"), {name: "float"}, [[[0, 8]]], [compute(*sums)], [[0, name, 0, 0, 1]]
     )
     text = emit(schedule)
-    require_exact(text, schedule, {name: "input_" if name == "input" else "buffer1"})
+    require_exact(text, schedule)
     assert f"{name!a} in the schedule" in text
     assert text.isascii()
 

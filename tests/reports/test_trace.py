@@ -75,7 +75,9 @@ def test_slices_nest_and_follow_the_clock(clock_hz, nanoseconds, tmp_path):
     target = Target(tiles=99, clock_hz=clock_hz)
     found = plan(Reduction((99, 900), 0, dtype="float"), target, "partials", strategy="binary-tree")
     for name, track in tracks_of(found, tmp_path / "t.json").items():
-        nested = [{"plan": 0, "stage": 1}.get(event["cat"], 2) * (name == "stages") for event in track]
+        nested = [
+            {"plan": 0, "stage": 1, "pass": 3}.get(event["cat"], 2) * (name == "stages") for event in track
+        ]
         assert depths(track, nanoseconds) == nested
         for event in track:
             assert abs(event["ts"] - event["args"]["start_cycle"] / clock_hz * 1e6) < 0.00051

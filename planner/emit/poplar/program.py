@@ -46,7 +46,9 @@ def poplar_program(schedule: ScheduleData | JointData) -> str:
             "this is a formula" if schedule.operation == "formula" else f"{schedule.operation} is a composite"
         )
         raise ValueError(f"a Poplar program holds a plain reduction, and {found}; emit pseudocode")
-    buffers = ", ".join(f"{{{string(name)}, {TYPES[dtype]}}}" for name, dtype in schedule.buffers.items())
+    buffers = ", ".join(
+        f"{{{string(schedule.label_name(name))}, {TYPES[dtype]}}}" for name, dtype in schedule.buffers.items()
+    )
     fields = {
         "chips": str(target.chips),
         "tilesPerChip": str(target.tiles),

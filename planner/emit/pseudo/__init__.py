@@ -4,7 +4,9 @@
     groups      tiles that do the same thing
     nests       loops that produce a table's rows, with `runs` to propose them
     formulas    a formula for one column, made of `expressions`
-    listing     the heading, the buffers and the steps, laid out by `page`
+    one_tile    the same statements for a single tile, row by row
+    padding     how much of what each step writes is no data
+    listing     the heading and the steps, with `names` and `remarks`, laid out by `page`
 
 Every stage is exact by construction: what it cannot explain, it keeps as a table.
 """

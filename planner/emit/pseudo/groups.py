@@ -7,11 +7,12 @@ column like any other. Whichever reads shortest is kept, and that may be no grou
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
 from ...support.tables import Ints
-from ..runs import Columns, period, runs_of_equal
+from ..runs import Columns, period, ranked, runs_of_equal
 from .expressions import Expression, look_up, names_in, reading_effort, term
 from .formulas import formula
 from .nests import Nest, easiest, nests
@@ -24,7 +25,7 @@ def grouped_nests(columns: Columns, places: list[str]) -> list[Nest]:
     if "sender" not in columns:
         return easiest(_ways(columns, places))
     # Senders that are spread over the chip take regular steps once they are counted off.
-    senders, rank = np.unique(columns["sender"], return_inverse=True)
+    senders, rank = ranked(columns["sender"])
     if "«" in str(formula(senders, term("i"))) or not np.diff(senders, 2).any():
         return easiest(_ways(columns, places))
     found = easiest(_ways(columns | {"sender": rank}, places))
@@ -46,8 +47,9 @@ def _ways(columns: Columns, places: list[str]) -> Iterator[list[Nest]]:
     yield [_on_groups(nest, groups) for nest in nests(work, ["tile", *others])]
     if "sender" in work:
         yield [_on_groups(nest, groups) for nest in _end_to_end(work, others)]
-    if len(work["tile"]) < len(columns["tile"]) < 20 * len(work["tile"]) or "sender" not in work:
-        tiles, rank = np.unique(columns["tile"], return_inverse=True)
+    repeats = len(columns["tile"]) / len(work["tile"])
+    if repeats > 1 and (repeats < 20 or "sender" not in work):
+        tiles, rank = ranked(columns["tile"])
         found = nests(columns | {"tile": rank}, places)
         yield [_counted_off(nest, "tile", tiles) for nest in found]
 
@@ -57,13 +59,14 @@ def _groups(columns: Columns) -> tuple[list[Ints], Columns]:
     names = ["tile", *(name for name in columns if name != "tile")]
     runs = runs_of_equal({name: columns[name] for name in names}, names)
     found: dict[bytes, list[int]] = {}
-    for run, rows in enumerate(np.split(runs.values[1:].T, runs.starts[1:])):
-        found.setdefault(rows.tobytes(), []).append(run)
+    for run, (lo, hi) in enumerate(pairwise([*runs.starts.tolist(), runs.values.shape[1]])):
+        found.setdefault(runs.values[1:, lo:hi].tobytes(), []).append(run)
     number = np.full(len(runs.starts), -1)
     number[[group[0] for group in found.values()]] = np.arange(len(found))
     work = dict(zip(names, runs.values, strict=True)) | {"tile": runs.spread(number)}
     groups = [runs.values[0, runs.starts[group]] for group in found.values()]
-    return groups, {name: column[work["tile"] >= 0] for name, column in work.items()}
+    is_first = work["tile"] >= 0
+    return groups, {name: column[is_first] for name, column in work.items()}
 
 
 def _periodic(columns: Columns, groups: list[Ints], others: list[str]) -> Iterator[list[Nest]]:

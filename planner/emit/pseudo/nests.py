@@ -11,6 +11,7 @@ Of all the ways tried, the one that is least to read wins.
 (('for i in range(4):', 'for j in range(6):'), 'i + 100 * j')
 """
 
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -29,6 +30,8 @@ _CUTS_TRIED = (2, 2, 1)  # for the innermost loop, the next, and so on
 _MOST_PARTS = 3
 _STATEMENT = 150  # the effort of reading one more, in the units of `reading_effort`
 _PLAIN = 2  # times that is little enough to end the search
+_LONG_TABLE = 3_000  # characters
+_SAMPLE = 8_192  # values of a long column, which must show a pattern for the rest to be looked at
 _PER_LINE = 0.2  # by which each line of a nest makes its tables harder to follow
 
 Values = dict[str, Expression]
@@ -90,27 +93,47 @@ def nests(columns: Columns, places: list[str], depth: int = 0, split: bool = Tru
 def _ways(columns: Columns, places: list[str], depth: int, split: bool) -> Iterator[list[Nest]]:
     by_first = runs_of_equal(columns, [*places, *(name for name in columns if name not in places)])
     rows = by_first.values.shape[1]
-    flat = _one_loop(dict(zip(columns, by_first.values, strict=True)))
-    if not re.search("%|//", flat.text):  # where one loop takes its index apart, two mostly read better
-        yield [flat]
+    in_order = dict(zip(columns, by_first.values, strict=True))
+    # The text of a long table takes time, so it is made only if it may be less to read than the best so far.
+    least = math.inf
+    if flat := _one_loop(in_order, under=_LONG_TABLE):
+        least = flat.effort
+        if not re.search("%|//", flat.text):  # where one loop takes its index apart, two mostly read better
+            yield [flat]
     if depth < len(_CUTS_TRIED) and rows > 3:
         by_key = [by_first] * (1 < len(by_first.starts) <= rows // 2 and depth < 2)
+        put_off = []
         for runs in chain(by_key, candidate_runs(columns, places, _CUTS_TRIED[depth])):
-            yield _with_inner_loop(list(columns), runs, places, depth, split)
-    yield [flat]
+            if way := _with_inner_loop(list(columns), runs, places, depth, split, under=_LONG_TABLE):
+                least = min(least, effort(way))
+                yield way
+            else:
+                put_off.append(runs)
+        for runs in put_off if least > _LONG_TABLE else ():
+            if way := _with_inner_loop(list(columns), runs, places, depth, split, under=least):
+                least = min(least, effort(way))
+                yield way
+    if not flat and least > _LONG_TABLE:
+        flat = _one_loop(in_order, under=least)
+    if flat:
+        yield [flat]
     sizes = [column for name, column in columns.items() if name not in places]
     if split and sizes and classes(*sizes)[1].max() < _MOST_PARTS:
         parts = ({name: column[rows] for name, column in columns.items()} for rows in alike(*sizes))
         yield [nest for part in parts for nest in nests(part, places, depth, split=False)]
 
 
-def _one_loop(columns: Columns) -> Nest:
+def _one_loop(columns: Columns, under: float) -> Nest | None:
+    """A single loop, unless its table would not be `under` so many characters."""
     values: Values = {}
     listed: Columns = {}
     for name, column in columns.items():
-        found = pattern(column, term("i"))
+        may_fit = len(column) <= 2 * _SAMPLE or pattern(column[:_SAMPLE], term("i")) is not None
+        found = pattern(column, term("i")) if may_fit else None
         if found is None or not _beats_listing(found, len(column)):
             found = _listed(name, column, listed)
+            if _characters(listed) >= under:
+                return None
         values[name] = found
     if not listed:
         return Nest((f"for i in range({len(column)}):",), values)
@@ -137,6 +160,11 @@ def _listed(name: str, column: Ints, listed: Columns) -> Expression:
     return term(variable)
 
 
+def _characters(listed: Columns) -> int:
+    """The least characters of a table with these columns: a digit and a comma and a space for each number."""
+    return 3 * sum(map(len, listed.values()))
+
+
 def _entries(listed: Columns) -> list[object]:
     lists = [column.tolist() for column in listed.values()]
     return list(zip(*lists, strict=True) if len(lists) > 1 else lists[0])
@@ -150,8 +178,13 @@ def _over_table(index: str, listed: Columns, table: str, values: Values) -> str:
     return f"for {entry} in {table}:"
 
 
-def _with_inner_loop(names: list[str], runs: Runs, places: list[str], depth: int, split: bool) -> list[Nest]:
-    """Nests whose innermost loop produces one run. Columns that are uneven within runs are listed by run."""
+def _with_inner_loop(
+    names: list[str], runs: Runs, places: list[str], depth: int, split: bool, under: float
+) -> list[Nest]:
+    """Nests whose innermost loop produces one run. Columns that are uneven within runs are listed by run.
+
+    There are none if that table would not be `under` so many characters.
+    """
     mark = str(depth + 1) * bool(depth)  # tells this loop's steps from those of the loops inside it
     outer: Columns = {}
     rebuild: dict[str, Rebuild] = {}
@@ -163,6 +196,8 @@ def _with_inner_loop(names: list[str], runs: Runs, places: list[str], depth: int
             rebuild[name] = found[1]
         else:
             from_list[name] = _listed(name, column, listed)
+            if _characters(listed) >= under:
+                return []
     if listed:
         entries, bounds = _entries(listed), [*runs.starts.tolist(), len(column)]
         table = f"«{[entries[lo:hi] for lo, hi in pairwise(bounds)]}»"

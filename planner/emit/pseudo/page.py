@@ -11,14 +11,21 @@ from .statements import DEFAULTS, Statement
 
 WIDTH = 120
 _INDENT = "    "
+_SIGNS = str.maketrans({"−": "-", "×": "*", "²": "**2"})
 _PAGE = 140  # lines up to which tables are wrapped; the rest are data for a program, on a line each
+
+
+def in_ascii(text: str) -> str:
+    """The text on one line, with Python's signs for arithmetic and an escape for any other odd character."""
+    text = text.translate(_SIGNS)
+    return "".join(one if " " <= one <= "~" else ascii(one)[1:-1] for one in text)
 
 
 def comment(text: str, indent: str = "", hanging: str = "") -> list[str]:
     """`text` as lines of comment."""
     lead = f"{indent}# "
     return textwrap.wrap(
-        text, WIDTH, initial_indent=lead, subsequent_indent=lead + hanging, break_on_hyphens=False
+        in_ascii(text), WIDTH, initial_indent=lead, subsequent_indent=lead + hanging, break_on_hyphens=False
     )
 
 
@@ -79,7 +86,8 @@ class Page:
                 lines[-1] += f", {argument}"
             else:
                 lines[-1:] = [f"{lines[-1]},", indent + _INDENT + argument]
-        return [*lines[:-1], f"{lines[-1]})"]
+        remark = f"  # {statement.remark}" if statement.remark else ""
+        return [*lines[:-1], f"{lines[-1]}){remark}"]
 
     def _named(self, text: str, used: dict[str, None]) -> str:
         """`text` with its long tables replaced by names."""

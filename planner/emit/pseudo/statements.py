@@ -4,7 +4,7 @@ Rows that differ only in whole numbers share a `Statement`: a line with blanks, 
 Another vertex, operation or scale starts another statement, and mostly so does another buffer.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,7 @@ from ...support.tables import Ints
 from ..runs import Columns, alike, ordinals
 from ..source import input_offsets, turns
 from .groups import grouped_nests
+from .names import Names
 from .nests import Nest, effort
 
 # The whole-number arguments of each kind of vertex.
@@ -30,20 +31,22 @@ _COUNTS: dict[Kind, tuple[str, ...]] = {
 DEFAULTS = {"outer": 1, "outer_stride": 0, "rows": 1, "vertex": 0, "region": 0, "turn": 0}
 """Arguments that are left out where they have these values."""
 _SHORT_SEND = 700  # the effort up to which no other way is tried
+_MANY_SENDS = (
+    20_000  # from which `fetch` is tried first, since loops for sends of raw input take long to find
+)
 _TOGETHER = 1.5  # times the effort that one table may take, to stand for several statements and their tables
 _PLACES = ("sender", "src", "tile", "worker", "other", "dst", "index")
 
 
 @dataclass(frozen=True)
-class Names:
-    """What the listing calls one problem's tensors and buffers, and the target's vertices."""
+class Wording:
+    """How statements are written: with which names, and in which loops.
 
-    inputs: Sequence[str]
-    results: Sequence[str]
-    prefix: str
-    """What its buffers' names start with, in a joint schedule."""
-    buffers: Sequence[str]
-    vertices: Sequence[str]
+    `loops` gives the nests for some columns, of which it is told those that are addresses.
+    """
+
+    names: Names
+    loops: Callable[[Columns, list[str]], list[Nest]] = grouped_nests
 
 
 @dataclass(frozen=True)
@@ -53,26 +56,29 @@ class Statement:
     function: str
     arguments: tuple[str, ...]
     nests: list[Nest]
+    remark: str = ""
 
 
-def _statement(function: str, arguments: list[str], columns: Columns) -> Statement:
+def _statement(function: str, arguments: list[str], columns: Columns, wording: Wording) -> Statement:
     places = [name for name in _PLACES if name in columns]
-    return Statement(function, tuple(arguments), grouped_nests(columns, places))
+    return Statement(function, tuple(arguments), wording.loops(columns, places))
 
 
-def input_statements(schedule: ScheduleData, names: Names) -> Iterator[Statement]:
+def input_statements(schedule: ScheduleData, wording: Wording) -> Iterator[Statement]:
     """Where each input lies."""
+    names = wording.names
     for number, given in enumerate(schedule.inputs):
         ranges, tensor, buffer = given.mapping, names.inputs[number], names.buffers[number]
         columns = {"tile": ranges["tile"], "src": ranges["lo"], "dst": input_offsets(ranges)}
         columns["count"] = ranges["hi"] - ranges["lo"]
         arguments = [f"{tensor}[{{src}}]", f"tile[{{tile}}].{buffer}[{{dst}}]", "count={count}"]
         if len(ranges):
-            yield _statement("starts_at", arguments, columns)
+            yield _statement("starts_at", arguments, columns, wording)
 
 
-def output_statements(schedule: ScheduleData, names: Names) -> Iterator[Statement]:
+def output_statements(schedule: ScheduleData, wording: Wording) -> Iterator[Statement]:
     """Where each result lies."""
+    names = wording.names
     for result, tensor in zip(schedule.results, names.results, strict=True):
         for rows in alike(result.mapping["buffer"]):
             part = result.mapping[rows]
@@ -84,7 +90,7 @@ def output_statements(schedule: ScheduleData, names: Names) -> Iterator[Statemen
                 "count": part["hi"] - part["lo"],
             }
             arguments = [f"{tensor}[{{src}}]", f"tile[{{tile}}].{buffer}[{{dst}}]", "count={count}"]
-            yield _statement("ends_at", arguments, columns)
+            yield _statement("ends_at", arguments, columns, wording)
 
 
 def _apart_or_together(
@@ -105,39 +111,51 @@ def _effort(statements: list[Statement]) -> float:
 
 def _buffer(key: str, numbers: Ints, names: Names, columns: Columns) -> str:
     """The buffer's name; or if there are several, a choice among them by a column that this adds."""
+    if not np.ptp(numbers):
+        return names.buffers[int(numbers[0])]
     used, rank = np.unique(numbers, return_inverse=True)
-    if len(used) == 1:
-        return names.buffers[int(used[0])]
     columns[f"{key}_buffer"] = rank
     return f"[{', '.join(names.buffers[number] for number in used)}][{{{key}_buffer}}]"
 
 
-def exchange_statements(transfers: Table, schedule: ScheduleData, names: Names) -> list[Statement]:
+def exchange_statements(transfers: Table, schedule: ScheduleData, wording: Wording) -> list[Statement]:
     """Who sends what to whom. Raw input is named by its place in the tensor, if that is shorter."""
 
-    def sends(part: Table) -> list[Statement]:
-        columns, ends = _transfer_columns(part), []
-        for key, tile in (("src", "sender"), ("dst", "tile")):
-            buffer = _buffer(key, part[key], names, columns)
-            ends.append(f"tile[{{{tile}}}].{buffer if buffer.isidentifier() else f'of({buffer})'}[{{{key}}}]")
-        return [_statement("send", [*ends, "count={count}"], columns)]
-
     def write(rows: Ints) -> list[Statement]:
-        part = transfers[rows]
-        sent = sends(part)
-        source = int(part["src"][0])
-        from_one_input = source < len(schedule.inputs) and not np.ptp(part["src"])
-        if not from_one_input or np.ptp(part["dst"]) or _effort(sent) <= _SHORT_SEND:
-            return sent
-        if _has_copies(schedule.inputs[source]):  # a place in the tensor would not name the sender
-            return sent
-        fetched, left = _fetches(part, schedule.inputs[source].mapping)
-        if not len(fetched["tile"]):
-            return sent
-        fetch = _statement("fetch", [f"{names.inputs[source]}[{{src}}]", *sent[0].arguments[1:]], fetched)
-        return min(sent, [fetch, *(sends(left) if len(left) else ())], key=_effort)
+        part = transfers if len(rows) == len(transfers) else transfers[rows]
+        ways = [lambda: [sends(part, wording)], lambda: _fetch_statements(part, schedule, wording)]
+        first, second = ways if len(part) < _MANY_SENDS else reversed(ways)
+        found = first()
+        if found and _effort(found) <= _SHORT_SEND:
+            return found
+        return min(filter(None, [found, second()]), key=_effort)
 
     return _apart_or_together(np.arange(len(transfers)), [transfers["src"], transfers["dst"]], write)
+
+
+def sends(transfers: Table, wording: Wording) -> Statement:
+    """The transfers as calls of `send`."""
+    columns, ends = _transfer_columns(transfers), []
+    for key, tile in (("src", "sender"), ("dst", "tile")):
+        buffer = _buffer(key, transfers[key], wording.names, columns)
+        ends.append(f"tile[{{{tile}}}].{buffer if buffer.isidentifier() else f'of({buffer})'}[{{{key}}}]")
+    return _statement("send", [*ends, "count={count}"], columns, wording)
+
+
+def _fetch_statements(transfers: Table, schedule: ScheduleData, wording: Wording) -> list[Statement]:
+    """The transfers as calls of `fetch`, as far as they can be. There are none unless all send one input."""
+    source, names = int(transfers["src"][0]), wording.names
+    if source >= len(schedule.inputs) or np.ptp(transfers["src"]) or np.ptp(transfers["dst"]):
+        return []
+    if _has_copies(schedule.inputs[source]):  # a place in the tensor would not name the sender
+        return []
+    fetched, left = _fetches(transfers, schedule.inputs[source].mapping)
+    if not len(fetched["tile"]):
+        return []
+    destination = f"tile[{{tile}}].{names.buffers[transfers['dst'][0]]}[{{dst}}]"
+    arguments = [f"{names.inputs[source]}[{{src}}]", destination, "count={count}"]
+    fetch = _statement("fetch", arguments, fetched, wording)
+    return [fetch, sends(left, wording)] if len(left) else [fetch]
 
 
 def _has_copies(given: MappedTensor) -> bool:
@@ -146,7 +164,7 @@ def _has_copies(given: MappedTensor) -> bool:
 
 def _transfer_columns(transfers: Table) -> Columns:
     keys = {"sender": "src_tile", "src": "src_at", "tile": "dst_tile", "dst": "dst_at", "count": "count"}
-    return {name: transfers[key] for name, key in keys.items()}
+    return {name: np.ascontiguousarray(transfers[key]) for name, key in keys.items()}
 
 
 def _fetches(transfers: Table, ranges: Table) -> tuple[Columns, Table]:
@@ -171,9 +189,9 @@ def _fetches(transfers: Table, ranges: Table) -> tuple[Columns, Table]:
     return joined, transfers[~within]
 
 
-def compute_statements(step: Compute, schedule: ScheduleData, names: Names) -> Iterator[Statement]:
-    """Each worker's vertices."""
-    calls = _calls(step, turns(step, list(schedule.buffers.values()), whole_words=False))
+def call_statements(calls: Columns, wording: Wording) -> Iterator[Statement]:
+    """The vertices in these rows of `calls_of`."""
+    names = wording.names
     kind, scale, constant = calls["kind"], calls["scale"].view(float), calls["constant"].view(float)
     used = {
         "src": kind != Kind.FILL,
@@ -199,22 +217,26 @@ def compute_statements(step: Compute, schedule: ScheduleData, names: Names) -> I
         arguments += [f"{key}={number!r}" for key, number in numbers.items() if not np.isnan(number)]
         arguments += ["update=True"] * bool(calls["update"][first])
         function = f"tile[{{tile}}].worker[{{worker}}].{names.vertices[calls['spec'][first]]}"
-        return [_statement(function, arguments, columns)]
+        return [_statement(function, arguments, columns, wording)]
 
     keys = (calls[key] for key in ("spec", "scale", "constant", "update", "counts_up"))
     for rows in alike(np.where(kind == Kind.CAST, 0, calls["op"]), *keys):
         yield from _apart_or_together(rows, buffers, write)
 
 
-def _calls(step: Compute, turn: Ints) -> Columns:
-    """A row for each vertex, but for each slice of a regions vertex. Floats are given by their bits."""
+def calls_of(step: Compute, schedule: ScheduleData) -> Columns:
+    """A row for each vertex, but for each slice of a regions vertex. Floats are given by their bits.
+
+    `row` is the vertex's row in the step.
+    """
+    turn = turns(step, list(schedule.buffers.values()), whole_words=False)
     vertices, regions, slices = step.vertices, step.regions, step.slices
     listed = vertices["kind"] == Kind.REGIONS
     owner = regions["vertex"][slices["region"]]
     row = np.append(np.flatnonzero(~listed), owner)
     calls = {key: vertices[key][row].view(np.int64) for key in vertices.dtype.names or ()}
     calls["constant"][calls["kind"] != Kind.BROADCAST] = np.array(np.nan).view(np.int64)
-    calls |= {"spec": spec_indices(vertices)[row], "turn": turn[row]}
+    calls |= {"spec": spec_indices(vertices)[row], "turn": turn[row], "row": row}
     calls["reads_other"] = reads_other(vertices)[row].astype(np.int64)
 
     worker = vertices["tile"] * (vertices["worker"].max(initial=0) + 1) + vertices["worker"]
