@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from ...vertices.dtypes import DType
 from ...vertices.operations import Op
 from ..builder.builder import Builder
 from ..builder.program import Program
@@ -18,11 +19,11 @@ from ..search.best import search_best
 from ..search.incumbent import SearchResult
 from ..starts.cache import PrefixCache
 from ..support.errors import NoPlanError, OutOfTimeError
-from ..support.tables import Ints, ints, unique
+from ..support.tables import Ints, unique
 from .indices.lowering import IndexJob
 from .indices.search import best_tree
 from .indices.trees import IndexTree
-from .reductions import Lowered
+from .reductions import Lowered, as_lowered, side_by_side
 
 Lowering = Callable[[Builder, Sequence[Problem], Decisions], Lowered]
 COSTS_LIKE = {Op.SQUARE_ADD: Op.ADD, Op.MIN: Op.MAX}
@@ -55,11 +56,10 @@ class Reducer(ABC):
 
         They number their buffers differently, so it is lowered on a builder that has only those it reads.
         """
-        buffers = unique(ints([0]), *map(_buffers_of, problems))
+        buffers = unique(*map(_buffers_of, problems))
         apart = with_only(builder, buffers)
         problems = [_renumbered(problem, buffers) for problem in problems]
-        key = how, apart.buffers, decisions, *((_surroundings(one), one.reduction) for one in problems)
-        if key not in self._known:
+        if (key := _lowering_key(how, apart.buffers, problems, decisions)) not in self._known:
             self._known[key] = how(apart, problems, decisions)
         apart, results = self._known[key]
         branch, numbers = relocated(builder, buffers, apart)
@@ -123,6 +123,12 @@ class Searches:
         if isinstance(result := self._results[key], NoPlanError):
             raise result
         return result
+
+
+def _lowering_key(
+    how: Lowering, buffers: Sequence[DType], problems: Sequence[Problem], decisions: Decisions
+) -> Hashable:
+    return how, buffers, decisions, *((_surroundings(one), one.reduction) for one in problems)
 
 
 def _by_itself(problem: Problem) -> Problem:
@@ -201,8 +207,17 @@ class SearchingReducer(Reducer):
         self.indices.append(self._searches.trees[key])
         return self.indices[-1]
 
+    def _keep_program(self, found: SearchResult) -> None:
+        """Spares lowering what the search has built, unless a scale or less memory would change that."""
+        problem = found.program.problem
+        if problem.reduction.scale is None and self._allowance.temp_bytes is None:
+            key = _lowering_key(side_by_side, problem.input_buffers, [problem], found.decisions)
+            if key not in self._known:
+                self._known[key] = as_lowered(found.program)
+
     def _best(self, problem: Problem, lower: Callable[[Decisions], Lowered]) -> Lowered:
         found = self._searches.result(problem, exactly=False)
+        self._keep_program(found)
         try:
             lowered = lower(found.decisions)
         except UnsuitedError:

@@ -15,7 +15,7 @@ from ..builder.exchanges import ExchangeLoad
 from ..builder.maps import bits
 from ..builder.packing import packed
 from ..builder.placed import Placed
-from ..builder.program import Pass, Step
+from ..builder.program import Pass, Program, Step
 from ..layout.boxes import Boxes, merged
 from ..layout.layouts import Layout
 from ..layout.problem import Destination, Problem
@@ -128,6 +128,12 @@ def side_by_side(builder: Builder, problems: Sequence[Problem], decisions: Decis
         together = together.joined(branch) if len(problems) > 1 else branch
         results.append(result)
     return replace(packed(together) if len(problems) > 1 else together, known=None), results
+
+
+def as_lowered(program: Program) -> Lowered:
+    """What `side_by_side` makes of the problem of this program, which has no scale."""
+    steps = tuple(_scaled_on_finishing(step, None) for step in program.steps if step)
+    return Builder(program.problem.target, program.buffers, steps), [program.results]
 
 
 def finished_twice(builder: Builder, problems: Sequence[Problem], decisions: Decisions) -> Lowered:
