@@ -12,13 +12,14 @@ from ...vertices.table import VertexTable
 from ..problem.reduction import Reduction
 from ..schedules.steps import REGION, SLICE, Compute, blank_vertices
 from ..support.intervals import cut_every
-from ..support.tables import Column, Ints, Rows, classes, expand, ints, total
+from ..support.tables import Column, Ints, classes, expand, ints, total
+from ..support.wide_tables import WideRows
 
 _AS_THEY_ARE = ("tile", "worker", "kind", "spec", "op", "src", "dst", "outputs", "partials", "stride", "rows")
 """The columns that a call's vertices take over unchanged."""
 
 
-class Calls(Rows):
+class Calls(WideRows):
     """`repeat` equal vertices (or regions of one vertex), each a step further on in each of its buffers.
 
     Until workers are assigned, `worker` only tells which calls of a tile must run on the same one.

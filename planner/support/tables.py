@@ -25,7 +25,7 @@ class Column:
         self.name = ""
 
     def __get__(self, table: "Rows", owner: type) -> Ints:
-        column: Ints = table.data[self.index]
+        column = table.read_column(self.name)
         table.__dict__[self.name] = column  # later reads find it there, and do not come here
         return column
 
@@ -75,6 +75,11 @@ class Rows:
         """The columns, as the rows of one array."""
         data: Ints = vars(self)["_whole"]().data
         return data
+
+    def read_column(self, name: str) -> Ints:
+        """The column of that name."""
+        column: Ints = self.data[self._index[name]]
+        return column
 
     @classmethod
     def concat(cls, tables: Iterable[Self]) -> Self:
