@@ -25,7 +25,8 @@ from ..support.errors import NoPlanError, OutOfTimeError
 class CompositeSearches:
     """The searches for one composite, which share those of its reductions."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, drafts_first: bool) -> None:
+        self.drafts_first = drafts_first
         self.problem, self.searches = problem, Searches()
         self.allowed = methods_named(problem, problem.constraints.method)
 
@@ -60,7 +61,7 @@ class CompositeSearches:
         The full search has no plan until each reduction of its first recipe has been searched to the end. The
         draft is returned only if time runs out before that search has a better plan.
         """
-        draft = None if seconds_left() is None else self._draft(methods)
+        draft = self._draft(methods) if self.drafts_first and seconds_left() is not None else None
         try:
             found = search_composite(self.problem, self.searches, methods)
         except OutOfTimeError:

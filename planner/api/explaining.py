@@ -54,7 +54,7 @@ class _Searches:
             try:
                 if n >= most or time.thread_time() > self.deadline:
                     raise OutOfTimeError("no time is left")
-                planning = Planning(problem_of(**self.arguments | change))
+                planning = Planning(problem_of(**self.arguments | change), drafts_first=False)
                 with time_limited(_SECONDS):
                     found[name] = planning.plan(parse_strategy(strategy))
                 if found[name].status == "stopped":
@@ -68,7 +68,8 @@ class _Searches:
     def strategies(self, names: Sequence[str] | None) -> dict[str, PlanFigures]:
         """The plans of these strategies, or else of a composite's methods, by name."""
         found = {}
-        for other in compared(Planning(problem_of(**self.arguments)), names, _SECONDS):
+        planning = Planning(problem_of(**self.arguments), drafts_first=False)
+        for other in compared(planning, names, _SECONDS):
             name = other.method or other.strategy
             if isinstance(other, PlanFigures):
                 found[name] = other

@@ -7,26 +7,22 @@ from typing import TYPE_CHECKING, Any
 from ...vertices.counting import whole
 from ..analysis.bound import lower_bound_of
 from ..analysis.naming import Subject, kind_of_subject
-from ..composites.search import search_composite
 from ..graph.domains import UNLIMITED, PlanDomains
 from ..graph.growth import explore
 from ..graph.space import SearchSpace
-from ..layout.problem import Problem
 from ..problem.constraints import Constraints
 from ..problem.effort import DEFAULT_EFFORT, EffortSpec
 from ..problem.targets import TargetSpec
-from ..search.best import search_best
 from ..search.incumbent import SearchResult, violations
 from ..solver.domains import domains_of
-from ..starts.cache import PrefixCache
 from ..starts.selection import Selection
 from ..strategies.base import StrategyFunction
 from ..strategies.registry import parse_strategy
 from ..support.clock import time_limited
 from ..support.errors import NoPlanError, OutOfTimeError
 from ..support.files import FilePath, naming, read_json
+from .ceilings import Ceilings
 from .comparing import compared
-from .figures import PlanFigures
 from .plan_files import from_document, program_of, saved_limits
 from .results import Comparison, NoPlan, Plan
 from .searches import Planning, problem_of
@@ -116,26 +112,14 @@ def pareto_front(
     problem = problem_of(reduction, target, layout, out_layout, constraints, effort)
     planning = Planning(problem)
     with time_limited(time_limit):
-        front = [planning.plan()]
+        front, ceilings = [planning.plan()], Ceilings(problem)
         try:
-            while len(front) < _FRONT_PLANS and (found := _smaller(problem, front[-1])):
+            while len(front) < _FRONT_PLANS and (found := ceilings.smaller_than(front[-1])):
                 front = [one for one in front if one.cycles < found.program.cycles]
                 front.append(planning.as_plan("best", found))
         except OutOfTimeError:
             front[-1] = replace(front[-1], status="stopped")
     return [Plan.of(found) for found in front]
-
-
-def _smaller(problem: Problem, than: PlanFigures) -> SearchResult | None:
-    """The quickest plan whose peak is lower by a tenth of the temporaries, or else by anything at all."""
-    for step in dict.fromkeys([max(1, than.temp_bytes // 10), 1]) if than.peak_bytes else ():
-        tight = replace(problem, ceiling=than.peak_bytes - step)
-        try:
-            return search_composite(tight) if problem.is_composite else search_best(PrefixCache(tight))
-        except NoPlanError as error:
-            if isinstance(error, OutOfTimeError):
-                raise
-    return None
 
 
 def lower_bound(

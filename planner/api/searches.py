@@ -24,11 +24,14 @@ from .figures import PlanFigures
 
 
 class Planning:
-    """The searches for one problem, which share their starts, their best plan and their bound."""
+    """The searches for one problem, which share their starts, their best plan and their bound.
 
-    def __init__(self, problem: Problem) -> None:
+    Where a time limit is only a last resort, a composite need not have its `drafts_first`.
+    """
+
+    def __init__(self, problem: Problem, drafts_first: bool = True) -> None:
         self.problem, self.starts = problem, PrefixCache(problem)
-        self.composite = CompositeSearches(problem) if problem.is_composite else None
+        self.composite = CompositeSearches(problem, drafts_first) if problem.is_composite else None
         self.bound = cache(partial(_bound_of, problem))
         """Works out the lower bound, once. Plans keep this function, so it must not refer to the starts."""
         self._best: SearchResult | NoPlanError | None = None

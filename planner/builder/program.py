@@ -1,7 +1,8 @@
 """A plan's steps as sums per tile: enough to count its cycles and bytes exactly without listing transfers."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -49,7 +50,8 @@ class Pass:
     @cached_property
     def touches(self) -> Touches:
         """The buffers read and written."""
-        extents = (used for calls in self._outline() for used in calls.extents())
+        # A deferred table is listed in a copy, so that a search does not keep the calls of all its plans.
+        extents = (used for calls in self._outline() for used in copy(calls).extents())
         return [one for used in extents for one in touches(*used, self.target.total_tiles)]
 
     @cached_property
@@ -217,6 +219,12 @@ class Program:
             + self.code_bytes
         )
         return bool((most <= self.problem.room).all() or self.excess.max() <= 0)
+
+    def on(self, problem: Problem) -> "Program":
+        """The same steps for a problem that differs only in its memory. Their bytes are counted only once."""
+        other = replace(self, problem=problem)
+        vars(other).update(costs=self.costs, temporary_bytes=self.temporary_bytes)
+        return other
 
     @property
     def stages(self) -> list[tuple[ExchangeLoad | None, list[Pass]]]:

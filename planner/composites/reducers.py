@@ -107,13 +107,21 @@ class Searches:
         self._search = search
         self._results: dict[Hashable, SearchResult | NoPlanError] = {}
 
+    def for_another_ceiling(self) -> "Searches":
+        """The searches of the same composite under another ceiling, which begin with the plans of these."""
+        other = Searches(self._search)
+        other._results = {key: one for key, one in self._results.items() if isinstance(one, SearchResult)}
+        return other
+
     def result(self, problem: Problem, exactly: bool) -> SearchResult:
         """The result for this problem or, unless `exactly`, for one like it. It may raise `NoPlanError`."""
         problem = _by_itself(problem)
         reduction, constraints = problem.reduction, problem.constraints
         arithmetic = reduction if exactly else COSTS_LIKE.get(reduction.op, reduction.op)
         limits = replace(constraints, rule=None), constraints.rule is None  # a rule need not be hashable
-        if (key := (_surroundings(problem), arithmetic, limits)) not in self._results:
+        key = _surroundings(problem), arithmetic, limits
+        known = self._results.get(key)
+        if known is None or (isinstance(known, SearchResult) and not known.is_best_under(problem.capacity)):
             try:
                 self._results[key] = self._search(PrefixCache(problem))
             except NoPlanError as error:

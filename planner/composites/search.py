@@ -22,6 +22,7 @@ from ..search.incumbent import SearchResult, violations
 from ..support.clock import OutOfTime, check_clock
 from ..support.errors import NoPlanError, OutOfTimeError
 from .arrangements import ARRANGEMENTS, arrangement_of
+from .attempts import Attempts
 from .candidates import Candidate
 from .choosing import Offer, proposals
 from .decisions import Choices, CompositeDecisions
@@ -53,17 +54,18 @@ def search_composite(
     any_plan: bool = False,
     tuned: bool = True,
     one_by_one: bool = False,
+    attempts: Attempts | None = None,
 ) -> SearchResult:
     """The quickest plan of the named `methods`, which default to those that the constraints allow.
 
     With `any_plan` it is the first that is found. Unless `tuned`, recipes keep their plain choices. With
     `one_by_one`, their nodes also share no step. Raises `OutOfTimeError` or `NoPlanError`; the latter has a
-    `conflict` if no method suits the problem at all.
+    `conflict` if no method suits the problem at all. Searches under several ceilings may share `attempts`.
     """
     methods = methods or methods_named(problem, problem.constraints.method)
     if not _result_fits(problem):
         raise NoPlanError("the result alone does not fit beside the input")
-    search = _Search(problem, searches or Searches(), any_plan, tuned and not one_by_one)
+    search = _Search(problem, searches or Searches(), any_plan, tuned and not one_by_one, attempts)
     blocks = blocks_for(problem)
     # A search that may try no tuning makes the one that nearly always pays.
     finish_first = search.tuned and not problem.effort.tunings
@@ -89,7 +91,10 @@ def search_composite(
 class _Search:
     """Keeps the `best` plan so far, and for methods without one the reason."""
 
-    def __init__(self, problem: Problem, searches: Searches, any_plan: bool, tuned: bool) -> None:
+    def __init__(
+        self, problem: Problem, searches: Searches, any_plan: bool, tuned: bool, attempts: Attempts | None
+    ) -> None:
+        self.attempts = attempts
         self.problem = problem
         self.searches = searches
         self.any_plan = any_plan
@@ -294,6 +299,24 @@ class _Search:
         self, placement: Placement, decisions: CompositeDecisions, allowance: Allowance
     ) -> Candidate | None:
         check_clock()
+        key = decisions, repr(allowance)
+        found = self.attempts.recall(key, placement.problem) if self.attempts else None
+        found = found or self._composed(placement, decisions, allowance)
+        if found is None:
+            return None
+        if self.attempts:
+            self.attempts.keep(key, found)
+        if found.broken:
+            self.broken[decisions.method] = ", and ".join(found.broken.values())
+        else:
+            self._best_of_run = _better(self._best_of_run, found)
+            self.best = _better(self.best, found)
+        return found
+
+    def _composed(
+        self, placement: Placement, decisions: CompositeDecisions, allowance: Allowance
+    ) -> Candidate | None:
+        """The candidate of these decisions. If there is none, the reason is noted."""
         reducer, name = SearchingReducer(self.searches, allowance), decisions.method
         try:
             composed = compose(placement, decisions, reducer)
@@ -307,7 +330,7 @@ class _Search:
             return None
         decisions = replace(decisions, reductions=tuple(reducer.decided), indices=tuple(reducer.indices))
         program = composed.program
-        found = Candidate(
+        return Candidate(
             decisions,
             program,
             allowance,
@@ -317,12 +340,6 @@ class _Search:
             violations(program),
             is_sliced=decisions.rounds > 1 and not can_deal(placement),
         )
-        if found.broken:
-            self.broken[name] = ", and ".join(found.broken.values())
-        else:
-            self._best_of_run = _better(self._best_of_run, found)
-            self.best = _better(self.best, found)
-        return found
 
 
 def _may_slice(placement: Placement, current: Candidate) -> bool:

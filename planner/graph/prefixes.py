@@ -11,6 +11,7 @@ from ..builder.program import Program
 from ..layout.problem import Problem
 from ..layout.ranges import Ranges
 from ..lowering.decisions import Decisions
+from ..lowering.lower import build
 from ..lowering.partials import PartialMatrix
 from ..lowering.progress import Progress
 from ..lowering.stage_decision import StageDecision
@@ -62,13 +63,16 @@ class Prefix:
         """Whether it has finished some outputs."""
         return len(self.progress.home.runs) + len(self.progress.away.runs) > 0
 
-    def has(self, stage: StageDecision, last: bool) -> bool:
-        """Whether `then` has built that already."""
-        return (stage, last) in self._longer
+    @cached_property
+    def whole(self) -> Program:
+        """The program of all rounds and the closing copy, for a prefix that leaves nothing to reduce."""
+        if self.decisions.rounds == 1:
+            return self.progress.delivered().program
+        return build(self.problem, self.decisions)
 
     def then(self, stage: StageDecision, last: bool) -> "Prefix":
         """The prefix that is one stage longer. Raises `UnsuitedError` if the stage cannot be built."""
-        if not self.has(stage, last):
+        if (stage, last) not in self._longer:
             (chain,) = self.decisions.chains
             decisions = replace(self.decisions, chains=((*chain, stage),))
             self._longer[stage, last] = Prefix(

@@ -3,7 +3,7 @@
 Shortest distances are used here only to prune. The solver chooses among the paths that are left.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -70,15 +70,16 @@ class StageGraph:
         """The cycles of the shortest path, or `UNLIMITED` if there is none."""
         return int(self.through.min(initial=UNLIMITED))
 
-    def shortest_path(self) -> Ints:
-        """The arcs of a shortest path, in order."""
-        path: list[int] = []
-        state = ROOT
-        while not path or state != END:
-            leaving = np.flatnonzero(self.arcs.src == state)
-            path.append(leaving[(self.arcs.cycles + self.after)[leaving].argmin()])
-            state = self.arcs.dst[path[-1]]
-        return ints(path)
+    def shortest_paths(self, begun: tuple[int, ...] = ()) -> Iterator[Ints]:
+        """The arcs of each shortest path, in order. `begun` may give their first arcs."""
+        state = self.arcs.dst[begun[-1]] if begun else ROOT
+        if begun and state == END:
+            yield ints(begun)
+            return
+        leaving = np.flatnonzero(self.arcs.src == state)
+        to_end = self.arcs.cycles[leaving] + self.after[leaving]
+        for arc in leaving[to_end == to_end.min()].tolist():
+            yield from self.shortest_paths((*begun, arc))
 
     def pruned(self, limit: int) -> "StageGraph":
         """The graph of the arcs that lie on a path of at most `limit` cycles."""

@@ -15,7 +15,7 @@ from .specs import NEVER, KernelSpec
 from .toolkit import toolkit
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class KernelOptions:
     """What a caller of `reduce_boxes` may choose."""
 

@@ -144,7 +144,8 @@ class _ChainSearch:
 
     def _usable(self, prefixes: list[Prefix]) -> list[Prefix]:
         """The prefixes that are worth a place in a graph. Bytes are counted only if memory is short."""
-        distinct = [prefix for prefix in prefixes if prefix is not self.chooser.starts.same_as_raw]
+        starts = self.chooser.starts
+        distinct = [prefix for prefix in prefixes if prefix is not starts.same_as_raw]
         if self.incumbent.memory_pruned:
-            return [prefix for prefix in distinct if prefix.program.fits]
+            return [prefix for prefix in distinct if starts.judged(prefix.program).fits]
         return distinct

@@ -7,6 +7,7 @@ no path that meets the constraints can beat the best count.
 
 from collections.abc import Hashable
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -15,7 +16,6 @@ from ..graph.arcs import END, Arcs
 from ..graph.prefixes import Prefix
 from ..graph.stage_graph import StageGraph
 from ..lowering.decisions import Block
-from ..lowering.lower import build
 from ..lowering.stage_decision import StageDecision
 from ..lowering.unsuited import CANNOT_BUILD, UnsuitedError
 from ..solver.stage_model import StageModel
@@ -27,6 +27,7 @@ from .incumbent import Incumbent
 
 _FIRST_ARCS = 24  # the solver sees the arcs of the shortest paths first, and more only if those fail
 _MORE_ARCS = 8  # times as many
+_TIES = 8  # shortest paths that are looked up among those chosen before
 # What one unit of `Effort.counting` pays for.
 _ARCS_PER_UNIT = 50
 _MESSAGES_PER_UNIT = 40_000
@@ -58,7 +59,7 @@ class Chooser:
                 break
             if self.work > stop:
                 return False
-            path = self._path_offered_before(graph)
+            path = self._path_chosen_before(graph)
             if path is None:
                 path, arcs_shown = self._solve(graph, arcs_shown)
             if path is None:
@@ -66,12 +67,22 @@ class Chooser:
             graph = graph.corrected(path, self.count(graph, path))
         return True
 
-    def _path_offered_before(self, graph: StageGraph) -> Ints | None:
-        """The graph's shortest path, if an earlier graph had it too. The solver need not choose it again."""
-        if not self._offered:
+    def _path_chosen_before(self, graph: StageGraph) -> Ints | None:
+        """A shortest path that the solver chose in an earlier graph, and so need not choose again.
+
+        If that was under another ceiling, it is charged the work that it took then.
+        """
+        chosen = self.starts.built.chosen
+        if not (self._offered or chosen):
             return None
-        path = graph.shortest_path()
-        return path if _key(graph, path) in self._offered else None
+        for path in islice(graph.shortest_paths(), _TIES if chosen else 1):
+            key = _key(graph, path)
+            if key in self._offered:
+                return path
+            if key in chosen:
+                self.work += chosen[key]
+                return path
+        return None
 
     def _solve(self, graph: StageGraph, arcs_shown: int) -> tuple[Ints | None, int]:
         """The solver's path, if one may beat the incumbent, and how many arcs it had to be shown."""
@@ -82,8 +93,11 @@ class Chooser:
             model = StageModel([(self.starts.problem, [part])], self.starts.rounds)
             solution = model.solve(effort.counting)
             if solution and solution.cycles <= incumbent.limit:
-                self.work += 1 + len(shown) / _ARCS_PER_UNIT
-                return shown[solution.paths[0]], arcs_shown
+                path, work = shown[solution.paths[0]], 1 + len(shown) / _ARCS_PER_UNIT
+                self.work += work
+                if self.starts.shared is not None:
+                    self.starts.built.chosen[_key(graph, path)] = work
+                return path, arcs_shown
             saw_all = len(shown) == len(graph.arcs)
             if saw_all or arcs_shown >= effort.solver_arcs or model.gave_up:
                 break
@@ -109,11 +123,11 @@ class Chooser:
                     prefix = root_prefix(graph, int(path[0]), self.starts)
                 else:
                     prefix = self._then(prefix, arcs.decision(n), last)
-                if self.incumbent.memory_pruned and not _may_fit(prefix):
+                if self.incumbent.memory_pruned and not _may_fit(prefix, self.starts.judged(prefix.program)):
                     return [*counted, None]
                 if last:
                     self._offered.add(_key(graph, path))
-                    self.incumbent.offer(prefix.decisions, self.finished(prefix))
+                    self.incumbent.offer(prefix.decisions, self._finished(prefix))
                     return [*counted, None]
             except CANNOT_BUILD:
                 self.work += _FAILED_BUILD_UNITS
@@ -123,19 +137,18 @@ class Chooser:
                 break
         return counted
 
-    def finished(self, prefix: Prefix) -> Program:
+    def _finished(self, prefix: Prefix) -> Program:
         """The whole program of a prefix that leaves nothing to reduce."""
         decisions = prefix.decisions
-        if decisions.rounds == 1:
-            return prefix.progress.delivered().program
-        self.work += (1 + len(decisions.chains[0])) * _work(prefix.program, 0) * decisions.rounds / 2
-        return build(self.starts.problem, decisions)
+        if decisions.rounds > 1:
+            self.work += (1 + len(decisions.chains[0])) * _work(prefix.program, 0) * decisions.rounds / 2
+        return self.starts.judged(prefix.whole)
 
     def _then(self, prefix: Prefix, stage: StageDecision, last: bool) -> Prefix:
-        """The prefix with one more stage. Building it costs work, unless it was built before."""
-        known = prefix.has(stage, last)
+        """The prefix with one more stage. Building it costs work, unless this search has built it before."""
         longer = prefix.then(stage, last)
-        if not known:
+        if longer not in self.starts.counted:
+            self.starts.counted.add(longer)
             self.work += _work(longer.program, len(prefix.program.steps))
         return longer
 
@@ -166,9 +179,9 @@ def root_prefix(graph: StageGraph, arc: int, starts: PrefixCache) -> Prefix:
     return prefix
 
 
-def _may_fit(prefix: Prefix) -> bool:
+def _may_fit(prefix: Prefix, program: Program) -> bool:
     """Whether the first round's steps fit beside an even share of the other rounds' code and results."""
-    program, problem, progress = prefix.program, prefix.problem, prefix.progress
+    problem, progress = prefix.problem, prefix.progress
     other_rounds = prefix.decisions.rounds - 1
     if not other_rounds or not program.fits:
         return program.fits

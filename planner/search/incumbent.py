@@ -23,6 +23,11 @@ class SearchResult:
     limits_hit: tuple[str, ...] = ()
     estimate: int | None = None
 
+    def is_best_under(self, capacity: int) -> bool:
+        """Whether it is also the result for tiles of this capacity: it fits, and they allow nothing new."""
+        own = self.program.problem.capacity
+        return capacity == own or self.program.peak_bytes <= capacity < own
+
 
 class Incumbent:
     """The best plan so far that meets every constraint. With `any_plan`, the first one ends the search."""

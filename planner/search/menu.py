@@ -5,9 +5,10 @@ exactly beforehand. Where the graph has more paths than that allows, the menu ha
 of each variable first, and then for each combination of values.
 """
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from ..lowering.unsuited import CANNOT_BUILD
 from ..solver.domains import domains_of
 from ..starts.cache import PrefixCache
 from ..starts.selection import Selection
-from .choosing import Chooser, root_prefix
+from .choosing import root_prefix
 from .incumbent import Incumbent, SearchResult, violations
 
 _PATHS_PER_PLAN = (
@@ -76,26 +77,31 @@ def menu_of(starts: PrefixCache, best: SearchResult, limit: int) -> Iterator[Sea
         paths = _in_order(_paths(graph, limit, incumbent))
         for path in paths[problem.effort.model_plans :]:
             incumbent.cuts.note("model_plans", path.cycles)
-        chooser = Chooser(incumbent, starts)
-        for path in paths[: problem.effort.model_plans]:
+        for prefix in _built(graph, paths[: problem.effort.model_plans], starts):
             with suppress(*CANNOT_BUILD):
-                prefix = _built(graph, path, starts)
-                program = chooser.finished(prefix)
+                program = prefix.whole
                 if program.cycles <= limit and not violations(program):
                     yield SearchResult(prefix.decisions, program)
     yield replace(best, limits_hit=tuple(sorted({*best.limits_hit, *incumbent.limits_hit})))
 
 
-def _built(graph: StageGraph, path: _Path, starts: PrefixCache) -> Prefix:
-    """The prefix that has all the path's stages."""
-    root, *stages = path.arcs
-    prefix = root_prefix(graph, root, starts)
-    if not stages:
-        return prefix
-    for arc in stages[:-1]:
-        prefix = prefix.then(graph.arcs.decision(arc), False)
-    # A prefix remembers what is built on it. No other path shares the last stage, so that goes on a copy.
-    return replace(prefix).then(graph.arcs.decision(stages[-1]), True)
+def _built(graph: StageGraph, paths: Sequence[_Path], starts: PrefixCache) -> Iterator[Prefix]:
+    """For each of the paths that can be built, the prefix that has all its stages.
+
+    A prefix remembers what is built on it. Paths that begin alike are built in a row on a copy of their
+    start, so that they share their stages, and those are forgotten afterwards.
+    """
+    for (root, *_), alike in groupby(sorted(paths, key=lambda path: path.arcs), lambda path: path.arcs[:2]):
+        try:
+            start = replace(root_prefix(graph, root, starts))
+        except CANNOT_BUILD:
+            continue
+        for path in alike:
+            prefix = start
+            with suppress(*CANNOT_BUILD):
+                for arc in path.arcs[1:]:
+                    prefix = prefix.then(graph.arcs.decision(arc), arc == path.arcs[-1])
+                yield prefix
 
 
 def _paths(graph: StageGraph, limit: int, incumbent: Incumbent) -> list[_Path]:

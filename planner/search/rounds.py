@@ -9,7 +9,7 @@ from ..graph.space import SearchSpace
 from ..kernels.lower_bounds import least_pass
 from ..lowering.decisions import MOST_ROUNDS
 from ..lowering.first_stage import first_spec
-from ..starts.cache import PrefixCache
+from ..starts.cache import Failure, PrefixCache
 from .chains import search_chain
 from .incumbent import Incumbent
 
@@ -35,7 +35,7 @@ def search_rounds(incumbent: Incumbent, starts: PrefixCache, space: SearchSpace)
             incumbent.cuts.note("rounds" if rounds > effort.rounds else "setbacks", bound)
             return
         incumbent.excess = UNLIMITED
-        improved = _search_in_rounds(incumbent, space, rounds, pipelined=False)
+        improved = _search_in_rounds(incumbent, starts, space, rounds, pipelined=False)
         if not improved and (incumbent.found or incumbent.excess < UNLIMITED):
             if incumbent.excess >= least_excess:
                 setbacks += 1
@@ -71,7 +71,7 @@ def search_pipelines(incumbent: Incumbent, starts: PrefixCache, space: SearchSpa
     def all_improve(numbers: range) -> bool:
         """Tries these numbers of rounds in turn, until one gives no better plan."""
         return all(
-            not incumbent.satisfied and _search_in_rounds(incumbent, space, rounds, pipelined=True)
+            not incumbent.satisfied and _search_in_rounds(incumbent, starts, space, rounds, pipelined=True)
             for rounds in numbers
         )
 
@@ -92,11 +92,19 @@ def _cycles_to_hide(starts: PrefixCache) -> float:
     return float(problem.target.fabric.port_time(min(gathered + delivered, default=0)))
 
 
-def _search_in_rounds(incumbent: Incumbent, space: SearchSpace, rounds: int, pipelined: bool) -> bool:
+def _search_in_rounds(
+    incumbent: Incumbent, one_round: PrefixCache, space: SearchSpace, rounds: int, pipelined: bool
+) -> bool:
     """Searches the plans of so many rounds, and returns whether one of them is the best so far."""
     before = incumbent.found
-    starts = PrefixCache(space.problem, rounds, pipelined=pipelined)
+    starts = PrefixCache(space.problem, rounds, pipelined=pipelined, shared=one_round.shared)
+    capacity, failure = space.problem.capacity, starts.built.failure
+    if failure and capacity <= failure.ceiling:  # less memory will not help
+        incumbent.excess = min(incumbent.excess, failure.excess + failure.ceiling - capacity)
+        return False
     search_chain(
         incumbent, starts, replace(space, rounds=rounds, repeats=starts.repeats, pipelined=pipelined)
     )
+    if incumbent.found is None:
+        starts.built.failure = Failure(capacity, incumbent.excess)
     return incumbent.found is not before

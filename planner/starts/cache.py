@@ -1,11 +1,13 @@
 """The prefixes of a problem's starts, each built once, and the usual ones that every search tries."""
 
 from collections.abc import Hashable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from ..builder.program import Program
 from ..graph.prefixes import Prefix
 from ..kernels.specs import NEVER
 from ..layout.problem import Problem
@@ -20,39 +22,81 @@ from .raw import Raw
 from .shortlist import Offer
 
 
+class Failure(NamedTuple):
+    """A `ceiling` without a plan, and the fewest bytes by which one was in `excess` of it."""
+
+    ceiling: int
+    excess: int
+
+
+@dataclass(eq=False)
+class Built:
+    """What searches have built for one number of rounds. Each prefix remembers the stages built on it."""
+
+    prefixes: dict[tuple[Start, Block | None], Prefix | None] = field(default_factory=dict)
+    not_under: dict[Start, int] = field(default_factory=dict)
+    """The cycles that each start has failed to beat."""
+    chosen: dict[Hashable, float] = field(default_factory=dict)
+    """The paths that the solver has chosen, each with the work that it took."""
+    failure: Failure | None = None
+    """The highest ceiling under which these rounds had no plan of any cycles."""
+
+
+Shared = dict[tuple[int, bool], Built]
+"""What the searches of one problem under several ceilings have built, by rounds and pipelining."""
+
+
 class PrefixCache:
     """The starts of a problem, each built when it is first asked for.
 
     If the layout is one that the planner chose earlier, `block` says which, for the plans' decisions.
+    Caches with the same `shared` have the same prefixes. Those are built as if memory were short, which suits
+    every ceiling, and so their programs must be `judged` before their bytes are compared with the room.
     """
 
     def __init__(
-        self, problem: Problem, rounds: int = 1, block: Block | None = None, pipelined: bool = False
+        self,
+        problem: Problem,
+        rounds: int = 1,
+        block: Block | None = None,
+        pipelined: bool = False,
+        shared: Shared | None = None,
     ) -> None:
         self.problem = problem
         self.rounds = rounds
         self.block = block
         self.pipelined = pipelined
         self.known_offers: dict[Hashable, list[Offer[Start]]] = {}
-        self._built: dict[tuple[Start, Block | None], Prefix | None] = {}
-        self._not_under: dict[Start, int] = {}  # cycles that a start has failed to beat
+        self.counted: set[Prefix] = set()  # those whose last stage has been charged to this search's effort
+        self.shared = shared
+        self.built = Built() if shared is None else shared.setdefault((rounds, pipelined), Built())
+        self._built_on = problem if shared is None else replace(problem, ceiling=0)
+
+    def judged(self, program: Program) -> Program:
+        """The program of one of the prefixes, under this problem's ceiling."""
+        if self.shared is None:
+            return program
+        if self.problem.layout is None:
+            return program.on(replace(program.problem, ceiling=self.problem.ceiling))
+        return program.on(self.problem)
 
     def get(self, start: Start, block: Block | None = None, under: int = NEVER) -> Prefix | None:
         """The start's prefix. `None` if it is unsuited, and perhaps if it is not `under` so many cycles."""
-        if (start, block) not in self._built and under > self._not_under.get(start, -NEVER):
+        prefixes, not_under = self.built.prefixes, self.built.not_under
+        if (start, block) not in prefixes and under > not_under.get(start, -NEVER):
             prefix = self._build(start, block, under)
             if prefix or under == NEVER:
-                self._built[start, block] = prefix
+                prefixes[start, block] = prefix
             else:
-                self._not_under[start] = under
-        return self._built.get((start, block))
+                not_under[start] = under
+        return prefixes.get((start, block))
 
     def _build(self, start: Start, block: Block | None, under: int) -> Prefix | None:
         check_clock()
         if self.problem.has_holes and not isinstance(start, InPlace):  # the others move whole rectangles
             return None
         try:
-            blank = Progress.blank(with_block(self.problem, block), self.pipelined)
+            blank = Progress.blank(with_block(self._built_on, block), self.pipelined)
             progress = start.lowered(blank, Round(rounds=self.rounds, under=under))
         except CANNOT_BUILD:
             return None
@@ -67,13 +111,16 @@ class PrefixCache:
     def with_any_settling(self) -> list[Prefix]:
         """The plain starts, and those built so far that differ only in the outputs that they finish."""
         unsettled = self.plain_starts(settling=False)
-        others = (prefix for (start, _), prefix in self._built.items() if prefix and start in unsettled)
+        built = self.built.prefixes
+        others = (prefix for (start, _), prefix in built.items() if prefix and start in unsettled)
         return [*self.plain, *others]
 
     def on_layout(self, problem: Problem, block: Block | None) -> "PrefixCache":
         """The starts of `problem`, whose layout is the `block` chosen for this one. Those built are kept."""
-        settled = PrefixCache(problem, block=block)
-        settled._built = {(start, None): one for (start, its), one in self._built.items() if its == block}
+        settled = PrefixCache(problem, block=block, shared=None if self.shared is None else {})
+        settled.counted = self.counted
+        built = self.built.prefixes
+        settled.built.prefixes = {(start, None): one for (start, its), one in built.items() if its == block}
         return settled
 
     @cached_property

@@ -56,7 +56,8 @@ def schedule_hash(schedule):
     for member in getattr(schedule, "schedules", [schedule]):
         types = np.array([dtype.size for dtype in member.buffers.values()])
         tables = [tensor.mapping for tensor in (*member.inputs, *member.results)]
-        tables += [table for step in member.steps for table in vars(step).values()]
+        parts = [part for step in member.steps for part in vars(step).values()]
+        tables += [part for part in parts if isinstance(part, np.ndarray)]
         for table in tables:
             for name in table.dtype.names:
                 if name in ARG_COLUMNS and not table["index"].any():
