@@ -82,8 +82,13 @@ def deliver(builder: Builder, x: Placed, wanted: Ranges, action: str | None = No
         return want, (np.cumsum(counts) - counts)[order_of[want]] + nth
 
     laid_out = parts.replace(tile=order, buffer=dst, at=at + parts.at - first).joined(in_memory=True)
-    want, item = for_each_tile(laid_out.tile)
-    arrived = laid_out[item].replace(tile=wanted.tile[want], at=laid_out.at[item] + base[want])
+    receivers = wanted.tile.repeat(np.bincount(laid_out.tile, minlength=len(orders))[order_of])
+
+    def arrived() -> Ranges:
+        """There may be millions of these, and most exchanges are only counted."""
+        want, item = for_each_tile(laid_out.tile)
+        runs = laid_out.replace(lo=laid_out.lo % APART, hi=laid_out.lo % APART + laid_out.size)
+        return runs.take(item, tile=receivers, at=laid_out.at[item] + base[want])
 
     # Transfers are one multicast only if their source ranges are equal, so cut at the ends of all parts.
     line = classes(results.tile, results.buffer)[1][source] * (int(end.max()) + 1)
@@ -119,7 +124,7 @@ def deliver(builder: Builder, x: Placed, wanted: Ranges, action: str | None = No
         transfers=transfers,
         closing=action is None,
     )
-    return builder.then(load), arrived.replace(lo=arrived.lo % APART, hi=arrived.lo % APART + arrived.size)
+    return builder.then(load), Ranges.deferred(arrived, tile=receivers)
 
 
 def _from_nearest(results: Ranges, wanted: Ranges, target: Target) -> tuple[Ranges, Ranges]:

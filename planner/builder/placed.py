@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
+import numpy as np
+
 from ...vertices.dtypes import DType
 from ..layout.boxes import Boxes
 from ..layout.ranges import Numberings, Ranges
@@ -70,7 +72,9 @@ class Placed:
 
     def with_runs(self, more: Ranges) -> Self:
         """A value of a single row that also lies in `more`."""
-        return self.of_runs(self.dtype, Ranges.concat([self.runs, more]), self.numberings)
+        runs = Ranges(self.runs.data)  # listed now, so that no long chain of deferred tables can grow
+        both = Ranges.deferred(lambda: Ranges.concat([runs, more]), tile=np.append(runs.tile, more.tile))
+        return self.of_runs(self.dtype, both, self.numberings)
 
     def as_columns(self, sets: Ranges) -> Ranges:
         """The columns of those `sets` that the value has."""

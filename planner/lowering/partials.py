@@ -27,7 +27,7 @@ from ..kernels.specs import KernelSpec, per_word
 from ..layout.boxes import Boxes, dense
 from ..layout.ranges import APART, Numberings, Ranges, Renumbering
 from ..support.intervals import clusters
-from ..support.tables import Column, Ints, Mask, Rows, highest, offsets, total
+from ..support.tables import Column, Ints, Mask, Rows, classes, expand, highest, offsets, total
 from .lanes import Lanes
 
 
@@ -77,8 +77,16 @@ class PartialMatrix(Placed):
 
     def spans(self, outputs: Ranges) -> Ranges:
         """The columns that each tile must receive to compute its `outputs`: whole words of them."""
-        columns, word = self.as_columns(outputs), 1 if self.down else self.word
-        return columns.replace(lo=columns.lo // word * word, hi=round_up(columns.hi, word)).united()
+        word = 1 if self.down else self.word
+        # Many tiles may want the same outputs, so each different range is looked up only once.
+        first, kind = classes(outputs.lo, outputs.hi)
+        columns = self.as_columns(outputs.take(first, tile=np.arange(len(first))))
+        columns = columns.replace(lo=columns.lo // word * word, hi=round_up(columns.hi, word)).united()
+        counts = np.bincount(columns.tile, minlength=len(first))
+        wanted, nth = expand(counts[kind])
+        return columns.take(
+            (counts.cumsum() - counts)[kind[wanted]] + nth, tile=outputs.tile[wanted]
+        ).united()
 
 
 def hold(

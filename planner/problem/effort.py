@@ -61,7 +61,8 @@ class Effort:
     model_plans: int = 600
     """Plans that `model_plan` counts and puts into the user's model."""
     varied_boxes: int = 30_000
-    """Boxes in a layout up to which every variation of a start is tried. More take long to build."""
+    """Boxes in a layout up to which every variation of a start is tried. More take long to build. With
+    more, a composite whose statistics are single numbers does not vary its arithmetic on them either."""
     phase_pieces: int = 50_000
     """Pieces of rows up to which phases are tried, if the layout cuts through words or a tile takes several
     planes. With more, raw words do about as well."""
