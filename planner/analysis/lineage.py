@@ -15,7 +15,7 @@ from ..problem.reduction import Reduction
 from ..schedules.schedule import Schedule
 from ..schedules.steps import Compute, Exchange, Kind, Table
 from ..support.intervals import overlaps
-from ..support.tables import Column, Ints, Rows, expand, ints, least_of_each, total
+from ..support.tables import Column, Ints, Rows, classes, expand, ints, least_of_each, total
 
 MOST_ROWS = 3_000_000
 """Transfers, vertices and slices of a schedule that is traced; also values followed at one time."""
@@ -30,6 +30,7 @@ class Level:
     """The tiles that have a part of the output after `stage`; 0 stands for the time before any exchange.
 
     Per tile, `values` counts what it starts from and `inputs` the input elements that stand behind those.
+    A composite reads values more than once, so after level 0 its `inputs` are only an upper limit.
     Link `i` leads from tile `sources[i]` of the level before to `targets[i]` of this one, both as places.
     """
 
@@ -52,7 +53,7 @@ class Tree:
 
 
 class _Values(Rows):
-    """`count` elements each, read on the way to the value `parent` that is there after the next exchange.
+    """Values that the output is made of, with `count` elements each.
 
     Only entries for the input buffer, where tracing ends, stand for more than one element.
     """
@@ -61,7 +62,20 @@ class _Values(Rows):
     buffer = Column()
     at = Column()
     count = Column(1)
-    parent = Column()
+
+
+@dataclass(frozen=True, eq=False)
+class _Reads:
+    """What a step does for the output: `after[targets[i]]` is made from `before[sources[i]]`.
+
+    `stage` is the number of an exchange, and `None` for a pass.
+    """
+
+    stage: int | None
+    before: _Values
+    after: _Values
+    sources: Ints
+    targets: Ints
 
 
 def tree_of(program: Program) -> Tree:
@@ -102,44 +116,48 @@ def _traced(
     end = ends[ints([ends.buffer.argmax()])]
     values = _Values.of(1, tile=end.tile, buffer=end.buffer, at=end.at + output - end.lo)
     stage = sum(isinstance(step, Exchange) for step in steps)
-    arrivals: list[tuple[int, _Values]] = []
+    history: list[_Reads] = []
     for step in reversed(steps):
+        number = None
         if isinstance(step, Compute):
-            values = _before_pass(step, values, whole_runs)
-            continue
-        if (earlier := _before_exchange(step, _unique(values)[0])) is not None:
-            arrivals.append((stage, values))
+            found = _before_pass(step, values, whole_runs)
+        else:
+            found = _before_exchange(step, values)
+            number = stage
+            stage -= 1
+        if found is not None:
+            read, targets = found
+            earlier, sources = read.distinct()
+            history.append(_Reads(number, earlier, values, sources, targets))
             values = earlier
-        stage -= 1
-    levels = _levels([(0, values), *reversed(arrivals)], inputs)
-    return Tree(output, len(np.unique(ends.tile)), levels)
+    return Tree(output, len(np.unique(ends.tile)), _levels(values, history[::-1], inputs))
 
 
-def _unique(values: _Values) -> tuple[_Values, Ints]:
-    """The different values, whatever they are read for, and which of them each entry is."""
-    return values.replace(parent=0).distinct()
-
-
-def _levels(arrivals: list[tuple[int, _Values]], input_buffers: int) -> tuple[Level, ...]:
+def _levels(start: _Values, history: Sequence[_Reads], input_buffers: int) -> tuple[Level, ...]:
     """Goes forwards again, to find how many inputs stand behind each value. Padding has none."""
-    levels, nothing = list[Level](), ints([])
-    carried, place, parent = nothing, nothing, nothing
-    for stage, entries in arrivals:
-        values, which = _unique(entries)
-        inputs = (
-            total(parent, carried, len(values)) if levels else values.count * (values.buffer < input_buffers)
-        )
-        if not levels:
-            depth = int(inputs.sum())
-        real = inputs > 0
-        tiles = np.unique(values.tile[real])
-        here = np.searchsorted(tiles, values.tile)
-        sources, targets = np.unique(np.stack([place, here[parent]]), axis=1)
-        counts, behind = (total(here[real], each[real], len(tiles)) for each in (values.count, inputs))
-        levels.append(Level(stage, tiles, counts, np.minimum(behind, depth), sources, targets))
-        onward = which[real[which]]
-        place, parent, carried = here[onward], entries.parent[real[which]], np.minimum(inputs[onward], depth)
+    inputs = start.count * (start.buffer < input_buffers)
+    depth = int(inputs.sum())
+    levels = [_level(0, start, inputs, depth)]
+    for reads in history:
+        inputs = np.minimum(total(reads.targets, inputs[reads.sources], len(reads.after)), depth)
+        if reads.stage is None:
+            continue
+        level = _level(reads.stage, reads.after, inputs, depth)
+        real = inputs[reads.targets] > 0
+        sources = np.searchsorted(levels[-1].tiles, reads.before.tile[reads.sources[real]])
+        targets = np.searchsorted(level.tiles, reads.after.tile[reads.targets[real]])
+        links = classes(sources, targets)[0]
+        levels.append(replace(level, sources=sources[links], targets=targets[links]))
     return tuple(levels)
+
+
+def _level(stage: int, values: _Values, inputs: Ints, depth: int) -> Level:
+    """The tiles whose values have any `inputs` behind them, as yet without links."""
+    real = inputs > 0
+    tiles, place = np.unique(values.tile[real], return_inverse=True)
+    counts = total(place, values.count[real], len(tiles))
+    behind = total(place, inputs[real], len(tiles))
+    return Level(stage, tiles, counts, np.minimum(behind, depth), ints([]), ints([]))
 
 
 def _writers(values: _Values, tile: Ints, buffer: Ints, at: Ints, size: Ints) -> tuple[Ints, Ints, Ints]:
@@ -156,8 +174,8 @@ def _writers(values: _Values, tile: Ints, buffer: Ints, at: Ints, size: Ints) ->
     return value[last], some[row[last]], address[value[last]] - begin[row[last]]
 
 
-def _before_exchange(step: Exchange, values: _Values) -> _Values | None:
-    """Where the values were before the step, or `None` if it moves none of them."""
+def _before_exchange(step: Exchange, values: _Values) -> tuple[_Values, Ints] | None:
+    """Where the values were before the step, and the index of each; or `None` if it moves none of them."""
     moves = step.transfers
     found, row, into = _writers(values, moves["dst_tile"], moves["dst"], moves["dst_at"], moves["count"])
     if not len(found):
@@ -165,13 +183,14 @@ def _before_exchange(step: Exchange, values: _Values) -> _Values | None:
     tile, buffer, at = values.tile.copy(), values.buffer.copy(), values.at.copy()
     tile[found], buffer[found] = moves["src_tile"][row], moves["src"][row]
     at[found] = moves["src_at"][row] + into
-    return values.replace(tile=tile, buffer=buffer, at=at, parent=np.arange(len(values)))
+    return values.replace(tile=tile, buffer=buffer, at=at), np.arange(len(values))
 
 
-def _before_pass(step: Compute, values: _Values, whole_runs: bool) -> _Values:
-    """The values, with each one that the pass writes replaced by those that it reads for it.
+def _before_pass(step: Compute, values: _Values, whole_runs: bool) -> tuple[_Values, Ints] | None:
+    """The values that the pass leaves alone or reads, and the index of the value that each becomes.
 
-    With `whole_runs`, a run of the input is one entry. That is right if no input is read twice.
+    The result is `None` if the pass writes none of the values. With `whole_runs`, a run of the input is one
+    entry. That is right if no input is read twice.
     """
     vertices, regions = _without_arg(step.vertices), step.regions
     kind = vertices["kind"]
@@ -183,6 +202,8 @@ def _before_pass(step: Compute, values: _Values, whole_runs: bool) -> _Values:
     dst, dst_at = (np.append(vertices[name], regions[name]) for name in ("dst", "dst_at"))
     tile = np.append(vertices["tile"], vertices["tile"][regions["vertex"]])
     found, row, into = _writers(values, tile, dst, dst_at, np.append(size, regions["outputs"]))
+    if not len(found):
+        return None
     plain = row < len(vertices)
     owner, buffer, first, length, stride = np.hstack(
         [
@@ -196,7 +217,8 @@ def _before_pass(step: Compute, values: _Values, whole_runs: bool) -> _Values:
     read = values[owner[run]].replace(
         buffer=buffer[run], at=first[run] + nth * stride[run], count=(length // entries)[run]
     )
-    return _Values.concat([values[np.setdiff1d(np.arange(len(values)), found)], read]).distinct()[0]
+    kept = np.delete(np.arange(len(values)), found)
+    return _Values.concat([values[kept], read]), np.append(kept, owner[run])
 
 
 def _without_arg(vertices: Table) -> Table:

@@ -14,17 +14,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_problem_arguments(parser)
     strategy = SETTINGS["strategy"]
     add_flag(parser, strategy, default="best", help=f"{strategy.help} (default: best)")
-    add_report_argument(add_output_arguments(parser), "a page that compares it with all strategies")
+    add_report_argument(add_output_arguments(parser), "a page with its timeline, its runners-up and advice")
 
 
 def run(args: argparse.Namespace) -> None:
     """Plans, writes the files asked for, and prints the plan."""
-    from ..api.planning import compare, plan
+    from ..api.planning import plan
 
-    problem = problem_from(args)
-    found = plan(**problem, strategy=args.strategy)
+    found = plan(**problem_from(args), strategy=args.strategy)
     if args.report:
         from ..reports.html import report_page
 
-        write_atomically(args.report, report_page(found, compare(**problem)))
+        write_atomically(args.report, report_page(found))
     show(found, args)

@@ -1,20 +1,24 @@
 """Plans and comparisons as parts of a page, for Jupyter and for the report. None builds a schedule."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from markupsafe import Markup
 
 from ..analysis.summary import Entry, PlanSummary
-from .bars import MOST_STAGES, strategy_bars, timeline
+from .bars import split_bar, strategy_bars
 from .page import fragment, html_table, macros, note
 from .text import comparison_table, figures, heading, stage_table
+from .timeline import timeline
 
 _TEMPLATE = "reports/notebook.html"
 
 
 def plan_html(plan: PlanSummary) -> str:
     """The problem, the plan's figures and warnings, and its stages."""
-    return fragment(_heading(plan) + figures_html(plan) + stages_html(plan))
+    body = _heading(plan) + figures_html(plan) + warnings_html([plan]) + split_bar(plan) + timeline(plan)
+    if plan.stages:
+        body += macros(_TEMPLATE).folded("Table of stages", html_table(*stage_table(plan)))
+    return fragment(body)
 
 
 def comparison_html(plans: Sequence[Entry]) -> str:
@@ -22,21 +26,13 @@ def comparison_html(plans: Sequence[Entry]) -> str:
     if not plans:
         return fragment(note("No strategies were compared."))
     found = [plan for plan in plans if isinstance(plan, PlanSummary)]
-    top = _heading(found[0]) + _warnings(found) if found else Markup()
+    top = _heading(found[0]) + warnings_html(found) if found else Markup()
     return fragment(top + strategies_html(plans) + note("All cycles are model cycles."))
 
 
-def figures_html(plan: PlanSummary) -> Markup:
-    """The total, gap, memory, precision and status, and any warnings."""
-    return Markup(macros(_TEMPLATE).figures(figures(plan))) + _warnings([plan])
-
-
-def stages_html(plan: PlanSummary) -> Markup:
-    """The timeline and the table of stages. A long table starts folded."""
-    table = html_table(*stage_table(plan)) if plan.stages else Markup()
-    if len(plan.stages) > MOST_STAGES:
-        table = macros(_TEMPLATE).folded(f"All {len(plan.stages):,} stages", table)
-    return timeline(plan) + table
+def figures_html(plan: PlanSummary, without: Collection[str] = ()) -> Markup:
+    """The total, gap, memory, precision and status, `without` those of some labels."""
+    return Markup(macros(_TEMPLATE).figures(pair for pair in figures(plan) if pair[0] not in without))
 
 
 def strategies_html(plans: Sequence[Entry], focus: PlanSummary | None = None) -> Markup:
@@ -51,5 +47,6 @@ def _heading(plan: PlanSummary) -> Markup:
     return Markup(macros(_TEMPLATE).heading(*heading(plan).split("\n", 1)))
 
 
-def _warnings(plans: Sequence[PlanSummary]) -> Markup:
+def warnings_html(plans: Sequence[PlanSummary]) -> Markup:
+    """The plans' warnings, each once."""
     return Markup(macros(_TEMPLATE).warnings(message for plan in plans for message in plan.warnings))

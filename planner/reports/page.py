@@ -6,16 +6,27 @@ a tag they are left out, and between words they are one space. `parts.html` has 
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
-from .text import cell, counted, numeric
+from .text import Table, cell, counted, numeric
 
 if TYPE_CHECKING:
     from jinja2 import Environment
+
+
+@dataclass(frozen=True)
+class Section:
+    """A part of a plan's page. Its `finding` stands beside its title, even while the body is folded."""
+
+    title: str
+    finding: str
+    body: Markup = field(default_factory=Markup)
+    is_open: bool = False
 
 
 def render(template: str, **values: object) -> Markup:
@@ -49,10 +60,17 @@ def legend(entries: Iterable[tuple[str, str]]) -> Markup:
 
 
 def html_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Markup:
-    """A table whose cells are text, whatever they contain. Numbers are flush right; a wide table scrolls."""
+    """A table whose cells are text, whatever they contain. Numbers are flush right; long texts wrap."""
     cells = [[cell(value) for value in row] for row in rows]
     is_numeric = [numeric(row[n] for row in cells) for n in range(len(header))]
     return Markup(macros("reports/parts.html").table_of_texts(header, cells, is_numeric))
+
+
+def html_blocks(blocks: Iterable[str | Table]) -> Markup:
+    """Paragraphs and tables, one after another."""
+    return Markup().join(
+        Markup("<p>{}</p>").format(cell(one)) if isinstance(one, str) else html_table(*one) for one in blocks
+    )
 
 
 @cache
@@ -66,7 +84,13 @@ def _environment() -> "Environment":
         finalize=_one_line,
     )
     environment.filters |= {"shown_as": format, "counted": counted}
-    environment.globals |= {"table": html_table, "note": note, "legend": legend, "stylesheet": _stylesheet}
+    environment.globals |= {
+        "table": html_table,
+        "blocks": html_blocks,
+        "note": note,
+        "legend": legend,
+        "stylesheet": _stylesheet,
+    }
     return environment
 
 

@@ -187,7 +187,7 @@ def figures(plan: PlanSummary) -> list[tuple[str, str]]:
         ),
         (
             "lower bound",
-            f"{plan.lower_bound:,} cycles{_scope(plan)} (gap {plan.gap:.2f}x)"
+            f"{plan.lower_bound:,} cycles{scope_text(plan)} (gap {plan.gap:.2f}x)"
             + f"; limited by {plan.limited_by}" * bool(plan.stages),
         ),
         (
@@ -209,7 +209,7 @@ def figures(plan: PlanSummary) -> list[tuple[str, str]]:
     return lines
 
 
-def _scope(plan: Entry) -> str:
+def scope_text(plan: Entry) -> str:
     """What the lower bound ranges over, if that is not every legal schedule."""
     if isinstance(plan, PlanSummary) and not isinstance(plan.reduction, Reduction):
         return " for the formula's steps"
@@ -278,7 +278,8 @@ def comparison_text(plans: Sequence[Entry]) -> str:
     """What `tilereduce compare` prints."""
     top = [heading(plan) for plan in plans if isinstance(plan, PlanSummary)][:1]
     bound = [
-        f"lower bound {plan.lower_bound:,}{_scope(plan)}; all figures are model cycles" for plan in plans[:1]
+        f"lower bound {plan.lower_bound:,}{scope_text(plan)}; all figures are model cycles"
+        for plan in plans[:1]
     ]
     return "\n\n".join([*top, table(*comparison_table(plans)), *bound])
 

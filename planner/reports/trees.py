@@ -9,42 +9,71 @@ from ..analysis.lineage import Level, TooLargeError, Tree
 from ..analysis.summary import PlanSummary
 from ..problem.reduction import Reduction
 from ..support.tables import Ints, highest
-from .page import macros, note
+from .page import Section, macros, note
 from .text import counted, spread
 
 MOST_BOXES = 32
 _MOST_LINES = 64
-_MOST_WEDGES = 256
+_MOST_ROWS = 8
+_MOST_OPEN_ROWS = 5
+_MOST_COUNTS = 12
+_TITLE = "Reduction tree"
 _TEMPLATE = "reports/trees.html"
 
 
-def tree_html(plan: PlanSummary) -> Markup:
-    """The tree of one output with its caption, or the reason that there is none."""
+def tree_section(plan: PlanSummary) -> Section:
+    """The tree of one output as far as it can be read, or the reason that there is none."""
     if isinstance(plan.reduction, Reduction) and not plan.reduction.elements:
-        return note("There is no tree: the input has no elements.")
+        return Section(_TITLE, "There is none: the input has no elements.")
+    if not any(stage.exchange for stage in plan.stages):
+        return Section(_TITLE, "There is none: no value leaves its tile.")
     try:
         tree = plan.tree()
     except TooLargeError as error:
-        return note(f"The tree is not drawn: {error}.")
+        return Section(_TITLE, f"It is not drawn: {error}.")
+    finding = _path_in_words(tree)
+    first = _first_readable(tree)
+    if all(len(level.tiles) == 1 for level in tree.levels[first:]):
+        return Section(_TITLE, finding)
     places = places_of(tree)
     rows = []
-    for n, level in enumerate(tree.levels):
-        links = links_svg(level, places[n - 1], places[n]) if n else ""
+    for n, level in enumerate(tree.levels[first:], first):
+        links = links_svg(level, places[n - 1], places[n]) if n > first else ""
         boxes = _boxes(level, places[n]) if len(level.tiles) <= MOST_BOXES else None
         rows.append((*_label(level), links, len(level.tiles), boxes))
-    return note(_caption(plan, tree)) + Markup(macros(_TEMPLATE).tree(rows))
+    body = note(_caption(plan, tree, first)) + macros(_TEMPLATE).tree(rows)
+    return Section(_TITLE, finding, body, is_open=len(rows) <= _MOST_OPEN_ROWS)
 
 
-def _caption(plan: PlanSummary, tree: Tree) -> str:
-    reduction, root = plan.reduction, int(tree.levels[-1].tiles[0])
-    inputs = int(tree.levels[0].inputs.sum())
-    text = f"The schedule's path for {tree.name}, from its {counted(inputs, 'input')} to tile {root}"
-    text += f", one of the {tree.copies:,} tiles where it ends." if tree.copies > 1 else "."
-    if isinstance(reduction, Reduction) and reduction.outputs > 1:
-        text += " No output has inputs on more tiles."
-    if any(len(level.tiles) > MOST_BOXES for level in tree.levels):
-        return f"{text} A box is a tile; a striped band is more than {MOST_BOXES} of them."
-    return f"{text} A box is a tile."
+def _first_readable(tree: Tree) -> int:
+    """Where the picture begins. It ends at the root, and goes back until a row has too many tiles to draw."""
+    last = len(tree.levels) - 1
+    earliest = max(0, last - _MOST_ROWS + 1)
+    crowded = [n for n in range(earliest, last) if len(tree.levels[n].tiles) > MOST_BOXES]
+    return max(crowded, default=earliest)
+
+
+def _path_in_words(tree: Tree) -> str:
+    inputs = counted(int(tree.levels[0].inputs.sum()), "input")
+    counts = [f"{len(level.tiles):,}" for level in tree.levels]
+    if len(counts) > _MOST_COUNTS:
+        counts[_MOST_COUNTS // 2 : -_MOST_COUNTS // 2] = ["…"]
+    if len(counts) == 1:
+        return f"The path of {tree.name}, from its {inputs}, stays on one tile."
+    return f"Tiles on the path of {tree.name}, from its {inputs}: {' → '.join(counts)}."
+
+
+def _caption(plan: PlanSummary, tree: Tree, first: int) -> str:
+    sentences = ["A box is a tile."]
+    if len(tree.levels[first].tiles) > MOST_BOXES:
+        sentences.append(f"The striped band is more than {MOST_BOXES} of them.")
+    if first:
+        sentences.append(f"The rows before stage {tree.levels[first].stage} are left out.")
+    if tree.copies > 1:
+        sentences.append(f"The output ends on {tree.copies:,} tiles, of which this is one.")
+    if isinstance(plan.reduction, Reduction) and plan.reduction.outputs > 1:
+        sentences.append("No output has inputs on more tiles.")
+    return " ".join(sentences)
 
 
 def places_of(tree: Tree) -> list[Ints]:
@@ -68,23 +97,21 @@ def _label(level: Level) -> tuple[str, str]:
 
 
 def _boxes(level: Level, places: Ints) -> Any:
-    """The number, the values and the inputs of each tile, from left to right."""
-    return np.column_stack([level.tiles, level.values, level.inputs])[np.argsort(places)].tolist()
+    """The number and the values of each tile, from left to right."""
+    return np.column_stack([level.tiles, level.values])[np.argsort(places)].tolist()
 
 
 def links_svg(level: Level, above: Ints, below: Ints) -> Markup:
-    """A line for each link; if they are many, a wedge for each receiver; if those are many too, a sheet."""
+    """A line for each link, or if they are many, a wedge for each receiver."""
     top, bottom = above[level.sources], below[level.targets]
     wide, narrow = 1000 / len(above), 1000 / len(below)
     if len(top) <= _MOST_LINES:
         ends = zip((top + 0.5) * wide, (bottom + 0.5) * narrow, strict=True)
         kind, path = "lines", "".join(f"M{a:.1f} 0L{b:.1f} 1" for a, b in ends)
-    elif len(below) <= _MOST_WEDGES:
+    else:
         left = (len(above) - highest(bottom, len(above) - top, len(below))) * wide
         right = highest(bottom, top + 1, len(below)) * wide
         corners = enumerate(zip(left, right, strict=True))
         kind = "wedges"
         path = "".join(f"M{a:.1f} 0H{b:.1f}L{(n + 0.5) * narrow:.1f} 1z" for n, (a, b) in corners)
-    else:
-        kind, path = "wedges", "M0 0H1000V1H0z"
     return Markup(macros(_TEMPLATE).links(kind, path))

@@ -157,4 +157,6 @@ def test_many_inputs_do_not_flood_the_page():
     formula = Formula(lambda **all_of: np.sqrt(sum((one * one).sum() for one in all_of.values())), inputs)
     best = plan(formula, TARGET, {"gradient_3": "free"})
     assert max(map(len, str(best).splitlines()[:2])) < 250
-    assert report_page(best).count("gradient_") < 60
+    page = report_page(best)
+    answer = page.partition('id="timeline"')[0]  # below it, each pass names its values
+    assert answer.count("gradient_") < 60 and len(page) < 100_000

@@ -1,23 +1,17 @@
 """What Chromium renders of a report and of a notebook's fragments."""
 
+import re
 import shutil
+from dataclasses import replace
 
 import pytest
 
-from tilereduce.planner import NoPlan, Plan, plan_batch, plan_sweep
+from tilereduce.planner import Formula, Input, NoPlan, Plan, Target, plan, plan_batch, plan_sweep
+from tilereduce.planner.api.results import Comparison
 from tilereduce.planner.reports.html import report_page
 from tilereduce.planner.workloads.pages import batch_page, sweep_page
 
-SECTIONS = [
-    "Strategies",
-    "Timeline",
-    "Explanation",
-    "Reduction tree",
-    "Tile load",
-    "Links",
-    "Memory",
-    "Target",
-]
+LONG = "/encoder/layer.0/attention/output/" + "LayerNorm" * 20
 
 
 @pytest.fixture(scope="module")
@@ -57,29 +51,58 @@ def boxes(scope, selector):
     return scope.locator(selector).evaluate_all("all => all.map(e => e.getBoundingClientRect().toJSON())")
 
 
-def test_every_page_fits_a_phone(show, each_plan):
-    tab = show(report_page(each_plan, [each_plan]), width=360)
-    assert tab.locator("h2").all_inner_texts() == [
-        s for s in SECTIONS if s != "Links" or each_plan.target.chips > 1
-    ]
-    assert f"{each_plan.cycles:,} model cycles" in tab.inner_text("dl")
+def unfolded(tab):
+    tab.locator("details").evaluate_all("all => all.forEach(e => e.open = true)")
+    return tab
+
+
+def clipped(tab):
+    """The elements whose content is wider than they are, or that reach beyond the window."""
+    return tab.locator("html, .scroll, .line, .line > span, .step > span").evaluate_all(
+        """all => all.filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.outerHTML.slice(0, 200))"""
+    )
+
+
+def test_every_page_opens_with_its_answer_clips_nothing_and_fits_a_phone(show, each_plan):
+    tab = show(report_page(each_plan, [each_plan]) + each_plan._repr_html_(), width=1100)
+    answer = tab.inner_text("#answer")
+    assert f"{each_plan.cycles:,} model cycles" in answer and boxes(tab, "#answer")[0]["bottom"] < 600
+    if each_plan.stages:
+        compute = sum(stage.compute for stage in each_plan.stages)
+        for words in (f"gap is {each_plan.gap:.2f}x", f"compute {compute:,} (", "What would help most"):
+            assert words in answer
+    assert tab.locator("#links").count() == (each_plan.target.chips > 1)
+    assert not tab.locator("#target table").is_visible()
+    assert not clipped(unfolded(tab))
+    tab.set_viewport_size({"width": 360, "height": 800})
     assert tab.evaluate("document.documentElement.scrollWidth") == 360
-    assert all(box["width"] > 2 and box["height"] > 2 for box in boxes(tab, "svg, .node, .band"))
+    drawings = boxes(tab, "svg:not(summary *), .node, .band")
+    assert all(box["width"] > 2 and box["height"] > 2 for box in drawings)
+
+
+def test_long_names_and_many_chips_are_not_clipped(show, comparison):
+    name = "activations_of_the_layer" * 4
+    formula = Formula(f"{name}_sum = sum({name} * {name} + 1, 0)", {name: Input((32, 8), "float")})
+    found = plan(formula, Target(tiles=1, chips=16), strategy="gather")
+    noted = replace(found, strategy=LONG, estimate=10**12, limits_hit=("beam", "boxes", "setbacks"))
+    rows = Comparison([found, noted, NoPlan(LONG, LONG, 1)])
+    markup = report_page(found, rows) + rows._repr_html_() + found._repr_html_() + comparison._repr_html_()
+    assert not clipped(unfolded(show(markup, width=1100)))
 
 
 def test_strategies_share_one_scale_with_the_bound(show, comparison):
     tab = show(report_page(comparison[0], comparison))
     rows = tab.locator("#strategies .row").all()
-    assert {type(plan) for plan in comparison} == {Plan, NoPlan}
+    assert {type(one) for one in comparison} == {Plan, NoPlan}
     per_cycle = sum(box["width"] for box in boxes(rows[0], "rect")) / comparison[0].cycles
-    for row, plan in zip(rows, comparison, strict=True):
-        assert row.locator(".name").inner_text() == plan.strategy
-        if isinstance(plan, NoPlan):
+    for row, one in zip(rows, comparison, strict=True):
+        assert row.locator(".name").inner_text() == one.strategy
+        if isinstance(one, NoPlan):
             assert "max_fan_in 32" in row.locator(".reason").inner_text()
             continue
         bars, (bound,) = boxes(row, "rect"), boxes(row, ".bound")
-        assert bars[-1]["right"] - bars[0]["left"] == pytest.approx(plan.cycles * per_cycle, abs=1)
-        assert bound["left"] - bars[0]["left"] == pytest.approx(plan.lower_bound * per_cycle, abs=2)
+        assert bars[-1]["right"] - bars[0]["left"] == pytest.approx(one.cycles * per_cycle, abs=1)
+        assert bound["left"] - bars[0]["left"] == pytest.approx(one.lower_bound * per_cycle, abs=2)
     assert "half partials" in tab.inner_text(".warning")
 
 
@@ -91,57 +114,71 @@ def test_a_far_slower_strategy_does_not_flatten_the_others(show, plans):
     assert "»" in second.text_content() and not boxes(second, ".bound")
 
 
-def test_the_timeline_runs_through_every_part_of_every_stage(show, plans):
-    found = plans("chip")
-    tab = show(report_page(found, []))
-    parts = [(part, getattr(s, part)) for s in found.stages for part in ("sync", "exchange", "compute")]
-    drawn = tab.locator("#timeline rect")
-    fills = drawn.evaluate_all("all => all.map(e => getComputedStyle(e).fill)")
-    keys = tab.locator("#timeline .legend i").evaluate_all(
+def test_the_timeline_runs_through_every_exchange_and_pass(show, plans):
+    found = plans("softmax")
+    tab = show(report_page(found))
+    parts = []
+    for stage in found.stages:
+        parts += [("sync", stage.sync), ("exchange", stage.exchange)]
+        parts += [("compute", one.cycles) for one in stage.passes]
+    parts = [(part, cycles) for part, cycles in parts if cycles]
+    fills = tab.locator("#timeline div.step rect").evaluate_all(
+        "all => all.map(e => getComputedStyle(e).fill)"
+    )
+    keys = tab.locator("#answer .legend i").evaluate_all(
         "all => all.map(e => getComputedStyle(e).backgroundColor)"
     )
     meaning = dict(zip(keys, ("sync", "exchange", "compute"), strict=True))
-    assert [meaning[fill] for fill in fills] == [part for part, cycles in parts if cycles]
+    assert [meaning[fill] for fill in fills] == [part for part, _ in parts]
     (axis,), clock = boxes(tab, ".axis"), 0
-    for box, cycles in zip(boxes(tab, "#timeline rect"), [n for _, n in parts if n], strict=True):
+    for box, (_, cycles) in zip(boxes(tab, "#timeline div.step rect"), parts, strict=True):
         edges = [axis["left"] + axis["width"] * n / found.cycles for n in (clock, clock + cycles)]
         assert [box["left"], box["right"]] == pytest.approx(edges, abs=1)
         clock += cycles
+    assert clock == found.cycles
+    for shown, stage in zip(tab.locator("#timeline details").all(), found.stages, strict=True):
+        rows = shown.locator("div.step").all_inner_texts()[bool(stage.exchange) :]
+        for row, one in zip(rows, stage.passes, strict=True):
+            assert one.computes[0] in row and f"{one.cycles:,}" in row.split()
 
 
-def test_a_long_plan_is_folded(show, plans):
-    tab = show(report_page(plans("rounds"), []))
-    assert "11–40 added up" in tab.inner_text("#timeline")
-    last = tab.locator("#timeline tbody tr").nth(39)
+def test_a_plan_in_many_rounds_shows_its_first(show, plans):
+    tab = show(report_page(plans("rounds")))
+    assert "Stages 3–40, added up" in tab.inner_text("#timeline")
+    assert tab.locator("#timeline details").count() == 2
+    last = tab.locator("#table-of-stages td:first-child").get_by_text("40")
     assert not last.is_visible()
-    tab.click("summary")
+    tab.click("#table-of-stages summary")
     assert last.is_visible()
 
 
-def test_wide_rows_of_the_tree_become_bands(show, plans):
-    tab = show(report_page(plans("binary"), []))
-    assert tab.locator(".band").all_inner_texts() == ["150 tiles", "75 tiles", "38 tiles"]
-    assert [len(boxes(level, ".node")) for level in tab.locator(".level").all()[3:]] == [19, 10, 5, 3, 2, 1]
+def test_the_tree_goes_back_as_far_as_its_rows_can_be_read(show, plans):
+    tab = unfolded(show(report_page(plans("binary"))))
+    assert "150 → 75 → 38 → 19 → 10 → 5 → 3 → 2 → 1" in tab.inner_text("#reduction-tree summary")
+    assert tab.locator(".band").all_inner_texts() == ["38 tiles"]
+    assert [len(boxes(level, ".node")) for level in tab.locator(".level").all()] == [0, 19, 10, 5, 3, 2, 1]
 
 
 def test_a_square_of_a_map_is_its_tile(show, plans):
     found = plans("chip")
-    picture = show(report_page(found, [])).locator("#memory .map").first
+    tab = unfolded(show(report_page(found)))
+    picture = tab.locator("#memory .map").first
     picture.scroll_into_view_if_needed()
-    box, fullest = picture.bounding_box(), int(picture.page.inner_text("#memory .note").split()[4].strip(","))
+    box = picture.bounding_box()
+    fullest = int(re.search(r"Tile (\d+) is fullest", tab.inner_text("#memory"))[1])
     side = box["width"] / 64
     assert box["height"] == pytest.approx(23 * side, abs=1)
     point = [box["x"] + (fullest % 64 + 0.5) * side, box["y"] + (fullest // 64 + 0.5) * side]
-    tip = picture.page.evaluate("([x, y]) => document.elementFromPoint(x, y).textContent", point)
-    assert tip.endswith(f": {found.peak_bytes:,} bytes")
+    tip = tab.evaluate("([x, y]) => document.elementFromPoint(x, y).textContent", point)
+    assert re.match(f"{found.peak_bytes:,} bytes: tiles? {fullest}\\b", tip)
 
 
 def test_names_stay_text(show, plans):
     found = plans("markup")
     failed = NoPlan(found.strategy, found.strategy, found.lower_bound)
-    tab = show(report_page(found, [found, failed]) + found._repr_html_())
+    tab = unfolded(show(report_page(found, [found, failed]) + found._repr_html_()))
     assert not tab.locator("img").count()
-    for selector in ("#strategies .name", ".reason", "#strategies td", "dd:last-child"):
+    for selector in ("#strategies .name", ".reason", "#strategies td", "#runners-up b", "dd:last-child"):
         assert '<img src=x onerror="alert(1)">&amp;</style>' in tab.inner_text(selector)
 
 
@@ -160,7 +197,6 @@ def test_fragments_take_the_theme_and_leave_the_page_alone(show, comparison, ink
     assert {selector.split()[0] for selector in selectors} == {".tilereduce"}
 
 
-LONG = "/encoder/layer.0/attention/output/" + "LayerNorm" * 20
 FORMULA = "out = " + " + ".join(f"sum(activations * {n}.5, 0)" for n in range(2))
 
 
@@ -173,13 +209,6 @@ def batch():
         {"name": LONG, "shape": "8", "axes": 3},
     ]
     return plan_batch(rows, target="mk1", tiles=4, sync_cycles=50)
-
-
-def clipped(tab):
-    """The elements whose content is wider than they are, or that reach beyond the window."""
-    return tab.locator("html, .scroll, .line, .line > span").evaluate_all(
-        """all => all.filter(e => e.scrollWidth > e.clientWidth + 1).map(e => e.outerHTML.slice(0, 200))"""
-    )
 
 
 def test_a_batch_names_its_target_splits_its_rows_and_opens_their_stages(show, batch):

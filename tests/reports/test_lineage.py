@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from support import shared
-from tilereduce.planner import STRATEGIES, Reduction, Schedule, Target, load_schedule, plan
+from tilereduce.planner import STRATEGIES, Formula, Input, Reduction, Schedule, Target, load_schedule, plan
 from tilereduce.planner.analysis import lineage
 from tilereduce.planner.analysis.lineage import trace_output
-from tilereduce.planner.reports.trees import tree_html
+from tilereduce.planner.reports.trees import tree_section
 from tilereduce.planner.schedules.steps import Exchange
 
 
@@ -45,7 +45,7 @@ def assert_true_to(schedule, tree):
 
 def test_the_tree_is_of_a_most_spread_output(each_plan):
     if not each_plan.reduction.elements:
-        assert "no elements" in tree_html(each_plan.summary)
+        assert "no elements" in tree_section(each_plan.summary).finding
         return
     schedule, tree = each_plan.schedule(), each_plan.summary.tree()
     if not each_plan.method:
@@ -129,4 +129,18 @@ def test_a_schedule_over_the_limit_is_not_built(plans, monkeypatch):
     found = replace(plans("binary"))  # a copy, which has no tree yet
     monkeypatch.setattr(lineage, "MOST_ROWS", 100)
     monkeypatch.setattr(lineage, "to_schedule", lambda _: pytest.fail("the schedule was built"))
-    assert "not drawn" in tree_html(found.summary) and "over the limit of 100" in tree_html(found.summary)
+    section = tree_section(found.summary)
+    assert "not drawn" in section.finding and "over the limit of 100" in section.finding and not section.body
+
+
+def test_a_plan_without_an_exchange_is_not_traced(plans):
+    summary = replace(plans("one tile").summary, tree=lambda: pytest.fail("the tree was traced"))
+    assert "no value leaves its tile" in tree_section(summary).finding
+
+
+def test_a_row_that_each_value_reads_is_followed_once(monkeypatch):
+    """Each of 200 values that are sent depends on all 200 inputs of its row, through their mean."""
+    formula = Formula("out = sum(x - mean(x, 1, keepdims=True))", {"x": Input((2, 200), "float")})
+    found = plan(formula, Target(tiles=2), {"x": "grid:1,200"}, strategy="gather")
+    monkeypatch.setattr(lineage, "MOST_ROWS", 2000)
+    assert found.summary.tree().levels[0].inputs.tolist() == [200, 200]

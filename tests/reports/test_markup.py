@@ -10,44 +10,88 @@ import numpy as np
 import pytest
 
 from tilereduce.planner import NoPlan, Reduction, plan
+from tilereduce.planner.analysis.activity import Activity
+from tilereduce.planner.analysis.explanation import Explanation, RunnerUp, WhatIf
 from tilereduce.planner.lowering.lower import build
 from tilereduce.planner.replay import measure
+from tilereduce.planner.reports.answer import answer_html
 from tilereduce.planner.reports.html import report_page
-from tilereduce.planner.reports.maps import load_maps, memory_maps, tile_map
+from tilereduce.planner.reports.maps import load_section, memory_section, tile_map
 from tilereduce.planner.reports.notebook import comparison_html
 from tilereduce.planner.reports.page import html_table, page
 from tilereduce.planner.reports.text import table
 
 
 def mapped(markup):
-    """For each map, the value that its tooltips give each tile."""
-    maps = []
+    """For each map by its title, the value of each square, from the outlines and their tooltips."""
+    maps = {}
     for figure in markup.split("<figure")[1:]:
-        maps.append([])
-        for lo, hi, value in re.findall(r"<title>tiles? (\d+)(?:–(\d+))?: (?:up to )?([\d,]+)", figure):
-            assert int(lo) == len(maps[-1])
-            maps[-1] += [int(value.replace(",", ""))] * (int(hi or lo) - int(lo) + 1)
+        columns, squares = int(re.search(r"--columns:(\d+)", figure)[1]), {}
+        for outline, value in re.findall(r'd="([^"]+)"><title>(?:up to )?([\d,]+)', figure):
+            for run in re.findall(r"M(\d+) (\d+)h(\d+)", outline):
+                x, y, length = map(int, run)
+                squares |= {y * columns + x + n: int(value.replace(",", "")) for n in range(length)}
+        maps[re.search("<figcaption>([^<]+)", figure)[1]] = [squares[n] for n in range(len(squares))]
     return maps
 
 
-def test_maps_match_the_replay(each_plan, port_cycles):
+def test_each_load_of_the_replay_is_in_a_map_or_in_a_line(each_plan, port_cycles):
+    if not each_plan.stages:
+        return
     counted, activity = measure(each_plan.schedule()), each_plan.summary.activity()
-    computing = counted.tile_cycles[~counted.is_exchange]
-    loads = [computing.sum(axis=0).tolist(), port_cycles(counted).sum(axis=0).tolist()]
-    assert mapped(load_maps(activity, each_plan.target))[:2] == loads * bool(each_plan.stages)
-    if each_plan.stages:
-        peak, temporary = mapped(memory_maps(activity, each_plan.target.bytes_per_tile))
-        assert peak == counted.live_bytes.max(axis=0).tolist()
-        assert max(temporary) == each_plan.temp_bytes
+    load = load_section(activity, each_plan.target)
+    memory = memory_section(activity, each_plan.target.bytes_per_tile)
+    for section, title, values in [
+        (load, "Compute", counted.tile_cycles[~counted.is_exchange].sum(axis=0)),
+        (load, "Exchange", port_cycles(counted).sum(axis=0)),
+        (memory, "The peak", counted.live_bytes.max(axis=0)),
+    ]:
+        drawn = mapped(section.body).get(title)
+        if values.min() > 0.8 * values.max() or not values.any():
+            assert drawn is None
+        elif np.median(values) < 0.8 * values.max() and np.ptp(values) > 0.02 * each_plan.cycles:
+            assert drawn
+        assert drawn in (None, values.tolist())
+        if values.any():
+            assert re.search(f"{title} [a-z ]+: ([\\d,]+–)?{values.max():,} ", section.finding)
+
+
+@pytest.mark.parametrize(
+    ("peaks", "words", "is_drawn"),
+    [
+        ([100] * 40, "is even: 100 bytes.", False),
+        ([85, 100] * 20, "is fairly even: 85–100 bytes.", False),
+        ([100] * 39 + [7], "is even: 100 bytes, but 7 on 1 tile.", False),
+        ([100] + [7] * 39, "is uneven: 7–100 bytes.", True),
+    ],
+)
+def test_a_map_is_drawn_only_where_tiles_differ(peaks, words, is_drawn):
+    section = memory_section(Activity((), np.array(peaks), np.zeros(40, int)), 1000)
+    assert words in section.finding and bool(section.body) == is_drawn
 
 
 def test_a_huge_chip_shares_squares():
     values = np.random.default_rng(0).integers(0, 10**6, 65_535)
     figure = tile_map("t", values, "byte", "memory")
-    assert mapped(figure) == [
-        [block.max() for block in np.split(values, range(32, 65_535, 32)) for _ in block]
-    ]
+    assert mapped(figure)["t"] == [block.max() for block in np.split(values, range(32, 65_535, 32))]
     assert len(figure) < 300_000
+
+
+def test_the_advice_has_a_quicker_plan_and_the_best_change_of_each_kind(plans):
+    found = plans("ragged")
+    changes = [WhatIf("target", f"field{n} 1 -> 2", 100 + n, False) for n in range(5)]
+    changes += [WhatIf("constraint", "dropping pins", 200, True), WhatIf("layout", "layout free", 500, True)]
+    quicker = RunnerUp(("best",), 400, (), {}, None)
+    explanation = Explanation((quicker,), None, tuple(changes), 400, (), ())
+    markup = answer_html(replace(found.summary, explanation=lambda: explanation))
+    assert re.findall(r"−([\d.]+%)</b><span>([^<]+) <", markup) == [
+        (f"{1 - 400 / found.cycles:.1%}", "another plan, best,"),
+        ("75.0%", "target: field0 1 → 2"),
+        ("74.8%", "target: field1 1 → 2"),
+        ("74.5%", "target: field2 1 → 2"),
+        ("50.0%", "dropping pins"),
+    ]
+    assert "start from the best plan, of 400 cycles" in markup
 
 
 def test_a_legend_has_the_range_and_the_tiles_of_each_shade():
@@ -64,7 +108,7 @@ def test_a_hundred_rounds_on_a_whole_chip_stay_small():
     decisions = replace(found.decisions, rounds=100)
     found = replace(found, decisions=decisions, _program=build(found._program.problem, decisions))
     text = report_page(found, [found])
-    assert "in 100 rounds" in text and "All 200 stages" in text and len(text) < 1_000_000
+    assert "first of 100 rounds" in text and "of 200 stages" in text and len(text) < 300_000
 
 
 def test_the_same_command_writes_the_same_bytes(tmp_path):

@@ -10,7 +10,7 @@ from tilereduce.planner.lowering.decisions import Decisions
 from tilereduce.planner.lowering.lower import build
 from tilereduce.planner.lowering.stage_decision import StageDecision
 from tilereduce.planner.replay import measure
-from tilereduce.planner.reports.links import links_html
+from tilereduce.planner.reports.links import links_section
 from tilereduce.planner.reports.narration import stage_paragraphs
 from tilereduce.planner.starts.fold import Fold
 from tilereduce.planner.starts.halo import Halo
@@ -36,10 +36,11 @@ def test_the_term_that_sets_an_exchanges_time_is_named(fields, term, cause):
 
 def test_the_links_loads_are_those_of_the_replay(plans):
     found = plans("four chips")
-    counted, markup = measure(found.schedule()), links_html(found.summary.activity(), found.target)
-    cells = re.findall(r'title="chip (\d+) to chip (\d+):[^>]*>([\d,]+)<', markup)
+    counted, markup = measure(found.schedule()), links_section(found.summary.activity(), found.target).body
+    cells = re.findall(r">chip (\d+) to chip (\d+)</div><[^>]*>([\d,]+) byte", markup)
     shown = {(int(a), int(b)): int(load.replace(",", "")) for a, b, load in cells}
-    assert shown == dict(zip(counted.links, counted.link_bytes.sum(axis=0).tolist(), strict=True))
+    loads = zip(counted.links, counted.link_bytes.sum(axis=0).tolist(), strict=True)
+    assert shown == {link: load for link, load in loads if load}
     assert any(shown.values()) and "on 4 chips of 6 tiles (ladder)" in str(found)
 
 
@@ -81,4 +82,4 @@ def test_pairs_and_own_vertices_are_named():
 
 def test_chips_that_share_nothing_say_so():
     found = plan(Reduction((4, 64), 1, dtype="float"), Target(tiles=2, chips=2), "grid:1,64")
-    assert "Nothing crosses" in links_html(found.summary.activity(), found.target)
+    assert "Nothing crosses" in links_section(found.summary.activity(), found.target).finding
