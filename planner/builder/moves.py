@@ -1,7 +1,8 @@
 """Exchanges that bring values to other tiles. Only whole words travel, so a run comes with its neighbours.
 
 `fetch` puts runs at places that the caller has chosen, and lists every transfer. `deliver` chooses the
-places itself, and adds up the traffic without a list, since many tiles may want the same.
+places itself, and adds up the traffic without a list, since many tiles may want the same. For places that
+recur at even steps, see `strided`.
 """
 
 import numpy as np

@@ -69,12 +69,12 @@ def fetch_strided(
         is_regular = (into.count > 1) & (into.at % word + into.size > word)
         irregular = into[~is_regular]
         listed = irregular.places(*expand(irregular.count), step)
+        summed = []
         if is_regular.any():
-            summed, on_edges = _Lattice(into[is_regular], step).traffic(x, target)
-            listed = Ranges.concat([listed, on_edges])
-            traffic = summed + Traffic.listed(transfers_to(x, listed), target, builder.buffers)
-        else:
-            traffic = Traffic.listed(transfers_to(x, listed), target, builder.buffers)
+            within_runs, cut = _Lattice(into[is_regular], step).traffic(x, target)
+            summed.append(within_runs)
+            listed = Ranges.concat([listed, cut])
+        traffic = sum(summed, Traffic.listed(transfers_to(x, listed), target, builder.buffers))
 
         end = round_up(into.at + (into.count - 1) * into.pitch + into.size, word)
         sources = touches(runs.tile, runs.buffer, round_up(runs.at + runs.size, word), target.total_tiles)

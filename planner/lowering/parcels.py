@@ -118,8 +118,8 @@ class Spans:
 
         # Where a strip is one run of columns, its place does not matter to the slots that it fills.
         run = np.where((boxes.b < boxes.width) | is_dense, boxes.b, 0)
-        shape = strips.band, chip, strips.rows, strips.runs_of_rows, is_dense, run, out % np.maximum(run, 1)
-        _, kind = classes(*shape)
+        place = out % np.maximum(run, 1)
+        _, kind = classes(strips.band, chip, strips.rows, strips.runs_of_rows, ints(is_dense), run, place)
         begins_at = np.where(part == 0, out[strip], -1)
         ends_at = np.where(part == 1, -1, np.minimum(end[strip], slot_hi[lo]))
         _, family = classes(kind[strip], begins_at, ends_at)

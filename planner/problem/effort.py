@@ -46,8 +46,8 @@ class Effort:
     """Boxes that the starts beyond the usual ones may have between them, since each is built to be costed.
     Those that send raw input do not count."""
     regroupings: int = 24
-    """Ways to cut phases or lined-up rows, and first stages for raw words, that are built: those with the
-    lowest bounds."""
+    """Ways to cut phases or lined-up rows, and first stages for raw words, that may be built: those with
+    the lowest bounds."""
     transfers: int = 4_000_000
     """Transfers in a stage that cuts its data finer than it must. Such a schedule takes gigabytes to list."""
     layout_ranges: int = 2_000_000

@@ -9,9 +9,11 @@
     words       words travel as they lie, whatever outputs they have
 
 Such a module has a record, which is a subclass of `lowering.start.Start` with its lowering and its words, and
-a function `select`, which offers the starts of its kind to a search. It has one row in `registry`.
+a function that offers the starts of its kind to a search. That is `offers` for the last four, which regroup
+the input and take turns by their bounds, and `select` for the others. It has one row in `registry`.
 
 A start has to be built to be costed, since it depends on every box of the layout. `cache` builds the usual
 ones for every search. `selection` asks the registry for the others, and `shortlist` builds those whose lower
-bounds are within the search's limit. `planes`, `shifts` and `stacking` hold steps that the kinds use.
+bounds are within the search's limit. `planes`, `shifts` and `stacking` hold steps that the kinds use, and
+`bands` a bound.
 """
