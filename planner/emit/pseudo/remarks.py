@@ -107,4 +107,4 @@ def _count(number: int, one: str, many: str) -> str:
 
 
 def _tiles(tiles: Ints) -> str:
-    return _count(np.count_nonzero(np.bincount(tiles)), "tile", "tiles")
+    return _count(int(np.count_nonzero(np.bincount(tiles))), "tile", "tiles")

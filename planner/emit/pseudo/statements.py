@@ -123,8 +123,14 @@ def exchange_statements(transfers: Table, schedule: ScheduleData, wording: Wordi
 
     def write(rows: Ints) -> list[Statement]:
         part = transfers if len(rows) == len(transfers) else transfers[rows]
-        ways = [lambda: [sends(part, wording)], lambda: _fetch_statements(part, schedule, wording)]
-        first, second = ways if len(part) < _MANY_SENDS else reversed(ways)
+
+        def as_sends() -> list[Statement]:
+            return [sends(part, wording)]
+
+        def as_fetches() -> list[Statement]:
+            return _fetch_statements(part, schedule, wording)
+
+        first, second = (as_sends, as_fetches) if len(part) < _MANY_SENDS else (as_fetches, as_sends)
         found = first()
         if found and _effort(found) <= _SHORT_SEND:
             return found
