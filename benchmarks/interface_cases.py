@@ -151,15 +151,18 @@ def _outputs(draw: Draws) -> Iterator[Case]:
 
 
 def _formulas(draw: Draws) -> Iterator[Case]:
+    setup = "from tilereduce.planner import formulas"
     for tensor in (draw.small(), draw.full_chip(), draw.odd_width(), draw.several_chips()):
         rows = f"Input({tensor.shape}, {tensor.dtype!r})"
         gain = f"Input({tensor.shape[-1]}, {tensor.dtype!r})"
         for name, second in [("add_layer_norm", "residual"), ("layer_norm_grad", "dy")]:
             formula = f"Formula(formulas.{name}, dict(x={rows}, {second}={rows}, gain={gain}))"
-            yield Case("formulas", tensor.named(f"plan {name}"), f"plan({formula}, {tensor.target})")
+            yield Case("formulas", tensor.named(f"plan {name}"), f"plan({formula}, {tensor.target})", setup)
     shapes = [(draw.between(1, 768), draw.between(64, 768, 64)) for _ in range(272)]
     inputs = f"{{f'g{{n}}': Input(shape, 'half') for n, shape in enumerate({shapes})}}"
-    yield Case("formulas", "plan global_norm, 272 tensors", f"plan(Formula(formulas.global_norm, {inputs}))")
+    yield Case(
+        "formulas", "plan global_norm, 272 tensors", f"plan(Formula(formulas.global_norm, {inputs}))", setup
+    )
 
 
 def _workloads(draw: Draws, folder: Path) -> Iterator[Case]:
