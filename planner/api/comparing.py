@@ -1,6 +1,6 @@
 """Plans one problem with several strategies, or with each method of a composite."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 from ...vertices.counting import listed
 from ..analysis.summary import NoPlan
@@ -14,11 +14,15 @@ from .searches import Planning
 
 
 def compared(
-    planning: Planning, strategies: Iterable[str | StrategyFunction] | None, time_limit: float | None
+    planning: Planning,
+    strategies: Iterable[str | StrategyFunction] | None,
+    time_limit: float | None,
+    but: Container[str] = (),
 ) -> list[PlanFigures | NoPlan]:
-    """The rows of `compare`. Each has `time_limit` to itself."""
+    """The rows of `compare`, `but` for some of a composite's methods. Each has `time_limit` to itself."""
     if planning.composite and strategies is None:
-        rows = [_by_method(planning, method, time_limit) for method in planning.composite.listed]
+        methods = [method for method in planning.composite.listed if method not in but]
+        rows = [_by_method(planning, method, time_limit) for method in methods]
         # Where a formula has several idioms, the methods of two may lead to one plan.
         different = {(row.method, row.cycles): row for row in rows}
         return sorted(different.values(), key=lambda row: (row.cycles is None, row.cycles))

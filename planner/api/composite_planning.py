@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 from ..analysis.conflicts import explain
 from ..composites.arrangements import ARRANGEMENTS, arrangement_of
@@ -35,10 +35,24 @@ class CompositeSearches:
         """The methods that a comparison has a row for. An arrangement must have something to move."""
         if self.problem.constraints.method:
             return self.allowed
-        placements = [Placement(settled(self.problem, block), block) for block in blocks_for(self.problem)]
-        leads = [placement.given[placement.lead] for placement in placements]
+        leads = [placement.given[placement.lead] for placement in self._placements]
         idle = [one for one in ARRANGEMENTS.values() if not any(map(one.changes, leads))]
         return [name for name in method_names(self.problem.graph) if arrangement_of(name) not in idle]
+
+    @property
+    def hopeless(self) -> list[str]:
+        """Those of the `listed` methods whose arrangement moves too much to win, so that `best` skips it."""
+        if self.problem.constraints.method:
+            return []
+        return [
+            name
+            for name in self.listed
+            if not any(placement.arranged(arrangement_of(name)).may_win for placement in self._placements)
+        ]
+
+    @cached_property
+    def _placements(self) -> list[Placement]:
+        return [Placement(settled(self.problem, block), block) for block in blocks_for(self.problem)]
 
     def best(self) -> SearchResult:
         """The best plan of all methods. Raises `NoPlanError`, with the reason, if there is none."""

@@ -65,11 +65,14 @@ class _Searches:
                 self.impossible.append(name)
         return found
 
-    def strategies(self, names: Sequence[str] | None) -> dict[str, PlanFigures]:
-        """The plans of these strategies, or else of a composite's methods, by name."""
+    def strategies(self, names: Sequence[str] | None, own: str) -> dict[str, PlanFigures]:
+        """The plans of these strategies, or else of a composite's methods, by name. `own` is always tried."""
         found = {}
         planning = Planning(problem_of(**self.arguments), drafts_first=False)
-        for other in compared(planning, names, _SECONDS):
+        hopeless = planning.composite.hopeless if planning.composite else []
+        skipped = [method for method in hopeless if method != own]  # they are the slowest to count
+        self.untried += skipped
+        for other in compared(planning, names, _SECONDS, but=skipped):
             name = other.method or other.strategy
             if isinstance(other, PlanFigures):
                 found[name] = other
@@ -106,7 +109,7 @@ def explanation_of(plan: PlanFigures) -> Explanation:
         others = {}
         searches.untried.append("other methods")
     else:
-        others = searches.strategies(tried or None)
+        others = searches.strategies(tried or None, own)
     if own in others and (others[own].cycles, others[own].strategy) == (plan.cycles, plan.strategy):
         start = others.pop(own)
         strategy = start.strategy

@@ -13,9 +13,9 @@ from .objective import TIES, share_memory, share_tiles, side_by_side, tie_breake
 from .variables import PathChoice, PlanVariables, new_variables, spell_out_factors, tie_to_paths
 
 _FEW_ARCS = 200  # a path through so many is found in milliseconds
+_MANY_PATHS = 8  # side by side; with more, presolve saves far more time than it takes
 # The model is a flow, whose relaxation is nearly exact: solve that at once, and skip what would delay it.
 _PARAMETERS = {
-    "cp_model_presolve": False,
     "cp_model_probing_level": 0,
     "symmetry_level": 0,
     "linearization_level": 2,
@@ -87,7 +87,12 @@ class StageModel:
         from ...model.solving import solve
 
         solver, status = solve(
-            self.model, seconds_left(), brief=self.brief, max_deterministic_time=work / 100, **_PARAMETERS
+            self.model,
+            seconds_left(),
+            brief=self.brief,
+            max_deterministic_time=work / 100,
+            cp_model_presolve=len(self.paths) > _MANY_PATHS,
+            **_PARAMETERS,
         )
         self.gave_up = status == cp_model.UNKNOWN
         self.cut_short = status in (cp_model.UNKNOWN, cp_model.FEASIBLE)
