@@ -1,4 +1,4 @@
-"""Prints the tables of docs/accuracy.md, which hold the model against the counts in `timings`.
+"""Prints the tables of docs/cost-model.md, which hold the model against the counts in `timings`.
 
 With `--write`, it puts them into the page, each in the place of the table that has the same header. The
 timings of Tenstorrent's chips are not shipped, so that table is computed only with `--tenstorrent FOLDER`.
@@ -18,7 +18,7 @@ from tilereduce import vertices
 from tilereduce.planner import Reduction, Target, fit_target, plan, read_suite
 from tilereduce.planner.benchmarking.scores import ratio
 
-PAGE = Path(__file__).parent.parent / "docs" / "accuracy.md"
+PAGE = Path(__file__).parent.parent / "docs" / "cost-model.md"
 MK1 = Target.preset("mk1")
 ESTIMATED_LAUNCH = 11
 """The part of each of PopLibs' estimates that starts the workers."""

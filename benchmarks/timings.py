@@ -1,4 +1,4 @@
-"""Cycle counts that others have published. docs/accuracy.md credits their sources."""
+"""Cycle counts that others have published. docs/cost-model.md credits their sources."""
 
 from typing import NamedTuple
 

@@ -60,7 +60,7 @@ def test_the_readme_lists_every_page():
     ("page", "kinds"),
     [
         ("api.md", [Constraints, Stage]),
-        ("formats.md", [Decisions, *RECORDS.values(), StageDecision]),
+        ("schedules.md", [Decisions, *RECORDS.values(), StageDecision]),
         ("search.md", [Effort]),
     ],
 )
