@@ -51,6 +51,13 @@ def test_a_pages_links_lead_somewhere(page):
         assert not anchor or anchor in anchors(linked), f"{path}#{anchor}"
 
 
+def test_the_code_names_only_pages_that_exist():
+    scripts = [*(ROOT / "benchmarks").rglob("*.py"), *(ROOT / "examples").rglob("*.py")]
+    for path in [*MODULES.values(), *scripts]:
+        for page in re.findall(r"docs/[\w-]+\.md", path.read_text()):
+            assert (ROOT / page).exists(), f"{path} names {page}"
+
+
 def test_the_readme_lists_every_page():
     listed = re.findall(r"^\| \[.*\]\(docs/(.*)\)", PAGES[0].read_text(), re.MULTILINE)
     assert sorted(listed) == [page.name for page in PAGES[1:]]
