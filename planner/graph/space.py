@@ -35,6 +35,12 @@ class SearchSpace:
     short_of_memory: bool = False  # whether memory has ruled out a plan, and so may rule out those states too
 
     @cached_property
+    def most_wanted(self) -> int:
+        """The most results that one tile wants. It is 0 if they may end anywhere."""
+        wanted = self.problem.wanted
+        return 0 if wanted is None else int(np.bincount(wanted.tile, wanted.size).max(initial=0))
+
+    @cached_property
     def tiles(self) -> int:
         """The tiles that one stage may use. In a pipeline, those that want results are busy receiving."""
         busy = self.wanting if self.pipelined else 0

@@ -245,6 +245,8 @@ def _bounds(
         depth=bands if combine else bands * stacks,
         columns=shape.planes * shape.columns,
         held=width * spec.partial.size,
+        want=space.most_wanted,
+        rows_spared=0 if combine else stacks - 1,  # the last band may have a single stack
     )
     port_bytes = np.maximum(sent, received)
     return BandBounds(space, shape, factor, width, port_bytes, cycles, left, partial(_strips, shape), tasks)

@@ -324,12 +324,15 @@ def _bounds(space: SearchSpace, factor: Ints, width: Ints, depth: Count) -> tupl
     problem, spec = space.problem, first_spec(space.problem)
     most_bytes = np.maximum(problem.input_bytes.max(), factor * width * spec.src.size)
     first = kernel_lower_bound(spec.unfinished, factor, width)
+    deepest = ceil_div(depth * per_word(spec.src), factor)
     left = States.of(
         len(factor),
         level=1,
-        depth=ceil_div(depth * per_word(spec.src), factor),
+        depth=deepest,
         columns=problem.reduction.outputs,
         held=width * spec.partial.size,
+        want=space.most_wanted,
+        rows_spared=np.maximum(deepest - ceil_div(problem.reduction.depth, factor), 0),
     )
     rest = np.maximum(
         rest_bound(space, spec.later, left), depth_bound(space, spec.later, left.depth, left.columns)

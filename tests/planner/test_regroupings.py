@@ -25,8 +25,10 @@ from tilereduce.planner.starts.shortlist import Shortlist
 from tilereduce.planner.starts.words import Words
 
 
-def starts_of(shape, op, dtype, target, layout="linear"):
-    return PrefixCache(make_problem(Reduction(shape, 1, op, dtype), target, layout, "free", Constraints()))
+def starts_of(shape, op, dtype, target, layout="linear", out_layout="free"):
+    return PrefixCache(
+        make_problem(Reduction(shape, 1, op, dtype), target, layout, out_layout, Constraints())
+    )
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -50,9 +52,11 @@ def test_summed_traffic_is_that_of_the_listed_transfers(seed):
             assert np.array_equal(getattr(summed.traffic, name), load), (prefix.decisions, name)
 
 
-@pytest.mark.parametrize(("planes", "chips"), [(2, 1), (3, 2), (4, 4)])
-def test_no_plan_beats_the_closest_bound_of_its_regrouping(planes, chips):
-    starts = starts_of((planes, 61, 45), "add", "half", Target(tiles=12, chips=chips))
+@pytest.mark.parametrize(
+    ("planes", "chips", "out_layout"), [(2, 1, "tile:0"), (3, 2, "consumers"), (4, 4, "free")]
+)
+def test_no_plan_beats_the_closest_bound_of_its_regrouping(planes, chips, out_layout):
+    starts = starts_of((planes, 61, 45), "add", "half", Target(tiles=12, chips=chips), "linear", out_layout)
     space = SearchSpace(starts.problem)
     shortlist = Shortlist(
         space,
