@@ -149,6 +149,7 @@ class Chooser:
         longer = prefix.then(stage, last)
         if longer not in self.starts.counted:
             self.starts.counted.add(longer)
+            self.starts.built.stages.add(longer)
             self.work += _work(longer.program, len(prefix.program.steps))
         return longer
 

@@ -36,6 +36,8 @@ class Built:
     prefixes: dict[tuple[Start, Block | None], Prefix | None] = field(default_factory=dict)
     not_under: dict[Start, int] = field(default_factory=dict)
     """The cycles that each start has failed to beat."""
+    stages: set[Prefix] = field(default_factory=set)
+    """The prefixes that end with a stage."""
     chosen: dict[Hashable, float] = field(default_factory=dict)
     """The paths that the solver has chosen, each with the work that it took."""
     failure: Failure | None = None
@@ -44,6 +46,16 @@ class Built:
 
 Shared = dict[tuple[int, bool], Built]
 """What the searches of one problem under several ceilings have built, by rounds and pipelining."""
+
+
+_MOST_SHARED = 300_000  # prefixes times tiles; each takes about a kilobyte
+
+
+def _built_before(shared: Shared, key: tuple[int, bool], tiles: int) -> Built:
+    """That entry of `shared`. If they all take too much memory, only their failures are kept."""
+    if tiles * sum(len(one.prefixes) + len(one.stages) for one in shared.values()) > _MOST_SHARED:
+        shared.update({name: Built(failure=one.failure) for name, one in shared.items()})
+    return shared.setdefault(key, Built())
 
 
 class PrefixCache:
@@ -69,7 +81,8 @@ class PrefixCache:
         self.known_offers: dict[Hashable, list[Offer[Start]]] = {}
         self.counted: set[Prefix] = set()  # those whose last stage has been charged to this search's effort
         self.shared = shared
-        self.built = Built() if shared is None else shared.setdefault((rounds, pipelined), Built())
+        tiles = problem.target.total_tiles
+        self.built = Built() if shared is None else _built_before(shared, (rounds, pipelined), tiles)
         self._built_on = problem if shared is None else replace(problem, ceiling=0)
 
     def judged(self, program: Program) -> Program:
