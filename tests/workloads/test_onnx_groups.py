@@ -25,6 +25,7 @@ TINY = {"tiles": 2}
 INPUTS = "float[3,6,6] x, float[3,6,6] z, float[6] g, float[6] b, float[6,6] w, bool[3,1,6] keep"
 CONSTANTS = """float two = {2}, float one = {1}, float zero = {0}, float half = {0.5}, float minus = {-1},
     float e = {0.001}, float n = {6}, float sixth = {0.16666667}, float low = {-1000}, float lowest = {-3e38},
+    float nothing = {-inf}, float[6] causal = {0,0,0,-inf,-inf,-inf},
     int64[1] a = {-1}, int64[1] first = {0}, int64[3] full = {3,6,6}, int64[2] flat = {18,6}"""
 CENTRED = "m = ReduceMean (x, a)  d = Sub (x, m)"
 VARIANCE = f"{CENTRED}  q = Pow (d, two)  v = ReduceMean (q, a)"
@@ -35,6 +36,7 @@ EXPONENTIALS = "d = Sub (x, m)  p = Exp (d)  t = ReduceSum (p, a)"
 SUMMED = f"m = ReduceMax (x, a)  {EXPONENTIALS}"
 CLAMP_BY_TEST = "top = ReduceMax (x, a)  c = Less (top, low)  m = Where (c, low, top)"
 CLAMP_BY_TENSOR = "top = ReduceMax <keepdims = 0> (x, a)  c = Max (b, top)  m = Unsqueeze (c, a)"
+MOST_OVER_LEAST = "most = Max (r, one)  least = Min (r, one)  f = Div (most, least)"
 ONE_PASS = "m = ReduceMean (x, a)  q = Mul (x, x)  s = ReduceMean (q, a)  mm = Mul (m, m)"
 
 
@@ -141,6 +143,7 @@ def test_a_variance_that_cancels_as_written_gets_an_accurate_plan():
         (f"{VARIANCE}  p = Max (v, e)  r = Sqrt (p)  y = Div (d, r)", "formula"),
         (f"{VARIANCE}  {ROOT}  y = Mul (r, d)", "formula"),
         (f"{POWER}  y = Div (z, r)", "formula"),
+        (f"{VARIANCE}  {ROOT}  {MOST_OVER_LEAST}  s = Mul (r, f)  y = Div (d, s)", "formula"),
         ("c = Max (x, low)  p = Exp (c)  t = ReduceSum (p, a)  o = Exp (x)  y = Div (o, t)", "formula"),
         ("s = ReduceSum <keepdims = 0> (w, a)  y = Div (w, s)", "formula"),
         ("p = Exp (w)  t = ReduceSum <keepdims = 0> (p, a)  y = Div (p, t)", "formula"),
@@ -238,9 +241,28 @@ def test_what_a_branch_reads_is_a_result():
     assert inner.tensors["x"].name == "d"
 
 
-def test_a_mask_that_keeps_out_infinities_bounds_the_group():
-    (item,) = whole(small("l = Log (x)  c = Where (keep, l, zero)  y = ReduceSum (c)"))
-    assert item.tensors["x"].name == "c"
+@pytest.mark.parametrize(
+    ("before", "fill", "start"),
+    [
+        ("l = Log (x)", "zero", "c"),
+        ("t = Log (x)  l = Transpose <perm = [0, 2, 1]> (t)", "zero", "c"),
+        ("t = Div (x, z)  l, rest = Split <axis = 2, num_outputs = 2> (t)", "nothing", "c"),
+        ("l = Add (x, causal)", "low", "c"),
+        ("l = Where (keep, x, nothing)", "low", "c"),
+        ("l = Where (keep, x, lowest)", "lowest", "c"),
+        ("l = Where (keep, x, nothing)", "nothing", "x"),
+        ("l = Max (x, nothing)", "low", "x"),
+    ],
+)
+def test_a_mask_that_keeps_out_infinities_bounds_the_group(before, fill, start):
+    body = f"{before}  c = Where (rows, l, {fill})  y = ReduceMax (c, first)"
+    (item,) = whole(small(body, f"{INPUTS}, bool[6,1] rows"))
+    assert item.tensors["x"].name == start
+
+
+def test_an_absolute_value_is_not_overlooked_where_the_sum_of_a_long_row_is_positive():
+    body = "l = ReduceLogSumExp (x, a)  m = Abs (l)  y = Sub (x, m)"
+    assert ops(whole(small(body, "float[2,4096] x"))) == ["formula"]
 
 
 def test_casts_leave_the_types_of_the_tensors_at_the_ends():

@@ -26,7 +26,7 @@ from .trace import ModelTrace
 
 INNER = ""
 """The name of a result that exists only inside its operator, such as the softmax in an attention."""
-_ABSORBING = -1e30
+ABSORBING = -1e30
 """In float, adding a number below this to a score gives that number."""
 _FIRST_IS_GREATER = {"Greater": True, "GreaterOrEqual": True, "Less": False, "LessOrEqual": False}
 
@@ -137,7 +137,7 @@ def _where(given: Operands) -> Array:
         return given.mask(0, *values, typed_as=kept)
 
     x = given.tensor(kept)
-    if fill < _ABSORBING:
+    if fill < ABSORBING:
         return x + mask(0.0, fill)
     return x * mask(1.0, 0.0) + (mask(0.0, fill) if fill else 0)
 

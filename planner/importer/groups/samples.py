@@ -145,6 +145,8 @@ class Sampler:
         (sample,) = samples.values()
         if step.op == "reshape":
             return None if self._is_partial(step.args[0]) else sample
+        if step.op == "abs":
+            return Sample(self._absolute(sample.values), sample.parameters)
         values = UNARY[step.op](sample.values) if step.axes is None else self._reduced(step, sample)
         return None if values is None else Sample(values, sample.parameters)
 
@@ -211,9 +213,20 @@ class Sampler:
 
     def _extreme(self, step: Step, one: Any, other: Any) -> Any:
         """Only the clamp that keeps a variance from rounding below 0 is known to change nothing."""
-        if step.op == "max" and step.args[1] == 0 and Sample(one).equals(self._data.var(1, keepdims=True)):
+        if step.op == "min":
+            return np.logaddexp(0.8 * one, 1.2 * other)
+        if step.args[1] == 0 and self._is_variance(one):
             return one
         return np.logaddexp(0.9 * one, 1.1 * other)
+
+    def _absolute(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Values of one sign would not show what the other sign does, so then every one is changed."""
+        if values.min() < 0 < values.max() or self._is_variance(values):
+            return np.asarray(np.abs(values))
+        return np.asarray(np.hypot(values, 1))
+
+    def _is_variance(self, values: NDArray[Any]) -> bool:
+        return Sample(values).equals(self._data.var(1, keepdims=True))
 
     def _number(self, op: str, number: float) -> float:
         """A factor that a set's size explains stands for itself, and any other number for a random one."""

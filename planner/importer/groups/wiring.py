@@ -8,16 +8,14 @@ from dataclasses import dataclass
 
 from ....vertices.dtypes import DType
 from ...formula.stand_ins import StandIn
-from ...formula.steps import Shape
+from ...formula.steps import Shape, Step
 from ...items.model_tensors import ModelTensor
 from ..loading import graphs_in, subgraphs
 from ..nodes import NODE_FAULTS, Node
 from ..operators import operators_of
+from .infinities import Infinities
 from .meanings import ELEMENT_WISE, INNER, Operands, extreme_chosen, is_arithmetic, results_of
 from .trace import ModelTrace, key_of
-
-_UNBOUNDED = frozenset({"exp", "log", "sqrt", "rsqrt", "inverse"})
-"""The steps that may give an infinity or a NaN on finite data, besides a division by a tensor."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +29,8 @@ class Member:
     output: str
     shape: Shape
     """That of its first output's value, which is smaller than the tensor's if it is only broadcast."""
+    steps: tuple[Step, ...]
+    """What it computes, traced alone."""
     ops: frozenset[str]
     """Those of its steps, other than reshapes."""
     reduced_size: int
@@ -66,7 +66,7 @@ class Wiring:
         """Why a node that reduces cannot be in a formula."""
         self.outputs = nodes[0].scope.outputs
         self._floats = floats
-        self._unbounded: set[str] = set()
+        self._infinities = Infinities()
         for place, node in enumerate(nodes):
             names = [name for name in dict.fromkeys(_data_read(node)) if name not in node.scope.values]
             self.sources.append({self.makers[name] for name in names if name in self.makers})
@@ -74,6 +74,8 @@ class Wiring:
                 self.readers[name].append(place)
             if node in reducing or is_arithmetic(node):
                 self._admit(place, node, names)
+            member = self.members.get(place)
+            self._infinities.note(node, member.steps if member else None)
             self.makers |= dict.fromkeys(filter(None, node.proto.output), place)
         self.chains = list(self._chains())
         """Each `Concat`, with the nodes that lead from it to the reduction of all its elements."""
@@ -98,7 +100,7 @@ class Wiring:
         reduces = not is_arithmetic(node)
         if not reduces and node.proto.output[0] in node.scope.values:
             raise ValueError("it is a constant")
-        if node.kind == "Where" and not extreme_chosen(node) and self._unbounded.intersection(names):
+        if self._infinities.forbid_mask(node):
             raise ValueError("it may keep out infinities, which a mask that is added or multiplied would not")
         trace = ModelTrace()
         shapes = {name: shape for name in names if (shape := self._smaller_shape(name)) is not None}
@@ -113,9 +115,6 @@ class Wiring:
             trace.steps[key] for key in trace.behind(map(key_of, results.values())) if key in trace.steps
         ]
         ops = frozenset(step.op for step in steps if step.shape is None and not trace.is_joined(step.name))
-        divides = any(step.op == "divide" and isinstance(step.args[1], str) for step in steps)
-        if divides or ops & _UNBOUNDED or self._unbounded.intersection(names):
-            self._unbounded.update(results)
         output, value = next(iter(results.items()))
         return Member(
             place,
@@ -123,6 +122,7 @@ class Wiring:
             tuple(name for name in names if is_element_wise or name not in shapes),
             output,
             value.tensor.shape,
+            tuple(steps),
             ops,
             reduced_size=max(
                 (trace.size(step.args[0]) for step in steps if step.axes is not None), default=0
