@@ -6,8 +6,8 @@ from pathlib import Path
 from tilereduce.planner import Reduction, plan
 from tilereduce.planner.analysis.stages import PARTS, numbered
 from tilereduce.planner.reports.bars import segments
-from tilereduce.planner.reports.text import counted
 from tilereduce.planner.reports.trees import links_svg, places_of
+from tilereduce.planner.support.wording import counted
 
 # The picture has a background of its own, so it is legible whatever the page's theme.
 STYLE = """

@@ -1,7 +1,7 @@
 """A program's stages, as users read them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -86,6 +86,11 @@ def numbered(stages: Sequence[Stage]) -> list[tuple[int, Stage]]:
 def cycles_by_part(stages: Sequence[Stage]) -> dict[str, int]:
     """The stages' sync, exchange and compute, each added up."""
     return {part: sum(getattr(stage, part) for stage in stages) for part in PARTS}
+
+
+def bottleneck(parts: Mapping[str, int]) -> str:
+    """Which of sync, exchange and compute has the most cycles. Of equal ones, it is the last."""
+    return max(reversed(PARTS), key=parts.__getitem__)
 
 
 def exchange_terms(target: Target, traffic: Traffic) -> dict[str, int]:

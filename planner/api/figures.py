@@ -10,7 +10,7 @@ from ..analysis import mappings
 from ..analysis.bound import bound_scope
 from ..analysis.naming import Subject, by_input, by_result, in_words, layout_text
 from ..analysis.precision import Precision, precision_of, warnings_of
-from ..analysis.stages import PARTS, Stage, cycles_by_part, stages_of
+from ..analysis.stages import Stage, bottleneck, cycles_by_part, stages_of
 from ..analysis.techniques import Technique, plan_techniques
 from ..builder.program import Program
 from ..lowering.decisions import Decisions
@@ -138,7 +138,7 @@ class PlanFigures:
     @property
     def limited_by(self) -> str:
         """What most of the cycles go to: `sync`, `exchange` or `compute`."""
-        return max(reversed(PARTS), key=cycles_by_part(self.stages).__getitem__)
+        return bottleneck(cycles_by_part(self.stages))
 
     @cached_property
     def precision(self) -> Precision:

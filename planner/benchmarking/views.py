@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from markupsafe import Markup
 
 from ..reports.page import render
-from ..reports.text import cell, counted, table
+from ..reports.text import cell, table
 from ..settings.by_name import ByName
+from ..support.wording import counted
 from .planners import BEST
 from .profiles import profile_html
 from .scores import ProblemResult, Score, by_family, overall

@@ -63,6 +63,6 @@ def run(args: argparse.Namespace) -> int:
         warn([f"{left_out:,} of the model's nodes could not be planned; their rows give the reasons"])
     if workload.is_model or not failed:
         return 0
-    more = f" (and {len(failed) - 1:,} more without a plan)" * (len(failed) > 1)
+    more = f" (and {len(failed) - 1:,} more without a plan)" if len(failed) > 1 else ""
     print(f"tilereduce: {args.file}: {printable(str(failed[0].error))}{more}", file=sys.stderr)
     return 2 if any(row.status == BAD_INPUT for row in failed) else 1

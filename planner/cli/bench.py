@@ -72,7 +72,8 @@ def run(args: argparse.Namespace) -> int:
     """Runs the benchmark. A rival's failures are results; only those of `best` fail the command."""
     from ..benchmarking.suite import read_suite
     from ..benchmarking.trials import bench
-    from ..reports.text import cell, counted
+    from ..reports.text import cell
+    from ..support.wording import counted
 
     suite = read_suite(args.suite)
     suite = suite.only(*args.family) if args.family else suite

@@ -11,6 +11,7 @@ from ...vertices.tile import WORD_BYTES
 from ..schedules.data import JointData, ScheduleData
 from ..schedules.steps import Compute, Exchange, Kind, Table, reads_other
 from ..support.tables import Ints, offsets
+from ..support.wording import counted
 
 
 def members(schedule: ScheduleData | JointData) -> Sequence[ScheduleData]:
@@ -121,5 +122,5 @@ def turns(step: Compute, types: Sequence[DType], whole_words: bool) -> Ints:
 
 def machine(target: Target) -> str:
     """The target in a few words."""
-    chips = f"{target.chips} chips ({target.topology}) of " * (target.chips > 1)
-    return f"{chips}{target.tiles:,} tile{'s' * (target.tiles > 1)} with {target.workers} workers"
+    chips = f"{target.chips} chips ({target.topology}) of " if target.chips > 1 else ""
+    return f"{chips}{counted(target.tiles, 'tile')} with {target.workers} workers"

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from ...vertices.dtypes import DType
 from ...vertices.names import unknown
 from ..support.values import shown
+from ..support.wording import first_few
 from .parsing import parsed_results
 from .printing import text_of
 from .reading import read_definition, require_formula_keys
@@ -167,18 +168,17 @@ class Formula:
         return hash(self._identity)
 
     def __str__(self) -> str:
-        inputs = _first_few([f"{name} ({given})" for name, given in self.inputs.items()])
-        line = f"formula {_first_few(list(self.outputs))} of {inputs}"
+        inputs = _listed([f"{name} ({given})" for name, given in self.inputs.items()])
+        line = f"formula {_listed(list(self.outputs))} of {inputs}"
         return f"{line}, fast math" if self.fast_math else line
 
     def __repr__(self) -> str:
         return f"<{self}>"
 
 
-def _first_few(entries: list[str]) -> str:
-    if len(entries) <= _NAMES_SHOWN:
-        return ", ".join(entries)
-    return f"{', '.join(entries[: _NAMES_SHOWN - 1])} and {len(entries) - _NAMES_SHOWN + 1:,} more"
+def _listed(entries: list[str]) -> str:
+    """If there are too many, their number takes the place of the last that would be shown."""
+    return first_few(entries, _NAMES_SHOWN if len(entries) <= _NAMES_SHOWN else _NAMES_SHOWN - 1)
 
 
 def _input_array(name: str, given: Input, arrays: Mapping[str, ArrayLike]) -> NDArray[np.float64]:

@@ -98,6 +98,11 @@ class Definition:
     """The shape of each index result that is not that of its step, since no step may reshape an index."""
 
 
+def largest_of(inputs: Mapping[str, Input]) -> Input:
+    """The first of the inputs that have the most elements."""
+    return max(inputs.values(), key=lambda given: given.elements)
+
+
 def checked_name(what: str, name: object) -> str:
     """The name, if a formula's text could use it for a variable."""
     if not isinstance(name, str) or not name.isidentifier() or not unicodedata.is_normalized("NFKC", name):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from ...vertices.dtypes import DType
 from ...vertices.names import unknown
 from ..support.limits import MAX_INPUTS, MAX_NAME_CHARACTERS, MAX_STEPS, require_within
+from ..support.wording import first_few
 from .steps import (
     INDICES,
     Definition,
@@ -69,8 +70,7 @@ class Trace:
         result_names = self._result_steps(results)
         needed = needed_names(list(self._steps.values()), result_names)
         if unused := [name for name in self._inputs if name not in needed]:
-            more = f" and {len(unused) - 5:,} more" if len(unused) > 5 else ""
-            raise ValueError(f"no result depends on the input {', '.join(unused[:5])}{more}")
+            raise ValueError(f"no result depends on the input {first_few(unused, 5)}")
         kept = [step for key, step in self._steps.items() if key in needed]
         names = self._names(kept, result_names)
         steps = tuple(

@@ -98,7 +98,8 @@ def windows(node: Node) -> View:
             raise ValueError(
                 "its windows overlap, are padded or leave elements out, so it is no plain reduction"
             )
-        sizes += [size // width] * (size > width or width == 1)
+        if size > width or width == 1:
+            sizes.append(size // width)
         if width > 1:
             axes.append(len(sizes))
             sizes.append(width)

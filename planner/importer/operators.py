@@ -226,5 +226,6 @@ def operators_of(node: Node) -> list[Operator]:
     if (row := _OPERATORS.get(node.kind)) is None:
         return []
     operator = row if isinstance(row, Operator) else row(node)
-    counts_tokens = operator.view is axes.embeddings and node.has(7)
-    return [operator] + [replace(_plain(axes.mask, "add"), typed_as=7, reads_input=False)] * counts_tokens
+    if operator.view is axes.embeddings and node.has(7):  # it also counts the tokens in its mask
+        return [operator, replace(_plain(axes.mask, "add"), typed_as=7, reads_input=False)]
+    return [operator]

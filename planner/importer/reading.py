@@ -10,6 +10,7 @@ from onnx import ModelProto, TensorProto
 from ...vertices.dtypes import DType
 from ..items.workload import Item, Workload
 from ..settings.element_types import BFLOAT16_NOTE
+from ..support.wording import counted
 from .given_shapes import apply_sizes
 from .groups.grouping import Group, find_groups
 from .groups.items import GroupItems, is_plain
@@ -23,13 +24,13 @@ from .shapes import walk
 # What is said of the nodes that have no row, or a row that needs a word.
 _PRODUCTS = "matrix products and convolutions are not planned; the model has {count:,} ({kinds})"
 _INFERENCE = "BatchNormalization reduces only with --training; the model has {count:,}"
-_NESTED = "{count:,} node{s} inside {kinds}: each counts once, however often it runs"
+_NESTED = "{nodes} inside {kinds}: each counts once, however often it runs"
 _IN_PARTS = "--whole plans each softmax, normalisation and the like as one formula; the model has {count:,}"
 _PICKING = "picking each label's element is not counted in {kinds}; the model has {count:,}"
 _LAST_INDEX = (
     "select_last_index is planned as the first index, which differs in a tie; the model has {count:,}"
 )
-_NO_FORMULA = "{count:,} node{s} could not be made a formula, so only the reductions are counted: {kinds}"
+_NO_FORMULA = "{nodes} could not be made a formula, so only the reductions are counted: {kinds}"
 _LOSSES = ("NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss")
 
 _Rows: TypeAlias = dict[Node, list[Item]]
@@ -74,9 +75,8 @@ class ModelReader:
             if node.scope.inside and rows[node]:
                 remarks[_NESTED][node.scope.inside] += 1
         for text, kinds in remarks.items():
-            notes.append(
-                text.format(count=kinds.total(), s="s" * (kinds.total() > 1), kinds=", ".join(kinds))
-            )
+            count = kinds.total()
+            notes.append(text.format(count=count, nodes=counted(count, "node"), kinds=", ".join(kinds)))
         if self.floats is None and any(_reads_bfloat16(node) for node in nodes if rows[node]):
             notes.append(BFLOAT16_NOTE)
         items = tuple(item for each in rows.values() for item in each)

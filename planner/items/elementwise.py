@@ -68,7 +68,9 @@ def _innermost_runs(reduction: Reduction) -> tuple[int, int]:
         math.prod(reduction.shape[axis] for axis in run)
         for _, run in groupby(reversed(axes), reduction.axes.__contains__)
     ]
-    kept, reduced, *_ = [1] * bool(axes and axes[-1] in reduction.axes) + runs + [1, 1]
+    if axes and axes[-1] in reduction.axes:
+        runs.insert(0, 1)  # no neighbours go to different outputs
+    kept, reduced, *_ = [*runs, 1, 1]
     return kept, reduced
 
 

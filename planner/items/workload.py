@@ -7,6 +7,7 @@ from typing import Any
 from ...vertices.dtypes import FLOATS, DType, parse_dtype
 from ...vertices.names import spelling
 from ..formula.formula import Formula
+from ..formula.steps import largest_of
 from ..problem.composite_ops import COMPOSITE_NAMES
 from ..problem.reduction import Reduction
 from ..settings.by_name import ByName
@@ -88,7 +89,7 @@ class Item:
     def _part(self, half: Formula) -> "Item":
         names = {*half.inputs, *half.outputs}
         settings = {name: _for_names(value, names) for name, value in self.settings.items()}
-        largest = max(half.inputs.values(), key=lambda given: given.elements)
+        largest = largest_of(half.inputs)
         return replace(
             self,
             settings={**settings, "formula": half},
@@ -180,7 +181,7 @@ class Workload:
 def _for_data(layout: Any, formula: Formula) -> Any:
     """A layout that fits one shape is for the largest inputs of a model's formula, and not for a gain."""
     fits_any_shape = isinstance(layout, str) and layout.strip().lower().startswith(_FOR_ANY_SHAPE)
-    largest = max(formula.inputs.values(), key=lambda given: given.elements)
+    largest = largest_of(formula.inputs)
     names = [name for name, given in formula.inputs.items() if given.shape == largest.shape]
     if fits_any_shape or isinstance(layout, ByName) or len(names) == len(formula.inputs):
         return layout

@@ -91,7 +91,8 @@ def _load(path: str) -> ExportedProgram:
             return torch.export.load(file)
         except Exception as error:  # PyTorch only logs the cause
             raise ValueError(
-                f"not a program that this PyTorch can load ({torch.__version__}); use torch.export.save"
+                f"not a program that this PyTorch can load ({torch.__version__}), or a damaged one; "
+                "use torch.export.save"
             ) from error
 
 

@@ -1,4 +1,4 @@
-"""What each composite and each step of a formula means in NumPy. Replay holds results against this."""
+"""What NumPy gives for a composite or a formula, exactly or with rounding. Replay holds results to it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,34 +8,11 @@ import numpy as np
 
 from ...vertices.dtypes import DType
 from ..formula.formula import Formula, Step
+from ..formula.steps import INDICES, value_of_step
 from ..problem.composite_ops import Composite
 from ..problem.reduction import Reduction
 from .arrays import Array
 
-_FUNCTIONS: dict[str, Callable[..., Array]] = {
-    "add": np.add,
-    "subtract": np.subtract,
-    "mul": np.multiply,
-    "divide": np.divide,
-    "max": np.maximum,
-    "min": np.minimum,
-    "abs": np.abs,
-    "exp": np.exp,
-    "log": np.log,
-    "square": np.square,
-    "sqrt": np.sqrt,
-    "rsqrt": lambda x: 1 / np.sqrt(x),
-    "inverse": lambda x: 1 / x,
-    "to_half": lambda x: x,
-}
-_REDUCTIONS: dict[str, np.ufunc] = {
-    "reduce_add": np.add,
-    "reduce_mul": np.multiply,
-    "reduce_max": np.maximum,
-    "reduce_min": np.minimum,
-    "reduce_log_add": np.logaddexp,
-}
-_INDICES: dict[str, Callable[..., Array]] = {"argmax": np.argmax, "argmin": np.argmin}
 _FLOAT_ERROR = 2.0**-23
 _SHAKEN_RUNS = 4
 
@@ -110,21 +87,9 @@ def values_of(
     values = {name: np.asarray(x, dtype) for name, x in zip(formula.inputs, inputs, strict=True)}
     for step in formula.steps:
         args = [values[arg] if isinstance(arg, str) else np.asarray(arg, dtype) for arg in step.args]
-        value = np.asarray(_step_of(step, args))
-        values[step.name] = value if step.op in _INDICES else np.asarray(stored(step, value))
+        value = np.asarray(value_of_step(step, args))
+        values[step.name] = value if step.op in INDICES else np.asarray(stored(step, value))
     return values
-
-
-def _step_of(step: Step, args: list[Array]) -> Array:
-    if step.op in _FUNCTIONS:
-        return _FUNCTIONS[step.op](*args)
-    if step.op == "reshape":
-        assert step.shape is not None
-        return args[0].reshape(step.shape)
-    assert step.axes is not None
-    if step.op in _INDICES:
-        return _INDICES[step.op](args[0], step.axes[0], keepdims=True)
-    return np.asarray(_REDUCTIONS[step.op].reduce(args[0], step.axes, keepdims=True))
 
 
 def _flat_results(formula: Formula, values: dict[str, Array]) -> list[Array]:

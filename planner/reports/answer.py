@@ -8,11 +8,12 @@ from markupsafe import Markup
 from ..analysis.explanation import WhatIf
 from ..analysis.stages import numbered
 from ..analysis.summary import PlanSummary
+from ..support.wording import counted
 from .bars import split_bar
 from .explanation import LAYOUT_CAVEAT
 from .notebook import figures_html, warnings_html
 from .page import macros
-from .text import carries_text, computes_text, counted, scope_text
+from .text import carries_text, computes_text, scope_text
 
 _MOST_CHANGES = 4
 

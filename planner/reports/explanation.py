@@ -8,8 +8,9 @@ from ..analysis.bound import BoundParts
 from ..analysis.explanation import Explanation, RunnerUp
 from ..analysis.stages import PARTS, cycles_by_part
 from ..analysis.summary import PlanSummary
+from ..support.wording import counted
 from .narration import compute_overheads, stage_notes, stage_paragraphs
-from .text import Table, cell, counted, idle_text, table
+from .text import Table, cell, idle_text, table
 
 Section = list[str | Table]
 """Paragraphs and tables."""
@@ -94,12 +95,11 @@ def _runners_up(plan: PlanSummary, found: Explanation) -> Section:
 
 def _closest(plan: PlanSummary, other: RunnerUp) -> str:
     gains = [f"{-cycles:,} of {part}" for part, cycles in other.differences.items() if cycles < 0]
+    saves = f", and saves only {' and '.join(gains)}" if gains else ""
     assert other.lost_on
     return (
         f"The closest loser is {other.names[0]}, by {counted(other.cycles - plan.cycles, 'cycle')}: "
-        f"it spends {other.differences[other.lost_on]:,} more on {other.lost_on}"
-        + f", and saves only {' and '.join(gains)}" * bool(gains)
-        + "."
+        f"it spends {other.differences[other.lost_on]:,} more on {other.lost_on}{saves}."
     )
 
 
@@ -118,13 +118,14 @@ def _above_bound(plan: PlanSummary, bound: BoundParts) -> Section:
     rows: list[list[object]] = [
         [part, spent[part], getattr(bound, part), _signed(excess[part])] for part in PARTS
     ]
-    return [
+    section: Section = [
         f"{scope} The plan takes {plan.cycles - plan.lower_bound:,} more, most of all in {most}. "
         f"It has {exchanges}, and the bound is least with {bound.exchanges or 'none'}.",
         (["part", "plan", "bound", "above"], rows),
-        *["Only the bound's sum is a limit: a plan may spend less on one part."] * (min(excess.values()) < 0),
-        *compute_overheads(plan),
     ]
+    if min(excess.values()) < 0:
+        section.append("Only the bound's sum is a limit: a plan may spend less on one part.")
+    return [*section, *compute_overheads(plan)]
 
 
 def _what_ifs(plan: PlanSummary, found: Explanation) -> Section:

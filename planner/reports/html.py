@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from ...model.target import TARGET_FIELDS, Target
 from ..analysis.stages import PARTS, cycles_by_part
 from ..analysis.summary import Entry, NoPlan, PlanSummary, Summarised, entry_of, summary_of
+from ..support.wording import counted
 from .answer import answer_html
 from .bars import runner_up_bars
 from .explanation import explanation_sections
@@ -13,7 +14,7 @@ from .links import links_section
 from .maps import load_section, memory_section, stage_load_section
 from .notebook import strategies_html
 from .page import Section, html_blocks, html_table, macros, note, page
-from .text import counted, heading, name_of, stage_table
+from .text import heading, name_of, stage_table
 from .timeline import timeline
 from .trees import tree_section
 

@@ -6,8 +6,8 @@ from markupsafe import Markup
 from ...model.target import Target
 from ..analysis.activity import Activity
 from ..support.tables import ints
+from ..support.wording import counted
 from .page import Section, html_table, note, render
-from .text import counted
 
 _MOST_EXCHANGES = 16
 _MOST_LINKS = 12

@@ -13,8 +13,9 @@ from ...model.target import Target
 from ...vertices.counting import ceil_div
 from ..analysis.activity import Activity
 from ..support.tables import Ints, Mask, ints, starts
+from ..support.wording import counted
 from .page import Section, macros
-from .text import counted, spread
+from .text import spread
 
 _SHADES = 5
 _MOST_SQUARES = 2048

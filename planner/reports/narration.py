@@ -14,7 +14,8 @@ from ..analysis.lineage import Level, TooLargeError
 from ..analysis.summary import PlanSummary
 from ..analysis.techniques import Technique
 from ..problem.reduction import Reduction
-from .text import carries_text, computes_text, counted, spread
+from ..support.wording import counted
+from .text import carries_text, computes_text, spread
 
 _MOST_PASSES = 8  # that a stage's paragraph describes
 _VERTICES = {
@@ -60,7 +61,9 @@ def stage_notes(plan: PlanSummary) -> list[str]:
     notes = [_sentence(technique) for technique in plan.techniques]
     if meaning := plan.method_meaning():
         notes.insert(0, f"Method {plan.method}: {meaning}")
-    return notes + [f"Vertices: {'; '.join(meanings)}."] * bool(used)
+    if used:
+        notes.append(f"Vertices: {'; '.join(meanings)}.")
+    return notes
 
 
 def compute_overheads(plan: PlanSummary) -> list[str]:
@@ -105,7 +108,9 @@ def _holding(plan: PlanSummary, one: StageActivity) -> str:
     held = counted(stage.inputs_per_tile, "input")
     if isinstance(plan.reduction, Reduction):  # a formula's inputs may each have other sets
         held += f" of {outputs}"
-    return f"With no exchange, {_tiles(stage.tiles, 'work')} on up to {held}{' each' * (stage.tiles > 1)}."
+    if stage.tiles > 1:
+        held += " each"
+    return f"With no exchange, {_tiles(stage.tiles, 'work')} on up to {held}."
 
 
 def _exchange(plan: PlanSummary, one: StageActivity) -> Iterator[str]:
@@ -129,7 +134,8 @@ def _exchange(plan: PlanSummary, one: StageActivity) -> Iterator[str]:
         latency = f"{terms['latency']:,} of latency over {counted(one.hops, 'link')} between chips"
         yield f"{start}: {latency}, and {terms[slowest]:,} since {causes[slowest]}."
     else:
-        yield f"{start}{' within the chips' * (plan.target.chips > 1)}, since {causes[slowest]}."
+        where = " within the chips" if plan.target.chips > 1 else ""
+        yield f"{start}{where}, since {causes[slowest]}."
 
 
 def _gathering(one: StageActivity, level: Level) -> Iterator[str]:
@@ -148,7 +154,7 @@ def _computing(plan: PlanSummary, one: StageActivity) -> Iterator[str]:
         return
     cycles = one.computing
     tile, mean = int(cycles.argmax()), cycles[cycles > 0].mean()
-    average = f"; the average tile takes {mean:,.0f}" * bool(mean < 0.9 * cycles[tile])
+    average = f"; the average tile takes {mean:,.0f}" if mean < 0.9 * cycles[tile] else ""
     start = f"The slowest tile computes for {counted(one.stage.compute, 'cycle')}"
     if len(one.passes) == 1:
         yield f"{start} ({_workers(plan, one.passes[0], tile)}){average}."
@@ -190,4 +196,4 @@ def _sentence(technique: Technique) -> str:
 
 
 def _tiles(count: int, verb: str) -> str:
-    return f"{counted(count, 'tile')} {verb}{'s' * (count == 1)}"
+    return counted(count, f"tile {verb}s", f"tiles {verb}")

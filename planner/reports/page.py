@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
-from .text import Table, cell, counted, numeric
+from ..support.wording import counted
+from .text import Table, cell, numeric
 
 if TYPE_CHECKING:
     from jinja2 import Environment

@@ -10,6 +10,7 @@ from ..analysis.stages import PARTS, Stage, StagePass, numbered
 from ..analysis.summary import Entry, NoPlan, PlanSummary
 from ..problem.reduction import Reduction
 from ..support.tables import Ints
+from ..support.wording import counted
 
 Table = tuple[list[str], list[list[object]]]
 _WIDEST_CELL = 44
@@ -28,19 +29,11 @@ def cell(value: object) -> str:
     return "-" if value is None else "".join(c if c.isprintable() else " " for c in str(value))
 
 
-def counted(count: int, noun: str) -> str:
-    """A number and its noun.
-
-    >>> counted(1, "tile"), counted(1472, "tile")
-    ('1 tile', '1,472 tiles')
-    """
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def spread(values: Ints, noun: str = "") -> str:
     """The least and the most of some counts, and their noun."""
     least, most = int(values.min()), int(values.max())
-    return f"{least:,}–" * (least < most) + (counted(most, noun) if noun else f"{most:,}")
+    text = counted(most, noun) if noun else f"{most:,}"
+    return f"{least:,}–{text}" if least < most else text
 
 
 def numeric(column: Iterable[str]) -> bool:
@@ -81,7 +74,8 @@ def heading(plan: PlanSummary) -> str:
     rules = "strict alignment" if target.strict else "not strict"
     if not target.calibrated:
         rules += ", not calibrated"
-    rules += ", own vertices" * bool(target.vertices)
+    if target.vertices:
+        rules += ", own vertices"
     return f"{title_of(plan)}, on {machine}\nlayout {plan.layout}; result {plan.out_layout}; {rules}"
 
 
@@ -98,7 +92,9 @@ def idle_text(plan: PlanSummary) -> str:
 
 def action_text(stage: Stage) -> str:
     """What a stage does, and with which techniques."""
-    return stage.action + f" ({', '.join(one.phrase for one in stage.techniques)})" * bool(stage.techniques)
+    if not stage.techniques:
+        return stage.action
+    return f"{stage.action} ({', '.join(one.phrase for one in stage.techniques)})"
 
 
 def computes_text(one: StagePass) -> str:
@@ -174,22 +170,20 @@ def _added_up(passes: Sequence[StagePass], text: str) -> StagePass:
 
 def figures(plan: PlanSummary) -> list[tuple[str, str]]:
     """The plan's figures, as labelled phrases."""
-    precision, rounds = plan.precision, plan.rounds
+    precision = plan.precision
     error = "the error depends on the data"
     if precision.error_bound is not None:
         error = f"error at most {precision.error_bound:.2g} of {precision.relative_to}"
     roundings = f"up to {counted(precision.roundings, 'rounding')}; {error}"
+    total = f"{plan.cycles:,} model cycles, {plan.microseconds:.3f} µs"
+    if plan.rounds > 1:
+        total += f", in {plan.rounds} rounds"
+    bound = f"{plan.lower_bound:,} cycles{scope_text(plan)} (gap {plan.gap:.2f}x)"
+    if plan.stages:
+        bound += f"; limited by {plan.limited_by}"
     lines = [
-        (
-            "total",
-            f"{plan.cycles:,} model cycles, {plan.microseconds:.3f} µs"
-            + f", in {rounds} rounds" * (rounds > 1),
-        ),
-        (
-            "lower bound",
-            f"{plan.lower_bound:,} cycles{scope_text(plan)} (gap {plan.gap:.2f}x)"
-            + f"; limited by {plan.limited_by}" * bool(plan.stages),
-        ),
+        ("total", total),
+        ("lower bound", bound),
         (
             "peak bytes",
             f"{plan.peak_bytes:,} on a tile, of {plan.target.bytes_per_tile:,}; "
@@ -252,8 +246,10 @@ def comparison_table(plans: Sequence[Entry]) -> Table:
             rows.append([name_of(plan), *[None] * 6, reason(plan)])
             continue
         notes = [f"own estimate {plan.estimate:,}"] if plan.estimate is not None else []
-        notes += [plan.status] * (plan.status != "complete")
-        notes += [f"limits hit: {', '.join(plan.limits_hit)}"] * bool(plan.limits_hit)
+        if plan.status != "complete":
+            notes.append(plan.status)
+        if plan.limits_hit:
+            notes.append(f"limits hit: {', '.join(plan.limits_hit)}")
         rows.append(
             [
                 name_of(plan),
@@ -271,7 +267,8 @@ def comparison_table(plans: Sequence[Entry]) -> Table:
 
 def fan_ins(plan: PlanSummary) -> str:
     """The reduction factors of one round's exchanges."""
-    return (" ".join(map(str, plan.fan_ins)) or "none") + f" in {plan.rounds} rounds" * (plan.rounds > 1)
+    factors = " ".join(map(str, plan.fan_ins)) or "none"
+    return f"{factors} in {plan.rounds} rounds" if plan.rounds > 1 else factors
 
 
 def comparison_text(plans: Sequence[Entry]) -> str:

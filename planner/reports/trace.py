@@ -69,7 +69,8 @@ def _events(plan: PlanSummary) -> Iterator[Event]:
         yield _metadata("process_name", _TILES, _TILES, name=name)
     for tile in tiles.tolist():
         name = f"tile {tile:0{len(str(plan.target.total_tiles - 1))}}"  # padded, to sort by name too
-        name += f" (chip {tile // plan.target.tiles})" * (plan.target.chips > 1)
+        if plan.target.chips > 1:
+            name += f" (chip {tile // plan.target.tiles})"
         yield _metadata("thread_name", _TILES, _FIRST_TILE + tile, name=name)
         yield _metadata("thread_sort_index", _TILES, _FIRST_TILE + tile, sort_index=tile)
 

@@ -9,8 +9,9 @@ from ..analysis.lineage import Level, TooLargeError, Tree
 from ..analysis.summary import PlanSummary
 from ..problem.reduction import Reduction
 from ..support.tables import Ints, highest
+from ..support.wording import counted
 from .page import Section, macros, note
-from .text import counted, spread
+from .text import spread
 
 MOST_BOXES = 32
 _MOST_LINES = 64

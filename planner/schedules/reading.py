@@ -166,7 +166,10 @@ def _reduction(given: JsonValues) -> Reduction:
         given.key("scale", None).typed([type(None)], f"null for {op}")
         if op.takes_epsilon:
             fields["epsilon"] = given.key("epsilon").typed([int, float], "a number")[0]
-    for key in ("dtype", "out_dtype", *["partials_type"] * isinstance(op, Op)):
+    types = ["dtype", "out_dtype"]
+    if isinstance(op, Op):
+        types.append("partials_type")
+    for key in types:
         fields[key] = REDUCE_TYPES[given.key(key).places("type", _TYPES)[0]]
     scale = _numbers(given, "scale")[0]
     fields |= {key: _flags(given, key)[0] for key in ("update", "fast_math")}

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from ..reports.explanation import LAYOUT_CAVEAT, Section, sections_text
-from ..reports.text import counted
+from ..support.wording import counted
 from .dearest import DearRows
 from .words import LONGEST_LAYOUT, short_names, shortened
 

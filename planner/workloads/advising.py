@@ -83,7 +83,8 @@ def advice_for(rows: Sequence[Row], runner: Runner) -> Advice:
     dearest = dearest_rows(rows)
     trials = _recounted(jobs, runner)
     _search(_worth_a_search(trials, jobs[:_MOST_SEARCHED]), runner)
-    savings, untried = [], _objections(jobs)
+    savings = []
+    untried = _objections(jobs)
     for setting, same in _by_setting(trials).items():
         if lost := next((trial for trial in same if trial.cycles is None), None):
             untried[setting] = f"with {lost.change.name}, {lost.job.rows[0].name} has no plan"

@@ -106,7 +106,8 @@ def plan_workloads(
     for rows in tables:
         together = Counter[str | None]()
         for row in rows:
-            together[None if joint else row.item.group] += row.item.count * bool(joint or row.item.group)
+            if joint or row.item.group:
+                together[None if joint else row.item.group] += row.item.count
         require_within("runs to plan jointly", max(together.values(), default=0), MAX_JOINT)
     tables = _planned_alone(tables, runner, save_plans)
     groups = [_groups(rows, joint, least=1 if schedule else 2) for rows in tables]
@@ -158,9 +159,10 @@ def _tried(items: Sequence[Item], runner: Runner, keeps_plan: bool) -> list[Row]
 
 
 def _failed(row: Row, status: str, message: str, setting: str | None) -> Row:
-    places = [f"row {row.item.row}"] * (row.item.row is not None)
-    places += [f"column {setting}"] * bool(places and setting)
-    return replace(row, status=status, error=f"{', '.join(places)}: {message}" if places else message)
+    if row.item.row is not None:
+        column = f", column {setting}" if setting else ""
+        message = f"row {row.item.row}{column}: {message}"
+    return replace(row, status=status, error=message)
 
 
 def _posed(item: Item) -> Row:
@@ -228,14 +230,16 @@ def _joint_task(rows: Sequence[Row], schedule: str | None) -> PlanningTask:
 
 
 def _totalled(rows: list[Row], groups: Sequence[tuple[list[int], Outcome]], notes: tuple[str, ...]) -> Batch:
-    bound, number = 0, 0
+    bound = 0
+    number = 0
     for group, outcome in groups:
         if "error" in outcome:
             notes += (f"the rows from {rows[group[0]].name} on run in turn, not jointly: {outcome['error']}",)
             continue
         if outcome["status"] == "stopped":
             notes += (f"time ran out while planning {rows[group[0]].name} and its group jointly",)
-        bound, number = bound + outcome["lower_bound"], number + 1
+        bound += outcome["lower_bound"]
+        number += 1
         parts = _apportion(outcome["cycles"], [rows[place].total_cycles or 0 for place in group])
         for place, part in zip(group, parts, strict=True):
             rows[place] = replace(
@@ -248,16 +252,11 @@ def _totalled(rows: list[Row], groups: Sequence[tuple[list[int], Outcome]], note
     bound += sum((row.lower_bound or 0) * row.item.count for row in rows if row.joint_group is None)
     total = sum(row.total_cycles or 0 for row in rows)
     nodes = _node_cycles(rows)
-    return Batch(
-        tuple(
-            row
-            if row.total_cycles is None
-            else replace(row, share=row.total_cycles / (total or 1), node_cycles=nodes.get(row.item.node))
-            for row in rows
-        ),
-        notes,
-        bound,
-    )
+    for place, row in enumerate(rows):
+        if row.total_cycles is not None:
+            share = row.total_cycles / (total or 1)
+            rows[place] = replace(row, share=share, node_cycles=nodes.get(row.item.node))
+    return Batch(tuple(rows), notes, bound)
 
 
 def _apportion(whole: int, weights: Sequence[int]) -> list[int]:

@@ -8,6 +8,7 @@ from itertools import islice
 from ..formula.formula import Formula
 from ..items.cutting import reduces
 from ..items.workload import Item, Workload
+from ..support.wording import first_few
 from .rows import Row
 from .tasks import NO_PLAN
 
@@ -41,7 +42,7 @@ def _with_parts(workload: Workload, parts: Sequence[Sequence[Row]]) -> Workload:
             items.append(item)
     if not cut:
         return workload
-    who = f"{cut[0]} is" if len(cut) == 1 else f"{cut[0]} and {len(cut) - 1:,} more are"
+    who = f"{cut[0]} is" if len(cut) == 1 else f"{first_few(cut, 1)} are"
     note = f"{who} too large for the target as one formula, and so cut into parts that run in turn"
     return replace(workload, items=tuple(items), notes=(*workload.notes, note))
 

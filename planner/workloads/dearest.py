@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..analysis.stages import PARTS
+from ..analysis.stages import bottleneck
 from .rows import Row
 
 
@@ -37,7 +37,7 @@ def dearest_rows(rows: Sequence[Row]) -> tuple[DearRows, ...]:
             cycles=sum(row.total_cycles or 0 for row in same),
             share=sum(row.share or 0 for row in same),
             parts=same[0].parts,
-            limited_by=max(reversed(PARTS), key=same[0].parts.__getitem__),
+            limited_by=bottleneck(same[0].parts),
         )
         for same in equals.values()
     ]

@@ -68,7 +68,7 @@ def plot(sweep: Sweep, file_format: str) -> bytes:
         _scale_cycles(
             first, [c for p in sweep.points if p.cycles is not None for c in (p.cycles, p.batch.lower_bound)]
         )
-        left_out = f"; the first {len(shown)} of {len(panels)} panels" * (len(panels) > len(shown))
+        left_out = f"; the first {len(shown)} of {len(panels)} panels" if len(panels) > len(shown) else ""
         scope = " for the usual formulas" if any(p.batch.has_composites for p in sweep.points) else ""
         figure.suptitle(f"Plan (solid) and lower bound{scope} (dotted){left_out}")
         if others:

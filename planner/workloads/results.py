@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ..analysis.stages import PARTS
+from ..analysis.stages import PARTS, bottleneck
 from ..support.files import FilePath
 from .advice import Advice
 from .rows import Row, ratio_of
@@ -37,8 +37,7 @@ class Batch:
     @property
     def limited_by(self) -> str | None:
         """What most of the cycles go to: `sync`, `exchange` or `compute`."""
-        parts = self.parts
-        return max(reversed(PARTS), key=parts.__getitem__) if self.cycles else None
+        return bottleneck(self.parts) if self.cycles else None
 
     @property
     def parts(self) -> dict[str, int]:
@@ -82,10 +81,12 @@ class Batch:
     @property
     def gain(self) -> float | None:
         """The cycles of `popops` over the plans', both run in turn, on the rows that `popops` can plan."""
-        both = [
-            (row.popops_cycles, row.cycles or 0, row.item.count) for row in self.rows if row.popops_cycles
-        ]
-        return ratio_of(sum(p * n for p, _, n in both), sum(c * n for _, c, n in both)) if both else None
+        rows = [row for row in self.rows if row.popops_cycles]
+        if not rows:
+            return None
+        of_popops = sum((row.popops_cycles or 0) * row.item.count for row in rows)
+        of_plans = sum((row.cycles or 0) * row.item.count for row in rows)
+        return ratio_of(of_popops, of_plans)
 
     def explanation(
         self,

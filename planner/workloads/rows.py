@@ -22,26 +22,22 @@ _DESCRIPTION = ("shape", "axes", "op", "dtype", "out_dtype", "partials_type", "s
 _CUSTOM = "(custom)"
 _SEARCH = ("layout", "out_layout", "strategy")
 _RESULTS = (
-    *(
-        "cycles",
-        "lower_bound",
-        "popops_cycles",
-        "gain",
-        "joint_group",
-        "joint_cycles",
-        "total_cycles",
-        "share",
-    ),
-    *(
-        "elementwise_cycles",
-        "node_cycles",
-        "peak_bytes",
-        "limited_by",
-        "fan_ins",
-        "limits_hit",
-        "status",
-        "error",
-    ),
+    "cycles",
+    "lower_bound",
+    "popops_cycles",
+    "gain",
+    "joint_group",
+    "joint_cycles",
+    "total_cycles",
+    "share",
+    "elementwise_cycles",
+    "node_cycles",
+    "peak_bytes",
+    "limited_by",
+    "fan_ins",
+    "limits_hit",
+    "status",
+    "error",
 )
 OWN_COLUMNS = ("name", "count", *_RESULTS, "stages", "plan_file")
 """The columns of a result that are not settings."""

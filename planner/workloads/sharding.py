@@ -19,6 +19,7 @@ from ..layout.shards import EACH_CHIP, Shard, as_shard
 from ..problem.reduction import Reduction
 from ..settings.by_name import ByName
 from ..settings.requests import problem_of
+from ..support.wording import counted
 
 
 def sharded(workload: Workload, dim: str | None) -> Workload:
@@ -44,7 +45,7 @@ def sharded(workload: Workload, dim: str | None) -> Workload:
     notes = workload.notes
     if copied := sum(item.on_each_chip for item in items):
         notes += (
-            f"{dim} cuts no tensor of {copied:,} row{'s' * (copied > 1)}: each chip works on a copy "
+            f"{dim} cuts no tensor of {counted(copied, 'row')}: each chip works on a copy "
             "of its own, which is planned on one chip",
         )
     return replace(workload, items=tuple(items), notes=notes)

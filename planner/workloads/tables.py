@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from ..settings.cells import guarded
 from ..settings.formulas import FORMULA_SETTINGS
 from ..settings.table import SETTINGS
+from ..support.wording import counted
 from .points import Point, Sweep, baseline_of, differing_settings
 from .results import Batch
 from .rows import OWN_COLUMNS, as_cell
@@ -98,15 +99,20 @@ def batch_table(batch: Batch) -> TextTable:
     shown += FORMULA_SETTINGS if formulas else ()
     was_free = any(row.chosen_layout for row in batch.rows)
     shown += [c for c in settings if _differs(c, posed) or (c == "layout" and was_free)]
-    shown += ["count"] * any(record["count"] != 1 for record in records)
+    if any(record["count"] != 1 for record in records):
+        shown.append("count")
     shown += ["cycles", "lower_bound", "gain"]
     shown += [
         c
         for c in ("joint_cycles", "share", "elementwise_cycles")
         if c == "share" or any(r[c] for r in records)
     ]
-    shown += ["status"] * any(record["status"] != "complete" for record in records)
-    return text_table(records, shown + carried_columns(columns))
+    return text_table(records, shown + _status_column(records) + carried_columns(columns))
+
+
+def _status_column(records: Sequence[Record]) -> list[str]:
+    """The status is shown only if something is not complete."""
+    return ["status"] if any(record["status"] != "complete" for record in records) else []
 
 
 def carried_columns(columns: Iterable[str]) -> list[str]:
@@ -120,10 +126,11 @@ def _differs(column: str, records: Sequence[Record]) -> bool:
         records = [record for record in records if not record.get("formula")]
     if column in ("update", "out_layout"):  # a formula leaves these empty
         records = [record for record in records if record.get(column) is not None]
-    return (
-        len({str(record.get(column) == (record["dtype"] or "") or record.get(column)) for record in records})
-        > 1
-    )
+    values = set()
+    for record in records:
+        is_input_type = record.get(column) == (record["dtype"] or "")
+        values.add(None if is_input_type else str(record.get(column)))
+    return len(values) > 1
 
 
 def operator_table(batch: Batch) -> TextTable:
@@ -147,9 +154,9 @@ def totals(batch: Batch, with_total: bool = True) -> list[str]:
     if not batch.rows:
         return ["No reductions were found."]
     planned = len(batch.rows) - len(batch.unplanned)
-    lines = [f"Planned {planned:,} of {len(batch.rows):,} reduction{'s' * (len(batch.rows) > 1)}."]
+    lines = [f"Planned {planned:,} of {counted(len(batch.rows), 'reduction')}."]
     if left_out := batch.nodes_left_out:
-        lines.append(f"{left_out:,} node{'s were' if left_out > 1 else ' was'} left out of the total.")
+        lines.append(f"{counted(left_out, 'node was', 'nodes were')} left out of the total.")
     if planned and with_total:
         lines.append(
             f"Total: {batch.cycles:,} model cycles ({batch.microseconds:,.3f} us); "
@@ -161,7 +168,9 @@ def totals(batch: Batch, with_total: bool = True) -> list[str]:
         lines.append(f"With nothing planned jointly it would be {batch.in_turn_cycles:,}.")
     if batch.gain is not None:
         lines.append(f"Gain over popops, one reduction at a time: {batch.gain:.2f}x.")
-    return lines + [ESTIMATE] * bool(batch.elementwise_cycles)
+    if batch.elementwise_cycles:
+        lines.append(ESTIMATE)
+    return lines
 
 
 def reasons(batch: Batch) -> list[str]:
@@ -198,11 +207,12 @@ def sweep_table(sweep: Sweep) -> TextTable:
     """A line per point."""
     records, compared = compared_records(sweep)
     shown = [*sweep.varied, "cycles", *compared, "microseconds", "lower_bound", "gain", "peak_bytes"]
-    shown += ["limited_by", "fan_ins"] + ["limits_hit"] * any(record["limits_hit"] for record in records)
-    shown += ["unplanned"] * any(
-        point.batch.unplanned and len(point.batch.rows) > 1 for point in sweep.points
-    )
-    return text_table(records, shown + ["status"] * any(record["status"] != "complete" for record in records))
+    shown += ["limited_by", "fan_ins"]
+    if any(record["limits_hit"] for record in records):
+        shown.append("limits_hit")
+    if any(point.batch.unplanned and len(point.batch.rows) > 1 for point in sweep.points):
+        shown.append("unplanned")
+    return text_table(records, shown + _status_column(records))
 
 
 def sweep_answers(sweep: Sweep) -> list[str]:
@@ -217,7 +227,7 @@ def sweep_answers(sweep: Sweep) -> list[str]:
         shared = label({name: baseline.values[name] for name in sweep.changing if name not in differing})
         answers.append((f"{shared}: " if shared else "") + _answer(baseline, rivals, differing))
     if more := len(sweep.comparisons[_MOST_ANSWERS:]):
-        answers.append(f"The table has {more:,} more comparison{'s' if more > 1 else ''}.")
+        answers.append(f"The table has {counted(more, 'more comparison')}.")
     return answers
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from ..support.wording import first_few
+
 LONGEST_LAYOUT = 200
 """A layout is there to be copied, so only that of a formula with very many inputs is cut short."""
 _LONGEST_FORMULA = 48
@@ -25,13 +27,8 @@ def shortened(text: str, longest: int = _LONGEST_FORMULA) -> str:
 
 
 def some_names(names: Sequence[str], most: int = 1) -> str:
-    """The first few names, and how many more there are.
-
-    >>> some_names(["a", "b", "c"]), some_names(["a", "b"], most=2)
-    ('a and 2 more', 'a, b')
-    """
-    listed = printable(", ".join(names[:most]))
-    return f"{listed} and {len(names) - most:,} more" if len(names) > most else listed
+    """The first few of the user's names, made printable, and how many more there are."""
+    return printable(first_few(names, most))
 
 
 def short_names(names: Sequence[str]) -> str:

@@ -36,7 +36,7 @@ def identity(op: Op, dtype: DType, finite: bool) -> float:
 def number(value: float) -> str:
     """A double."""
     if math.isinf(value):
-        return f"{'-' * (value < 0)}std::numeric_limits<double>::infinity()"
+        return f"{'-' if value < 0 else ''}std::numeric_limits<double>::infinity()"
     return repr(float(value))
 
 

@@ -69,7 +69,7 @@ def poplar_program(schedule: ScheduleData | JointData) -> str:
         tables="\n".join(tables.arrays),
         plan="\n".join([*(f"  p.{name} = {value};" for name, value in fields.items()), *lines]),
         check="\n".join(f"  t.{name} = {value};" for name, value in trial_fields(problem).items()),
-        old_parameter=" const poplar::Tensor &old," * problem.update,
+        old_parameter=" const poplar::Tensor &old," if problem.update else "",
         old="&old" if problem.update else "nullptr",
     )
 
@@ -102,7 +102,8 @@ def _steps(schedule: ScheduleData, tables: Tables) -> tuple[list[str], list[str]
                 lines += _exchange(step.transfers, index, tables)
                 continue
             turn = turns(step, list(schedule.buffers.values()), whole_words=True)
-            split += [index] * bool(turn.any())
+            if turn.any():
+                split.append(index)
             for each in np.unique(turn):
                 its = list(batches(step, np.flatnonzero(turn == each), schedule))
                 lines += _compute(its, index, tables)

@@ -51,11 +51,12 @@ def trial_fields(problem: Reduction) -> dict[str, str]:
     absolute = (
         rounding * size + 1e-7 * (out is DType.HALF) + (rounding > 0 and out in (DType.INT, DType.UNSIGNED))
     )
+    old = " old" if problem.update else ""
     return {
         "reduced": _listed(str(axis in problem.axes).lower() for axis in range(len(problem.shape))),
         "identity": number(identity(op, problem.dtype, finite=False)),
         "combine": f"[](double a, double x) {{ return {combine}; }}",
-        "finish": f"[](double a, double{' old' * problem.update}) {{ {' '.join(_finish(problem))} }}",
+        "finish": f"[](double a, double{old}) {{ {' '.join(_finish(problem))} }}",
         "usual": _listed(number(value * unit) for value in usual),
         "rare": _listed(number(value * unit) for value in rare),
         "relative": number(relative),
@@ -72,9 +73,10 @@ def _finish(problem: Reduction) -> list[str]:
         lines.append(f"a = {_LOG_ADD.format(a='a', b='old')};" if logs else "a += old;")
     if out is DType.BOOL:
         return [*lines, "return double(a != 0);"]
-    if out.floating or problem.dtype.floating:
-        least = f"a = std::max(a, {number(RANGES[out][0])});"
-        return [*lines, *[least] * (not out.floating), "return a;"]
+    if out.floating:
+        return [*lines, "return a;"]
+    if problem.dtype.floating:
+        return [*lines, f"a = std::max(a, {number(RANGES[out][0])});", "return a;"]
     return [*lines, f"return double({'int' if out is DType.INT else 'unsigned'}(std::int64_t(a)));"]
 
 

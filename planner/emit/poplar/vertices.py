@@ -149,14 +149,15 @@ def _class_name(variant: VertexVariant, scaled: bool, wide: bool) -> str:
     if variant.kind is Kind.BINARY:
         return f'"popops::BinaryOp2D", "popops::expr::BinaryOpType::{_BINARY.get(op, op.name)}", {src}'
     arguments = f'"popops::Reduce{_REDUCE[op]}", {src}, {dst}, {str(variant.update).lower()}'
+    prefix = "Scaled" if scaled else ""
     if variant.kind is Kind.CONTINUOUS:
-        return f'"popops::{"Scaled" * scaled}ContinuousReduce", {arguments}'
+        return f'"popops::{prefix}ContinuousReduce", {arguments}'
     special = {
         Kind.STRIDED: "STRIDED_REDUCE_OUTER" if wide else "STRIDED_REDUCE",
         Kind.SINGLE: "SCALAR_OUTPUT_SINGLE_INPUT",
         Kind.REGIONS: "DEFAULT" if wide else "SCALAR_OUTPUT_REGIONS",
     }[variant.kind]
-    return f'"popops::{"Scaled" * scaled}Reduce", {arguments}, "popops::ReductionSpecialisation::{special}"'
+    return f'"popops::{prefix}Reduce", {arguments}, "popops::ReductionSpecialisation::{special}"'
 
 
 def _columns(part: Table, variant: VertexVariant, outer: bool) -> Columns:

@@ -56,7 +56,8 @@ class Expression:
     def __str__(self) -> str:
         parts = [(f, text if f == 1 else f"{abs(f)} * {_operand(text)}") for f, text in self.terms]
         parts = [(f, text.removeprefix("1 * ") if f == -1 else text) for f, text in parts]
-        parts += [(self.constant, str(abs(self.constant)))] * (self.constant != 0 or not parts)
+        if self.constant != 0 or not parts:
+            parts.append((self.constant, str(abs(self.constant))))
         parts.sort(key=lambda part: part[0] < 0)
         text = " ".join(f"{'-' if factor < 0 else '+'} {text}" for factor, text in parts)
         return text[2:] if text[0] == "+" else f"-{text[2:]}"

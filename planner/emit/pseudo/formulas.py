@@ -75,7 +75,8 @@ def _rows_and_columns(values: Ints, steps: Ints, index: Expression) -> Iterator[
     for width in sorted(width for width in widths if 1 < width <= len(values) // showings):
         rows, columns = values[::width] - values[0], values[:width]
         if ((rows[:, None] + columns).ravel()[: len(values)] == values).all():
-            moved = values[0] * (pattern(rows, index) is None)  # a table reads best with its true values
+            # A table reads best with its true values.
+            moved = values[0] if pattern(rows, index) is None else 0
             yield formula(rows + moved, index // width) + formula(columns - moved, index % width)
 
 

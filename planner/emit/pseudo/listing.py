@@ -77,7 +77,7 @@ def pseudocode(schedule: ScheduleData | JointData, tile: int | None = None) -> s
     for index in range(len(parts[0].steps)):
         remark = step_remark(index, parts, [member.padding[index] for member in listed], tile)
         add(f"step_{index}", remark, index, (member.step(index) for member in listed))
-    old = " With update, the old values start there." * any(part.updates for part in parts)
+    old = " With update, the old values start there." if any(part.updates for part in parts) else ""
     add("ends", f"Where the result ends.{old}", len(parts[0].steps), (member.ends() for member in listed))
     page.lines[:0] = _heading(schedule, names, tile, "\n".join(page.lines))
     return page.text()
@@ -124,7 +124,7 @@ def _heading(
         for sentence in _problem(part, its)
         for line in comment(sentence)
     ]
-    chips = f" Tile t is on chip t // {target.tiles}." * (target.chips > 1)
+    chips = f" Tile t is on chip t // {target.tiles}." if target.chips > 1 else ""
     lines += comment(f"{schedule.cycles:,} model cycles on {machine(target)}.{chips}")
     if tile is not None:
         lines += comment(f"This is the program of tile {tile}. {_ONE_TILE}")
@@ -132,8 +132,8 @@ def _heading(
     steps = [step for part in parts for step in part.steps if isinstance(step, Compute)]
     meanings = []
     for index in sorted({int(index) for step in steps for index in np.unique(spec_indices(step.vertices))}):
-        own = f"the target's own vertex {rows[index].name!a}. " * (index >= len(Kind))
-        op = "op, " * (rows[index].kind is not Kind.CAST)
+        own = f"the target's own vertex {rows[index].name!a}. " if index >= len(Kind) else ""
+        op = "" if rows[index].kind is Kind.CAST else "op, "
         if f".{names[0].vertices[index]}(" in body:
             meanings.append(f"{names[0].vertices[index]}({op}...): {own}{_MEANINGS[rows[index].kind]}")
     calls = [text for sign, text in _CALLS.items() if sign in body]

@@ -84,7 +84,7 @@ def nests(columns: Columns, places: list[str], depth: int = 0, split: bool = Tru
     fixed = {name: Expression(int(c[0])) for name, c in columns.items() if (c == c[0]).all()}
     rows = len(next(iter(columns.values())))
     if len(fixed) == len(columns):
-        return [Nest((f"for i in range({rows}):",) * (rows > 1), fixed)]
+        return [Nest((f"for i in range({rows}):",) if rows > 1 else (), fixed)]
     varying = {name: column for name, column in columns.items() if name not in fixed}
     best = easiest(_ways(varying, [name for name in places if name in varying], depth, split))
     return [nest.with_values(**fixed) for nest in best]
@@ -101,7 +101,7 @@ def _ways(columns: Columns, places: list[str], depth: int, split: bool) -> Itera
         if not re.search("%|//", flat.text):  # where one loop takes its index apart, two mostly read better
             yield [flat]
     if depth < len(_CUTS_TRIED) and rows > 3:
-        by_key = [by_first] * (1 < len(by_first.starts) <= rows // 2 and depth < 2)
+        by_key = [by_first] if 1 < len(by_first.starts) <= rows // 2 and depth < 2 else []
         put_off = []
         for runs in chain(by_key, candidate_runs(columns, places, _CUTS_TRIED[depth])):
             if way := _with_inner_loop(list(columns), runs, places, depth, split, under=_LONG_TABLE):
@@ -185,7 +185,7 @@ def _with_inner_loop(
 
     There are none if that table would not be `under` so many characters.
     """
-    mark = str(depth + 1) * bool(depth)  # tells this loop's steps from those of the loops inside it
+    mark = str(depth + 1) if depth else ""  # tells this loop's steps from those of the loops inside it
     outer: Columns = {}
     rebuild: dict[str, Rebuild] = {}
     listed: Columns = {}
@@ -214,7 +214,7 @@ def _with_inner_loop(
         line = f"for {letter} in range({trips}):"
         if listed:
             line = _over_table(letter, listed, f"{table}[{nest.values[f'run{mark}']}]", values)
-        result.append(Nest(nest.lines + (line,) * (not once), values))
+        result.append(Nest(nest.lines if once else (*nest.lines, line), values))
     return result
 
 

@@ -43,7 +43,8 @@ class Page:
         used: dict[str, None] = {}
         self._block([(nest.lines, statement, nest) for statement, nest in pairs], _INDENT, body, used)
         if used:
-            remark += f" No pattern fits all of this: see the table{'s' * (len(used) > 1)} {', '.join(used)}."
+            tables = "tables" if len(used) > 1 else "table"
+            remark += f" No pattern fits all of this: see the {tables} {', '.join(used)}."
         self.lines += ["", *comment(remark), *before, f"def {name}():", *(body or [f"{_INDENT}pass"])]
 
     def text(self) -> str:
@@ -55,8 +56,11 @@ class Page:
                 wrapped[name], room = rows, room + 1 - len(rows)
         lines = [row for name in self.tables.values() for row in wrapped.get(name, ())]
         long = [f"{name} = {_tight(table)}" for table, name in self.tables.items() if name not in wrapped]
-        lines += ["# These are too long to read, and take one line each.", *long] * bool(long)
-        return "\n".join([*self.lines, *["", "# Tables"] * bool(lines), *lines, ""])
+        if long:
+            lines += ["# These are too long to read, and take one line each.", *long]
+        if lines:
+            lines = ["", "# Tables", *lines]
+        return "\n".join([*self.lines, *lines, ""])
 
     def _block(
         self,
@@ -74,7 +78,7 @@ class Page:
                 body += self._call(statement, nest, indent, used)
         for header, inner in inside.items():
             body.append(indent + self._named(header, used))
-            self._block(inner, indent + _INDENT * header.endswith(":"), body, used)
+            self._block(inner, indent + _INDENT if header.endswith(":") else indent, body, used)
 
     def _call(self, statement: Statement, nest: Nest, indent: str, used: dict[str, None]) -> list[str]:
         values = {name: self._named(str(value), used) for name, value in nest.values.items()}

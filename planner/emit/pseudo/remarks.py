@@ -7,6 +7,7 @@ import numpy as np
 from ...schedules.data import ScheduleData
 from ...schedules.steps import Compute, Exchange
 from ...support.tables import Ints
+from ...support.wording import counted
 from ..source import output_entries, step_touches
 from .names import Names
 from .page import WIDTH, comment, in_ascii
@@ -20,14 +21,14 @@ def step_remark(index: int, parts: Sequence[ScheduleData], padding: Sequence[Int
     if isinstance(steps[0], Compute):
         if tile is not None:
             table, wasted = table[table["tile"] == tile], wasted[table["tile"] == tile]
-        text = f"compute: {_count(len(table), 'vertex', 'vertices')}"
+        text = f"compute: {counted(len(table), 'vertex', 'vertices')}"
         text += f" on {_tiles(table['tile'])}" if tile is None else ""
     elif tile is None:
         text = f"exchange: {_traffic(table, parts[0].target.tiles)}"
     else:
         is_sent, is_received = table["src_tile"] == tile, table["dst_tile"] == tile
         table, wasted = table[is_sent | is_received], wasted[is_sent | is_received]
-        sent = _count(int(is_sent.sum()), "transfer", "transfers")
+        sent = counted(int(is_sent.sum()), "transfer")
         text = f"exchange: {sent} out and {is_received.sum():,} in"
 
     sentences = [f"Step {index}, {text}."]
@@ -37,7 +38,7 @@ def step_remark(index: int, parts: Sequence[ScheduleData], padding: Sequence[Int
             subject = "The step" if len(steps) == 1 else f"Member {number}"
             sentences.append(f"{subject} {verb}: {step.note}.")
     if wasted.any():
-        sentences.append(f"That includes {_count(int(wasted.sum()), 'element', 'elements')} of padding.")
+        sentences.append(f"That includes {counted(int(wasted.sum()), 'element')} of padding.")
     return " ".join(sentences)
 
 
@@ -98,13 +99,9 @@ def _joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
 def _traffic(moves: np.ndarray, per_chip: int) -> str:
     senders, receivers = moves["src_tile"], moves["dst_tile"]
     crossing = int((senders // per_chip != receivers // per_chip).sum())
-    text = f"{_count(len(moves), 'transfer', 'transfers')} from {_tiles(senders)} to {_tiles(receivers)}"
-    return text + f", {crossing:,} of them between chips" * bool(crossing)
-
-
-def _count(number: int, one: str, many: str) -> str:
-    return f"{number:,} {one if number == 1 else many}"
+    text = f"{counted(len(moves), 'transfer')} from {_tiles(senders)} to {_tiles(receivers)}"
+    return f"{text}, {crossing:,} of them between chips" if crossing else text
 
 
 def _tiles(tiles: Ints) -> str:
-    return _count(int(np.count_nonzero(np.bincount(tiles))), "tile", "tiles")
+    return counted(int(np.count_nonzero(np.bincount(tiles))), "tile")

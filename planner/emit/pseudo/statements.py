@@ -31,9 +31,7 @@ _COUNTS: dict[Kind, tuple[str, ...]] = {
 DEFAULTS = {"outer": 1, "outer_stride": 0, "rows": 1, "vertex": 0, "region": 0, "turn": 0}
 """Arguments that are left out where they have these values."""
 _SHORT_SEND = 700  # the effort up to which no other way is tried
-_MANY_SENDS = (
-    20_000  # from which `fetch` is tried first, since loops for sends of raw input take long to find
-)
+_MANY_SENDS = 20_000  # from which `fetch` is tried first, since loops for so many sends take long to find
 _TOGETHER = 1.5  # times the effort that one table may take, to stand for several statements and their tables
 _PLACES = ("sender", "src", "tile", "worker", "other", "dst", "index")
 
@@ -221,7 +219,8 @@ def call_statements(calls: Columns, wording: Wording) -> Iterator[Statement]:
             columns[key] = calls[key][rows]
         numbers = {"scale": float(scale[first]), "constant": float(constant[first])}
         arguments += [f"{key}={number!r}" for key, number in numbers.items() if not np.isnan(number)]
-        arguments += ["update=True"] * bool(calls["update"][first])
+        if calls["update"][first]:
+            arguments.append("update=True")
         function = f"tile[{{tile}}].worker[{{worker}}].{names.vertices[calls['spec'][first]]}"
         return [_statement(function, arguments, columns, wording)]
 

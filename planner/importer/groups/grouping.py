@@ -67,8 +67,12 @@ def _clusters_of(wiring: Wiring) -> Clusters:
             direct = earlier - {wiring.makers.get(name) for name in apart}
             direct = {source for source in direct if wiring.nodes[source].phase == member.node.phase}
         sources.append([_vertex(source) for source in earlier - direct])
-        sources.append([_vertex(source) for source in direct] + [2 * place] * (direct != earlier))
-        fixed += [2 * place] + [_vertex(place)] * (member is None or member.is_sealed)
+        sources.append([_vertex(source) for source in direct])
+        if direct != earlier:
+            sources[-1].append(2 * place)
+        fixed.append(2 * place)
+        if member is None or member.is_sealed:
+            fixed.append(_vertex(place))
     anchors = [_vertex(member.place) for member in wiring.members.values() if member.reduces]
     return Clusters(sources, fixed, anchors)
 
@@ -78,6 +82,8 @@ def _vertex(place: int) -> int:
 
 
 class _Grouping:
+    """The groups of one graph while they grow."""
+
     def __init__(self, wiring: Wiring) -> None:
         self._wiring = wiring
         self._clusters = _clusters_of(wiring)

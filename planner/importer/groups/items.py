@@ -6,6 +6,7 @@ from typing import Any
 
 from ....vertices.dtypes import DType
 from ...formula.stand_ins import StandIn
+from ...formula.steps import largest_of
 from ...items.model_tensors import ModelTensor
 from ...items.workload import Item
 from ..operators import operators_of
@@ -81,7 +82,7 @@ def _described(trace: ModelTrace, results: list[Result]) -> tuple[Named, dict[st
     """The formula in its usual spelling, and the cells that say what it computes."""
     keys, use = recognised(trace, [result.key for result in results])
     found = named(trace, [replace(result, key=key) for result, key in zip(results, keys, strict=True)])
-    largest = max(found.formula.inputs.values(), key=lambda given: given.elements)
+    largest = largest_of(found.formula.inputs)
     description = {
         "shape": list(use.sets.shape),
         "axes": list(use.sets.axes),

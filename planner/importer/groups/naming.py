@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ....vertices.dtypes import DType
 from ...formula.formula import Formula
 from ...formula.stand_ins import StandIn
-from ...formula.steps import Shape
+from ...formula.steps import Shape, largest_of
 from ...formula.traces import Tensor
 from .trace import ModelTrace
 
@@ -37,7 +37,7 @@ def named(trace: ModelTrace, results: Sequence[Result]) -> Named:
     input_keys = _input_keys(trace, keys)
     inputs = {name: trace.inputs[key] for name, key in input_keys.items()}
     names = _numbered(["total" if _is_total(trace, result.key) else "y" for result in results])
-    largest = max(inputs.values(), key=lambda given: given.elements)
+    largest = largest_of(inputs)
     shapes = {given.shape for given in inputs.values()}
 
     def function(**stand_ins: StandIn) -> dict[str, StandIn]:
