@@ -65,8 +65,6 @@ def _check_file(path: str, other: Target | None, overrides: dict[str, Any]) -> t
             target = resolve_target(other or schedule.target, **overrides)
             checked = check(schedule, target)
             bound, scope = _lower_bound(path, members, target)
-    except CheckError as error:
-        raise CheckError(f"{path}: {error}") from None
     except MemoryError:
         raise ValueError(f"{path}: this computer has too little memory to replay it") from None
     report = {
@@ -81,7 +79,7 @@ def _check_file(path: str, other: Target | None, overrides: dict[str, Any]) -> t
         "gap": checked.cycles / bound if bound else None,
         "target": target.to_dict(),
     }
-    return report, _line(report, not all(member.plain for member in members))
+    return report, _line(report, _scope_text(members))
 
 
 def _lower_bound(path: str, members: "Sequence[Schedule]", target: Target) -> tuple[int | None, str | None]:
@@ -116,14 +114,21 @@ def _mapping(ranges: "Table") -> dict[int, list[list[int]]]:
     return tiles
 
 
-def _line(report: dict[str, Any], has_composites: bool) -> str:
+def _scope_text(members: "Sequence[Schedule]") -> str:
+    """What the lower bound ranges over, if that is not every legal schedule."""
+    not_plain = [member.operation for member in members if not member.plain]
+    if not not_plain:
+        return ""
+    return " for the formula's steps" if set(not_plain) == {"formula"} else " for the usual formulas"
+
+
+def _line(report: dict[str, Any], scope: str) -> str:
     line = (
         f"{report['file']}: ok, {report['cycles']:,} model cycles ({report['microseconds']:,.3f} us), "
         f"{report['peak_bytes']:,} of {report['target']['bytes_per_tile']:,} bytes on the fullest tile"
     )
     if report["lower_bound"] is not None:
-        line += f"; lower bound {report['lower_bound']:,}"
-        line += " for the usual formulas" if has_composites else ""
+        line += f"; lower bound {report['lower_bound']:,}{scope}"
         line += f", gap {report['gap']:.2f}x" if report["gap"] else ""
     if report["cycles"] != report["claimed_cycles"]:
         line += f"; it claims {report['claimed_cycles']:,} cycles on its own target"

@@ -4,7 +4,6 @@ import argparse
 import sys
 
 from ..emit import BACKENDS, backend_for, emit
-from ..support.errors import CheckError
 from ..support.files import naming, write_atomically
 from .guard import OutputFile
 
@@ -32,12 +31,9 @@ def run(args: argparse.Namespace) -> None:
     from ..schedules import load_schedule
 
     schedule = load_schedule(args.schedule)
-    try:
-        with naming(args.schedule):
-            check(schedule)
-            text = emit(schedule, args.to or backend_for(args.output or ""), args.tile)
-    except CheckError as error:
-        raise CheckError(f"{args.schedule}: {error}") from None
+    with naming(args.schedule):
+        check(schedule)
+        text = emit(schedule, args.to or backend_for(args.output or ""), args.tile)
     if args.output:
         write_atomically(args.output, text)
     else:

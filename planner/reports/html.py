@@ -65,8 +65,8 @@ def _explanation(plan: PlanSummary) -> Iterator[Section]:
     """The sections of `--explain`, with the table of stages and the runners-up's bars."""
     parts = {title: html_blocks(blocks) for title, blocks in explanation_sections(plan).items()}
     passes = sum(len(stage.passes) for stage in plan.stages)
-    sizes = f"Tiles, fan-ins and vertices of {counted(len(plan.stages), 'stage')}"
-    sizes += " and 1 pass." if passes == 1 else f" and {passes:,} passes."
+    stages = counted(len(plan.stages), "stage")
+    sizes = f"Tiles, fan-ins and vertices of {stages} and {counted(passes, 'pass', 'passes')}."
     yield Section("Table of stages", sizes, html_table(*stage_table(plan)))
     yield Section("Stages in words", "Who sends what, and what sets the time.", parts["What each stage does"])
     yield Section("Runners-up", _nearest(plan), runner_up_bars(plan) + parts["Runners-up"])

@@ -1,10 +1,8 @@
 """Schedules as users get them: their data, with methods to save, load and emit it."""
 
-import os
 from dataclasses import dataclass
 from typing import Any, Self
 
-from ..support.errors import CheckError
 from ..support.files import FilePath, collector_paused, naming, read_json
 from ..support.limits import MAX_FILE_BYTES
 from .data import JointData, ScheduleData
@@ -72,8 +70,6 @@ def load_schedule(path: FilePath) -> Schedule | JointSchedule:
         try:
             with naming(path):
                 return schedule_from_dict(values)
-        except CheckError as error:
-            raise CheckError(f"{os.fspath(path)}: {error}") from None
         finally:
             del values  # while the collector is still paused
 

@@ -17,7 +17,7 @@ from typing import Any, NoReturn, TypeAlias
 
 import chardet
 
-from .errors import NoPlanError
+from .errors import CheckError, NoPlanError
 from .limits import MAX_SMALL_FILE_BYTES
 from .overwrites import note_input, require_no_input
 from .values import shown
@@ -108,6 +108,8 @@ def naming(path: FilePath) -> Iterator[None]:
         yield
     except NoPlanError as error:
         raise type(error)(f"{name}: {error}", error.conflict, error.nearest) from None
+    except CheckError as error:
+        raise CheckError(f"{name}: {error}") from None
     except RecursionError:
         raise ValueError(f"{name}: nested too deeply") from None
     except (ValueError, OverflowError) as error:

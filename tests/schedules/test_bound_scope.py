@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tilereduce.planner import Reduction, Target, plan, plan_jointly
+from tilereduce.planner import Formula, Input, Reduction, Target, plan, plan_jointly
 from tilereduce.planner.cli import main
 
 PROBLEM = "--shape 2,16 --axes 1 --dtype float --tiles 2 --op"
@@ -34,6 +34,13 @@ def test_a_verb_gives_the_scope_of_a_composites_bound(tmp_path, monkeypatch, cap
     Path("list.csv").write_text(f"shape,axes,op,dtype\n2x16,1,{op},float\n")
     assert main(line.format(problem=f"{PROBLEM} {op}").split()) == 0
     assert ("usual formula" in capsys.readouterr().out) == (op == "softmax")
+
+
+def test_check_gives_the_scope_of_a_formulas_bound(tmp_path, capsys):
+    formula = Formula("y = sum(x * x, 1)", {"x": Input((2, 16), "float")})
+    plan(formula, Target(tiles=2)).schedule().save(tmp_path / "one.json")
+    assert main(["check", str(tmp_path / "one.json")]) == 0
+    assert "for the formula's steps" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("op", ["add", "softmax"])
