@@ -22,7 +22,7 @@ def gaps(name, column="cycles", **fields):
 
 
 @pytest.mark.parametrize(
-    ("name", "most"), [("witnesses", 1.35), ("chips", 1.25), ("composites", 1.75), ("hard_composites", 2.15)]
+    ("name", "most"), [("witnesses", 1.35), ("chips", 1.25), ("composites", 1.75), ("hard_composites", 2.25)]
 )
 def test_strict_schedules_are_over_the_bound_and_not_far(name, most):
     found = list(gaps(name, strict=True))

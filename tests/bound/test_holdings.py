@@ -41,8 +41,8 @@ def test_the_sweeps_agree_with_counting(seed):
 
         run = max(len(list(group)) for outs in memories for _, group in groupby(outs))
         in_step = Counter((tile, out, byte % 8) for tile, out, byte in places)
-        assert held.rows_by_place[Kind.CONTINUOUS] >= run, case
-        assert held.rows_by_place[Kind.STRIDED] >= max(in_step.values()), case
+        assert held.rows_in_place[Kind.CONTINUOUS] >= run, case
+        assert held.rows_in_place[Kind.STRIDED] >= max(in_step.values()), case
         by_place = Counter(byte % 4 for _, out, byte in places if out == 0)
         assert held.misplaced <= by_place.total() - max(by_place.values()), case
 

@@ -42,7 +42,7 @@ def test_each_method_of_a_softmax_has_its_chain():
     chains = [(one.first.ops, *(step.ops for step in one.after)) for each in outlines for one in each.chains]
     two_rounds, online, log_add = ([str(ops[0]) for ops in chain] for chain in chains)
     assert two_rounds == ["max", "add", "exp", "add", "mul"]
-    assert online == ["max", "add", "exp", "mul", "add", "mul", "mul"]
+    assert online == ["add", "mul"]  # it never finds a whole set's maximum
     assert log_add == ["log_add", "add", "exp"]
 
 

@@ -196,7 +196,7 @@ def test_a_layout_that_cannot_hold_the_input_names_one_that_can():
     assert plan(reduction, layout="linear").peak_bytes <= 638_976
 
 
-@pytest.mark.parametrize("op", ["argmax", "median", "cumsum"])
+@pytest.mark.parametrize("op", ["topk", "median", "cumsum"])
 def test_other_operations_are_refused_by_name(op):
     with pytest.raises(ValueError, match=f"'{op}'.*add, square_add, log_add, mul, max, min, logical_and"):
         Reduction((4, 4), 0, op, "float")
