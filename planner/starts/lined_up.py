@@ -45,7 +45,7 @@ from ..support.intervals import cut_every
 from ..support.limits import MAX_PARCELS
 from ..support.tables import Ints
 from .bands import BandBounds
-from .planes import Planes, flattened, may_use_planes, planes_of, require_whole_input
+from .planes import Planes, finishes_outputs, flattened, may_use_planes, planes_of, require_whole_input
 from .shortlist import Offer, Shortlist, best_few
 
 _WORD = per_word(DType.HALF)
@@ -70,7 +70,7 @@ class LinedUp(Start):
         factor, width = min(self.factor, shape.rows), int(round_up(self.width, _COLUMN))
         tasks = _tasks(problem, shape, factor, width)
         lanes = _lanes(shape)
-        final = factor == shape.rows and not (problem.reduction.update and problem.wanted is not None)
+        final = finishes_outputs(problem, shape, factor)
 
         places = _places(shape, lanes, tasks, factor, width)
         action = f"gather odd rows, line them up, {'finish' if final else 'reduce'}"
@@ -122,6 +122,11 @@ def _lanes(shape: Planes) -> Lanes:
     )
 
 
+def _matrix_columns(shape: Planes) -> int:
+    """The columns of the matrix, up to the last output of the last plane."""
+    return int(_lanes(shape).column[-1]) + shape.columns
+
+
 def _late_rows(first_row: Ints, rows: Ints) -> Ints:
     """How many of so many `rows` from `first_row` on are late: those with an odd number."""
     return (first_row + rows) // _WORD - first_row // _WORD
@@ -129,7 +134,7 @@ def _late_rows(first_row: Ints, rows: Ints) -> Ints:
 
 def _tasks(problem: Problem, shape: Planes, factor: int, width: int) -> Boxes:
     """Each task's box, as it lies once its rows are in line. The tasks of a piece are neighbours."""
-    columns = int(round_up(_lanes(shape).column[-1] + shape.columns, _COLUMN))
+    columns = int(round_up(_matrix_columns(shape), _COLUMN))
     bands, pieces = ceil_div(shape.rows, factor), ceil_div(columns, width)
     if bands * pieces > len(problem.tiles) or (pieces + shape.planes) * shape.rows > MAX_PARCELS:
         raise UnsuitedError(f"lined-up rows of {factor} by {width} need too many tiles or transfers")
@@ -185,7 +190,7 @@ def _offers(space: SearchSpace) -> Iterator[Offer[LinedUp]]:
     factor = np.unique(ceil_div(shape.rows, np.arange(1, min(space.tiles, shape.rows // 2) + 1)))
     factor = factor[factor <= space.fan_in]
     bands = ceil_div(shape.rows, factor)
-    columns = int(_lanes(shape).column[-1]) + shape.columns
+    columns = _matrix_columns(shape)
     width = round_up(ceil_div(columns, space.tiles // bands), _COLUMN)
     if not len(factor):
         return

@@ -38,7 +38,15 @@ from ..support.intervals import cut_every, overlaps
 from ..support.limits import MAX_PARCELS
 from ..support.tables import Ints, classes, expand, offsets, total, unique
 from .bands import BandBounds
-from .planes import Planes, flattened, held_ranges, may_use_planes, planes_of, require_whole_input
+from .planes import (
+    Planes,
+    finishes_outputs,
+    flattened,
+    held_ranges,
+    may_use_planes,
+    planes_of,
+    require_whole_input,
+)
 from .shortlist import Offer, Shortlist, best_few
 from .stacking import COMBINING, in_pairs, stack
 
@@ -88,7 +96,7 @@ class Phases(Start):
             count=count,
             group=task,
         )
-        final = factor == shape.rows and not (problem.reduction.update and problem.wanted is not None)
+        final = finishes_outputs(problem, shape, factor)
         action = f"gather odd rows by phase, {'finish' if final else 'reduce'}"
         step = math.lcm(shape.columns, per_word(spec.src))
         builder, inbox = fetch_strided(

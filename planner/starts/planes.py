@@ -75,3 +75,9 @@ def held_ranges(problem: Problem) -> Ranges:
 def flattened(problem: Problem) -> Placed:
     """The input as a single row, with a column for each element of the flattened tensor."""
     return Placed.of_runs(problem.reduction.dtype, held_ranges(problem))
+
+
+def finishes_outputs(problem: Problem, shape: Planes, factor: int) -> bool:
+    """Whether tasks of `factor` rows finish their outputs. An update is finished where its old values lie."""
+    updates_elsewhere = problem.reduction.update and problem.wanted is not None
+    return factor == shape.rows and not updates_elsewhere
