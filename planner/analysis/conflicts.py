@@ -80,6 +80,7 @@ def explain(
         for name in conflict:
             if name in _LOOSEN and (loose := attempt({**given, name: None})):
                 nearest[name] = _LOOSEN[name](varying(name, given), given[name], loose)
+    nearest = {name: value for name, value in nearest.items() if value is not None}
     if not conflict:
         conflict, given = ("bytes_per_tile",), {"bytes_per_tile": problem.target.bytes_per_tile}
     clash = " and ".join(_shown(name, given[name]) for name in conflict) + " together" * (len(conflict) > 1)
@@ -94,10 +95,10 @@ def explain(
 
 def _least(
     attempt: Attempt, fails: int, works: Program, needs: Callable[[Program], int], grain: int = 1
-) -> int:
+) -> int | None:
     """Bisects for the least value that works, given one that does not and a plan that `needs` more.
 
-    Only multiples of `grain` are tried.
+    Only multiples of `grain` are tried. The result is a value with which a plan was found, or else `None`.
     """
     low, tried, step = fails // grain, list[int](), 1
     high = max(ceil_div(needs(works), grain), low + 1)
@@ -111,7 +112,9 @@ def _least(
         else:
             low = middle
         step += 1
-    return int(high if not tried or high in tried or attempt(high * grain) else tried[-1]) * grain
+    if high in tried or attempt(high * grain):
+        return int(high) * grain
+    return int(tried[-1]) * grain if tried else None
 
 
 def _byte_grain(program: Program) -> int:
@@ -119,15 +122,17 @@ def _byte_grain(program: Program) -> int:
     return math.gcd(BUFFER_BYTES, program.problem.target.message_bytes)
 
 
-def _stages(attempt: Attempt, given: int, works: Program) -> int:
+def _stages(attempt: Attempt, given: int, works: Program) -> int | None:
     return _least(attempt, given, works, lambda program: len(program.moves))
 
 
-def _fan_in(attempt: Attempt, given: int, works: Program) -> int:
+def _fan_in(attempt: Attempt, given: int, works: Program) -> int | None:
     return _least(attempt, given, works, lambda program: program.fan_in)
 
 
-def _temp_bytes(attempt: Attempt, given: int | tuple[int, ...], works: Program) -> int | tuple[int, ...]:
+def _temp_bytes(
+    attempt: Attempt, given: int | tuple[int, ...], works: Program
+) -> int | tuple[int, ...] | None:
     """With a number per tile, all are raised alike."""
 
     def raised(more: int) -> int | tuple[int, ...]:
@@ -138,16 +143,17 @@ def _temp_bytes(attempt: Attempt, given: int | tuple[int, ...], works: Program) 
 
     if isinstance(given, int):
         return _least(attempt, given, works, lambda program: needs(program) + given, _byte_grain(works))
-    return raised(
-        _least(lambda more: attempt(raised(more)), 0, works, lambda p: needs(p) if p is works else _BOUNDLESS)
+    added = _least(
+        lambda more: attempt(raised(more)), 0, works, lambda p: needs(p) if p is works else _BOUNDLESS
     )
+    return None if added is None else raised(added)
 
 
-def _tiles(attempt: Attempt, given: tuple[int, ...], works: Program) -> tuple[int, ...]:
+def _tiles(attempt: Attempt, given: tuple[int, ...], works: Program) -> tuple[int, ...] | None:
     """Adds the fewest of the lowest other tiles."""
     others = np.setdiff1d(np.arange(works.problem.target.total_tiles), given).tolist()
     added = _least(lambda more: attempt([*given, *others[:more]]), 0, works, lambda _: len(others))
-    return tuple(sorted([*given, *others[:added]]))
+    return None if added is None else tuple(sorted([*given, *others[:added]]))
 
 
 def _pins(attempt: Attempt, given: tuple[Pin, ...], works: Program) -> tuple[Pin, ...]:
@@ -172,8 +178,8 @@ def _pins(attempt: Attempt, given: tuple[Pin, ...], works: Program) -> tuple[Pin
         )
 
     most = max(gaps, default=0)
-    nearest = moved(_least(lambda by: attempt(moved(by)), -1, works, lambda _: most))
-    return nearest if attempt(nearest) else ()
+    distance = _least(lambda by: attempt(moved(by)), -1, works, lambda _: most)
+    return () if distance is None else moved(distance)
 
 
 _LOOSEN: dict[str, Callable[[Attempt, Any, Program], Any]] = {

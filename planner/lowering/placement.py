@@ -63,10 +63,13 @@ def place_tasks(
     if fullness is not None:
         per_tile = isinstance(problem.constraints.max_temp_bytes, tuple)
         # A limit on temporaries does not count the input. But a tile with input needs code to send it, so
-        # where bytes have a price, it is still avoided.
+        # it comes last among equally roomy tiles, and where bytes have a price it is avoided outright.
         by_room = per_tile or not (ample or problem.byte_price)
         taken = fullness + (-problem.room if by_room else problem.input_bytes)
-        pool = pool[np.argsort(taken[pool] > 0 if ample else taken[pool], kind="stable")]
+        if ample:
+            pool = pool[np.argsort(taken[pool] > 0, kind="stable")]
+        else:
+            pool = pool[np.lexsort((problem.input_bytes[pool] > 0, taken[pool]))]
     pool = pool[np.argsort(reluctance[pool], kind="stable")]
     tile = np.empty(len(chip), np.int64)
     for one in unique(chip).tolist():

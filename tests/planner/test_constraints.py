@@ -151,3 +151,11 @@ def test_an_update_may_follow_a_stage_that_takes_all_rows():
 def test_a_free_layout_puts_a_block_on_the_tile_that_wants_the_result():
     problem = Problem(Reduction((64, 16), 1, "log_add", "float"), Target(tiles=100), "free", "tile:62")
     assert constrained(problem).cycles <= constrained(problem, use_tiles=range(32, 64)).cycles
+
+
+def test_a_limit_on_memory_that_a_plan_meets_does_not_move_its_task_to_the_tile_of_the_input():
+    problem = Problem(Reduction((4,), 0, "add", "half"), Target(tiles=4, workers=1), "linear")
+    pinned = {"pins": [Pin(1, factor=4)], "max_stages": 1}
+    roomy = constrained(problem, **pinned)
+    assert constrained(problem, **pinned, max_temp_bytes=roomy.temp_bytes).cycles == roomy.cycles
+    assert failure(problem, **pinned, max_temp_bytes=22).nearest["max_temp_bytes"] == roomy.temp_bytes == 24
