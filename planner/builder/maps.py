@@ -36,12 +36,19 @@ def common_grain(target: Target, dtype: DType) -> int:
     return math.lcm(COLUMN_BYTES, *sizes) // dtype.size
 
 
+def usable_vertices(
+    target: Target, kind: Kind, op: VertexOp | None, src: DType, dst: DType, update: bool = False
+) -> list[VertexVariant]:
+    """The target's vertices of this kind whose counts reach from one aligned place to the next."""
+    variants = target.vertex_table.variants(kind, op, src, dst, kind is Kind.STRIDED, update)
+    return [variant for variant in variants if variant.max_outputs >= grain_of(variant)]
+
+
 def quickest_vertex(
     target: Target, kind: Kind, op: VertexOp | None, src: DType, dst: DType, length: int, update: bool = False
 ) -> VertexVariant:
     """The target's quickest vertex of this kind for a tile that has `length` elements."""
-    variants = target.vertex_table.variants(kind, op, src, dst, kind is Kind.STRIDED, update)
-    variants = tuple(variant for variant in variants if variant.max_outputs >= grain_of(variant))
+    variants = usable_vertices(target, kind, op, src, dst, update)
     if not variants:
         what = f"{op} of {src}" if op else f"{src} to {dst}"
         raise NoVertexError(f"the target has no {kind.label} vertex for {what}")

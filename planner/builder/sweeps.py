@@ -13,6 +13,7 @@ from ...vertices.counting import Count, ceil_div, round_up
 from ...vertices.specs import COLUMN_BYTES, Kind
 from ...vertices.table import VertexVariant
 from ..kernels.calls import Calls
+from ..kernels.specs import per_word
 from ..kernels.work_blocks import Pieces, WorkBlocks, share
 from ..schedules.steps import OPS
 from ..support.tables import Column, Ints, Rows, ints, unique
@@ -58,9 +59,15 @@ class ElementStrips(Rows):
 
 
 def grain_of(variant: VertexVariant) -> int:
-    """The elements on whose multiples the vertex's work may be cut: aligned, and whole vectors."""
+    """The elements on whose multiples the vertex's work may be cut: aligned, and whole vectors.
+
+    A vertex whose count cannot reach a vector writes whole words.
+    """
     width = COLUMN_BYTES // min(variant.src.size, variant.dst.size)
-    width = variant.column if variant.kind is Kind.STRIDED else width
+    if variant.kind is Kind.STRIDED:
+        width = variant.column
+    elif variant.max_outputs < width:
+        width = per_word(variant.dst)
     return math.lcm(width, variant.source_grain, variant.destination_grain)
 
 

@@ -23,6 +23,7 @@ from .methods import recipes_of
 from .reductions import ANYWHERE
 from .tensors import Tensor, View, input_tensor
 from .whole_sets import WholeSets
+from .widening import widened
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,10 +106,13 @@ class Placement:
         """Whether the recipe finds some set of the leading input on several tiles."""
         return self.arrangement is None and self.given[self.lead].splits_sets
 
-    @property
+    @cached_property
     def recipes(self) -> tuple[Node, ...]:
         """The results, with all the ways to compute them from here."""
-        return recipes_of(self.problem.graph, self.splits_sets)
+        recipes = recipes_of(self.problem.graph, self.splits_sets)
+        if not self.problem.target.vertices:  # the built-in vertices do every step in half
+            return recipes
+        return widened(recipes, self.problem.target, self.outline[self.lead].lies_in_rows)
 
 
 def blocks_for(problem: Problem) -> list[Block | None]:

@@ -65,3 +65,22 @@ def test_slices_and_regions_keep_to_fourteen_bits(shape, op, dtype):
     slices = np.concatenate([step.slices["count"] for step in schedule.steps if hasattr(step, "slices")])
     assert 8000 < slices.max() < 1 << 14
     assert check(schedule).cycles == schedule.cycles
+
+
+@pytest.mark.parametrize(
+    "vertices",
+    [
+        {"unary": {"types": ["float"]}},
+        {"unary": {"max_count": 2}},
+        {"broadcast": {"max_count": 3}},
+        {"cast": {"max_count": 3}},
+    ],
+)
+def test_a_half_softmax_gets_round_vertices_that_cannot_take_its_halves(vertices, tmp_path):
+    found = plan(Reduction((5, 17), 1, "softmax", "half"), Target(tiles=4, vertices=vertices))
+    vertices_of(found)
+    x = np.random.default_rng(0).normal(size=(5, 17)).astype(np.float16)
+    exponentials = np.exp(x.astype(float))
+    np.testing.assert_allclose(found.run(x), exponentials / exponentials.sum(1, keepdims=True), rtol=1e-2)
+    found.save(tmp_path / "plan.json")
+    assert load_plan(tmp_path / "plan.json").cycles == found.cycles
