@@ -199,7 +199,7 @@ def _require_countable(problem: Problem, decisions: Decisions) -> None:
     if not problem.reduction.elements:
         return
     problem, rounds = with_block(problem, decisions.block), decisions.rounds
-    started = decisions.start.lowered(Progress.blank(problem), Round(rounds=rounds, splits=decisions.splits))
+    started = decisions.start.begin(Progress.blank(problem), Round(rounds=rounds, splits=decisions.splits))
     tiles, share = problem.target.total_tiles, 0.0
     for matrix, chain in zip(started.matrices, decisions.chains, strict=False):
         if matrix is None:

@@ -27,7 +27,7 @@ def with_direct_endings(
     """
     if space.problem.destination.free:
         return shapes
-    if space.problem.reduction.update:
+    if space.problem.updates_at_destination:
         demanded = True
     if demanded:
         shapes = shapes[shapes.final == 0]

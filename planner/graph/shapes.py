@@ -52,8 +52,7 @@ def factors(depth: int, tiles: int, domain: Domain = ANY, idle: bool = False) ->
         found = unique(found, rounded, domain.members(_FEW_NAMED), ints([depth]))
     least = max(1 if idle else min(2, domain.most), ceil_div(depth, tiles))
     most = depth if idle else depth - 1
-    found = found[(found >= least) & (found <= most)]
-    return found if domain is ANY else found[domain.has(found)]
+    return found[(found >= least) & (found <= most) & domain.has(found)]
 
 
 def stage_shapes(
@@ -76,8 +75,6 @@ def stage_shapes(
     if level:
         found = with_direct_endings(space, form, site, states, found, finishing)
         found = with_local_endings(space, form, site, states, found)
-    if widths is ANY:
-        return found
     return found[widths.has(np.minimum(found.width, states.columns[found.state]))]
 
 
@@ -111,8 +108,7 @@ def _may_idle(space: SearchSpace, form: PartialFormat, site: SiteModel, level: i
     """
     if not site.may_finish(form.chip_map):
         return True
-    updates_elsewhere = space.problem.reduction.update and not space.problem.destination.free
-    return level > 0 and (level < space.domains.fewest_stages or updates_elsewhere)
+    return level > 0 and (level < space.domains.fewest_stages or space.problem.updates_at_destination)
 
 
 def _finishing(

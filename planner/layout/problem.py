@@ -176,6 +176,11 @@ class Problem:
             return None if self.destination.ranges is None else self.destination.ranges.united()
         return self.destination.wanted(self.layout, self.reduction.outputs)
 
+    @property
+    def updates_at_destination(self) -> bool:
+        """Whether outputs must be finished where they end, since an update's old values lie there."""
+        return self.reduction.update and not self.destination.free
+
     @cached_property
     def has_holes(self) -> bool:
         """Whether some outputs have fewer inputs than others, as parts of a composite's sets may."""

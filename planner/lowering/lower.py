@@ -75,7 +75,7 @@ def before_last_stage(
 
 def _started(progress: Progress, decisions: Decisions, which: int) -> tuple[Progress, list[_Level]]:
     """The reduction after the start of round number `which`, and the stages that this round still needs."""
-    started = decisions.start.lowered(progress, Round(which, decisions.rounds, decisions.splits))
+    started = decisions.start.begin(progress, Round(which, decisions.rounds, decisions.splits))
     chains: list[list[PlannedStage]] = []
     for group, matrix in enumerate(started.matrices):
         chain = decisions.chains[group] if matrix and group < len(decisions.chains) else ()

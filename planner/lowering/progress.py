@@ -119,7 +119,6 @@ class Progress:
     def _suited(self, matrix: PartialMatrix, stage: StageDecision, last: bool) -> StageDecision:
         """The decision as it applies to this matrix, target and destination."""
         problem = self.problem
-        delivers = last and not problem.destination.free
         if matrix.lanes and not matrix.folded:
             if last:
                 raise UnsuitedError(
@@ -129,17 +128,17 @@ class Progress:
                 stage.factor, stage.width, stage.width, stage.keep, stage.padded, spread=stage.spread
             )
         if matrix.lanes:
-            if delivers and problem.reduction.update:
+            if last and problem.updates_at_destination:
                 raise UnsuitedError("lanes that are still folded cannot update the result")
             period = matrix.lanes.period
             return StageDecision(stage.factor, period, period, stage.keep, stage.padded, spread=stage.spread)
         if not last or stage.site is Site.RING:
             return stage
-        if delivers and problem.reduction.update:  # the old values are only where the result is wanted
+        if problem.updates_at_destination:
             return replace(stage, site=Site.ACROSS, spread=0, ending=stage.ending.made_direct())
         if stage.site is Site.ON_CHIP and shares_outputs(matrix, problem.target):
             stage = replace(stage, site=Site.ACROSS)  # no chip can finish those by itself
-        if delivers:
+        if not problem.destination.free:
             return stage
         site = Site.ACROSS if stage.site is Site.PER_CHIP else stage.site
         return replace(stage, site=site, ending=stage.ending.without_destination())

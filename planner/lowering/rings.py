@@ -24,8 +24,7 @@ from .unsuited import UnsuitedError
 
 def require_suitable(matrix: PartialMatrix, problem: Problem, groups: int) -> None:
     """Raises `UnsuitedError` unless a ring can finish the matrix, which is one of so many `groups`."""
-    updates_in_place = problem.reduction.update and not problem.destination.free
-    if matrix.raw or updates_in_place or groups > 1:
+    if matrix.raw or problem.updates_at_destination or groups > 1:
         raise UnsuitedError("a ring is the last stage of a single group of partials, and does not update")
 
 

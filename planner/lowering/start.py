@@ -10,6 +10,7 @@ from msgspec import Meta
 from ..kernels.specs import NEVER, per_double_word
 from ..layout.boxes import Boxes, deal
 from .progress import Progress
+from .unsuited import UnsuitedError
 
 TOO_LARGE = 1 << 44
 # Types for the counts in a record. The reader of plan files refuses a value that is out of their range.
@@ -51,6 +52,14 @@ class Start(ABC):
     """Whether it runs kernels. If not, the first stage gathers raw input."""
     exchanges: ClassVar[int] = 0
     """The exchanges that it has of its own."""
+    allows_holes: ClassVar[bool] = False
+    """Whether some outputs may have fewer inputs than others. Most kinds move whole rectangles."""
+
+    def begin(self, progress: Progress, this: Round = WHOLE) -> Progress:
+        """What `lowered` returns, after the checks that all kinds share."""
+        if progress.problem.has_holes and not self.allows_holes:
+            raise UnsuitedError(f"the start {self.kind} needs sets of one size; start in place")
+        return self.lowered(progress, this)
 
     @abstractmethod
     def lowered(self, progress: Progress, this: Round = WHOLE) -> Progress:

@@ -38,7 +38,7 @@ def search_groups(incumbent: Incumbent, starts: PrefixCache, space: SearchSpace)
         splits = depth_splits(plain.matrix)
         if not splits:
             continue
-        progress = plain.decisions.start.lowered(Progress.blank(problem), Round(splits=splits))
+        progress = plain.decisions.start.begin(Progress.blank(problem), Round(splits=splits))
         decisions = replace(plain.decisions, splits=splits)
         prefixes = [Prefix(decisions, progress, n) for n, matrix in enumerate(progress.matrices) if matrix]
         for paths in _paths_to_count(incumbent, space, prefixes):

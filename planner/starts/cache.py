@@ -78,7 +78,7 @@ class PrefixCache:
         self.rounds = rounds
         self.block = block
         self.pipelined = pipelined
-        self.known_offers: dict[Hashable, list[Offer[Start]]] = {}
+        self.known_offers: dict[Hashable, list[Offer]] = {}
         self.counted: set[Prefix] = set()  # those whose last stage has been charged to this search's effort
         self.shared = shared
         tiles = problem.target.total_tiles
@@ -106,11 +106,9 @@ class PrefixCache:
 
     def _build(self, start: Start, block: Block | None, under: int) -> Prefix | None:
         check_clock()
-        if self.problem.has_holes and not isinstance(start, InPlace):  # the others move whole rectangles
-            return None
         try:
             blank = Progress.blank(with_block(self._built_on, block), self.pipelined)
-            progress = start.lowered(blank, Round(rounds=self.rounds, under=under))
+            progress = start.begin(blank, Round(rounds=self.rounds, under=under))
         except CANNOT_BUILD:
             return None
         decisions = Decisions(start, ((),), (), self.rounds, block or self.block, self.pipelined)

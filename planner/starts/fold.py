@@ -146,7 +146,7 @@ def select(shortlist: Shortlist) -> Iterator[Prefix]:
             yield from _unfolded(shortlist.space, prefix)
 
 
-def _offers(space: SearchSpace, *plain: Prefix) -> Iterator[Offer[Fold]]:
+def _offers(space: SearchSpace, *plain: Prefix) -> Iterator[Offer]:
     """Folds of rows that are no whole 8-byte columns, where a tile has at least two folds of a plane."""
     problem, spec = space.problem, first_spec(space.problem)
     if not may_use_planes(space) or (shape := planes_of(problem)) is None:

@@ -101,7 +101,7 @@ class Halo(Start):
         if wanted is not None and self.wanted:
             first = wanted.lo // shape.columns // self.grain * self.grain
             return wanted.replace(lo=first, hi=ceil_div(wanted.hi, shape.columns)).united()
-        if wanted is not None and problem.reduction.update:
+        if problem.updates_at_destination:
             raise UnsuitedError("a halo that updates must be on the tiles that want the result")
         if self.planes:
             lo = np.arange(0, shape.planes, self.planes)
@@ -150,12 +150,12 @@ def _boxes(problem: Problem, shape: Planes, chunks: Ranges) -> Boxes:
     return dense(len(chunks), sizes, tile=chunks.tile, buffer=chunks.buffer, at=chunks.at, out=out)
 
 
-def offers(shortlist: Shortlist) -> list[Offer[Start]]:
+def offers(shortlist: Shortlist) -> list[Offer]:
     """The halos that may be within the limit."""
     return shortlist.offers(_offers, shortlist.limit, shortlist.raw_travels)
 
 
-def _offers(space: SearchSpace, limit: int, raw_travels: bool) -> Iterator[Offer[Halo]]:
+def _offers(space: SearchSpace, limit: int, raw_travels: bool) -> Iterator[Offer]:
     """Halos that differ in what they fetch. Those that are plainly over `limit` are left out early."""
     problem, target = space.problem, space.problem.target
     if not may_use_planes(space) or (shape := _planes(problem)) is None or shape.rows > space.fan_in:
@@ -202,8 +202,8 @@ def _sharings(space: SearchSpace, shape: Planes, raw_travels: bool) -> Iterator[
     )
     if problem.wanted is not None:
         yield from (Halo(grain=grain, wanted=True) for grain in grains)
-        if problem.reduction.update:
-            return
+    if problem.updates_at_destination:
+        return
     yield from (Halo(grain=grain) for grain in grains)
     if not raw_travels:  # or else an ordinary stage can give the tiles even shares
         even = ceil_div(shape.planes, space.tiles)

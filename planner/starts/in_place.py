@@ -48,6 +48,7 @@ class InPlace(Start):
     """Each tile reduces its own boxes, and may finish the outputs that it has whole."""
 
     kind = "in_place"
+    allows_holes = True
 
     keep: Positive = 1
     """The most rows that are left of each box."""
@@ -148,8 +149,8 @@ def _varied(shortlist: Shortlist, original: Prefix, more_rows: bool) -> list[Pre
     space = shortlist.space
     offers = shortlist.offers(_variations, original, shortlist.short_of_memory, more_rows)
     found: list[Prefix] = []
-    for offer in sorted(offers, key=lambda offer: not _fills_evenly(offer.decision)):
-        start = offer.decision
+    for offer in sorted(offers, key=lambda offer: not _fills_evenly(offer.start)):
+        start = offer.start
         assert isinstance(start, InPlace)
         if start.keep > 1 and not start.even:
             rivals = [prefix for prefix in found if InPlace.of(prefix).keep > 1]
@@ -168,8 +169,8 @@ def _fills_evenly(start: Start) -> bool:
 
 
 def _judged(
-    space: SearchSpace, offer: Offer[Start], start: InPlace, original: Prefix, rivals: Iterable[Prefix]
-) -> Offer[Start]:
+    space: SearchSpace, offer: Offer, start: InPlace, original: Prefix, rivals: Iterable[Prefix]
+) -> Offer:
     """The offer of a start that leaves more rows than the `original`, judged by others that do so too."""
     for rival in rivals:
         other, cycles = InPlace.of(rival), rival.program.cycles
@@ -229,7 +230,7 @@ def _slowest_tile_bound(space: SearchSpace, original: Prefix, start: InPlace) ->
     return original.bounds[start]
 
 
-def _unsettled(space: SearchSpace, plain: Prefix) -> Iterator[Offer[InPlace]]:
+def _unsettled(space: SearchSpace, plain: Prefix) -> Iterator[Offer]:
     """The start in which outputs that lie whole on one tile travel like all others."""
     problem, start = space.problem, InPlace.of(plain)
     if start.settle != "anywhere" or not plain.settles:
@@ -254,17 +255,18 @@ def _unsettled(space: SearchSpace, plain: Prefix) -> Iterator[Offer[InPlace]]:
 
 def _variations(
     space: SearchSpace, original: Prefix, short_of_memory: bool, more_rows: bool
-) -> Iterator[Offer[InPlace]]:
+) -> Iterator[Offer]:
     """Starts that are like the `original`, but use less memory, or reduce further, or leave `more_rows`."""
     exchange = space.problem.target.sync_cycles if InPlace.of(original).settle == "nowhere" else 0
     for offer in (*_lean(space, original, short_of_memory), *_combining(space, original)):
         yield replace(offer, after=exchange)
     if more_rows and space.rounds == 1:
         for offer in _leaving_rows(space, original):
-            yield replace(offer, after=int(_rest(space, original)) if offer.decision.keep > 1 else exchange)
+            leaves_rows = isinstance(offer.start, InPlace) and offer.start.keep > 1
+            yield replace(offer, after=int(_rest(space, original)) if leaves_rows else exchange)
 
 
-def _lean(space: SearchSpace, original: Prefix, short_of_memory: bool) -> Iterator[Offer[InPlace]]:
+def _lean(space: SearchSpace, original: Prefix, short_of_memory: bool) -> Iterator[Offer]:
     """One pass for each box. It saves memory, and time where boxes all wait for the further passes of one."""
     start, cycles, passes = InPlace.of(original), original.program.cycles, original.program.passes
     boxes = start.boxes(space.problem)
@@ -283,7 +285,7 @@ def _lean(space: SearchSpace, original: Prefix, short_of_memory: bool) -> Iterat
     )
 
 
-def _combining(space: SearchSpace, original: Prefix) -> Iterator[Offer[InPlace]]:
+def _combining(space: SearchSpace, original: Prefix) -> Iterator[Offer]:
     """A copy and a merge more, where a tile has several partials of one output."""
     if original.matrix is None or original.form is None:
         return
@@ -303,7 +305,7 @@ def _combining(space: SearchSpace, original: Prefix) -> Iterator[Offer[InPlace]]
     yield Offer(replace(InPlace.of(original), combine=True), bound)
 
 
-def _leaving_rows(space: SearchSpace, original: Prefix) -> Iterator[Offer[InPlace]]:
+def _leaving_rows(space: SearchSpace, original: Prefix) -> Iterator[Offer]:
     """Starts that save a pass by leaving several rows. Their bound is that of the largest open box."""
     problem, start, form = space.problem, InPlace.of(original), original.form
     every = start.boxes(problem)

@@ -174,7 +174,7 @@ def _places(shape: Planes, lanes: Lanes, tasks: Boxes, factor: int, width: int) 
     return places[places.count > 0]
 
 
-def offers(shortlist: Shortlist) -> Iterable[Offer[Start]]:
+def offers(shortlist: Shortlist) -> Iterable[Offer]:
     """The most promising sizes, for input that cannot travel row by row."""
     if shortlist.raw_travels:
         return []
@@ -182,7 +182,7 @@ def offers(shortlist: Shortlist) -> Iterable[Offer[Start]]:
     return best_few(shortlist.offers(_offers), most, "regroupings")
 
 
-def _offers(space: SearchSpace) -> Iterator[Offer[LinedUp]]:
+def _offers(space: SearchSpace) -> Iterator[Offer]:
     """For each number of bands, the least width that the tiles allow."""
     problem, spec = space.problem, first_spec(space.problem)
     if not may_use_planes(space) or (shape := _odd_planes(problem)) is None:

@@ -173,7 +173,7 @@ def _parts_of_rows(
     return parts, task[whole], plane[whole] * shape.columns + parts.lo - row_start[whole], count[whole]
 
 
-def offers(shortlist: Shortlist) -> Iterator[Offer[Start]]:
+def offers(shortlist: Shortlist) -> Iterator[Offer]:
     """The most promising phases, for input that cannot travel row by row."""
     if shortlist.raw_travels:
         return
@@ -182,7 +182,7 @@ def offers(shortlist: Shortlist) -> Iterator[Offer[Start]]:
         yield from best_few(shortlist.offers(_offers, combine), most, "regroupings")
 
 
-def _offers(space: SearchSpace, combine: bool) -> Iterator[Offer[Phases]]:
+def _offers(space: SearchSpace, combine: bool) -> Iterator[Offer]:
     """As many of the best sizes as are built, and the next best on either side of `phase_pieces`."""
     problem, effort = space.problem, space.problem.effort
     if not may_use_planes(space) or (shape := planes_of(problem)) is None:

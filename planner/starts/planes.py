@@ -79,5 +79,4 @@ def flattened(problem: Problem) -> Placed:
 
 def finishes_outputs(problem: Problem, shape: Planes, factor: int) -> bool:
     """Whether tasks of `factor` rows finish their outputs. An update is finished where its old values lie."""
-    updates_elsewhere = problem.reduction.update and problem.wanted is not None
-    return factor == shape.rows and not updates_elsewhere
+    return factor == shape.rows and not problem.updates_at_destination

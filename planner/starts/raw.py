@@ -34,8 +34,6 @@ class Raw(Start):
     def lowered(self, progress: Progress, this: Round = WHOLE) -> Progress:
         problem = progress.problem
         assert problem.layout is not None
-        if problem.has_holes:
-            raise UnsuitedError("raw input cannot travel, since its sets differ in size; start in place")
         boxes = this.share(progress, problem.layout.boxes)
         if not len(boxes):
             return replace(progress, matrices=())
@@ -77,7 +75,7 @@ def select(shortlist: Shortlist) -> list[Prefix]:
     return shortlist.built(shortlist.offers(_widened))
 
 
-def _widened(space: SearchSpace) -> Iterator[Offer[Raw]]:
+def _widened(space: SearchSpace) -> Iterator[Offer]:
     problem, reduction = space.problem, space.problem.reduction
     if reduction.dtype is not DType.HALF or must_widen(problem):
         return

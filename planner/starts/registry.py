@@ -16,7 +16,7 @@ class RegroupingKind(NamedTuple):
     """
 
     record: type[Start]
-    offers: Callable[[Shortlist], Iterable[Offer[Start]]]
+    offers: Callable[[Shortlist], Iterable[Offer]]
 
 
 class StartKind(NamedTuple):

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from heapq import heapify, heappop, heappush
-from typing import Generic, TypeVar
 
 from ..graph.prefixes import Prefix
 from ..graph.space import SearchSpace
@@ -14,14 +13,12 @@ from ..lowering.unsuited import CANNOT_BUILD
 from ..problem.effort import Cuts
 from ..support.clock import check_clock
 
-Offered = TypeVar("Offered", covariant=True)
-
 
 @dataclass(frozen=True)
-class Offer(Generic[Offered]):
+class Offer:
     """A start, and cycles that no plan with it beats."""
 
-    decision: Offered
+    start: Start
     bound: float
     after: int | None = 0
     """Cycles that must follow a start. Its kernels are given up once they leave less than that under the
@@ -34,7 +31,7 @@ class Offer(Generic[Offered]):
     """Works out a closer bound, for a start that regroups the input. That takes far less than building it."""
 
 
-def best_few(offers: Iterable[Offer[Offered]], count: int, cut_off: str) -> Iterator[Offer[Offered]]:
+def best_few(offers: Iterable[Offer], count: int, cut_off: str) -> Iterator[Offer]:
     """The offers, which come in rising order of their bounds, with all but the first `count` cut off."""
     for offer in offers:
         if offer.cut_off is None:
@@ -61,18 +58,18 @@ class Shortlist:
     """Builds a start, unless it is unsuited or not under so many cycles."""
     offer_plan: Callable[[Prefix], int] | None
     """Takes a start that is a whole plan, and returns the limit for the rest."""
-    known_offers: dict[Hashable, list[Offer[Start]]]
+    known_offers: dict[Hashable, list[Offer]]
     """The offers that were worked out before, since a search selects more than once."""
     _reducing_starts: int = 0
 
-    def offers(self, offering: Callable[..., Iterable[Offer[Start]]], *given: Hashable) -> list[Offer[Start]]:
+    def offers(self, offering: Callable[..., Iterable[Offer]], *given: Hashable) -> list[Offer]:
         """What `offering(space, *given)` yields, in rising order of the bounds."""
         key = (self.space, offering, *given)
         if key not in self.known_offers:
             self.known_offers[key] = sorted(offering(self.space, *given), key=lambda offer: offer.bound)
         return self.known_offers[key]
 
-    def admits(self, offer: Offer[object]) -> bool:
+    def admits(self, offer: Offer) -> bool:
         """Whether the offer is within the limit and the effort. One that is only cut off is noted."""
         if offer.bound > self.limit:
             return False
@@ -80,7 +77,7 @@ class Shortlist:
             self.cuts.note(offer.cut_off, offer.bound)
         return offer.cut_off is None
 
-    def by_rising_bounds(self, offers: Iterable[Offer[Start]]) -> Iterator[Offer[Start]]:
+    def by_rising_bounds(self, offers: Iterable[Offer]) -> Iterator[Offer]:
         """The offers with their closest bounds, the lowest first, until one is over the falling limit."""
         queue = [(offer.bound, number, offer) for number, offer in enumerate(offers)]
         heapify(queue)
@@ -93,12 +90,12 @@ class Shortlist:
                 closest = replace(offer, bound=max(offer.bound, offer.closer()), closer=None)
                 heappush(queue, (closest.bound, number, closest))
 
-    def built(self, offers: Iterable[Offer[Start]]) -> list[Prefix]:
+    def built(self, offers: Iterable[Offer]) -> list[Prefix]:
         """The prefixes of those offers that are admitted and can be built."""
         return [prefix for offer in offers if (prefix := self._build(offer))]
 
-    def _build(self, offer: Offer[Start]) -> Prefix | None:
-        start, problem = offer.decision, self.space.problem
+    def _build(self, offer: Offer) -> Prefix | None:
+        start, problem = offer.start, self.space.problem
         assert problem.layout is not None
         boxes = self._reducing_starts * len(problem.layout.upright)
         if start.reduces and boxes > problem.effort.start_boxes and not offer.cut_off:

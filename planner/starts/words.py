@@ -201,7 +201,7 @@ def _require_few(stretches: int) -> None:
         raise UnsuitedError(f"the raw words are {stretches:,} stretches, and the limit is {MAX_RANGES:,}")
 
 
-def offers(shortlist: Shortlist) -> Iterator[Offer[Start]]:
+def offers(shortlist: Shortlist) -> Iterator[Offer]:
     """Raw words with each of their most promising first stages, for input that cannot travel row by row."""
     if shortlist.raw_travels:
         return
@@ -210,7 +210,7 @@ def offers(shortlist: Shortlist) -> Iterator[Offer[Start]]:
         yield from best_few(shortlist.offers(_first_stages, prefix.matrix), most, "regroupings")
 
 
-def _offers(space: SearchSpace) -> Iterator[Offer[Words]]:
+def _offers(space: SearchSpace) -> Iterator[Offer]:
     problem, reduction = space.problem, space.problem.reduction
     assert problem.layout is not None
     word, boxes = per_word(first_spec(problem).src), problem.layout.boxes
@@ -227,7 +227,7 @@ def _offers(space: SearchSpace) -> Iterator[Offer[Words]]:
     yield Offer(Words(), bound, cut_off="word_run" if long_runs else None)
 
 
-def _first_stages(space: SearchSpace, matrix: PartialMatrix) -> list[Offer[Words]]:
+def _first_stages(space: SearchSpace, matrix: PartialMatrix) -> list[Offer]:
     """First stages for a matrix of words."""
     word, boxes = matrix.word, matrix.boxes
     narrowest = max(ceil_div(matrix.columns, space.tiles), word)
