@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from markupsafe import Markup
 
 from ..reports.page import render
-from ..reports.text import cell, table
+from ..reports.tables import cell, table
 from ..settings.by_name import ByName
 from ..support.wording import counted
 from .planners import BEST

@@ -72,7 +72,7 @@ def run(args: argparse.Namespace) -> int:
     """Runs the benchmark. A rival's failures are results; only those of `best` fail the command."""
     from ..benchmarking.suite import read_suite
     from ..benchmarking.trials import bench
-    from ..reports.text import cell
+    from ..reports.tables import cell
     from ..support.wording import counted
 
     suite = read_suite(args.suite)

@@ -56,6 +56,7 @@ def run(args: argparse.Namespace) -> int:
 def _check_file(path: str, other: Target | None, overrides: dict[str, Any]) -> tuple[dict[str, Any], str]:
     """The report on a legal schedule, for JSON and as a line."""
     from ..replay import check
+    from ..reports.text import scope_of_bound
     from ..schedules import Schedule, load_schedule
 
     schedule = load_schedule(path)
@@ -79,7 +80,7 @@ def _check_file(path: str, other: Target | None, overrides: dict[str, Any]) -> t
         "gap": checked.cycles / bound if bound else None,
         "target": target.to_dict(),
     }
-    return report, _line(report, _scope_text(members))
+    return report, _line(report, scope_of_bound([member.problem for member in members]))
 
 
 def _lower_bound(path: str, members: "Sequence[Schedule]", target: Target) -> tuple[int | None, str | None]:
@@ -112,14 +113,6 @@ def _mapping(ranges: "Table") -> dict[int, list[list[int]]]:
     for tile, lo, hi in ranges[ranges["lo"] < ranges["hi"]][["tile", "lo", "hi"]].tolist():
         tiles.setdefault(tile, []).append([lo, hi])
     return tiles
-
-
-def _scope_text(members: "Sequence[Schedule]") -> str:
-    """What the lower bound ranges over, if that is not every legal schedule."""
-    not_plain = [member.operation for member in members if not member.plain]
-    if not not_plain:
-        return ""
-    return " for the formula's steps" if set(not_plain) == {"formula"} else " for the usual formulas"
 
 
 def _line(report: dict[str, Any], scope: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...model.target import Target
 from ..problem.targets import save_target
-from ..reports.text import table
+from ..reports.tables import table
 from ..support.files import FilePath, write_atomically
 from .regression import FOLDS, Uncertainty
 from .scatter import fit_page

@@ -6,14 +6,15 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from ..analysis.explanation import WhatIf
-from ..analysis.stages import numbered
+from ..analysis.stages import cycles_by_part, numbered
 from ..analysis.summary import PlanSummary
 from ..support.wording import counted
 from .bars import split_bar
 from .explanation import LAYOUT_CAVEAT
 from .notebook import figures_html, warnings_html
 from .page import macros
-from .text import carries_text, computes_text, scope_text
+from .steps import carries_text, computes_text
+from .text import scope_text
 
 _MOST_CHANGES = 4
 
@@ -28,8 +29,9 @@ def answer_html(plan: PlanSummary) -> Markup:
     """What a reader needs first. It is meant to fit on one screen."""
     changes, remarks = _advice(plan)
     figures = figures_html(plan, without=("total", "lower bound"))
+    split = split_bar(cycles_by_part(plan.stages))
     answer = macros("reports/plan.html").answer(
-        plan, scope_text(plan), split_bar(plan), _dearest_work(plan), changes, remarks, figures
+        plan, scope_text(plan), split, _dearest_work(plan), changes, remarks, figures
     )
     return warnings_html([plan]) + Markup(answer)
 

@@ -28,13 +28,13 @@ class _Bar:
         return sum(self.parts.values())
 
 
-def split_bar(plan: PlanSummary) -> Markup:
-    """One bar of the plan's sync, exchange and compute, with their cycles and shares below it."""
-    if not plan.cycles:
+def split_bar(parts: dict[str, int]) -> Markup:
+    """One bar of sync, exchange and compute, with their cycles and shares below it."""
+    total = sum(parts.values())
+    if not total:
         return Markup()
-    parts = cycles_by_part(plan.stages)
-    keys = [(part, f"{part} {cycles:,} ({cycles / plan.cycles:.0%})") for part, cycles in parts.items()]
-    return Markup(macros(_TEMPLATE).split(parts, plan.cycles)) + legend(keys)
+    keys = [(part, f"{part} {cycles:,} ({cycles / total:.0%})") for part, cycles in parts.items()]
+    return Markup(macros(_TEMPLATE).split(parts, total)) + legend(keys)
 
 
 def strategy_bars(plans: Sequence[Entry], focus: PlanSummary | None = None) -> Markup:

@@ -10,7 +10,8 @@ from ..analysis.stages import PARTS, cycles_by_part
 from ..analysis.summary import PlanSummary
 from ..support.wording import counted
 from .narration import compute_overheads, stage_notes, stage_paragraphs
-from .text import Table, cell, idle_text, table
+from .tables import Table, cell, table
+from .text import idle_text
 
 Section = list[str | Table]
 """Paragraphs and tables."""
@@ -47,7 +48,7 @@ def explanation_dict(plan: PlanSummary) -> dict[str, Any]:
     return {
         "stages": stages,
         **asdict(found),
-        "above_bound": _excess(plan, found.bound),
+        "above_bound": excess_by_part(plan, found.bound),
         "text": explanation_text(plan),
     }
 
@@ -103,7 +104,7 @@ def _closest(plan: PlanSummary, other: RunnerUp) -> str:
     )
 
 
-def _excess(plan: PlanSummary, bound: BoundParts) -> dict[str, int]:
+def excess_by_part(plan: PlanSummary, bound: BoundParts) -> dict[str, int]:
     """The plan's sync, exchange and compute less the bound's."""
     return {part: cycles - getattr(bound, part) for part, cycles in cycles_by_part(plan.stages).items()}
 
@@ -112,7 +113,7 @@ def _above_bound(plan: PlanSummary, bound: BoundParts) -> Section:
     scope = f"The bound is {counted(plan.lower_bound, 'cycle')}. {plan.bound_scope}"
     if plan.cycles <= plan.lower_bound:
         return [f"{scope} This plan meets it."]
-    spent, excess = cycles_by_part(plan.stages), _excess(plan, bound)
+    spent, excess = cycles_by_part(plan.stages), excess_by_part(plan, bound)
     exchanges = counted(sum(stage.exchange > 0 for stage in plan.stages), "exchange")
     most = max(PARTS, key=excess.__getitem__)
     rows: list[list[object]] = [

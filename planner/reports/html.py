@@ -4,17 +4,18 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 
 from ...model.target import TARGET_FIELDS, Target
-from ..analysis.stages import PARTS, cycles_by_part
+from ..analysis.stages import PARTS
 from ..analysis.summary import Entry, NoPlan, PlanSummary, Summarised, entry_of, summary_of
 from ..support.wording import counted
 from .answer import answer_html
 from .bars import runner_up_bars
-from .explanation import explanation_sections
+from .explanation import excess_by_part, explanation_sections
 from .links import links_section
 from .maps import load_section, memory_section, stage_load_section
 from .notebook import strategies_html
 from .page import Section, html_blocks, html_table, macros, note, page
-from .text import heading, name_of, stage_table
+from .steps import stage_table
+from .text import heading, name_of
 from .timeline import timeline
 from .trees import tree_section
 
@@ -28,7 +29,7 @@ def report_page(plan: Summarised, plans: Iterable[Summarised | NoPlan] = ()) -> 
     """One self-contained page about `plan`, which it sets beside `plans` for the same problem."""
     summary = summary_of(plan)
     others = [entry_of(other) for other in plans]
-    problem, layouts = heading(summary).split("\n", 1)
+    problem, layouts = heading(summary)
     sections = list(_sections(summary, others))
     return page(problem, macros("reports/plan.html").body(layouts, answer_html(summary), sections))
 
@@ -67,7 +68,7 @@ def _explanation(plan: PlanSummary) -> Iterator[Section]:
     passes = sum(len(stage.passes) for stage in plan.stages)
     stages = counted(len(plan.stages), "stage")
     sizes = f"Tiles, fan-ins and vertices of {stages} and {counted(passes, 'pass', 'passes')}."
-    yield Section("Table of stages", sizes, html_table(*stage_table(plan)))
+    yield Section("Table of stages", sizes, html_table(*stage_table(plan.stages)))
     yield Section("Stages in words", "Who sends what, and what sets the time.", parts["What each stage does"])
     yield Section("Runners-up", _nearest(plan), runner_up_bars(plan) + parts["Runners-up"])
     yield Section("Lower bound", _above_bound(plan), parts["Cycles above the lower bound"])
@@ -87,8 +88,8 @@ def _nearest(plan: PlanSummary) -> str:
 def _above_bound(plan: PlanSummary) -> str:
     if plan.cycles <= plan.lower_bound:
         return "The plan meets it."
-    spent, bound = cycles_by_part(plan.stages), plan.explanation().bound
-    most = max(PARTS, key=lambda part: spent[part] - getattr(bound, part))
+    excess = excess_by_part(plan, plan.explanation().bound)
+    most = max(PARTS, key=excess.__getitem__)
     return f"The plan is {counted(plan.cycles - plan.lower_bound, 'cycle')} above it, most of all in {most}."
 
 

@@ -15,7 +15,8 @@ from ..analysis.summary import PlanSummary
 from ..analysis.techniques import Technique
 from ..problem.reduction import Reduction
 from ..support.wording import counted
-from .text import carries_text, computes_text, spread
+from .steps import carries_text, computes_text
+from .text import spread
 
 _MOST_PASSES = 8  # that a stage's paragraph describes
 _VERTICES = {

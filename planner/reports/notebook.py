@@ -4,10 +4,12 @@ from collections.abc import Collection, Sequence
 
 from markupsafe import Markup
 
+from ..analysis.stages import cycles_by_part
 from ..analysis.summary import Entry, PlanSummary
 from .bars import split_bar, strategy_bars
 from .page import fragment, html_table, macros, note
-from .text import comparison_table, figures, heading, stage_table
+from .steps import stage_table
+from .text import comparison_table, figures, heading
 from .timeline import timeline
 
 _TEMPLATE = "reports/notebook.html"
@@ -15,9 +17,10 @@ _TEMPLATE = "reports/notebook.html"
 
 def plan_html(plan: PlanSummary) -> str:
     """The problem, the plan's figures and warnings, and its stages."""
-    body = _heading(plan) + figures_html(plan) + warnings_html([plan]) + split_bar(plan) + timeline(plan)
+    body = _heading(plan) + figures_html(plan) + warnings_html([plan])
+    body += split_bar(cycles_by_part(plan.stages)) + timeline(plan)
     if plan.stages:
-        body += macros(_TEMPLATE).folded("Table of stages", html_table(*stage_table(plan)))
+        body += macros(_TEMPLATE).folded("Table of stages", html_table(*stage_table(plan.stages)))
     return fragment(body)
 
 
@@ -44,7 +47,7 @@ def strategies_html(plans: Sequence[Entry], focus: PlanSummary | None = None) ->
 
 
 def _heading(plan: PlanSummary) -> Markup:
-    return Markup(macros(_TEMPLATE).heading(*heading(plan).split("\n", 1)))
+    return Markup(macros(_TEMPLATE).heading(*heading(plan)))
 
 
 def warnings_html(plans: Sequence[PlanSummary]) -> Markup:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from markupsafe import Markup
 
 from ..support.wording import counted
-from .text import Table, cell, numeric
+from .tables import Table, cell, numeric
 
 if TYPE_CHECKING:
     from jinja2 import Environment

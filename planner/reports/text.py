@@ -1,32 +1,18 @@
-"""Plans as text for a terminal."""
+"""A plan, a comparison and a Pareto front as text for a terminal. The pages use the same words."""
 
-import re
-import textwrap
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import zip_longest
+from collections.abc import Sequence
 
-from ..analysis.stages import PARTS, Stage, StagePass, numbered
 from ..analysis.summary import Entry, NoPlan, PlanSummary
+from ..formula.formula import Formula
 from ..problem.reduction import Reduction
 from ..support.tables import Ints
 from ..support.wording import counted
+from .steps import stage_table
+from .tables import Table, cell, table
 
-Table = tuple[list[str], list[list[object]]]
 _WIDEST_CELL = 44
-_ITEM = "- "  # before a stage's exchange, and each of its passes
-_MORE = "+ "  # before what else the same pass does
-_MOST_PASSES = 24  # that are listed for one stage
-_MOST_PHRASES = 6  # for one pass or exchange
 _LONGEST_TITLE = 200
-_NUMBER = re.compile(r"[-+]?[\d,.]+(e[-+]?\d+)?[x%]?|-|baseline|")
-
-
-def cell(value: object) -> str:
-    """A value as one line of printable text."""
-    if isinstance(value, int) and not isinstance(value, bool):
-        return f"{value:,}"
-    return "-" if value is None else "".join(c if c.isprintable() else " " for c in str(value))
+_USUAL_FORMULAS = " for the usual formulas"
 
 
 def spread(values: Ints, noun: str = "") -> str:
@@ -36,37 +22,14 @@ def spread(values: Ints, noun: str = "") -> str:
     return f"{least:,}–{text}" if least < most else text
 
 
-def numeric(column: Iterable[str]) -> bool:
-    """Whether a column of cells should be set flush right."""
-    return all(_NUMBER.fullmatch(text) for text in column)
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[object]], widest: int | None = None) -> str:
-    """Aligned columns, numbers flush right. A cell longer than `widest` goes on in the lines below."""
-    lines: list[Sequence[str]] = []
-    for row in rows:
-        parts = [_wrapped(cell(value), widest) if widest else [cell(value)] for value in row]
-        lines += zip_longest(*parts, fillvalue="")
-    columns = []
-    for name, *cells in zip(header, *lines, strict=True):
-        width, align = max(map(len, [name, *cells])), str.rjust if numeric(cells) else str.ljust
-        columns.append([align(text, width) for text in [name, "-" * width, *cells]])
-    return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
-
-
-def _wrapped(text: str, width: int) -> list[str]:
-    indent = " " * len(_ITEM) if text.startswith((_ITEM, _MORE)) else ""
-    return textwrap.wrap(text, width, subsequent_indent=indent)
-
-
 def title_of(plan: PlanSummary) -> str:
     """What the plan computes, in one line. A long formula is cut short."""
     text = cell(plan.reduction)
     return text if len(text) <= _LONGEST_TITLE else text[: _LONGEST_TITLE - 1] + "…"
 
 
-def heading(plan: PlanSummary) -> str:
-    """The problem in two lines."""
+def heading(plan: PlanSummary) -> tuple[str, str]:
+    """A line on the problem and its machine, and one on its layouts and rules."""
     target = plan.target
     machine = counted(target.tiles, "tile")
     if target.chips > 1:
@@ -76,96 +39,13 @@ def heading(plan: PlanSummary) -> str:
         rules += ", not calibrated"
     if target.vertices:
         rules += ", own vertices"
-    return f"{title_of(plan)}, on {machine}\nlayout {plan.layout}; result {plan.out_layout}; {rules}"
-
-
-def vertices_text(one: StagePass) -> str:
-    """A pass's vertices."""
-    return " + ".join(f"{count:,} {kind}" for kind, count in one.vertices.items())
+    return f"{title_of(plan)}, on {machine}", f"layout {plan.layout}; result {plan.out_layout}; {rules}"
 
 
 def idle_text(plan: PlanSummary) -> str:
     """Why a plan has no stages."""
     is_empty = isinstance(plan.reduction, Reduction) and not plan.reduction.outputs
     return f"nothing to do: the result {'has no elements' if is_empty else 'is already in place'}"
-
-
-def action_text(stage: Stage) -> str:
-    """What a stage does, and with which techniques."""
-    if not stage.techniques:
-        return stage.action
-    return f"{stage.action} ({', '.join(one.phrase for one in stage.techniques)})"
-
-
-def computes_text(one: StagePass) -> str:
-    """What a pass computes."""
-    return "; ".join(_first_few(one.computes))
-
-
-def carries_text(stage: Stage) -> str:
-    """What a stage's exchange sends."""
-    return ", ".join(_first_few(stage.carries))
-
-
-def _first_few(phrases: Sequence[str]) -> Sequence[str]:
-    """The phrases, or the first of them if they are many."""
-    if len(phrases) > _MOST_PHRASES + 1:
-        return [*phrases[:_MOST_PHRASES], f"{len(phrases) - _MOST_PHRASES:,} more"]
-    return phrases
-
-
-def stage_table(plan: PlanSummary) -> Table:
-    """A row for each stage, and under it rows for what it sends and for its passes.
-
-    What sets an exchange's time is shown only if it is not always the ports.
-    """
-    header = ["stage", "what happens", "tiles", "fan-in", "outputs/tile", "vertices", *PARTS, "by pass"]
-    if any(stage.exchange_set_by not in (None, "ports") for stage in plan.stages):
-        header.append("exchange set by")
-    rows = [row for number, stage in numbered(plan.stages) for row in _rows_of(number, stage)]
-    return header, [[row.get(column, "") for column in header] for row in rows]
-
-
-def _rows_of(number: int, stage: Stage) -> Iterator[dict[str, object]]:
-    yield {
-        "stage": number,
-        "what happens": action_text(stage),
-        "tiles": stage.tiles,
-        "fan-in": stage.reduction_factor,
-        "outputs/tile": stage.outputs_per_tile,
-        **{part: getattr(stage, part) for part in PARTS},
-        "exchange set by": stage.exchange_set_by,
-    }
-    if stage.carries:
-        yield {"what happens": f"{_ITEM}send {carries_text(stage)}"}
-    for one in few_passes(stage):
-        first, *others = _first_few(one.computes)
-        phrases = [_ITEM + first, *(_MORE + phrase for phrase in others)]
-        vertices = vertices_text(one).replace(" + ", "\n+ ").splitlines()
-        for phrase, kind, cycles in zip_longest(phrases, vertices, [one.cycles], fillvalue=""):
-            yield {"what happens": phrase, "vertices": kind, "by pass": cycles}
-
-
-def few_passes(stage: Stage) -> list[StagePass]:
-    """The stage's passes. If they are too many to read, equal ones are added up, and then the cheapest."""
-    if len(stage.passes) <= _MOST_PASSES:
-        return list(stage.passes)
-    alike: dict[tuple[str, ...], list[StagePass]] = defaultdict(list)
-    for one in stage.passes:
-        alike[one.computes].append(one)
-    by_cycles = sorted(alike, key=lambda phrases: -sum(one.cycles for one in alike[phrases]))
-    others = [one for phrases in by_cycles[_MOST_PASSES:] for one in alike.pop(phrases)]
-    shown = [_added_up(same, computes_text(same[0])) for same in alike.values()]
-    return [*shown, _added_up(others, "all the rest")] if others else shown
-
-
-def _added_up(passes: Sequence[StagePass], text: str) -> StagePass:
-    vertices = Counter[str]()
-    for one in passes:
-        vertices.update(one.vertices)
-    if len(passes) > 1:
-        text += f" ({len(passes):,} passes)"
-    return StagePass((text,), (), dict(vertices), sum(one.cycles for one in passes))
 
 
 def figures(plan: PlanSummary) -> list[tuple[str, str]]:
@@ -205,16 +85,23 @@ def figures(plan: PlanSummary) -> list[tuple[str, str]]:
 
 def scope_text(plan: Entry) -> str:
     """What the lower bound ranges over, if that is not every legal schedule."""
-    if isinstance(plan, PlanSummary) and not isinstance(plan.reduction, Reduction):
-        return " for the formula's steps"
-    return " for the usual formulas" if plan.method else ""
+    if isinstance(plan, PlanSummary):
+        return scope_of_bound([plan.reduction])
+    return _USUAL_FORMULAS if plan.method else ""
+
+
+def scope_of_bound(problems: Sequence[Reduction | Formula]) -> str:
+    """The same for a bound that covers all of these problems."""
+    if any(isinstance(problem, Reduction) and problem.composite for problem in problems):
+        return _USUAL_FORMULAS
+    return " for the formula's steps" if any(isinstance(problem, Formula) for problem in problems) else ""
 
 
 def plan_text(plan: PlanSummary) -> str:
     """What `tilereduce plan` prints."""
-    stages = table(*stage_table(plan), widest=_WIDEST_CELL) if plan.stages else idle_text(plan)
+    stages = table(*stage_table(plan.stages), widest=_WIDEST_CELL) if plan.stages else idle_text(plan)
     return "\n\n".join(
-        [heading(plan), stages, "\n".join(f"{label:<13}{text}" for label, text in figures(plan))]
+        ["\n".join(heading(plan)), stages, "\n".join(f"{label:<13}{text}" for label, text in figures(plan))]
     )
 
 
@@ -273,7 +160,7 @@ def fan_ins(plan: PlanSummary) -> str:
 
 def comparison_text(plans: Sequence[Entry]) -> str:
     """What `tilereduce compare` prints."""
-    top = [heading(plan) for plan in plans if isinstance(plan, PlanSummary)][:1]
+    top = ["\n".join(heading(plan)) for plan in plans if isinstance(plan, PlanSummary)][:1]
     bound = [
         f"lower bound {plan.lower_bound:,}{scope_text(plan)}; all figures are model cycles"
         for plan in plans[:1]
@@ -284,6 +171,5 @@ def comparison_text(plans: Sequence[Entry]) -> str:
 def front_text(front: Sequence[PlanSummary]) -> str:
     """What `tilereduce pareto` prints."""
     rows = [[plan.cycles, plan.peak_bytes, plan.temp_bytes, fan_ins(plan), plan.status] for plan in front]
-    return f"{heading(front[0])}\n\n" + table(
-        ["model cycles", "peak bytes", "temporaries", "fan-ins", "status"], rows
-    )
+    header = ["model cycles", "peak bytes", "temporaries", "fan-ins", "status"]
+    return "\n".join([*heading(front[0]), "", table(header, rows)])

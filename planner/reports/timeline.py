@@ -8,7 +8,8 @@ from markupsafe import Markup
 from ..analysis.stages import Stage, cycles_by_part, numbered
 from ..analysis.summary import PlanSummary
 from .page import macros, note
-from .text import action_text, carries_text, computes_text, few_passes, idle_text, vertices_text
+from .steps import action_text, carries_text, computes_text, few_passes, vertices_text
+from .text import idle_text
 
 _FEW_STAGES = 5  # a plan with more, in several rounds, shows only its first round
 _MOST_STAGES = 32

@@ -13,17 +13,9 @@ from ..analysis.stages import PARTS
 from ..analysis.summary import PlanSummary, Summarised, summary_of
 from ..support.files import FilePath, write_atomically
 from ..support.tables import Ints, ints
-from .text import (
-    action_text,
-    carries_text,
-    cell,
-    computes_text,
-    figures,
-    heading,
-    name_of,
-    title_of,
-    vertices_text,
-)
+from .steps import action_text, carries_text, computes_text, vertices_text
+from .tables import cell
+from .text import figures, heading, name_of, title_of
 
 MOST_TILE_SLICES = 50_000
 """Beyond this many slices, only some tiles get a track."""
@@ -53,7 +45,7 @@ def save_trace(plan: Summarised, path: FilePath) -> None:
 
 
 def _trace(plan: PlanSummary) -> str:
-    problem, layouts = heading(plan).split("\n", 1)
+    problem, layouts = heading(plan)
     about = {"problem": problem, "layouts": layouts, **dict(figures(plan)), "clock_hz": plan.target.clock_hz}
     events = ",\n".join(json.dumps(event, separators=(",", ":")) for event in _events(plan))
     return f'{{"displayTimeUnit":"ns","traceEvents":[\n{events}\n],"otherData":{json.dumps(about)}}}\n'

@@ -13,7 +13,7 @@ from ..support.wording import counted
 from .page import Section, macros, note
 from .text import spread
 
-MOST_BOXES = 32
+_MOST_BOXES = 32
 _MOST_LINES = 64
 _MOST_ROWS = 8
 _MOST_OPEN_ROWS = 5
@@ -40,7 +40,7 @@ def tree_section(plan: PlanSummary) -> Section:
     rows = []
     for n, level in enumerate(tree.levels[first:], first):
         links = links_svg(level, places[n - 1], places[n]) if n > first else ""
-        boxes = _boxes(level, places[n]) if len(level.tiles) <= MOST_BOXES else None
+        boxes = _boxes(level, places[n]) if len(level.tiles) <= _MOST_BOXES else None
         rows.append((*_label(level), links, len(level.tiles), boxes))
     body = note(_caption(plan, tree, first)) + macros(_TEMPLATE).tree(rows)
     return Section(_TITLE, finding, body, is_open=len(rows) <= _MOST_OPEN_ROWS)
@@ -50,7 +50,7 @@ def _first_readable(tree: Tree) -> int:
     """Where the picture begins. It ends at the root, and goes back until a row has too many tiles to draw."""
     last = len(tree.levels) - 1
     earliest = max(0, last - _MOST_ROWS + 1)
-    crowded = [n for n in range(earliest, last) if len(tree.levels[n].tiles) > MOST_BOXES]
+    crowded = [n for n in range(earliest, last) if len(tree.levels[n].tiles) > _MOST_BOXES]
     return max(crowded, default=earliest)
 
 
@@ -66,8 +66,8 @@ def _path_in_words(tree: Tree) -> str:
 
 def _caption(plan: PlanSummary, tree: Tree, first: int) -> str:
     sentences = ["A box is a tile."]
-    if len(tree.levels[first].tiles) > MOST_BOXES:
-        sentences.append(f"The striped band is more than {MOST_BOXES} of them.")
+    if len(tree.levels[first].tiles) > _MOST_BOXES:
+        sentences.append(f"The striped band is more than {_MOST_BOXES} of them.")
     if first:
         sentences.append(f"The rows before stage {tree.levels[first].stage} are left out.")
     if tree.copies > 1:

@@ -8,7 +8,7 @@ from markupsafe import Markup
 from ...model.target import PRESETS, TARGET_FIELDS, Target
 from ..analysis.stages import PARTS
 from ..reports.page import macros, page
-from ..reports.text import Table, numeric
+from ..reports.tables import Table, numeric
 from ..settings.formulas import FORMULA_SETTINGS
 from ..support.wording import counted
 from .advice import MOST_SHOWN, Advice

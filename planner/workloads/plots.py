@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ..reports.text import scope_of_bound
 from ..support.files import FilePath
 from .extras import require_extra
 from .points import Point, Sweep
@@ -69,7 +70,8 @@ def plot(sweep: Sweep, file_format: str) -> bytes:
             first, [c for p in sweep.points if p.cycles is not None for c in (p.cycles, p.batch.lower_bound)]
         )
         left_out = f"; the first {len(shown)} of {len(panels)} panels" if len(panels) > len(shown) else ""
-        scope = " for the usual formulas" if any(p.batch.has_composites for p in sweep.points) else ""
+        rows_planned = (row for point in sweep.points for row in point.batch.rows if row.plan)
+        scope = scope_of_bound([row.problem.reduction for row in rows_planned if row.problem])
         figure.suptitle(f"Plan (solid) and lower bound{scope} (dotted){left_out}")
         if others:
             figure.legend(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ..reports.text import table
+from ..reports.tables import table
 from .points import Sweep
 from .results import Batch
 from .tables import (

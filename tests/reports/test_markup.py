@@ -19,7 +19,7 @@ from tilereduce.planner.reports.html import report_page
 from tilereduce.planner.reports.maps import load_section, memory_section, tile_map
 from tilereduce.planner.reports.notebook import comparison_html
 from tilereduce.planner.reports.page import html_table, page
-from tilereduce.planner.reports.text import table
+from tilereduce.planner.reports.tables import table
 
 
 def mapped(markup):

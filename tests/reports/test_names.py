@@ -10,8 +10,8 @@ import pytest
 
 from tilereduce.planner import Constraints, Formula, Input, Reduction, Target, formulas, plan
 from tilereduce.planner.replay import measure
-from tilereduce.planner.reports import text
 from tilereduce.planner.reports.narration import stage_paragraphs
+from tilereduce.planner.reports.steps import few_passes
 from tilereduce.planner.reports.trace import save_trace
 
 NORM = """
@@ -116,7 +116,7 @@ def test_every_report_has_the_names(plans, tmp_path):
 def test_too_many_passes_are_added_up(plans):
     stage = plans("softmax").stages[0]
     passes = [replace(stage.passes[0], computes=(f"v{n % 40}",), cycles=n) for n in range(200)]
-    shown = text.few_passes(replace(stage, passes=tuple(passes)))
+    shown = few_passes(replace(stage, passes=tuple(passes)))
     assert len(shown) == 25
     assert sum(one.cycles for one in shown) == sum(range(200))
     assert [one.computes for one in shown[-2:]] == [("v39 (5 passes)",), ("all the rest (80 passes)",)]
