@@ -20,6 +20,7 @@ from ..problem.composite_ops import accuracy_lost
 from .arrangements import arrangement_of
 from .broadcasts import with_padded_rows
 from .decisions import Choices, CompositeDecisions
+from .equal_results import kept_apart
 from .evaluation import Evaluation
 from .named_values import named_values
 from .pieces import in_pieces
@@ -114,6 +115,7 @@ def compose(placement: Placement, decisions: CompositeDecisions, reducer: Reduce
         if decisions.rounds > 1:
             builder = sealed(builder)
 
+    builder, values = kept_apart(builder, values)
     outputs = []
     for node, value, destination in zip(problem.graph.results, values, problem.destinations, strict=True):
         builder, output = _delivered(builder, value, _wanted(placement, node, destination))

@@ -157,6 +157,9 @@ def verify(found, case):
     rounds = case.fast_math or "astype" in case.text
     for name, result in found.run(**arrays).items():
         assert result.shape == np.shape(expected[name])
+        if result.dtype.kind == "i":
+            assert (result == expected[name]).all()
+            continue
         share = (
             0.05 if rounds else 0.005 if any(dtype == "half" for _, dtype in case.inputs.values()) else 1e-4
         )

@@ -2,10 +2,11 @@
 
 import random
 
-from formulas.random_cases import random_case, verify
+import pytest
+from formulas.random_cases import Case, random_case, verify
 from hypothesis import given, settings, strategies
 
-from tilereduce.planner import Constraints, NoPlanError, load_plan
+from tilereduce.planner import Constraints, NoPlanError, Target, load_plan
 
 SEEDS = strategies.integers(0, 1 << 32)
 
@@ -37,3 +38,22 @@ def test_a_plan_in_less_memory_is_still_right(seed):
     else:
         assert found.temp_bytes <= limit
         verify(found, case)
+
+
+@pytest.mark.parametrize("out_layout", ["free", "tile:1"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a = x * 1; b = x.reshape(-1)",
+        "a = x * 2; b = x * 2; c = (x * 2).reshape(7, 5)",
+        "a = x.sum(1); b = x.sum(1, keepdims=True)",
+        "a = x.argmax(1); b = x.argmax(1)",
+        "a = abs(x).reshape(5, 7, 1).max(2); b = abs(x)",
+    ],
+)
+def test_equal_results_each_get_memory_of_their_own(text, out_layout):
+    layout = {"x": "linear:min_elements_per_tile=1"}
+    case = Case(
+        text, {"x": ((5, 7), "half")}, Target(tiles=3), layout, {"a": out_layout, "b": out_layout}, False
+    )
+    verify(case.plan(), case)
