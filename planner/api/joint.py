@@ -1,12 +1,13 @@
 """Plans independent reductions and formulas to run together."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ...model.target import Target
 from ...vertices.counting import listed
 from ..analysis.naming import Subject
 from ..layout.posing import make_problem
@@ -14,6 +15,7 @@ from ..layout.problem import Problem
 from ..problem.constraints import Constraints
 from ..problem.effort import DEFAULT_EFFORT, EffortSpec
 from ..problem.targets import TargetSpec, resolve_target
+from ..search.incumbent import SearchResult
 from ..search.joint import search_jointly
 from ..support.clock import time_limited
 from ..support.digests import digest
@@ -42,32 +44,36 @@ def plan_jointly(
     pins and a rule hold for each.
     """
     reductions = listed("the reductions", reductions)
-    chip, count = resolve_target(target), len(reductions)
-    starts, ends = (
-        [layout] * count if layouts is None else listed("layouts", layouts),
-        [out_layout] * count if out_layouts is None else listed("out_layouts", out_layouts),
-    )
-    if not count or len(starts) != count or len(ends) != count:
+    chip = resolve_target(target)
+    count = len(reductions)
+    layouts = [layout] * count if layouts is None else listed("layouts", layouts)
+    out_layouts = [out_layout] * count if out_layouts is None else listed("out_layouts", out_layouts)
+    if not count or len(layouts) != count or len(out_layouts) != count:
         raise ValueError("a joint plan needs at least one reduction, and a layout for each")
     require_within("reductions in a joint plan", count, MAX_JOINT)
+    problems = member_problems(zip(reductions, layouts, out_layouts, strict=True), chip, constraints, effort)
+    with time_limited(time_limit):
+        return plan_together(problems, known={})
+
+
+def member_problems(
+    members: Iterable[tuple[Subject, Any, Any]], target: Target, constraints: Constraints, effort: EffortSpec
+) -> list[Problem]:
+    """The problem of each reduction with its `layout` and `out_layout`. Equal members share one."""
     posed: dict[str, Problem] = {}
     problems = []
-    for reduction, start, end in zip(reductions, starts, ends, strict=True):
-        if (key := digest(reduction, start, end)) not in posed:  # equal members share their problem
-            posed[key] = make_problem(reduction, chip, start, end, constraints, effort)
+    for reduction, layout, out_layout in members:
+        key = digest(reduction, layout, out_layout)
+        if key not in posed:
+            posed[key] = make_problem(reduction, target, layout, out_layout, constraints, effort)
         problems.append(posed[key])
-    with time_limited(time_limit):
-        return _plan_together(problems, constraints)
+    return problems
 
 
-def _plannings(problems: Sequence[Problem], constraints: Constraints) -> list[Planning]:
-    """The searches of each problem under the constraints. A problem that recurs is searched once."""
-    of_problem = {problem: Planning(replace(problem, constraints=constraints)) for problem in set(problems)}
-    return [of_problem[problem] for problem in problems]
-
-
-def _plan_together(problems: Sequence[Problem], constraints: Constraints) -> JointPlan:
-    alone = _plannings(problems, constraints)
+def plan_together(problems: Sequence[Problem], known: Mapping[Problem, SearchResult]) -> JointPlan:
+    """The joint plan of these problems. Those whose best plan alone is `known` are not searched for it."""
+    constraints = problems[0].constraints
+    alone = _for_each(problems, lambda problem: Planning(problem, known.get(problem)))
     memory = problems[0].target.bytes_per_tile
     bests = [planning.best() for planning in alone]
     inputs = sum(found.program.problem.input_bytes for found in bests)
@@ -81,7 +87,7 @@ def _plan_together(problems: Sequence[Problem], constraints: Constraints) -> Joi
         room = np.minimum(memory - inputs, np.min([problem.room for problem in problems], axis=0))
         shared = replace(constraints, max_temp_bytes=(room // len(problems)).tolist())
         with suppress(NoPlanError):
-            smaller = _plannings(problems, shared)
+            smaller = _for_each(problems, lambda problem: Planning(replace(problem, constraints=shared)))
             best, complete, limits_hit = search_jointly(
                 [(one.starts, one.best()) for one in smaller], constraints
             )
@@ -94,3 +100,9 @@ def _plan_together(problems: Sequence[Problem], constraints: Constraints) -> Joi
     limits_hit = tuple(sorted(set(limits_hit).union(*(found.limits_hit for found in bests))))
     in_turn = sum(found.program.cycles for found in bests)
     return JointPlan(status, tuple(problems), in_turn, best, limits_hit)
+
+
+def _for_each(problems: Sequence[Problem], searches: Callable[[Problem], Planning]) -> list[Planning]:
+    """The searches of each problem. A problem that recurs is searched once."""
+    of_problem = {problem: searches(problem) for problem in set(problems)}
+    return [of_problem[problem] for problem in problems]

@@ -1,12 +1,28 @@
 """Counts decisions again in other surroundings, which is far quicker than a search."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from ..layout.problem import Problem
 from ..lowering.decisions import Decisions
 from ..lowering.joint import in_turn, side_by_side
-from ..search.incumbent import violations
-from .plan_files import program_of
+from ..lowering.lower import build
+from ..search.incumbent import SearchResult, violations
+from .plan_files import decisions_of, program_of
+
+
+def found_again(
+    problem: Problem, saved: Any, cycles: int, limits_hit: tuple[str, ...]
+) -> SearchResult | None:
+    """What an earlier search of this plain reduction found, built again from its `saved` decisions.
+
+    It is `None` unless they give a legal plan of the same `cycles`.
+    """
+    decisions = decisions_of(saved, is_composite=False)
+    program = build(problem, decisions)
+    if program.cycles != cycles or violations(program):
+        return None
+    return SearchResult(decisions, program, limits_hit=limits_hit)
 
 
 def recounted(members: Sequence[tuple[Problem, Decisions]]) -> int | None:

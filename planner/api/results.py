@@ -19,6 +19,7 @@ from ..support.files import FilePath, write_atomically
 from .explaining import explanation_of
 from .figures import PlanFigures
 from .plan_files import from_document, program_of, to_document, to_text
+from .searches import lazy_bound
 
 __all__ = ["Comparison", "NoPlan", "Plan"]
 
@@ -92,11 +93,14 @@ class Plan(PlanFigures):
         }
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Pickles the decisions, so that plans pass between processes. The target goes as it is, since a
-        plan file cannot hold a vertex whose cycles are a Python function."""
+        """Pickles the decisions, so that plans pass between processes.
+
+        The target goes as it is, since a plan file cannot hold a vertex whose cycles are a Python function.
+        The lower bound goes along only if it has been worked out.
+        """
         document = self._document(replace(self._program.problem, target=Target()))
         values = {name: getattr(self, name) for name in _NOT_IN_FILES}
-        return _restored, (document, self.target, self.lower_bound, values)
+        return _restored, (document, self.target, vars(self).get("lower_bound"), values)
 
     def _method_meaning(self) -> str:
         problem = self._program.problem
@@ -117,10 +121,11 @@ class Plan(PlanFigures):
         return plan_html(self.summary)
 
 
-def _restored(document: dict[str, Any], target: Target, bound: int, values: dict[str, Any]) -> Plan:
+def _restored(document: dict[str, Any], target: Target, bound: int | None, values: dict[str, Any]) -> Plan:
     problem, decisions, strategy = from_document(document, target)
     program = program_of(problem, decisions)
-    return Plan(strategy=strategy, _bound=lambda: bound, decisions=decisions, _program=program, **values)
+    find_bound = lazy_bound(problem) if bound is None else lambda: bound
+    return Plan(strategy=strategy, _bound=find_bound, decisions=decisions, _program=program, **values)
 
 
 class Comparison(list[Plan | NoPlan]):

@@ -1,5 +1,6 @@
 """The searches for one problem, and their results as plans."""
 
+from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
@@ -26,15 +27,16 @@ from .figures import PlanFigures
 class Planning:
     """The searches for one problem, which share their starts, their best plan and their bound.
 
-    Where a time limit is only a last resort, a composite need not have its `drafts_first`.
+    `best` is the result of the full search, if that is known already. A composite's search has a draft come
+    first under a time limit; `drafts_first` turns that off where the limit is only a last resort.
     """
 
-    def __init__(self, problem: Problem, drafts_first: bool = True) -> None:
-        self.problem, self.starts = problem, PrefixCache(problem)
+    def __init__(self, problem: Problem, best: SearchResult | None = None, drafts_first: bool = True) -> None:
+        self.problem = problem
+        self.starts = PrefixCache(problem)
         self.composite = CompositeSearches(problem, drafts_first) if problem.is_composite else None
-        self.bound = cache(partial(_bound_of, problem))
-        """Works out the lower bound, once. Plans keep this function, so it must not refer to the starts."""
-        self._best: SearchResult | NoPlanError | None = None
+        self.bound = lazy_bound(problem)
+        self._best: SearchResult | NoPlanError | None = best
 
     def best(self) -> SearchResult:
         """The result of the full search. Raises `NoPlanError`, with the reason, if it has no plan."""
@@ -65,6 +67,11 @@ class Planning:
         return PlanFigures(
             name, status, self.bound, found.decisions, found.program, found.estimate, found.limits_hit, method
         )
+
+
+def lazy_bound(problem: Problem) -> Callable[[], int]:
+    """A function that works out the lower bound, once. Plans keep it, so it refers to no search."""
+    return cache(partial(_bound_of, problem))
 
 
 def _bound_of(problem: Problem) -> int:

@@ -13,7 +13,7 @@ from ..items.workload import Item, Workload
 from ..problem.reduction import Reduction
 from ..settings.blame import SettingError
 from ..settings.element_types import notes_on_types
-from ..settings.requests import check_setting, only_settings, problem_of
+from ..settings.requests import Request, check_setting, only_settings, problem_of
 from ..support.errors import NoPlanError
 from ..support.files import FilePath, write_atomically
 from ..support.limits import MAX_JOINT, require_within
@@ -26,7 +26,7 @@ from .results import Batch
 from .rows import Row
 from .running import Runner
 from .sharding import require_no_layout, sharded, with_plainest_shards
-from .tasks import BAD_INPUT, NO_PLAN, PlanningTask
+from .tasks import BAD_INPUT, NO_PLAN, BestAlone, PlanningTask
 
 
 def plan_batch(
@@ -224,9 +224,15 @@ def _groups(rows: Sequence[Row], joint: bool, least: int) -> list[list[int]]:
 
 
 def _joint_task(rows: Sequence[Row], schedule: str | None) -> PlanningTask:
-    return PlanningTask(
-        tuple(row.problem for row in rows for _ in range(row.item.count) if row.problem), True, schedule
-    )
+    """The task with a member for each run of each row. It is told the plans that the rows have alone."""
+    problems: list[Request] = []
+    bests = {}
+    for row in rows:
+        assert row.problem and row.plan
+        if row.status == "complete":
+            bests[len(problems)] = BestAlone(row.decisions, row.plan["cycles"], tuple(row.plan["limits_hit"]))
+        problems += [row.problem] * row.item.count
+    return PlanningTask(tuple(problems), joint=True, schedule=schedule, bests=bests)
 
 
 def _totalled(rows: list[Row], groups: Sequence[tuple[list[int], Outcome]], notes: tuple[str, ...]) -> Batch:

@@ -5,18 +5,18 @@ An outcome holds what was found, or else an `error`, its `status` and perhaps th
 
 import errno
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, cast
+from typing import Any
 
 from ..analysis.stages import PARTS
 from ..layout.posing import make_problem
 from ..problem.constraints import Constraints
-from ..problem.reduction import Reduction
 from ..settings.requests import Request
 from ..settings.strategies import as_argument
+from ..support.clock import time_limited
 from ..support.digests import digest
 from ..support.errors import NoPlanError
 from .journal import Outcome
@@ -25,6 +25,15 @@ from .running import FAILED
 NO_PLAN, BAD_INPUT = "no plan", "bad input"
 """The statuses of a row without a plan, besides `FAILED`, which is the planner's own fault."""
 _FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+@dataclass(frozen=True)
+class BestAlone:
+    """What a complete search has found for a problem by itself. `decisions` are as a plan file has them."""
+
+    decisions: Mapping[str, Any]
+    cycles: int
+    limits_hit: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +50,8 @@ class PlanningTask:
     """Whether the outcome has `popops_cycles`."""
     diagnoses: bool = True
     """Whether an error says what would have a plan. Finding that takes many searches."""
+    bests: Mapping[int, BestAlone] = field(default_factory=dict, compare=False)
+    """The best plans of a joint plan's members, by place. They spare searches, and change no outcome."""
 
     @cached_property
     def key(self) -> str:
@@ -51,7 +62,7 @@ class PlanningTask:
         """Plans. Whatever goes wrong, but for a failed write, is in the outcome, so other tasks go on."""
         try:
             if self.joint:
-                return _jointly(self.problems, self.schedule)
+                return _jointly(self.problems, self.bests, self.schedule)
             return _alone(self.problems[0], self.keeps_plan, self.beside_popops, self.diagnoses)
         except NoPlanError as error:
             return {"status": NO_PLAN, "error": str(error)}
@@ -148,18 +159,19 @@ def _alone(problem: Request, keeps_plan: bool, beside_popops: bool, diagnoses: b
     return outcome
 
 
-def _jointly(problems: tuple[Request, ...], schedule: str | None) -> Outcome:
-    from ..api.joint import plan_jointly
+def _jointly(requests: tuple[Request, ...], bests: Mapping[int, BestAlone], schedule: str | None) -> Outcome:
+    from ..api.joint import member_problems, plan_together
+    from ..api.recounting import found_again
 
-    joint = plan_jointly(
-        [cast(Reduction, problem.reduction) for problem in problems],  # a formula runs alone
-        problems[0].target,
-        layouts=[problem.layout for problem in problems],
-        out_layouts=[problem.out_layout for problem in problems],
-        constraints=problems[0].constraints,
-        time_limit=problems[0].time_limit,
-        effort=problems[0].effort,
-    )
+    first = requests[0]
+    members = [(one.reduction, one.layout, one.out_layout) for one in requests]
+    problems = member_problems(members, first.target, first.constraints, first.effort)
+    known = {}
+    for place, best in bests.items():
+        if found := found_again(problems[place], best.decisions, best.cycles, best.limits_hit):
+            known[problems[place]] = found
+    with time_limited(first.time_limit):
+        joint = plan_together(problems, known)
     if schedule is not None:
         joint.schedule().save(schedule)
     figures = {name: getattr(joint, name) for name in ("cycles", "lower_bound", "peak_bytes", "status")}

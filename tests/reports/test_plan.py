@@ -131,3 +131,10 @@ def test_a_vertex_costed_by_a_function_can_be_shown_and_pickled():
     assert pickle.loads(pickle.dumps(found)).to_dict() == found.to_dict()
     assert "own vertices" in str(found) and "a Python function" in report_page(found)
     assert "Runners-up" in found.explain()
+
+
+def test_a_pickle_leaves_the_bound_until_it_is_asked_for():
+    found = plan(Reduction((64, 16), 0, dtype="float"), TARGET, "free")
+    unasked = pickle.dumps(replace(found, _bound=lambda: pytest.fail("the bound was worked out")))
+    assert pickle.loads(unasked).lower_bound == found.lower_bound
+    assert pickle.loads(pickle.dumps(found)).lower_bound == found.lower_bound

@@ -11,6 +11,7 @@ import pytest
 
 from support import shared_checker
 from tilereduce.planner import Constraints, Reduction, plan, plan_jointly
+from tilereduce.planner.api import searches
 from tilereduce.planner.workloads import tasks
 from tilereduce.planner.workloads.batches import plan_batch
 
@@ -192,3 +193,14 @@ def test_a_result_keeps_its_flags_and_groups_when_it_is_read_back(cli):
     assert again[::2] == (0, "") and re.search("Total.*", first[1])[0] in again[1]
     assert [row["joint_group"] for row in read_csv("twice.csv")] == ["1", "1"]
     assert "own total_cycles add up to" in cli("batch once.csv --launch-cycles 99")[2]
+
+
+@pytest.mark.parametrize("layout", ["linear", "free"])
+def test_a_joint_plan_does_not_search_again_for_its_members(layout, monkeypatch):
+    members = [Reduction((96, 40), 0, dtype="half"), Reduction((12, 200), 1, "max", "half")]
+    expected = plan_jointly([members[0], *members], {"tiles": 16}, layout)
+    searched, search_best = [], searches.search_best
+    monkeypatch.setattr(searches, "search_best", lambda starts: searched.append(1) or search_best(starts))
+    rows = [{"shape": (96, 40), "axes": 0, "count": 2}, {"shape": (12, 200), "axes": 1, "op": "max"}]
+    batch = plan_batch(rows, dtype="half", tiles=16, layout=layout, joint=True)
+    assert batch.cycles == expected.cycles and len(searched) == len(members)
