@@ -1,6 +1,8 @@
 """Finds the verb, runs it, and turns errors into one line and an exit status."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import re
 import sys
@@ -78,6 +80,8 @@ def _fail(message: object, status: int) -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs the command, and returns its exit status."""
+    if argv is None:  # the command is the whole process
+        atexit.register(gc.freeze)  # or else Python's last collections take a fifth of a short command's time
     words = _join_negatives(sys.argv[1:] if argv is None else argv)
     try:
         with checked_standard_output():
