@@ -6,13 +6,15 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
-from onnx import NodeProto, TypeProto, helper
+from onnx import NodeProto, TensorProto, TypeProto, helper
 
 from .loading import domain_of
 
 Shape: TypeAlias = tuple[int, ...]
 PHASE = "tilereduce.phase"
 """The key in a node's metadata that tells the backward pass from the forward one."""
+FLOAT_TYPES = (TensorProto.FLOAT16, TensorProto.BFLOAT16, TensorProto.FLOAT, TensorProto.DOUBLE)
+"""ONNX's codes for the types that have infinities."""
 NODE_FAULTS = (TypeError, LookupError, AttributeError, ZeroDivisionError)
 """What a rule raises on a node whose inputs or attributes are not those of its operator."""
 
@@ -39,6 +41,8 @@ class Scope:
     """The control-flow operator whose graph this is."""
     runs: bool = True
     """False in a branch whose condition is constant and says otherwise."""
+    inputs: set[str] = field(default_factory=set)
+    """The floating-point inputs of the graph, and of those around it. Stored weights are not among them."""
     outputs: set[str] = field(default_factory=set)
     """The results of the graph itself."""
 
@@ -51,6 +55,7 @@ class Scope:
             self.remedies.new_child(),
             inside,
             self.runs and runs,
+            set(self.inputs),
         )
 
     def shape(self, name: str) -> Shape | None:

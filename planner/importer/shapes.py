@@ -16,7 +16,7 @@ from .bodies import body_of
 from .given_shapes import Sizes
 from .inference import evaluate, infer
 from .loading import domain_of, opsets_of, subgraphs
-from .nodes import Node, Scope, Shape, sizes_of
+from .nodes import FLOAT_TYPES, Node, Scope, Shape, sizes_of
 
 
 def walk(model: ModelProto, sizes: Sizes) -> tuple[list[Node], list[str]]:
@@ -62,6 +62,8 @@ class _Walker:
         scope.outputs.update(info.name for info in graph.output)
         for info in graph.input:
             scope.types[info.name] = info.type
+            if scope.element_type(info.name) in FLOAT_TYPES:
+                scope.inputs.add(info.name)
             if (shape := self.sizes.tensors.get(info.name)) is not None:
                 scope.types[info.name] = helper.make_tensor_type_proto(scope.element_type(info.name), shape)
             if scope.shape(info.name) is None:
@@ -75,6 +77,7 @@ class _Walker:
             values = sparse.values
             scope.types[values.name] = helper.make_tensor_type_proto(values.data_type, sparse.dims)
         for tensor in graph.initializer:
+            scope.inputs.discard(tensor.name)
             scope.types[tensor.name] = helper.make_tensor_type_proto(tensor.data_type, tensor.dims)
             with suppress(ValueError, TypeError, KeyError):  # it was emptied, or is damaged
                 scope.values[tensor.name] = numpy_helper.to_array(tensor)

@@ -247,17 +247,36 @@ def test_what_a_branch_reads_is_a_result():
         ("l = Log (x)", "zero", "c"),
         ("t = Log (x)  l = Transpose <perm = [0, 2, 1]> (t)", "zero", "c"),
         ("t = Div (x, z)  l, rest = Split <axis = 2, num_outputs = 2> (t)", "nothing", "c"),
-        ("l = Add (x, causal)", "low", "c"),
-        ("l = Where (keep, x, nothing)", "low", "c"),
-        ("l = Where (keep, x, lowest)", "lowest", "c"),
         ("l = Where (keep, x, nothing)", "nothing", "x"),
         ("l = Max (x, nothing)", "low", "x"),
     ],
 )
-def test_a_mask_that_keeps_out_infinities_bounds_the_group(before, fill, start):
+def test_a_mask_that_may_keep_out_a_nan_bounds_the_group(before, fill, start):
     body = f"{before}  c = Where (rows, l, {fill})  y = ReduceMax (c, first)"
     (item,) = whole(small(body, f"{INPUTS}, bool[6,1] rows"))
     assert item.tensors["x"].name == start
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "c = Where (keep, x, zero)  y = ReduceSum (c, a)",
+        "s = Mul (x, minus)  c = Where (keep, s, low)  y = Softmax (c)",
+        "c = Where (keep, x, lowest)  y = ReduceMax (c, first)",
+        "l = Add (z, causal)  c = Where (keep, l, low)  y = ReduceMax (c, first)",
+    ],
+)
+def test_a_mask_drops_the_infinities_of_an_input(body):
+    (item,) = whole(source := small(body))
+    keep = np.broadcast_to(np.arange(6) < 3, (3, 1, 6))
+    x = np.where(keep, np.random.default_rng(0).normal(size=(3, 6, 6)), -np.inf).astype(np.float32)
+    assert "c" in item.nodes
+    check_against_runtime(source, [item], {"x": x, "keep": keep.copy()}, TINY)
+
+
+def test_a_mask_on_a_matrix_product_takes_no_clamp():
+    (item,) = whole(small("s = MatMul (x, w)  c = Where (keep, s, zero)  y = ReduceSum (c, a)"))
+    assert [step.op for step in item.reduction.steps] == ["mul", "reduce_add"]
 
 
 def test_an_absolute_value_is_not_overlooked_where_the_sum_of_a_long_row_is_positive():

@@ -2,7 +2,7 @@
 
 trace        the steps of some nodes, with equal steps recorded once
 meanings     what each operator computes, as such steps
-infinities   the tensors that may be infinite, on which a `Where` is no mask
+infinities   the tensors that may not be finite, on which a `Where` is no plain mask
 wiring       one graph's nodes: which could be in a formula, and who reads what
 clusters     joins nodes, and refuses where the graph would get a cycle
 grouping     the rules for which nodes belong together

@@ -12,7 +12,7 @@ from ...items.workload import Item
 from ..operators import operators_of
 from ..rows import element_type
 from .grouping import Group
-from .meanings import INNER, Operands, results_of
+from .meanings import INNER
 from .naming import Named, Result, named
 from .recognition import recognised
 from .trace import ModelTrace, key_of
@@ -36,7 +36,7 @@ class GroupItems:
         trace = ModelTrace()
         values: dict[str, StandIn] = {}
         for member in group.members:
-            values |= results_of(Operands(member.node, trace, values, self.floats))
+            values |= member.traced(trace, values, self.floats)
         distinct: dict[Hashable, tuple[str, Result]] = {}  # another view of a result is no further work
         for name in filter(values.__contains__, group.results):
             result = self._result(group, trace, name, values[name])

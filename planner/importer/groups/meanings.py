@@ -39,6 +39,8 @@ class Operands:
     trace: ModelTrace
     values: Mapping[str, StandIn]
     floats: DType | None
+    may_be_infinite: bool = False
+    """Whether the node is a `Where` whose tensor may hold infinities."""
 
     def tensor(self, index: int) -> Array:
         """The input as a tensor of half or float."""
@@ -125,7 +127,11 @@ def extreme_chosen(node: Node) -> np.ufunc | None:
 
 
 def _where(given: Operands) -> Array:
-    """A choice between a tensor and a number is a mask that is added, or multiplied by, or both."""
+    """A choice between a tensor and a number is a mask that is added, or multiplied by, or both.
+
+    On an infinity that would give NaN. A tensor that may hold one is clamped instead, between two bounds that
+    are infinite where it is kept, and both the number elsewhere.
+    """
     if extreme := extreme_chosen(given.node):
         return extreme(given[1], given[2])
     kept, fill = (1, given.number(2)) if given.number(1) is None else (2, given.number(1))
@@ -137,6 +143,8 @@ def _where(given: Operands) -> Array:
         return given.mask(0, *values, typed_as=kept)
 
     x = given.tensor(kept)
+    if given.may_be_infinite and fill != -math.inf:
+        return np.minimum(np.maximum(x, mask(-math.inf, fill)), mask(math.inf, fill))
     if fill < ABSORBING:
         return x + mask(0.0, fill)
     return x * mask(1.0, 0.0) + (mask(0.0, fill) if fill else 0)

@@ -86,6 +86,8 @@ class ModelTrace(Trace):
         """Whether the step only reshapes, adds, masks, or scales by a parameter."""
         if step.op in ("mul", "divide"):
             return self.is_parameter(step.args[1], step) or self.is_mask(step.args[1])
+        if step.op in ("max", "min"):
+            return self.is_mask(step.args[1])
         return step.op in ("reshape", "add", "subtract")
 
     def behind(self, keys: Iterable[str], until: str | None = None) -> list[str]:

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -40,6 +40,14 @@ class Member:
     is_affine: bool
     is_sealed: bool
     """Whether its formula starts or ends inside the operator, so that no other node can join it."""
+    may_be_infinite: bool
+    """Whether it is a `Where` whose tensor may hold infinities."""
+
+    def traced(
+        self, trace: ModelTrace, values: Mapping[str, StandIn], floats: DType | None
+    ) -> dict[str, StandIn]:
+        """Records its steps on the `values` of earlier members, and returns its outputs by name."""
+        return results_of(Operands(self.node, trace, values, floats, self.may_be_infinite))
 
     @property
     def reduces(self) -> bool:
@@ -66,7 +74,7 @@ class Wiring:
         """Why a node that reduces cannot be in a formula."""
         self.outputs = nodes[0].scope.outputs
         self._floats = floats
-        self._infinities = Infinities()
+        self._infinities = Infinities(nodes[0].scope)
         for place, node in enumerate(nodes):
             names = [name for name in dict.fromkeys(_data_read(node)) if name not in node.scope.values]
             self.sources.append({self.makers[name] for name in names if name in self.makers})
@@ -100,8 +108,9 @@ class Wiring:
         reduces = not is_arithmetic(node)
         if not reduces and node.proto.output[0] in node.scope.values:
             raise ValueError("it is a constant")
-        if self._infinities.forbid_mask(node):
-            raise ValueError("it may keep out infinities, which a mask that is added or multiplied would not")
+        if self._infinities.may_drop_nan(node):
+            raise ValueError("it may keep out a NaN, which no step of a formula would")
+        may_be_infinite = self._infinities.may_drop_infinity(node)
         trace = ModelTrace()
         shapes = {name: shape for name in names if (shape := self._smaller_shape(name)) is not None}
         is_element_wise = node.kind in ELEMENT_WISE
@@ -110,7 +119,7 @@ class Wiring:
             for name, shape in shapes.items()
             if is_element_wise
         }
-        results = results_of(Operands(node, trace, values, self._floats))
+        results = results_of(Operands(node, trace, values, self._floats, may_be_infinite))
         steps = [
             trace.steps[key] for key in trace.behind(map(key_of, results.values())) if key in trace.steps
         ]
@@ -130,6 +139,7 @@ class Wiring:
             normalises=reduces and operators_of(node)[0].applies,
             is_affine=all(map(trace.is_affine, steps)),
             is_sealed=output == INNER or len(trace.sources) < len(trace.inputs),
+            may_be_infinite=may_be_infinite,
         )
 
     def _smaller_shape(self, name: str) -> Shape | None:
@@ -154,7 +164,7 @@ class Wiring:
         member: Member | None = first
         with suppress(ValueError):
             while member and not member.is_sealed and (member is first or member.node.kind != "Concat"):
-                values |= results_of(Operands(member.node, trace, values, self._floats))
+                values |= member.traced(trace, values, self._floats)
                 chain.append(member.place)
                 if not trace.is_joined(key_of(values[member.output])):
                     return chain
