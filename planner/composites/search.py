@@ -176,13 +176,15 @@ class _Search:
 
     def _offer(self, placement: Placement, methods: Sequence[str]) -> Offer | None:
         check_clock()
+        try:
+            placement.moves  # noqa: B018
+        except CANNOT_BUILD as error:
+            for name in methods:
+                self.unsuited.setdefault(name, str(error))
+            return None
         objections, asked = objections_of(placement.recipes), set[str]()
         for name in methods:
             reason = next((objections[part] for part in name.split("+") if part in objections), None)
-            try:
-                placement.moves  # noqa: B018
-            except CANNOT_BUILD as error:
-                reason = str(error)
             if reason:
                 self.unsuited.setdefault(name, reason)
             else:

@@ -84,3 +84,9 @@ def test_a_half_softmax_gets_round_vertices_that_cannot_take_its_halves(vertices
     np.testing.assert_allclose(found.run(x), exponentials / exponentials.sum(1, keepdims=True), rtol=1e-2)
     found.save(tmp_path / "plan.json")
     assert load_plan(tmp_path / "plan.json").cycles == found.cycles
+
+
+def test_a_softmax_of_columns_has_a_plan_with_own_vertices():
+    target = Target(tiles=4, vertices={"unary": {"types": ["float"]}})
+    found = plan(Reduction((33, 8), 0, "softmax", "float"), target)
+    assert check(found.schedule()).cycles == found.cycles
