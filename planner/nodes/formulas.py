@@ -91,8 +91,10 @@ def _with_joined_reductions(results: Sequence[Node]) -> dict[Node, Node]:
 def _joined(step: Map, one: Reduce, other: Reduce) -> Reduce | None:
     if (one.op, one.scale) != (other.op, other.scale) or step.op is not one.op.later:
         return None
-    tensors = (*_flat_args(one), *_flat_args(other))
-    return Reduce(one.op, tensors, (0,), DType.FLOAT, one.scale)
+    first, second = _flat_args(one), _flat_args(other)
+    if not set(second).isdisjoint(first):  # a reduction's exchanges take it that no element is read twice
+        return None
+    return Reduce(one.op, (*first, *second), (0,), DType.FLOAT, one.scale)
 
 
 def _flat_args(total: Reduce) -> tuple[Node, ...]:

@@ -2,6 +2,7 @@
 
 import random
 
+import numpy as np
 import pytest
 from formulas.random_cases import Case, random_case, verify
 from hypothesis import given, settings, strategies
@@ -57,3 +58,18 @@ def test_equal_results_each_get_memory_of_their_own(text, out_layout):
         text, {"x": ((5, 7), "half")}, Target(tiles=3), layout, {"a": out_layout, "b": out_layout}, False
     )
     verify(case.plan(), case)
+
+
+def test_a_tensor_that_is_summed_twice_is_counted_as_its_schedule_is():
+    target = Target(tiles=8, workers=1, launch_cycles=0, exchange_bytes_per_cycle=64, sync_cycles=0)
+    case = Case("x.sum() + x.reshape(2, -1).sum()", {"x": ((1, 64), "float")}, target, {}, {}, False)
+    verify(case.plan(), case)
+
+
+def test_a_gain_that_is_also_the_bias_does_not_overflow_on_the_way():
+    text = "y = x / np.sqrt((x * x).mean(1, keepdims=True) + 1e-5) * g + g"
+    case = Case(text, {"x": ((4, 64), "half"), "g": ((64,), "half")}, Target(tiles=1), {}, {}, False)
+    x = np.ones((4, 64), np.float16)
+    x[:, 0] = -2
+    result = case.plan().run(x=x, g=np.full(64, 40_000, np.float16))["y"]
+    np.testing.assert_allclose(result[:, 0], 40_000 * (1 - 2 / np.sqrt(67 / 64)), rtol=0.01)

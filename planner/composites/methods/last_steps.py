@@ -2,7 +2,8 @@
 
 from ....vertices.operations import Op
 from ....vertices.specs import ElementOp
-from ...nodes.kinds import Map, Node, Number
+from ...nodes.graph import in_order
+from ...nodes.kinds import Input, Map, Node, Number
 from .forms import Forms
 from .norms import normalisation
 from .softmaxes import softmax_of
@@ -21,14 +22,15 @@ def gain_and_bias(forms: Forms, node: Node, rounded: bool) -> Node | None:
     """The rule for a half gain on a norm or a softmax, and for a half bias on a norm.
 
     Those values are within half's range whatever the data. A softmax gets no bias, since subtracting a label
-    from a probability near 1 would cancel.
+    from a probability near 1 would cancel. Nor does a norm whose bias shares an input with its gain: a product
+    that has overflowed could then be one that the bias brings back into range.
     """
     if not (rounded and isinstance(node, Map) and forms.graph.has_half):
         return None
     for value, other in _operands(forms, node):
         is_gain = node.op is Op.MUL and (normalisation(value) or softmax_of(value))
         is_bias = node.op in (Op.ADD, ElementOp.SUBTRACT) and _is_scaled_norm(forms, value)
-        if is_gain or is_bias:
+        if is_gain or (is_bias and not _shares_input_with_gain(forms, value, other)):
             half = other if isinstance(other, Number) else forms.exact(other)
             args = (forms.rounded(value), half) if value is node.args[0] else (half, forms.rounded(value))
             return forms.by_type(
@@ -56,6 +58,14 @@ def _norm_in(forms: Forms, node: Node) -> Node:
     if isinstance(node, Map) and node.op is Op.MUL and not normalisation(node):
         return next((value for value, _ in _operands(forms, node) if normalisation(value)), node)
     return node
+
+
+def _shares_input_with_gain(forms: Forms, scaled: Node, bias: Node) -> bool:
+    norm = _norm_in(forms, scaled)
+    if norm is scaled:
+        return False
+    behind_gain = set(in_order(arg for arg in scaled.args if arg is not norm))
+    return any(isinstance(node, Input) and node in behind_gain for node in in_order([bias]))
 
 
 def _is_scaled_norm(forms: Forms, node: Node) -> bool:
