@@ -12,7 +12,7 @@ from ..support.files import write_atomically
 from ..support.plugins import names_function
 from .flags import add_flag
 from .guard import OutputFile
-from .options import add_json_argument, add_report_argument, print_json
+from .options import add_json_argument, add_report_argument, print_json, print_notes
 from .running import add_running_arguments, running
 
 _BASELINE = "popops"
@@ -77,8 +77,7 @@ def run(args: argparse.Namespace) -> int:
 
     suite = read_suite(args.suite)
     suite = suite.only(*args.family) if args.family else suite
-    for note in suite.notes:
-        print(f"tilereduce: note: {cell(note)}", file=sys.stderr)
+    print_notes(suite.notes)
     has_rivals = any((args.planner, args.strategy, args.schedules))
     if args.export is not None and not any((has_rivals, args.json, args.csv, args.report)):
         suite.export(args.export)

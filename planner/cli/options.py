@@ -16,6 +16,7 @@ from ..settings.element_types import notes_on_types, type_cell
 from ..settings.formulas import is_formula
 from ..settings.requests import problem_of, require_no_names
 from ..settings.table import SETTINGS, Group
+from ..workloads.words import printable
 from .flags import add_flag, flagged, given_values, spellings
 from .guard import OutputFile
 
@@ -96,8 +97,7 @@ def problem_from(args: argparse.Namespace) -> dict[str, Any]:
         subject = _formula_from(values) if is_formula(values) else _reduction_from(args)
     except SettingError as error:
         raise ValueError(f"{spellings(SETTINGS[error.setting])[0]}: {error}") from None
-    for note in notes_on_types([values]):
-        print(f"tilereduce: note: {note}", file=sys.stderr)
+    print_notes(notes_on_types([values]))
     return {
         **subject,
         "target": resolve_target(args.target, **target_overrides(args)),
@@ -140,7 +140,13 @@ def print_json(value: object) -> None:
     print(json.dumps(value, indent=2))
 
 
+def print_notes(notes: Iterable[str]) -> None:
+    """Prints what a reader of input wants the user to know."""
+    for note in notes:
+        print(f"tilereduce: note: {printable(note)}", file=sys.stderr)
+
+
 def warn(messages: Iterable[str]) -> None:
     """Prints each different warning once."""
     for message in dict.fromkeys(messages):
-        print(f"tilereduce: warning: {message}", file=sys.stderr)
+        print(f"tilereduce: warning: {printable(message)}", file=sys.stderr)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import Any, TextIO
 
-_PLAIN = {"µ": "u", "–": "-", "×": "x"}
+_PLAIN = {"µ": "u", "–": "-", "−": "-", "×": "x", "²": "^2", "→": "->", "…": "..."}
 
 
 @contextmanager
@@ -26,9 +26,10 @@ def checked_standard_output() -> Iterator[None]:
 
 
 def _plainly(error: UnicodeError) -> tuple[str, int]:
-    """Stands in for characters that the terminal's encoding lacks."""
+    """Stands in for characters that the terminal's encoding lacks. Those of a user's name are spelt out."""
     assert isinstance(error, UnicodeEncodeError)
-    return "".join(_PLAIN.get(char, "?") for char in error.object[error.start : error.end]), error.end
+    lacking = error.object[error.start : error.end]
+    return "".join(_PLAIN.get(char) or char.encode("unicode_escape").decode() for char in lacking), error.end
 
 
 class _NamedOutput:

@@ -3,7 +3,6 @@
 import argparse
 import json
 import re
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,7 +12,13 @@ from ..settings.table import Group
 from ..support.files import write_atomically
 from .flags import add_flag, flagged, given_values
 from .guard import OutputFile, flag
-from .options import add_constraint_arguments, add_json_argument, add_report_argument, constraints_from
+from .options import (
+    add_constraint_arguments,
+    add_json_argument,
+    add_report_argument,
+    constraints_from,
+    print_notes,
+)
 from .running import add_running_arguments, running
 
 if TYPE_CHECKING:
@@ -137,14 +142,10 @@ def show(
 ) -> None:
     """Writes the files that were asked for, and prints the text or the JSON. Only those forms are made."""
     from ..workloads.tables import csv_text
-    from ..workloads.words import printable
 
     if args.csv is not None:
         write_atomically(args.csv, csv_text(records()))
     if args.report is not None:
         write_atomically(args.report, page())
-    output = json.dumps(data(), indent=2) if args.json else text()
-    encoding = sys.stdout.encoding or "utf-8"
-    print(output.encode(encoding, "backslashreplace").decode(encoding), flush=True)
-    for note in notes:
-        print(f"tilereduce: note: {printable(note)}", file=sys.stderr)
+    print(json.dumps(data(), indent=2) if args.json else text(), flush=True)
+    print_notes(notes)

@@ -299,8 +299,9 @@ def test_an_interrupt_is_one_line(run, monkeypatch):
 
 def test_a_terminal_without_unicode(monkeypatch):
     monkeypatch.setattr(sys, "stdout", terminal := io.TextIOWrapper(io.BytesIO(), "ascii"))
-    assert main(f"plan {SMALL}".split()) == 0
-    assert b" us" in terminal.buffer.getvalue()
+    assert main(["plan", "--formula", "d = α - 1; y = sum(d * d)", "--input", "α=8", "--tiles", "1"]) == 0
+    printed = terminal.buffer.getvalue().decode()
+    assert " us" in printed and "\\u03b1 - 1" in printed and "?" not in printed
 
 
 def test_the_same_input_gives_the_same_bytes(run):
