@@ -107,7 +107,7 @@ def naming(path: FilePath) -> Iterator[None]:
     try:
         yield
     except NoPlanError as error:
-        raise type(error)(f"{name}: {error}", error.conflict, error.nearest) from None
+        raise type(error)(f"{name}: {error}", error.conflict, error.nearest, error.limits_hit) from None
     except CheckError as error:
         raise CheckError(f"{name}: {error}") from None
     except RecursionError:

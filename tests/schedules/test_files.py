@@ -11,7 +11,8 @@ import pytest
 
 from tilereduce.model import Target
 from tilereduce.planner.problem.targets import resolve_target
-from tilereduce.planner.support.files import read_json, read_text, read_toml, write_atomically
+from tilereduce.planner.support.errors import NoPlanError
+from tilereduce.planner.support.files import naming, read_json, read_text, read_toml, write_atomically
 
 from .samples import JUNK, TARGET, damaged
 
@@ -145,3 +146,14 @@ def test_damaged_target_files_are_named(tmp_path, suffix):
             assert str(error).startswith(f"{path}: ") and "\n" not in str(error)
             refused += 1
     assert refused > 0.8 * len(files)
+
+
+def test_naming_a_file_keeps_all_that_an_error_says():
+    with pytest.raises(NoPlanError, match=r"plan\.json: none") as caught, naming("plan.json"):
+        raise NoPlanError("none", ("max_stages",), {"max_stages": 3}, ("beam",))
+    error = caught.value
+    assert (error.conflict, error.nearest, error.limits_hit) == (
+        ("max_stages",),
+        {"max_stages": 3},
+        ("beam",),
+    )
