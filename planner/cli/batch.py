@@ -32,10 +32,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Plans the file. A model's nodes never fail the command; a list's rows do, once the rest is shown."""
+    from ..workloads.batch_text import batch_text
     from ..workloads.batches import plan_batch
     from ..workloads.pages import batch_page
     from ..workloads.tasks import BAD_INPUT
-    from ..workloads.views import batch_text
     from ..workloads.words import printable
 
     target = {"target": args.target, **target_overrides(args)}
@@ -58,7 +58,7 @@ def run(args: argparse.Namespace) -> int:
     failed = batch.unplanned
     if workload.is_model and len(failed) == len(batch.rows):
         cause = f"{failed[0].name}: {failed[0].error}" if failed else "no reductions were found"
-        warn([printable(f"NOTHING in {args.file} could be planned; {cause}")])
+        warn([f"NOTHING in {args.file} could be planned; {cause}"])
     elif args.json and (left_out := batch.nodes_left_out):
         warn([f"{left_out:,} of the model's nodes could not be planned; their rows give the reasons"])
     if workload.is_model or not failed:

@@ -105,9 +105,9 @@ def run(args: argparse.Namespace) -> int:
     """Plans every point. It fails only if no point has a plan."""
     from ..workloads.pages import sweep_page
     from ..workloads.plots import plot, plot_format
+    from ..workloads.sweep_text import sweep_text
     from ..workloads.sweeps import plan_sweep
     from ..workloads.tasks import BAD_INPUT
-    from ..workloads.views import sweep_text
     from ..workloads.words import some_names
 
     vary, sizes = _varied(args), {}

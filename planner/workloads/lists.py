@@ -25,6 +25,7 @@ from ..settings.table import SETTINGS
 from ..support.files import FilePath, json_values, naming, read_bytes, read_text, read_toml
 from ..support.limits import require_within
 from ..support.overwrites import note_input
+from ..support.wording import first_few
 from .documents import holds, rows_of
 from .rows import OWN_COLUMNS
 from .sheets import ListKind, SheetRow, csv_rows
@@ -121,13 +122,8 @@ def _items(rows: Iterable[SheetRow | Item], kind: ListKind, folder: Path, notes:
 
 
 def _places(rows: Sequence[SheetRow]) -> str:
-    named = [
-        f"row {row.number} of sheet {row.sheet!r}" if row.sheet else f"row {row.number}"
-        for row in rows[:_NAMED_IN_A_NOTE]
-    ]
-    if len(rows) > len(named):
-        named.append(f"and {len(rows) - len(named):,} more")
-    return ", ".join(named)
+    named = [f"row {row.number} of sheet {row.sheet!r}" if row.sheet else f"row {row.number}" for row in rows]
+    return first_few(named, _NAMED_IN_A_NOTE)
 
 
 def _workload(items: Sequence[Item], notes: list[str]) -> Workload:

@@ -6,36 +6,26 @@ from dataclasses import dataclass
 from markupsafe import Markup
 
 from ...model.target import PRESETS, TARGET_FIELDS, Target
-from ..analysis.stages import PARTS
+from ..reports.bars import split_bar
 from ..reports.page import macros, page
+from ..reports.steps import stage_table
 from ..reports.tables import Table, numeric
 from ..settings.formulas import FORMULA_SETTINGS
 from ..support.wording import counted
 from .advice import MOST_SHOWN, Advice
+from .batch_text import operator_table, reasons, totals
 from .dearest import dearest_rows
 from .extras import has_extra
 from .plots import plot
-from .points import Sweep
+from .points import Point, Sweep, baseline_of
 from .results import Batch
 from .rows import Row
-from .tables import (
-    Record,
-    TextTable,
-    carried_columns,
-    cell_text,
-    compared_records,
-    label,
-    operator_table,
-    reasons,
-    sweep_answers,
-    sweep_reasons,
-    text_table,
-    totals,
-)
+from .sweep_text import compared_records, sweep_answers, sweep_reasons
+from .tables import Record, TextTable, carried_columns, cell_text, label, text_table
 from .words import one_line, printable, some_names
 
-_TEMPLATE = "workloads/views.html"
-_MOST_TARGETS = 4
+_TEMPLATE = "workloads/pages.html"
+_MOST_NAMED = 4  # targets or problems
 _MOST_SETTINGS = 2  # that have a column each
 _FACTS = ("lower_bound", "gain", "joint_cycles", "elementwise_cycles", "peak_bytes", "limits_hit", "status")
 
@@ -65,13 +55,14 @@ def batch_page(batch: Batch, title: str, advice: Advice | None = None) -> str:
     dearest = dearest_rows(batch.rows)[:MOST_SHOWN]
     body = macros(_TEMPLATE).batch(
         batch=batch,
-        totals=totals(batch, with_total=False),
+        whole=split_bar(batch.parts),
+        totals=totals(batch, for_page=True),
         targets=_target_names(batch.rows),
         advice=advice,
         remarks=[printable(line) for line in (*reasons(batch), *batch.notes)],
         dearest=[(some_names(one.rows), one) for one in dearest],
         operators=operator_table(batch),
-        lines=[_RowLine(row, printable(row.name), _stages(row), _facts(row)) for row in batch.rows],
+        lines=[_row_line(row) for row in batch.rows],
     )
     return page(printable(title), body)
 
@@ -80,9 +71,11 @@ def sweep_page(sweep: Sweep, title: str) -> str:
     """The quickest points against their baselines, the plot, and every point."""
     fixed = {name: value for name, value in sweep.points[0].values.items() if name not in sweep.changing}
     header, rows = _narrow_table(sweep)
+    baselines = [baseline_of(points) for points in sweep.comparisons]
     body = macros(_TEMPLATE).sweep(
         answers=sweep_answers(sweep),
-        targets=_target_names(row for baseline in sweep.baselines for row in baseline.batch.rows),
+        problems=_problem_names(baselines),
+        targets=_target_names(row for baseline in baselines for row in baseline.batch.rows),
         fixed=label(fixed),
         picture=_picture(sweep) if has_extra("plot") else None,
         remarks=[printable(line) for line in (*sweep_reasons(sweep), *sweep.notes)],
@@ -148,20 +141,24 @@ def target_name(target: Target) -> str:
 
 
 def _target_names(rows: Iterable[Row]) -> list[str]:
-    targets = list(dict.fromkeys(row.problem.target for row in rows if row.problem))
-    names = [target_name(target) for target in targets[:_MOST_TARGETS]]
-    if len(targets) > _MOST_TARGETS:
-        names.append(f"and {len(targets) - _MOST_TARGETS:,} more")
-    return names
+    targets = dict.fromkeys(row.problem.target for row in rows if row.problem)
+    return _first_names([target_name(target) for target in targets])
 
 
-def _stages(row: Row) -> Table:
-    """The stages are numbered as in a plan's own table: those with an exchange count from 1."""
-    stages = row.plan.get("stages", [])
-    first = 0 if stages and not stages[0]["exchange"] else 1
-    keys = ("action", "tiles", "reduction_factor", *PARTS)
-    lines = [[number, *(stage[key] for key in keys)] for number, stage in enumerate(stages, first)]
-    return ["stage", "what happens", "tiles", "fan-in", *PARTS], lines
+def _problem_names(points: Iterable[Point]) -> list[str]:
+    """What those of the points compute that have a single row. A longer list or a model is in the title."""
+    rows = [point.batch.rows[0] for point in points if len(point.batch.rows) == 1]
+    return _first_names(list(dict.fromkeys(row.description for row in rows if row.problem)))
+
+
+def _first_names(names: list[str]) -> list[str]:
+    if len(names) <= _MOST_NAMED:
+        return names
+    return [*names[:_MOST_NAMED], f"and {len(names) - _MOST_NAMED:,} more"]
+
+
+def _row_line(row: Row) -> _RowLine:
+    return _RowLine(row, printable(row.name), stage_table(row.stages), _facts(row))
 
 
 def _facts(row: Row) -> list[tuple[str, str]]:

@@ -2,14 +2,15 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ...model.target import TARGET_FIELDS, Target
-from ..analysis.stages import PARTS
+from ..analysis.stages import PARTS, Stage, StagePass
+from ..analysis.techniques import Technique
 from ..formula.formula import Formula
 from ..items.workload import Item
 from ..settings.formulas import formula_cells
@@ -107,6 +108,11 @@ class Row:
         record = self.to_record()
         return printable(f"{shortened(record['formula'])} of {shortened(record['inputs'])}")
 
+    @property
+    def stages(self) -> tuple[Stage, ...]:
+        """The stages of its plan, if it has one."""
+        return tuple(map(_stage_from_json, self.plan.get("stages", ())))
+
     @cached_property
     def parts(self) -> dict[str, int]:
         """The sync, exchange and compute of `cycles`."""
@@ -168,6 +174,20 @@ class Row:
         record = self.to_record()
         rest = {name: value for name, value in self.plan.items() if name not in record}
         return {**record, "stages": [], **rest}
+
+
+def _stage_from_json(values: Mapping[str, Any]) -> Stage:
+    passes = [
+        StagePass(tuple(one["computes"]), tuple(one["values"]), one["vertices"], one["cycles"])
+        for one in values["passes"]
+    ]
+    return replace(
+        Stage(**values),
+        vertices=tuple(values["vertices"]),
+        techniques=tuple(Technique(**one) for one in values["techniques"]),
+        carries=tuple(values["carries"]),
+        passes=tuple(passes),
+    )
 
 
 def _axes_text(axes: Sequence[int]) -> str:

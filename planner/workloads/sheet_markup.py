@@ -30,7 +30,7 @@ _VALUE_TYPE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
 
 
 @dataclass
-class Markup:
+class SheetMarkup:
     """What is known of one sheet."""
 
     last_row: int = 0
@@ -73,7 +73,7 @@ def address(row: int, column: int) -> str:
     return f"{letters}{row + 1}"
 
 
-def read_markup(data: bytes) -> dict[str, Markup]:
+def read_markup(data: bytes) -> dict[str, SheetMarkup]:
     """Each sheet's markup by its name. The binary formats, .xls and .xlsb, have none."""
     if not (data.startswith(b"PK") and is_zipfile(io.BytesIO(data))):
         return {}
@@ -86,7 +86,7 @@ def read_markup(data: bytes) -> dict[str, Markup]:
         return dict(_xlsx_sheets(book, parts)) if "xl/workbook.xml" in parts else {}
 
 
-def _xlsx_sheets(book: ZipFile, parts: dict[str, str]) -> Iterator[tuple[str, Markup]]:
+def _xlsx_sheets(book: ZipFile, parts: dict[str, str]) -> Iterator[tuple[str, SheetMarkup]]:
     workbook = fromstring(book.read(parts["xl/workbook.xml"]))
     relations = fromstring(book.read(parts["xl/_rels/workbook.xml.rels"]))
     targets = {relation.get("Id"): relation.get("Target", "") for relation in relations}
@@ -100,8 +100,8 @@ def _xlsx_sheets(book: ZipFile, parts: dict[str, str]) -> Iterator[tuple[str, Ma
                 yield sheet.get("name", ""), _xlsx_sheet(file, is_uncalculated)
 
 
-def _xlsx_sheet(file: IO[bytes], is_uncalculated: bool) -> Markup:
-    markup, row = Markup(), -1
+def _xlsx_sheet(file: IO[bytes], is_uncalculated: bool) -> SheetMarkup:
+    markup, row = SheetMarkup(), -1
     for _, element in iterparse(file):
         if not element.tag.endswith("}row"):
             continue
@@ -143,8 +143,8 @@ def _column(letters: str) -> int:
     return number - 1
 
 
-def _ods_sheets(file: IO[bytes]) -> Iterator[tuple[str, Markup]]:
-    markup, row = Markup(), 0
+def _ods_sheets(file: IO[bytes]) -> Iterator[tuple[str, SheetMarkup]]:
+    markup, row = SheetMarkup(), 0
     for _, element in iterparse(file):
         if element.tag == _TABLE + "table-row":
             rows = range(row, row + _count(element, "rows-repeated"))
@@ -153,10 +153,10 @@ def _ods_sheets(file: IO[bytes]) -> Iterator[tuple[str, Markup]]:
             element.clear()
         elif element.tag == _TABLE + "table":
             yield element.get(_TABLE + "name", ""), markup
-            markup, row = Markup(), 0
+            markup, row = SheetMarkup(), 0
 
 
-def _add_ods_row(markup: Markup, element: Element, rows: range) -> None:
+def _add_ods_row(markup: SheetMarkup, element: Element, rows: range) -> None:
     """One element stands for a run of equal rows, and each of its children for a run of equal cells."""
     columns = range(0)
     for cell in element:

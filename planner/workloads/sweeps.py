@@ -93,10 +93,10 @@ def _at_points(
     models = {}
     for point in points:
         sizes, dim = _sizes(point), point.get("shard")
-        if (key := repr((sizes, dim))) not in models:
-            models[key] = sharded(_resized(workload, sizes, settings.get("dtype")), dim).with_defaults(
-                settings
-            )
+        key = repr((sizes, dim))
+        if key not in models:
+            resized = _resized(workload, sizes, settings.get("dtype"))
+            models[key] = sharded(resized, dim).with_defaults(settings)
         yield models[key].overridden({name: point[name] for name in point if _is_setting(name)})
 
 

@@ -1,6 +1,6 @@
 """Users' names and formulas as short, harmless text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ..support.wording import first_few
 
@@ -24,6 +24,11 @@ def shortened(text: str, longest: int = _LONGEST_FORMULA) -> str:
     """A formula, its inputs or their layouts on one short line. The CSV file and the JSON have all of it."""
     line = one_line(text)
     return line if len(line) <= longest else line[: longest - 3] + "..."
+
+
+def paragraphs(parts: Iterable[str]) -> str:
+    """The parts that are not empty, with a blank line between them."""
+    return "\n\n".join(part.rstrip("\n") for part in parts if part)
 
 
 def some_names(names: Sequence[str], most: int = 1) -> str:

@@ -19,7 +19,7 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from .sheet_markup import Markup, Place, address, read_markup
+from .sheet_markup import Place, SheetMarkup, address, read_markup
 from .sheets import Line, ListKind, SheetRow, from_header, table_rows
 
 SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -50,7 +50,7 @@ def workbook_rows(data: bytes, kind: ListKind, notes: list[str]) -> Iterator[She
             yield replace(row, sheet=name) if len(tables) > 1 else row
 
 
-def _visible_sheets(data: bytes, notes: list[str]) -> Iterator[tuple[str, CalamineSheet, Markup]]:
+def _visible_sheets(data: bytes, notes: list[str]) -> Iterator[tuple[str, CalamineSheet, SheetMarkup]]:
     markups = read_markup(data)
     for name, markup in markups.items():
         markup.require_small(name)
@@ -59,7 +59,7 @@ def _visible_sheets(data: bytes, notes: list[str]) -> Iterator[tuple[str, Calami
         if entry.visible != SheetVisibleEnum.Visible:
             notes.append(f"sheet {entry.name!r} is hidden, and is not read")
             continue
-        markup = markups.get(entry.name, Markup())
+        markup = markups.get(entry.name, SheetMarkup())
         try:
             sheet = book.get_sheet_by_name(entry.name, load_merged_cells=True)
             markup.merged = sheet.merged_cell_ranges
@@ -82,7 +82,7 @@ def _empty_texts(sheet: CalamineSheet) -> Iterator[str]:
             yield from (address(row, at) for at, value in enumerate(values, sheet.start[1]) if value == "")
 
 
-def _lines(sheet: CalamineSheet, markup: Markup) -> Iterator[Line]:
+def _lines(sheet: CalamineSheet, markup: SheetMarkup) -> Iterator[Line]:
     """The rows that hold something of their own. A merged value stands in each cell of its range."""
     waiting = sorted(markup.merged, reverse=True)
     ranges: list[tuple[Place, Place, str, str | None]] = []  # each with its first cell's text and fault
@@ -106,7 +106,9 @@ def _lines(sheet: CalamineSheet, markup: Markup) -> Iterator[Line]:
             yield Line(row + 1, cells, merged, faults)
 
 
-def _filled_rows(sheet: CalamineSheet, markup: Markup) -> Iterator[tuple[int, list[str], dict[int, str]]]:
+def _filled_rows(
+    sheet: CalamineSheet, markup: SheetMarkup
+) -> Iterator[tuple[int, list[str], dict[int, str]]]:
     """The index of each row that is not empty, its cells as text, and why some have no value."""
     unsaved = defaultdict(list)
     for row, column in markup.unsaved:

@@ -9,6 +9,8 @@ import pytest
 from tilereduce.planner import Formula, Input, NoPlan, Plan, Target, plan, plan_batch, plan_sweep
 from tilereduce.planner.api.results import Comparison
 from tilereduce.planner.reports.html import report_page
+from tilereduce.planner.reports.steps import stage_table
+from tilereduce.planner.reports.tables import cell
 from tilereduce.planner.workloads.pages import batch_page, sweep_page
 
 LONG = "/encoder/layer.0/attention/output/" + "LayerNorm" * 20
@@ -225,9 +227,9 @@ def test_a_batch_names_its_target_splits_its_rows_and_opens_their_stages(show, b
         )
         assert not shown.locator("table").is_visible()
         shown.locator("summary").click()
-        assert shown.locator("tbody td:nth-child(2)").all_inner_texts() == [
-            stage["action"] for stage in stages
-        ]
+        header, lines = stage_table(plan(**vars(row.problem)).stages)
+        assert shown.locator("th").all_inner_texts() == header
+        assert shown.locator("td").all_inner_texts() == [cell(value) for line in lines for value in line]
     assert not clipped(tab)
 
 
@@ -242,5 +244,6 @@ def test_a_sweep_with_many_long_settings_is_not_clipped(show):
     tab = show(sweep_page(sweep, LONG), width=1100)
     change = sweep.points[2].cycles / sweep.points[0].cycles - 1
     assert "less time than the baseline" in tab.locator("p").first.inner_text()
+    assert "max(activations, 0) of activations=12x8" in tab.inner_text("#problem")
     assert f"{change:+.1%}" in tab.locator("tbody tr").nth(2).inner_text()
     assert tab.locator("tr.baseline").count() == 2 and not clipped(tab)

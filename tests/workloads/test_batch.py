@@ -60,6 +60,12 @@ def test_rows_are_what_plan_gives(cli):
     assert f"Total: {total:,} model cycles" in cli("batch list.csv --tiles 16")[1]
 
 
+def test_the_table_tells_a_mean_from_a_sum(cli):
+    Path("two.csv").write_text("name,shape,axes,op\na,8x4,0,mean\nb,8x4,0,add\n")
+    _, out, _ = cli("batch two.csv --tiles 1")
+    assert [line.split()[:2] for line in out.splitlines()[2:4]] == [["a", "mean"], ["b", "add"]]
+
+
 def test_the_csv_reads_back_as_a_list(cli):
     Path("list.csv").write_text(LIST + "scalar,none,none,square_add\n")
     cli("batch list.csv --tiles 16 --csv once.csv")
@@ -168,14 +174,14 @@ class Page(HTMLParser):
 
 def test_names_stay_text(cli):
     rows = [{"name": name, "shape": 64, "axes": 0, name: name} for name in NAMES]
-    Path("<i>.json").write_text(json.dumps([*rows, {"shape": "<b>", "axes": 0, "lone": "\ud800", "n": -5}]))
-    out = cli("batch <i>.json --tiles 2 --csv out.csv --report out.html")[1]
+    Path("<u>.json").write_text(json.dumps([*rows, {"shape": "<b>", "axes": 0, "lone": "\ud800", "n": -5}]))
+    out = cli("batch <u>.json --tiles 2 --csv out.csv --report out.html")[1]
     lines, page = read_csv("out.csv"), Page(Path("out.html").read_text(encoding="utf-8"))
     assert [line["name"] for line in lines[:-1]] == ["'=1+1", "'@SUM(A1)", *NAMES[2:]]
     assert (lines[0]["'=1+1"], lines[-1]["n"]) == ("'=1+1", "-5")
-    assert not page.tags & {"script", "b", "i"} and {NAMES[2], NAMES[-1]} <= set(page.texts)
+    assert not page.tags & {"script", "b", "u"} and {NAMES[2], NAMES[-1]} <= set(page.texts)
     assert "\x1b" not in out and "007" in out
-    assert [row["name"] for row in json.loads(cli("batch <i>.json --tiles 2 --json")[1])[:-1]] == NAMES
+    assert [row["name"] for row in json.loads(cli("batch <u>.json --tiles 2 --json")[1])[:-1]] == NAMES
 
 
 def test_progress_goes_to_stderr(cli):
