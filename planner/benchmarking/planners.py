@@ -143,7 +143,8 @@ def planners_of(
             seen.append(planner)
             name, number = planner.name, 1
             while any(name == other.name for other in planners):
-                name = f"{planner.name} ({(number := number + 1)})"
+                number += 1
+                name = f"{planner.name} ({number})"
             planners.append(replace(planner, name=name))
     return [replace(one, effort=effort) if isinstance(one, StrategyPlanner) else one for one in planners]
 

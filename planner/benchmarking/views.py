@@ -8,7 +8,7 @@ from markupsafe import Markup
 from ..reports.page import render
 from ..reports.tables import cell, table
 from ..settings.by_name import ByName
-from ..support.wording import counted
+from ..support.wording import counted, first_few
 from .planners import BEST
 from .profiles import profile_html
 from .scores import ProblemResult, Score, by_family, overall
@@ -83,10 +83,10 @@ def _row(score: Score) -> list[object]:
 
 
 def _family_rows(results: Sequence[ProblemResult]) -> _Rows:
-    """None for a single family, which the table of all problems shows."""
+    """A single family has no rows, since the table of all problems says the same."""
     families = by_family(results)
     return [
-        [family * (score.name == BEST), *_row(score)]
+        [family if score.name == BEST else "", *_row(score)]
         for family, scores in (families.items() if len(families) > 1 else ())
         for score in scores
     ]
@@ -101,8 +101,7 @@ def _failures(results: Sequence[ProblemResult]) -> dict[str, list[str]]:
                 names[planner][attempt.error].append(result.problem.name)
 
     def line(reason: str, problems: list[str]) -> str:
-        more = len(problems) - _NAMED_IN_A_REASON
-        return f"{', '.join(problems[:_NAMED_IN_A_REASON])}{f' and {more:,} more' * (more > 0)}: {reason}"
+        return f"{first_few(problems, _NAMED_IN_A_REASON)}: {reason}"
 
     return {
         planner: [line(*item) for item in sorted(reasons.items(), key=lambda item: -len(item[1]))]

@@ -13,6 +13,7 @@ from ..problem.targets import TargetSpec, resolve_target
 from ..settings.requests import Request, only_settings
 from ..support.errors import NoPlanError
 from ..support.files import FilePath
+from ..support.wording import counted
 from ..workloads.running import Runner
 from .loads import TIMING_FIELDS, Loads, Predictor, Reals
 from .observations import LoadsTask, Observation, read_observations
@@ -59,7 +60,7 @@ def fit_target(
     base = resolve_target(given or "mk2", **overrides)
     rows, notes = read_observations(source, names, given, settings)
     if len(rows) < len(names):
-        raise ValueError(f"{len(names)} fields cannot be fitted to {len(rows)} row{'s' * (len(rows) > 1)}")
+        raise ValueError(f"{len(names)} fields cannot be fitted to {counted(len(rows), 'row')}")
     base = _shared_target(base, [row.target for row in rows])
     start, measured = {name: getattr(base, name) for name in names}, np.array([row.cycles for row in rows])
 

@@ -9,8 +9,9 @@ from ...model.target import Target
 from ..problem.targets import save_target
 from ..reports.tables import table
 from ..support.files import FilePath, write_atomically
+from ..support.wording import counted
 from .regression import FOLDS, Uncertainty
-from .scatter import fit_page
+from .scatter import Point, fit_page
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ class Fit:
 
     def to_html(self) -> str:
         """A page with predicted against measured cycles, which needs no other file."""
-        points = [(row.name, row.measured, row.initial, row.predicted) for row in self.rows]
+        points = [Point(row.name, row.measured, row.initial, row.predicted) for row in self.rows]
         return fit_page(self._summary(), self.warnings, self._fields(), points)
 
     def save_report(self, path: FilePath) -> None:
@@ -113,7 +114,7 @@ class Fit:
 
     def _summary(self) -> str:
         count = len(self.rows)
-        text = f"Median error on {count:,} row{'s' * (count > 1)}: {self.error:.1%}"
+        text = f"Median error on {counted(count, 'row')}: {self.error:.1%}"
         if self.held_out_error is not None:
             method = f"{FOLDS}-fold cross-validation" if count > FOLDS else "leaving one out"
             text += f"; held out ({method}) {self.held_out_error:.1%}"

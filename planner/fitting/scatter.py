@@ -2,13 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from markupsafe import Markup
 
 from ..reports.page import macros, page
-
-Point = tuple[str, float, int, int]
-"""A row's name, its measured cycles, and its model cycles before and after the fit."""
 
 _SIZE, _LEFT, _TOP, _RIGHT, _BOTTOM = 440, 80, 10, 30, 50
 _BAND = 1.1
@@ -17,11 +15,20 @@ _WORST = 20
 _TEMPLATE = "fitting/scatter.html"
 
 
+class Point(NamedTuple):
+    """A row's measured cycles, and its model cycles before and after the fit."""
+
+    name: str
+    measured: float
+    before: int
+    after: int
+
+
 def fit_page(
     summary: str, warnings: Sequence[str], fields: tuple[list[str], list[list[str]]], points: Sequence[Point]
 ) -> str:
     """The whole page."""
-    worst = sorted(points, key=lambda point: -abs(point[3] / point[1] - 1))[:_WORST]
+    worst = sorted(points, key=lambda point: -abs(point.after / point.measured - 1))[:_WORST]
     rows = [
         [name, f"{cycles:,.0f}", f"{after:,}", f"{after / cycles - 1:+.1%}"]
         for name, cycles, _, after in worst

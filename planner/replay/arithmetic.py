@@ -59,8 +59,8 @@ def _inputs_by_name(formula: Formula, x: object, old: object, keywords: Mapping[
     if old is not None:
         arrays["old"] = old
     if isinstance(x, Mapping):
-        for name in x.keys() & arrays.keys():
-            raise ValueError(f"the input {name!r} is given twice")
+        if twice := x.keys() & arrays.keys():
+            raise ValueError(f"the input {min(twice)!r} is given twice")
         arrays |= x
     elif x is not None:
         arrays["x"] = x
@@ -104,7 +104,10 @@ def _gathered(program: PreparedSchedule, result: MappedTensor, cells: Array) -> 
 
 
 def _whole_if_near(results: Array, scale: float) -> Array:
-    """The results, without the error that truncating would turn into a whole unit. Short sums have none."""
+    """Rounds each result that is nearly whole, since truncating it might lose a unit.
+
+    Only a sum that is too large for float to hold exactly has such an error. A smaller one stays as it is.
+    """
     nearest = np.rint(results)
     rounded = np.abs(results) >= _EXACT_IN_FLOAT * abs(scale)
     return np.where(rounded & np.isclose(results, nearest, rtol=_SUM_ERROR, atol=0), nearest, results)
@@ -130,7 +133,8 @@ def _accept(name: str, given: ArrayLike, tensor: MappedTensor) -> Array:
     stored = flat.astype(NUMPY_TYPES[dtype], copy=False)
     if stored is not flat:
         lost = np.isinf(stored) & np.isfinite(flat) if dtype.floating else stored != flat
-        for at in np.flatnonzero(lost)[:1]:
+        if lost.any():
+            at = lost.argmax()
             index = tuple(map(int, np.unravel_index(at, shape)))
             raise ValueError(f"{name} has {flat[at]} at index {index}, which {dtype} cannot hold")
     return stored

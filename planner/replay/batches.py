@@ -152,9 +152,8 @@ def _waves(starts: Ints, counts: Ints, vertex: Ints) -> Ints:
     order, joined = overlaps(starts, starts + counts)
     cluster = np.cumsum(~joined)
     waves = np.zeros(len(starts), np.int64)
-    waves[order[np.lexsort((order, vertex[order], cluster))]] = np.arange(len(starts)) - np.searchsorted(
-        cluster, cluster
-    )
+    place_in_cluster = np.arange(len(starts)) - np.searchsorted(cluster, cluster)
+    waves[order[np.lexsort((order, vertex[order], cluster))]] = place_in_cluster
     return waves
 
 

@@ -80,7 +80,8 @@ def _outputs_apart(schedule: Schedule, memory: Memory) -> None:
     starts = np.concatenate(all_places)
     order, joined = overlaps(starts, starts + np.concatenate(all_counts))
     owner = np.repeat(np.arange(len(all_places)), [len(places) for places in all_places])
-    for at in np.flatnonzero(joined)[:1]:
+    if joined.any():
+        at = joined.argmax()
         entry, number = order[at], owner[order[at]]
         raise output_rows(schedule, schedule.results[number]).error(
             entry - np.searchsorted(owner, number),
@@ -103,7 +104,9 @@ def _one_worker_per_word(rows: BlamedRows, memory: Memory, sizes: Ints) -> None:
     ends = base + ceil_div((jobs["dst_at"] + jobs["outputs"]) * size, WORD_BYTES)
     order, joined = overlaps(starts, ends)
     workers = jobs["worker"][order]
-    for at in np.flatnonzero(joined & (workers != np.roll(workers, 1)))[:1]:
+    shared = joined & (workers != np.roll(workers, 1))
+    if shared.any():
+        at = shared.argmax()
         job, other = order[at], jobs[order[ends[order[:at]].argmax()]]
         rule = "worker {worker} writes word {word} of {dst}, and so does worker {rival} in vertex {other}"
         raise rows.error(

@@ -76,12 +76,12 @@ class StepRules:
         self._tiles(rows, rows.table["tile"], used)
         order = np.flatnonzero(used)[np.argsort(lo[used], kind="stable")]
         starts, reached = np.append(lo[order], count), np.maximum.accumulate(np.append(0, hi[order]))
-        for gap in np.flatnonzero(starts > reached)[:1]:
+        if (starts > reached).any():
+            gap = (starts > reached).argmax()
             missing = f"range [{reached[gap]}, {starts[gap]}]"
             raise CheckError(f"no tile holds the {role_of(role, tensor)} {missing}")
-        if not copies:
-            for twice in np.flatnonzero(starts < reached)[:1]:
-                raise rows.error(order[twice], "element {lo} is held twice")
+        if not copies and (starts < reached).any():
+            raise rows.error(order[(starts < reached).argmax()], "element {lo} is held twice")
 
     def exchange(self, index: int, transfers: Table) -> Table:
         """Transfers move whole words between buffers of one type, and never into the input."""
@@ -102,7 +102,8 @@ class StepRules:
         """Each vertex exists, for its operation, types, counts and alignment, on a worker that exists."""
         vertices = step.vertices
         bare = (vertices["kind"] == Kind.REGIONS) & (sums(step.regions["vertex"], 1, len(vertices)) == 0)
-        for vertex in np.flatnonzero(bare)[:1]:
+        if bare.any():
+            vertex = bare.argmax()
             place = f"step {index}, vertex {vertex} (regions) on tile {vertices['tile'][vertex]}"
             raise CheckError(f"{place}: a regions vertex needs a region")
         lowered = lower(step)
@@ -128,7 +129,8 @@ class StepRules:
         rows.forbid((jobs["kind"] == Kind.REGIONS) & (jobs["slices"] == 0), "a region needs a slice to read")
 
         def forbid(broken: Flags, rule: str, **more: Array) -> None:
-            for i in np.flatnonzero(broken)[:1]:
+            if broken.any():
+                i = broken.argmax()
                 raise rows.error(job[i], rule, **{name: column[i] for name, column in more.items()})
 
         count = slices["count"]

@@ -16,6 +16,8 @@ from .steps import Compute, Exchange, Table
 FORMAT = "tilereduce-schedule"
 JOINT_FORMAT = "tilereduce-joint"
 VERSION = 3
+LINK_FIELDS = ("topology", "link_bytes_per_cycle", "link_cycles", "hop_cycles")
+"""The fields of a target that mean nothing to a schedule for one chip."""
 
 
 def input_buffers(problem: Reduction | Formula) -> list[str]:

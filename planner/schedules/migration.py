@@ -9,14 +9,14 @@ import numpy as np
 
 from ...model.migration import migrated_target
 from ..support.errors import CheckError
-from .data import VERSION, ScheduleData
+from .data import LINK_FIELDS, VERSION, ScheduleData
 from .steps import Compute, Kind
 
 _IMPLIED_TARGET: dict[int, dict[str, Any]] = {
     1: {"calibrated": False, "strict": False, "chips": 1, "message_cycles": 0, "rules_version": 1},
     2: {"calibrated": False},
 }
-_UNKNOWN_TO_VERSION_1 = ("topology", "link_bytes_per_cycle", "link_cycles", "hop_cycles", "vertices")
+_UNKNOWN_TO_VERSION_1 = (*LINK_FIELDS, "vertices")
 _OPS_OF_VERSION_3 = ("formula", "argmax", "argmin")
 _KINDS_OF_VERSION_3 = (Kind.VECTOR, Kind.ARG)
 
@@ -48,7 +48,9 @@ def require_known_to(version: int, schedule: ScheduleData) -> None:
     for index, step in enumerate(schedule.steps):
         if isinstance(step, Compute):
             kinds = step.vertices["kind"]
-            for vertex in np.flatnonzero(np.isin(kinds, _KINDS_OF_VERSION_3))[:1]:
+            too_new = np.isin(kinds, _KINDS_OF_VERSION_3)
+            if too_new.any():
+                vertex = too_new.argmax()
                 raise CheckError(
                     f"step {index}, vertex {vertex}: version {version} has no {Kind(kinds[vertex]).label} "
                     "vertex; that needs version 3"

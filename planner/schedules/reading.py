@@ -17,7 +17,16 @@ from ..problem.composite_ops import Composite
 from ..problem.reduction import Reduction
 from ..support.errors import CheckError
 from .columns import Ints, JsonValues
-from .data import FORMAT, JOINT_FORMAT, VERSION, BufferLabel, JointData, ScheduleData, input_buffers
+from .data import (
+    FORMAT,
+    JOINT_FORMAT,
+    LINK_FIELDS,
+    VERSION,
+    BufferLabel,
+    JointData,
+    ScheduleData,
+    input_buffers,
+)
 from .migration import migrated, require_known_to
 from .steps import (
     OPS,
@@ -37,7 +46,6 @@ from .writing import BUFFER_COLUMNS, KEYS, NOTE_KEYS
 Buffers = Mapping[str, int]
 
 _OPTIONAL_TARGET_FIELDS = ("clock_hz", "data_path_bits", "interleaved", "vertices")
-_LINK_FIELDS = ("topology", "link_bytes_per_cycle", "link_cycles", "hop_cycles")
 _OPTIONAL_COUNTS = {
     Kind.STRIDED: {"outer": 1, "outer_stride": 0},
     Kind.SINGLE: {"outputs": 1},
@@ -132,7 +140,7 @@ def _output(given: JsonValues, buffers: Buffers) -> Table:
 def _target(given: JsonValues) -> Target:
     optional = list(_OPTIONAL_TARGET_FIELDS)
     if given.key("chips", 1).values[0] == 1:
-        optional += _LINK_FIELDS
+        optional += LINK_FIELDS
     names = [name for name in TARGET_FIELDS if name not in optional]
     names += [name for name in optional if name in given.values[0]]
     fields = {name: given.key(name).values[0] for name in names}

@@ -14,7 +14,7 @@ class SettingError(ValueError):
 
 @contextmanager
 def blaming(setting: str) -> Iterator[None]:
-    """Lays any bad input inside the block at the door of `setting`."""
+    """Turns any bad input inside the block into a `SettingError` that names `setting`."""
     try:
         yield
     except OSError as error:

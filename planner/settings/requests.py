@@ -87,11 +87,8 @@ def check_setting(name: str, given: Any) -> Any:
         if name == "op":
             _require_op(value)
         if name in ("layout", "out_layout") and isinstance(value, str) and names_file(name, value):
-            layouts: dict[str, Any] = {
-                "layout": "free",
-                "out_layout": "free",
-                name: value,
-            }  # for the planner's own message
+            # The file was not found. Posing a problem with it raises the planner's own message.
+            layouts: dict[str, Any] = {"layout": "free", "out_layout": "free", name: value}
             make_problem(Reduction(1, (), dtype="float"), Target(), **layouts, constraints=Constraints())
     if name == "shape":
         return list(_reduction({"shape": value, "axes": ()}).shape)

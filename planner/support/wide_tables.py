@@ -51,9 +51,7 @@ class WideRows(Rows):
         data = np.empty((len(self.fields), len(self)), np.int64)
         for index, name in enumerate(self.fields):
             data[index] = make(name)
-        vars(self).update(
-            data=data, _make=None, _depth=0
-        )  # which lets go of the tables that it was made from
+        vars(self).update(data=data, _make=None, _depth=0)  # this frees the tables that it was made from
         return data
 
     @classmethod

@@ -32,13 +32,13 @@ def trial_fields(problem: Reduction) -> dict[str, str]:
     op, out, scale = problem.op, problem.out_dtype, abs(problem.scale or 1)
     combine, usual, rare = _OPS[op]
     if DType.UNSIGNED in (problem.dtype, out):
-        lift = 100 * (op in (Op.MAX, Op.MIN, Op.LOG_ADD))
+        lift = 100 if op in (Op.MAX, Op.MIN, Op.LOG_ADD) else 0
         usual, rare = (tuple(abs(value + lift) for value in values) for values in (usual, rare))
 
     # A sum of mixed signs grows with the root of its length. Halves must not overflow.
-    power = 1 + (op is Op.SQUARE_ADD)
+    power = 2 if op is Op.SQUARE_ADD else 1
     growth = 2.5 * problem.depth if power == 2 or min(usual) > 0 else 2 * math.sqrt(problem.depth)
-    largest = growth * max(scale * (out is DType.HALF), problem.partials_type is DType.HALF)
+    largest = growth * max(scale if out is DType.HALF else 0, 1 if problem.partials_type is DType.HALF else 0)
     unit = 1.0
     if op.accumulates and problem.dtype.floating and largest > _LARGEST_HALF_SUM:
         unit = 2.0 ** -min(math.ceil(math.log2(largest / _LARGEST_HALF_SUM) / power), 14)
@@ -48,9 +48,11 @@ def trial_fields(problem: Reduction) -> dict[str, str]:
     in_half = problem.partials_type is DType.HALF or (op is Op.LOG_ADD and problem.dtype is DType.HALF)
     rounding = 0.0 if not problem.partials_type.floating or not op.scales else 0.02 if in_half else 1e-5
     relative = rounding + {DType.HALF: 2e-3, DType.FLOAT: 1e-6}.get(out, 0)
-    absolute = (
-        rounding * size + 1e-7 * (out is DType.HALF) + (rounding > 0 and out in (DType.INT, DType.UNSIGNED))
-    )
+    absolute = rounding * size
+    if out is DType.HALF:
+        absolute += 1e-7
+    elif rounding > 0 and out in (DType.INT, DType.UNSIGNED):
+        absolute += 1  # the last cast truncates
     old = " old" if problem.update else ""
     return {
         "reduced": _listed(str(axis in problem.axes).lower() for axis in range(len(problem.shape))),

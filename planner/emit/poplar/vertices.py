@@ -192,7 +192,9 @@ def _region_columns(step: Compute, chosen: Ints) -> Columns:
     region = regions[slices["region"]]
     vertex = region["vertex"]
     _require_16_bits({"numPartials": ordinals(slices["region"]) + 1}, Kind.REGIONS, tile[vertex])
-    for bad in np.flatnonzero(slices["count"] > _SLICE_LIMIT)[:1]:
+    too_long = slices["count"] > _SLICE_LIMIT
+    if too_long.any():
+        bad = too_long.argmax()
         raise ValueError(
             f"a regions vertex on tile {tile[vertex[bad]]} reads a slice of {slices['count'][bad]:,} "
             f"elements, and PopLibs' field holds {_SLICE_LIMIT:,} at most; plan for a calibrated target"
