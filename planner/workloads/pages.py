@@ -72,12 +72,13 @@ def sweep_page(sweep: Sweep, title: str) -> str:
     fixed = {name: value for name, value in sweep.points[0].values.items() if name not in sweep.changing}
     header, rows = _narrow_table(sweep)
     baselines = [baseline_of(points) for points in sweep.comparisons]
+    has_plan = any(point.cycles is not None for point in sweep.points)
     body = macros(_TEMPLATE).sweep(
-        answers=sweep_answers(sweep),
+        answers=sweep_answers(sweep) if has_plan else ["No point has a plan."],
         problems=_problem_names(baselines),
         targets=_target_names(row for baseline in baselines for row in baseline.batch.rows),
         fixed=label(fixed),
-        picture=_picture(sweep) if has_extra("plot") else None,
+        picture=_picture(sweep) if has_plan and has_extra("plot") else None,
         remarks=[printable(line) for line in (*sweep_reasons(sweep), *sweep.notes)],
         header=header,
         is_numeric=[numeric(column) for column in zip(*rows, strict=True)],

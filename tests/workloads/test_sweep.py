@@ -197,3 +197,9 @@ def test_a_size_passes_over_the_workloads_that_lack_it(cli):
     assert [point["rows"][0]["shape"][0] for point in json.loads(out)] == [2, 3, 4, 4, 5, 5]
     assert status == 0 and "b.onnx is planned without dim:batch" in err
     assert "no workload takes dim:typo" in cli(f"{line} --dim typo=1")[2]
+
+
+def test_the_page_says_so_if_no_point_has_a_plan(cli):
+    assert cli("sweep --shape 4096,4096 --axes 0 --tiles 1,2 --report none.html")[0] == 1
+    page = Path("none.html").read_text(encoding="utf-8")
+    assert "No point has a plan." in page and "<svg" not in page and "Install matplotlib" not in page
