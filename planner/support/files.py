@@ -15,8 +15,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NoReturn, TypeAlias
 
-import chardet
-
 from .errors import CheckError, NoPlanError
 from .limits import MAX_SMALL_FILE_BYTES
 from .overwrites import note_input, require_no_input
@@ -157,6 +155,8 @@ def read_bytes(path: FilePath, limit: int = MAX_SMALL_FILE_BYTES) -> bytes:
 
 def read_text(path: FilePath, limit: int = MAX_SMALL_FILE_BYTES) -> str:
     """The text of such a file, in UTF-8, UTF-16, UTF-32 or Windows-1252."""
+    import chardet  # it is slow to load, and most commands read no text
+
     data = read_bytes(path, limit)
     encoding = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=limit)["encoding"]
     with suppress(UnicodeDecodeError):
