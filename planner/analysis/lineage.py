@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..builder.program import Program
+from ..builder.exchanges import ExchangeLoad
+from ..builder.program import Pass, Program
 from ..formula.formula import Formula
 from ..layout.layouts import flat_indices
 from ..layout.ranges import Ranges
-from ..lowering.lower import to_schedule
 from ..problem.reduction import Reduction
 from ..schedules.schedule import Schedule
 from ..schedules.steps import Compute, Exchange, Kind, Table
@@ -19,6 +19,9 @@ from ..support.tables import Column, Ints, Rows, classes, expand, ints, least_of
 
 MOST_ROWS = 3_000_000
 """Transfers, vertices and slices of a schedule that is traced; also values followed at one time."""
+
+_Step = Exchange | Compute | ExchangeLoad | Pass
+"""A step of a schedule, or of a program."""
 
 
 class TooLargeError(ValueError):
@@ -83,8 +86,9 @@ def tree_of(program: Program) -> Tree:
     _require_few(_rows(program))
     problem = program.problem
     output = _most_shared(program)
-    steps = to_schedule(program).steps
-    tree = _traced(steps, program.flat_results()[0], output, len(problem.layouts), not problem.is_composite)
+    steps = [step for step in program.steps if step]
+    results = program.flat_results()[0]
+    tree = _traced(steps, problem.reduction, results, output, len(problem.layouts), not problem.is_composite)
     if isinstance(problem.subject, Formula):
         name, shape = next(iter(problem.subject.result_shapes.items()))
         whole = name
@@ -101,11 +105,12 @@ def trace_output(schedule: Schedule, output: int) -> Tree:
     entries = schedule.results[0].mapping
     columns = {name: entries[name] for name in ("tile", "buffer", "at", "lo", "hi")}
     results = Ranges.of(len(entries), **columns)
-    return _traced(schedule.steps, results, output, 1, whole_runs=schedule.problem.composite is None)
+    whole_runs = schedule.problem.composite is None
+    return _traced(schedule.steps, schedule.problem, results, output, 1, whole_runs)
 
 
 def _traced(
-    steps: Sequence[Exchange | Compute], results: Ranges, output: int, inputs: int, whole_runs: bool
+    steps: Sequence[_Step], reduction: Reduction, results: Ranges, output: int, inputs: int, whole_runs: bool
 ) -> Tree:
     """The tree of the copy of `output` that is written last, back to the first `inputs` buffers.
 
@@ -115,9 +120,10 @@ def _traced(
     ends = results[(results.lo <= output) & (output < results.hi)]
     end = ends[ints([ends.buffer.argmax()])]
     values = _Values.of(1, tile=end.tile, buffer=end.buffer, at=end.at + output - end.lo)
-    stage = sum(isinstance(step, Exchange) for step in steps)
+    stage = sum(isinstance(step, Exchange | ExchangeLoad) for step in steps)
     history: list[_Reads] = []
-    for step in reversed(steps):
+    for given in reversed(steps):
+        step = _listed(given, values.tile, reduction)
         number = None
         if isinstance(step, Compute):
             found = _before_pass(step, values, whole_runs)
@@ -131,6 +137,16 @@ def _traced(
             history.append(_Reads(number, earlier, values, sources, targets))
             values = earlier
     return Tree(output, len(np.unique(ends.tile)), _levels(values, history[::-1], inputs))
+
+
+def _listed(step: _Step, tiles: Ints, reduction: Reduction) -> Exchange | Compute:
+    """The step as a schedule has it. Of a program's step, only what writes on these tiles is kept."""
+    if isinstance(step, ExchangeLoad):
+        transfers = step.transfers()
+        return Exchange(transfers[np.isin(transfers["dst_tile"], tiles)])
+    if isinstance(step, Pass):
+        return step.calls[np.isin(step.calls.tile, tiles)].to_compute(reduction)
+    return step
 
 
 def _levels(start: _Values, history: Sequence[_Reads], input_buffers: int) -> tuple[Level, ...]:

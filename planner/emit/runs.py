@@ -53,19 +53,19 @@ class Runs:
 
 def candidate_runs(columns: Columns, places: list[str], most: int) -> Iterator[Runs]:
     """Up to `most` different cuts, the most promising first. `places` name the columns that are addresses."""
-    given = np.stack(list(columns.values()))
+    rows = len(next(iter(columns.values())))
     found: dict[tuple[int, int], Runs] = {}
     tried: set[int] = set()
-    for keys in _sort_keys(columns, places) if given.shape[1] > 1 else ():
-        order = np.lexsort(keys[::-1]) if keys else np.arange(given.shape[1])
+    for keys in _sort_keys(columns, places) if rows > 1 else ():
+        order = _order(keys) if keys else np.arange(rows)
         if (digest := hash(order.tobytes())) in tried:  # a clash only spoils the choice
             continue
         tried.add(digest)
-        for runs in _cuts(given.take(order, axis=1)):
-            if len(runs.starts) * _LEAST_TRIPS <= given.shape[1]:
+        for runs in _cuts(_in_order(columns, order)):
+            if len(runs.starts) * _LEAST_TRIPS <= rows:
                 found.setdefault((_numbers_left(runs), len(runs.starts)), runs)
         found = dict(sorted(found.items(), key=lambda item: item[0])[:most])
-        if given.shape[1] > _LARGE and found and min(found)[0] < given.shape[1] // 4:
+        if rows > _LARGE and found and min(found)[0] < rows // 4:
             break
     yield from (runs for (numbers, _), runs in found.items() if numbers <= 4 * min(found)[0] + 100)
 
@@ -73,8 +73,15 @@ def candidate_runs(columns: Columns, places: list[str], most: int) -> Iterator[R
 def runs_of_equal(columns: Columns, keys: list[str]) -> Runs:
     """The rows sorted by `keys`, with a run for each value of the first key."""
     order = _order([columns[key] for key in keys])
-    values = np.stack([column[order] for column in columns.values()])
-    return Runs(values, np.flatnonzero(starts(columns[keys[0]][order])))
+    return Runs(_in_order(columns, order), np.flatnonzero(starts(columns[keys[0]][order])))
+
+
+def _in_order(columns: Columns, order: Ints) -> Ints:
+    """The rows in this order, as a matrix with one line per column."""
+    values = np.empty((len(columns), len(order)), np.int64)
+    for line, column in zip(values, columns.values(), strict=True):
+        line[:] = column[order]
+    return values
 
 
 def ranked(tiles: Ints) -> tuple[Ints, Ints]:

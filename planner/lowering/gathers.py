@@ -26,6 +26,8 @@ from .parcels import Parcels, Spans, Strips, parcels_of
 from .partials import PartialMatrix, Slots
 from .unsuited import UnsuitedError
 
+_PARCELS_AT_A_TIME = 30_000
+
 
 @dataclass(frozen=True)
 class Storage:
@@ -293,7 +295,12 @@ class _Exchange:
         """Every transfer, for a schedule."""
         if self.inboxes.storage.own_row:  # or else the exchange has only the examples' parcels
             return self._transfers_of(self.spans.examples)
-        return self._transfers_of(parcels_of(self.strips, self.slots, np.arange(len(self.strips.boxes))))
+        # Listing takes ten times the memory of the list, so it is done for some of the strips at a time.
+        batches = ceil_div(int(self.spans.examples.times.sum()), _PARCELS_AT_A_TIME)
+        strips = np.array_split(np.arange(len(self.strips.boxes)), max(1, batches))
+        return np.concatenate(
+            [self._transfers_of(parcels_of(self.strips, self.slots, some)) for some in strips]
+        )
 
     def _transfers_of(self, parcels: Parcels) -> Table:
         strips, slots, inboxes, storage = self.strips, self.slots, self.inboxes, self.inboxes.storage

@@ -128,7 +128,7 @@ def test_an_output_of_a_composite_comes_from_its_whole_row_once(name):
 def test_a_schedule_over_the_limit_is_not_built(plans, monkeypatch):
     found = replace(plans("binary"))  # a copy, which has no tree yet
     monkeypatch.setattr(lineage, "MOST_ROWS", 100)
-    monkeypatch.setattr(lineage, "to_schedule", lambda _: pytest.fail("the schedule was built"))
+    monkeypatch.setattr(lineage, "_listed", lambda *_: pytest.fail("a step was listed"))
     section = tree_section(found.summary)
     assert "not drawn" in section.finding and "over the limit of 100" in section.finding and not section.body
 

@@ -91,6 +91,16 @@ def nests(columns: Columns, places: list[str], depth: int = 0, split: bool = Tru
 
 
 def _ways(columns: Columns, places: list[str], depth: int, split: bool) -> Iterator[list[Nest]]:
+    """The ways to loop over all rows together; then, if there are few sizes, over those of each size."""
+    yield from _ways_for_all_rows(columns, places, depth, split)
+    sizes = [column for name, column in columns.items() if name not in places]
+    if split and sizes and classes(*sizes)[1].max() < _MOST_PARTS:
+        parts = ({name: column[rows] for name, column in columns.items()} for rows in alike(*sizes))
+        yield [nest for part in parts for nest in nests(part, places, depth, split=False)]
+
+
+def _ways_for_all_rows(columns: Columns, places: list[str], depth: int, split: bool) -> Iterator[list[Nest]]:
+    """One loop over the sorted rows, and nests whose innermost loop comes from each promising cut."""
     by_first = runs_of_equal(columns, [*places, *(name for name in columns if name not in places)])
     rows = by_first.values.shape[1]
     in_order = dict(zip(columns, by_first.values, strict=True))
@@ -117,10 +127,6 @@ def _ways(columns: Columns, places: list[str], depth: int, split: bool) -> Itera
         flat = _one_loop(in_order, under=least)
     if flat:
         yield [flat]
-    sizes = [column for name, column in columns.items() if name not in places]
-    if split and sizes and classes(*sizes)[1].max() < _MOST_PARTS:
-        parts = ({name: column[rows] for name, column in columns.items()} for rows in alike(*sizes))
-        yield [nest for part in parts for nest in nests(part, places, depth, split=False)]
 
 
 def _one_loop(columns: Columns, under: float) -> Nest | None:
