@@ -41,10 +41,9 @@ def compared(
 
 def _by_method(planning: Planning, method: str, time_limit: float | None) -> PlanFigures | NoPlan:
     """A method's row in the comparison of a composite."""
-    assert planning.composite
     try:
         with time_limited(time_limit):
-            return planning.as_plan("best", planning.composite.by_method(method))
+            return planning.by_method(method)
     except NoPlanError as error:
         reason = str(error).removeprefix(f"method {method}: ")
         return NoPlan("best", reason, planning.bound(), method=method)

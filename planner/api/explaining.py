@@ -5,7 +5,7 @@ of searches depends on the problem, not on the clock, which keeps the text the s
 """
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,13 +14,14 @@ from ..analysis.explanation import Explanation, RunnerUp, WhatIf
 from ..analysis.naming import layout_argument, out_layout_argument
 from ..analysis.stages import cycles_by_part
 from ..layout.problem import Problem
+from ..search.incumbent import SearchResult
 from ..strategies.registry import built_in, parse_strategy
 from ..support.clock import time_limited
 from ..support.errors import NoPlanError, OutOfTimeError
-from . import alternatives
+from .alternatives import Change, other_stages
 from .comparing import compared
 from .figures import PlanFigures
-from .improvements import Effect, Surroundings, improvements
+from .improvements import FIELD_CHANGES, Effect, Improvement, Surroundings, improvements
 from .recounting import recounted
 from .searches import Planning, problem_of
 
@@ -38,92 +39,92 @@ time after which none is begun."""
 
 @dataclass
 class _Searches:
-    """Plans a problem again and again, with some `arguments` of `plan` changed, and notes what fails."""
+    """Runs an explanation's searches until the `deadline`, and notes those that are left out or cut short."""
 
-    arguments: dict[str, Any]
+    problem: Problem
     deadline: float
-    impossible: list[str] = field(default_factory=list)
     untried: list[str] = field(default_factory=list)
 
-    def each(
-        self, changes: Iterable[alternatives.Change], most: int, strategy: str
-    ) -> dict[str, PlanFigures]:
-        """The plans for the first `most` changes, by name."""
-        found = {}
-        for n, (name, change) in enumerate(changes):
+    def each(self, changes: Iterable[Change], most: int, strategy: str) -> dict[str, PlanFigures | None]:
+        """The strategy's plan, or `None` if there is none, after each of the first `most` changes."""
+        found: dict[str, PlanFigures | None] = {}
+        for n, (name, arguments) in enumerate(changes):
+            if n >= most or time.thread_time() > self.deadline:
+                self.untried.append(name)
+                continue
             try:
-                if n >= most or time.thread_time() > self.deadline:
-                    raise OutOfTimeError("no time is left")
-                planning = Planning(problem_of(**self.arguments | change), drafts_first=False)
+                planning = _posed_again(self.problem, arguments)
                 with time_limited(_SECONDS):
-                    found[name] = planning.plan(parse_strategy(strategy))
-                if found[name].status == "stopped":
+                    found[name] = plan = planning.plan(parse_strategy(strategy))
+                if plan.status == "stopped":
                     self.untried.append(name)
             except OutOfTimeError:
                 self.untried.append(name)
             except (NoPlanError, ValueError):
-                self.impossible.append(name)
+                found[name] = None
         return found
 
-    def strategies(self, names: Sequence[str] | None, own: str) -> dict[str, PlanFigures]:
-        """The plans of these strategies, or else of a composite's methods, by name. `own` is always tried."""
-        found = {}
-        planning = Planning(problem_of(**self.arguments), drafts_first=False)
-        hopeless = planning.composite.hopeless if planning.composite else []
-        skipped = [method for method in hopeless if method != own]  # they are the slowest to count
+    def rivals(self, plan: PlanFigures, most: int) -> dict[str, PlanFigures | None]:
+        """The plans of the built-in strategies, or of a composite's methods. The plan's own is among them."""
+        problem = self.problem
+        if _nodes(problem) > _MOST_NODES:
+            self.untried.append("other methods")
+            return {}
+        planning = _posed_again(problem, {}, plan._as_search_result())
+        if planning.composite:
+            skipped = [method for method in planning.composite.hopeless if method != plan.method]
+            rows = compared(planning, None, _SECONDS, but=skipped)  # those are the slowest to count
+        else:
+            names = _strategy_names(plan, problem)
+            tried, skipped = names[: 2 + 2 * most], names[2 + 2 * most :]
+            if plan.strategy == "best" and _size(problem) > 2:
+                tried.remove("best")  # it would be too dear a way to learn that the plan is what it says
+            rows = compared(planning, tried, _SECONDS)
         self.untried += skipped
-        for other in compared(planning, names, _SECONDS, but=skipped):
-            name = other.method or other.strategy
-            if isinstance(other, PlanFigures):
-                found[name] = other
-                if other.status == "stopped":
-                    self.untried.append(name)
-            else:
-                self.impossible.append(name)
+        found = {row.method or row.strategy: row if isinstance(row, PlanFigures) else None for row in rows}
+        self.untried += [name for name, other in found.items() if other and other.status == "stopped"]
         return found
 
 
 def explanation_of(plan: PlanFigures) -> Explanation:
     """The plan's runners-up, its bound in parts, and what would help it."""
-    problem = plan._program.problem
     if not plan.stages:
         return Explanation((), BoundParts(), (), plan.cycles, (), ())
-    arguments: dict[str, Any] = {
+    problem = plan._program.problem
+    most = int(_SEARCHES / _size(problem) / (2 if plan.method else 1))  # a composite's search is several
+    searches = _Searches(problem, time.thread_time() + _SECONDS)
+
+    tried = searches.rivals(plan, most)
+    own = tried.get(plan.method or plan.strategy)
+    if own and (own.cycles, own.strategy) == (plan.cycles, plan.strategy):
+        del tried[plan.method or plan.strategy]
+        start, strategy = own, own.strategy
+    else:  # an edited plan, one from another target, or that of a user's strategy
+        start = min([plan, *filter(None, tried.values())], key=lambda other: other.cycles)
+        strategy = "best"
+    if start.limits_hit or any(one and one.strategy == "best" and one.limits_hit for one in tried.values()):
+        most //= 2  # such searches are the slow ones
+
+    tried |= searches.each(other_stages(plan, problem), most, "best")
+    runners_up = _runners_up(plan, {name: other for name, other in tried.items() if other})
+    impossible = tuple(name for name, other in tried.items() if other is None)
+    del tried  # each of those plans keeps its program
+    what_ifs = _what_ifs(start, problem, searches, most, strategy)
+    bound = bound_parts(_posed_again(problem, {}).problem)  # as it was asked, its layout may be free
+    return Explanation(runners_up, bound, what_ifs, start.cycles, impossible, tuple(searches.untried))
+
+
+def _posed_again(problem: Problem, changes: Mapping[str, Any], best: SearchResult | None = None) -> Planning:
+    """The searches of the problem as it was asked, with some arguments of `plan` changed."""
+    arguments = {
         "reduction": problem.subject,
         "target": problem.target,
         "layout": layout_argument(problem),
         "out_layout": out_layout_argument(problem),
         "constraints": problem.constraints,
-        "effort": problem.effort,
+        "effort": replace(problem.effort, diagnosis=1),  # an explanation does not say why there is no plan
     }
-    size = _size(problem)
-    most = int(_SEARCHES / size / (2 if plan.method else 1))  # a composite's search is several
-    searches = _Searches(arguments, time.thread_time() + _SECONDS)
-
-    names = _strategy_names(plan, problem)
-    tried, searches.untried = names[: 2 + 2 * most], names[2 + 2 * most :]
-    if plan.strategy == "best" and size > 2:  # too dear a way to learn that the plan is what it says
-        tried = tried[1:]
-    own = plan.method or plan.strategy
-    if _nodes(problem) > _MOST_NODES:
-        others = {}
-        searches.untried.append("other methods")
-    else:
-        others = searches.strategies(tried or None, own)
-    if own in others and (others[own].cycles, others[own].strategy) == (plan.cycles, plan.strategy):
-        start = others.pop(own)
-        strategy = start.strategy
-    else:  # an edited plan, one from another target, or that of a user's strategy
-        start, strategy = min([plan, *others.values()], key=lambda other: other.cycles), "best"
-    if start.limits_hit or any(other.limits_hit for other in others.values() if other.strategy == "best"):
-        most //= 2  # such searches are the slow ones
-    others |= searches.each(alternatives.other_stages(plan, problem), most, "best")
-    impossible = tuple(searches.impossible)  # a what-if without a plan is of no interest
-    what_ifs = _what_ifs(start, problem, searches, most, strategy)
-    bound = bound_parts(problem_of(**arguments))  # of the problem as asked, whose layout may be free
-    return Explanation(
-        _runners_up(plan, others), bound, what_ifs, start.cycles, impossible, tuple(searches.untried)
-    )
+    return Planning(problem_of(**arguments | dict(changes)), best, drafts_first=False)
 
 
 def _nodes(problem: Problem) -> int:
@@ -138,15 +139,16 @@ def _size(problem: Problem) -> float:
 
 
 def _strategy_names(plan: PlanFigures, problem: Problem) -> list[str]:
-    """`best`, the plan's own and those made for its target, and then the others. A composite has none."""
+    """`best`, the plan's own and those made for its target, and then the others."""
     usual = built_in(problem.target.replace(chips=1))
-    names = [] if plan.method else ["best", *built_in(problem.target)]
+    names = ["best", *built_in(problem.target)]
     return sorted(names, key=lambda name: name in usual and name != plan.strategy)
 
 
 def _runners_up(plan: PlanFigures, others: dict[str, PlanFigures]) -> tuple[RunnerUp, ...]:
     """One for each different plan."""
-    own, found = cycles_by_part(plan.stages), dict[object, RunnerUp]()
+    own = cycles_by_part(plan.stages)
+    found: dict[object, RunnerUp] = {}
     for name, other in sorted(others.items(), key=lambda item: item[1].cycles):
         differences = {part: cycles - own[part] for part, cycles in cycles_by_part(other.stages).items()}
         lost_on = max(differences, key=differences.__getitem__) if other.cycles > plan.cycles else None
@@ -168,18 +170,26 @@ def _what_ifs(
         cheaper = cheaper[:_FEW_TARGETS]
     found: dict[str, WhatIf] = {}
     for name in cheaper:
-        if (cycles := recounted([(replace(problem, **changes[name].arguments), plan.decisions)])) is not None:
+        if (cycles := _recount(plan, problem, changes[name])) is not None:
             found[name] = WhatIf("target", name, cycles, planned_again=False)
     promising = sorted(cheaper, key=lambda name: found[name].cycles if name in found else plan.cycles)
     for names in (others, promising[: most // 3]):
-        planned = searches.each(((name, changes[name].arguments) for name in names), most, strategy)
+        planned = searches.each([(name, changes[name].arguments) for name in names], most, strategy)
         for name, other in planned.items():
-            if name not in found or other.cycles <= found[name].cycles:
+            if other and (name not in found or other.cycles <= found[name].cycles):
                 layout = other.layout_text if changes[name].setting == "layout" else None
                 found[name] = WhatIf(
                     changes[name].kind, name, other.cycles, planned_again=True, layout=layout
                 )
     return tuple(sorted(found.values(), key=lambda what_if: what_if.cycles))
+
+
+def _recount(plan: PlanFigures, problem: Problem, change: Improvement) -> int | None:
+    """The cycles of the plan's decisions on a cheaper target, or `None` if they do not suit it."""
+    changed = replace(problem, **change.arguments)
+    if FIELD_CHANGES[change.setting].keeps_steps:
+        return replace(plan._program, problem=changed).cycles
+    return recounted([(changed, plan.decisions)])
 
 
 def _surroundings(plan: PlanFigures, problem: Problem) -> Surroundings:

@@ -14,6 +14,7 @@ from ..analysis.stages import Stage, bottleneck, cycles_by_part, stages_of
 from ..analysis.techniques import Technique, plan_techniques
 from ..builder.program import Program
 from ..lowering.decisions import Decisions
+from ..search.incumbent import SearchResult
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,7 +32,14 @@ class PlanFigures:
     estimate: int | None = None
     limits_hit: tuple[str, ...] = ()
     method: str | None = None
+    _is_search_result: bool = False  # whether the full search of its problem, as posed, gives just this plan
     error: None = field(default=None, init=False)
+
+    def _as_search_result(self) -> SearchResult | None:
+        """What the full search of its problem would find, if that is known to be this plan."""
+        if not self._is_search_result:
+            return None
+        return SearchResult(self.decisions, self._program, limits_hit=self.limits_hit)
 
     @property
     def reduction(self) -> Subject:

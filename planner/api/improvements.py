@@ -76,6 +76,8 @@ class FieldChange:
     better: Callable[[Any], Any]
     effect: Effect = Effect.CHEAPER
     objection: Callable[[Surroundings], str | None] = lambda _: None
+    keeps_steps: bool = False
+    """Whether the same decisions give the same steps, which then only have another price."""
 
 
 def _halved(value: int) -> int:
@@ -87,15 +89,15 @@ def _doubled(value: float) -> float:
 
 
 FIELD_CHANGES = {
-    "sync_cycles": FieldChange("halved", _halved),
+    "sync_cycles": FieldChange("halved", _halved, keeps_steps=True),
     "launch_cycles": FieldChange("halved", _halved),
-    "exchange_bytes_per_cycle": FieldChange("doubled", _doubled),
-    "message_cycles": FieldChange("halved", lambda cycles: cycles / 2),
+    "exchange_bytes_per_cycle": FieldChange("doubled", _doubled, keeps_steps=True),
+    "message_cycles": FieldChange("halved", lambda cycles: cycles / 2, keeps_steps=True),
     "data_path_bits": FieldChange("doubled", _doubled),
     "interleaved": FieldChange("on", lambda _: True),
-    "link_bytes_per_cycle": FieldChange("doubled", _doubled, objection=_no_links),
-    "link_cycles": FieldChange("halved", _halved, objection=_no_links),
-    "hop_cycles": FieldChange("halved", _halved, objection=_no_links),
+    "link_bytes_per_cycle": FieldChange("doubled", _doubled, objection=_no_links, keeps_steps=True),
+    "link_cycles": FieldChange("halved", _halved, objection=_no_links, keeps_steps=True),
+    "hop_cycles": FieldChange("halved", _halved, objection=_no_links, keeps_steps=True),
     "topology": FieldChange("full", lambda _: "full", objection=_no_links),
     "bytes_per_tile": FieldChange("doubled", _doubled, Effect.FREER, _enough_memory),
     "strict": FieldChange("off", lambda _: False, Effect.FREER),

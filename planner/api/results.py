@@ -23,7 +23,7 @@ from .searches import lazy_bound
 
 __all__ = ["Comparison", "NoPlan", "Plan"]
 
-_NOT_IN_FILES = ("status", "estimate", "limits_hit", "method")
+_NOT_IN_FILES = ("status", "estimate", "limits_hit", "method", "_is_search_result")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

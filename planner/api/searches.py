@@ -1,6 +1,7 @@
 """The searches for one problem, and their results as plans."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -54,19 +55,31 @@ class Planning:
     def plan(self, strategy: Strategy | None = None) -> PlanFigures:
         """The strategy's plan, or the best."""
         if strategy is None:
-            return self.as_plan("best", self.best())
+            best = self.best()
+            return replace(self.as_plan("best", best), _is_search_result=best.complete)
         if self.composite:
             return self.as_plan(strategy.name, self.composite.by_strategy(strategy))
         starts = on_chosen_layout(self.starts, None if self.problem.layout else self.best())
         return self.as_plan(strategy.name, search_strategy(strategy, starts))
 
+    def by_method(self, method: str) -> PlanFigures:
+        """The best plan of one of a composite's methods."""
+        assert self.composite
+        if isinstance(self._best, SearchResult) and _method_of(self._best) == method:
+            return self.as_plan("best", self._best)
+        return self.as_plan("best", self.composite.by_method(method))
+
     def as_plan(self, name: str, found: SearchResult) -> PlanFigures:
         """What a search found, with its figures and the bound."""
         status = "complete" if found.complete else "stopped"
-        method = found.decisions.method if isinstance(found.decisions, CompositeDecisions) else None
+        method = _method_of(found)
         return PlanFigures(
             name, status, self.bound, found.decisions, found.program, found.estimate, found.limits_hit, method
         )
+
+
+def _method_of(found: SearchResult) -> str | None:
+    return found.decisions.method if isinstance(found.decisions, CompositeDecisions) else None
 
 
 def lazy_bound(problem: Problem) -> Callable[[], int]:

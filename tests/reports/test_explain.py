@@ -8,7 +8,9 @@ from dataclasses import replace
 import pytest
 
 from tilereduce.planner import Constraints, Reduction, Target, load_plan, plan
-from tilereduce.planner.api import explaining
+from tilereduce.planner.api import explaining, searches as api_searches
+from tilereduce.planner.api.composite_planning import CompositeSearches
+from tilereduce.planner.api.improvements import FIELD_CHANGES
 from tilereduce.planner.lowering.decisions import Decisions
 from tilereduce.planner.lowering.lower import build
 from tilereduce.planner.lowering.stage_decision import StageDecision
@@ -124,3 +126,28 @@ def test_a_large_problem_gets_fewer_searches_and_says_so(monkeypatch, searches):
     what_ifs = found.summary.explanation().what_ifs
     assert what_ifs and not any(one.planned_again for one in what_ifs)
     assert re.search("to save time: .*layout free", flowing(found.explain()))
+
+
+@pytest.mark.parametrize(("op", "layout"), [("add", "linear"), ("add", "free"), ("softmax", "linear")])
+def test_only_a_loaded_plan_is_searched_for_again(op, layout, monkeypatch, tmp_path):
+    found = plan(Reduction((6, 400), 1, op, "float"), Target(tiles=16), layout)
+    found.save(tmp_path / "plan.json")
+    searched = []
+    for owner, name in [(api_searches, "search_best"), (CompositeSearches, "by_method")]:
+        search = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *given, search=search: searched.append(1) or search(*given))
+    text, fresh = found.explain(), len(searched)
+    assert load_plan(tmp_path / "plan.json").explain() == text
+    assert len(searched) - fresh == fresh + 1
+
+
+@pytest.mark.parametrize("op", ["add", "layer_norm"])
+def test_every_recount_is_that_of_the_saved_plan_on_the_other_target(op, tmp_path):
+    target = Target(tiles=4, chips=4, message_cycles=8)
+    found = plan(Reduction((40, 24), 0, op, "half"), target)
+    found.save(tmp_path / "plan.json")
+    cycles = {one.change.split()[0]: one.cycles for one in found.summary.explanation().what_ifs}
+    assert {name for name, change in FIELD_CHANGES.items() if change.keeps_steps} <= cycles.keys()
+    for name, count in cycles.items():
+        better = FIELD_CHANGES[name].better(getattr(target, name))
+        assert load_plan(tmp_path / "plan.json", **{name: better}).cycles == count
