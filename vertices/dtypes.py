@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 from functools import cached_property
 
-from .names import look_up
+from .names import look_up, spelling
 
 
 class DType(StrEnum):
@@ -56,6 +56,9 @@ _SIZES = {
     DType.UNSIGNED_LONGLONG: 8,
 }
 
+LARGEST_HALF = 65_504
+BFLOAT16_NAMES = ("bf16", "bfloat16", "bfloat")
+
 REDUCE_TYPES = (DType.HALF, DType.FLOAT, DType.INT, DType.UNSIGNED, DType.BOOL)
 FLOATS = (DType.HALF, DType.FLOAT)
 INTS = (DType.INT, DType.UNSIGNED)
@@ -88,4 +91,9 @@ def parse_dtype(value: object, among: Iterable[DType] = REDUCE_TYPES) -> DType:
     name = value.__name__ if isinstance(value, type) else str(value)
     for prefix in ("np.", "numpy.", "torch."):
         name = name.removeprefix(prefix)
+    if spelling(name) in BFLOAT16_NAMES:
+        raise ValueError(
+            f"no vertex has the type {name}; use half, which has the same size, but no numbers above "
+            f"{LARGEST_HALF:,}"
+        )
     return look_up("type", name, among, _ALIASES)

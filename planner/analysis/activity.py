@@ -67,9 +67,13 @@ class Activity:
 
 def activity_of(program: Program, stages: Sequence[Stage]) -> Activity:
     """What the tiles and links do in the program, whose `stages` these are."""
-    target, input_bytes = program.problem.target, program.problem.input_bytes
-    fabric, found, start, nothing = target.fabric, [], 0, 0 * input_bytes
-    idle = Traffic(nothing, nothing, nothing, nothing, 0 * fabric.network.widths, 0)
+    target = program.problem.target
+    fabric = target.fabric
+    input_bytes = program.problem.input_bytes
+    nothing = np.zeros_like(input_bytes)
+    idle = Traffic(nothing, nothing, nothing, nothing, np.zeros_like(fabric.network.widths), 0)
+    found = []
+    start = 0
     for (number, stage), (load, passes) in zip(numbered(stages), program.stages, strict=True):
         traffic = load.traffic if load else idle
         messages = np.maximum(traffic.messages_sent, traffic.messages_received)

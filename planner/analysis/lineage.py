@@ -12,20 +12,12 @@ from ..formula.formula import Formula
 from ..layout.layouts import flat_indices
 from ..layout.ranges import Ranges
 from ..problem.reduction import Reduction
-from ..schedules.schedule import Schedule
-from ..schedules.steps import Compute, Exchange, Kind, Table
-from ..support.intervals import overlaps
-from ..support.tables import Column, Ints, Rows, classes, expand, ints, least_of_each, total
-
-MOST_ROWS = 3_000_000
-"""Transfers, vertices and slices of a schedule that is traced; also values followed at one time."""
+from ..schedules.steps import Compute, Exchange, Kind
+from ..support.tables import Ints, classes, ints, total
+from .origins import Values, before_exchange, before_pass, require_few
 
 _Step = Exchange | Compute | ExchangeLoad | Pass
 """A step of a schedule, or of a program."""
-
-
-class TooLargeError(ValueError):
-    """Tracing would take more than `MOST_ROWS` rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,18 +47,6 @@ class Tree:
     name: str = "the output"
 
 
-class _Values(Rows):
-    """Values that the output is made of, with `count` elements each.
-
-    Only entries for the input buffer, where tracing ends, stand for more than one element.
-    """
-
-    tile = Column()
-    buffer = Column()
-    at = Column()
-    count = Column(1)
-
-
 @dataclass(frozen=True, eq=False)
 class _Reads:
     """What a step does for the output: `after[targets[i]]` is made from `before[sources[i]]`.
@@ -75,20 +55,20 @@ class _Reads:
     """
 
     stage: int | None
-    before: _Values
-    after: _Values
+    before: Values
+    after: Values
     sources: Ints
     targets: Ints
 
 
 def tree_of(program: Program) -> Tree:
     """The tree of an output of the first result whose inputs lie on the most tiles. There must be one."""
-    _require_few(_rows(program))
+    require_few(_rows(program))
     problem = program.problem
     output = _most_shared(program)
     steps = [step for step in program.steps if step]
     results = program.flat_results()[0]
-    tree = _traced(steps, problem.reduction, results, output, len(problem.layouts), not problem.is_composite)
+    tree = traced(steps, problem.reduction, results, output, len(problem.layouts), not problem.is_composite)
     if isinstance(problem.subject, Formula):
         name, shape = next(iter(problem.subject.result_shapes.items()))
         whole = name
@@ -99,17 +79,7 @@ def tree_of(program: Program) -> Tree:
     return replace(tree, name=f"{name} [{index}]" if math.prod(shape) > 1 else whole)
 
 
-def trace_output(schedule: Schedule, output: int) -> Tree:
-    """The tree of an output of a reduction's schedule."""
-    assert isinstance(schedule.problem, Reduction)
-    entries = schedule.results[0].mapping
-    columns = {name: entries[name] for name in ("tile", "buffer", "at", "lo", "hi")}
-    results = Ranges.of(len(entries), **columns)
-    whole_runs = schedule.problem.composite is None
-    return _traced(schedule.steps, schedule.problem, results, output, 1, whole_runs)
-
-
-def _traced(
+def traced(
     steps: Sequence[_Step], reduction: Reduction, results: Ranges, output: int, inputs: int, whole_runs: bool
 ) -> Tree:
     """The tree of the copy of `output` that is written last, back to the first `inputs` buffers.
@@ -119,16 +89,16 @@ def _traced(
     """
     ends = results[(results.lo <= output) & (output < results.hi)]
     end = ends[ints([ends.buffer.argmax()])]
-    values = _Values.of(1, tile=end.tile, buffer=end.buffer, at=end.at + output - end.lo)
+    values = Values.of(1, tile=end.tile, buffer=end.buffer, at=end.at + output - end.lo)
     stage = sum(isinstance(step, Exchange | ExchangeLoad) for step in steps)
     history: list[_Reads] = []
     for given in reversed(steps):
         step = _listed(given, values.tile, reduction)
         number = None
         if isinstance(step, Compute):
-            found = _before_pass(step, values, whole_runs)
+            found = before_pass(step, values, whole_runs)
         else:
-            found = _before_exchange(step, values)
+            found = before_exchange(step, values)
             number = stage
             stage -= 1
         if found is not None:
@@ -149,7 +119,7 @@ def _listed(step: _Step, tiles: Ints, reduction: Reduction) -> Exchange | Comput
     return step
 
 
-def _levels(start: _Values, history: Sequence[_Reads], input_buffers: int) -> tuple[Level, ...]:
+def _levels(start: Values, history: Sequence[_Reads], input_buffers: int) -> tuple[Level, ...]:
     """Goes forwards again, to find how many inputs stand behind each value. Padding has none."""
     inputs = start.count * (start.buffer < input_buffers)
     depth = int(inputs.sum())
@@ -167,112 +137,13 @@ def _levels(start: _Values, history: Sequence[_Reads], input_buffers: int) -> tu
     return tuple(levels)
 
 
-def _level(stage: int, values: _Values, inputs: Ints, depth: int) -> Level:
+def _level(stage: int, values: Values, inputs: Ints, depth: int) -> Level:
     """The tiles whose values have any `inputs` behind them, as yet without links."""
     real = inputs > 0
     tiles, place = np.unique(values.tile[real], return_inverse=True)
     counts = total(place, values.count[real], len(tiles))
     behind = total(place, inputs[real], len(tiles))
     return Level(stage, tiles, counts, np.minimum(behind, depth), ints([]), ints([]))
-
-
-def _writers(values: _Values, tile: Ints, buffer: Ints, at: Ints, size: Ints) -> tuple[Ints, Ints, Ints]:
-    """Which values lie in these ranges, the last range that each lies in, and how far into it."""
-    some = np.flatnonzero(size)
-    if not len(some) or not len(values):
-        return ints([]), ints([]), ints([])
-    buffers = max(buffer.max(), values.buffer.max()) + 1
-    span = max((at + size).max(), values.at.max()) + 1
-    begin = ((tile * buffers + buffer) * span + at)[some]
-    address = (values.tile * buffers + values.buffer) * span + values.at
-    row, value = overlaps(begin, begin + size[some], address, address + 1)
-    last = least_of_each(value, -row)  # a worker may fill a row with the identity, and then write over it
-    return value[last], some[row[last]], address[value[last]] - begin[row[last]]
-
-
-def _before_exchange(step: Exchange, values: _Values) -> tuple[_Values, Ints] | None:
-    """Where the values were before the step, and the index of each; or `None` if it moves none of them."""
-    moves = step.transfers
-    found, row, into = _writers(values, moves["dst_tile"], moves["dst"], moves["dst_at"], moves["count"])
-    if not len(found):
-        return None
-    tile, buffer, at = values.tile.copy(), values.buffer.copy(), values.at.copy()
-    tile[found], buffer[found] = moves["src_tile"][row], moves["src"][row]
-    at[found] = moves["src_at"][row] + into
-    return values.replace(tile=tile, buffer=buffer, at=at), np.arange(len(values))
-
-
-def _before_pass(step: Compute, values: _Values, whole_runs: bool) -> tuple[_Values, Ints] | None:
-    """The values that the pass leaves alone or reads, and the index of the value that each becomes.
-
-    The result is `None` if the pass writes none of the values. With `whole_runs`, a run of the input is one
-    entry. That is right if no input is read twice.
-    """
-    vertices, regions = _without_arg(step.vertices), step.regions
-    kind = vertices["kind"]
-    size = np.select(
-        [kind == Kind.REGIONS, kind == Kind.SINGLE, np.isin(kind, (Kind.BROADCAST, Kind.VECTOR))],
-        [0, 1, vertices["outputs"] * vertices["rows"]],
-        vertices["outputs"],
-    )
-    dst, dst_at = (np.append(vertices[name], regions[name]) for name in ("dst", "dst_at"))
-    tile = np.append(vertices["tile"], vertices["tile"][regions["vertex"]])
-    found, row, into = _writers(values, tile, dst, dst_at, np.append(size, regions["outputs"]))
-    if not len(found):
-        return None
-    plain = row < len(vertices)
-    owner, buffer, first, length, stride = np.hstack(
-        [
-            _vertex_reads(vertices[row[plain]], found[plain], into[plain]),
-            _region_reads(step, row[~plain] - len(vertices), found[~plain], into[~plain]),
-        ]
-    )
-    entries = np.where((buffer == 0) & whole_runs, 1, length)
-    _require_few(int(entries.sum()))
-    run, nth = expand(entries)
-    read = values[owner[run]].replace(
-        buffer=buffer[run], at=first[run] + nth * stride[run], count=(length // entries)[run]
-    )
-    kept = np.delete(np.arange(len(values)), found)
-    return _Values.concat([values[kept], read]), np.append(kept, owner[run])
-
-
-def _without_arg(vertices: Table) -> Table:
-    """The vertices with each arg vertex as two that reduce its run, to the extreme and to its index."""
-    is_arg = vertices["kind"] == Kind.ARG
-    vertices = vertices.copy()
-    vertices["kind"][is_arg] = Kind.SINGLE
-    indices = vertices[is_arg]
-    indices["dst"] = indices["index"]
-    indices["dst_at"] = indices["index_at"]
-    return np.concatenate([vertices, indices])
-
-
-def _vertex_reads(vertices: Table, owner: Ints, into: Ints) -> Ints:
-    """What each vertex reads for its output `into`: rows of owner, buffer, first element, length, stride."""
-    kind, ones = vertices["kind"], np.ones(len(vertices), np.int64)
-    strided, in_runs = kind == Kind.STRIDED, np.isin(kind, (Kind.CONTINUOUS, Kind.SINGLE))
-    length = np.where(strided | in_runs, vertices["partials"], 1)
-    first = vertices["src_at"] + into * np.where(in_runs, length, 1)
-    reads = np.stack([owner, vertices["src"], first, length, np.where(strided, vertices["stride"], 1)])
-    which, turn = expand(np.where(strided, vertices["outer"], kind != Kind.FILL))
-    reads = reads[:, which]
-    reads[2] += turn * vertices["outer_stride"][which]
-
-    scalars = (kind == Kind.BROADCAST) & np.isnan(vertices["constant"])
-    row, column = np.divmod(into, np.maximum(vertices["outputs"], 1))
-    other_at = vertices["other_at"] + np.select([scalars, kind == Kind.VECTOR], [row, column], into)
-    others = np.stack([owner, vertices["other"], other_at, ones, ones])
-    return np.hstack([reads, others[:, scalars | np.isin(kind, (Kind.BINARY, Kind.VECTOR))]])
-
-
-def _region_reads(step: Compute, region: Ints, owner: Ints, into: Ints) -> Ints:
-    """The same for regions, with a run in each of their slices."""
-    begin, end = (np.searchsorted(step.slices["region"], region, side) for side in ("left", "right"))
-    which, nth = expand(end - begin)
-    slices, width = step.slices[begin[which] + nth], step.regions["outputs"][region[which]]
-    first = slices["src_at"] + into[which]
-    return np.stack([owner[which], slices["src"], first, slices["count"] // width, width])
 
 
 def _most_shared(program: Program) -> int:
@@ -302,8 +173,3 @@ def _rows(program: Program) -> int:
         sliced = (calls.kind == Kind.REGIONS) & (calls.stride != calls.outputs)
         rows += int((calls.repeat * np.where(sliced, calls.partials, 1)).sum())
     return rows
-
-
-def _require_few(rows: int) -> None:
-    if rows > MOST_ROWS:
-        raise TooLargeError(f"it would take {rows:,} table rows to trace, over the limit of {MOST_ROWS:,}")

@@ -68,9 +68,12 @@ class Stage:
 
 def stages_of(program: Program, decisions: Decisions) -> tuple[Stage, ...]:
     """The stages of the program of these decisions. Their cycles add up to the program's."""
-    stages, number, contents = [], 0, Contents(program)
+    contents = Contents(program)
+    stages = []
+    number = 0
     for (load, passes), cost in zip(program.stages, program.costs, strict=True):
-        number += load is not None
+        if load is not None:
+            number += 1
         techniques = stage_techniques(decisions, number)
         if not program.problem.is_composite and Kind.BINARY in _kinds(passes):
             techniques.append(PAIRWISE)

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..analysis.activity import PassActivity, StageActivity
-from ..analysis.lineage import Level, TooLargeError
+from ..analysis.lineage import Level
+from ..analysis.origins import TooLargeError
 from ..analysis.summary import PlanSummary
 from ..analysis.techniques import Technique
 from ..problem.reduction import Reduction

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from ..analysis.lineage import Level, TooLargeError, Tree
+from ..analysis.lineage import Level, Tree
+from ..analysis.origins import TooLargeError
 from ..analysis.summary import PlanSummary
 from ..problem.reduction import Reduction
 from ..support.tables import Ints, highest

@@ -8,10 +8,22 @@ from hypothesis import given, settings, strategies as st
 
 from support import shared
 from tilereduce.planner import STRATEGIES, Formula, Input, Reduction, Schedule, Target, load_schedule, plan
-from tilereduce.planner.analysis import lineage
-from tilereduce.planner.analysis.lineage import trace_output
+from tilereduce.planner.analysis import lineage, origins
+from tilereduce.planner.analysis.lineage import traced
+from tilereduce.planner.layout.ranges import Ranges
 from tilereduce.planner.reports.trees import tree_section
 from tilereduce.planner.schedules.steps import Exchange
+
+
+def trace_output(schedule, output):
+    """The tree of an output of a reduction's schedule."""
+    entries = schedule.results[0].mapping
+    results = Ranges.of(
+        len(entries), **{name: entries[name] for name in ("tile", "buffer", "at", "lo", "hi")}
+    )
+    return traced(
+        schedule.steps, schedule.problem, results, output, 1, whole_runs=schedule.problem.composite is None
+    )
 
 
 def holders(schedule):
@@ -127,7 +139,7 @@ def test_an_output_of_a_composite_comes_from_its_whole_row_once(name):
 
 def test_a_schedule_over_the_limit_is_not_built(plans, monkeypatch):
     found = replace(plans("binary"))  # a copy, which has no tree yet
-    monkeypatch.setattr(lineage, "MOST_ROWS", 100)
+    monkeypatch.setattr(origins, "MOST_ROWS", 100)
     monkeypatch.setattr(lineage, "_listed", lambda *_: pytest.fail("a step was listed"))
     section = tree_section(found.summary)
     assert "not drawn" in section.finding and "over the limit of 100" in section.finding and not section.body
@@ -142,5 +154,5 @@ def test_a_row_that_each_value_reads_is_followed_once(monkeypatch):
     """Each of 200 values that are sent depends on all 200 inputs of its row, through their mean."""
     formula = Formula("out = sum(x - mean(x, 1, keepdims=True))", {"x": Input((2, 200), "float")})
     found = plan(formula, Target(tiles=2), {"x": "grid:1,200"}, strategy="gather")
-    monkeypatch.setattr(lineage, "MOST_ROWS", 2000)
+    monkeypatch.setattr(origins, "MOST_ROWS", 2000)
     assert found.summary.tree().levels[0].inputs.tolist() == [200, 200]

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ....vertices.counting import ceil_div
 from ....vertices.specs import Kind
 from ....vertices.table import VertexVariant
 from ....vertices.tile import WORD_BYTES
@@ -46,10 +47,14 @@ class ComputeBursts:
     """The compute times for one forest. After the last exchange, only `roots` tiles work."""
 
     def __init__(self, forest: Forest, held: Holdings | None, roots: int) -> None:
-        self.forest, self.held, self.roots, self.tiles = forest, held, roots, forest.target.total_tiles
+        self.forest = forest
+        self.held = held
+        self.roots = roots
+        self.tiles = forest.target.total_tiles
         self.merging = Merging(forest, held)
-        self.start, self.end = forest.outputs * forest.depth, forest.outputs * forest.weight
-        self.share = -(-forest.outputs // self.tiles)
+        self.start = forest.outputs * forest.depth
+        self.end = forest.outputs * forest.weight
+        self.share = ceil_div(forest.outputs, self.tiles)
         """Some tile finishes so many outputs."""
         self._duties = [Menu(forest, need) for need in forest.needs]
         self.duty_rate = max((menu.writing_rate for menu in self._duties), default=0)
@@ -122,10 +127,9 @@ class ComputeBursts:
         typical = sizes[(sizes * np.arange(1, len(sizes) + 1)).argmax()]
         left, time, scaling_time = self.merging.in_place(typical)
         # A smaller tile is left with less by as much, and no tile with less than a value for each pair.
-        fewer, least = (
-            np.maximum(typical - held.elements, 0),
-            held.per_tile(np.minimum(held.depths, forest.weight)),
-        )
+        fewer = np.maximum(typical - held.elements, 0)
+        least = held.per_tile(np.minimum(held.depths, forest.weight))
+        # Few tiles differ in these two numbers. A complex number is the quickest way to sort such pairs.
         kinds, counts = np.unique(fewer + 1j * least, return_counts=True)
         weights = matrix_product(counts, np.maximum(left[:, None] - kinds.real, kinds.imag).T)
         scaling_pass = Menu(forest, can_scale).least if forest.scales else 0

@@ -139,18 +139,23 @@ class GraphRelaxation:
 
         It merges or sends each element, but for one of each set.
         """
-        held, copied = self._meetings.held, self._meetings.copied
+        held = self._meetings.held
         sending = self._target.fabric.port_time(self._any_vertex.result_bytes)
         cycles = np.zeros(self._target.total_tiles)
         counted: set[Input] = set()  # a value that is sent may serve several steps
         for step in outline.steps:
-            sources = [source for source in step.beside if source in held and source not in copied]
-            if step.depth > 1 and sources and counted.isdisjoint(step.beside):
+            source = self._placed_input(step)
+            if step.depth > 1 and source and counted.isdisjoint(step.beside):
                 counted |= step.beside
-                source = min(sources, key=lambda one: one.name)
                 if source.size == step.values * step.depth:
                     cycles += np.maximum(held[source] - step.values, 0) * min(sending, self._menu(step).rate)
         return float(cycles.max())
+
+    def _placed_input(self, step: Step) -> Input | None:
+        """An input on whose elements the step works, and of which each element starts on one given tile."""
+        meetings = self._meetings
+        placed = (one for one in step.beside if one in meetings.held and one not in meetings.copied)
+        return min(placed, key=lambda one: one.name, default=None)
 
     def _latency(self, steps: Sequence[Step]) -> float:
         """The time of a shortest pass for each step."""
@@ -167,12 +172,10 @@ class GraphRelaxation:
 
     def _working_in_place(self, steps: Sequence[Step]) -> float:
         """The compute time of the busiest tile, if every step stays with the elements that it reads."""
-        held, copied = self._meetings.held, self._meetings.copied
         work = np.zeros(self._target.total_tiles)
         for step in steps:
-            if sources := [source for source in step.beside if source in held and source not in copied]:
-                source = min(sources, key=lambda one: one.name)
-                work += self._work(step) * held[source] / source.size
+            if source := self._placed_input(step):
+                work += self._work(step) * self._meetings.held[source] / source.size
         return self._target.launch_cycles + float(work.max()) if work.any() else 0.0
 
     def _working_after(self, chain: Chain, outline: Outline, exchanges: int | None) -> float:
@@ -180,8 +183,10 @@ class GraphRelaxation:
 
         That step starts only once some set has been through the rest of the chain.
         """
-        first, trees = self._relaxation(chain), chain.first
-        even = share = 1 / self._target.total_tiles
+        first = self._relaxation(chain)
+        trees = chain.first
+        even = 1 / self._target.total_tiles
+        share = even
         working = 0.0
         if exchanges == 0:
             fullest = first.held.elements.max() if first.held else first.bursts.share * trees.depth

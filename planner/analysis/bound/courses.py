@@ -9,7 +9,7 @@ The other steps on tensors of that size are its *side work*.
 """
 
 import itertools
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
@@ -176,23 +176,25 @@ def _leg(node: Node, operand: Node, task: Task) -> Leg:
 
 def _task(reading: Reading, node: Node, operand: Node) -> Task | None:
     """The task that the operand goes through in the node, unless it may need no pass of its own."""
-    task = next(_tasks(node, operand), None)
+    task = _whole_task(node, operand)
     if task and (node in reading.gathered or operand in reading.gathered):
         return replace(task, values=0, depth=1)
     return task
 
 
-def _tasks(node: Node, operand: Node) -> Iterator[Task]:
+def _whole_task(node: Node, operand: Node) -> Task | None:
+    """The same task, if the node has as many elements as its shape says."""
     match node:
         case Reduce() | Arg() if (depth := depth_of(operand, node.axes)) > 1:
             kind = Kind.ARG if isinstance(node, Arg) else None
-            yield Task(merged_by(node.op), operand.dtype, node.size, depth, kind)
+            return Task(merged_by(node.op), operand.dtype, node.size, depth, kind)
         case Cast() if not isinstance(operand, Reduce):  # a reduction can write either type
-            yield Task((), operand.dtype, node.size)
+            return Task((), operand.dtype, node.size)
         case Update(op, (_, term)) if operand is term:
-            yield Task(SQUARE if op is Op.SQUARE_ADD else SHIFT, term.dtype, node.size, broadcasts=True)
+            return Task(SQUARE if op is Op.SQUARE_ADD else SHIFT, term.dtype, node.size, broadcasts=True)
         case Map() if not _is_optional(node):
-            yield Task(_able_ops(node), node.dtype, node.size, broadcasts=_broadcasts(node))
+            return Task(_able_ops(node), node.dtype, node.size, broadcasts=_broadcasts(node))
+    return None
 
 
 def _able_ops(node: Map) -> Ops:

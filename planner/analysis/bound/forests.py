@@ -101,7 +101,7 @@ def variants_among(
         if spec.kind is not Kind.FILL
         for op, src, dst in spec.signatures
         if (op is None or op in ops) and src in sources and dst in destinations
-        for update in (False, True)[: 1 + (op in spec.scaling_ops)]
+        for update in (False, True)
     )
     return [variant for variant in found if variant]
 
@@ -131,7 +131,12 @@ def forest_of(reduction: Reduction, target: Target) -> Forest:
     # A sum of halves reads two inputs in the time of one float partial.
     heavier = op.accumulates and dtype not in wide and reduction.depth > _SHALLOW
     return Forest(
-        *(target, reduction.outputs, reduction.depth, dtype, wide, (out,)),
+        target,
+        reduction.outputs,
+        reduction.depth,
+        dtype,
+        partial_types=wide,
+        result_types=(out,),
         variants=tuple(filter(useful, variants_among(target, {dtype, *wide}, {dtype, *wide, out}, ops))),
         ops=ops,
         first_op=op,

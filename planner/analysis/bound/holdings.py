@@ -99,8 +99,9 @@ class Holdings:
     @cached_property
     def rows_after_exchange(self) -> dict[Kind, int]:
         """The same once whole words have moved. If no word is all one output's, a run has parts of two."""
-        mixed = self._run * self.forest.dtype.size < WORD_BYTES
-        return dict.fromkeys((Kind.CONTINUOUS, Kind.SINGLE) * mixed, 2 * self._run)
+        if self._run * self.forest.dtype.size >= WORD_BYTES:
+            return {}
+        return dict.fromkeys((Kind.CONTINUOUS, Kind.SINGLE), 2 * self._run)
 
     @cached_property
     def _run(self) -> int:

@@ -12,9 +12,11 @@ class JointRelaxation:
     """The joint schedules of some forests on one target."""
 
     def __init__(self, members: Sequence[Relaxation]) -> None:
-        self.members, target = members, members[0].forest.target
-        tiles, time = target.total_tiles, target.fabric.port_time
-        work, sent, received = 0.0, 0.0, 0.0
+        self.members = members
+        target = members[0].forest.target
+        tiles = target.total_tiles
+        time = target.fabric.port_time
+        work = sent = received = 0.0
         holding, delivered, handling = np.zeros((3, tiles))
         for member in members:
             forest, bursts = member.forest, member.bursts
@@ -23,14 +25,15 @@ class JointRelaxation:
                 bursts.duty_rate * forest.outputs,
             )
             if member.held and member.moving:
-                sent, received = sent + member.moving.sent_bytes, received + member.moving.received_bytes
+                sent += member.moving.sent_bytes
+                received += member.moving.received_bytes
                 holding += member.held.elements
                 delivered += member.wants.missing_per_tile * forest.result_bytes if member.wants else 0
                 if forest.depth > 1:
                     each = min(time(forest.value_bytes), merging_price(forest, member.held.stack))
                     handling += member.held.elements * each
         longest = max(member.bursts.least for member in members)
-        self._compute = max(longest, target.launch_cycles * (work > 0) + work / tiles)
+        self._compute = max(longest, target.launch_cycles + work / tiles) if work else longest
         self._ports = float(
             time(max(sent / max(int((holding > 0).sum()), 1), received / tiles, delivered.max()))
         )

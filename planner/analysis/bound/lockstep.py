@@ -112,13 +112,12 @@ class Lockstep:
     ) -> Reals:
         """The leg's time in each placement. With `hides`, side work may be left until its tail runs."""
         placements, tiles = setting.placements, self._target.total_tiles
-        tail = sum(self._start(task) + self._work(task) / tiles for task in leg.tail)
+        tail = sum(self._line_of(task).start + self._work(task) / tiles for task in leg.tail)
         times: Reals = np.zeros((3, len(placements.least)))
+        line = self._line_of(leg.task)
         if leg.role is Role.MAP:
-            line = self._line_of(leg.task)
             times[0] = line.start + line.rate * placements.least + max(tail - side, 0)
             return times
-        line = self._line_of(leg.task)
         if leg.sets != course.sets:  # nothing is known of how these sets lie
             times[0] = line.start + self._work(leg.task) / tiles + max(tail - side, 0)
             return times
@@ -161,7 +160,8 @@ class Lockstep:
         by_passes = _LEVELS * merging.start + merges * self._target.workers * merging.rate
         passes = np.minimum.accumulate(by_passes[::-1])[::-1] + tail  # one pass after each exchange, or more
         hidden = np.minimum(passes, side)
-        delivery = np.where(hides or not side, 0, _LEVELS == 1) * sync
+        # After a single exchange, side work hides the passes only if a second one brings their values back.
+        delivery = np.where(_LEVELS == 1, sync, 0) if side and not hides else 0
         cycles = _LEVELS * sync + ports + passes - np.maximum(hidden - delivery, 0)
         best, every = cycles.argmin(axis=0), np.arange(len(holders))
         return np.array([cycles[best, every], ports[best, every], _LEVELS[best, 0]])
@@ -170,9 +170,6 @@ class Lockstep:
         """The line of a pass that merges the task's partials, in any type."""
         lines = [self._line_of(replace(task, source=source)) for source in self._every.partial_types]
         return _Line(min(line.start for line in lines), min(line.rate for line in lines))
-
-    def _start(self, task: Task) -> float:
-        return self._line_of(task).start
 
     def _work(self, task: Task) -> float:
         """The cycles of a task, if one tile does all of it."""

@@ -133,7 +133,8 @@ class Merging:
         times = shortest(others.deepening(shed), np.where(cells.hi == 1, 0, IMPOSSIBLE))
         times = np.maximum(times, self._doubling_with(others) * np.log2(cells.lo))
         # A worker may run one of those vertices, and an update of the same value, in a single pass.
-        saved = self.forest.target.launch_cycles * any(each.update for each in self.forest.variants)
+        can_update = any(each.update for each in self.forest.variants)
+        saved = self.forest.target.launch_cycles if can_update else 0
         for menu in each_once:
             times = (menu.deepening(shed) + np.maximum(times - saved, 0)).min(axis=1)
         return float(times[-1])
@@ -143,7 +144,7 @@ class Merging:
         forest, held = self.forest, self.held
         rows = {} if held is None else held.rows_after_exchange if moved else held.rows_in_place
         opening = Menu(forest, forest.reads_input, rows=rows)
-        finishing = forest.writes_result, *[can_scale] * forest.scales
+        finishing = [forest.writes_result, can_scale] if forest.scales else [forest.writes_result]
         return opening, Menu(forest, forest.reads_input, *finishing, rows=rows)
 
     def _descend(self, values: int, first: bool, last: bool, moved: bool) -> tuple[Cells, Reals]:

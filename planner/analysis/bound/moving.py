@@ -94,7 +94,7 @@ class Moving:
             least = max(least, -(-self.forest.outputs // self.tiles) * self.held.least_gathered)
         if wants and wants.missing:
             delivered = wants.missing * self.forest.result_bytes * _pipelined(wants, exchanges)
-            least = max(least, delivered, wants.missing_bytes * (exchanges == 1))
+            least = max(least, delivered, wants.missing_bytes if exchanges == 1 else 0)
         emptying = self.emptying.times(exchanges)[-1] if exchanges else 0
         return float(max(emptying, self.time(max(least, WORD_BYTES), 1) if least else 0))
 

@@ -169,9 +169,8 @@ class _Outliner:
             if len(chains) == _MOST_CHAINS:
                 break
             path = self._path(node)
-            chains[
-                Chain(trees, self._steps_on(path), self._onward[node].result, _keeps_sets(path, trees))
-            ] = None
+            chain = Chain(trees, self._steps_on(path), self._onward[node].result, _keeps_sets(path, trees))
+            chains[chain] = None
         return tuple(chains)
 
     def _first_trees(self, node: Node) -> Iterator[Trees]:

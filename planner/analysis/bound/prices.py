@@ -41,7 +41,9 @@ def operands(variant: VertexVariant) -> int:
     """The most values that the vertex reads for one that it writes, an updated value aside."""
     if variant.kind in (Kind.CONTINUOUS, *ONE_OUTPUT):
         return variant.max_partials
-    return NO_LIMIT if variant.kind in REDUCING else 1 + (variant.kind in _PAIRWISE)
+    if variant.kind in REDUCING:
+        return NO_LIMIT
+    return 2 if variant.kind in _PAIRWISE else 1
 
 
 @lru_cache(maxsize=1024)
@@ -52,7 +54,7 @@ def price_of(variant: VertexVariant) -> Price:
         price = _estimated(variant)
     elif isinstance(rule, LinearCycles):
         read = {Kind.BINARY: 2, Kind.FILL: 0}.get(variant.kind, 1)
-        per_row = rule.per_element * variant.column * (variant.kind in (*REDUCING, Kind.ARG))
+        per_row = rule.per_element * variant.column if variant.kind in (*REDUCING, Kind.ARG) else 0
         per_column = (rule.per_output + rule.per_element * read) * variant.column
         price = Price(rule.base, per_column, per_row, variant.column)
     else:

@@ -55,7 +55,7 @@ class Relaxation:
     def times(self, exchanges: int | None) -> tuple[float, float]:
         """The compute time and the exchange time, without syncs, for so many exchanges (`None`: any)."""
         ways = self._ways(exchanges)
-        cases = [_Times(0.0)] if exchanges is None else self._cases(exchanges) if ways else []
+        cases = self._cases(exchanges) if ways and exchanges is not None else [_Times(0.0)]
         found = [self._raised(case, way) for case in cases for way in ways]
         compute, exchange = best = min(found, key=sum, default=(IMPOSSIBLE, IMPOSSIBLE))
         if self._one_chip is None:
@@ -111,7 +111,9 @@ class Relaxation:
     def _cases(self, exchanges: int) -> Iterator[_Times]:
         forest, held, wants, bursts = self.forest, self.held, self.wants, self.bursts
         on_root = wants.outputs if wants else bursts.share
-        in_place = int(held.per_tile(1).max()) if held else bursts.share if exchanges else on_root
+        in_place = bursts.share if exchanges else on_root
+        if held:
+            in_place = int(held.per_tile(1).max())
         if forest.depth == 1:
             yield _Times(bursts.duties(bursts.share if exchanges else in_place))
             return
