@@ -272,7 +272,10 @@ class VertexTable:
     ) -> VertexVariant | None:
         """The same for one row, or `None` if it cannot."""
         spec = self.rows[index]
-        op, src = None if spec.kind is Kind.CAST else op, dst if spec.kind is Kind.FILL else src
+        if spec.kind is Kind.CAST:
+            op = None
+        if spec.kind is Kind.FILL:
+            src = dst
         if (op, src, dst) not in spec.signatures or ((scale or update) and op not in spec.scaling_ops):
             return None
         if (key := (index, op, src, dst, update)) not in self._found:  # one object, for the caches' sake
@@ -284,7 +287,13 @@ class VertexTable:
         bytes_ = dict(spec.alignment_by_types).get((src, dst), spec.alignment)
         lengths = _lengths(spec, op, src)
         return VertexVariant(
-            *(spec, index, op, src, dst, update, self.tile),
+            spec,
+            index,
+            op,
+            src,
+            dst,
+            update,
+            self.tile,
             source_grain=ceil_div(bytes_.source, src.size),
             destination_grain=ceil_div(bytes_.destination, dst.size),
             scalar_destination_grain=ceil_div(bytes_.scalar_destination or bytes_.destination, dst.size),

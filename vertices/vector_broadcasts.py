@@ -63,7 +63,9 @@ def _pipelined_multiply(length: Count, blocks: Count, width: int) -> Count:
 def pipelined_inner_2d(op: str, length: Count, blocks: Count, tile: Tile) -> Count:
     """`broadcast_inner_2d` of one region of halves whose counts suit the pipelined loop. It takes arrays."""
     loop = _pipelined_multiply if op == "multiply" else _pipelined_add
-    return _VERTEX_2D[op][False] + _REGION_2D[op][True] + loop(length, blocks, tile.path_width(_H))
+    out_of_place, _ = _VERTEX_2D[op]
+    _, region_of_halves = _REGION_2D[op]
+    return out_of_place + region_of_halves + loop(length, blocks, tile.path_width(_H))
 
 
 def _add_halves(length: int, blocks: int, width: int) -> int:

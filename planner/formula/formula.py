@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ...vertices.dtypes import DType
 from ...vertices.names import unknown
-from ..support.values import shown
+from ..support.values import checked_flag, shown
 from ..support.wording import first_few
 from .parsing import parsed_results
 from .printing import text_of
@@ -74,13 +74,11 @@ class Formula:
         self._define(inputs, trace.definition(results, out_dtypes), fast_math)
 
     def _define(self, inputs: Mapping[str, Input], definition: Definition, fast_math: object) -> None:
-        if getattr(fast_math, "ndim", 0) or fast_math not in (True, False):
-            raise ValueError(f"fast_math must be true or false, not {shown(fast_math)}")
         vars(self).update(
             inputs=inputs,
             steps=definition.steps,
             outputs=definition.outputs,
-            fast_math=bool(fast_math),
+            fast_math=checked_flag("fast_math", fast_math),
             _index_shapes=definition.index_shapes,
         )
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from onnx import TensorProto
 
-from ...vertices.dtypes import DType
+from ...vertices.dtypes import LARGEST_HALF, DType
 from ..items.model_tensors import ModelTensor
 from ..items.workload import Item
 from ..problem.reduction import Reduction
@@ -22,7 +22,6 @@ _TYPES = {
     "bool": DType.BOOL,
 }
 _ON_BOOLS = {"max": "logical_or", "min": "logical_and"}
-_LARGEST_HALF = 65504
 
 
 def rows_of(blank: Item, operator: Operator, node: Node, floats: DType | None) -> list[Item]:
@@ -64,7 +63,7 @@ def _keeps_float(operator: Operator, node: Node, plain: Reduction) -> bool:
     if asked := node.attributes.get("stash_type") or node.attributes.get("softmax_precision"):
         return bool(asked != TensorProto.FLOAT16)
     sums_exponentials = any(step.op == "exp" for part in operator.parts for step in part.steps)
-    return operator.statistics or (sums_exponentials and plain.depth > _LARGEST_HALF)
+    return operator.statistics or (sums_exponentials and plain.depth > LARGEST_HALF)
 
 
 def element_type(code: int, floats: DType | None) -> DType:

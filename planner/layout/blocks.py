@@ -6,7 +6,8 @@ import numpy as np
 
 from ...vertices.counting import ceil_div
 from ..problem.constraints import format_tiles, parse_tiles
-from ..problem.reduction import Reduction, parse_ints
+from ..problem.reduction import Reduction
+from ..problem.shape_text import parse_ints
 from ..support.limits import MAX_ELEMENTS
 from ..support.tables import ints
 from .grids import parse_settings, tiles_of_blocks

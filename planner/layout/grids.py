@@ -10,7 +10,8 @@ import numpy as np
 from ...vertices.counting import Count, ceil_div
 from ...vertices.names import unknown
 from ..problem.constraints import format_tiles, parse_tiles
-from ..problem.reduction import Reduction, parse_ints
+from ..problem.reduction import Reduction
+from ..problem.shape_text import parse_ints
 from ..support.limits import MAX_RANGES, require_within
 from ..support.tables import Ints, expand, ints, offsets
 from .boxes import LEVELS, corner, dense, levels

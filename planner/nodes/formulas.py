@@ -8,21 +8,22 @@ import numpy as np
 from ...vertices.dtypes import DType
 from ...vertices.operations import Op
 from ...vertices.specs import UNARY_OPS, ElementOp
-from ..formula.formula import Formula, Step
+from ..formula.formula import Formula
+from ..formula.steps import BINARY, Step
 from . import arithmetic
 from .arithmetic import Operand
 from .graph import Graph, in_order, reader_counts, with_args
 from .kinds import Arg, Blank, Constant, Input, Map, Node, Reduce, Reshape, cast
 
-_BINARY: dict[str, tuple[Callable[[Operand, Operand], Node], np.ufunc]] = {
-    "add": (arithmetic.add, np.add),
-    "subtract": (arithmetic.subtract, np.subtract),
-    "mul": (arithmetic.multiply, np.multiply),
-    "divide": (arithmetic.divide, np.divide),
-    "max": (partial(arithmetic.extreme, Op.MAX), np.maximum),
-    "min": (partial(arithmetic.extreme, Op.MIN), np.minimum),
+_ON_NODES: dict[str, Callable[[Operand, Operand], Node]] = {
+    "add": arithmetic.add,
+    "subtract": arithmetic.subtract,
+    "mul": arithmetic.multiply,
+    "divide": arithmetic.divide,
+    "max": partial(arithmetic.extreme, Op.MAX),
+    "min": partial(arithmetic.extreme, Op.MIN),
 }
-"""Each step of two operands: on nodes, and on two numbers."""
+"""Each step of two operands, of which at least one is a node."""
 _INDICES = {"argmax": Op.MAX, "argmin": Op.MIN}
 
 
@@ -45,12 +46,11 @@ def graph_of_formula(formula: Formula) -> Graph:
 
 
 def _value(step: Step, args: Sequence[Operand]) -> Operand:
-    if step.op in _BINARY:
-        on_nodes, on_numbers = _BINARY[step.op]
+    if step.op in BINARY:
         if any(isinstance(arg, Node) for arg in args):
-            return on_nodes(*args)
+            return _ON_NODES[step.op](*args)
         with np.errstate(all="ignore"):
-            return float(on_numbers(*args))
+            return float(BINARY[step.op](*args))
     x = _in_memory(args[0])
     if step.op in UNARY_OPS:
         return arithmetic.unary(ElementOp(step.op), x)

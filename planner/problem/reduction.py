@@ -10,9 +10,9 @@ from ...vertices.dtypes import DType, parse_dtype
 from ...vertices.names import spelling, unknown
 from ...vertices.operations import TYPE_PAIRS, Op, parse_op
 from ..support.limits import MAX_ELEMENTS, MAX_INDICES, require_within
-from ..support.values import shown
+from ..support.values import checked_flag, shown
 from .composite_ops import COMPOSITE_NAMES, DEFAULT_EPSILON, Composite
-from .shape_text import parse_ints as parse_ints
+from .shape_text import parse_ints
 
 _MEANS = {"mean": Op.ADD, "average": Op.ADD, "avg": Op.ADD, "mean_square": Op.SQUARE_ADD}
 
@@ -70,8 +70,8 @@ class Reduction:
             "op": operation,
             "dtype": src,
             "out_dtype": _usual_result(operation, src) if out_dtype is None else parse_dtype(out_dtype),
-            "update": _flag("update", update),
-            "fast_math": _flag("fast_math", fast_math),
+            "update": checked_flag("update", update),
+            "fast_math": checked_flag("fast_math", fast_math),
             "epsilon": _epsilon(operation, epsilon),
         }
         self.__dict__.update(values)
@@ -104,7 +104,11 @@ class Reduction:
             whole_numbers = not (dtype.floating or self.out_dtype.floating or (self.scale or 0) % 1)
             return DType.FLOAT if grows and not whole_numbers else dtype
         # Where no vertex goes from the input's type to the partials', a cast does.
-        allowed = [DType.HALF, DType.FLOAT] if dtype.floating else [dtype, DType.FLOAT] if grows else [dtype]
+        allowed = [dtype]
+        if dtype.floating:
+            allowed = [DType.HALF, DType.FLOAT]
+        elif grows:
+            allowed.append(DType.FLOAT)
         partials = parse_dtype(asked)
         if partials not in allowed:
             raise ValueError(
@@ -264,7 +268,8 @@ def _axes(value: object, shape: tuple[int, ...]) -> tuple[int, ...]:
         if not -rank <= axis < rank:
             raise ValueError(f"axis {axis} does not exist in shape {shape}, which has rank {rank}")
         if axis % rank in axes:
-            raise ValueError(f"axis {axis} is repeated" + f": it is axis {axis % rank}" * (axis < 0))
+            counted_from_0 = f": it is axis {axis % rank}" if axis < 0 else ""
+            raise ValueError(f"axis {axis} is repeated{counted_from_0}")
         axes.append(axis % rank)
     return tuple(sorted(axes))
 
@@ -275,9 +280,3 @@ def _number(what: str, value: object) -> float | None:
     if isinstance(value, bool) or not isinstance(value, Real) or not abs(cast(float, value)) < 1e300:
         raise ValueError(f"{what} must be a finite number, not {shown(value)}")
     return float(value)
-
-
-def _flag(what: str, value: object) -> bool:
-    if getattr(value, "ndim", 0) or value not in (True, False):
-        raise ValueError(f"{what} must be true or false, not {shown(value)}")
-    return bool(value)

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ...vertices.dtypes import DType
+from ...vertices.dtypes import BFLOAT16_NAMES, DType
 from .cells import word_cell
 
 BFLOAT16_NOTE = "bfloat16 is planned as half, which has the same size, but no numbers above 65,504"
 
-_BFLOAT16 = re.compile(r"\b(?:\w+\.)?(?:bf16|bfloat16|bfloat)\b", re.IGNORECASE)
+_BFLOAT16 = re.compile(rf"\b(?:\w+\.)?(?:{'|'.join(BFLOAT16_NAMES)})\b", re.IGNORECASE)
 _NAME_TYPES = ("dtype", "out_dtype", "partials_type", "inputs")
 
 

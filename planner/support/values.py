@@ -23,6 +23,13 @@ def shown(value: object) -> str:
     return text if len(text) <= _LONGEST else text[: _LONGEST - 3] + "..."
 
 
+def checked_flag(what: str, value: object) -> bool:
+    """`value` as a bool, if it is one or equals one."""
+    if getattr(value, "ndim", 0) or value not in (True, False):
+        raise ValueError(f"{what} must be true or false, not {shown(value)}")
+    return bool(value)
+
+
 def items_of(what: str, value: object, most: int, ordered: bool = True) -> list[Any] | None:
     """The items of a list, an array or an iterator of at most `most`, or `None` for any other value."""
     if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from onnx_models import model
-from tilereduce.planner import plan_batch, plan_sweep, read_workload
+from tilereduce.planner import Input, Reduction, plan_batch, plan_sweep, read_workload
 from tilereduce.planner.cli.entry import main
 
 NOTE = "bfloat16 is planned as half"
@@ -54,3 +54,10 @@ def test_a_flag_plans_it_as_half(flags, capsys):
         printed[name] = capsys.readouterr()
     assert printed["bf16"].out == printed["half"].out
     assert NOTE in printed["bf16"].err and NOTE not in printed["half"].err
+
+
+def test_a_reduction_or_an_input_says_to_use_half():
+    with pytest.raises(ValueError, match="no vertex has the type bf16; use half"):
+        Reduction(64, 0, dtype="bf16")
+    with pytest.raises(ValueError, match="no vertex has the type bfloat16; use half"):
+        Input(64, "torch.bfloat16")

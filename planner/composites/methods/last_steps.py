@@ -22,8 +22,8 @@ def gain_and_bias(forms: Forms, node: Node, rounded: bool) -> Node | None:
     """The rule for a half gain on a norm or a softmax, and for a half bias on a norm.
 
     Those values are within half's range whatever the data. A softmax gets no bias, since subtracting a label
-    from a probability near 1 would cancel. Nor does a norm whose bias shares an input with its gain: a product
-    that has overflowed could then be one that the bias brings back into range.
+    from a probability near 1 would cancel. Nor does a norm whose bias shares an input with its gain, since
+    that bias may bring a product that has overflowed back into range.
     """
     if not (rounded and isinstance(node, Map) and forms.graph.has_half):
         return None

@@ -12,9 +12,9 @@ from ...items.workload import Item
 from ..operators import operators_of
 from ..rows import element_type
 from .grouping import Group
-from .meanings import INNER
 from .naming import Named, Result, named
 from .recognition import recognised
+from .reducing import INNER
 from .trace import ModelTrace, key_of
 
 

@@ -8,7 +8,7 @@ are equal only if their steps agree for any such number, and wherever the clamp 
 
 import math
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, islice
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -118,7 +118,7 @@ class Sampler:
         """The sample of a value, if it is a function of each set of the data and of parameters."""
         steps = self._trace.steps
         with np.errstate(all="ignore"):
-            for step in list(steps.values())[self._seen :] if self._seen < len(steps) else ():
+            for step in islice(steps.values(), self._seen, None):
                 if any(arg in self._samples for arg in step.args):
                     self._samples[step.name] = self._sample(step)
         self._seen = len(steps)

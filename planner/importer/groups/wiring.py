@@ -14,7 +14,9 @@ from ..loading import graphs_in, subgraphs
 from ..nodes import NODE_FAULTS, Node
 from ..operators import operators_of
 from .infinities import Infinities
-from .meanings import ELEMENT_WISE, INNER, Operands, extreme_chosen, is_arithmetic, results_of
+from .meanings import ELEMENT_WISE, extreme_chosen, is_arithmetic, results_of
+from .operands import Operands
+from .reducing import INNER
 from .trace import ModelTrace, key_of
 
 
