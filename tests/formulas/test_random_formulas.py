@@ -62,7 +62,7 @@ def test_equal_results_each_get_memory_of_their_own(text, out_layout):
 
 def test_a_tensor_that_is_summed_twice_is_counted_as_its_schedule_is():
     target = Target(tiles=8, workers=1, launch_cycles=0, exchange_bytes_per_cycle=64, sync_cycles=0)
-    case = Case("x.sum() + x.reshape(2, -1).sum()", {"x": ((1, 64), "float")}, target, {}, {}, False)
+    case = Case("y = x.sum() + x.reshape(2, -1).sum()", {"x": ((1, 64), "float")}, target, {}, {}, False)
     verify(case.plan(), case)
 
 
