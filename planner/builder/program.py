@@ -19,28 +19,32 @@ from .exchanges import ExchangeLoad, Touches, touches
 from .placed import Placed
 
 
-@dataclass(frozen=True, eq=False)
+def work_of(calls: Calls, target: Target) -> Ints:
+    """The cycles of the calls, by tile and worker."""
+    tiles, workers = target.total_tiles, target.workers
+    return total(calls.tile * workers + calls.worker, calls.cycles, tiles * workers).reshape(tiles, workers)
+
+
 class Pass:
-    """A compute pass.
+    """A compute pass."""
 
-    Where work was cut between workers, `uncut` lists fewer calls that use the same memory. A search then
-    never has to list the `calls` themselves.
-    """
+    def __init__(self, calls: Calls, target: Target) -> None:
+        self._calls = calls
+        self.target = target
 
-    calls: Calls
-    target: Target
-    uncut: Callable[[], Iterable[Calls]] | None = None
+    @property
+    def calls(self) -> Calls:
+        """Its vertices."""
+        return self._calls
 
     def _outline(self) -> Iterable[Calls]:
-        return self.uncut() if self.uncut else [self.calls]
+        """Calls that use the same memory as its own, and may be fewer."""
+        return [self.calls]
 
     @cached_property
     def work(self) -> Ints:
         """Worker cycles, by tile and worker."""
-        calls, tiles, workers = self.calls, self.target.total_tiles, self.target.workers
-        return total(calls.tile * workers + calls.worker, calls.cycles, tiles * workers).reshape(
-            tiles, workers
-        )
+        return work_of(self.calls, self.target)
 
     @cached_property
     def slowest(self) -> Ints:
@@ -212,8 +216,10 @@ class Program:
         """Whether no tile does. Mostly there is room for far more, and the bytes need not be counted."""
         written = [step.reach for step in self.passes]
         written += [int(extent.max()) for move in self.moves for _, extent in move.touches]
+        if self.problem.reduction.update:  # any other result lies in the input, or where a step writes it
+            written.append(int((self.results.at + self.results.size).max(initial=0)))
         # Reading may go on into padding, but not for as far again as the longest buffer is written.
-        longest = 2 * max(written, default=0) + int((self.results.at + self.results.size).max(initial=0)) + 64
+        longest = 2 * max(written, default=0) + 64
         most = (
             sum(dtype.size for dtype in self.buffers[len(self.problem.input_buffers) :]) * longest
             + self.code_bytes

@@ -15,7 +15,7 @@ from ...model.target import Target
 from ...vertices.operations import Op
 from ...vertices.specs import Kind
 from ...vertices.table import VertexVariant
-from ..support.tables import Ints, expand, offsets
+from ..support.tables import Ints, expand, highest, offsets, unique
 from .builder import Builder
 from .maps import common_grain, quickest_vertex, sweep_of
 from .sweeps import ElementStrips, Sweep, grain_of, vertex_cycles
@@ -59,8 +59,7 @@ class RowVectors:
         builder, zeros = builder.with_buffer(dtype)
         builder, vectors = builder.with_buffer(dtype)
         sizes = strips.rows * width
-        tiles, most = np.unique(strips.tile), np.zeros(target.total_tiles, np.int64)
-        np.maximum.at(most, strips.tile, sizes)
+        tiles, most = unique(strips.tile), highest(strips.tile, sizes, target.total_tiles)
         filling = ElementStrips.of(len(tiles), tile=tiles, length=most[tiles], src=zeros, dst=zeros)
         adding = strips.replace(length=width, src=zeros, src_at=0, src_step=width)
         adding = adding.replace(dst=vectors, dst_at=offsets(strips.tile, sizes), dst_step=width)

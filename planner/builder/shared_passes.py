@@ -1,18 +1,18 @@
 """One pass for several tasks, in which the workers that one task leaves idle take on the others."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeGuard
 
 import numpy as np
 
 from ...model.target import Target
 from ..kernels.calls import Calls, workers_for
-from ..support.tables import ints
-from .program import Pass
-from .sweeps import Sweep, swept
-
-_COUNTED = ("tile", "worker", "cycles")
-"""The columns of its calls from which the cycles of a pass follow."""
+from ..support.tables import Ints, ints
+from .division import Division
+from .program import Pass, work_of
+from .sweeps import Sweep
 
 
 @dataclass(frozen=True)
@@ -67,27 +67,48 @@ def shared_pass(threads: Sequence[Sequence[Pass | Sweep]], target: Target) -> li
         return [tasks[0]]
     fixed = _on_idle_workers([task.calls if isinstance(task, Pass) else task.fixed for task in tasks], target)
     calls = dict(zip(tasks, fixed, strict=True))
-    cut: dict[Pass | Sweep, Calls] = {}
-    if sweeps := [task for task in tasks if isinstance(task, Sweep) and len(task.strips)]:
-        busy = Pass(Calls.concat(fixed), target).work
-        cut.update(zip(sweeps, swept(sweeps, busy), strict=True))
+    sweeps = [task for task in tasks if _has_strips(task)]
+    if not sweeps:
+        return [Pass(Calls.concat(calls[task] for task in thread), target) for thread in threads]
+    division = Division(sweeps, _work_of_all(fixed, target))
+    return [_SweptPass({task: calls[task] for task in thread}, division, target) for thread in threads]
 
-    def pass_of(thread: Sequence[Pass | Sweep]) -> Pass:
-        parts = [own[task] for task in thread for own in (calls, cut) if task in own]
-        if not cut.keys() & set(thread):
-            return Pass(Calls.concat(parts), target)
 
-        def uncut() -> Iterator[Calls]:
-            for task in thread:
-                if len(calls[task]):
-                    yield calls[task]
-                if isinstance(task, Sweep) and task in cut:
-                    yield task.uncut()
+class _SweptPass(Pass):
+    """The tasks of one thread, each with its `fixed` calls. Counting lists no calls of a sweep."""
 
-        known = {name: np.concatenate([getattr(part, name) for part in parts]) for name in _COUNTED}
-        return Pass(Calls.deferred(lambda: Calls.concat(parts), **known), target, uncut)
+    def __init__(self, fixed: Mapping[Pass | Sweep, Calls], division: Division, target: Target) -> None:
+        self._fixed = fixed
+        self._division = division
+        self.target = target
 
-    return [pass_of(thread) for thread in threads]
+    @cached_property
+    def calls(self) -> Calls:
+        return Calls.concat(self._parts(lambda sweep: self._division.calls[sweep]))
+
+    @cached_property
+    def work(self) -> Ints:
+        swept = self._division.work(filter(_has_strips, self._fixed))
+        return swept + _work_of_all(self._fixed.values(), self.target)
+
+    def _outline(self) -> Iterator[Calls]:
+        return self._parts(Sweep.uncut)
+
+    def _parts(self, calls_of: Callable[[Sweep], Calls]) -> Iterator[Calls]:
+        for task, fixed in self._fixed.items():
+            if len(fixed):
+                yield fixed
+            if _has_strips(task):
+                yield calls_of(task)
+
+
+def _has_strips(task: Pass | Sweep) -> TypeGuard[Sweep]:
+    return isinstance(task, Sweep) and len(task.strips) > 0
+
+
+def _work_of_all(parts: Iterable[Calls], target: Target) -> Ints:
+    idle = np.zeros((target.total_tiles, target.workers), np.int64)
+    return sum((work_of(calls, target) for calls in parts if len(calls)), idle)
 
 
 def _on_idle_workers(parts: Sequence[Calls], target: Target) -> list[Calls]:

@@ -1,27 +1,23 @@
 """Sweeps: element-wise work that is not yet cut between workers, so that it can fill any idle time."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
-from functools import cached_property, lru_cache
-from typing import Any
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...vertices.counting import Count, ceil_div, round_up
 from ...vertices.specs import COLUMN_BYTES, Kind
 from ...vertices.table import VertexVariant
 from ..kernels.calls import Calls
 from ..kernels.specs import per_word
-from ..kernels.work_blocks import Pieces, WorkBlocks, share
+from ..kernels.work_blocks import WorkBlocks
 from ..schedules.steps import OPS
 from ..support.tables import Column, Ints, Rows, ints, unique
 from .program import buffers_read
 
 NONE = -1
 """In place of a buffer that a vertex does not read."""
-_MOST_REMEMBERED = 20_000  # blocks in a pass whose division is kept, which takes a megabyte or two
 
 
 class ElementStrips(Rows):
@@ -116,6 +112,11 @@ class Sweep:
         aligned = grain // np.gcd(self.strips.length, grain)
         return np.where(self._stacked, np.maximum(aligned, self.variant.min_rows), 1)
 
+    @property
+    def shapes(self) -> Ints:
+        """A column for each strip, with all that its cycles depend on."""
+        return np.array([self.strips.rows, self.strips.length, self._stacked])
+
     @cached_property
     def blocks(self) -> WorkBlocks:
         """The strips as blocks, with straight lines through the vertex's costs."""
@@ -188,39 +189,3 @@ def calls_of(variant: VertexVariant, strips: ElementStrips, worker: Count, stack
         repeat=repeat,
         cycles=_cycles(variant, strips.length, strips.rows, stacked),
     )
-
-
-def _shared(columns: Sequence[NDArray[Any]], busy: Ints) -> Pieces:
-    """How workers share the blocks with these columns. Most passes recur in a search, on other buffers."""
-    if len(columns[0]) > _MOST_REMEMBERED:
-        return share(WorkBlocks(*columns), busy)
-    return _remembered(
-        tuple((column.dtype, column.tobytes()) for column in columns), busy.tobytes(), len(busy)
-    )
-
-
-@lru_cache(maxsize=48)
-def _remembered(columns: tuple[tuple[np.dtype[Any], bytes], ...], busy: bytes, tiles: int) -> Pieces:
-    work = WorkBlocks(*(np.frombuffer(data, dtype) for dtype, data in columns))
-    return share(work, np.frombuffer(busy, np.int64).reshape(tiles, -1))
-
-
-def swept(sweeps: Sequence[Sweep], busy: Ints) -> list[Calls]:
-    """The calls of each sweep, when they share workers that are already `busy` for so many cycles."""
-    blocks = [sweep.blocks for sweep in sweeps]
-    by_tile = np.argsort(np.concatenate([own.tile for own in blocks]), kind="stable")
-    columns = [
-        np.concatenate([getattr(own, one.name) for own in blocks])[by_tile] for one in fields(WorkBlocks)
-    ]
-    block, worker, lo, hi = _shared(columns, busy)
-    strip = by_tile[block]
-    lengths = ints([len(sweep.strips) for sweep in sweeps])
-    owner = np.arange(len(sweeps)).repeat(lengths)[strip]
-    strip = strip - (lengths.cumsum() - lengths)[owner]
-    pieces = np.split(
-        np.argsort(owner, kind="stable"), np.bincount(owner, minlength=len(sweeps)).cumsum()[:-1]
-    )
-    return [
-        sweep.calls(strip[own], worker[own], lo[own], hi[own])
-        for sweep, own in zip(sweeps, pieces, strict=True)
-    ]

@@ -7,7 +7,7 @@ estimates only choose which recipes are counted.
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache, singledispatchmethod
+from functools import cached_property, singledispatchmethod
 
 import numpy as np
 
@@ -25,14 +25,14 @@ from ..nodes import kinds
 from ..nodes.graph import in_order, is_broadcast
 from ..nodes.kinds import Axes, Node, Reduce
 from ..problem.reduction import Reduction
-from ..support.tables import total
+from ..support.memos import remembered
 from .channels import channel_view
 from .flow import reduction_levels
 from .gathering import Gathering, spans_chips
 from .indices.stage_graph import rough_cycles
 from .placements import Placement
 from .reducers import COSTS_LIKE
-from .tensors import Tensor, View, as_runs, viewed
+from .tensors import Tensor, View, viewed
 
 _LEVELS = (1, 2, 3)  # of exchanges in one reduction
 SHORT_VERTEX = 30
@@ -96,14 +96,12 @@ class Estimates:
 
     @cached_property
     def least_start_cycles(self) -> int:
-        """At most `start_cycles`, without listing a transfer: a tile must receive what it gains."""
-        placement, tiles = self._placement, self._target.total_tiles
-        gained = np.zeros(tiles, np.int64)
-        for node in placement.moves:
-            before, after = placement.given[node].boxes, placement.outline[node].boxes
-            gained += total(after.tile, after.width * after.depth * node.dtype.size, tiles)
-            gained -= total(before.tile, before.width * before.depth * node.dtype.size, tiles)
-        return int(self._target.fabric.cycles(int(gained.max()))) if gained.max() > 0 else 0
+        """At most `start_cycles`, without listing a transfer."""
+        given, moves = self._placement.given, self._placement.moves
+        loads = [whole_sets.least_traffic(given[node], self._target) for node, whole_sets in moves.items()]
+        if not any(load.received.any() for load in loads):
+            return 0
+        return sum(loads[1:], loads[0]).cycles(self._target) + self._return_cycles
 
     @cached_property
     def start_cycles(self) -> int:
@@ -117,17 +115,14 @@ class Estimates:
         )
         return casts + ExchangeLoad.together(loads).traffic.cycles(self._target) + self._return_cycles
 
-    @property
+    @cached_property
     def _return_cycles(self) -> int:
         """The exchange that brings each tile the elements of a result that it gave away as inputs."""
         placement, lead = self._placement, self._placement.lead
         if not any(destination.name == "input" for destination in placement.problem.destinations):
             return 0
-        moved = as_runs(placement.start[1][lead])
-        away = as_runs(placement.given[lead]).renumbered(moved.numberings).runs.without(moved.runs)
-        if not len(away):
-            return 0
-        return int(self._target.fabric.cycles(int(np.bincount(away.tile, away.size).max()) * lead.dtype.size))
+        away = int(placement.moves[lead].leaving(placement.given[lead], self._target.total_tiles).max())
+        return int(self._target.fabric.cycles(away * lead.dtype.size)) if away else 0
 
     @cached_property
     def result_bytes(self) -> int:
@@ -279,7 +274,7 @@ class Estimates:
         op = COSTS_LIKE.get(node.op, node.op)
         reduction = Reduction((2,), (0,), op, src, DType.FLOAT if op.scales else src)
         spec = KernelSpec.first(reduction, self._target, src, scatter=True)
-        return _kernel_cycles(spec, job.data.tobytes(), keep)
+        return _kernel_cycles(spec, job, keep)
 
     def _pass(self, kind: Kind, op: VertexOp | None, x: Node, dtype: DType, rows: int = 1) -> int:
         """A pass of one vertex over the tile's share of `x`, which is so many rows."""
@@ -292,10 +287,11 @@ class Estimates:
         return int(target.pass_cycles(rows * vertex_cycles(variant, length)))
 
 
-@lru_cache(maxsize=1024)
-def _kernel_cycles(spec: KernelSpec, job: bytes, keep: int) -> int:
-    jobs = Jobs(np.frombuffer(job, np.int64).reshape(-1, 1))
-    return int(kernel_costs(spec, jobs, (keep,))[0].cycles[0])
+def _job_cycles(spec: KernelSpec, job: Jobs, keep: int) -> int:
+    return int(kernel_costs(spec, job, (keep,))[0].cycles[0])
+
+
+_kernel_cycles = remembered(_job_cycles, most=1024)
 
 
 def _unwrapped(node: Node) -> Node:

@@ -11,11 +11,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ...model.target import Target
 from ...vertices.counting import ceil_div, round_up
 from ...vertices.dtypes import DType
 from ...vertices.specs import Kind
 from ..builder.aligning import assembled
 from ..builder.builder import Builder
+from ..builder.exchanges import Traffic
 from ..builder.maps import common_grain, mapped
 from ..builder.moves import fetch
 from ..kernels.specs import per_word
@@ -24,7 +26,8 @@ from ..layout.problem import Problem
 from ..layout.ranges import DeferredRenumbering, Ranges, Renumbering
 from ..lowering.unsuited import UnsuitedError
 from ..support.intervals import clusters, cut_every, overlaps
-from ..support.tables import Ints, Mask, classes, expand, least_of_each, offsets, starts
+from ..support.tables import Ints, Mask, classes, expand, least_of_each, offsets, starts, total, unique
+from .gathering import of_teams
 from .slots import with_slots_around
 from .tensors import Tensor, aligned_boxes, as_runs
 
@@ -86,6 +89,39 @@ class WholeSets:
             layout=None,
             has_halo=self.overlap,
         )
+
+    def leaving(self, x: Tensor, tiles: int) -> Ints:
+        """How many of its elements of the tensor each tile no longer has after the move."""
+        moving = x.boxes[~self.stays]
+        return total(moving.tile, moving.width * moving.depth, tiles) - self._at_home(x, tiles)
+
+    def least_traffic(self, x: Tensor, target: Target) -> Traffic:
+        """Loads that the exchange of `moved` has at least, which are found without listing a transfer."""
+        tiles, homes = target.total_tiles, self.boxes
+        size = DType.FLOAT.size if self.singly and x.dtype is DType.HALF else x.dtype.size
+        arriving = total(homes.tile, homes.width * homes.depth, tiles) - self._at_home(x, tiles)
+        receives = np.arange(tiles), arriving * size, 0
+        moving = x.boxes[~self.stays]
+        if self.overlap or x.has_copies:  # a multicast, or a choice of senders, may spare ports and links
+            moving = Boxes.of(0)
+        outputs = moving.outputs
+
+        def crossing() -> tuple[Ints, Ints, Ints]:
+            chips = of_teams(homes.outputs, target.tiles).united()
+            box, chip = overlaps(outputs.lo, outputs.hi, chips.lo, chips.hi)
+            sets = outputs.narrowed(box, chips.lo[chip], chips.hi[chip]).size
+            return moving.tile[box], 1 << chips.tile[chip], sets * moving.depth[box] * size
+
+        senders = unique(moving.tile)
+        return Traffic.of(target, (senders, self.leaving(x, tiles)[senders] * size, 0), receives, crossing)
+
+    def _at_home(self, x: Tensor, tiles: int) -> Ints:
+        """How many elements of the boxes that move each tile has already of the sets that it gets."""
+        moving, homes = x.boxes[~self.stays], self.boxes.outputs
+        outputs = moving.outputs
+        box, home = overlaps(*outputs.keyed(), *homes.keyed())
+        sets = outputs.narrowed(box, homes.lo[home], homes.hi[home]).size
+        return total(moving.tile[box], sets * moving.depth[box], tiles)
 
     def _as_in_their_words(self, builder: Builder, x: Tensor) -> Boxes:
         """Places in which each box starts at the same place in a word as its first element does now.

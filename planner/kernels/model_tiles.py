@@ -13,14 +13,13 @@ Its calls and results are then copied to every tile of its kind, with that tile'
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from ...vertices.dtypes import DType
 from ..layout.boxes import Boxes
-from ..support.tables import Ints, classes, expand, ints, starts, unique
+from ..support.tables import Ints, classes, classes_of_lists, expand, starts, unique
 from .calls import Calls
 from .passes import Passes
 from .specs import KernelSpec
@@ -28,7 +27,6 @@ from .toolkit import toolkit
 from .ways import TileWork, quickest_ways
 from .work import Aim, Work
 
-_SHORT_LIST = 8  # boxes on a tile, up to which the lists are quicker to compare as rows of a table
 _SHAPE = ("a", "r", "b", "sa", "sr")
 
 
@@ -87,24 +85,12 @@ class _Tiles:
             columns["extra_at"] = extra.at % self.unit
             columns["extra_sa"] = np.where(extra.r > 0, np.where(extra.a > 1, extra.sa, self.boxes.b), 0)
         _, shape = classes(*columns.values())
-        examples, model_of = self._kinds(shape)
+        examples, model_of = classes_of_lists(self.counts, shape)
         model, nth = expand(self.counts[examples])
         box = self.first[examples][model] + nth
         columns = {name: column[box] for name, column in columns.items()}
         work = Work.of(len(box), **columns, tile=model, box=nth, buffer=nth, extra_buffer=self.most + nth)
         return work, model_of
-
-    def _kinds(self, shape: Ints) -> tuple[Ints, Ints]:
-        """A tile for each different list of the boxes' `shape`, and which of those lists each tile has."""
-        if self.most <= _SHORT_LIST:
-            lists = np.zeros((self.most, len(self.first)), np.int64)
-            tile, nth = expand(self.counts)
-            lists[nth, tile] = shape + 1
-            return classes(*lists)
-        every = shape.tobytes()
-        edges = [*(shape.itemsize * self.first).tolist(), len(every)]
-        numbers: dict[bytes, int] = {}
-        return classes(ints([numbers.setdefault(every[lo:hi], len(numbers)) for lo, hi in pairwise(edges)]))
 
 
 class _Copier:

@@ -1,6 +1,6 @@
 """Runs kernels on the boxes that tiles hold, as an operation on a builder."""
 
-from functools import lru_cache
+from collections.abc import Callable
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from ..kernels.calls import Calls
 from ..kernels.specs import KernelSpec
 from ..kernels.tiles import KernelOptions, reduce_boxes
 from ..layout.boxes import Boxes
+from ..support.memos import remembered
 from ..support.tables import Mask
 
 _FEW_BOXES = 1500  # up to which the passes are remembered; more would take too much memory
@@ -22,11 +23,10 @@ def reduce(
     """Adds the passes that reduce the boxes. Returns the partials, and the results of the `final` boxes."""
     options = options or KernelOptions()
     is_final = np.full(len(boxes), final)
+    reducing: Callable[..., _Reduced] = _reduced
     if 0 < len(boxes) <= _FEW_BOXES and options.extra is None:
-        contents = boxes.data.tobytes(), is_final.tobytes()
-        passes, partials, results, buffers = _remembered(spec, *contents, builder.buffers, options)
-    else:
-        passes, partials, results, buffers = _reduced(spec, boxes, is_final, builder.buffers, options)
+        reducing = _remembered
+    passes, partials, results, buffers = reducing(spec, boxes, is_final, builder.buffers, options)
     return builder.with_passes(passes, buffers), partials, results
 
 
@@ -41,10 +41,5 @@ def _reduced(
     return *reduce_boxes(spec, boxes, final, afterwards, options), afterwards
 
 
-@lru_cache(maxsize=_REMEMBERED)
-def _remembered(
-    spec: KernelSpec, boxes: bytes, final: bytes, buffers: tuple[DType, ...], options: KernelOptions
-) -> _Reduced:
-    """The same, from the tables' bytes. Different plans of a problem often give the tiles the same boxes."""
-    table = Boxes(np.frombuffer(boxes, np.int64).reshape(len(Boxes.fields), -1))
-    return _reduced(spec, table, np.frombuffer(final, bool), buffers, options)
+_remembered = remembered(_reduced, most=_REMEMBERED)
+"""The same, from memory if possible. Different plans of a problem often give the tiles the same boxes."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from .clock import check_clock
 
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
+_SHORT_LIST = 8  # items, up to which lists are quicker to compare as the rows of a table
 _LARGE = 1 << 19  # cells of a table, from which making it is slow enough to look at the clock
 
 
@@ -176,6 +178,23 @@ def classes(*keys: Ints) -> tuple[Ints, Ints]:
     new = starts(*table.take(order, 1))
     inverse[order] = new.cumsum() - 1
     return order[new], inverse
+
+
+def classes_of_lists(lengths: Ints, items: Ints) -> tuple[Ints, Ints]:
+    """The same as `classes`, for lists of these `lengths` whose `items` lie end to end. None is negative.
+
+    >>> classes_of_lists(ints([2, 1, 2]), ints([4, 5, 4, 4, 5]))
+    (array([1, 0]), array([1, 0, 1]))
+    """
+    if (longest := int(lengths.max())) <= _SHORT_LIST:
+        table = np.zeros((max(longest, 1), len(lengths)), np.int64)
+        which, nth = expand(lengths)
+        table[nth, which] = items + 1
+        return classes(*table)
+    every = items.tobytes()
+    edges = [0, *(items.itemsize * lengths.cumsum()).tolist()]
+    numbers: dict[bytes, int] = {}
+    return classes(ints([numbers.setdefault(every[lo:hi], len(numbers)) for lo, hi in pairwise(edges)]))
 
 
 def unique(*arrays: Ints) -> Ints:
