@@ -3,7 +3,7 @@
     placed      `Placed`, a value in its place
     builder     `Builder`, the buffers and the steps so far
     moves       `fetch` and `deliver`, which bring values to other tiles in whole words
-    maps        element-wise vertices, as `sweeps` that any worker may take part in
+    maps        element-wise vertices, as `sweeps`, which `division` cuts between workers
     aligning    copies and moves that put numbers where a vertex can read them
     packing     steps side by side, so that they share syncs and passes, or in turn
     program     the finished steps, with their cycles and bytes; `exchanges` has their traffic

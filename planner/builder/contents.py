@@ -4,7 +4,6 @@ A program knows only where its named values lie. Every other buffer is told by t
 copy of what it was moved from, or padding, or else work towards the values that it leads to.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -15,7 +14,7 @@ import numpy as np
 from ...vertices.dtypes import DType
 from ...vertices.specs import Kind
 from ..kernels.calls import Calls
-from ..nodes.words import reduction_word
+from ..nodes.words import mean_word, reduction_word
 from ..schedules.data import BufferLabel
 from ..support.identifiers import Namespace
 from ..support.tables import classes, unique
@@ -269,9 +268,7 @@ def _plain_values(program: Program) -> list[NamedValue]:
     """The input and the result of a plain reduction."""
     reduction = program.problem.reduction
     buffers = tuple(unique(program.results.buffer).tolist())
-    name = reduction_word(reduction.op)
-    if reduction.scale and math.isclose(reduction.scale * reduction.depth, 1):
-        name = {"sum": "mean", "sum_of_squares": "mean_square"}.get(name, name)
+    name = mean_word(reduction.op, reduction.scale or 1, reduction.depth) or reduction_word(reduction.op)
     return [NamedValue("x", "", (0,)), NamedValue(name, "", buffers, is_reduced=True)]
 
 

@@ -25,11 +25,14 @@ from ..builder.maps import common_grain, quickest_vertex, sweep_of
 from ..builder.placed import Placed
 from ..builder.sweeps import ElementStrips, grain_of
 from ..layout.boxes import Boxes
+from ..layout.ranges import Ranges
 from ..support.intervals import overlaps
-from ..support.tables import Ints, Mask, expand, highest, ints
+from ..support.tables import Ints, Mask, expand, highest, ints, unique
 from .tensors import Tensor, aligned_boxes
 
 _MANY_ROWS = 64  # from so many rows on, copies of the vector save more starts of vertices than they cost
+_COPIES_FOR_TWO_PASSES = 24  # short copies that take about as long as starting two passes
+_NUMBERS_FOR_A_COPY = 16  # whose casts and longer journey take about as long as one short copy
 
 
 def askew(target: Target, x: Tensor, pad_rows: bool) -> Mask:
@@ -59,6 +62,21 @@ def with_padded_rows(builder: Builder, x: Tensor) -> tuple[Builder, Tensor]:
     x = x.with_planes_apart(common_grain(builder.target, x.dtype))
     which = askew(builder.target, x, pad_rows=True)
     return realigned(builder, x, which | which.any() if x.splits_sets else which, pad_rows=True)
+
+
+def scatters_in_half(statistic: Ranges, x: Tensor) -> bool:
+    """Whether halves in these runs would reach some tile in so many pieces that floats are quicker.
+
+    A run that ends inside a word leaves a gap where it arrives. Columns need their numbers as one vector, so
+    each piece then takes a copy of its own. Floats leave no gap, but must be cast at both ends.
+    """
+    if (x.boxes.b == 1).all():
+        return False
+    holders = x.holders
+    gaps = unique(statistic.hi[(statistic.at | statistic.size) % 2 == 1])
+    pieces = gaps.searchsorted(holders.hi) - gaps.searchsorted(holders.lo, "right")
+    spared = np.bincount(holders.tile, pieces - holders.size / _NUMBERS_FOR_A_COPY)
+    return bool(spared.max() > _COPIES_FOR_TWO_PASSES)
 
 
 def vector_variant(target: Target, op: VertexOp, x: Tensor) -> VertexVariant | None:

@@ -25,7 +25,7 @@ from ..nodes import kinds
 from ..nodes.graph import in_order, is_broadcast, reader_counts
 from ..nodes.kinds import Node, Reduce
 from . import reductions
-from .broadcasts import applied, askew, realigned, vector_variant
+from .broadcasts import applied, askew, realigned, scatters_in_half, vector_variant
 from .channels import channel_view, for_each_channel
 from .decisions import Choices
 from .flow import before_reductions, reduction_levels, returns_to_sets, wanted_places
@@ -41,7 +41,10 @@ _MOST_TOGETHER = 3  # reductions that divide a tile's workers; with fewer than t
 
 
 class Evaluation:
-    """The lowering of one recipe, from the values of its inputs. `met` has the `Choices` that mattered."""
+    """The lowering of one recipe, from the values of its inputs.
+
+    `met` has the `Choices` that mattered, and `futile` those that could only add work.
+    """
 
     def __init__(
         self,
@@ -55,6 +58,7 @@ class Evaluation:
     ) -> None:
         self.builder = builder
         self.met: set[str] = set()
+        self.futile: set[str] = set()
         self._problem = problem
         self._results = results
         self._choices = choices
@@ -67,6 +71,7 @@ class Evaluation:
         self._everywhere = returns_to_sets(results)
         self._before_reductions = before_reductions(results)
         self._broadcast_again = {node.args[0] for node in self._unread if is_broadcast(node)}
+        self._has_gathers = any(isinstance(node, kinds.Gather) for node in self._unread)
         self._filled: dict[Tensor, Op] = {}
         self._heads_aligned: dict[Hashable, Tensor] = {}
         self._spread: dict[Hashable, Placed] = {}
@@ -226,8 +231,8 @@ class Evaluation:
     def _team(self, holders: Ranges) -> int:
         """The tiles that find their own statistics together: one, or all of a chip."""
         target = self._problem.target
-        gathers = any(isinstance(node, kinds.Gather) for node in self._unread)
-        return target.tiles if gathers and spans_chips(holders, target) and self._chosen("by_chip") else 1
+        by_chip = self._has_gathers and spans_chips(holders, target) and self._chosen("by_chip")
+        return target.tiles if by_chip else 1
 
     # Two operands.
 
@@ -308,6 +313,9 @@ class Evaluation:
                 value = self._cast_to(value, statistic.dtype)
             else:
                 value = as_runs(self._value(statistic)).renumbered(x.numberings)
+        if travels and statistic.dtype is DType.HALF and scatters_in_half(value.runs, x):
+            value = self._cast_to(value, DType.FLOAT)
+            self.futile.add("finish_twice")
         if travels:
             self.builder, arrived = deliver(self.builder, value, x.holders, self._spreading(statistic))
             value = Placed.of_runs(value.dtype, arrived, x.numberings)

@@ -28,7 +28,7 @@ from .placements import Placement, settled
 from .recipes import methods_named, saved_recipe
 from .reducers import Reducer, SavedReducer
 from .reductions import ANYWHERE
-from .rounds import can_deal, round_inputs
+from .rounds import is_sliced, round_inputs
 from .tensors import Tensor, View, as_runs, viewed
 from .tunings import REWRITES, for_target, with_gathers_together, with_tensors_apart
 
@@ -74,6 +74,7 @@ def compose(placement: Placement, decisions: CompositeDecisions, reducer: Reduce
     if placement.in_slots and decisions.rounds * decisions.pieces == 1:
         met.add("fetch_to_slots")
         placement = placement.in_slots if choices.fetch_to_slots else placement
+    futile: set[str] = set()
 
     def evaluate(
         builder: Builder,
@@ -84,6 +85,7 @@ def compose(placement: Placement, decisions: CompositeDecisions, reducer: Reduce
         evaluation = Evaluation(problem, nodes, destinations, choices, reducer, builder, inputs)
         evaluation.run()
         met.update(evaluation.met)
+        futile.update(evaluation.futile)
         return evaluation.builder, evaluation.values
 
     destinations = _for_reductions(placement)
@@ -96,8 +98,8 @@ def compose(placement: Placement, decisions: CompositeDecisions, reducer: Reduce
         )
         placed += in_each_piece
     else:
-        is_sliced = decisions.rounds > 1 and not can_deal(placement)
-        if is_sliced:  # a round has only some of each result
+        sliced = is_sliced(placement, decisions.rounds)
+        if sliced:  # a round has only some of each result
             destinations = [ANYWHERE] * len(destinations)
         for which in range(decisions.rounds):
             if values:  # a round starts only when the one before has ended
@@ -110,7 +112,7 @@ def compose(placement: Placement, decisions: CompositeDecisions, reducer: Reduce
             builder, lowered = evaluate(builder, results, destinations, inputs)
             placed += lowered.items()
             parts = [lowered[result] for result in results]
-            parts = [as_runs(part).renumbered(()) if is_sliced else as_runs(part) for part in parts]
+            parts = [as_runs(part).renumbered(()) if sliced else as_runs(part) for part in parts]
             values = [_with_part(*pair) for pair in zip(values, parts, strict=True)] if values else parts
         if decisions.rounds > 1:
             builder = sealed(builder)
@@ -124,7 +126,7 @@ def compose(placement: Placement, decisions: CompositeDecisions, reducer: Reduce
     every_run = Ranges.concat(output.runs for output in outputs)
     names = partial(named_values, placement, recipe, choices, results, placed)
     program = Program(problem, builder.buffers, steps, every_run, tuple(outputs), names)
-    return Composed(program, frozenset(met))
+    return Composed(program, frozenset(met - futile))
 
 
 def _tuned(results: tuple[Node, ...], choices: Choices) -> tuple[tuple[Node, ...], set[str]]:

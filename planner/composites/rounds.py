@@ -31,24 +31,28 @@ Inputs = Mapping[Node, Placed]
 
 def can_deal(placement: Placement) -> bool:
     """Whether each set lies whole in one box, and is reduced with no other."""
-    return _reduces_only_lead_sets(placement) and bool(alone(placement.start[1][placement.lead].boxes).all())
+    return _reduces_only_lead_sets(placement) and bool(alone(placement.outline[placement.lead].boxes).all())
+
+
+def is_sliced(placement: Placement, rounds: int) -> bool:
+    """Whether so many rounds take slices of the columns, and so each have exchanges of their own."""
+    return rounds > 1 and not can_deal(placement)
 
 
 def has_many_statistics(placement: Placement) -> bool:
     """Whether the statistics of columns take a fair part of memory. Only rounds shrink those."""
-    lead = placement.start[1][placement.lead]
+    lead = placement.outline[placement.lead]
     return not lead.lies_in_rows and placement.lead.size <= _FEW_ROWS * int(lead.holders.size.sum())
 
 
 def _reduces_only_lead_sets(placement: Placement) -> bool:
-    lead = placement.start[1][placement.lead]
     views = {
         View.of(arg.shape, node.axes)
         for node in in_order(placement.problem.graph.results)
         if isinstance(node, Reduce | Arg)
         for arg in node.args
     }
-    return views <= {lead.view}
+    return views <= {placement.given[placement.lead].view}
 
 
 def round_inputs(builder: Builder, placement: Placement, rounds: int, which: int) -> tuple[Builder, Inputs]:

@@ -32,7 +32,7 @@ from .methods.method import MethodChoice
 from .placements import Placement, blocks_for, settled
 from .recipes import methods_named, objections_of
 from .reducers import Allowance, Searches, SearchingReducer
-from .rounds import can_deal, has_many_statistics
+from .rounds import can_deal, has_many_statistics, is_sliced
 from .tunings import REWRITES
 
 _SHORT_PASSES = 2  # that the tunings may still save
@@ -340,7 +340,7 @@ class _Search:
             frozenset(reducer.written),
             composed.met,
             violations(program),
-            is_sliced=decisions.rounds > 1 and not can_deal(placement),
+            is_sliced=is_sliced(placement, decisions.rounds),
         )
 
 

@@ -111,14 +111,18 @@ def fuller_word(value: Value, word: str, names: Mapping[Value, str]) -> str:
     return fuller if len(fuller) <= _LONGEST_NAME else word
 
 
+def mean_word(op: Op, scale: float, depth: int) -> str | None:
+    """The word for a reduction of `depth` values with this scale, if that makes it a mean."""
+    if scale == 1 or not math.isclose(scale * depth, 1):
+        return None
+    return {Op.ADD: "mean", Op.SQUARE_ADD: "mean_square"}.get(op)
+
+
 def _statistic_word(node: Reduce, source: Value, words: Mapping[Value, str]) -> str:
-    is_mean = math.isclose(node.scale * node.depth, 1) and node.scale != 1
     if node.op is Op.ADD and any(words[arg] == "gathered_sum_of_squares" for arg in source.args):
         return "variance"
-    if node.op is Op.SQUARE_ADD and is_mean:
-        return "variance" if words[source] == "centred" else "mean_square"
-    if node.op is Op.ADD and is_mean:
-        return "mean"
+    if mean := mean_word(node.op, node.scale, node.depth):
+        return "variance" if node.op is Op.SQUARE_ADD and words[source] == "centred" else mean
     if node.op is Op.ADD and math.isclose(node.scale * node.depth, 0.5):
         return "halved_mean"
     return ("" if node.scale == 1 else "scaled_") + reduction_word(node.op)

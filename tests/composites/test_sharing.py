@@ -2,8 +2,18 @@
 
 from unittest.mock import patch
 
-from tilereduce.planner import Reduction, Target, check, plan
+import numpy as np
+import pytest
+
+from tilereduce.planner import Constraints, Reduction, Target, check, plan
+from tilereduce.planner.builder import aligning
+from tilereduce.planner.builder.exchanges import ExchangeLoad
 from tilereduce.planner.composites import reductions, whole_sets
+from tilereduce.planner.composites.arrangements import ARRANGEMENTS
+from tilereduce.planner.composites.placements import Placement
+from tilereduce.planner.composites.tensors import as_runs
+from tilereduce.planner.layout.posing import make_problem
+from tilereduce.planner.lowering.unsuited import UnsuitedError
 
 
 def test_an_arrangement_that_cannot_win_lists_no_transfers():
@@ -24,3 +34,44 @@ def test_a_reduction_is_not_lowered_again_after_its_search():
     assert check(found.schedule()).cycles == found.cycles
     destinations = [call.args[0].destination.name for call in lowered.call_args_list]
     assert "consumers" not in destinations
+
+
+def test_an_arrangement_that_loses_on_the_links_lists_no_transfers():
+    slow_links = Target(tiles=16, chips=4, link_bytes_per_cycle=0.05)
+    with (
+        patch.object(whole_sets, "_dealt_evenly", wraps=whole_sets._dealt_evenly) as outlined,
+        patch.object(whole_sets, "_to_columns", wraps=whole_sets._to_columns) as listed,
+    ):
+        plan(Reduction((4, 32, 16), 1, "softmax", "float"), slow_links)
+    assert outlined.called
+    assert not listed.called
+
+
+@pytest.mark.parametrize("name", ARRANGEMENTS)
+@pytest.mark.parametrize(("shape", "axis"), [((7, 50), 1), ((37, 9), 1), ((3, 11, 21), 1), ((40, 16), 0)])
+@pytest.mark.parametrize("dtype", ["half", "float"])
+def test_the_least_traffic_of_an_arrangement_is_within_its_listed_traffic(name, shape, axis, dtype):
+    target = Target(tiles=3, chips=4)
+    problem = make_problem(Reduction(shape, axis, "softmax", dtype), target, "linear", None, Constraints())
+    placement = Placement(problem, None, ARRANGEMENTS[name])
+    try:
+        (moves,) = placement.moves.values()
+    except UnsuitedError:
+        assert axis < len(shape) - 1
+        return
+    given, (builder, inputs) = placement.given[placement.lead], placement.start
+    (listed,) = (task.traffic for task in builder.tasks if isinstance(task, ExchangeLoad))
+    least = moves.least_traffic(given, target)
+    assert least.received.any()
+    for load in ("sent", "received", "links", "hops"):
+        assert np.all(getattr(least, load) <= getattr(listed, load))
+    before, after = (as_runs(x).renumbered(()).runs for x in (given, inputs[placement.lead]))
+    away = before.without(after)
+    assert moves.leaving(given, 12).tolist() == np.bincount(away.tile, away.size, 12).tolist()
+
+
+def test_halves_that_would_arrive_one_by_one_travel_as_floats():
+    with patch.object(aligning, "copied", wraps=aligning.copied) as copied:
+        found = plan(Reduction((600, 101), 0, "softmax", "half"), Target(tiles=128))
+    assert check(found.schedule()).cycles == found.cycles
+    assert max(np.bincount(call.args[1].tile).max() for call in copied.call_args_list) < 101
