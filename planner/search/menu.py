@@ -8,7 +8,6 @@ of each variable first, and then for each combination of values.
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import groupby
 
 import numpy as np
 
@@ -88,20 +87,24 @@ def menu_of(starts: PrefixCache, best: SearchResult, limit: int) -> Iterator[Sea
 def _built(graph: StageGraph, paths: Sequence[_Path], starts: PrefixCache) -> Iterator[Prefix]:
     """For each of the paths that can be built, the prefix that has all its stages.
 
-    A prefix remembers what is built on it. Paths that begin alike are built in a row on a copy of their
-    start, so that they share their stages, and those are forgotten afterwards.
+    Paths that begin alike are built in a row, and share those stages. Only the latest path's are kept.
     """
-    for (root, *_), alike in groupby(sorted(paths, key=lambda path: path.arcs), lambda path: path.arcs[:2]):
+    latest: dict[tuple[int, ...], Prefix] = {}  # by the arcs so far
+    for path in sorted(paths, key=lambda path: path.arcs):
+        latest = {arcs: prefix for arcs, prefix in latest.items() if path.arcs[: len(arcs)] == arcs}
         try:
-            start = replace(root_prefix(graph, root, starts))
+            for length in range(len(latest) + 1, len(path.arcs) + 1):
+                arcs = path.arcs[:length]
+                if length == 1:
+                    latest[arcs] = root_prefix(graph, arcs[0], starts)
+                else:
+                    before = replace(
+                        latest[arcs[:-1]]
+                    )  # a copy, since a prefix keeps all that is built on it
+                    latest[arcs] = before.then(graph.arcs.decision(arcs[-1]), last=arcs == path.arcs)
         except CANNOT_BUILD:
             continue
-        for path in alike:
-            prefix = start
-            with suppress(*CANNOT_BUILD):
-                for arc in path.arcs[1:]:
-                    prefix = prefix.then(graph.arcs.decision(arc), arc == path.arcs[-1])
-                yield prefix
+        yield latest[path.arcs]
 
 
 def _paths(graph: StageGraph, limit: int, incumbent: Incumbent) -> list[_Path]:
