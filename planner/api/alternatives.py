@@ -33,7 +33,8 @@ def other_stages(plan: PlanFigures, problem: Problem) -> Iterator[Change]:
         yield pinned("a stage more", Pin(len(merging) + 1, None if merging else 2, width))
     if not merging or any(pin.stage == 1 for pin in constraints.pins):
         return
-    factor, width = merging[0].reduction_factor, merging[0].outputs_per_tile
+    factor = merging[0].reduction_factor
+    width = merging[0].outputs_per_tile
     if len(merging) > 1:
         if factor >= 4:
             yield pinned("half the fan-in", Pin(1, factor=factor // 2))

@@ -1,6 +1,6 @@
 """Plans one problem with several strategies, or with each method of a composite."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 
 from ...vertices.counting import listed
 from ..analysis.summary import NoPlan
@@ -17,26 +17,27 @@ def compared(
     planning: Planning,
     strategies: Iterable[str | StrategyFunction] | None,
     time_limit: float | None,
-    but: Container[str] = (),
+    skipped_methods: Container[str] = (),
 ) -> list[PlanFigures | NoPlan]:
-    """The rows of `compare`, `but` for some of a composite's methods. Each has `time_limit` to itself."""
+    """The rows of `compare`, each of which has `time_limit` to itself."""
     if planning.composite and strategies is None:
-        methods = [method for method in planning.composite.listed if method not in but]
+        methods = [method for method in planning.composite.listed if method not in skipped_methods]
         rows = [_by_method(planning, method, time_limit) for method in methods]
         # Where a formula has several idioms, the methods of two may lead to one plan.
         different = {(row.method, row.cycles): row for row in rows}
         return sorted(different.values(), key=lambda row: (row.cycles is None, row.cycles))
-    asked = strategy_names(planning.problem.target) if strategies is None else strategies
-    names = [asked] if isinstance(asked, str) else listed("the strategies", asked)
+    names = strategy_names(planning.problem.target) if strategies is None else _checked(strategies)
+    return [_by_strategy(planning, name, time_limit) for name in names]
+
+
+def _checked(strategies: Iterable[str | StrategyFunction]) -> Sequence[str | StrategyFunction]:
+    """The strategies that were asked for. A slip in a name is bad input, and is refused before any search."""
+    names = [strategies] if isinstance(strategies, str) else listed("the strategies", strategies)
     if not names:
         raise ValueError("there are no strategies to compare")
-    for name in names if strategies is not None else ():  # a slip is bad input, and is refused at once
-        parse_strategy(name)
-    plans = []
     for name in names:
-        with time_limited(time_limit):
-            plans.append(_attempt(planning, name))
-    return plans
+        parse_strategy(name)
+    return names
 
 
 def _by_method(planning: Planning, method: str, time_limit: float | None) -> PlanFigures | NoPlan:
@@ -49,15 +50,20 @@ def _by_method(planning: Planning, method: str, time_limit: float | None) -> Pla
         return NoPlan("best", reason, planning.bound(), method=method)
 
 
-def _attempt(planning: Planning, name: str | StrategyFunction) -> PlanFigures | NoPlan:
-    """The strategy's row in a comparison."""
+def _by_strategy(
+    planning: Planning, name: str | StrategyFunction, time_limit: float | None
+) -> PlanFigures | NoPlan:
+    """A strategy's row. If a user's strategy fails, or cannot be loaded, its row says so."""
     strategy = None
-    try:
-        return planning.plan(strategy := parse_strategy(name))
-    except NoPlanError as error:
-        reason = str(error)
-    except Exception as error:
-        if name == "best" or (strategy and not strategy.function):
-            raise
-        reason = f"it failed: {describe_error(error)}"
+    with time_limited(time_limit):
+        try:
+            strategy = parse_strategy(name)
+            return planning.plan(strategy)
+        except NoPlanError as error:
+            reason = str(error)
+        except Exception as error:
+            is_built_in = name == "best" or (strategy is not None and strategy.function is None)
+            if is_built_in:
+                raise
+            reason = f"it failed: {describe_error(error)}"
     return NoPlan(strategy.name if strategy else str(name), reason, planning.bound())

@@ -27,7 +27,8 @@ class CompositeSearches:
 
     def __init__(self, problem: Problem, drafts_first: bool) -> None:
         self.drafts_first = drafts_first
-        self.problem, self.searches = problem, Searches()
+        self.problem = problem
+        self.searches = Searches()
         self.allowed = methods_named(problem, problem.constraints.method)
 
     @property

@@ -71,10 +71,8 @@ def _refuse_unknown_keys(values: Any, record: Any, place: str) -> None:
     elif is_dataclass(record) and isinstance(values, dict):
         names = [field.name for field in fields(record)]
         for key, value in values.items():
+            if not names:
+                raise ValueError(f"{place} cannot have {key!r}")
             if key not in names:
-                raise (
-                    unknown(f"key of {place}", key, names)
-                    if names
-                    else ValueError(f"{place} cannot have {key!r}")
-                )
+                raise unknown(f"key of {place}", key, names)
             _refuse_unknown_keys(value, getattr(record, key), f"{place}.{key}")

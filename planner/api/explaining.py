@@ -5,7 +5,7 @@ of searches depends on the problem, not on the clock, which keeps the text the s
 """
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -39,45 +39,89 @@ time after which none is begun."""
 
 @dataclass
 class _Searches:
-    """Runs an explanation's searches until the `deadline`, and notes those that are left out or cut short."""
+    """Runs the searches for the explanation of `plan`, and notes what they find.
 
-    problem: Problem
+    Each kind gets at `most` so many searches, and none begins after the `deadline`. Only the figures of a
+    runner-up are kept, since its program can take hundreds of megabytes.
+    """
+
+    plan: PlanFigures
+    most: int
     deadline: float
+    runners_up: list[RunnerUp] = field(default_factory=list)
+    impossible: list[str] = field(default_factory=list)
     untried: list[str] = field(default_factory=list)
 
-    def each(self, changes: Iterable[Change], most: int, strategy: str) -> dict[str, PlanFigures | None]:
-        """The strategy's plan, or `None` if there is none, after each of the first `most` changes."""
-        found: dict[str, PlanFigures | None] = {}
+    @property
+    def problem(self) -> Problem:
+        """The plan's problem."""
+        return self.plan._program.problem
+
+    def each(self, changes: Iterable[Change], strategy: str) -> Iterator[tuple[str, PlanFigures | None]]:
+        """The name of each change that is tried, and the strategy's plan after it, if there is one."""
         for n, (name, arguments) in enumerate(changes):
-            if n >= most or time.thread_time() > self.deadline:
+            if n >= self.most or time.thread_time() > self.deadline:
                 self.untried.append(name)
                 continue
             try:
-                planning = _posed_again(self.problem, arguments)
                 with time_limited(_SECONDS):
-                    found[name] = plan = planning.plan(parse_strategy(strategy))
-                if plan.status == "stopped":
-                    self.untried.append(name)
+                    found = _posed_again(self.problem, arguments).plan(parse_strategy(strategy))
             except OutOfTimeError:
                 self.untried.append(name)
+                continue
             except (NoPlanError, ValueError):
-                found[name] = None
-        return found
+                found = None
+            if found and found.status == "stopped":
+                self.untried.append(name)
+            yield name, found
 
-    def rivals(self, plan: PlanFigures, most: int) -> dict[str, PlanFigures | None]:
+    def note(self, name: str, other: PlanFigures | None) -> None:
+        """Notes an alternative's plan as a runner-up, or that it has none."""
+        if other is None:
+            self.impossible.append(name)
+        else:
+            self.runners_up.append(_runner_up(self.plan, name, other))
+
+    def compare(self) -> tuple[PlanFigures, str]:
+        """Notes the plans of the other strategies or methods.
+
+        Returns the plan from which the what-ifs start, and the strategy that they are planned with.
+        """
+        plan = self.plan
+        rivals = self._rivals()
+        own_name = plan.method or plan.strategy
+        own = rivals.get(own_name)
+        if own and (own.cycles, own.strategy) == (plan.cycles, plan.strategy):
+            del rivals[own_name]
+            start = own
+            strategy = own.strategy
+        else:  # an edited plan, one from another target, or that of a user's strategy
+            start = min([plan, *filter(None, rivals.values())], key=lambda other: other.cycles)
+            strategy = "best"
+        for name, other in rivals.items():
+            self.note(name, other)
+        if start.limits_hit or any(
+            one and one.strategy == "best" and one.limits_hit for one in rivals.values()
+        ):
+            self.most //= 2  # such searches are the slow ones
+        return start, strategy
+
+    def _rivals(self) -> dict[str, PlanFigures | None]:
         """The plans of the built-in strategies, or of a composite's methods. The plan's own is among them."""
-        problem = self.problem
-        if _nodes(problem) > _MOST_NODES:
+        plan = self.plan
+        if _nodes(self.problem) > _MOST_NODES:
             self.untried.append("other methods")
             return {}
-        planning = _posed_again(problem, {}, plan._as_search_result())
+        planning = _posed_again(self.problem, {}, plan._as_search_result())
         if planning.composite:
+            # The methods that cannot win are also the slowest to count.
             skipped = [method for method in planning.composite.hopeless if method != plan.method]
-            rows = compared(planning, None, _SECONDS, but=skipped)  # those are the slowest to count
+            rows = compared(planning, None, _SECONDS, skipped_methods=skipped)
         else:
-            names = _strategy_names(plan, problem)
-            tried, skipped = names[: 2 + 2 * most], names[2 + 2 * most :]
-            if plan.strategy == "best" and _size(problem) > 2:
+            names = _strategy_names(plan, self.problem)
+            tried = names[: 2 + 2 * self.most]
+            skipped = names[len(tried) :]
+            if plan.strategy == "best" and _size(self.problem) > 2:
                 tried.remove("best")  # it would be too dear a way to learn that the plan is what it says
             rows = compared(planning, tried, _SECONDS)
         self.untried += skipped
@@ -92,26 +136,19 @@ def explanation_of(plan: PlanFigures) -> Explanation:
         return Explanation((), BoundParts(), (), plan.cycles, (), ())
     problem = plan._program.problem
     most = int(_SEARCHES / _size(problem) / (2 if plan.method else 1))  # a composite's search is several
-    searches = _Searches(problem, time.thread_time() + _SECONDS)
-
-    tried = searches.rivals(plan, most)
-    own = tried.get(plan.method or plan.strategy)
-    if own and (own.cycles, own.strategy) == (plan.cycles, plan.strategy):
-        del tried[plan.method or plan.strategy]
-        start, strategy = own, own.strategy
-    else:  # an edited plan, one from another target, or that of a user's strategy
-        start = min([plan, *filter(None, tried.values())], key=lambda other: other.cycles)
-        strategy = "best"
-    if start.limits_hit or any(one and one.strategy == "best" and one.limits_hit for one in tried.values()):
-        most //= 2  # such searches are the slow ones
-
-    tried |= searches.each(other_stages(plan, problem), most, "best")
-    runners_up = _runners_up(plan, {name: other for name, other in tried.items() if other})
-    impossible = tuple(name for name, other in tried.items() if other is None)
-    del tried  # each of those plans keeps its program
-    what_ifs = _what_ifs(start, problem, searches, most, strategy)
-    bound = bound_parts(_posed_again(problem, {}).problem)  # as it was asked, its layout may be free
-    return Explanation(runners_up, bound, what_ifs, start.cycles, impossible, tuple(searches.untried))
+    searches = _Searches(plan, most, time.thread_time() + _SECONDS)
+    start, strategy = searches.compare()
+    for name, other in searches.each(other_stages(plan, problem), "best"):
+        searches.note(name, other)
+    what_ifs = _what_ifs(start, searches, strategy)
+    return Explanation(
+        runners_up=_distinct(searches.runners_up),
+        bound=bound_parts(_posed_again(problem, {}).problem),  # as it was asked, its layout may be free
+        what_ifs=what_ifs,
+        baseline=start.cycles,
+        impossible=tuple(searches.impossible),
+        untried=tuple(searches.untried),
+    )
 
 
 def _posed_again(problem: Problem, changes: Mapping[str, Any], best: SearchResult | None = None) -> Planning:
@@ -145,23 +182,25 @@ def _strategy_names(plan: PlanFigures, problem: Problem) -> list[str]:
     return sorted(names, key=lambda name: name in usual and name != plan.strategy)
 
 
-def _runners_up(plan: PlanFigures, others: dict[str, PlanFigures]) -> tuple[RunnerUp, ...]:
-    """One for each different plan."""
+def _runner_up(plan: PlanFigures, name: str, other: PlanFigures) -> RunnerUp:
     own = cycles_by_part(plan.stages)
+    differences = {part: cycles - own[part] for part, cycles in cycles_by_part(other.stages).items()}
+    lost_on = max(differences, key=differences.__getitem__) if other.cycles > plan.cycles else None
+    return RunnerUp((name,), other.cycles, other.fan_ins, differences, lost_on)
+
+
+def _distinct(runners_up: Iterable[RunnerUp]) -> tuple[RunnerUp, ...]:
+    """One runner-up for each different plan, with all its names, and the quickest first."""
     found: dict[object, RunnerUp] = {}
-    for name, other in sorted(others.items(), key=lambda item: item[1].cycles):
-        differences = {part: cycles - own[part] for part, cycles in cycles_by_part(other.stages).items()}
-        lost_on = max(differences, key=differences.__getitem__) if other.cycles > plan.cycles else None
-        key = (other.fan_ins, *differences.values())
-        names = (*found[key].names, name) if key in found else (name,)
-        found[key] = RunnerUp(names, other.cycles, other.fan_ins, differences, lost_on)
+    for one in sorted(runners_up, key=lambda one: one.cycles):
+        key = (one.fan_ins, *one.differences.values())
+        found[key] = replace(one, names=found[key].names + one.names) if key in found else one
     return tuple(found.values())
 
 
-def _what_ifs(
-    plan: PlanFigures, problem: Problem, searches: _Searches, most: int, strategy: str
-) -> tuple[WhatIf, ...]:
+def _what_ifs(plan: PlanFigures, searches: _Searches, strategy: str) -> tuple[WhatIf, ...]:
     """Counts the decisions on each cheaper target, which is quick; then searches where that may gain most."""
+    problem = searches.problem
     changes = {change.name: change for change in improvements(_surroundings(plan, problem))}
     cheaper = [name for name, change in changes.items() if change.effect is Effect.CHEAPER]
     others = [name for name in changes if name not in cheaper]
@@ -173,9 +212,8 @@ def _what_ifs(
         if (cycles := _recount(plan, problem, changes[name])) is not None:
             found[name] = WhatIf("target", name, cycles, planned_again=False)
     promising = sorted(cheaper, key=lambda name: found[name].cycles if name in found else plan.cycles)
-    for names in (others, promising[: most // 3]):
-        planned = searches.each([(name, changes[name].arguments) for name in names], most, strategy)
-        for name, other in planned.items():
+    for names in (others, promising[: searches.most // 3]):
+        for name, other in searches.each([(name, changes[name].arguments) for name in names], strategy):
             if other and (name not in found or other.cycles <= found[name].cycles):
                 layout = other.layout_text if changes[name].setting == "layout" else None
                 found[name] = WhatIf(

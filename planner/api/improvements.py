@@ -70,7 +70,10 @@ def _tied_to_the_chips(around: Surroundings) -> str | None:
 
 @dataclass(frozen=True)
 class FieldChange:
-    """How a field of the target is made `better`. `objection` gives the reason if that is pointless."""
+    """How a field of the target is made `better`, as a function and in `words`.
+
+    `objection` gives the reason if that is pointless.
+    """
 
     words: str
     better: Callable[[Any], Any]
@@ -114,7 +117,7 @@ FIELDS_LEFT_ALONE = {
 }
 """The other fields of the target, each with the reason why no change of it is advised."""
 
-_ACROSS_CHIPS = ("shard:", "each-chip")
+_ACROSS_CHIPS = ("shard:", "each-chip")  # how the layouts begin that say which chip has what
 
 
 def improvements(around: Surroundings) -> Iterator[Improvement]:
@@ -137,7 +140,8 @@ def objection_to(field: str, around: Surroundings) -> str | None:
     """Why no change of this field of the target is tried, or `None` if one is."""
     if field in FIELDS_LEFT_ALONE:
         return FIELDS_LEFT_ALONE[field]
-    change, target = FIELD_CHANGES[field], around.target
+    change = FIELD_CHANGES[field]
+    target = around.target
     if objection := change.objection(around):
         return objection
     try:

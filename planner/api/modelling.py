@@ -22,6 +22,8 @@ from .searches import Planning, problem_of
 if TYPE_CHECKING:
     from ortools.sat.python.cp_model import CpModel, CpSolver
 
+_MOST_WITHIN = 1e6  # it keeps the limit on cycles finite where `within` is infinity
+
 
 @dataclass(frozen=True, eq=False)
 class ModelledPlan(PlanVariables):
@@ -71,10 +73,14 @@ def model_plan(
     if problem.is_composite:
         raise ValueError(f"model_plan takes plain reductions, and {kind_of_subject(problem)}")
     planning = Planning(problem)
-    best, decisions, figures = planning.best(), [], []
-    for found in menu_of(planning.starts, best, int(min(within, 1e6) * best.program.cycles)):
+    best = planning.best()
+    limit = int(min(within, _MOST_WITHIN) * best.program.cycles)
+    decisions = []
+    figures = []
+    for found in menu_of(planning.starts, best, limit):  # their programs are too large to keep
         decisions.append(found.decisions)
         figures.append(counted(found.program))
+    limits_hit = found.limits_hit  # the last plan has those of the whole menu
     variables, choice = choose_one(model, problem, figures)
 
     def chosen(solver: "CpSolver") -> Plan:
@@ -85,7 +91,7 @@ def model_plan(
         if not solved:
             raise ValueError("the solver has no solution; solve the model, and check its status, first")
         taken = decisions[int(choice.path(solver)[0])]
-        result = SearchResult(taken, build(problem, taken), True, found.limits_hit)
+        result = SearchResult(taken, build(problem, taken), limits_hit=limits_hit)
         return Plan.of(planning.as_plan("model", result))
 
-    return ModelledPlan(**vars(variables), limits_hit=found.limits_hit, _chosen=chosen)
+    return ModelledPlan(**vars(variables), limits_hit=limits_hit, _chosen=chosen)

@@ -198,9 +198,11 @@ def _require_countable(problem: Problem, decisions: Decisions) -> None:
     """Refuses stages so fine that merely counting them would take minutes and gigabytes."""
     if not problem.reduction.elements:
         return
-    problem, rounds = with_block(problem, decisions.block), decisions.rounds
+    problem = with_block(problem, decisions.block)
+    rounds = decisions.rounds
     started = decisions.start.begin(Progress.blank(problem), Round(rounds=rounds, splits=decisions.splits))
-    tiles, share = problem.target.total_tiles, 0.0
+    tiles = problem.target.total_tiles
+    share = 0.0
     for matrix, chain in zip(started.matrices, decisions.chains, strict=False):
         if matrix is None:
             continue
@@ -221,15 +223,26 @@ def _sizes(
     problem: Problem, matrix: PartialMatrix, chain: Sequence[StageDecision]
 ) -> Iterator[tuple[int, int]]:
     """About how many tasks each stage has, and at least how many transfers."""
-    columns, depth, depths, widths = matrix.columns, matrix.depth, matrix.boxes.depth, matrix.boxes.width
-    alike, wanted = 1, problem.wanted  # each box stands for `alike` boxes
+    columns = matrix.columns
+    depth = matrix.depth
+    depths = matrix.boxes.depth
+    widths = matrix.boxes.width
+    alike = 1  # each box stands for so many
+    wanted = problem.wanted
     for n, step in enumerate(chain, 1):
-        factor, width, copies = min(step.factor, depth) if n < len(chain) else depth, step.width, 1.0
-        if n == len(chain) and wanted is not None and (step.ending.direct or problem.reduction.update):
-            width, copies = columns, int(wanted.size.sum()) / problem.reduction.outputs
+        is_last = n == len(chain)
+        factor = depth if is_last else min(step.factor, depth)
+        width = step.width
+        copies = 1.0  # of each output, where every tile that wants one computes it
+        if is_last and wanted is not None and (step.ending.direct or problem.reduction.update):
+            width = columns
+            copies = int(wanted.size.sum()) / problem.reduction.outputs
         piece = min(width, step.panel) if 1 < step.panel < step.width and not matrix.down else width
         transfers = (ceil_div(depths, factor) * ceil_div(widths, piece)).sum(dtype=float) * alike * copies
         tasks = ceil_div(depth, factor) * ceil_div(columns, width)
         yield min(tasks, int(transfers)), int(transfers)
-        depth, span = ceil_div(depth, factor) * min(step.keep, factor), min(width, columns)
-        depths, widths, alike = ints([1]), ints([span]), depth * ceil_div(columns, span)
+        depth = ceil_div(depth, factor) * min(step.keep, factor)
+        span = min(width, columns)
+        depths = ints([1])
+        widths = ints([span])
+        alike = depth * ceil_div(columns, span)

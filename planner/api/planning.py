@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     import networkx as nx
 
 NO_CONSTRAINTS = Constraints()
-_FRONT_PLANS = 41
+_FRONT_PLANS = 41  # the most on a Pareto front
 
 
 def plan(
@@ -108,11 +108,13 @@ def pareto_front(
     """Plans from the quickest to the smallest, none of them both slower and larger than another.
 
     Each is the quickest under a ceiling on peak bytes, which falls by a tenth of the temporaries at a time.
+    A front ends after 41 plans.
     """
     problem = problem_of(reduction, target, layout, out_layout, constraints, effort)
     planning = Planning(problem)
     with time_limited(time_limit):
-        front, ceilings = [planning.plan()], Ceilings(problem)
+        front = [planning.plan()]
+        ceilings = Ceilings(problem)
         try:
             while len(front) < _FRONT_PLANS and (found := ceilings.smaller_than(front[-1])):
                 front = [one for one in front if one.cycles < found.program.cycles]
@@ -151,10 +153,9 @@ def stage_graph(
         raise ValueError(f"stage_graph takes plain reductions, and {kind_of_subject(problem)}")
     if not problem.reduction.elements:
         raise ValueError("a reduction without elements has no stages")
-    planning, space = (
-        Planning(problem),
-        SearchSpace(problem, domains_of(problem) or PlanDomains(most_stages=-1)),
-    )
+    planning = Planning(problem)
+    no_stages = PlanDomains(most_stages=-1)  # for constraints that contradict each other
+    space = SearchSpace(problem, domains_of(problem) or no_stages)
     limit = min(planning.plan().cycles if limit is None else whole("limit", limit), UNLIMITED)
     return explore(space, Selection(planning.starts, space, limit).prefixes(), limit).to_networkx()
 

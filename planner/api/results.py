@@ -23,7 +23,13 @@ from .searches import lazy_bound
 
 __all__ = ["Comparison", "NoPlan", "Plan"]
 
+_FIGURES = (
+    *("strategy", "status", "cycles", "lower_bound", "gap", "limited_by", "microseconds", "peak_bytes"),
+    *("temp_bytes", "estimate", "layout", "out_layout", "method", "bound_scope"),
+)
+"""The attributes that `to_dict` takes as they are."""
 _NOT_IN_FILES = ("status", "estimate", "limits_hit", "method", "_is_search_result")
+"""The fields that a pickle has beside the content of a plan file."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,9 +84,7 @@ class Plan(PlanFigures):
 
     def to_dict(self, explain: bool = False) -> dict[str, Any]:
         """What `tilereduce plan --json` prints; with `explain`, also what `--explain` adds."""
-        figures = "strategy status cycles lower_bound gap limited_by microseconds peak_bytes temp_bytes"
-        figures += " estimate layout out_layout method bound_scope"
-        return {name: getattr(self, name) for name in figures.split()} | {
+        return {name: getattr(self, name) for name in _FIGURES} | {
             "limits_hit": list(self.limits_hit),
             "problem": self.reduction.to_dict(),
             "target": self.target.to_dict(saving=False),

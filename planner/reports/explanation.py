@@ -113,7 +113,8 @@ def _above_bound(plan: PlanSummary, bound: BoundParts) -> Section:
     scope = f"The bound is {counted(plan.lower_bound, 'cycle')}. {plan.bound_scope}"
     if plan.cycles <= plan.lower_bound:
         return [f"{scope} This plan meets it."]
-    spent, excess = cycles_by_part(plan.stages), excess_by_part(plan, bound)
+    spent = cycles_by_part(plan.stages)
+    excess = excess_by_part(plan, bound)
     exchanges = counted(sum(stage.exchange > 0 for stage in plan.stages), "exchange")
     most = max(PARTS, key=excess.__getitem__)
     rows: list[list[object]] = [

@@ -84,7 +84,7 @@ def _events(plan: PlanSummary) -> Iterator[Event]:
         begin, end = (round(1000 * plan.target.microseconds(part.start + n)) for n in (0, part.cycles))
         yield {
             "ph": "X",
-            "pid": _PLAN if part.thread == _PLAN else _LINKS if part.thread < _FIRST_TILE else _TILES,
+            "pid": _process_of(part.thread),
             "tid": part.thread,
             "name": part.name,
             "cat": part.category,
@@ -92,6 +92,12 @@ def _events(plan: PlanSummary) -> Iterator[Event]:
             "dur": _microseconds(end - begin),
             "args": {"start_cycle": part.start, "cycles": part.cycles, **part.args},
         }
+
+
+def _process_of(thread: int) -> int:
+    if thread >= _FIRST_TILE:
+        return _TILES
+    return _LINKS if thread >= _FIRST_LINK else _PLAN
 
 
 def _metadata(kind: str, process: int, thread: int, /, **args: object) -> Event:
@@ -118,7 +124,8 @@ def _tracked(stages: Sequence[StageActivity]) -> tuple[Ints, int]:
 
 
 def _stage_slices(one: StageActivity) -> Iterator[_Slice]:
-    stage, start = one.stage, one.start
+    stage = one.stage
+    start = one.start
     vertices = ", then ".join(map(vertices_text, stage.passes))
     args = {"tiles": stage.tiles, "fan_in": stage.reduction_factor, "vertices": vertices}
     yield _Slice(_PLAN, f"stage {one.number}: {action_text(stage)}", "stage", start, stage.cycles, args)
@@ -143,9 +150,11 @@ def _link_slices(one: StageActivity) -> Iterator[_Slice]:
 
 def _tile_slices(one: StageActivity, tiles: Ints) -> Iterator[_Slice]:
     """All tiles enter and leave the exchange together; then each runs its passes without waiting."""
-    stage, number = one.stage, {"stage": one.number}
+    stage = one.stage
+    number = {"stage": one.number}
     for tile in tiles[one.moving[tiles] > 0].tolist():
-        thread, sizes = _FIRST_TILE + tile, {"sent": int(one.sent[tile]), "received": int(one.received[tile])}
+        thread = _FIRST_TILE + tile
+        sizes = {"sent": int(one.sent[tile]), "received": int(one.received[tile])}
         name = " + ".join(
             verb for verb, size in zip(("send", "receive"), sizes.values(), strict=True) if size
         )

@@ -30,8 +30,10 @@ def search_jointly(
     members: Sequence[Member], constraints: Constraints
 ) -> tuple[JointProgram | None, bool, tuple[str, ...]]:
     """The best joint program that fits, whether there was time to finish, and the effort limits hit."""
-    incumbent, programs = Incumbent(members[0][0].problem), [found.program for _, found in members]
-    best, complete = None, False
+    incumbent = Incumbent(members[0][0].problem)
+    programs = [found.program for _, found in members]
+    best = None
+    complete = False
 
     def candidates() -> Iterator[JointProgram]:
         yield from (in_turn(programs), side_by_side(programs))
@@ -40,7 +42,8 @@ def search_jointly(
     with suppress(OutOfTime):
         for joint in candidates():
             if joint.cycles <= incumbent.limit and joint.meets(constraints):
-                best, incumbent.limit = joint, joint.cycles - 1
+                best = joint
+                incumbent.limit = joint.cycles - 1
         complete = True
     return best, complete, incumbent.limits_hit
 
@@ -68,16 +71,20 @@ def _divided(incumbent: Incumbent, members: Sequence[Member]) -> Iterator[list[P
         return
     problems = [graph.prefixes[0].problem for graph in graphs.values()]
     tiles = np.unique(np.concatenate([problem.tiles for problem in problems]))
-    tiles = tiles[np.argsort(ints(sum(problem.input_bytes for problem in problems))[tiles], kind="stable")]
+    input_bytes = ints(sum(problem.input_bytes for problem in problems))
+    tiles = tiles[np.argsort(input_bytes[tiles], kind="stable")]  # the emptiest get tasks first
     reductions = [(problem, [graph]) for problem, graph in zip(problems, graphs.values(), strict=True)]
     for paths in divisions(incumbent, reductions):
-        programs, taken = [found.program for _, found in members], np.zeros(max(map(len, paths)), np.int64)
+        programs = [found.program for _, found in members]
+        taken = np.zeros(max(map(len, paths)), np.int64)  # the tiles that each stage has given out
         for (n, graph), arcs in zip(graphs.items(), paths, strict=True):
-            prefix, pools = graph.prefixes[int(arcs.prefix[0])], list[Ints]()
+            prefix = graph.prefixes[int(arcs.prefix[0])]
+            pools: list[Ints] = []
             for level, tasks in enumerate((arcs.tasks * (1 - arcs.direct))[1:]):
                 pools.append(np.roll(tiles, -taken[level]))
                 taken[level] += tasks
             with suppress(*CANNOT_BUILD):  # the member then keeps its own plan
                 program = build(prefix.problem, replace(prefix.decisions, chains=(chain_of(arcs),)), pools)
-                programs[n] = programs[n] if violations(program) else program
+                if not violations(program):
+                    programs[n] = program
         yield programs

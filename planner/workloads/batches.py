@@ -208,7 +208,8 @@ def _groups(rows: Sequence[Row], joint: bool, least: int) -> list[list[int]]:
     """The places of the rows that are to run together. They must share what a joint plan has one of."""
     groups = defaultdict(list)
     for place, row in enumerate(rows):
-        item, problem = row.item, row.problem
+        item = row.item
+        problem = row.problem
         if (
             not (problem and row.plan and item.count)
             or problem.strategy != "best"

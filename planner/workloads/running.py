@@ -69,7 +69,9 @@ class Runner:
     ) -> None:
         if jobs is not None:
             require_within("jobs", whole("jobs", jobs, 1), _MAX_JOBS)
-        self._jobs, self._executor, self._progress = jobs, _as_executor(executor), progress
+        self._jobs = jobs
+        self._executor = _as_executor(executor)
+        self._progress = progress
         self._isolated = isolated
         self._pool: Executor | None = None
         self._journal = None if journal is None else Journal(journal)

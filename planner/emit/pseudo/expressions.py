@@ -10,7 +10,8 @@ from dataclasses import dataclass
 TABLE = re.compile("«([^»]*)»")
 INLINE_TABLE = 32
 """The most characters of a table that stands where it is used."""
-_NAMED_TABLE, _DIVISION = 100, 20
+_NAMED_TABLE = 100  # the effort of looking up a table that stands at the end of the listing
+_DIVISION = 20  # the effort of reading a `//` or a `%`
 _BRACKETED = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
 
 
@@ -111,7 +112,8 @@ def _expression(value: Expression | int) -> Expression:
 
 
 def _operand(text: str) -> str:
-    outside, found = TABLE.sub("", text), 1
+    outside = TABLE.sub("", text)
+    found = 1
     while found:
         outside, found = _BRACKETED.subn("", outside)
     return f"({text})" if " " in outside or outside.startswith("-") else text

@@ -22,7 +22,7 @@ from ...support.tables import Ints
 from ..runs import period
 from .expressions import Expression, choice, look_up, term
 
-_SHOWINGS = 3
+_SHOWINGS = 3  # times that a pattern must show
 _NO_CHANCE = 20  # values that fit a pattern, even if it shows only once
 
 
@@ -47,7 +47,10 @@ def _even_split(values: Ints, steps: Ints, index: Expression) -> Iterator[Expres
     if not (line := _even_mix(steps)):
         return
     rise, offset, run = line
-    small, extra, first, least = int(steps.min()), int(np.ptp(steps)), int(values[0]), int(values.min())
+    small = int(steps.min())
+    extra = int(np.ptp(steps))
+    first = int(values[0])
+    least = int(values.min())
     if small * run + extra * rise == 0:
         unit = extra // run
         yield (index * (int(steps[0]) // unit % run) + (first - least) // unit) % run * unit + least
@@ -61,7 +64,8 @@ def _even_sizes(values: Ints, steps: Ints, index: Expression) -> Iterator[Expres
     """Two values, mixed as evenly as can be: the sizes of the parts of an even split."""
     if line := _even_mix(values):
         rise, offset, run = line
-        small, large = Expression(int(values.min())), Expression(int(values.max()))
+        small = Expression(int(values.min()))
+        large = Expression(int(values.max()))
         if rise == run - 1:
             yield choice(f"{index % run} == {offset}", small, large)
         else:
@@ -73,7 +77,8 @@ def _rows_and_columns(values: Ints, steps: Ints, index: Expression) -> Iterator[
     showings = 2 if len(values) >= _NO_CHANCE else _SHOWINGS + 1
     widths = {period(steps), int((steps != steps[0]).argmax()) + 1}
     for width in sorted(width for width in widths if 1 < width <= len(values) // showings):
-        rows, columns = values[::width] - values[0], values[:width]
+        rows = values[::width] - values[0]
+        columns = values[:width]
         if ((rows[:, None] + columns).ravel()[: len(values)] == values).all():
             # A table reads best with its true values.
             moved = values[0] if pattern(rows, index) is None else 0
@@ -111,7 +116,8 @@ _FORMS = (_even_split, _even_sizes, _rows_and_columns, _ragged_edge, _exceptions
 
 def _even_mix(values: Ints) -> tuple[int, int, int] | None:
     """If there are just two values, the line that counts the larger ones before each place."""
-    small, large = values == values.min(), values == values.max()
+    small = values == values.min()
+    large = values == values.max()
     if min(np.count_nonzero(small), np.count_nonzero(large)) < _SHOWINGS or not (small | large).all():
         return None
     line = _line(np.append(0, np.cumsum(large)))
@@ -123,11 +129,14 @@ def _line(heights: Ints) -> tuple[int, int, int] | None:
 
     Each slope that fails does so between two points, and those narrow the range of slopes that are left.
     """
-    at, low, high = np.arange(len(heights)), Fraction(0), Fraction(1)
+    at = np.arange(len(heights))
+    low = Fraction(0)
+    high = Fraction(1)
     while low < high:
         slope = _simplest(low, high)
         error = heights * slope.denominator - at * slope.numerator
-        above, below = int(error.argmax()), int(error.argmin())
+        above = int(error.argmax())
+        below = int(error.argmin())
         if error[above] - error[below] < slope.denominator:
             return slope.numerator, int(error[above]), slope.denominator
         bound = Fraction(int(heights[above] - heights[below]) - 1, above - below)

@@ -18,6 +18,8 @@ from .formulas import formula
 from .nests import Nest, easiest, nests
 
 _FEW_GROUPS = 4
+_MANY_REPEATS = 20  # tiles to a group, from which sends are not also tried without groups
+_ASSIGNMENT = 40  # the effort of reading a line that names a value, in the units of `reading_effort`
 
 
 def grouped_nests(columns: Columns, places: list[str]) -> list[Nest]:
@@ -33,6 +35,7 @@ def grouped_nests(columns: Columns, places: list[str]) -> list[Nest]:
 
 
 def _ways(columns: Columns, places: list[str]) -> Iterator[list[Nest]]:
+    """The ways to write the rows: group by group, by a period, over all groups, and with no groups."""
     others = [name for name in places if name != "tile"]
     groups, work = _groups(columns)
     if len(groups) <= _FEW_GROUPS:
@@ -48,7 +51,7 @@ def _ways(columns: Columns, places: list[str]) -> Iterator[list[Nest]]:
     if "sender" in work:
         yield [_on_groups(nest, groups) for nest in _end_to_end(work, others)]
     repeats = len(columns["tile"]) / len(work["tile"])
-    if repeats > 1 and (repeats < 20 or "sender" not in work):
+    if repeats > 1 and (repeats < _MANY_REPEATS or "sender" not in work):
         tiles, rank = ranked(columns["tile"])
         found = nests(columns | {"tile": rank}, places)
         yield [_counted_off(nest, "tile", tiles) for nest in found]
@@ -71,7 +74,8 @@ def _groups(columns: Columns) -> tuple[list[Ints], Columns]:
 
 def _periodic(columns: Columns, groups: list[Ints], others: list[str]) -> Iterator[list[Nest]]:
     """Where every so many tiles do the same, but for the last perhaps, only the first so many are listed."""
-    group_of, tile = _group_of(groups), columns["tile"]
+    group_of = _group_of(groups)
+    tile = columns["tile"]
     step = period(group_of[:-1])
     if 1 < step <= len(group_of) // 3:
         stop = len(group_of) - int(group_of[-1] != group_of[-1 - step])
@@ -98,16 +102,19 @@ def _end_to_end(work: Columns, others: list[str]) -> Iterator[Nest]:
     for nest in nests(flat | {"dst": work["tile"] * pitch + work["dst"]}, others):
         slot = nest.values["dst"]
         if not str(slot).isidentifier():
-            nest, slot = Nest((*nest.lines, f"slot = {slot}"), nest.values), term("slot")
+            nest = Nest((*nest.lines, f"slot = {slot}"), nest.values)
+            slot = term("slot")
         yield nest.with_values(tile=slot // pitch, dst=slot % pitch)
 
 
 def _counted_off(nest: Nest, name: str, tiles: Ints) -> Nest:
     """The nest in which the value `name`, so far a place in `tiles`, is that tile."""
-    place, letter = nest.values[name], "s" if name == "sender" else "n"
+    place = nest.values[name]
+    letter = "s" if name == "sender" else "n"
     value = formula(tiles, place)
-    if value.effort > formula(tiles, term(letter)).effort + place.effort + 40:
-        nest, value = Nest((*nest.lines, f"{letter} = {place}"), nest.values), formula(tiles, term(letter))
+    if value.effort > formula(tiles, term(letter)).effort + place.effort + _ASSIGNMENT:
+        nest = Nest((*nest.lines, f"{letter} = {place}"), nest.values)
+        value = formula(tiles, term(letter))
     return nest.with_values(**{name: value})
 
 
@@ -138,6 +145,7 @@ def _inside(nest: Nest, number: Expression, loop: tuple[str, ...]) -> Nest:
 
 
 def _member_loops(groups: list[Ints], number: Expression) -> Iterator[tuple[str, ...]]:
+    """The ways to loop over the tiles of group `number`: from a table, by a range, or with a test."""
     yield (f"for t in {look_up([tiles.tolist() for tiles in groups], number)}:",)
     steps = [np.diff(tiles) for tiles in groups]
     if all((each == each[:1]).all() for each in steps):
@@ -160,5 +168,6 @@ def _listed(tiles: Ints) -> str:
 
 
 def _range(start: Expression, stop: Expression, step: Expression) -> str:
-    limits = [start, stop, step] if step != Expression(1) else [start, stop][start == Expression(0) :]
-    return f"range({', '.join(map(str, limits))})"
+    if step != Expression(1):
+        return f"range({start}, {stop}, {step})"
+    return f"range({stop})" if start == Expression(0) else f"range({start}, {stop})"

@@ -14,7 +14,7 @@ from . import one_tile
 from .names import Names, names_for
 from .padding import padding_by_step
 from .page import Page, comment
-from .remarks import declarations, step_remark
+from .remarks import BEFORE_ALL_STEPS, declarations, step_remark
 from .statements import (
     Statement,
     Wording,
@@ -65,15 +65,16 @@ _NOTATION = (
 
 def pseudocode(schedule: ScheduleData | JointData, tile: int | None = None) -> str:
     """The schedule as loops and formulas in Python's syntax; or one tile's share of it, with no loops."""
-    parts, page = members(schedule), Page()
+    parts = members(schedule)
+    page = Page()
     names = names_for(parts)
-    listed = [_Member(part, its, tile) for part, its in zip(parts, names, strict=True)]
+    listed = [_Member(part, its_names, tile) for part, its_names in zip(parts, names, strict=True)]
 
     def add(name: str, remark: str, step: int, statements: Iterable[Iterable[Statement]]) -> None:
         before = [line for member in listed for line in member.declarations.get(step, ())]
         page.function(name, remark, before, chain.from_iterable(statements))
 
-    add("starts", "Where the input starts.", -1, (member.starts() for member in listed))
+    add("starts", "Where the input starts.", BEFORE_ALL_STEPS, (member.starts() for member in listed))
     for index in range(len(parts[0].steps)):
         remark = step_remark(index, parts, [member.padding[index] for member in listed], tile)
         add(f"step_{index}", remark, index, (member.step(index) for member in listed))
@@ -116,14 +117,14 @@ class _Member:
 def _heading(
     schedule: ScheduleData | JointData, names: list[Names], tile: int | None, body: str
 ) -> list[str]:
+    """The comments before the `body`: what is computed, on what, and a key to the calls that the body has."""
     parts = members(schedule)
-    target, rows = parts[0].target, parts[0].target.vertex_table.rows
-    lines = [
-        line
-        for part, its in zip(parts, names, strict=True)
-        for sentence in _problem(part, its)
-        for line in comment(sentence)
-    ]
+    target = parts[0].target
+    rows = parts[0].target.vertex_table.rows
+    lines = []
+    for part, its_names in zip(parts, names, strict=True):
+        for sentence in _problem(part, its_names):
+            lines += comment(sentence)
     chips = f" Tile t is on chip t // {target.tiles}." if target.chips > 1 else ""
     lines += comment(f"{schedule.cycles:,} model cycles on {machine(target)}.{chips}")
     if tile is not None:

@@ -3,7 +3,7 @@
 The innermost loop is found first: the rows are cut into runs, and each run becomes one row of a smaller
 table, which holds its first values, its steps and its length. That table is treated in the same way. What
 is left at last is one loop. A column that no formula fits is listed, in a table that its loop runs over.
-Of all the ways tried, the one that is least to read wins.
+Of all the ways tried, the one that is least to read wins. Tables stand between « and », as in `expressions`.
 
 >>> tile, worker = np.divmod(np.arange(24), 6)
 >>> (nest,) = nests({"tile": tile, "at": 100 * worker + tile}, ["tile", "at"])
@@ -26,16 +26,18 @@ from .expressions import Expression, choice, reading_effort, term
 from .formulas import formula, pattern
 
 LOOP_VARIABLES = "ijkl"
-_CUTS_TRIED = (2, 2, 1)  # for the innermost loop, the next, and so on
-_MOST_PARTS = 3
-_STATEMENT = 150  # the effort of reading one more, in the units of `reading_effort`
+_CUTS_TRIED = (2, 2, 1)  # ways to cut the rows into runs, for the innermost loop, the next, and so on
+_MOST_PARTS = 3  # different sizes that may get a nest each
+_STATEMENT = 150  # the effort of reading one more statement, in the units of `reading_effort`
 _PLAIN = 2  # times that is little enough to end the search
-_LONG_TABLE = 3_000  # characters
+_PLAIN_LINE = 40  # and so much more for each line of its loops
+_LONG_TABLE = 3_000  # characters, from which a table is written only if no other way is shorter
 _SAMPLE = 8_192  # values of a long column, which must show a pattern for the rest to be looked at
 _PER_LINE = 0.2  # by which each line of a nest makes its tables harder to follow
 
 Values = dict[str, Expression]
 Rebuild = Callable[[Values, Expression], Expression]
+"""Gives a column's value from the values of the outer loops and the index of the inner one."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ def easiest(ways: Iterable[list[Nest]]) -> list[Nest]:
     best: list[Nest] = []
     for way in ways:
         best = min(best or way, way, key=effort)
-        if effort(best) <= _STATEMENT * _PLAIN + 40 * len(best[0].lines) and "«" not in best[0].text:
+        if effort(best) <= _STATEMENT * _PLAIN + _PLAIN_LINE * len(best[0].lines) and "«" not in best[0].text:
             break
     return best
 
@@ -147,7 +149,7 @@ def _one_loop(columns: Columns, under: float) -> Nest | None:
 
 
 def _beats_listing(found: Expression, rows: int) -> bool:
-    """Whether a formula reads better than one more column of a table, at four characters an entry."""
+    """Whether a formula reads better than one more column of a table with so many rows."""
     if "«" in str(found):
         return found.effort < rows
     return found.effort <= 6 * rows or [text for _, text in found.terms] == ["i"]
@@ -205,7 +207,8 @@ def _with_inner_loop(
             if _characters(listed) >= under:
                 return []
     if listed:
-        entries, bounds = _entries(listed), [*runs.starts.tolist(), len(column)]
+        entries = _entries(listed)
+        bounds = [*runs.starts.tolist(), len(column)]
         table = f"«{[entries[lo:hi] for lo, hi in pairwise(bounds)]}»"
         outer[f"run{mark}"] = np.arange(len(runs.starts))
     if not listed or any(name.endswith(f"_last{mark}") for name in outer):
@@ -213,7 +216,8 @@ def _with_inner_loop(
 
     result = []
     for nest in nests(outer, [f"run{mark}", *places], depth + 1, split and not listed):
-        letter, trips = LOOP_VARIABLES[len(nest.lines)], nest.values.get(f"trips{mark}")
+        letter = LOOP_VARIABLES[len(nest.lines)]
+        trips = nest.values.get(f"trips{mark}")
         once = trips == Expression(1) and not listed
         index = Expression(0) if once else term(letter)
         values = from_list | {name: value(nest.values, index) for name, value in rebuild.items()}
@@ -226,7 +230,10 @@ def _with_inner_loop(
 
 def _within_runs(name: str, mark: str, column: Ints, runs: Runs) -> tuple[Columns, Rebuild] | None:
     """What the outer table must hold of a column, and how those values and the inner index give it back."""
-    first, at, step, last = column[runs.starts], runs.position, f"{name}_step{mark}", f"{name}_last{mark}"
+    first = column[runs.starts]
+    at = runs.position
+    step = f"{name}_step{mark}"
+    last = f"{name}_last{mark}"
     change = column - runs.spread(first)
     steps = runs.steps(column)
     if (change == runs.spread(steps) * at).all():

@@ -51,7 +51,8 @@ class _Memory:
     def add_data(self, buffers: Ints | int, spans: Spans) -> None:
         """Notes that these ranges, which lie in those buffers, now hold data."""
         for buffer in np.flatnonzero(np.bincount(np.atleast_1d(buffers))).tolist():
-            first, end = self._starts[buffer, 0], self._starts[buffer, -1] + self._sizes[buffer, -1]
+            first = self._starts[buffer, 0]
+            end = self._starts[buffer, -1] + self._sizes[buffer, -1]
             inside = (first <= spans[0]) & (spans[0] < end)
             lo, hi = self._data.get(buffer, (ints([]), ints([])))
             _, lo, hi = clusters(
@@ -83,7 +84,8 @@ def _pass(step: Compute, memory: _Memory) -> Ints:
     """A vertex passes padding on if each output comes from the element, or the column, at the same place."""
     vertices = step.vertices
     rows = np.flatnonzero(np.isin(vertices["kind"], [*ELEMENTWISE, Kind.CAST, Kind.STRIDED]))
-    tile, buffer = vertices["tile"][rows], vertices["src"][rows]
+    tile = vertices["tile"][rows]
+    buffer = vertices["src"][rows]
     source = memory.address(buffer, tile, vertices["src_at"][rows])
     destination = memory.address(vertices["dst"][rows], tile, vertices["dst_at"][rows])
     row, lo, hi = memory.gaps(buffer, (source, source + elements_written(vertices)[rows]))

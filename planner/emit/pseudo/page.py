@@ -31,7 +31,7 @@ def comment(text: str, indent: str = "", hanging: str = "") -> list[str]:
 
 @dataclass
 class Page:
-    """The lines so far, and the name of each table that they use."""
+    """The lines so far, and the name of each table that they use, by the table's text."""
 
     lines: list[str] = field(default_factory=list)
     tables: dict[str, str] = field(default_factory=dict)
@@ -49,11 +49,13 @@ class Page:
 
     def text(self) -> str:
         """The lines and then the tables."""
-        room, wrapped = max(0, _PAGE - len(self.lines) - len(self.tables)), {}
+        room = max(0, _PAGE - len(self.lines) - len(self.tables))  # lines, which the shortest tables get
+        wrapped = {}
         for table, name in sorted(self.tables.items(), key=lambda item: len(item[0])):
             rows = _wrapped(f"{name} = {table}") if len(table) < (room + 1) * WIDTH * 2 else []
             if 0 < len(rows) <= room + 1:
-                wrapped[name], room = rows, room + 1 - len(rows)
+                wrapped[name] = rows
+                room -= len(rows) - 1
         lines = [row for name in self.tables.values() for row in wrapped.get(name, ())]
         long = [f"{name} = {_tight(table)}" for table, name in self.tables.items() if name not in wrapped]
         if long:

@@ -12,22 +12,30 @@ from ..source import output_entries, step_touches
 from .names import Names
 from .page import WIDTH, comment, in_ascii
 
+BEFORE_ALL_STEPS = -1
+"""The step under which the buffers are declared that hold data from the start."""
+
 
 def step_remark(index: int, parts: Sequence[ScheduleData], padding: Sequence[Ints], tile: int | None) -> str:
     """What the members do in a step, on all tiles or on one. `padding` is that of each member's rows."""
     steps = [part.steps[index] for part in parts]
     rows = [step.transfers if isinstance(step, Exchange) else step.vertices for step in steps]
-    table, wasted = _joined(rows), _joined(padding)
+    table = _joined(rows)
+    wasted = _joined(padding)
     if isinstance(steps[0], Compute):
         if tile is not None:
-            table, wasted = table[table["tile"] == tile], wasted[table["tile"] == tile]
+            is_own = table["tile"] == tile
+            table = table[is_own]
+            wasted = wasted[is_own]
         text = f"compute: {counted(len(table), 'vertex', 'vertices')}"
         text += f" on {_tiles(table['tile'])}" if tile is None else ""
     elif tile is None:
         text = f"exchange: {_traffic(table, parts[0].target.tiles)}"
     else:
-        is_sent, is_received = table["src_tile"] == tile, table["dst_tile"] == tile
-        table, wasted = table[is_sent | is_received], wasted[is_sent | is_received]
+        is_sent = table["src_tile"] == tile
+        is_received = table["dst_tile"] == tile
+        table = table[is_sent | is_received]
+        wasted = wasted[is_sent | is_received]
         sent = counted(int(is_sent.sum()), "transfer")
         text = f"exchange: {sent} out and {is_received.sum():,} in"
 
@@ -43,13 +51,14 @@ def step_remark(index: int, parts: Sequence[ScheduleData], padding: Sequence[Int
 
 
 def declarations(part: ScheduleData, names: Names, sizes: Ints, tile: int | None) -> dict[int, list[str]]:
-    """The lines for each buffer, under the step that first uses it. The inputs' are under -1.
+    """The lines for each buffer, under the step that first uses it.
 
     `sizes` has the elements of each buffer on each tile. With a `tile`, only its own uses count.
     """
-    inputs, ends = range(len(part.inputs)), output_entries(part)
+    inputs = range(len(part.inputs))
+    ends = output_entries(part)
     outputs = _buffers_on(tile, ends["tile"], ends["buffer"])
-    first = dict.fromkeys([*inputs, *(outputs if part.updates else ())], -1)
+    first = dict.fromkeys([*inputs, *(outputs if part.updates else ())], BEFORE_ALL_STEPS)
     last = {}
     for index, step in enumerate(part.steps):
         for tiles, buffers, _ in step_touches(step):
@@ -61,7 +70,8 @@ def declarations(part: ScheduleData, names: Names, sizes: Ints, tile: int | None
         used = sizes[buffer] if tile is None else sizes[buffer, [tile]]
         if not used.any():
             continue
-        name, notes = names.buffers[buffer], []
+        name = names.buffers[buffer]
+        notes = []
         if given in part.labels and buffer not in inputs and part.labels[given].holds != name:
             notes.append(part.labels[given].holds)
         if tile is None:
@@ -97,7 +107,8 @@ def _joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def _traffic(moves: np.ndarray, per_chip: int) -> str:
-    senders, receivers = moves["src_tile"], moves["dst_tile"]
+    senders = moves["src_tile"]
+    receivers = moves["dst_tile"]
     crossing = int((senders // per_chip != receivers // per_chip).sum())
     text = f"{counted(len(moves), 'transfer')} from {_tiles(senders)} to {_tiles(receivers)}"
     return f"{text}, {crossing:,} of them between chips" if crossing else text

@@ -33,7 +33,7 @@ DEFAULTS = {"outer": 1, "outer_stride": 0, "rows": 1, "vertex": 0, "region": 0, 
 _SHORT_SEND = 700  # the effort up to which no other way is tried
 _MANY_SENDS = 20_000  # from which `fetch` is tried first, since loops for so many sends take long to find
 _TOGETHER = 1.5  # times the effort that one table may take, to stand for several statements and their tables
-_PLACES = ("sender", "src", "tile", "worker", "other", "dst", "index")
+_PLACES = ("sender", "src", "tile", "worker", "other", "dst", "index")  # the columns that are addresses
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,9 @@ def input_statements(schedule: ScheduleData, wording: Wording) -> Iterator[State
     """Where each input lies."""
     names = wording.names
     for number, given in enumerate(schedule.inputs):
-        ranges, tensor, buffer = given.mapping, names.inputs[number], names.buffers[number]
+        ranges = given.mapping
+        tensor = names.inputs[number]
+        buffer = names.buffers[number]
         columns = {"tile": ranges["tile"], "src": ranges["lo"], "dst": input_offsets(ranges)}
         columns["count"] = ranges["hi"] - ranges["lo"]
         arguments = [f"{tensor}[{{src}}]", f"tile[{{tile}}].{buffer}[{{dst}}]", "count={count}"]
@@ -139,7 +141,8 @@ def exchange_statements(transfers: Table, schedule: ScheduleData, wording: Wordi
 
 def sends(transfers: Table, wording: Wording) -> Statement:
     """The transfers as calls of `send`."""
-    columns, ends = _transfer_columns(transfers), []
+    columns = _transfer_columns(transfers)
+    ends = []
     for key, tile in (("src", "sender"), ("dst", "tile")):
         buffer = _buffer(key, transfers[key], wording.names, columns)
         ends.append(f"tile[{{{tile}}}].{buffer if buffer.isidentifier() else f'of({buffer})'}[{{{key}}}]")
@@ -148,7 +151,8 @@ def sends(transfers: Table, wording: Wording) -> Statement:
 
 def _fetch_statements(transfers: Table, schedule: ScheduleData, wording: Wording) -> list[Statement]:
     """The transfers as calls of `fetch`, as far as they can be. There are none unless all send one input."""
-    source, names = int(transfers["src"][0]), wording.names
+    source = int(transfers["src"][0])
+    names = wording.names
     if source >= len(schedule.inputs) or np.ptp(transfers["src"]) or np.ptp(transfers["dst"]):
         return []
     if _has_copies(schedule.inputs[source]):  # a place in the tensor would not name the sender
@@ -173,7 +177,8 @@ def _transfer_columns(transfers: Table) -> Columns:
 
 def _fetches(transfers: Table, ranges: Table) -> tuple[Columns, Table]:
     """Transfers from within one range of the input, joined across the ends of ranges; and the others."""
-    at, size = input_offsets(ranges), ranges["hi"] - ranges["lo"]
+    at = input_offsets(ranges)
+    size = ranges["hi"] - ranges["lo"]
     pitch = int(max((at + size).max(initial=0), transfers["src_at"].max())) + 1
     place = transfers["src_tile"] * pitch + transfers["src_at"]
     held = np.searchsorted(ranges["tile"] * pitch + at, place, "right") - 1
@@ -196,7 +201,9 @@ def _fetches(transfers: Table, ranges: Table) -> tuple[Columns, Table]:
 def call_statements(calls: Columns, wording: Wording) -> Iterator[Statement]:
     """The vertices in these rows of `calls_of`."""
     names = wording.names
-    kind, scale, constant = calls["kind"], calls["scale"].view(float), calls["constant"].view(float)
+    kind = calls["kind"]
+    scale = calls["scale"].view(float)
+    constant = calls["constant"].view(float)
     used = {
         "src": kind != Kind.FILL,
         "other": calls["reads_other"] != 0,
@@ -206,7 +213,8 @@ def call_statements(calls: Columns, wording: Wording) -> Iterator[Statement]:
     buffers = [np.where(used[key], calls[key], -1) for key in used]
 
     def write(rows: Ints) -> list[Statement]:
-        first, columns = rows[0], {key: calls[key][rows] for key in ("tile", "worker")}
+        first = rows[0]
+        columns = {key: calls[key][rows] for key in ("tile", "worker")}
         arguments = [f'"{OPS[calls["op"][first]]}"'] if kind[first] != Kind.CAST else []
         for key in (key for key in used if used[key][first]):
             arguments.append(f"{key}={_buffer(key, calls[key][rows], names, columns)}[{{{key}}}]")
@@ -235,7 +243,9 @@ def calls_of(step: Compute, schedule: ScheduleData) -> Columns:
     `row` is the vertex's row in the step.
     """
     turn = turns(step, list(schedule.buffers.values()), whole_words=False)
-    vertices, regions, slices = step.vertices, step.regions, step.slices
+    vertices = step.vertices
+    regions = step.regions
+    slices = step.slices
     listed = vertices["kind"] == Kind.REGIONS
     owner = regions["vertex"][slices["region"]]
     row = np.append(np.flatnonzero(~listed), owner)
@@ -250,5 +260,5 @@ def calls_of(step: Compute, schedule: ScheduleData) -> Columns:
     of_slices["vertex"] = ordinals(np.where(listed, worker, -1))[owner]
     of_slices["region"] = ordinals(regions["vertex"])[slices["region"]]
     for key, column in of_slices.items():
-        calls.setdefault(key, 0 * row)[len(row) - len(owner) :] = column
+        calls.setdefault(key, np.zeros_like(row))[len(row) - len(owner) :] = column  # slices come last
     return calls
