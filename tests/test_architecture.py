@@ -16,7 +16,7 @@ from support import FOLDERS, MODULES, ROOT
     [
         ("from tilereduce.model import Target", ["ortools"]),
         ("from tilereduce.planner import check", ["ortools", "tilereduce.planner.search"]),
-        ("import tilereduce.planner.cli.plan", ["ortools", "networkx"]),
+        ("import tilereduce.planner.cli.plan", ["ortools", "networkx", "chardet", "importlib.metadata"]),
         ("import tilereduce.planner.cli", ["numpy"]),
     ],
 )

@@ -1,7 +1,7 @@
 """Strategies by name: the built-in ones, those that a program registers, and those of installed packages."""
 
 import re
-from importlib.metadata import EntryPoint, entry_points
+from typing import TYPE_CHECKING
 
 from ...model.target import Target
 from ...vertices.names import look_up, spelling
@@ -12,6 +12,9 @@ from .base import Strategy, StrategyFunction
 from .conv import conv
 from .popops import popops
 from .users import users_strategy
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
 
 ENTRY_POINT_GROUP = "tilereduce.strategies"
 
@@ -74,13 +77,15 @@ def parse_strategy(value: str | StrategyFunction) -> Strategy | None:
     return users_strategy(name, _REGISTERED.get(name) or _loaded(_installed()[name]))
 
 
-def _installed() -> dict[str, EntryPoint]:
+def _installed() -> dict[str, "EntryPoint"]:
+    from importlib.metadata import entry_points  # it is slow to load
+
     return {
         entry.name: entry for entry in sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda e: e.name)
     }
 
 
-def _loaded(entry: EntryPoint) -> StrategyFunction:
+def _loaded(entry: "EntryPoint") -> StrategyFunction:
     try:
         function: StrategyFunction = entry.load()
     except Exception as error:

@@ -10,7 +10,6 @@ from dataclasses import fields, is_dataclass
 from enum import Enum
 from functools import cache
 from importlib import import_module
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -72,6 +71,8 @@ def source_digest(function: object) -> str:
 @cache
 def planner_digest() -> str:
     """A digest of the planner's source and of its libraries' versions."""
+    from importlib.metadata import version  # it is slow to load
+
     folders = [Path(import_module(f"...{name}", __package__).__path__[0]) for name in _PACKAGES]
     sources = [file_digest(path) for folder in folders for path in sorted(folder.rglob("*.py"))]
     return digest(sources, [version(name) for name in _LIBRARIES])
