@@ -96,11 +96,15 @@ class _Tiles:
 class _Copier:
     """Copies the calls and results of the models to the real tiles.
 
-    The models' buffers `made` become the real buffers from `first_new` on.
+    The models' buffers `made` become the real buffers from `first_new` on. Passes that wait to be listed keep
+    the copier alive, so it does not keep the tiles' boxes.
     """
 
     def __init__(self, tiles: _Tiles, model_of: Ints, made: Ints, first_new: int) -> None:
-        self._tiles = tiles
+        self._first_box = tiles.first
+        self._real_tile = tiles.boxes.tile[tiles.first]
+        self._most_boxes = tiles.most
+        self._all_boxes = len(tiles.boxes)
         self._model_of = model_of
         self._made = made
         self._first_new = first_new
@@ -114,14 +118,15 @@ class _Copier:
     def calls(self, calls: Calls) -> Calls:
         """A pass of the models, on all tiles. Most are only asked for their cycles, so the rest waits."""
         tile, row = self._copies(calls.tile)
-        real_tile = self._tiles.boxes.tile[self._tiles.first][tile]
-        whole = partial(self._whole_calls, calls, tile, row)
+        real_tile = self._real_tile[tile]
+        whole = partial(self._whole_calls, calls)
         copied = Calls.deferred(whole, tile=real_tile, worker=calls.worker[row], cycles=calls.cycles[row])
         copied.reach = calls.reach
         return copied
 
-    def _whole_calls(self, calls: Calls, tile: Ints, row: Ints) -> Calls:
-        columns = {"tile": self._tiles.boxes.tile[self._tiles.first[tile]]}
+    def _whole_calls(self, calls: Calls) -> Calls:
+        tile, row = self._copies(calls.tile)
+        columns = {"tile": self._real_tile[tile]}
         columns["src"], columns["src_at"] = self._real(tile, calls.src[row], calls.src_at[row])
         columns["dst"] = (self._first_new + self._made.searchsorted(calls.dst))[row]
         if calls.other.max() >= 0:
@@ -130,21 +135,21 @@ class _Copier:
             columns["other"] = np.where(other < 0, -1, buffer)
         return calls.take(row, **columns)
 
-    def results(self, left: Work, orders: int) -> list[Boxes]:
+    def results(self, tiles: _Tiles, left: Work, orders: int) -> list[Boxes]:
         """What the models leave, on all tiles: for each order, in the sequence of its boxes and outputs."""
         if len(some := left[left.extra > 0]):
             extra = some.replace(buffer=some.extra_buffer, at=some.extra_at, r=some.extra, sa=some.extra_sa)
             left = Work.concat([left, extra])
         tile, row = self._copies(left.tile)
-        box = self._tiles.first[tile] + left.box[row]
-        sequence = np.lexsort((left.out[row], self._tiles.position[box]))
+        box = self._first_box[tile] + left.box[row]
+        sequence = np.lexsort((left.out[row], tiles.position[box]))
         row = row[sequence]
         box = box[sequence]
 
         tidy = Boxes.of(len(left), **{name: getattr(left, name) for name in _SHAPE}).tidied()
         shape = {name: getattr(tidy, name)[row] for name in _SHAPE}
         buffer, at = self._real(tile[sequence], left.buffer[row], left.at[row])
-        boxes = self._tiles.boxes
+        boxes = tiles.boxes
         results = boxes.take(box, **shape, buffer=buffer, at=at, out=boxes.out[box] + left.out[row])
         aim = left.aim[row]
         return [results[aim == number] for number in range(orders)]
@@ -158,9 +163,9 @@ class _Copier:
 
     def _real(self, tile: Ints, buffer: Ints, at: Ints) -> tuple[Ints, Ints]:
         """The buffers and addresses of models as those of the tiles `tile`."""
-        most = self._tiles.most
-        boxes = len(self._tiles.boxes)
-        given = self._tiles.first[tile] + np.where(buffer < most, buffer, boxes + buffer - most)
+        most = self._most_boxes
+        boxes = self._all_boxes
+        given = self._first_box[tile] + np.where(buffer < most, buffer, boxes + buffer - most)
         index = np.where(buffer < 2 * most, given, 2 * boxes + self._made.searchsorted(buffer))
         return self._buffers[index], self._bases[index] + at
 
@@ -185,4 +190,4 @@ def reduce_side_by_side(
     made = unique(Calls.concat(calls).dst)  # the ways that lost had buffers too
     copier = _Copier(tiles, model_of, made, first_new=len(buffers))
     buffers += [passes.buffers[number - passes.first_buffer] for number in made]
-    return [copier.calls(one) for one in calls], copier.results(left, len(orders))
+    return [copier.calls(one) for one in calls], copier.results(tiles, left, len(orders))

@@ -4,9 +4,11 @@ One tile writes the identity in a pass before the exchange, which multicasts it 
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from ...model.target import Target
 from ...vertices.counting import round_up
 from ..builder.builder import Builder
 from ..builder.exchanges import ExchangeLoad, transfer_table
@@ -14,6 +16,7 @@ from ..builder.program import Pass
 from ..kernels.calls import Calls
 from ..kernels.copies import fills
 from ..kernels.specs import KernelSpec
+from ..schedules.steps import Table
 from ..support.intervals import overlaps, subtract
 from ..support.tables import Ints, expand, highest, least_of_each, unique
 from .partials import PartialMatrix, Slots
@@ -71,8 +74,17 @@ def fill_holes(
         if elsewhere[0] < cycles:
             _, n, fill = elsewhere
     passes[n] = Pass(Calls.concat([passes[n].calls, fill]), target)
-    table = transfer_table(
-        src_tile=unique(fill.tile)[chip],
+    transfers = partial(_multicasts, holes, unique(fill.tile), buffer, target)
+    identity = ExchangeLoad.listed(transfers(), target, builder.buffers, "")
+    identity = replace(identity, held=0, transfers=transfers)  # the holes take less memory than their table
+    return replace(builder, tasks=(*earlier, *passes)), ExchangeLoad.together([load, identity])
+
+
+def _multicasts(holes: Holes, senders: Ints, buffer: int, target: Target) -> Table:
+    """The transfers from `buffer` into the holes. `senders` has a tile for each chip with holes, in order."""
+    sender = np.searchsorted(senders // target.tiles, holes.tile // target.tiles)
+    return transfer_table(
+        src_tile=senders[sender],
         src=buffer,
         src_at=0,
         dst_tile=holes.tile,
@@ -80,8 +92,6 @@ def fill_holes(
         dst_at=holes.at,
         count=holes.size,
     )
-    identity = replace(ExchangeLoad.listed(table, target, builder.buffers, ""), held=0)
-    return replace(builder, tasks=(*earlier, *passes)), ExchangeLoad.together([load, identity])
 
 
 def holes_of(

@@ -38,7 +38,8 @@ class Strips:
     def of(cls, boxes: Boxes, factor: int) -> "Strips":
         """The boxes, cut between the bands."""
         box, first_row, end_row = cut_every(boxes.row, boxes.row + boxes.depth, factor)
-        boxes = boxes[box]
+        if len(box) > len(boxes):  # or else none is cut, and a copy would only take memory
+            boxes = boxes[box]
         return cls(boxes, first_row // factor, first_row - boxes.row, end_row - boxes.row, factor)
 
     @cached_property
