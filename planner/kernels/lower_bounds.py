@@ -6,6 +6,7 @@ A kernel merges in pairs only, or has a first pass with a reduce vertex, or begi
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...vertices.counting import Count, ceil_div
 from ...vertices.specs import Kind
@@ -15,15 +16,21 @@ from .specs import NEVER, KernelSpec, per_word
 from .toolkit import Tool, Toolkit, toolkit
 
 _ROUNDING = 1e-6  # cycles, so that no error in a float lifts a bound over a kernel that meets it
+_LONGEST_CHAIN = 256  # values; more are bounded as if they were so many
+_DEPTHS = np.arange(2, 33)  # the rows that one vertex of such a chain may merge
 _FILL_DOUBLINGS = 20  # a fill of more words than that is never the quickest
+
+
+def _merging_kits(spec: KernelSpec) -> list[Toolkit]:
+    """The toolkits that merge the spec's elements or its partials."""
+    kit = toolkit(spec)
+    return [kit, kit.later, *(tool.then for tool in kit.widening)]
 
 
 @lru_cache(maxsize=512)
 def _merging_lines(spec: KernelSpec) -> list[PassLine]:
     """The lines of all passes that merge the spec's elements or its partials."""
-    kit = toolkit(spec)
-    kits = [kit, kit.later, *(tool.then for tool in kit.widening)]
-    return [line for one in kits for line in rates_of(one).reducing + rates_of(one).pairing]
+    return [line for kit in _merging_kits(spec) for line in rates_of(kit).reducing + rates_of(kit).pairing]
 
 
 @lru_cache(maxsize=512)
@@ -54,7 +61,40 @@ def kernel_lower_bound(spec: KernelSpec, rows: Count, width: Count, keep: Count 
         line = pass_line(kit, tool)
         cast = line.start + line.per_output * rows * width
         least = np.minimum(least, cast + quick_lower_bound(tool.then, rows, width, keep))
-    return _if_merging(rows, least)
+    fan_in = np.minimum(ceil_div(rows, keep), _LONGEST_CHAIN)
+    return _if_merging(rows, np.maximum(least, _chain_cycles(spec)[fan_in]))
+
+
+@lru_cache(maxsize=512)
+def _chain_cycles(spec: KernelSpec) -> NDArray[np.float64]:
+    """For each number of values, tile cycles that no passes beat which merge them into one.
+
+    A pass lasts at least as long as its deepest vertex, and the depths of the passes multiply to that number.
+    This is the closest bound for narrow boxes, where merging is slow and most workers are idle.
+    """
+    kits = _merging_kits(spec)
+    values = np.arange(_LONGEST_CHAIN + 1)
+    left = ceil_div(values[:, None], _DEPTHS)
+    left[:, -1] = 1  # the last depth stands for all greater ones too
+
+    # Only a first pass reads a type in which partials are not kept.
+    later_pass = _deepest_vertex([kit for kit in kits if kit.exact])
+    later = np.where(values > 1, float(NEVER), 0)
+    while ((shorter := (later_pass + later[left]).min(axis=1)) < later).any():
+        later = np.minimum(later, shorter)
+    return np.where(values > 1, (_deepest_vertex(kits) + later[left]).min(axis=1), 0)
+
+
+def _deepest_vertex(kits: list[Toolkit]) -> NDArray[np.float64]:
+    """For each of `_DEPTHS`, the least tile cycles of a pass in which some vertex merges so many rows."""
+    cycles = np.full(len(_DEPTHS), float(NEVER))
+    for kit in kits:
+        for line in rates_of(kit).reducing:
+            one_vector = kit.workers * line.vector * (line.per_output + line.per_merge * (_DEPTHS - 1))
+            cycles = np.minimum(cycles, line.start + one_vector)
+        for line in rates_of(kit).pairing:
+            cycles[0] = min(cycles[0], line.least)
+    return cycles
 
 
 def quick_lower_bound(kit: Toolkit, rows: Count, width: Count, keep: Count = 1) -> Count:

@@ -48,3 +48,11 @@ def test_copies_keep_to_those_workers():
     calls = copy_into_rows(spec, run, spec.src, 1, np.array([0]), 0, np.array([960]))
     assert set(calls.worker) == {0, 1}
     assert copy_lower_bound(spec, 960) == tile_cycles(TARGET, [calls])
+
+
+@pytest.mark.parametrize("width", [1, 2])
+@pytest.mark.parametrize("rows", [8, 24])
+def test_the_bound_on_a_narrow_box_counts_its_chain_of_passes(width, rows):
+    spec = spec_of("log_add", "float")
+    cycles = cycles_of(spec, box_of(1, rows, width))
+    assert 0.9 * cycles < kernel_lower_bound(spec, rows, width) <= cycles
