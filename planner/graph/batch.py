@@ -5,11 +5,24 @@ from functools import cached_property
 
 import numpy as np
 
-from ...vertices.counting import ceil_div
+from ...vertices.counting import Count, ceil_div
 from ..support.tables import Ints, ints
 from .arcs import PartialFormat, Shapes, States, Tasks
 from .sites import SiteModel
 from .space import SearchSpace
+
+
+def full_tasks_on_a_tile(
+    space: SearchSpace, form: PartialFormat, site: SiteModel, states: States, shapes: Shapes
+) -> Count:
+    """The tasks with all rows and columns that some tile is sure to get. `states` has a row for each shape.
+
+    Only raw input is known to have every row in every column.
+    """
+    if not form.raw:
+        return 1
+    full_tasks = (states.depth // shapes.factor) * (states.columns // shapes.width)
+    return np.where(shapes.direct, 1, ceil_div(full_tasks, space.chip_tiles * site.chips).clip(1))
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,6 @@ from .space import SearchSpace
 NO_LIMIT = UNLIMITED - 1
 """The highest limit on cycles. A path that does not exist is still over it."""
 _SIEVED = 5  # times the beam: so many stages get a close bound, and the others count as dropped by the beam
-_STRETCH = 4  # times its width, which the widest beam takes rather than drop anything, as `Effort.beam` says
 _BLOCK = 20_000  # stages that are bounded in one go, which keeps the temporary arrays small
 
 
@@ -29,14 +28,13 @@ class Beam(NamedTuple):
     name: str
     width: int
     cuts: Cuts
+    stretched: int = 0
+    """The stages that it takes rather than drop the first that is within the limit."""
 
-    def takes_all(self, count: int, width: int, limit: int) -> bool:
-        """Whether so many stages are all kept where there is room for `width`.
-
-        The widest beam stretches for as long as it has dropped nothing that is within the `limit`.
-        """
-        stretches = self.name == "beam" and self.cuts.get(self.name, np.inf) > limit
-        return count <= (_STRETCH * width if stretches else width)
+    def takes_all(self, count: int, limit: int, each: int = 1) -> bool:
+        """Whether so many stages are all kept, if each place in the beam is for `each` of them."""
+        has_dropped = self.cuts.get(self.name, np.inf) <= limit
+        return count <= each * (self.width if has_dropped else max(self.width, self.stretched))
 
     def drop(self, bounds: Count) -> None:
         """Notes that stages with these bounds are left out."""
@@ -106,7 +104,8 @@ def _sieve(space: SearchSpace, origins: Origins, level: int, limit: int, beam: B
             return np.asarray(bound <= limit)
         bound = bound + rough_bound(space, origins.form, origins.seen, state, factor, width)
         ceiling = limit
-        if not beam.takes_all(int(np.count_nonzero(bound <= limit)), room, limit):
+        within = int(np.count_nonzero(bound <= limit))
+        if within > room and not beam.takes_all(within, limit, each=_SIEVED):
             ceiling = min(limit, np.partition(bound, room)[room])
             beam.drop(bound[bound > ceiling])
         return np.asarray(bound <= ceiling)
@@ -126,7 +125,7 @@ def _unfinished_away_from_old_values(space: SearchSpace, layouts: Shapes) -> Sha
 
 def most_promising(found: Candidates, within: Mask, beam: Beam, limit: int) -> Ints:
     """The rows of `within` that the beam keeps. Stages that finish have a beam of their own."""
-    if beam.takes_all(int(np.count_nonzero(within)), beam.width, limit):
+    if beam.takes_all(int(np.count_nonzero(within)), limit):
         return np.flatnonzero(within)
     kept = within.copy()
     for final in (0, 1):

@@ -69,6 +69,11 @@ class PlanDomains:
     most_temp_bytes: int = UNLIMITED
     stages: tuple[StageDomains, ...] = ()
 
+    @property
+    def rounds_may_help(self) -> bool:
+        """Whether a number of stages or a width is demanded. Rounds make more stages, and narrower ones."""
+        return self.fewest_stages > 0 or any(stage.width != ANY for stage in self.stages)
+
     def stage(self, number: int) -> StageDomains:
         """Stage `number`, counted from 1. Number 0, the work before any exchange, is free."""
         return self.stages[number - 1] if 0 < number <= len(self.stages) else StageDomains()

@@ -28,6 +28,7 @@ from .space import SearchSpace
 from .stage_graph import StageGraph
 
 _WORTH_COMPARING = 50  # with fewer states than this, a search for dominated ones takes longer than it saves
+_STRETCH = 4  # times its width, which a beam may take rather than drop anything, as `Effort.beam` says
 _NARROWER_FROM = 3  # the level from which the beam is a quarter as wide, as `Effort.beam` says
 
 
@@ -53,15 +54,19 @@ def explore(
     limit: int = UNLIMITED,
     beam: str | None = None,
     window: float = math.inf,
+    trial: bool = False,
 ) -> StageGraph:
     """Every path of at most `limit` cycles, from `prefixes` and from the free layouts if there are any.
 
     `beam` names the field of `Effort` that limits the stages on a level. The first beam also leaves out those
-    whose bound is over `window` times the least on their level.
+    whose bound is over `window` times the least on their level. In a `trial`, a beam that has no room for all
+    the stages is only as wide as the narrow one from then on.
     """
     if beam == "first_beam":
         space = replace(space, hasty=True)
     growth = _Growth(space, min(limit, NO_LIMIT), beam, window)
+    if trial:
+        growth.beam = growth.beam._replace(width=min(growth.beam.width, space.problem.effort.narrow_beam))
     growth.add_roots(prefixes)
     for level in range(1, space.most_levels + 1):
         check_clock()
@@ -85,7 +90,9 @@ class _Growth:
         self.window = window
         self.cuts = Cuts()
         self.memory_pruned = False
-        self.beam = Beam(beam or "", getattr(space.problem.effort, beam) if beam else UNLIMITED, self.cuts)
+        width = getattr(space.problem.effort, beam) if beam else UNLIMITED
+        stretches = beam == "beam" or bool(space.fixed)
+        self.beam = Beam(beam or "", width, self.cuts, _STRETCH * width if stretches else 0)
         self.forms: list[PartialFormat] = []
         self.states = States.of(0)
         self.arcs: list[Arcs] = []
@@ -248,7 +255,7 @@ class _Growth:
             any_held = not self.space.problem.target.message_cycles
             rows = rows[~_dominated(found.after[rows], found.cycles[rows], any_held)]
         rows = rows[np.argsort(bound[rows], kind="stable")]
-        if self.beam.takes_all(len(rows), self.beam.width, self.limit):
+        if self.beam.takes_all(len(rows), self.limit):
             return rows
         self.beam.drop(bound[rows[self.beam.width :]])
         return rows[: self.beam.width]

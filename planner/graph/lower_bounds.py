@@ -185,7 +185,7 @@ def states_bound(space: SearchSpace, form: PartialFormat, states: States, at_lea
     if form.row_width and at_least == 1:  # of two rows, one may stay where it is
         bound = bound / 2
     elif (len(states) > _WORTH_A_TABLE or space.problem.target.message_cycles) and not form.raw:
-        bound = np.maximum(bound, depth_bound(space, form.spec, states.depth, states.columns, at_least))
+        bound = np.maximum(bound, depth_bound(space, form.spec, states, states.depth, at_least))
     return links_bound(space, form.spec, form.chip_map, states, bound)
 
 
@@ -197,14 +197,38 @@ def prefix_bound(space: SearchSpace, prefix: Prefix) -> float:
     return prefix.bounds[space]
 
 
-def depth_bound(space: SearchSpace, spec: KernelSpec, depth: Ints, columns: Ints, at_least: int = 1) -> Count:
-    """A bound on finishing partials of these depths. It is closer than `rest_bound`, and takes longer."""
-    depths, bounds = _depth_table(space.problem.target, spec, int(columns.min()), space.tiles)
+def depth_bound(
+    space: SearchSpace, spec: KernelSpec, states: States, depth: Ints, at_least: int = 1
+) -> Count:
+    """A bound on finishing partials like those of `states`, but of these depths.
+
+    It is closer than `rest_bound`, and takes longer.
+    """
+    columns = int(states.columns.min())
+    depths, bounds = _depth_table(space.problem.target, spec, columns, space.tiles, _delivery(space, states))
     return bounds[at_least - 1][depths.searchsorted(depth, "right") - 1] * space.repeats
 
 
+class _Delivery(NamedTuple):
+    """The least that it takes to get results where they are wanted. By default that is nothing."""
+
+    width: int = 0  # of a direct last stage
+    copy: int = 0  # cycles of the closing copy after any other
+
+
+def _delivery(space: SearchSpace, states: States) -> _Delivery:
+    """What holds for all these states. Rounds share one copy, and a ragged direct stage may have few rows."""
+    want = int(states.want.min())
+    if space.problem.destination.free or space.rounds > 1 or want == 0 or states.rows_spared.any():
+        return _Delivery()
+    fetched = 1 if space.may_end_near else want
+    return _Delivery(want, int(copy_bound(space, fetched * space.problem.reduction.out_dtype.size)))
+
+
 @lru_cache(maxsize=64)
-def _depth_table(target: Target, spec: KernelSpec, columns: int, tiles: int) -> tuple[Ints, Count]:
+def _depth_table(
+    target: Target, spec: KernelSpec, columns: int, tiles: int, delivery: _Delivery
+) -> tuple[Ints, Count]:
     """Some depths, and for each a bound on finishing from that depth or a greater one.
 
     The first row of bounds is for any number of stages, and the second for at least two. They are shortest
@@ -224,6 +248,9 @@ def _depth_table(target: Target, spec: KernelSpec, columns: int, tiles: int) -> 
     # The first edge of each depth has a single band, and so is a last stage.
     first_edge = np.flatnonzero(bands == 0)
     in_one = stage_bound(target, spec, 0, depths, ceil_div(columns, tiles), messages=depths)
+    if delivery.width:
+        direct = stage_bound(target, spec, 0, depths, delivery.width, messages=depths)
+        in_one = np.minimum(in_one + delivery.copy, direct)
     cycles[:, first_edge] = in_one
 
     in_any = cycles[0, first_edge]

@@ -13,6 +13,7 @@ from ..kernels.lower_bounds import kernel_lower_bound, least_pass, merge_rate
 from ..lowering.stage_decision import Site
 from ..support.tables import Ints, Mask
 from .arcs import PartialFormat, Shapes, States
+from .batch import full_tasks_on_a_tile
 from .chips import least_crossing
 from .lower_bounds import copy_bound, depth_bound, links_bound, rest_bound
 from .shapes import KEEPS, keeps_of
@@ -32,8 +33,9 @@ def rough_bound(
     most_bytes = np.maximum(factor * width * spec.src.size, states.held[state])
     moving = space.problem.target.fabric.cycles(most_bytes, factor // form.run_rows)
     merging = least_pass(spec) + merge_rate(spec) * np.maximum(factor - KEEPS[-1], 0) * width
-    rest = depth_bound(space, spec.later, ceil_div(depth, factor), states.columns)
-    return np.where(factor >= depth, 0, (moving + merging) * space.repeats + rest)
+    rest = depth_bound(space, spec.later, states, ceil_div(depth, factor))
+    _, latency = least_crossing(space.problem.target.fabric, form.chip_map)
+    return np.where(factor >= depth, 0, (moving + merging) * space.repeats + rest + latency)
 
 
 def shape_bounds(
@@ -93,6 +95,13 @@ class _Terms:
         return np.minimum(self.shapes.width, self.states.columns) * self.form.spec.partial.size
 
     @cached_property
+    def tile_width(self) -> Count:
+        """The columns of all the full tasks of the busiest tile."""
+        return self.shapes.width * full_tasks_on_a_tile(
+            self.space, self.form, self.site, self.states, self.shapes
+        )
+
+    @cached_property
     def exchange(self) -> Count:
         """A bound on the stage's exchange, leaving the links aside."""
         if self.level == 0:
@@ -105,7 +114,7 @@ class _Terms:
             columns = np.minimum(np.minimum(states.held // size, states.columns), form.run_width)
             messages = np.maximum(messages, np.where(shapes.direct, 0, ceil_div(columns, shapes.width)))
         row_bytes = shapes.width * size
-        moving = fabric.port_time(np.maximum(states.held, rows * row_bytes), messages)
+        moving = fabric.port_time(np.maximum(states.held, rows * self.tile_width * size), messages)
         saved = fabric.port_time(shapes.local_rows * row_bytes)
         return (fabric.sync_cycles + moving - saved) * self.repeats
 
@@ -118,7 +127,7 @@ class _Terms:
         cycles = np.empty(len(shapes))
         for rows, its_spec, keep in ((self.goes_on, spec.unfinished, most_kept), (~self.goes_on, spec, 1)):
             if rows.any():
-                cycles[rows] = kernel_lower_bound(its_spec, depth[rows], shapes.width[rows], keep)
+                cycles[rows] = kernel_lower_bound(its_spec, depth[rows], self.tile_width[rows], keep)
         return cycles * self.repeats
 
     @cached_property
@@ -143,14 +152,14 @@ class _Terms:
 
 def _within_a_chip(terms: _Terms, slack: Ints) -> tuple[Count, Count]:
     """The two bounds of `shape_bounds`, as if no link had to be crossed."""
-    space, spec, shapes, columns = terms.space, terms.form.spec, terms.shapes, terms.states.columns
+    space, spec, shapes, states = terms.space, terms.form.spec, terms.shapes, terms.states
     bound = terms.exchange + terms.kernel + terms.rest
     without_kernel = terms.exchange + terms.rest
     close = np.flatnonzero((bound <= slack) & terms.goes_on)
     if len(close) <= _WORTH_CLOSER:
         return bound, without_kernel
 
-    closer = terms.exchange[close] + depth_bound(space, spec.later, terms.bands[close], columns)
+    closer = terms.exchange[close] + depth_bound(space, spec.later, states, terms.bands[close])
     without_kernel[close] = np.maximum(without_kernel[close], closer)
     bound = np.maximum(bound, without_kernel + terms.kernel)
 
@@ -159,8 +168,8 @@ def _within_a_chip(terms: _Terms, slack: Ints) -> tuple[Count, Count]:
     close = close[bound[close] <= ceiling[close]]
     keeps = np.array(keeps_of(spec, terms.level))[:, None]
     depths = (terms.bands[close] - 1) * keeps + 1
-    others = terms.exchange[close] + depth_bound(space, spec.later, depths, columns)
-    kernels = kernel_lower_bound(spec.unfinished, shapes.factor[close], shapes.width[close], keeps)
+    others = terms.exchange[close] + depth_bound(space, spec.later, states, depths)
+    kernels = kernel_lower_bound(spec.unfinished, shapes.factor[close], terms.tile_width[close], keeps)
     bound[close] = np.maximum(bound[close], (kernels * terms.repeats + others).min(axis=0))
     return bound, without_kernel
 

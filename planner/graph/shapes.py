@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from ...vertices.counting import ceil_div, round_up
-from ..kernels.specs import KernelSpec
+from ..kernels.specs import KernelSpec, per_word
 from ..support.tables import Ints, Mask, ints, unique
 from .arcs import PartialFormat, Shapes, States
 from .domains import ANY, Domain
@@ -70,7 +70,9 @@ def stage_shapes(
     widths = space.domains.stage(level).width
     finishing = _finishing(space, form, site, states, level)
     found = Shapes.concat([_going_on(space, form, site, states, may_go_on, level, sieve), finishing])
+    narrow = _narrower_than_a_word(space, form, site, found, states)
     found = _with_widths(space, site, found, states, form.width_grain if level else 1, widths)
+    found = Shapes.concat([found, narrow])
     found = found[sieve(found.state, found.factor, found.width)]
     if level:
         found = with_direct_endings(space, form, site, states, found, finishing)
@@ -131,7 +133,7 @@ def _with_widths(
     A tile gets several tasks only if the domain has no width that avoids it.
     """
     columns = round_up(states.columns, grain)[shapes.state, None]
-    bands = np.where(shapes.final, 1, ceil_div(states.depth[shapes.state], shapes.factor))[:, None]
+    bands = _bands(shapes, states)[:, None]
     most_pieces = np.maximum(space.most_pieces(bands, site.chips, ints(space.tile_counts)), 1)
     widths = _usual_widths(columns, most_pieces, grain)
     if domain != ANY:
@@ -145,6 +147,27 @@ def _with_widths(
     usable[:, 1:] &= widths[:, 1:] > widths[:, :-1]
     row, column = np.nonzero(usable)
     return shapes.take(row, width=widths[row, column])
+
+
+def _narrower_than_a_word(
+    space: SearchSpace, form: PartialFormat, site: SiteModel, shapes: Shapes, states: States
+) -> Shapes:
+    """Those of `shapes` for which it may pay to give a tile several tasks of one output each.
+
+    Outputs that share a word have to share a worker. A task's outputs have a word to themselves, so such
+    tasks can keep busy the workers that one wider task would leave idle.
+    """
+    word = per_word(form.spec.partial)
+    if not form.down or word == 1:
+        return Shapes.of(0)
+    tasks = _bands(shapes, states) * states.columns[shapes.state]
+    each = ceil_div(tasks, site.chips * space.chip_tiles)
+    return shapes.take(ceil_div(each, form.spec.workers) < np.minimum(each, word), width=1)
+
+
+def _bands(shapes: Shapes, states: States) -> Ints:
+    """The number of bands that each of the stages has."""
+    return np.where(shapes.final, 1, ceil_div(states.depth[shapes.state], shapes.factor))
 
 
 def _usual_widths(columns: Ints, most_pieces: Ints, grain: int) -> Ints:

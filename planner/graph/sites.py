@@ -63,7 +63,7 @@ class SiteModel:
     def gathering(self, fabric: Fabric, form: PartialFormat, states: States, shapes: Shapes) -> Crossing:
         """The crossing of each stage's exchange. `states` has a row for each of the `shapes`."""
         chip_map = form.chip_map
-        column_bytes = states.depth * form.spec.src.size / chip_map.chips_per_output  # on each holder
+        column_bytes = _rows_sent(chip_map, states) * form.spec.src.size
         to_wanted = self._to_wanted(fabric, chip_map, column_bytes, states.columns)
         to_tasks = self._to_tasks(fabric, chip_map, column_bytes, shapes.width, states.columns)
         return Crossing(
@@ -123,6 +123,15 @@ class SiteModel:
             replace(chip_map, holders=mask_of(homes), shared=0, chips=self.chips),
             seen_after.replace(chip_depth=seen_after.depth, chip_columns=pieces_on_a_chip * width),
         )
+
+
+def _rows_sent(chip_map: ChipMap, states: States) -> Count:
+    """The rows that an average holder sends over the links. The fullest may be the one that sends none."""
+    holders = chip_map.chips_per_output
+    mean = states.depth / holders
+    if holders == 1:
+        return mean
+    return np.minimum(mean, (states.depth - states.chip_depth).clip(0) / (holders - 1))
 
 
 class OnChip(SiteModel):

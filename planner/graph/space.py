@@ -95,12 +95,12 @@ class SearchSpace:
         """The numbers of a chip's tiles that widths are worked out for: all, and fewer where that may pay."""
         tiles = self.chip_tiles
         counts = {tiles, *(stage.most_tiles for stage in self.domains.stages)}
-        if self.problem.target.message_cycles:  # fewer pieces are fewer messages
+        # Fewer pieces are fewer messages, which may cost cycles, and whose code takes memory.
+        if self.problem.target.message_cycles or self.short_of_memory:
             counts |= {tiles >> halvings for halvings in range(tiles.bit_length())}
         if self.pipelined:  # tiles that are sending input have less time to send results
             counts.add(tiles - int(np.count_nonzero(self.problem.input_bytes)))
         if self.short_of_memory:  # use only the roomier tiles, up to a few of the steps in their room
-            counts |= {tiles // 2, tiles // 4, tiles // 16}
             steps = np.flatnonzero(self.room[1:] < _MUCH_LESS_ROOM * self.room[:-1]) + 1
             counts |= set(steps[:: len(steps) // 4 + 1].tolist())
         return sorted(count for count in counts if 0 < count <= tiles)

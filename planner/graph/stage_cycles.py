@@ -3,8 +3,8 @@
 import numpy as np
 
 from ...vertices.counting import Count, ceil_div, round_up
-from ..kernels.lower_bounds import least_pass
-from .batch import StageBatch
+from ..kernels.lower_bounds import kernel_lower_bound, least_pass
+from .batch import StageBatch, full_tasks_on_a_tile
 from .chips import NO_CROSSING
 from .endings import bytes_not_sent, closing_copy
 
@@ -22,7 +22,7 @@ def time_columns(batch: StageBatch) -> dict[str, Count]:
     else:
         exchanges = batch.site.exchanges(batch.form.chip_map)
         exchange = np.maximum(sending, receiving)
-        one_round = (exchange + batch.tasks.compute) * exchanges
+        one_round = (exchange + _compute_cycles(batch)) * exchanges
     cycles = one_round * space.repeats + closing + _overhead_of_short_rounds(batch)
     return {
         "exchanges": exchanges * space.rounds + np.where(has_copy, 1, 0),
@@ -31,6 +31,16 @@ def time_columns(batch: StageBatch) -> dict[str, Count]:
         "copying": np.maximum(closing - sync, 0),
         "cycles": cycles + _waiting_for_deliveries(batch, exchange, closing),
     }
+
+
+def _compute_cycles(batch: StageBatch) -> Count:
+    """The cycles of a task's kernel, or more where a tile has so many tasks that they must take longer."""
+    shapes, tasks = batch.shapes, batch.tasks
+    each = full_tasks_on_a_tile(batch.space, batch.form, batch.site, batch.states, shapes)
+    if np.max(each) == 1:
+        return tasks.compute
+    together = kernel_lower_bound(batch.form.spec.unfinished, shapes.factor, shapes.width * each, tasks.keep)
+    return np.where(each > 1, np.maximum(tasks.compute, together), tasks.compute)
 
 
 def _exchange_cycles(batch: StageBatch) -> tuple[Count, Count]:

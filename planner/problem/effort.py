@@ -27,10 +27,11 @@ class Effort:
     the starts that regroup the input are then still tried, and no strategy's plan is."""
     beam: int = 2000
     """Stages that are costed on one level of the graph: so many that finish, and so many that do not. From
-    the third exchange on few partials are left, and a quarter as many are. Up to four times as many are
-    costed where that leaves none out."""
+    the third exchange on few partials are left, and a quarter as many are. Up to four times this number
+    are costed on any level where that leaves none out."""
     narrow_beam: int = 100
-    """The same for a strategy's stages, and for each of the many graphs that tight memory calls for."""
+    """The same for a strategy's stages. It is also the beam, with no stretching, of the many graphs that
+    tight memory calls for, and of the search for a better plan when the wide beam has no room for all."""
     first_beam: int = 32
     """The same in the first sweep, which only finds a limit to prune with, and for the paths that groups and
     joint plans choose from."""

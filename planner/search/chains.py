@@ -95,10 +95,27 @@ class _ChainSearch:
         limit = min(limit, self._sweep(prefixes))
         if short_of_memory:
             space = replace(space, short_of_memory=True)
-        graph = explore(space, self._usable(prefixes), limit, "beam" if self.is_main else "narrow_beam")
+        if self.is_main:
+            graph, limit = self._wide_graph(space, self._usable(prefixes), limit)
+        else:
+            graph = explore(space, self._usable(prefixes), limit, "narrow_beam")
         incumbent.memory_pruned |= graph.memory_pruned
         incumbent.cuts.merge(graph.cuts)
         return graph, limit
+
+    def _wide_graph(self, space: SearchSpace, prefixes: list[Prefix], limit: int) -> tuple[StageGraph, int]:
+        """The graph of the wide beam, and the limit that it was grown under.
+
+        If the beam has to drop stages, the plan so far is often poor. A better one is then looked for first,
+        since a lower limit may leave room for all.
+        """
+        if self.incumbent.found:
+            graph = explore(space, prefixes, limit, "beam", trial=True)
+            if "beam" not in graph.cuts.up_to(limit):
+                return graph, limit
+            self.chooser.choose(graph, self.work / 20)
+            limit = min(limit, self.incumbent.limit)
+        return explore(space, prefixes, limit, "beam"), limit
 
     def _follow_outlines(self) -> None:
         """Tries, once, factors that the rule allows. The beam may have kept no path that meets it."""

@@ -109,6 +109,8 @@ class PrefixCache:
         try:
             blank = Progress.blank(with_block(self._built_on, block), self.pipelined)
             progress = start.begin(blank, Round(rounds=self.rounds, under=under))
+            if self.rounds > 1 and not start.reduces:  # a later round's share may cut through words
+                start.begin(blank, Round(number=1, rounds=self.rounds))
         except CANNOT_BUILD:
             return None
         decisions = Decisions(start, ((),), (), self.rounds, block or self.block, self.pipelined)

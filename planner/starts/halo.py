@@ -11,6 +11,7 @@ of row c, which it finishes in the same pass as a and b:
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -27,21 +28,29 @@ from ..layout.ranges import Ranges
 from ..lowering.first_stage import first_spec
 from ..lowering.progress import Progress
 from ..lowering.reducing import reduce
-from ..lowering.start import WHOLE, Positive, Round, Start, ZeroOrMore
+from ..lowering.start import WHOLE, Positive, Round, ZeroOrMore
 from ..lowering.unsuited import UnsuitedError
 from ..support.intervals import cut_every, overlaps
 from ..support.tables import offsets, total
-from .planes import Planes, dimensions, flattened, held_ranges, may_use_planes, planes_of, require_whole_input
+from .planes import (
+    OnPlanes,
+    Planes,
+    dimensions,
+    flattened,
+    held_ranges,
+    may_use_planes,
+    planes_of,
+    require_whole_input,
+)
 from .shifts import LONGEST_RUN, finish_by_shifts
 from .shortlist import Offer, Shortlist
 
 
 @dataclass(frozen=True)
-class Halo(Start):
+class Halo(OnPlanes):
     """Each tile finishes a share of the planes: by default, those that begin on it."""
 
     kind = "halo"
-    exchanges = 1
 
     planes: ZeroOrMore = 0
     """If it is not 0, the tiles take so many planes each, in turn."""
@@ -54,6 +63,12 @@ class Halo(Start):
     """Each tile takes the planes whose results it wants."""
     shift: bool = False
     """Finish short runs by merging with shifted copies. The results are left a run apart."""
+    owner: Literal["first", "middle", "last"] = "first"
+    """Where shares follow the input, a plane goes to the tile with its first, middle or last element."""
+
+    @property
+    def has_tasks(self) -> bool:
+        return self.planes > 0
 
     def lowered(self, progress: Progress, this: Round = WHOLE) -> Progress:
         require_whole_input(progress, this)
@@ -106,10 +121,11 @@ class Halo(Start):
         if self.planes:
             lo = np.arange(0, shape.planes, self.planes)
             hi = np.append(lo[1:], shape.planes)
-            return Ranges.of(len(lo), tile=np.resize(problem.tiles, len(lo)), lo=lo, hi=hi)
+            return Ranges.of(len(lo), tile=np.resize(self.task_tiles(problem), len(lo)), lo=lo, hi=hi)
         held = held_ranges(problem)
-        lo = np.minimum(round_up(ceil_div(held.lo, shape.size), self.grain), shape.planes)
-        hi = np.minimum(round_up(ceil_div(held.hi, shape.size), self.grain), shape.planes)
+        element = {"first": 0, "middle": shape.size // 2, "last": shape.size - 1}[self.owner]
+        lo = np.minimum(round_up(ceil_div(held.lo - element, shape.size), self.grain), shape.planes)
+        hi = np.minimum(round_up(ceil_div(held.hi - element, shape.size), self.grain), shape.planes)
         return held.replace(lo=lo, hi=hi)[hi > lo].united()
 
     def chunks(self, problem: Problem, shape: Planes) -> tuple[Ranges, Ranges]:
@@ -166,16 +182,13 @@ def _offers(space: SearchSpace, limit: int, raw_travels: bool) -> Iterator[Offer
     run, _ = innermost_run(problem.reduction)
     seen = set[tuple[bool, bytes, bytes]]()
     for sharing in _sharings(space, shape, raw_travels):
-        shares = sharing.shares(problem, shape)
-        most_planes = int(np.bincount(shares.tile, shares.size).max())
+        most_planes = _most_on_a_tile(sharing.shares(problem, shape))
         compute = float(kernel_lower_bound(spec, shape.rows, most_planes * shape.columns))
         closing_copy = 0 if sharing.wanted or problem.wanted is None else target.sync_cycles
         if target.sync_cycles + compute + closing_copy > limit:
             continue
         halos = [sharing]
-        if shape.size % per_double_word(
-            spec.src
-        ):  # some planes are misaligned, so try a chunk for each worker too
+        if shape.size % per_double_word(spec.src):  # some planes are misaligned: try a chunk for each worker
             halos.append(
                 replace(sharing, chunk=round_up(ceil_div(most_planes, target.workers), sharing.grain))
             )
@@ -185,16 +198,19 @@ def _offers(space: SearchSpace, limit: int, raw_travels: bool) -> Iterator[Offer
             if not len(missing) or effect in seen:
                 continue
             seen.add(effect)
-            most_fetched = total(missing.tile, missing.size, target.total_tiles).max()
-            moving = target.fabric.cycles(most_fetched * spec.src.size)
+            moving = target.fabric.cycles(_most_on_a_tile(missing) * spec.src.size)
             yield Offer(halo, moving + compute + closing_copy)
             if 1 < run <= LONGEST_RUN and not (closing_copy or problem.reduction.update or halo.chunk):
                 merging = float(kernel_lower_bound(spec.later, run, most_planes * shape.columns * run))
                 yield Offer(replace(halo, shift=True), moving + max(compute, least_pass(spec) + merging))
 
 
+def _most_on_a_tile(ranges: Ranges) -> int:
+    return int(np.bincount(ranges.tile, ranges.size).max(initial=0))
+
+
 def _sharings(space: SearchSpace, shape: Planes, raw_travels: bool) -> Iterator[Halo]:
-    """Tiles take the planes that they want, those that begin on them, or an even share."""
+    """Tiles take the planes that they want, those that they hold a part of, or an even share."""
     problem, dtype = space.problem, space.problem.reduction.dtype
     # The fewest planes that are whole words, and the fewest that are whole 8-byte columns.
     grains = sorted(
@@ -205,6 +221,8 @@ def _sharings(space: SearchSpace, shape: Planes, raw_travels: bool) -> Iterator[
     if problem.updates_at_destination:
         return
     yield from (Halo(grain=grain) for grain in grains)
+    if (held_ranges(problem).lo % shape.size).any():  # some planes are shared between tiles
+        yield from (Halo(grain=grains[0], owner=owner) for owner in ("middle", "last"))
     if not raw_travels:  # or else an ordinary stage can give the tiles even shares
         even = ceil_div(shape.planes, space.tiles)
         yield from (Halo(planes=planes) for planes in sorted({even, round_up(even, grains[0])}))

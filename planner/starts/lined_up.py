@@ -39,13 +39,21 @@ from ..lowering.lanes import Lanes
 from ..lowering.partials import hold
 from ..lowering.progress import Progress
 from ..lowering.reducing import reduce
-from ..lowering.start import WHOLE, Positive, Round, Start
+from ..lowering.start import WHOLE, Positive, Round
 from ..lowering.unsuited import UnsuitedError
 from ..support.intervals import cut_every
 from ..support.limits import MAX_PARCELS
 from ..support.tables import Ints
 from .bands import BandBounds
-from .planes import Planes, finishes_outputs, flattened, may_use_planes, planes_of, require_whole_input
+from .planes import (
+    OnPlanes,
+    Planes,
+    finishes_outputs,
+    flattened,
+    may_use_planes,
+    planes_of,
+    require_whole_input,
+)
 from .shortlist import Offer, Shortlist, best_few
 
 _WORD = per_word(DType.HALF)
@@ -53,11 +61,10 @@ _COLUMN = per_double_word(DType.HALF)
 
 
 @dataclass(frozen=True)
-class LinedUp(Start):
+class LinedUp(OnPlanes):
     """Each task gets `factor` raw rows of `width` columns. One that has all rows finishes its outputs."""
 
     kind = "lined_up"
-    exchanges = 1
 
     factor: Positive
     width: Positive
@@ -68,7 +75,7 @@ class LinedUp(Start):
         if (shape := _odd_planes(problem)) is None:
             raise UnsuitedError("lined-up rows need halves in rows of odd width, laid out in whole words")
         factor, width = min(self.factor, shape.rows), int(round_up(self.width, _COLUMN))
-        tasks = _tasks(problem, shape, factor, width)
+        tasks = _tasks(self.task_tiles(problem), shape, factor, width)
         lanes = _lanes(shape)
         final = finishes_outputs(problem, shape, factor)
 
@@ -132,16 +139,16 @@ def _late_rows(first_row: Ints, rows: Ints) -> Ints:
     return (first_row + rows) // _WORD - first_row // _WORD
 
 
-def _tasks(problem: Problem, shape: Planes, factor: int, width: int) -> Boxes:
+def _tasks(tiles: Ints, shape: Planes, factor: int, width: int) -> Boxes:
     """Each task's box, as it lies once its rows are in line. The tasks of a piece are neighbours."""
     columns = int(round_up(_matrix_columns(shape), _COLUMN))
     bands, pieces = ceil_div(shape.rows, factor), ceil_div(columns, width)
-    if bands * pieces > len(problem.tiles) or (pieces + shape.planes) * shape.rows > MAX_PARCELS:
+    if bands * pieces > len(tiles) or (pieces + shape.planes) * shape.rows > MAX_PARCELS:
         raise UnsuitedError(f"lined-up rows of {factor} by {width} need too many tiles or transfers")
     piece, band = np.indices((pieces, bands)).reshape(2, -1)
     return Boxes.of(
         len(piece),
-        tile=problem.tiles[: len(piece)],
+        tile=tiles[: len(piece)],
         out=piece * width,
         row=band * factor,
         r=np.minimum(factor, shape.rows - band * factor),

@@ -32,13 +32,14 @@ from ..lowering.lanes import Lanes
 from ..lowering.partials import hold
 from ..lowering.progress import Progress
 from ..lowering.reducing import reduce
-from ..lowering.start import WHOLE, Positive, Round, Start
+from ..lowering.start import WHOLE, Positive, Round
 from ..lowering.unsuited import UnsuitedError
 from ..support.intervals import cut_every, overlaps
 from ..support.limits import MAX_PARCELS
 from ..support.tables import Ints, classes, expand, offsets, total, unique
 from .bands import BandBounds
 from .planes import (
+    OnPlanes,
     Planes,
     finishes_outputs,
     flattened,
@@ -55,14 +56,13 @@ _STACK_STRIDE = 1 << 36
 
 
 @dataclass(frozen=True)
-class Phases(Start):
+class Phases(OnPlanes):
     """Each task gets `factor` raw rows of `width` outputs. One that has all rows finishes its outputs.
 
     Where there are more planes than tiles, a task is a whole plane, and neighbouring tasks share a tile.
     """
 
     kind = "phases"
-    exchanges = 1
 
     factor: Positive
     width: Positive
@@ -82,7 +82,7 @@ class Phases(Start):
         # A stack has those of a task's parts that hold the same outputs and have the same phase.
         phase = parts.at % per_word(spec.src)
         top, stack_of = classes(task, out, parts.size, phase)
-        tile = problem.tiles[task[top] // ceil_div(shape.planes, len(problem.tiles))]
+        tile = self.task_tiles(problem)[task[top] // ceil_div(shape.planes, len(problem.tiles))]
         depth = total(stack_of, count, len(top))
         pitch = round_up(phase[top] + parts.size[top], per_double_word(spec.src))
         at = offsets(tile, depth * pitch)

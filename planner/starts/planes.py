@@ -8,7 +8,11 @@ tensor of shape (2, 2, 3) whose middle axis is reduced has 2 planes of 2 rows an
 """
 
 import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import NamedTuple
+
+import numpy as np
 
 from ..builder.placed import Placed
 from ..graph.space import SearchSpace
@@ -17,9 +21,10 @@ from ..layout.problem import Problem
 from ..layout.ranges import Ranges
 from ..lowering.first_stage import must_widen
 from ..lowering.progress import Progress
-from ..lowering.start import Round
+from ..lowering.start import Round, Start
 from ..lowering.unsuited import UnsuitedError
-from ..support.tables import offsets
+from ..support.tables import Ints, offsets
+from .shortlist import Offer
 
 
 class Planes(NamedTuple):
@@ -33,6 +38,40 @@ class Planes(NamedTuple):
     def size(self) -> int:
         """Elements in a plane."""
         return self.rows * self.columns
+
+
+@dataclass(frozen=True, kw_only=True)
+class OnPlanes(Start):
+    """A start that fetches stretches of planes with an exchange of its own."""
+
+    exchanges = 1
+
+    idle_first: bool = False
+    """On each chip, tasks go first to tiles that hold no input and want no result. That saves memory."""
+
+    @property
+    def has_tasks(self) -> bool:
+        """Whether it deals its work to the `task_tiles`."""
+        return True
+
+    def task_tiles(self, problem: Problem) -> Ints:
+        """The tiles in the order in which they get tasks."""
+        if not self.idle_first:
+            return problem.tiles
+        busy = problem.input_bytes > 0
+        if problem.wanted is not None:
+            busy[problem.wanted.tile] = True
+        return problem.tiles[np.lexsort((busy[problem.tiles], problem.tiles // problem.target.tiles))]
+
+
+def on_idle_tiles(offers: Iterable[Offer], problem: Problem) -> Iterator[Offer]:
+    """The offers again with their tasks on idle tiles first, if that makes a difference."""
+    for offer in offers:
+        if isinstance(offer.start, OnPlanes) and offer.start.has_tasks and not offer.cut_off:
+            start = replace(offer.start, idle_first=True)
+            if np.array_equal(start.task_tiles(problem), problem.tiles):
+                return
+            yield replace(offer, start=start)
 
 
 def dimensions(problem: Problem) -> list[int]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..graph.prefixes import Prefix
 from ..lowering.start import Start
-from . import fold, halo, in_place, lined_up, phases, raw, words
+from . import fold, halo, in_place, lined_up, phases, raw, word_stages, words
 from .shortlist import Offer, Shortlist
 
 
@@ -30,7 +30,7 @@ REGROUPINGS = (
     RegroupingKind(lined_up.LinedUp, lined_up.offers),
     RegroupingKind(phases.Phases, phases.offers),
     RegroupingKind(halo.Halo, halo.offers),
-    RegroupingKind(words.Words, words.offers),
+    RegroupingKind(words.Words, word_stages.offers),
 )
 KINDS = (
     StartKind(raw.Raw, raw.select),

@@ -7,6 +7,7 @@ from ..graph.prefixes import Prefix
 from ..graph.space import SearchSpace
 from ..problem.effort import Cuts
 from .cache import PrefixCache
+from .planes import on_idle_tiles
 from .raw import Raw, spread_block
 from .registry import KINDS, REGROUPINGS
 from .shortlist import Shortlist
@@ -70,6 +71,8 @@ class Selection:
         if self.space.only_ring:
             return []
         offers = [offer for kind in REGROUPINGS for offer in kind.offers(shortlist)]
+        if shortlist.short_of_memory:
+            offers += list(on_idle_tiles(offers, self.space.problem))
         found = []
         for offer in shortlist.by_rising_bounds(offers):
             for prefix in shortlist.built([offer]):

@@ -11,35 +11,23 @@ each, and the lanes that belong to the other are dropped once they are reduced. 
 The first stage reduces that matrix like any other. Its partials are then sorted by output again.
 """
 
-from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache, partial
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ...vertices.counting import Count, ceil_div, round_up
-from ..graph.arcs import States
-from ..graph.chips import Crossing
-from ..graph.lower_bounds import depth_bound, rest_bound
-from ..graph.space import SearchSpace
-from ..kernels.lower_bounds import fill_lower_bound, kernel_lower_bound
-from ..kernels.specs import KernelSpec, per_double_word, per_word
+from ...vertices.counting import round_up
+from ..kernels.specs import KernelSpec, per_word
 from ..layout.boxes import Boxes, dense
-from ..layout.ranges import Ranges
-from ..lowering.first_stage import first_spec, readable
+from ..lowering.first_stage import readable
 from ..lowering.lanes import Lanes
 from ..lowering.partials import PartialMatrix, close_gaps, stack_rows
-from ..lowering.pieces import pieces_of
 from ..lowering.progress import Progress
-from ..lowering.stage_decision import StageDecision
 from ..lowering.start import WHOLE, Round, Start
 from ..lowering.unsuited import UnsuitedError
-from ..support.intervals import clusters, cut_every, highest_over, overlaps
+from ..support.intervals import clusters, cut_every
 from ..support.limits import MAX_RANGES
-from ..support.tables import Column, Ints, Rows, classes, expand, ints, offsets, starts
-from .shortlist import Offer, Shortlist, best_few
+from ..support.tables import Column, Ints, Rows, classes, expand, offsets, starts, total
 
 
 @dataclass(frozen=True)
@@ -79,15 +67,20 @@ class _Stretches(Rows):
         """What each has from the address `lo` to `hi`, if anything."""
         return self.replace(at=lo, size=hi - lo, skip=(self.skip + lo - self.at) % self.outputs)[hi > lo]
 
+    def cut_at_words(self, word: int) -> tuple["_Stretches", "_Stretches"]:
+        """The whole words of each, and the parts of words that come before and after those."""
+        end = self.at + self.size
+        first_word = np.minimum(round_up(self.at, word), end)
+        last_word_end = np.maximum(end // word * word, first_word)
+        edges = _Stretches.concat([self.part(self.at, first_word), self.part(last_word_end, end)])
+        return self.part(first_word, last_word_end), edges
+
 
 def _matrix(spec: KernelSpec, boxes: Boxes) -> PartialMatrix:
     """The words of raw `boxes` as a matrix: first the columns of whole words, then those of shared ones."""
-    word, held = per_word(spec.src), _stretches(boxes)
-    end = held.at + held.size
-    first_word = np.minimum(round_up(held.at, word), end)
-    last_word_end = np.maximum(end // word * word, first_word)
-    whole, whole_lanes = _whole_words(held.part(first_word, last_word_end), word)
-    edges = _Stretches.concat([held.part(held.at, first_word), held.part(last_word_end, end)])
+    word = per_word(spec.src)
+    middles, edges = _stretches(boxes).cut_at_words(word)
+    whole, whole_lanes = _whole_words(middles, word)
     shared, shared_lanes = _shared_words(edges, word)
 
     taken = int(whole_lanes.size.sum())
@@ -98,6 +91,21 @@ def _matrix(spec: KernelSpec, boxes: Boxes) -> PartialMatrix:
     return PartialMatrix(
         spec.src, words, spec=spec, depth=depth, columns=columns, lanes=every_lane.renumbered(used)
     )
+
+
+def depths_of_runs(boxes: Boxes, word: int) -> Ints | None:
+    """The rows in each word of the matrix's columns, without building it. `None` unless the boxes are runs.
+
+    An output has one word of columns for its whole words, and one for each kind of word that it shares.
+    """
+    held = _stretches(boxes)
+    if held.outputs.max() > 1:
+        return None
+    middles, edges = held.cut_at_words(word)
+    shared, _ = _shared_words(edges, word)
+    whole_words = total(middles.first, middles.size // word, int(held.first.max()) + 1)
+    depths = np.append(whole_words, np.bincount(shared.out // word))
+    return depths[depths > 0]
 
 
 def _stretches(boxes: Boxes) -> _Stretches:
@@ -199,142 +207,3 @@ def _shared_words(held: _Stretches, word: int) -> tuple[Boxes, Lanes]:
 def _require_few(stretches: int) -> None:
     if stretches > MAX_RANGES:
         raise UnsuitedError(f"the raw words are {stretches:,} stretches, and the limit is {MAX_RANGES:,}")
-
-
-def offers(shortlist: Shortlist) -> Iterator[Offer]:
-    """Raw words with each of their most promising first stages, for input that cannot travel row by row."""
-    if shortlist.raw_travels:
-        return
-    most = shortlist.space.problem.effort.regroupings
-    for prefix in shortlist.built(shortlist.offers(_offers)):
-        yield from best_few(shortlist.offers(_first_stages, prefix.matrix), most, "regroupings")
-
-
-def _offers(space: SearchSpace) -> Iterator[Offer]:
-    problem, reduction = space.problem, space.problem.reduction
-    assert problem.layout is not None
-    word, boxes = per_word(first_spec(problem).src), problem.layout.boxes
-    if space.rounds > 1 or word == 1 or reduction.depth <= 2 * word:
-        return
-    rows = reduction.depth // word
-    factor = np.unique(np.minimum(2 << np.arange(reduction.depth.bit_length()), rows))
-    width = np.maximum(ceil_div(reduction.elements, space.tiles) // factor, word)
-    # Of a run, every word becomes a box. That pays only where the runs are too short for a vertex each.
-    most_words = max(problem.effort.word_run * len(boxes), problem.effort.few_words)
-    long_runs = boxes.b.max() == 1 and reduction.elements > most_words * word
-    port_bytes, after_exchange = _bounds(space, factor, width, rows)
-    bound = float((problem.target.fabric.cycles(port_bytes) + after_exchange).min())
-    yield Offer(Words(), bound, cut_off="word_run" if long_runs else None)
-
-
-def _first_stages(space: SearchSpace, matrix: PartialMatrix) -> list[Offer]:
-    """First stages for a matrix of words."""
-    word, boxes = matrix.word, matrix.boxes
-    narrowest = max(ceil_div(matrix.columns, space.tiles), word)
-    transfers = max(space.problem.effort.word_transfers, len(boxes))
-    narrowest_allowed = max(narrowest, int(boxes.b.sum()) // transfers)
-    allowed = _widths(matrix, narrowest_allowed)
-
-    depths = highest_over(
-        boxes.out // word, (boxes.out + boxes.b) // word, boxes.row + 1, matrix.columns // word
-    )
-    sizes = [
-        (factor, width)
-        for width in sorted(allowed | _widths(matrix, narrowest), reverse=True)
-        for factor in _factors(space, np.maximum.reduceat(depths, np.arange(0, len(depths), width // word)))
-    ]
-    if not sizes:
-        return []
-    factors, widths = ints(sizes).T
-    port_bytes, other_cycles = _bounds(space, factors, widths, matrix.depth)
-    other_cycles += _filling(matrix, widths)
-    fabric = space.problem.target.fabric
-    crossing = cache(partial(_crossing, space, matrix))
-
-    def with_links(n: int) -> float:
-        return float(fabric.cycles(port_bytes[n], 0, *crossing(int(widths[n]))) + other_cycles[n])
-
-    bounds = (fabric.cycles(port_bytes) + other_cycles).tolist()
-    return [
-        Offer(
-            Words(),
-            bounds[n],
-            stage=StageDecision(factor, width, width, padded=True),
-            cut_off=None if width in allowed else "word_transfers",
-            closer=partial(with_links, n),
-        )
-        for n, (factor, width) in enumerate(sizes)
-    ]
-
-
-def _filling(matrix: PartialMatrix, widths: Ints) -> Ints:
-    """For each width, a bound on the pass that writes the identity, if a row covers only part of a piece."""
-    boxes, length = matrix.boxes, round_up(matrix.columns, matrix.word)
-    begin = boxes.row * (length + 1) + boxes.out
-    _, lo, hi = clusters(begin, begin + boxes.b, touching=True)
-    ends = np.append(lo, hi) % (length + 1)
-    has_holes = np.gcd.reduce(ends[ends < length]) % widths > 0
-    return np.where(has_holes, fill_lower_bound(matrix.spec), 0)
-
-
-def _crossing(space: SearchSpace, matrix: PartialMatrix, width: int) -> Crossing:
-    """The least use of the links by a first stage of this `width`."""
-    target = space.problem.target
-    if target.chips == 1:
-        return Crossing()
-    pieces = pieces_of(matrix, StageDecision(matrix.depth, width, width), Ranges.of(0), space.problem)
-    boxes = matrix.boxes[matrix.boxes.b > matrix.word]  # a single word may be part of a multicast
-    first, kind = classes(boxes.tile // target.tiles, boxes.out, boxes.b)
-    lo, hi, slots = boxes.out[first], (boxes.out + boxes.b)[first], pieces.slots
-    box, slot = overlaps(lo, hi, slots.lo, slots.hi)
-    if not len(box):
-        return Crossing()
-    columns = np.minimum(hi[box], slots.hi[slot]) - np.maximum(lo[box], slots.lo[slot])
-    size = columns * np.bincount(kind)[box] * matrix.dtype.size
-    sender = boxes.tile[first[box]] // target.tiles
-    return Crossing(*target.fabric.crossing(sender, 1 << pieces.chip[slots.piece[slot]], size))
-
-
-def _widths(matrix: PartialMatrix, narrowest: int) -> set[int]:
-    """Widths from `narrowest` on: the least, a whole period, and the powers of two between them."""
-    assert matrix.lanes is not None
-    word, aligned, period = matrix.word, per_double_word(matrix.dtype), matrix.lanes.period
-    powers = (aligned << n for n in range(period.bit_length()))
-    ends = {round_up(narrowest, word), round_up(narrowest, aligned), round_up(max(narrowest, period), word)}
-    return ends | {width for width in powers if narrowest < width < period}
-
-
-def _factors(space: SearchSpace, depths: Ints) -> list[int]:
-    """For pieces so deep: the least factor that makes no more tasks than there are tiles, and round ones."""
-    deepest = int(depths.max())
-
-    def tiles_suffice(factor: int) -> bool:
-        return bool(ceil_div(depths, factor).sum() <= space.tiles)
-
-    least = max(2, 1 + bisect_left(range(1, deepest), True, key=tiles_suffice))
-    factors = {least, *(min(1 << n, deepest) for n in range(deepest.bit_length() + 1))}
-    return [factor for factor in sorted(factors) if least <= factor <= space.fan_in]
-
-
-def _bounds(space: SearchSpace, factor: Ints, width: Ints, depth: Count) -> tuple[Ints, NDArray[np.float64]]:
-    """Bounds on the bytes through a port in the first exchange, and on the cycles after it.
-
-    The first tasks take `factor` of `depth` rows of words, `width` columns wide.
-    """
-    problem, spec = space.problem, first_spec(space.problem)
-    most_bytes = np.maximum(problem.input_bytes.max(), factor * width * spec.src.size)
-    first = kernel_lower_bound(spec.unfinished, factor, width)
-    deepest = ceil_div(depth * per_word(spec.src), factor)
-    left = States.of(
-        len(factor),
-        level=1,
-        depth=deepest,
-        columns=problem.reduction.outputs,
-        held=width * spec.partial.size,
-        want=space.most_wanted,
-        rows_spared=np.maximum(deepest - ceil_div(problem.reduction.depth, factor), 0),
-    )
-    rest = np.maximum(
-        rest_bound(space, spec.later, left), depth_bound(space, spec.later, left.depth, left.columns)
-    )
-    return most_bytes, np.asarray(first + rest, np.float64)

@@ -142,6 +142,31 @@ FOUND_BY_FUZZING = {
         {"pins": "2:width=1"},
         {"pins": "2:width=1", "max_temp_bytes": 140},
     ),
+    "bools that would share a word have a task each": (
+        Problem(
+            Reduction((12, 8), 1, "any", "bool"),
+            Target(tiles=7, launch_cycles=290),
+            [[], [[0, 96]], [], [], [], [], []],
+            [[], [], [[0, 12]], [], [], [[0, 12]], [[0, 12]]],
+        ),
+        {},
+        {"pins": "1:width=1"},
+    ),
+    "rounds meet a pinned width": (
+        Problem(Reduction((512, 4), 0, "all", "bool"), Target(tiles=13), "grid:64,4", "consumers"),
+        {"pins": "2:width=1"},
+        {"pins": "2:width=1", "max_temp_bytes": 941},
+    ),
+    "fewer pieces need less exchange code": (
+        Problem(
+            Reduction((128, 8), 1, "square_add", "half", partials_type="half"),
+            Target(tiles=64, bytes_per_tile=479),
+            "linear",
+            "replicated",
+        ),
+        {},
+        {"use_tiles": [tile for tile in range(64) if tile not in (29, 34, 35, 59)]},
+    ),
     "a slow start that finishes nothing has a quick variation": (
         Problem(Reduction((3, 257, 1), (0, 2), "min", "int"), Target(tiles=1), "linear", "replicated"),
         {},
@@ -298,6 +323,12 @@ def test_padding_after_a_passs_last_row_rules_out_no_plan():
 
 
 PLACED_RESULTS = {
+    "a shared row goes to the tile with its end": Problem(
+        Reduction((105, 100), 1, "max", "int"),
+        Target(tiles=16),
+        "linear",
+        [[[105 * tile // 16, 105 * (tile + 1) // 16]] for tile in range(16)],
+    ),
     "two stacks of a layout that cuts through words": Problem(
         Reduction((2, 4099), 0, "all", "bool"), Target(tiles=3, **UNCALIBRATED), "linear", "tile:0"
     ),
@@ -399,3 +430,44 @@ def test_a_time_limit_of_nothing_builds_nothing(monkeypatch):
     )
     with pytest.raises(NoPlanError, match="in time"):
         plan(Reduction((64, 64), 0, dtype="float"), time_limit=0)
+
+
+def test_a_halo_takes_idle_tiles_where_the_first_ones_have_no_room():
+    wanted = [{2: [[4, 7], [0, 4]], 12: [[4, 7]]}.get(tile, []) for tile in range(16)]
+    problem = Problem(
+        Reduction((7, 2), 1, "any", "bool"), Target(tiles=16, launch_cycles=1), "linear", wanted
+    )
+    constraints = Constraints(max_fan_in=4, max_temp_bytes=113, pins="1:width=2")
+    found = problem.plan(constraints=constraints)
+    verify(found, problem, constraints)
+    assert found.decisions.start.idle_first
+    assert found.cycles <= 753
+
+
+@pytest.mark.parametrize(
+    "problem",
+    [
+        Problem(Reduction((32, 1000), 1, "log_add", "half"), Target()),
+        Problem(Reduction((8, 50257), 1, "log_add", "half"), Target()),
+        Problem(Reduction((8, 50257), 1, "max", "half"), Target(), "linear", "consumers"),
+        Problem(
+            Reduction((512, 16), 0, "add", "float"),
+            Target(tiles=512, message_cycles=10),
+            "partials",
+            "replicated",
+        ),
+    ],
+)
+def test_bounds_are_close_enough_that_no_limit_drops_anything_that_may_win(problem):
+    assert problem.plan().limits_hit == ()
+
+
+@pytest.mark.parametrize(
+    ("shape", "op", "dtype"),
+    [((3, 49), "mul", "half"), ((11, 133), "log_add", "half"), ((2, 63), "any", "bool")],
+)
+def test_the_cut_off_on_long_runs_is_named_whenever_raw_words_would_win(shape, op, dtype):
+    problem = Problem(Reduction(shape, 1, op, dtype), Target(tiles=64))
+    limited = problem.plan(effort=Effort(few_words=1, word_run=1))
+    assert problem.plan().cycles < limited.cycles
+    assert "word_run" in limited.limits_hit
