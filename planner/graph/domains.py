@@ -70,9 +70,9 @@ class PlanDomains:
     stages: tuple[StageDomains, ...] = ()
 
     @property
-    def rounds_may_help(self) -> bool:
-        """Whether a number of stages or a width is demanded. Rounds make more stages, and narrower ones."""
-        return self.fewest_stages > 0 or any(stage.width != ANY for stage in self.stages)
+    def narrowest(self) -> int:
+        """The least of the greatest widths that the stages may have, among those that may be used."""
+        return min((stage.width.most for stage in self.stages if stage.width.most), default=UNLIMITED)
 
     def stage(self, number: int) -> StageDomains:
         """Stage `number`, counted from 1. Number 0, the work before any exchange, is free."""

@@ -63,7 +63,8 @@ def _search(incumbent: Incumbent, starts: PrefixCache) -> None:
     if incumbent.cuts.get("layout_ranges", UNLIMITED) < _WORTH_MANY_RANGES * incumbent.limit:
         _search_any_layout(incumbent, space)
     search_pipelines(incumbent, starts, space)
-    if incumbent.memory_pruned or domains.rounds_may_help:
+    # A round has fewer outputs, so it needs less memory, and may meet a limit on widths more cheaply.
+    if incumbent.memory_pruned or domains.narrowest < problem.reduction.outputs:
         search_rounds(incumbent, starts, space)
     # Strategies never use the ending that `keeping_tiles` limits, so it cannot have hidden their plans.
     graph_was_whole = not (set(incumbent.limits_hit) - {"keeping_tiles"})
