@@ -83,13 +83,13 @@ def deliver(builder: Builder, x: Placed, wanted: Ranges, action: str | None = No
         return want, (np.cumsum(counts) - counts)[order_of[want]] + nth
 
     laid_out = parts.replace(tile=order, buffer=dst, at=at + parts.at - first).joined(in_memory=True)
-    receivers = wanted.tile.repeat(np.bincount(laid_out.tile, minlength=len(orders))[order_of])
+    pieces = int(np.bincount(laid_out.tile, minlength=len(orders))[order_of].sum())
 
     def arrived() -> Ranges:
         """There may be millions of these, and most exchanges are only counted."""
         want, item = for_each_tile(laid_out.tile)
         runs = laid_out.replace(lo=laid_out.lo % APART, hi=laid_out.lo % APART + laid_out.size)
-        return runs.take(item, tile=receivers, at=laid_out.at[item] + base[want])
+        return runs.take(item, tile=wanted.tile[want], at=laid_out.at[item] + base[want])
 
     # Transfers are one multicast only if their source ranges are equal, so cut at the ends of all parts.
     line = classes(results.tile, results.buffer)[1][source] * (int(end.max()) + 1)
@@ -125,7 +125,7 @@ def deliver(builder: Builder, x: Placed, wanted: Ranges, action: str | None = No
         transfers=transfers,
         closing=action is None,
     )
-    return builder.then(load), Ranges.deferred(arrived, tile=receivers)
+    return builder.then(load), Ranges.later(pieces, arrived)
 
 
 def _from_nearest(results: Ranges, wanted: Ranges, target: Target) -> tuple[Ranges, Ranges]:

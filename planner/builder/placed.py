@@ -4,8 +4,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
-import numpy as np
-
 from ...vertices.dtypes import DType
 from ..layout.boxes import Boxes
 from ..layout.ranges import Numberings, Ranges
@@ -34,7 +32,7 @@ class Placed:
             places = {"tile": runs.tile, "buffer": runs.buffer, "at": runs.at}
             return Boxes.of(len(runs), **places, out=runs.lo, b=size, sa=size, sr=size)
 
-        value = cls(dtype, Boxes.deferred(boxes, tile=runs.tile), numberings)
+        value = cls(dtype, Boxes.later(len(runs), boxes), numberings)
         vars(value)["runs"] = runs
         return value
 
@@ -73,7 +71,7 @@ class Placed:
     def with_runs(self, more: Ranges) -> Self:
         """A value of a single row that also lies in `more`."""
         runs = Ranges(self.runs.data)  # listed now, so that no long chain of deferred tables can grow
-        both = Ranges.deferred(lambda: Ranges.concat([runs, more]), tile=np.append(runs.tile, more.tile))
+        both = Ranges.later(len(runs) + len(more), lambda: Ranges.concat([runs, more]))
         return self.of_runs(self.dtype, both, self.numberings)
 
     def as_columns(self, sets: Ranges) -> Ranges:

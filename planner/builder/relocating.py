@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..kernels.calls import Calls
+from ..layout.ranges import Ranges
 from ..schedules.steps import Table
 from ..support.tables import Ints
 from .builder import Builder
@@ -28,6 +29,11 @@ def relocated(builder: Builder, buffers: Ints, apart: Builder) -> tuple[Builder,
     if not np.array_equal(numbers, np.arange(len(numbers))):
         steps = tuple(_step(step, numbers) for step in steps)
     return builder.branch().then(*steps, buffers=(*builder.buffers, *added)), numbers
+
+
+def relocated_runs(runs: Ranges, numbers: Ints) -> Ranges:
+    """The runs in the buffers of these `numbers`. There may be millions, so they are listed only if read."""
+    return Ranges.later(len(runs), lambda: runs.replace(buffer=numbers[runs.buffer]))
 
 
 def _step(step: Step, numbers: Ints) -> Step:

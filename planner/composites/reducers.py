@@ -10,7 +10,7 @@ from ...vertices.dtypes import DType
 from ...vertices.operations import Op
 from ..builder.builder import Builder
 from ..builder.program import Program
-from ..builder.relocating import relocated, with_only
+from ..builder.relocating import relocated, relocated_runs, with_only
 from ..layout.problem import Problem
 from ..lowering.decisions import Decisions
 from ..lowering.unsuited import UnsuitedError
@@ -63,7 +63,7 @@ class Reducer(ABC):
             self._known[key] = how(apart, problems, decisions)
         apart, results = self._known[key]
         branch, numbers = relocated(builder, buffers, apart)
-        return branch, [result.replace(buffer=numbers[result.buffer]) for result in results]
+        return branch, [relocated_runs(result, numbers) for result in results]
 
 
 class SavedReducer(Reducer):

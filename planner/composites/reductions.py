@@ -221,5 +221,8 @@ def too_scattered(x: Tensor, result: Placed, workers: int) -> bool:
 
     Floats fill their words, and so arrive as one piece.
     """
-    pieces = np.bincount(result.runs.tile).max()
-    return bool(result.dtype.size < 4 and (x.boxes.b > 1).any() and pieces > 2 * workers)
+    if result.dtype.size >= 4 or (x.boxes.b == 1).all():
+        return False
+    most = 2 * workers
+    in_the_mean = len(result.runs) > most * len(unique(x.holders.tile))  # that needs no list of them
+    return in_the_mean or bool(np.bincount(result.runs.tile).max() > most)

@@ -68,8 +68,15 @@ class Rows:
     @classmethod
     def deferred(cls, whole: Callable[[], Self], /, **columns: Ints) -> Self:
         """A table of which these columns are known. `whole` makes all of it, if any other is ever read."""
+        table = cls.later(len(next(iter(columns.values()))), whole)
+        vars(table).update(columns)
+        return table
+
+    @classmethod
+    def later(cls, length: int, whole: Callable[[], Self]) -> Self:
+        """A table of which only the length is known. `whole` makes it, if it is ever read."""
         table = cls.__new__(cls)
-        vars(table).update(columns, _whole=whole, _length=len(next(iter(columns.values()))))
+        vars(table).update(_whole=whole, _length=length)
         return table
 
     @cached_property
