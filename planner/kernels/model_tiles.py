@@ -10,9 +10,10 @@ lie within an aligned unit of memory, and numbers its buffers in a way of its ow
 Its calls and results are then copied to every tile of its kind, with that tile's buffers and addresses.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ from .toolkit import toolkit
 from .ways import TileWork, quickest_ways
 from .work import Aim, Work
 
+_BATCH = 30_000  # boxes of models that are worked out at once, which takes about 100 MB
 _SHAPE = ("a", "r", "b", "sa", "sr")
 
 
@@ -58,7 +60,9 @@ class _Tiles:
         extra = Boxes.concat(order.extra for order in orders if order.extra is not None)
         aim = np.repeat(np.arange(len(orders)), [len(order.boxes) for order in orders])
         position = np.argsort(boxes.tile, kind="stable")
-        return cls(boxes[position], extra[position] if len(extra) else None, aim[position], position, unit)
+        if (np.diff(position) < 0).any():
+            boxes = boxes[position]
+        return cls(boxes, extra[position] if len(extra) else None, aim[position], position, unit)
 
     @cached_property
     def first(self) -> Ints:
@@ -170,6 +174,22 @@ class _Copier:
         return self._buffers[index], self._bases[index] + at
 
 
+def _in_batches(work: Work) -> Iterator[Work]:
+    """The work of a few models at a time, since working it out takes far more memory than its outcome."""
+    batch = work.tile.searchsorted(work.tile) // _BATCH
+    for number in unique(batch).tolist():
+        yield work[batch == number]
+
+
+def _quickest(given: TileWork) -> tuple[list[Calls], Work]:
+    """What `quickest_ways` gives, for models whose numbers need not start at 0."""
+    work = given.work
+    if not (first := int(work.tile[0])):
+        return quickest_ways(given)
+    calls, left = quickest_ways(replace(given, work=work.replace(tile=work.tile - first)))
+    return [one.replace(tile=one.tile + first) for one in calls], left.replace(tile=left.tile + first)
+
+
 def reduce_side_by_side(
     orders: Sequence[Order], buffers: list[DType], leave_cut_runs: bool, under: int
 ) -> tuple[list[Calls], list[Boxes]]:
@@ -183,11 +203,19 @@ def reduce_side_by_side(
     kit = aims[0].kit
     tiles = _Tiles.of(orders, unit=kit.alignment // kit.spec.src.size)
     work, model_of = tiles.models()
-    passes = Passes(2 * tiles.most, under)
     crowded = len(tiles.boxes) > kit.workers * len(tiles.first)
-    calls, left = quickest_ways(TileWork(passes, work, aims, crowded, leave_cut_runs))
+    first_buffer = 2 * tiles.most
+    new_buffers: list[DType] = []
+    batches = []
+    for some in _in_batches(work):
+        passes = Passes(first_buffer + len(new_buffers), under)
+        batches.append(_quickest(TileWork(passes, some, aims, crowded, leave_cut_runs)))
+        new_buffers += passes.buffers
+    each_pass = zip_longest(*(calls for calls, _ in batches), fillvalue=Calls.of(0))
+    calls = [Calls.concat(parts) for parts in each_pass]
+    left = Work.concat(left for _, left in batches)
 
     made = unique(Calls.concat(calls).dst)  # the ways that lost had buffers too
     copier = _Copier(tiles, model_of, made, first_new=len(buffers))
-    buffers += [passes.buffers[number - passes.first_buffer] for number in made]
+    buffers += [new_buffers[number - first_buffer] for number in made]
     return [copier.calls(one) for one in calls], copier.results(tiles, left, len(orders))

@@ -95,7 +95,7 @@ class Boxes(Rows):
         if self.r.max(initial=1) == 1:
             return self.tidied()
         parent, row = expand(self.r)
-        return self.take(parent, at=self.at[parent] + row * self.sr[parent], r=1).tidied()
+        return self.replace(r=1).tidied().take(parent, at=self.at[parent] + row * self.sr[parent])
 
     def runs(self) -> Ranges:
         """The stretches of memory that these boxes of one row consist of."""

@@ -107,23 +107,7 @@ class Spans:
         For each strip, `chip` is where it lies, and `is_dense` says whether its rows may travel together.
         """
         boxes, order = strips.boxes, slots.lo.argsort(kind="stable")
-        slot_lo, slot_hi = slots.lo[order], slots.hi[order]
-        out, end = boxes.out, boxes.out + boxes.width
-
-        # A strip has up to three spans: the slots in which it begins, that it fills, and in which it ends.
-        filled = slot_lo.searchsorted(out)
-        unfilled = np.maximum(slot_hi.searchsorted(end, "right"), filled)
-        edges = np.array([slot_hi.searchsorted(out, "right"), filled, unfilled, slot_lo.searchsorted(end)])
-        part, strip = np.nonzero(edges[1:] > edges[:-1])
-        lo, hi = edges[part, strip], edges[part + 1, strip]
-
-        # Where a strip is one run of columns, its place does not matter to the slots that it fills.
-        run = np.where((boxes.b < boxes.width) | is_dense, boxes.b, 0)
-        place = out % np.maximum(run, 1)
-        _, kind = classes(strips.band, chip, strips.rows, strips.runs_of_rows, ints(is_dense), run, place)
-        begins_at = np.where(part == 0, out[strip], -1)
-        ends_at = np.where(part == 1, -1, np.minimum(end[strip], slot_hi[lo]))
-        _, family = classes(kind[strip], begins_at, ends_at)
+        strip, lo, hi, family = _families(strips, slots[order], chip, is_dense)
 
         # A family has an example for each slot that any of its spans has.
         line = family * len(slots)
@@ -141,3 +125,25 @@ class Spans:
         """For each span, the sum of the `values` of its examples."""
         before = np.append(0, values.cumsum())
         return ints(before[self.end] - before[self.first])
+
+
+def _families(strips: Strips, slots: Slots, chip: Ints, is_dense: Mask) -> tuple[Ints, Ints, Ints, Ints]:
+    """Each span's strip, its first and its end among these sorted slots, and its family of like spans."""
+    boxes = strips.boxes
+    out, end = boxes.out, boxes.out + boxes.width
+
+    # A strip has up to three spans: the slots in which it begins, that it fills, and in which it ends.
+    filled = slots.lo.searchsorted(out)
+    unfilled = np.maximum(slots.hi.searchsorted(end, "right"), filled)
+    edges = np.array([slots.hi.searchsorted(out, "right"), filled, unfilled, slots.lo.searchsorted(end)])
+    part, strip = np.nonzero(edges[1:] > edges[:-1])
+    lo, hi = edges[part, strip], edges[part + 1, strip]
+
+    # Where a strip is one run of columns, its place does not matter to the slots that it fills.
+    run = np.where((boxes.b < boxes.width) | is_dense, boxes.b, 0)
+    place = out % np.maximum(run, 1)
+    _, kind = classes(strips.band, chip, strips.rows, strips.runs_of_rows, ints(is_dense), run, place)
+    begins_at = np.where(part == 0, out[strip], -1)
+    ends_at = np.where(part == 1, -1, np.minimum(end[strip], slots.hi[lo]))
+    _, family = classes(kind[strip], begins_at, ends_at)
+    return strip, lo, hi, family

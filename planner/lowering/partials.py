@@ -224,11 +224,9 @@ def close_gaps(boxes: Boxes, word: int) -> tuple[Boxes, Renumbering, int]:
     member, lo, hi = clusters(boxes.out, boxes.out + boxes.width)
     padded = round_up(hi - lo, word)
     new = np.cumsum(padded) - padded
-    return (
-        boxes.replace(out=boxes.out + (new - lo)[member]),
-        Renumbering(lo, new, hi - lo),
-        int(new[-1] + hi[-1] - lo[-1]),
-    )
+    if (new != lo).any():
+        boxes = boxes.replace(out=boxes.out + (new - lo)[member])
+    return boxes, Renumbering(lo, new, hi - lo), int(new[-1] + hi[-1] - lo[-1])
 
 
 def rows_on_words(boxes: Boxes, numbering: Renumbering, word: int) -> Mask:

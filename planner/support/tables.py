@@ -15,6 +15,8 @@ from .clock import check_clock
 Ints = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 _SHORT_LIST = 8  # items, up to which lists are quicker to compare as the rows of a table
+_LONG_KEYS = 2000  # rows, from which it is quicker to work on one key at a time
+_MOST_COMBINATIONS = 1 << 62
 _LARGE = 1 << 19  # cells of a table, from which making it is slow enough to look at the clock
 
 
@@ -172,19 +174,42 @@ def classes(*keys: Ints) -> tuple[Ints, Ints]:
     >>> classes(ints([7, 3, 7]), ints([1, 1, 1]))
     (array([1, 0]), array([1, 0, 1]))
     """
-    table = np.array(keys)
     inverse = np.zeros(len(keys[0]), np.int64)
     if len(inverse) < 2:
         return inverse.copy(), inverse
-    least = table.min(axis=1)
-    spans = (table.max(axis=1) - least + 1).tolist()
-    if math.prod(spans) < 1 << 62:  # they fit into one number, which is far quicker to sort
-        digits = [math.prod(spans[n + 1 :]) for n in range(len(spans))]
-        table = (digits @ (table - least[:, None]))[None]
-    order = np.lexsort(table[::-1])
-    new = starts(*table.take(order, 1))
+    keys = _merged_singly(keys) if len(inverse) > _LONG_KEYS else _merged_at_once(keys)
+    order = np.lexsort(keys[::-1])
+    new = starts(*(key[order] for key in keys))
     inverse[order] = new.cumsum() - 1
     return order[new], inverse
+
+
+def _merged_at_once(keys: tuple[Ints, ...]) -> tuple[Ints, ...]:
+    """One key that sorts as all of these do, if they fit into one number. That is far quicker to sort."""
+    table = np.array(keys)
+    least = table.min(axis=1)
+    spans = (table.max(axis=1) - least + 1).tolist()
+    if math.prod(spans) >= _MOST_COMBINATIONS:
+        return keys
+    digits = [math.prod(spans[n + 1 :]) for n in range(len(spans))]
+    return (digits @ (table - least[:, None]),)
+
+
+def _merged_singly(keys: tuple[Ints, ...]) -> tuple[Ints, ...]:
+    """The fewest keys that sort as these do. It takes more calls than `_merged_at_once`, but less memory."""
+    merged, combinations = [np.zeros(len(keys[0]), np.int64)], 1
+    for key in keys:
+        least = int(key.min())
+        span = int(key.max()) - least + 1
+        combinations *= span
+        if combinations >= _MOST_COMBINATIONS:
+            merged.append(ints(key) - least)
+            combinations = span
+        elif span > 1:
+            merged[-1] *= span
+            merged[-1] += key
+            merged[-1] -= least
+    return tuple(merged)
 
 
 def classes_of_lists(lengths: Ints, items: Ints) -> tuple[Ints, Ints]:
