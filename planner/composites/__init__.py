@@ -4,6 +4,7 @@
           → `evaluation`, on the builder → `lower` → program
 
 `search` goes round that until no recipe promises to be quicker. `placements` has the places where the input
-may lie, and `arrangements` the ways in which it may first move. `tensors`, `broadcasts`, `supersets`,
-`gathering`, `whole_sets` and `reductions` lower single steps.
+may lie, and `arrangements` the ways in which it may first move. `evaluation` leaves broadcasts to `spreading`
+and reductions to `levels`, and all three share a `writer`. `tensors`, `broadcasts`, `supersets`, `gathering`,
+`whole_sets` and `reductions` lower single steps.
 """

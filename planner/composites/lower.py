@@ -83,10 +83,10 @@ def compose(placement: Placement, decisions: CompositeDecisions, reducer: Reduce
         inputs: Mapping[Node, Placed],
     ) -> tuple[Builder, dict[Node, Placed]]:
         evaluation = Evaluation(problem, nodes, destinations, choices, reducer, builder, inputs)
-        evaluation.run()
-        met.update(evaluation.met)
-        futile.update(evaluation.futile)
-        return evaluation.builder, evaluation.values
+        writer = evaluation.run()
+        met.update(writer.met)
+        futile.update(writer.futile)
+        return writer.builder, evaluation.values
 
     destinations = _for_reductions(placement)
     builder, whole_inputs = placement.start

@@ -85,6 +85,7 @@ class Rows:
     def data(self) -> Ints:
         """The columns, as the rows of one array."""
         data: Ints = vars(self)["_whole"]().data
+        del vars(self)["_whole"]  # which lets go of all that it was made from
         return data
 
     def read_column(self, name: str) -> Ints:
