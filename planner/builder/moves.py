@@ -12,7 +12,7 @@ from ...vertices.counting import round_up
 from ..kernels.specs import per_word
 from ..layout.ranges import APART, Ranges
 from ..schedules.steps import Table
-from ..support.intervals import cut_at, overlaps
+from ..support.intervals import clusters, cut_at, overlaps
 from ..support.tables import Ints, classes, expand, offsets, total, unique
 from .builder import Builder
 from .exchanges import ExchangeLoad, Traffic, chip_masks, touches, transfer_table
@@ -63,55 +63,56 @@ def deliver(builder: Builder, x: Placed, wanted: Ranges, action: str | None = No
     Each word is sent once. Without an `action`, it is the copy of the result that closes a program.
     """
     builder, dst = builder.with_buffer(x.dtype)
-    target, dtype, results = builder.target, x.dtype, x.runs
+    target, dtype = builder.target, x.dtype
     word, tiles = per_word(dtype), target.total_tiles
-    results, wanted = _from_nearest(results[np.argsort(results.lo)].joined(in_memory=True), wanted, target)
+    runs, wanted = _from_nearest(x.runs[np.argsort(x.runs.lo)].joined(in_memory=True), wanted, target)
 
-    # Many tiles may want the same range, so each different one, an order, is made up only once.
-    first_wanted, order_of = classes(wanted.lo, wanted.hi)
-    orders = wanted[first_wanted]
-    order, source = overlaps(orders.lo, orders.hi, results.lo, results.hi)
-    parts = results.narrowed(source, orders.lo[order], orders.hi[order])
-    first, end = parts.at // word * word, round_up(parts.at + parts.size, word)
-    at, size = offsets(order, end - first), total(order, end - first, len(orders))[order_of]
-    base = offsets(wanted.tile, size)
-
-    def for_each_tile(of_order: Ints) -> tuple[Ints, Ints]:
-        """Pairs every wanted range with the items of its order, which are sorted by order."""
-        counts = np.bincount(of_order, minlength=len(orders))
-        want, nth = expand(counts[order_of])
-        return want, (np.cumsum(counts) - counts)[order_of[want]] + nth
-
-    laid_out = parts.replace(tile=order, buffer=dst, at=at + parts.at - first).joined(in_memory=True)
-    pieces = int(np.bincount(laid_out.tile, minlength=len(orders))[order_of].sum())
+    # Think of the words of all runs as laid end to end. Each wanted range is then one stretch of that line,
+    # from `begin` to `end`, and arrives as it lies there.
+    lead = runs.at % word
+    edges = np.append(0, np.cumsum(round_up(lead + runs.size, word)))
+    on_line = runs.replace(tile=0, buffer=dst, at=edges[:-1] + lead)
+    first, after = _meeting(on_line, wanted)
+    begin = on_line.narrowed(first, wanted.lo, wanted.hi).at // word * word
+    last = on_line.narrowed(after - 1, wanted.lo, wanted.hi)
+    end = round_up(last.at + last.size, word)
+    base = offsets(wanted.tile, end - begin)
+    gapless = on_line.joined(in_memory=True)
 
     def arrived() -> Ranges:
         """There may be millions of these, and most exchanges are only counted."""
-        want, item = for_each_tile(laid_out.tile)
-        runs = laid_out.replace(lo=laid_out.lo % APART, hi=laid_out.lo % APART + laid_out.size)
-        return runs.take(item, tile=wanted.tile[want], at=laid_out.at[item] + base[want])
+        want, run = overlaps(wanted.lo, wanted.hi, gapless.lo, gapless.hi)
+        parts = gapless.narrowed(run, wanted.lo[want], wanted.hi[want])
+        lo, at = parts.lo % APART, parts.at + (base - begin)[want]
+        return parts.replace(tile=wanted.tile[want], lo=lo, hi=lo + parts.size, at=at)
 
-    # Transfers are one multicast only if their source ranges are equal, so cut at the ends of all parts.
-    line = classes(results.tile, results.buffer)[1][source] * (int(end.max()) + 1)
-    part, lo, hi = cut_at(line + first, line + end, unique(line + first, line + end))
-    _, sends, message = np.unique(lo, return_index=True, return_inverse=True)
-    sender, count = parts.tile[part], hi - lo
+    words = runs.replace(lo=edges[:-1], hi=edges[1:], at=runs.at - lead)
+    pieces, sends, message = _messages(words, begin, end)
+    first_piece, after_piece = pieces.lo.searchsorted(begin), pieces.lo.searchsorted(end)
+    sent = pieces.tile[sends], pieces.size[sends] * dtype.size
 
     def crossing() -> tuple[Ints, Ints, Ints]:
-        masks = np.zeros(len(sends), np.int64)
-        np.bitwise_or.at(masks, message, chip_masks(target, order_of, wanted.tile, len(orders))[order[part]])
-        return sender[sends], masks, count[sends] * dtype.size
+        on_tiles = Ranges.of(len(wanted), tile=wanted.tile, lo=first_piece, hi=after_piece)
+        on_chips = on_tiles.replace(tile=wanted.tile // target.tiles * target.tiles).united()
+        which, nth = expand(on_chips.size)
+        masks = chip_masks(target, message[on_chips.lo[which] + nth], on_chips.tile[which], len(sends))
+        return sent[0], masks, sent[1]
 
-    receives = wanted.tile, size * dtype.size, np.bincount(order[part])[order_of]
-    traffic = Traffic.of(target, (sender[sends], count[sends] * dtype.size, 1), receives, crossing)
+    receives = wanted.tile, (end - begin) * dtype.size, after_piece - first_piece
+    traffic = Traffic.of(target, (*sent, 1), receives, crossing)
 
     def transfers() -> Table:
-        want, piece = for_each_tile(order[part])
-        src_at, shift = lo - line[part], (at - first)[part]
+        want, nth = expand(after_piece - first_piece)
+        piece = first_piece[want] + nth
         return transfer_table(
-            src_tile=sender[piece], src=parts.buffer[part][piece], src_at=src_at[piece], count=count[piece],
-            dst_tile=wanted.tile[want], dst=dst, dst_at=base[want] + (src_at + shift)[piece],
-        )  # fmt: skip
+            src_tile=pieces.tile[piece],
+            src=pieces.buffer[piece],
+            src_at=pieces.at[piece],
+            dst_tile=wanted.tile[want],
+            dst=dst,
+            dst_at=(base - begin)[want] + pieces.lo[piece],
+            count=pieces.size[piece],
+        )
 
     multicast = traffic.messages_received.sum() > len(sends)
     load = ExchangeLoad(
@@ -120,12 +121,35 @@ def deliver(builder: Builder, x: Placed, wanted: Ranges, action: str | None = No
         width=int(total(wanted.tile, wanted.size, tiles).max()),
         held=int(traffic.sent.max()) // dtype.size,
         traffic=traffic,
-        sources=touches(parts.tile, parts.buffer, end, tiles),
-        destinations=touches(wanted.tile, dst, base + size, tiles),
+        sources=touches(pieces.tile, pieces.buffer, pieces.at + pieces.size, tiles),
+        destinations=touches(wanted.tile, dst, base + end - begin, tiles),
         transfers=transfers,
         closing=action is None,
     )
-    return builder.then(load), Ranges.later(pieces, arrived)
+    first, after = _meeting(gapless, wanted)
+    return builder.then(load), Ranges.later(int((after - first).sum()), arrived)
+
+
+def _meeting(runs: Ranges, wanted: Ranges) -> tuple[Ints, Ints]:
+    """The first of the sorted, separate `runs` that each wanted range meets, and one past the last."""
+    return runs.hi.searchsorted(wanted.lo, "right"), runs.lo.searchsorted(wanted.hi)
+
+
+def _messages(words: Ranges, begin: Ints, end: Ints) -> tuple[Ranges, Ints, Ints]:
+    """Cuts what the stretches from `begin` to `end` have of `words` into the pieces that travel.
+
+    Transfers are one multicast only if their source ranges are equal. So any two pieces have the same memory,
+    or none in common. They come with the first piece of each message, and the message of each piece.
+    """
+    _, lo, hi = clusters(begin, end, touching=True)
+    _, lo, hi = cut_at(lo, hi, unique(begin, end, words.lo))
+    parts = words.narrowed(words.hi.searchsorted(lo, "right"), lo, hi)
+
+    # Two runs may share a word of memory, which then becomes a piece of its own.
+    memory = classes(parts.tile, parts.buffer)[1] * int((parts.at + parts.size).max() + 1) + parts.at
+    part, lo, hi = cut_at(memory, memory + parts.size, unique(memory, memory + parts.size))
+    to_line = (parts.lo - memory)[part]
+    return parts.narrowed(part, lo + to_line, hi + to_line), *classes(lo)
 
 
 def _from_nearest(results: Ranges, wanted: Ranges, target: Target) -> tuple[Ranges, Ranges]:

@@ -28,7 +28,7 @@ from ..problem.reduction import Reduction
 from ..support.memos import remembered
 from .channels import channel_view
 from .flow import reduction_levels
-from .gathering import Gathering, spans_chips
+from .gathering import on_fullest_tile, spans_chips
 from .indices.stage_graph import rough_cycles
 from .placements import Placement
 from .reducers import COSTS_LIKE
@@ -177,10 +177,11 @@ class Estimates:
             sets = self._sets_of(own.args[0], node.axes)
             return _Share(sets.count * sets.tiles)
         if (key := (tensor, view)) not in self._gatherings:
-            holders = viewed(tensor, view).holders
-            team = self._target.tiles if spans_chips(holders, self._target) else 1  # as `by_chip` has it
-            boxes = Gathering(holders, everywhere=True, team=team).boxes
+            x = viewed(tensor, view)
+            team = self._target.tiles if spans_chips(x.holders, self._target) else 1  # as `by_chip` has it
+            boxes = on_fullest_tile(x.holders, team)
             gathered = Tensor(DType.FLOAT, boxes, view=view, first=boxes.at, gathered=True)
+            self._sets[gathered, view] = replace(_sets_of_tensor(gathered, view), tiles=x.most_holders)
             self._gatherings[key] = _share_of_tensor(gathered)
         return self._gatherings[key]
 

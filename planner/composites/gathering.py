@@ -15,10 +15,10 @@ from ..builder.maps import bits, common_grain, mapped, quickest_vertex, sweep_of
 from ..builder.moves import fetch
 from ..builder.placed import Placed
 from ..builder.sweeps import ElementStrips
-from ..layout.boxes import dense
+from ..layout.boxes import Boxes, dense
 from ..layout.ranges import APART, Ranges
 from ..support.intervals import clusters, cut_at, overlaps
-from ..support.tables import expand, offsets, starts, total
+from ..support.tables import expand, offsets, starts, total, unique
 from .tensors import Tensor, View, aligned_boxes
 
 
@@ -60,6 +60,19 @@ def counted(builder: Builder, x: Tensor, team: int = 1) -> tuple[Builder, Placed
     adding = quickest_vertex(builder.target, Kind.BROADCAST, Op.ADD, DType.FLOAT, DType.FLOAT, 1)
     counts = Placed.of_runs(DType.FLOAT, runs.replace(buffer=dst), x.numberings)
     return builder.then(sweep_of(adding, strips)), counts
+
+
+def on_fullest_tile(holders: Ranges, team: int) -> Boxes:
+    """The boxes of a `Gathering` on the tile that gets most. All tiles together may have millions."""
+    edges = unique(holders.lo, holders.hi)
+    teams = of_teams(holders, team).united()
+    begun, ended = (np.sort(ends).searchsorted(edges[:-1], "right") for ends in (teams.lo, teams.hi))
+    rows = begun - ended
+    before = np.append(0, np.cumsum(rows * np.diff(edges)))
+    numbers = before[edges.searchsorted(holders.hi)] - before[edges.searchsorted(holders.lo)]
+    own = holders[holders.tile == np.bincount(holders.tile, numbers).argmax()]
+    _, lo, hi = cut_at(own.lo, own.hi, edges)
+    return dense(len(lo), (1, 1, 1, rows[edges.searchsorted(lo)], hi - lo), tile=own.tile[0], out=lo)
 
 
 class Gathering:
