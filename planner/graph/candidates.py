@@ -12,7 +12,7 @@ from .domains import UNLIMITED
 from .endings import over_keeping_tiles
 from .lower_bounds import states_bound
 from .shape_bounds import WORTH_SIEVING, rough_bound, shape_bounds
-from .shapes import Sieve, stage_shapes
+from .shapes import ShapeLister, Sieve
 from .sites import SiteModel
 from .space import SearchSpace
 
@@ -76,7 +76,7 @@ def candidates(space: SearchSpace, origins: Origins, level: int, limit: int, bea
     if level and limit < NO_LIMIT:
         may_go_on = states_bound(space, form, origins.whole, at_least=2) <= slack
     sieve = _sieve(space, origins, level, limit, beam)
-    shapes = stage_shapes(space, form, site, origins.seen, may_go_on, level, sieve)
+    shapes = ShapeLister(space, form, site, origins.seen, level).shapes(may_go_on, sieve)
     if level == 0:
         shapes = _unfinished_away_from_old_values(space, shapes)
 

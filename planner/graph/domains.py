@@ -71,7 +71,7 @@ class PlanDomains:
 
     @property
     def narrowest(self) -> int:
-        """The least of the greatest widths that the stages may have, among those that may be used."""
+        """The tightest limit on the width of any stage that may be used."""
         return min((stage.width.most for stage in self.stages if stage.width.most), default=UNLIMITED)
 
     def stage(self, number: int) -> StageDomains:
