@@ -181,10 +181,15 @@ def _offers(space: SearchSpace, limit: int, raw_travels: bool) -> Iterator[Offer
         return
     run, _ = innermost_run(problem.reduction)
     seen = set[tuple[bool, bytes, bytes]]()
-    for sharing in _sharings(space, shape, raw_travels):
+    for sharing in _sharings(space, shape):
+        closing_copy = 0 if sharing.wanted or problem.wanted is None else target.sync_cycles
+        may_shift = 1 < run <= LONGEST_RUN and not (closing_copy or problem.reduction.update)
+        # An ordinary stage can give the tiles even shares of raw rows too, but it cannot shift them.
+        only_shifted = sharing.has_tasks and raw_travels
+        if only_shifted and not may_shift:
+            continue
         most_planes = _most_on_a_tile(sharing.shares(problem, shape))
         compute = float(kernel_lower_bound(spec, shape.rows, most_planes * shape.columns))
-        closing_copy = 0 if sharing.wanted or problem.wanted is None else target.sync_cycles
         if target.sync_cycles + compute + closing_copy > limit:
             continue
         halos = [sharing]
@@ -199,8 +204,9 @@ def _offers(space: SearchSpace, limit: int, raw_travels: bool) -> Iterator[Offer
                 continue
             seen.add(effect)
             moving = target.fabric.cycles(_most_on_a_tile(missing) * spec.src.size)
-            yield Offer(halo, moving + compute + closing_copy)
-            if 1 < run <= LONGEST_RUN and not (closing_copy or problem.reduction.update or halo.chunk):
+            if not only_shifted:
+                yield Offer(halo, moving + compute + closing_copy)
+            if may_shift and not halo.chunk:
                 merging = float(kernel_lower_bound(spec.later, run, most_planes * shape.columns * run))
                 yield Offer(replace(halo, shift=True), moving + max(compute, least_pass(spec) + merging))
 
@@ -209,7 +215,7 @@ def _most_on_a_tile(ranges: Ranges) -> int:
     return int(np.bincount(ranges.tile, ranges.size).max(initial=0))
 
 
-def _sharings(space: SearchSpace, shape: Planes, raw_travels: bool) -> Iterator[Halo]:
+def _sharings(space: SearchSpace, shape: Planes) -> Iterator[Halo]:
     """Tiles take the planes that they want, those that they hold a part of, or an even share."""
     problem, dtype = space.problem, space.problem.reduction.dtype
     # The fewest planes that are whole words, and the fewest that are whole 8-byte columns.
@@ -223,6 +229,5 @@ def _sharings(space: SearchSpace, shape: Planes, raw_travels: bool) -> Iterator[
     yield from (Halo(grain=grain) for grain in grains)
     if (held_ranges(problem).lo % shape.size).any():  # some planes are shared between tiles
         yield from (Halo(grain=grains[0], owner=owner) for owner in ("middle", "last"))
-    if not raw_travels:  # or else an ordinary stage can give the tiles even shares
-        even = ceil_div(shape.planes, space.tiles)
-        yield from (Halo(planes=planes) for planes in sorted({even, round_up(even, grains[0])}))
+    even = ceil_div(shape.planes, space.tiles)
+    yield from (Halo(planes=planes) for planes in sorted({even, round_up(even, grains[0])}))

@@ -167,6 +167,15 @@ FOUND_BY_FUZZING = {
         {},
         {"use_tiles": [tile for tile in range(64) if tile not in (29, 34, 35, 59)]},
     ),
+    "phases of two rows leave tiles idle": (
+        Problem(
+            Reduction((12, 257), 0, "all", "bool"),
+            Target(tiles=256, sync_cycles=20, launch_cycles=0),
+            [[[980, 3084]], [[504, 980]], [[0, 200]], [[200, 504]]],
+        ),
+        {},
+        {"use_tiles": list(range(80))},
+    ),
     "a slow start that finishes nothing has a quick variation": (
         Problem(Reduction((3, 257, 1), (0, 2), "min", "int"), Target(tiles=1), "linear", "replicated"),
         {},
@@ -323,6 +332,12 @@ def test_padding_after_a_passs_last_row_rules_out_no_plan():
 
 
 PLACED_RESULTS = {
+    "even shares of short runs are shifted": Problem(
+        Reduction((32, 2), 1, "mul", "half"),
+        Target(tiles=5, sync_cycles=1),
+        [[[0, 64]]],
+        [[[24, 32]], [[20, 24]], [[0, 20]]],
+    ),
     "a shared row goes to the tile with its end": Problem(
         Reduction((105, 100), 1, "max", "int"),
         Target(tiles=16),
