@@ -18,6 +18,7 @@ from .fixed_stages import follow, outlined_routes
 from .incumbent import Incumbent
 
 _WINDOW = 1.15  # times the least bound: the first sweep looks no further, since it only has to give a limit
+_MUCH_LOWER = 0.9  # times the limit under which a graph was grown
 # Margins on memory are tried only after `counting` has run out, which is reported.
 _MARGINS = (1, 1.25, 1.6, 2.2, 3.2)
 _MARGINS_WITH_ROUNDS = (1, 1.6, 3.2)
@@ -106,16 +107,19 @@ class _ChainSearch:
     def _wide_graph(self, space: SearchSpace, prefixes: list[Prefix], limit: int) -> tuple[StageGraph, int]:
         """The graph of the wide beam, and the limit that it was grown under.
 
-        If the beam has to drop stages, the plan so far is often poor. A better one is then looked for first,
-        since a lower limit may leave room for all.
+        If the beam has to drop stages, the plan so far is often poor, and a lower limit may leave room for
+        all. So the first graph is only a trial, and a full one is grown again if it lowers the limit by much.
         """
-        if self.incumbent.found:
-            graph = explore(space, prefixes, limit, "beam", trial=True)
-            if "beam" not in graph.cuts.up_to(limit):
+        trial = self.incumbent.found is not None
+        while True:
+            graph = explore(space, prefixes, limit, "beam", trial=trial)
+            if not (self.incumbent.found and "beam" in graph.cuts.up_to(limit)):
                 return graph, limit
             self.chooser.choose(graph, self.work / 20)
+            if not trial and self.incumbent.limit >= _MUCH_LOWER * limit:
+                return graph, limit
+            trial = False
             limit = min(limit, self.incumbent.limit)
-        return explore(space, prefixes, limit, "beam"), limit
 
     def _follow_outlines(self) -> None:
         """Tries, once, factors that the rule allows. The beam may have kept no path that meets it."""
