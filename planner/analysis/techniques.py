@@ -52,6 +52,7 @@ _WORDS = {
     "row_vectors": ("a vector for each row", "a row's number is repeated, for the quicker vector vertex"),
     "one_by_one": ("nodes one by one", "no two nodes share a sync or a pass"),
     "results_in_turn": ("results in turn", "each is finished before the next begins, which saves memory"),
+    "tapered": ("tapered rounds", "each is smaller than the last, as the results take up the memory"),
     "reduce_apart": (
         "reductions one by one",
         "like reductions do not divide a tile's workers between them, and each has all",

@@ -35,11 +35,15 @@ class Candidate:
     """Whether it runs in rounds that each have exchanges of their own."""
 
     @property
+    def excess(self) -> int:
+        """The most bytes that a tile lacks."""
+        return int(self.program.excess.max()) if "memory" in self.broken else 0
+
+    @property
     def distance(self) -> tuple[int, int, int]:
         """How far it is from meeting the constraints."""
         stages = len(self.program.moves) if "max_stages" in self.broken else 0
-        excess = int(self.program.excess.max()) if "memory" in self.broken else 0
-        return len(self.broken), stages, excess
+        return len(self.broken), stages, self.excess
 
     @property
     def rank(self) -> tuple[int, ...]:
@@ -50,7 +54,7 @@ class Candidate:
         """Whether setting this one of the `Choices` may help."""
         if getattr(self.decisions.choices, choice):
             return False
-        if (choice in REWRITES or (choice == "lean" and self.is_sliced)) and self._is_far_too_large:
+        if (choice in REWRITES or (choice == "lean" and self.is_sliced)) and self.is_far_too_large:
             return False
         if choice == "lean":
             return choice in self.met and "memory" in self.broken
@@ -63,7 +67,7 @@ class Candidate:
         return choice in self.met
 
     @property
-    def _is_far_too_large(self) -> bool:
+    def is_far_too_large(self) -> bool:
         """Whether it lacks more memory than other arithmetic on its statistics could free."""
         if "memory" not in self.broken:
             return False
@@ -81,7 +85,7 @@ class Candidate:
             return
         if len(self.program.outputs) > 1 and not decisions.choices.results_in_turn:
             yield replace(decisions, choices=replace(decisions.choices, results_in_turn=True)), allowance
-        excess = int(self.program.excess.max())
+        excess = self.excess
         most = max((int(one.program.temporary_bytes.max()) for one in self.reductions), default=0)
         is_sliced = self.is_sliced  # each round would be searched again
         if excess < most and not is_sliced and self._peaks_in_a_reduction:

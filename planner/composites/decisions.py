@@ -51,6 +51,8 @@ class Choices:
     """Reduce a tile's own sets in one pass, and so with no memory between passes."""
     results_in_turn: bool = False
     """Finish each result before starting on the next, so that their temporaries are not live together."""
+    tapered: bool = False
+    """Make each round smaller than the last, since early ones can use the memory of results yet to come."""
     one_by_one: bool = False
     """Run each node by itself, sharing no sync and no pass. That is a baseline, which no search chooses."""
 

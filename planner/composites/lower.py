@@ -98,13 +98,13 @@ def compose(placement: Placement, decisions: CompositeDecisions, reducer: Reduce
         )
         placed += in_each_piece
     else:
-        sliced = is_sliced(placement, decisions.rounds)
+        sliced = is_sliced(placement, decisions)
         if sliced:  # a round has only some of each result
             destinations = [ANYWHERE] * len(destinations)
         for which in range(decisions.rounds):
             if values:  # a round starts only when the one before has ended
                 builder = sealed(builder)
-            builder, inputs = round_inputs(builder, placement, decisions.rounds, which)
+            builder, inputs = round_inputs(builder, placement, decisions, which)
             if not inputs:
                 continue
             if choices.pad_rows:

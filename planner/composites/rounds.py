@@ -1,7 +1,8 @@
 """Rounds: a recipe runs several times, each for some of the sets, to save memory.
 
 Whole sets are *dealt*: a round takes a share of every tile's. Split sets that are columns are *sliced*: a
-round takes the same columns on every tile.
+round takes the same columns on every tile. Rounds are equal, or else *tapered*: each is smaller than the one
+before, as results take up the memory.
 """
 
 import math
@@ -10,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...vertices.counting import ceil_div, round_up
+from ...vertices.counting import Count, ceil_div, round_up
 from ...vertices.dtypes import DType
 from ..builder.aligning import copied
 from ..builder.builder import Builder
@@ -20,11 +21,14 @@ from ..layout.ranges import Numberings, Renumbering
 from ..lowering.unsuited import UnsuitedError
 from ..nodes.graph import in_order
 from ..nodes.kinds import Arg, Node, Reduce
-from ..support.tables import offsets, total
+from ..support.tables import ints, offsets, total
+from .decisions import CompositeDecisions
 from .placements import Placement
 from .tensors import Tensor, View, alone, as_runs, viewed
 
 _FEW_ROWS = 128  # of a column on one tile
+_TAPER = 6  # the first tapered round over the last: so much more is free then, if results fill memory to 90%
+_WEIGHT = 1024  # of the last round; whole numbers give the same shares on every machine
 
 Inputs = Mapping[Node, Placed]
 
@@ -34,9 +38,19 @@ def can_deal(placement: Placement) -> bool:
     return _reduces_only_lead_sets(placement) and bool(alone(placement.outline[placement.lead].boxes).all())
 
 
-def is_sliced(placement: Placement, rounds: int) -> bool:
-    """Whether so many rounds take slices of the columns, and so each have exchanges of their own."""
-    return rounds > 1 and not can_deal(placement)
+def is_sliced(placement: Placement, decisions: CompositeDecisions) -> bool:
+    """Whether the decisions have rounds that each take a slice of the columns.
+
+    Tapered rounds need fine cuts. So they slice even whole sets, if a tile has fewer planes than columns.
+    """
+    if decisions.rounds == 1:
+        return False
+    if not can_deal(placement):
+        return True
+    lead = placement.outline[placement.lead]
+    planes = np.bincount(lead.boxes.tile, lead.boxes.p * lead.boxes.a).max()
+    columns = lead.view.sizes[-1] // common_grain(placement.problem.target, DType.HALF)
+    return decisions.choices.tapered and not lead.lies_in_rows and bool(planes < columns)
 
 
 def has_many_statistics(placement: Placement) -> bool:
@@ -55,20 +69,30 @@ def _reduces_only_lead_sets(placement: Placement) -> bool:
     return views <= {placement.given[placement.lead].view}
 
 
-def round_inputs(builder: Builder, placement: Placement, rounds: int, which: int) -> tuple[Builder, Inputs]:
+def _edges(decisions: CompositeDecisions, which: int, size: Count) -> tuple[Count, Count]:
+    """Where one round's part of so many things begins, and where it ends."""
+    taper = _TAPER if decisions.choices.tapered else 1
+    weights = ints(np.geomspace(taper * _WEIGHT, _WEIGHT, decisions.rounds).round())
+    before, whole = int(weights[:which].sum()), int(weights.sum())
+    return size * before // whole, size * (before + int(weights[which])) // whole
+
+
+def round_inputs(
+    builder: Builder, placement: Placement, decisions: CompositeDecisions, which: int
+) -> tuple[Builder, Inputs]:
     """The inputs of one round, or none if it has no work.
 
     Those of the leading input's size are cut as it is, and others stay whole.
     """
     _, inputs = placement.start
-    if rounds == 1:
+    if decisions.rounds == 1:
         return builder, inputs
     lead = inputs[placement.lead]
     alike = {node: tensor for node, tensor in inputs.items() if tensor.is_like(lead)}
-    if can_deal(placement):
-        cut = {node: _share(tensor, rounds, which) for node, tensor in alike.items()}
+    if is_sliced(placement, decisions):
+        builder, cut = _slices(builder, placement, alike, decisions, which)
     else:
-        builder, cut = _slices(builder, placement, alike, rounds, which)
+        cut = {node: _share(tensor, decisions, which) for node, tensor in alike.items()}
     if not cut or not len((share := cut[placement.lead]).boxes):
         return builder, {}
     shares: dict[Node, Placed] = dict(cut)
@@ -81,22 +105,27 @@ def round_inputs(builder: Builder, placement: Placement, rounds: int, which: int
 
 
 def _slices(
-    builder: Builder, placement: Placement, tensors: Mapping[Node, Tensor], rounds: int, which: int
+    builder: Builder,
+    placement: Placement,
+    tensors: Mapping[Node, Tensor],
+    decisions: CompositeDecisions,
+    which: int,
 ) -> tuple[Builder, dict[Node, Tensor]]:
     """Adds copies of one round's columns, in which they lie close together on the tiles that have them.
 
-    Each round numbers its sets and its elements from 0, so that all pose the same reductions.
+    Each round numbers its sets and its elements from 0, so that equal rounds pose the same reductions.
     """
     lead = tensors[placement.lead]
     *outer, columns = lead.view.sizes
     rows = math.prod(outer)
     if columns == 1 or lead.has_halo or not _reduces_only_lead_sets(placement):
         raise UnsuitedError("only whole sets, or columns, can be divided between rounds")
-    if rows * rounds > placement.problem.effort.transfers:
+    if rows * decisions.rounds > placement.problem.effort.transfers:
         raise UnsuitedError(f"its rounds need over {placement.problem.effort.transfers:,} copies")
-    width = round_up(ceil_div(columns, rounds), common_grain(builder.target, DType.HALF))
-    first = which * width
-    width = min(width, columns - first)
+    grain = common_grain(builder.target, DType.HALF)
+    padded = round_up(columns, decisions.rounds * grain)
+    first, end = (int(round_up(edge, grain)) for edge in _edges(decisions, which, padded))
+    width = min(end, columns) - first
     if width <= 0:
         return builder, {}
 
@@ -118,7 +147,7 @@ def _slices(
     return builder, slices
 
 
-def _share(x: Tensor, rounds: int, which: int) -> Tensor:
+def _share(x: Tensor, decisions: CompositeDecisions, which: int) -> Tensor:
     """One round's share of every tile's sets. Boxes are cut along their outermost kept dimension."""
     boxes = x.boxes
     deep = boxes.q > 1
@@ -129,8 +158,7 @@ def _share(x: Tensor, rounds: int, which: int) -> Tensor:
     before = offsets(boxes.tile, size)
     held = total(boxes.tile, size, int(boxes.tile.max()) + 1)[boxes.tile]
     lo, hi = (
-        np.clip(ceil_div(held * edge // rounds - before, size // slices), 0, slices)
-        for edge in (which, which + 1)
+        np.clip(ceil_div(edge - before, size // slices), 0, slices) for edge in _edges(decisions, which, held)
     )
     part = boxes.replace(
         at=boxes.at + lo * step,

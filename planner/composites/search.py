@@ -36,6 +36,8 @@ from .rounds import can_deal, has_many_statistics, is_sliced
 from .tunings import REWRITES
 
 _SHORT_PASSES = 2  # that the tunings may still save
+_TAPERED_ROUNDS = (4, 6, 9, 13, 19, 28, 42, 64, 96, 144)
+_SLOW_PROGRESS = 0.75  # of the excess: each of those numbers should leave about two thirds of it, or less
 _GREAT_CHOICES = (
     ("channel_vector", "finish_first"),
     ("finish_first",),
@@ -125,6 +127,7 @@ class _Search:
             return
         self._best_of_run = None
         untuned: list[tuple[Placement, Candidate]] = []
+        first_proposed: dict[Placement, CompositeDecisions] = {}
         best_estimate = -1.0
         counted: dict[tuple[Placement, str], float] = {}  # the estimate of each method's first plan
         offers = list(self._offers(blocks, methods))
@@ -148,6 +151,7 @@ class _Search:
                 choices=choices,
                 block=placement.block,
             )
+            first_proposed.setdefault(placement, decisions)
             if proposal.rounds > 1 and can_deal(placement):
                 decisions = replace(decisions, rounds=proposal.rounds)
             else:
@@ -162,6 +166,28 @@ class _Search:
         if self.tuned:
             for placement, found in sorted(untuned, key=lambda pair: pair[1].rank):
                 self._tune(placement, found)
+        # An arrangement keeps a copy of what it moves, so it is less likely to fit.
+        for placement in sorted(first_proposed, key=lambda one: one.arrangement is not None):
+            if self.best is None and self.broken:
+                self._taper(placement, first_proposed[placement])
+
+    def _taper(self, placement: Placement, decisions: CompositeDecisions) -> None:
+        """The last resort: more and more tapered rounds, for as long as they free much memory."""
+        choices = replace(decisions.choices, tapered=True, finish_first=self.tuned)
+        tried: list[Candidate] = []
+        for rounds in _TAPERED_ROUNDS:
+            if rounds > self.problem.effort.recipe_rounds:
+                self.limits_hit.add("recipe_rounds")
+                break
+            found = self._attempt(placement, replace(decisions, rounds=rounds, choices=choices), Allowance())
+            if found is None or set(found.broken) != {"memory"}:
+                return
+            tried.append(found)
+            if len(tried) > 1 and found.excess > _SLOW_PROGRESS * tried[-2].excess:
+                break
+        nearest = min(tried, key=lambda one: one.rank, default=None)
+        if nearest and self.tuned and not nearest.is_far_too_large:
+            self._tune(placement, nearest)
 
     def _offers(self, blocks: Sequence[Block | None], methods: Sequence[str]) -> Iterator[Offer]:
         """The placements that suit the methods. Inputs only move where that may win, or is asked for."""
@@ -340,7 +366,7 @@ class _Search:
             frozenset(reducer.written),
             composed.met,
             violations(program),
-            is_sliced=is_sliced(placement, decisions.rounds),
+            is_sliced=is_sliced(placement, decisions),
         )
 
 
