@@ -21,7 +21,7 @@ from ..layout.ranges import Numberings, Renumbering
 from ..lowering.unsuited import UnsuitedError
 from ..nodes.graph import in_order
 from ..nodes.kinds import Arg, Node, Reduce
-from ..support.tables import ints, offsets, total
+from ..support.tables import Ints, ints, offsets, total
 from .decisions import CompositeDecisions
 from .placements import Placement
 from .tensors import Tensor, View, alone, as_runs, viewed
@@ -122,19 +122,17 @@ def _slices(
         raise UnsuitedError("only whole sets, or columns, can be divided between rounds")
     if rows * decisions.rounds > placement.problem.effort.transfers:
         raise UnsuitedError(f"its rounds need over {placement.problem.effort.transfers:,} copies")
-    grain = common_grain(builder.target, DType.HALF)
-    padded = round_up(columns, decisions.rounds * grain)
-    first, end = (int(round_up(edge, grain)) for edge in _edges(decisions, which, padded))
-    width = min(end, columns) - first
-    if width <= 0:
+    firsts, widths = _columns_of_round(lead, decisions, which, common_grain(builder.target, DType.HALF))
+    if not len(widths):
         return builder, {}
 
     def numberings(lines: int) -> Numberings:
-        line = np.arange(lines)
-        return (Renumbering(line * columns + first, line * width, np.full(lines, width)),)
+        sizes = np.tile(widths, lines)
+        starts = np.add.outer(np.arange(lines) * columns, firsts).ravel()
+        return (Renumbering(starts, sizes.cumsum() - sizes, sizes),)
 
     of_elements, of_sets = numberings(rows), numberings(rows // lead.view.depth)
-    narrow = View.of((*outer, width), lead.view.axes)
+    narrow = View.of((*outer, int(widths.sum())), lead.view.axes)
     slices = {}
     for node, x in tensors.items():
         runs = as_runs(x).renumbered(of_elements).runs
@@ -145,6 +143,22 @@ def _slices(
             copy, view=lead.view, numberings=of_sets, element_numberings=of_elements, layout=None
         )
     return builder, slices
+
+
+def _columns_of_round(x: Tensor, decisions: CompositeDecisions, which: int, grain: int) -> tuple[Ints, Ints]:
+    """The first columns of one round's slices, and their widths.
+
+    Where a row lies on several tiles, a tapered round takes a slice for each, so that all have work in it.
+    """
+    columns = x.view.sizes[-1]
+    held = np.bincount(x.boxes.tile, x.boxes.width * x.boxes.depth).max()
+    slices = max(round(columns / held), 1) if decisions.choices.tapered else 1
+    period = int(round_up(ceil_div(columns, slices), grain))
+    first, end = _edges(decisions, which, round_up(period, decisions.rounds * grain))
+    origins = np.arange(0, columns, period)
+    firsts = origins + round_up(first, grain)
+    widths = np.minimum(origins + min(round_up(end, grain), period), columns) - firsts
+    return firsts[widths > 0], widths[widths > 0]
 
 
 def _share(x: Tensor, decisions: CompositeDecisions, which: int) -> Tensor:

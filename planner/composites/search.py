@@ -177,10 +177,13 @@ class _Search:
         tried: list[Candidate] = []
         for rounds in _TAPERED_ROUNDS:
             if rounds > self.problem.effort.recipe_rounds:
-                self.limits_hit.add("recipe_rounds")
+                if tried:
+                    self.limits_hit.add("recipe_rounds")
                 break
             found = self._attempt(placement, replace(decisions, rounds=rounds, choices=choices), Allowance())
-            if found is None or set(found.broken) != {"memory"}:
+            if found is None:  # the reductions of smaller rounds may fit
+                continue
+            if set(found.broken) != {"memory"}:
                 return
             tried.append(found)
             if len(tried) > 1 and found.excess > _SLOW_PROGRESS * tried[-2].excess:
