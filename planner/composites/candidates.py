@@ -73,6 +73,11 @@ class Candidate:
             return False
         return bool((self.program.excess > self._spare_bytes * _NEAR_MISS).any())
 
+    @property
+    def code_share(self) -> float:
+        """The most that exchange code takes of a tile's memory beside the inputs and the results."""
+        return float((self.program.code_bytes / self._spare_bytes).max())
+
     def remedies(self) -> Iterator[tuple[CompositeDecisions, Allowance]]:
         """Fewer exchanges or less memory for its reductions, or more rounds or pieces."""
         decisions, allowance = self.decisions, self.allowance

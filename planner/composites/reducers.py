@@ -13,8 +13,10 @@ from ..builder.program import Program
 from ..builder.relocating import relocated, relocated_runs, with_only
 from ..layout.problem import Problem
 from ..lowering.decisions import Decisions
+from ..lowering.lower import build
 from ..lowering.unsuited import UnsuitedError
 from ..problem.constraints import Constraints, Pin
+from ..problem.effort import Effort
 from ..search.best import search_best
 from ..search.incumbent import SearchResult
 from ..starts.cache import PrefixCache
@@ -113,17 +115,17 @@ class Searches:
         other._results = {key: one for key, one in self._results.items() if isinstance(one, SearchResult)}
         return other
 
-    def result(self, problem: Problem, exactly: bool) -> SearchResult:
+    def result(self, problem: Problem, exactly: bool, message_price: int = 0) -> SearchResult:
         """The result for this problem or, unless `exactly`, for one like it. It may raise `NoPlanError`."""
         problem = _by_itself(problem)
         reduction, constraints = problem.reduction, problem.constraints
         arithmetic = reduction if exactly else COSTS_LIKE.get(reduction.op, reduction.op)
         limits = replace(constraints, rule=None), constraints.rule is None  # a rule need not be hashable
-        key = _surroundings(problem), arithmetic, limits
+        key = _surroundings(problem), arithmetic, limits, message_price
         known = self._results.get(key)
         if known is None or (isinstance(known, SearchResult) and not known.is_best_under(problem.capacity)):
             try:
-                self._results[key] = self._search(PrefixCache(problem))
+                self._results[key] = self._searched(problem, message_price)
             except NoPlanError as error:
                 if isinstance(error, OutOfTimeError):
                     raise
@@ -131,6 +133,14 @@ class Searches:
         if isinstance(result := self._results[key], NoPlanError):
             raise result
         return result
+
+    def _searched(self, problem: Problem, message_price: int) -> SearchResult:
+        """With a price, a draft is chosen as if messages took so many cycles, and then counted as it is."""
+        if message_price <= problem.target.message_cycles:
+            return self._search(PrefixCache(problem))
+        priced = replace(problem.target, message_cycles=message_price)
+        found = self._search(PrefixCache(replace(problem, target=priced, effort=Effort.draft())))
+        return replace(found, program=build(problem, found.decisions))
 
 
 def _lowering_key(
@@ -171,6 +181,8 @@ class Allowance:
     stages: dict[int, int] = field(default_factory=dict)
     """The most exchanges of some reductions, by their order."""
     temp_bytes: int | None = None
+    message_price: int = 0
+    """Cycles that the search charges for each message, so that a plan needs less exchange code."""
 
     def constraints(self, whole: Constraints, reduction: int, exchanges: int) -> Constraints:
         """The constraints of a reduction that follows so many exchanges. Pins count the whole's stages."""
@@ -224,12 +236,13 @@ class SearchingReducer(Reducer):
                 self._known[key] = as_lowered(found.program)
 
     def _best(self, problem: Problem, lower: Callable[[Decisions], Lowered]) -> Lowered:
-        found = self._searches.result(problem, exactly=False)
+        price = self._allowance.message_price
+        found = self._searches.result(problem, exactly=False, message_price=price)
         self._keep_program(found)
         try:
             lowered = lower(found.decisions)
         except UnsuitedError:
-            found = self._searches.result(problem, exactly=True)
+            found = self._searches.result(problem, exactly=True, message_price=price)
             lowered = lower(found.decisions)
         self.written.update(*(step.writes for step in lowered[0].steps))
         self.results.append(found)

@@ -36,8 +36,10 @@ from .rounds import can_deal, has_many_statistics, is_sliced
 from .tunings import REWRITES
 
 _SHORT_PASSES = 2  # that the tunings may still save
-_TAPERED_ROUNDS = (4, 6, 9, 13, 19, 28, 42, 64, 96, 144)
-_SLOW_PROGRESS = 0.75  # of the excess: each of those numbers should leave about two thirds of it, or less
+_TAPERED_ROUNDS = (6, 9, 13, 19, 28, 42, 64, 96, 144)
+_SLOW_PROGRESS = 0.85  # of the excess: each of those numbers should leave about two thirds of it, or less
+_MESSAGE_PRICE = 1024  # cycles
+_MUCH_CODE = 0.25  # of the memory beside inputs and results
 _GREAT_CHOICES = (
     ("channel_vector", "finish_first"),
     ("finish_first",),
@@ -172,25 +174,35 @@ class _Search:
                 self._taper(placement, first_proposed[placement])
 
     def _taper(self, placement: Placement, decisions: CompositeDecisions) -> None:
-        """The last resort: more and more tapered rounds, for as long as they free much memory."""
+        """The last resort: tapered rounds, and if their exchange code is too much, fewer messages too."""
         choices = replace(decisions.choices, tapered=True, finish_first=self.tuned)
+        nearest = self._in_more_rounds(placement, replace(decisions, choices=choices), Allowance())
+        if nearest and nearest.broken and nearest.reductions and nearest.code_share > _MUCH_CODE:
+            # A reduction's own search then also sends its result to the tiles, in few messages.
+            sparing = replace(decisions, choices=replace(choices, finish_first=False))
+            other = self._in_more_rounds(placement, sparing, Allowance(message_price=_MESSAGE_PRICE))
+            nearest = _better(other, nearest)
+        if nearest and nearest.broken and self.tuned and not nearest.is_far_too_large:
+            self._tune(placement, nearest)
+
+    def _in_more_rounds(
+        self, placement: Placement, decisions: CompositeDecisions, allowance: Allowance
+    ) -> Candidate | None:
+        """The best of more and more rounds, which are tried for as long as they free much memory."""
         tried: list[Candidate] = []
         for rounds in _TAPERED_ROUNDS:
             if rounds > self.problem.effort.recipe_rounds:
                 if tried:
                     self.limits_hit.add("recipe_rounds")
                 break
-            found = self._attempt(placement, replace(decisions, rounds=rounds, choices=choices), Allowance())
+            found = self._attempt(placement, replace(decisions, rounds=rounds), allowance)
             if found is None:  # the reductions of smaller rounds may fit
                 continue
-            if set(found.broken) != {"memory"}:
-                return
+            is_slow = bool(tried) and found.excess > _SLOW_PROGRESS * tried[-1].excess
             tried.append(found)
-            if len(tried) > 1 and found.excess > _SLOW_PROGRESS * tried[-2].excess:
+            if is_slow or found.code_share > 1 or set(found.broken) != {"memory"}:
                 break
-        nearest = min(tried, key=lambda one: one.rank, default=None)
-        if nearest and self.tuned and not nearest.is_far_too_large:
-            self._tune(placement, nearest)
+        return min(tried, key=lambda one: one.rank, default=None)
 
     def _offers(self, blocks: Sequence[Block | None], methods: Sequence[str]) -> Iterator[Offer]:
         """The placements that suit the methods. Inputs only move where that may win, or is asked for."""

@@ -46,6 +46,33 @@ def test_rounds_shrink_the_statistics_of_split_columns(tmp_path):
     assert found.rounds > 1
 
 
+@pytest.mark.parametrize(
+    ("shape", "axis", "op", "dtype", "tiles"),
+    [
+        ((3, 1_499), 0, "rms_norm", "float", 1),  # whole columns, which cannot be dealt
+        ((2, 18_000), 0, "rms_norm", "half", 4),  # a row on several tiles
+    ],
+)
+def test_tapered_rounds_fit_very_short_columns(shape, axis, op, dtype, tiles, tmp_path):
+    problem = Problem(Reduction(shape, axis, op, dtype), replace(TARGET, tiles=tiles), "linear", None)
+    found = problem.plan()
+    verify(found, problem)
+    found.save(tmp_path / "plan.json")
+    assert load_plan(tmp_path / "plan.json").cycles == found.cycles
+    assert found.decisions.choices.tapered
+
+
+def test_a_price_on_messages_saves_exchange_code():
+    found = plan(Reduction((16, 2_048), 0, "softmax", "half"), Target(tiles=16), effort="draft")
+    decisions = replace(found.decisions, method="two-rounds", options=(), choices=Choices())
+
+    def code_bytes(price):
+        reducer = SearchingReducer(Searches(), Allowance(message_price=price))
+        return compose(Placement(found._program.problem, None), decisions, reducer).program.code_bytes.max()
+
+    assert code_bytes(1024) < 0.75 * code_bytes(0)
+
+
 def in_pieces(found, pieces):
     """The plan's recipe in so many pieces, or `None` if it has a step that needs a whole tensor."""
     decisions = replace(found.decisions, pieces=pieces, rounds=1, choices=Choices())
