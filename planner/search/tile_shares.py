@@ -18,7 +18,7 @@ from ..graph.stage_graph import StageGraph
 from ..layout.problem import Problem
 from ..problem.effort import Cuts
 from ..solver.stage_model import StageModel
-from ..support.tables import least_of_each
+from ..support.tables import ints, least_of_each
 from .incumbent import Incumbent
 
 # These are the family of plans that the manual states.
@@ -29,7 +29,8 @@ _OVER_FAIR = 8  # times its fair share of the tiles is the most that a member of
 def graph_of_shares(space: SearchSpace, prefixes: Sequence[Prefix], fair: Sequence[float] = ()) -> StageGraph:
     """For each share of the tiles, the shortest paths of each length.
 
-    The shares are those that would be `fair`, and the usual ones that are not far larger.
+    The shares are those that would be `fair`, and the usual ones that are not far larger. The passes that
+    members of a joint plan make before an exchange add up, so a fair share also has paths without one.
     """
     shares = [share for share in (*_SHARES, *fair) if share <= _OVER_FAIR * max(fair, default=1)]
     graphs = []
@@ -39,7 +40,18 @@ def graph_of_shares(space: SearchSpace, prefixes: Sequence[Prefix], fair: Sequen
             graph = explore(replace(space, tile_share=tiles), prefixes, beam="first_beam")
             graphs.append(_shortest_of_each_length(graph))
             tiles_used = min(tiles, int(graphs[-1].arcs.tasks.max(initial=0)))
+    without_pass = [n for n, prefix in enumerate(prefixes) if not prefix.arc.compute[0]]
+    if fair and without_pass and any(_starts_with_a_pass(graph) for graph in graphs):
+        share = replace(space, tile_share=max(1, int(space.tiles * min(fair))))
+        graph = explore(share, [prefixes[n] for n in without_pass], beam="first_beam")
+        graph = _shortest_of_each_length(graph)
+        number = np.where(graph.arcs.prefix < 0, -1, ints(without_pass)[graph.arcs.prefix])
+        graphs.append(replace(graph, arcs=graph.arcs.replace(prefix=number)))
     return _union(prefixes, graphs)
+
+
+def _starts_with_a_pass(graph: StageGraph) -> bool:
+    return bool(graph.arcs.compute[graph.arcs.level == 0].any())
 
 
 def _shortest_of_each_length(graph: StageGraph) -> StageGraph:

@@ -50,3 +50,9 @@ def test_members_compete_for_memory():
     assert tight.peak_bytes <= 2 * 3200 + 3700 < roomy.peak_bytes
     with pytest.raises(NoPlanError, match="together the inputs put 6,400 bytes"):
         plan_jointly(members, target.replace(bytes_per_tile=6000), "partials")
+
+
+def test_members_may_send_raw_input_where_their_first_passes_would_add_up():
+    members = [Reduction((rows, 4), 0, "add", "float") for rows in (64, 64, 32)]
+    found = plan_jointly(members, Target(tiles=4))
+    assert check(found.schedule()).cycles == found.cycles <= 833
