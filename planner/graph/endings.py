@@ -87,13 +87,14 @@ def _near(space: SearchSpace, form: PartialFormat, states: States, last: Shapes)
 def _own_row(space: SearchSpace, form: PartialFormat, states: States, last: Shapes) -> Shapes:
     """The stages in which the tiles that hold rows of the same columns share those columns evenly.
 
-    One more tile may share them too. It receives as much as each of the others then sends.
+    One more tile may share them too. It receives as much as each of the others then sends. Or all tiles
+    may, which leaves each the least to merge.
     """
     each, grain = _for_each_grain(last)
     sharing = each.factor
     if space.problem.target.chips == 1:
-        sharing = np.append(sharing, sharing + 1)
-        each, grain = Shapes.concat([each, each]), np.tile(grain, 2)
+        sharing = np.concatenate([sharing, sharing + 1, np.full(len(each), space.tiles)])
+        each, grain = Shapes.concat([each] * 3), np.tile(grain, 3)
     columns = states.columns[each.state]
     width = round_up(ceil_div(form.row_width, sharing), grain * form.width_grain)
     whole_rows = (form.row_width >= columns) & (width < form.row_width)

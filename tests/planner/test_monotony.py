@@ -332,6 +332,9 @@ def test_padding_after_a_passs_last_row_rules_out_no_plan():
 
 
 PLACED_RESULTS = {
+    "all idle tiles beside those that keep their row": Problem(
+        Reduction((5, 3072), 0, "add", "float", "half"), Target(tiles=7), "partials", "linear"
+    ),
     "even shares of short runs are shifted": Problem(
         Reduction((32, 2), 1, "mul", "half"),
         Target(tiles=5, sync_cycles=1),
