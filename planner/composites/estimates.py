@@ -223,11 +223,24 @@ class Estimates:
         )
         if sets.by_channel:
             cycles = min(cycles, self._pass(Kind.BINARY, node.op, x, node.dtype))
+        if not sets.in_rows and self._placement.problem.effort.tunings:
+            cycles = min(cycles, self._vector_pass(node.op, x, sets))
         if self._shares[other].tensor is None:
             return self._in_shared_pass(node, cycles)
         # The smaller operand comes from an input, and must first reach the tiles.
         moving = sets.count * other.dtype.size // self._target.exchange_bytes_per_cycle
         return Estimate(cycles + int(moving), {"delivery": self._target.sync_cycles})
+
+    def _vector_pass(self, op: VertexOp, x: Node, sets: _Sets) -> int:
+        """The passes that repeat the numbers of columns, and apply them with the `vector` vertex."""
+        target = self._target
+        for variant in target.vertex_table.variants(Kind.VECTOR, op, x.dtype, x.dtype):
+            length = math.lcm(ceil_div(sets.count, sets.planes), variant.column)
+            rows = self._shares[x].elements // (length * target.workers)
+            if rows >= variant.min_rows * sets.planes and length <= variant.max_outputs:
+                applying = sets.planes * vertex_cycles(variant, length, ceil_div(rows, sets.planes))
+                return int(target.pass_cycles(SHORT_VERTEX) + target.pass_cycles(applying))
+        return NEVER
 
     @_estimate.register
     def _gather(self, node: kinds.Gather) -> Estimate:

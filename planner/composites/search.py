@@ -44,6 +44,7 @@ _GREAT_CHOICES = (
     ("channel_vector", "finish_first"),
     ("finish_first",),
     ("by_chip",),
+    ("vector_vertex",),
     ("fetch_to_slots",),
     ("reduce_slots",),
     ("aligned_supersets",),

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import pytest
 
-from tilereduce.planner import Constraints, Reduction, Target
+from tilereduce.planner import Constraints, Reduction, Target, plan
 from tilereduce.planner.composites.arrangements import MOVE_ENDS
 from tilereduce.planner.composites.choosing import Offer, proposals
 from tilereduce.planner.composites.estimates import Estimates
@@ -48,3 +48,9 @@ def test_every_recipe_comes_once_and_in_rising_estimate(op, dtype):
     expected = by_brute_force(placements[0]) | by_brute_force(placements[1])
     assert [one.estimate for one in found] == sorted(expected.values())
     assert {(one.placement, frozenset(one.recipe.options.items())): one.estimate for one in found} == expected
+
+
+def test_the_estimate_of_half_columns_counts_on_the_vector_vertex():
+    problem = Reduction((300, 512), 0, "softmax", "half"), Target(tiles=128)
+    named = plan(*problem, constraints=Constraints(method="columns+two-rounds"))
+    assert plan(*problem).cycles <= named.cycles
