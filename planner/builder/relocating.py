@@ -1,6 +1,7 @@
 """Moves steps to other buffers, so that what was lowered once can serve wherever the same is needed."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from ..layout.ranges import Ranges
 from ..schedules.steps import Table
 from ..support.tables import Ints
 from .builder import Builder
-from .exchanges import ExchangeLoad
+from .exchanges import ExchangeLoad, Touches
 from .program import Pass, Step
 
 
@@ -39,12 +40,48 @@ def relocated_runs(runs: Ranges, numbers: Ints) -> Ranges:
 def _step(step: Step, numbers: Ints) -> Step:
     if isinstance(step, ExchangeLoad):
         return _exchange(step, numbers)
-    return Pass(_calls(step.calls, numbers), step.target)
+    return _RelocatedPass(step, numbers)
 
 
-def _calls(calls: Calls, numbers: Ints) -> Calls:
-    or_none = np.append(numbers, -1)  # an operand that a vertex lacks is in buffer -1
-    return calls.replace(**{name: or_none[getattr(calls, name)] for name in ("src", "other", "dst", "index")})
+class _RelocatedPass(Pass):
+    """A pass on the buffers of these `numbers`. It is counted by the `original`, which many may share."""
+
+    def __init__(self, original: Pass, numbers: Ints) -> None:
+        self._original = original
+        self._numbers = numbers
+        self.target = original.target
+
+    @cached_property
+    def calls(self) -> Calls:
+        calls = self._original.calls
+        or_none = np.append(self._numbers, -1)  # an operand that a vertex lacks is in buffer -1
+        return calls.replace(
+            **{name: or_none[getattr(calls, name)] for name in ("src", "other", "dst", "index")}
+        )
+
+    @cached_property
+    def work(self) -> Ints:
+        return self._original.work
+
+    @cached_property
+    def reach(self) -> int:
+        return self._original.reach
+
+    @cached_property
+    def touches(self) -> Touches:
+        return _touches(self._original.touches, self._numbers)
+
+    @cached_property
+    def reads(self) -> set[int]:
+        return {int(self._numbers[buffer]) for buffer in self._original.reads}
+
+    @cached_property
+    def writes(self) -> set[int]:
+        return {int(self._numbers[buffer]) for buffer in self._original.writes}
+
+
+def _touches(touches: Touches, numbers: Ints) -> Touches:
+    return [(int(numbers[buffer]), extent) for buffer, extent in touches]
 
 
 def _exchange(load: ExchangeLoad, numbers: Ints) -> ExchangeLoad:
@@ -56,8 +93,8 @@ def _exchange(load: ExchangeLoad, numbers: Ints) -> ExchangeLoad:
 
     return replace(
         load,
-        sources=[(int(numbers[buffer]), extent) for buffer, extent in load.sources],
-        destinations=[(int(numbers[buffer]), extent) for buffer, extent in load.destinations],
+        sources=_touches(load.sources, numbers),
+        destinations=_touches(load.destinations, numbers),
         transfers=transfers,
         parts=tuple(_exchange(part, numbers) for part in load.parts),
     )

@@ -4,7 +4,6 @@ from collections.abc import Hashable
 from dataclasses import replace
 
 from ..layout.problem import Problem
-from ..search.incumbent import violations
 from .candidates import Candidate
 
 _MOST_SIZE = 150_000  # steps times tiles, of all that are kept; each takes about a kilobyte
@@ -22,8 +21,7 @@ class Attempts:
             return None
         if not all(found.is_best_under(problem.capacity) for found in earlier.reductions):
             return None
-        program = earlier.program.on(problem)
-        return replace(earlier, program=program, broken=violations(program))
+        return replace(earlier, program=earlier.program.on(problem))
 
     def keep(self, key: Hashable, candidate: Candidate) -> None:
         """Keeps the candidate, and forgets the oldest if they take too much memory."""

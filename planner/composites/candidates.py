@@ -10,7 +10,7 @@ from ...vertices.counting import ceil_div
 from ...vertices.dtypes import DType
 from ..builder.program import Program
 from ..layout.ranges import Ranges
-from ..search.incumbent import SearchResult
+from ..search.incumbent import SearchResult, violations
 from ..support.tables import Ints, ints, total
 from .decisions import CompositeDecisions
 from .reducers import Allowance
@@ -22,7 +22,7 @@ _NEAR_MISS = 0.1  # of the memory beside inputs and results
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """A program, and how it came about. `met` has the `Choices` that mattered, `broken` its violations."""
+    """A program, and how it came about. `met` has the `Choices` that mattered."""
 
     decisions: CompositeDecisions
     program: Program
@@ -30,9 +30,13 @@ class Candidate:
     reductions: Sequence[SearchResult]
     reduction_buffers: frozenset[int]
     met: frozenset[str]
-    broken: dict[str, str]
     is_sliced: bool
     """Whether it runs in rounds that each have exchanges of their own."""
+
+    @cached_property
+    def broken(self) -> dict[str, str]:
+        """The constraints that it breaks."""
+        return violations(self.program)
 
     @property
     def excess(self) -> int:

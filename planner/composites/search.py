@@ -18,7 +18,7 @@ from ..lowering.unsuited import CANNOT_BUILD
 from ..nodes.graph import in_order
 from ..nodes.kinds import Either, Reduce
 from ..problem.composite_ops import accuracy_lost
-from ..search.incumbent import SearchResult, violations
+from ..search.incumbent import SearchResult
 from ..support.clock import OutOfTime, check_clock
 from ..support.errors import NoPlanError, OutOfTimeError
 from .arrangements import ARRANGEMENTS, arrangement_of
@@ -285,14 +285,16 @@ class _Search:
             return current
         self._tunings += 1
         choices = replace(current.decisions.choices, **dict.fromkeys(names, True))
-        other = self._attempt(placement, replace(current.decisions, choices=choices), current.allowance)
+        other = self._attempt(
+            placement, replace(current.decisions, choices=choices), current.allowance, current
+        )
         return other if other and other.rank < current.rank else current
 
     def _tune(self, placement: Placement, current: Candidate) -> None:
         """Tries fewer pieces, and then one of the `Choices` at a time. It keeps each change that helps."""
         while current.decisions.pieces > 2 and not current.broken and current.program.cycles <= self.limit:
             fewer = replace(current.decisions, pieces=current.decisions.pieces * 7 // 8)
-            other = self._attempt(placement, fewer, current.allowance)
+            other = self._attempt(placement, fewer, current.allowance, current)
             if other is None or other.rank >= current.rank:
                 break
             current = other
@@ -340,8 +342,13 @@ class _Search:
         return current
 
     def _attempt(
-        self, placement: Placement, decisions: CompositeDecisions, allowance: Allowance
+        self,
+        placement: Placement,
+        decisions: CompositeDecisions,
+        allowance: Allowance,
+        rival: Candidate | None = None,
     ) -> Candidate | None:
+        """The candidate of these decisions, unless its cycles already show that it loses to the `rival`."""
         check_clock()
         key = decisions, repr(allowance)
         found = self.attempts.recall(key, placement.problem) if self.attempts else None
@@ -350,6 +357,8 @@ class _Search:
             return None
         if self.attempts:
             self.attempts.keep(key, found)
+        if rival and not rival.broken and found.program.cycles >= rival.program.cycles:
+            return None
         if found.broken:
             self.broken[decisions.method] = ", and ".join(found.broken.values())
         else:
@@ -381,7 +390,6 @@ class _Search:
             reducer.results,
             frozenset(reducer.written),
             composed.met,
-            violations(program),
             is_sliced=is_sliced(placement, decisions),
         )
 

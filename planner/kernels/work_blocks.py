@@ -20,7 +20,7 @@ from ..support.tables import Ints, classes, ints, offsets, starts
 
 Floats = NDArray[np.float64]
 _TRIALS = 1024  # budgets of all tiles in one sweep, up to which longer arrays cost hardly more time
-_LEAST_TRIALS = 12  # budgets of one tile in one sweep
+_LEAST_TRIALS = 3  # budgets of one tile in one sweep
 
 
 class Pieces(NamedTuple):
