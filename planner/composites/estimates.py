@@ -101,7 +101,7 @@ class Estimates:
         loads = [whole_sets.least_traffic(given[node], self._target) for node, whole_sets in moves.items()]
         if not any(load.received.any() for load in loads):
             return 0
-        return sum(loads[1:], loads[0]).cycles(self._target) + self._return_cycles
+        return sum(loads[1:], loads[0]).cycles(self._target) + self._after_the_exchange
 
     @cached_property
     def start_cycles(self) -> int:
@@ -113,9 +113,19 @@ class Estimates:
         casts = sum(
             self._pass(Kind.CAST, None, lead, DType.FLOAT) for one in sweeps if one.src is not one.dst
         )
-        return casts + ExchangeLoad.together(loads).traffic.cycles(self._target) + self._return_cycles
+        return casts + ExchangeLoad.together(loads).traffic.cycles(self._target) + self._after_the_exchange
 
     @cached_property
+    def _after_the_exchange(self) -> int:
+        """The copies that put in its place what has moved, and the way back."""
+        target, cycles = self._target, self._return_cycles
+        for node, whole_sets in self._placement.moves.items():
+            if whole_sets.least_copies:
+                copy = quickest_vertex(target, Kind.CAST, None, node.dtype, node.dtype, 1)
+                cycles += whole_sets.least_copies * int(vertex_cycles(copy, 1))
+        return cycles
+
+    @property
     def _return_cycles(self) -> int:
         """The exchange that brings each tile the elements of a result that it gave away as inputs."""
         placement, lead = self._placement, self._placement.lead

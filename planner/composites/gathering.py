@@ -37,13 +37,16 @@ def spans_chips(holders: Ranges, target: Target) -> bool:
 
 def counted(builder: Builder, x: Tensor, team: int = 1) -> tuple[Builder, Placed]:
     """Adds the steps that write, on each tile, how many elements its team has of each of its sets."""
+    # On one line for all teams, the count changes only at the ends of boxes.
     lo, hi = of_teams(x.boxes.outputs, team).keyed()
-    box, lo, hi = cut_at(lo, hi, np.union1d(lo, hi))
-    _, of_team = np.unique(lo, return_inverse=True)
-    elements = total(of_team, x.boxes.depth[box], len(lo))[of_team]
-    tile = x.boxes.tile[box]
-    _, first = np.unique(tile * APART + lo % APART, return_index=True)
-    runs = Ranges.of(len(first), tile=tile[first], lo=lo[first] % APART, hi=hi[first] % APART)
+    edges, depth = unique(lo, hi), x.boxes.depth
+    change = total(edges.searchsorted(lo), depth, len(edges)) - total(
+        edges.searchsorted(hi), depth, len(edges)
+    )
+    edges, elements = edges[change != 0], change[change != 0].cumsum()
+    holder, stretch = overlaps(*of_teams(x.holders, team).keyed(), edges[:-1], edges[1:])
+    to_sets = x.holders.tile[holder] // team * APART
+    runs = x.holders.narrowed(holder, edges[stretch] - to_sets, edges[stretch + 1] - to_sets)
     runs = runs.replace(at=offsets(runs.tile, round_up(runs.size, common_grain(builder.target, DType.FLOAT))))
     builder, zeros = mapped(builder, Kind.FILL, Op.ADD, [Placed.of_runs(DType.FLOAT, runs)], DType.FLOAT)
     builder, dst = builder.with_buffer(DType.FLOAT)
@@ -55,7 +58,7 @@ def counted(builder: Builder, x: Tensor, team: int = 1) -> tuple[Builder, Placed
         src_at=zeros.boxes.at,
         dst=dst,
         dst_at=runs.at,
-        constant=bits(elements[first]),
+        constant=bits(elements[stretch]),
     )
     adding = quickest_vertex(builder.target, Kind.BROADCAST, Op.ADD, DType.FLOAT, DType.FLOAT, 1)
     counts = Placed.of_runs(DType.FLOAT, runs.replace(buffer=dst), x.numberings)

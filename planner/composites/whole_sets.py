@@ -53,6 +53,8 @@ class WholeSets:
     """Whether a set may go to several tiles."""
     in_slots: bool = False
     """Whether each of `boxes` is one set, and none stays, so that all rows end up in slots."""
+    least_copies: int = 0
+    """Short copies that some tile is sure to make, because what arrives cuts through words."""
 
     def moved(self, builder: Builder, x: Tensor) -> tuple[Builder, Tensor]:
         """Adds the move of a tensor that is like the one that this was made for."""
@@ -223,7 +225,14 @@ def as_columns(problem: Problem, x: Tensor) -> WholeSets:
         fan_in=x.most_holders,
         action="lay whole sets side by side",
         singly=x.lies_in_rows,
+        least_copies=depth if _cuts_words(x) and not x.lies_in_rows else 0,
     )
+
+
+def _cuts_words(x: Tensor) -> bool:
+    """Whether some element lies at another place in its word than it would among aligned columns."""
+    boxes, word = x.boxes, per_word(x.dtype)
+    return bool(((boxes.at - boxes.out) % word).any() or (boxes.sr[boxes.r > 1] % word).any())
 
 
 def _to_columns(x: Tensor, homes: Ranges, first: Ints) -> Renumbering:
