@@ -28,7 +28,7 @@ def copy_strips(builder: Builder, strips: ElementStrips, dtype: DType) -> Builde
     strip, only the element at that end does.
     """
     variant = quickest_vertex(builder.target, Kind.CAST, None, dtype, dtype, int(strips.length.max()))
-    second = strips.rows_from(np.minimum(strips.rows - 1, 1), 1)  # if two rows are aligned, all are
+    second = strips[strips.rows > 1].rows_from(1, 1)  # if two rows are aligned, all are
     src_at, dst_at = np.append(strips.src_at, second.src_at), np.append(strips.dst_at, second.dst_at)
     if (src_at % variant.source_grain).any() or (dst_at % variant.destination_grain).any():
         raise NoVertexError(f"the target has no cast vertex that copies {dtype} from and to any element")
@@ -37,13 +37,14 @@ def copy_strips(builder: Builder, strips: ElementStrips, dtype: DType) -> Builde
     long = (strips.length > min(_SHORT, variant.max_outputs)) | (strips.rows > 1)
     head = strips.dst_at % 2
     tail = np.where(strips.rows == 1, (strips.dst_at + strips.length) % 2, 0)
-    heads = strips.columns_from(0, 1)[long & (head > 0)]
-    tails = strips.columns_from(strips.length - 1, 1)[long & (tail > 0)]
+    heads = strips[long & (head > 0)].columns_from(0, 1)
+    tails = strips[long & (tail > 0)]
+    tails = tails.columns_from(tails.length - 1, 1)
     short = ElementStrips.concat([strips[~long], heads, tails])
     first_word = short.tile * APART + short.dst_at // 2
     bundle, _, _ = clusters(first_word, short.tile * APART + (short.dst_at + short.length + 1) // 2)
     fixed = assign_workers(calls_of(variant, short, bundle), builder.target.workers)
-    middles = strips.columns_from(head, strips.length - head - tail)[long]
+    middles = strips[long].columns_from(head[long], (strips.length - head - tail)[long])
     return builder.then(replace(sweep_of(variant, middles), fixed=fixed))
 
 

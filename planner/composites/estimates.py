@@ -4,7 +4,6 @@ Alignment is not looked at, and nodes share a pass if as many passes come before
 estimates only choose which recipes are counted.
 """
 
-import math
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, singledispatchmethod
@@ -26,6 +25,7 @@ from ..nodes.graph import in_order, is_broadcast
 from ..nodes.kinds import Axes, Node, Reduce
 from ..problem.reduction import Reduction
 from ..support.memos import remembered
+from ..support.tables import Ints, ints
 from .channels import channel_view
 from .flow import reduction_levels
 from .gathering import on_fullest_tile, spans_chips
@@ -269,7 +269,7 @@ class Estimates:
             job = Jobs.of(1, a=sets.count, r=rows, sa=round_up(rows, grain), sr=1)
         else:
             job = Jobs.of(1, r=rows, b=sets.count, sr=round_up(sets.count, grain))
-        cycles = self._kernel(node, x.dtype, job, keep=target.workers if across else 1)
+        cycles = int(self._kernels(node, x.dtype, job, keep=target.workers if across else 1)[0])
         shared = {("launch", self._levels[node]): target.launch_cycles}
         if across:
             shared["tree", self._levels[node]] = self._tree(node, sets)
@@ -286,19 +286,17 @@ class Estimates:
         """The exchanges and the kernels that merge the partials of several tiles."""
         merge = replace(node, op=node.op.later, dtype=DType.FLOAT)
         numbers = ceil_div(sets.count, sets.tiles)
+        levels = ints([count for count in _LEVELS if sets.tiles >= 2**count])
+        fan_in = ints(np.ceil(sets.tiles ** (1 / levels)))
+        exchange = self._target.fabric.cycles(fan_in * numbers * DType.FLOAT.size)
+        merging = self._kernels(merge, DType.FLOAT, Jobs.of(len(levels), r=fan_in, sr=1))
+        return int((levels * (exchange + merging)).min())
 
-        def cycles(levels: int) -> int:
-            fan_in = math.ceil(sets.tiles ** (1 / levels))
-            exchange = int(self._target.fabric.cycles(fan_in * numbers * DType.FLOAT.size))
-            return levels * (exchange + self._kernel(merge, DType.FLOAT, Jobs.of(1, r=fan_in, sr=1)))
-
-        return min(cycles(levels) for levels in _LEVELS if sets.tiles >= 2**levels)
-
-    def _kernel(self, node: Reduce, src: DType, job: Jobs, keep: int = 1) -> int:
+    def _kernels(self, node: Reduce, src: DType, jobs: Jobs, keep: int = 1) -> Ints:
         op = COSTS_LIKE.get(node.op, node.op)
         reduction = Reduction((2,), (0,), op, src, DType.FLOAT if op.scales else src)
         spec = KernelSpec.first(reduction, self._target, src, scatter=True)
-        return _kernel_cycles(spec, job, keep)
+        return _kernel_cycles(spec, jobs, keep)
 
     def _pass(self, kind: Kind, op: VertexOp | None, x: Node, dtype: DType, rows: int = 1) -> int:
         """A pass of one vertex over the tile's share of `x`, which is so many rows."""
@@ -311,8 +309,8 @@ class Estimates:
         return int(target.pass_cycles(rows * vertex_cycles(variant, length)))
 
 
-def _job_cycles(spec: KernelSpec, job: Jobs, keep: int) -> int:
-    return int(kernel_costs(spec, job, (keep,))[0].cycles[0])
+def _job_cycles(spec: KernelSpec, jobs: Jobs, keep: int) -> Ints:
+    return kernel_costs(spec, jobs, (keep,))[0].cycles
 
 
 _kernel_cycles = remembered(_job_cycles, most=1024)
