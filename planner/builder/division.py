@@ -8,8 +8,10 @@ only on request.
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..kernels.calls import Calls
 from ..kernels.work_blocks import Pieces, WorkBlocks, share
@@ -28,55 +30,55 @@ class Division:
 
     def __init__(self, sweeps: Sequence[Sweep], busy: Ints) -> None:
         self._sweeps = sweeps
-        self._workers = busy.shape[1]
+        self._busy = busy
         tile = np.concatenate([sweep.strips.tile for sweep in sweeps])
-        sweep, strip = expand(ints([len(sweep.strips) for sweep in sweeps]))
-        line = np.argsort(tile, kind="stable")
-        self._sweep = sweep[line]
-        self._strip = strip[line]
-        self._counts = np.bincount(tile, minlength=len(busy))
+        self._counts = np.bincount(tile, minlength=len(busy))  # of each tile's strips
+        self._line = np.argsort(tile, kind="stable")
+        self._sweep, self._strip = expand(ints([len(sweep.strips) for sweep in sweeps]))
 
-        shapes = np.concatenate([sweep.shapes for sweep in sweeps], axis=1)
-        _, shape = classes(sweep, *shapes)
-        _, strips_kind = classes_of_lists(self._counts, shape[line])
-        models, self._kind = classes(strips_kind, *busy.T)
-        self._model_counts = self._counts[models]
-        self._kind_of_block, nth = expand(self._model_counts)
-        self._in_models = _firsts(self._counts)[models][self._kind_of_block] + nth
+        _, shape = classes(self._sweep, *np.concatenate([sweep.shapes for sweep in sweeps], axis=1))
+        _, kind_of_strips = classes_of_lists(self._counts, shape[self._line])
+        self._models, self._kind = classes(kind_of_strips, *busy.T)
+        self._model_strips, self._pieces = self._divided()
 
-        columns = [self._kind_of_block]
-        for field in fields(WorkBlocks)[1:]:
-            column = np.concatenate([getattr(sweep.blocks, field.name) for sweep in sweeps])
-            columns.append(column[line[self._in_models]])
-        sharing = _shared if len(self._in_models) > _MOST_REMEMBERED else _remembered
-        self._pieces = sharing(busy[models], *columns)
-        self._models = models
+    def _divided(self) -> tuple[Ints, Pieces]:
+        """The strips of the models, and the pieces that workers take of those."""
+        model, nth = expand(self._counts[self._models])
+        strips = self._line[_firsts(self._counts)[self._models][model] + nth]
+        columns = [
+            np.concatenate([getattr(sweep.blocks, field.name) for sweep in self._sweeps])[strips]
+            for field in fields(WorkBlocks)
+            if field.name != "tile"
+        ]
+        sharing = _shared if len(strips) > _MOST_REMEMBERED else _remembered
+        return strips, sharing(self._busy[self._models], model, *columns)
 
     def work(self, sweeps: Iterable[Sweep]) -> Ints:
         """The cycles that these sweeps take, by tile and worker."""
-        work = np.zeros(len(self._models) * self._workers, np.int64)
+        workers = self._busy.shape[1]
+        work = np.zeros(len(self._models) * workers, np.int64)
         for sweep in sweeps:
             calls = self._model_calls[sweep]
-            work += total(self._kind[calls.tile] * self._workers + calls.worker, calls.cycles, len(work))
-        return work.reshape(-1, self._workers)[self._kind]
+            work += total(self._kind[calls.tile] * workers + calls.worker, calls.cycles, len(work))
+        return work.reshape(-1, workers)[self._kind]
 
     @cached_property
     def _model_calls(self) -> dict[Sweep, Calls]:
-        return self._calls_of(self._pieces._replace(block=self._in_models[self._pieces.block]))
+        return self._calls_of(self._pieces._replace(block=self._model_strips[self._pieces.block]))
 
     @cached_property
     def calls(self) -> dict[Sweep, Calls]:
         """The calls of each sweep, on all tiles."""
         tile, nth = expand(self._counts)
-        like = _firsts(self._model_counts)[self._kind[tile]] + nth
-        counts = np.bincount(self._pieces.block, minlength=len(self._in_models))
+        like = _firsts(self._counts[self._models])[self._kind[tile]] + nth
+        counts = np.bincount(self._pieces.block, minlength=len(self._model_strips))
         block, nth = expand(counts[like])
         piece = _firsts(counts)[like[block]] + nth
         _, worker, lo, hi = self._pieces
-        return self._calls_of(Pieces(block, worker[piece], lo[piece], hi[piece]))
+        return self._calls_of(Pieces(self._line[block], worker[piece], lo[piece], hi[piece]))
 
     def _calls_of(self, pieces: Pieces) -> dict[Sweep, Calls]:
-        """The calls for pieces of the line's strips."""
+        """The calls for pieces whose blocks count the strips of one sweep after another."""
         block, worker, lo, hi = pieces
         owner, strip = self._sweep[block], self._strip[block]
         ends = np.bincount(owner, minlength=len(self._sweeps)).cumsum()
@@ -89,10 +91,10 @@ class Division:
 
 def _firsts(counts: Ints) -> Ints:
     """Where each of several lists starts, when they lie end to end."""
-    return counts.cumsum() - counts
+    return ints(counts.cumsum() - counts)
 
 
-def _shared(busy: Ints, *columns: Ints) -> Pieces:
+def _shared(busy: Ints, *columns: NDArray[Any]) -> Pieces:
     """How workers share the blocks with these columns."""
     return share(WorkBlocks(*columns), busy)
 

@@ -17,6 +17,7 @@ from .reducers import Allowance
 from .tunings import REWRITES
 
 _STAGES = range(1, 4)  # that a reduction is held to, in the hope that the whole then keeps its pins or rule
+_KEEP_EXCHANGES = (*REWRITES, "row_vectors", "vector_vertex")  # choices that only change the vertices
 _NEAR_MISS = 0.1  # of the memory beside inputs and results
 
 
@@ -59,6 +60,8 @@ class Candidate:
         if getattr(self.decisions.choices, choice):
             return False
         if (choice in REWRITES or (choice == "lean" and self.is_sliced)) and self.is_far_too_large:
+            return False
+        if choice in _KEEP_EXCHANGES and "max_stages" in self.broken:
             return False
         if choice == "lean":
             return choice in self.met and "memory" in self.broken

@@ -8,8 +8,9 @@ import pytest
 from tilereduce.planner import Constraints, Reduction, Target, check, plan
 from tilereduce.planner.builder import aligning
 from tilereduce.planner.builder.exchanges import ExchangeLoad
-from tilereduce.planner.composites import reductions, whole_sets
+from tilereduce.planner.composites import reductions, search, whole_sets
 from tilereduce.planner.composites.arrangements import ARRANGEMENTS
+from tilereduce.planner.composites.gathering import counted
 from tilereduce.planner.composites.placements import Placement
 from tilereduce.planner.composites.tensors import as_runs
 from tilereduce.planner.layout.posing import make_problem
@@ -75,3 +76,36 @@ def test_halves_that_would_arrive_one_by_one_travel_as_floats():
         found = plan(Reduction((600, 101), 0, "softmax", "half"), Target(tiles=128))
     assert check(found.schedule()).cycles == found.cycles
     assert max(np.bincount(call.args[1].tile).max() for call in copied.call_args_list) < 101
+
+
+def test_columns_of_odd_width_that_lose_by_their_copies_list_no_transfers():
+    with (
+        patch.object(whole_sets, "_dealt_evenly", wraps=whole_sets._dealt_evenly) as outlined,
+        patch.object(whole_sets, "_to_columns", wraps=whole_sets._to_columns) as listed,
+    ):
+        plan(Reduction((150, 333), 0, "layer_norm", "half"), Target(tiles=160))
+    assert outlined.called
+    assert not listed.called
+
+
+def test_a_chip_that_has_as_much_of_every_set_writes_one_count_for_each_run():
+    target = Target(tiles=5, chips=2)
+    problem = make_problem(Reduction((32, 45), 0, "variance", "float"), target, "linear", None, Constraints())
+    placement = Placement(problem, None)
+    x = placement.given[placement.lead]
+    builder, counts = counted(placement.start[0], x, team=target.tiles)
+    assert len(counts.runs) == len(x.holders)
+    assert set(builder.tasks[-1].strips.constant.view(np.float64)) == {16}
+
+
+def test_a_recipe_with_too_many_exchanges_gets_no_tuning_that_keeps_them():
+    with patch.object(search, "compose", wraps=search.compose) as composed:
+        found = plan(
+            Reduction((6, 200), 1, "softmax", "float"),
+            Target(tiles=16),
+            constraints=Constraints(max_stages=1),
+        )
+    decisions = [call.args[1] for call in composed.call_args_list]
+    tuned = {one.method for one in decisions if one.choices.constant_vectors}
+    assert found.decisions.method in tuned
+    assert "two-rounds" in {one.method for one in decisions} - tuned

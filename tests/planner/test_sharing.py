@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from tilereduce.planner import Constraints, Effort, Reduction, Target, check, pareto_front, plan_jointly
+from tilereduce.planner import Constraints, Effort, Reduction, Target, check, pareto_front, plan, plan_jointly
 from tilereduce.planner.api import searches
 from tilereduce.planner.api.searches import problem_of
 from tilereduce.planner.composites import search as composite_search
 from tilereduce.planner.composites.attempts import Attempts
+from tilereduce.planner.kernels import model_tiles
+from tilereduce.planner.lowering import reducing
 from tilereduce.planner.lowering.progress import Progress
 from tilereduce.planner.search.best import search_best
 from tilereduce.planner.starts.cache import PrefixCache
@@ -69,3 +71,13 @@ def test_equal_members_of_a_joint_plan_are_searched_once(monkeypatch):
     )
     assert len(searched) == 2
     assert check(joint.schedule()).cycles == joint.cycles
+
+
+def test_model_tiles_in_batches_take_the_cycles_that_they_take_at_once(monkeypatch):
+    problem = Reduction((37, 530), 1, "add", "float"), Target(tiles=12)
+    monkeypatch.setattr(reducing, "_FEW_BOXES", 0)  # so that no pass is remembered
+    at_once = plan(*problem)
+    monkeypatch.setattr(model_tiles, "_BATCH", 4)
+    in_batches = plan(*problem)
+    assert check(in_batches.schedule()).cycles == in_batches.cycles == at_once.cycles
+    assert len(in_batches.schedule().buffers) > len(at_once.schedule().buffers)
