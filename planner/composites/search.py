@@ -37,7 +37,7 @@ from .tunings import REWRITES
 
 _SHORT_PASSES = 2  # that the tunings may still save
 _TAPERED_ROUNDS = (6, 9, 13, 19, 28, 42, 64, 96, 144)
-_SLOW_PROGRESS = 0.85  # of the excess: each of those numbers should leave about two thirds of it, or less
+_SLOW_PROGRESS = 0.7  # of the excess: twice as many rounds should leave about half of it, or less
 _MESSAGE_PRICE = 1024  # cycles
 _MUCH_CODE = 0.25  # of the memory beside inputs and results
 _GREAT_CHOICES = (
@@ -199,7 +199,7 @@ class _Search:
             found = self._attempt(placement, replace(decisions, rounds=rounds), allowance)
             if found is None:  # the reductions of smaller rounds may fit
                 continue
-            is_slow = bool(tried) and found.excess > _SLOW_PROGRESS * tried[-1].excess
+            is_slow = len(tried) > 1 and found.excess > _SLOW_PROGRESS * tried[-2].excess
             tried.append(found)
             if is_slow or found.code_share > 1 or set(found.broken) != {"memory"}:
                 break
