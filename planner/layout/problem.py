@@ -22,6 +22,7 @@ from ..problem.reduction import Reduction
 from ..support.errors import DoesNotFitError
 from ..support.limits import MAX_ELEMENTS
 from ..support.tables import Ints, ints, unique
+from ..support.wording import counted
 from .blocks import Blocks
 from .grids import Grid, grid_layout, grid_ranges, parse_settings, tiles_of_blocks
 from .layouts import Layout, from_ranges, split_partials
@@ -250,8 +251,8 @@ def require_chip_holds(reduction: Reduction, target: Target) -> None:
         if needed > (there := target.total_tiles * target.bytes_per_tile):
             tiles = ceil_div(needed, target.bytes_per_tile)
             raise DoesNotFitError(
-                f"the {what} needs {needed:,} bytes, and the target's {target.total_tiles:,} tiles "
-                f"have {there:,}; it takes at least {tiles:,} tiles",
+                f"the {what} needs {needed:,} bytes, and the target has {there:,} on its "
+                f"{counted(target.total_tiles, 'tile')}; it takes at least {tiles:,} tiles",
                 ("tiles",),
                 {"tiles": tiles},
             )
