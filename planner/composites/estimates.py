@@ -4,6 +4,7 @@ Alignment is not looked at, and nodes share a pass if as many passes come before
 estimates only choose which recipes are counted.
 """
 
+import math
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, singledispatchmethod
