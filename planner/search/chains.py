@@ -100,7 +100,7 @@ class _ChainSearch:
             graph, limit = self._wide_graph(space, self._usable(prefixes), limit)
         else:
             graph = explore(space, self._usable(prefixes), limit, "narrow_beam")
-        incumbent.memory_pruned |= graph.memory_pruned
+        incumbent.memory_pruned |= graph.memory_pruned or self.chooser.starts.memory_pruned
         incumbent.cuts.merge(graph.cuts)
         return graph, limit
 

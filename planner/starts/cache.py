@@ -36,6 +36,8 @@ class Built:
     prefixes: dict[tuple[Start, Block | None], Prefix | None] = field(default_factory=dict)
     not_under: dict[Start, int] = field(default_factory=dict)
     """The cycles that each start has failed to beat."""
+    needs: dict[Start, int] = field(default_factory=dict)
+    """The least ceiling under which each start may fit, for those that were dropped as too large."""
     stages: set[Prefix] = field(default_factory=set)
     """The prefixes that end with a stage."""
     chosen: dict[Hashable, float] = field(default_factory=dict)
@@ -52,9 +54,16 @@ _MOST_SHARED = 300_000  # prefixes times tiles; each takes about a kilobyte
 
 
 def _built_before(shared: Shared, key: tuple[int, bool], tiles: int) -> Built:
-    """That entry of `shared`. If they all take too much memory, only their failures are kept."""
-    if tiles * sum(len(one.prefixes) + len(one.stages) for one in shared.values()) > _MOST_SHARED:
-        shared.update({name: Built(failure=one.failure) for name, one in shared.items()})
+    """That entry of `shared`. While they take too much memory, one after another forgets its prefixes.
+
+    The entry for one round is the last to do so, since every search begins with it.
+    """
+    for name in sorted(shared, reverse=True):
+        # A prefix that ends a plan keeps the program of all its rounds.
+        size = sum(len(one.prefixes) + rounds * len(one.stages) for (rounds, _), one in shared.items())
+        if tiles * size <= _MOST_SHARED:
+            break
+        shared[name] = replace(shared[name], prefixes={}, stages=set(), chosen={})
     return shared.setdefault(key, Built())
 
 
@@ -80,6 +89,7 @@ class PrefixCache:
         self.pipelined = pipelined
         self.known_offers: dict[Hashable, list[Offer]] = {}
         self.counted: set[Prefix] = set()  # those whose last stage has been charged to this search's effort
+        self.memory_pruned = False  # whether a start has been withheld as too large
         self.shared = shared
         tiles = problem.target.total_tiles
         self.built = Built() if shared is None else _built_before(shared, (rounds, pipelined), tiles)
@@ -103,6 +113,22 @@ class PrefixCache:
             else:
                 not_under[start] = under
         return prefixes.get((start, block))
+
+    def get_unless_too_large(self, start: Start, under: int) -> Prefix | None:
+        """What `get` gives. But searches that share their starts keep none that is over their ceiling.
+
+        Starts in place are kept all the same, since their variations may be smaller.
+        """
+        if self.shared is None or isinstance(start, InPlace | Raw):
+            return self.get(start, under=under)
+        if self.problem.capacity >= self.built.needs.get(start, 0):
+            prefix = self.get(start, under=under)
+            if prefix is None or (program := self.judged(prefix.program)).fits:
+                return prefix
+            self.built.needs[start] = self.problem.capacity + int(program.excess.max())
+            del self.built.prefixes[start, None]
+        self.memory_pruned = True
+        return None
 
     def _build(self, start: Start, block: Block | None, under: int) -> Prefix | None:
         check_clock()

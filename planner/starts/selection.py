@@ -58,7 +58,7 @@ class Selection:
             raw_travels=starts.get(Raw()) is not None,
             short_of_memory=short_of_memory,
             may_exchange=regroups,
-            prefix_of=lambda start, under: starts.get(start, under=under),
+            prefix_of=starts.get_unless_too_large,
             offer_plan=self.offer_plan,
             known_offers=starts.known_offers,
         )

@@ -81,3 +81,15 @@ def test_model_tiles_in_batches_take_the_cycles_that_they_take_at_once(monkeypat
     in_batches = plan(*problem)
     assert check(in_batches.schedule()).cycles == in_batches.cycles == at_once.cycles
     assert len(in_batches.schedule().buffers) > len(at_once.schedule().buffers)
+
+
+def test_a_start_that_was_too_large_is_neither_kept_nor_built_again(monkeypatch):
+    odd = Reduction((3, 200, 37), 1, "add", "half")
+    problem, shared = problem_of(odd, Target(tiles=64), "linear", None, Constraints()), {}
+    tight = replace(problem, ceiling=2200, effort=Effort(rounds=1))
+    first = search_best(PrefixCache(tight, shared=shared))
+    too_large = {(start, None) for start in shared[1, False].needs}
+    assert too_large and not too_large & shared[1, False].prefixes.keys()
+    built = calls_of(monkeypatch, PrefixCache, "_build")
+    assert figures(search_best(PrefixCache(tight, shared=shared))) == figures(first)
+    assert not too_large & {(start, block) for _, start, block, _ in built}
