@@ -131,7 +131,9 @@ def _rows_sent(chip_map: ChipMap, states: States) -> Count:
     mean = states.depth / holders
     if holders == 1:
         return mean
-    return np.minimum(mean, (states.depth - states.chip_depth).clip(0) / (holders - 1))
+    of_the_others = (states.depth - states.chip_depth).clip(0) / (holders - 1)
+    all_shared = chip_map.shared >= states.columns  # or else `chip_depth` may be that of unshared columns
+    return np.where(all_shared, np.minimum(mean, of_the_others), mean)
 
 
 class OnChip(SiteModel):

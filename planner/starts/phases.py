@@ -210,13 +210,15 @@ def _offers(space: SearchSpace, combine: bool) -> Iterator[Offer]:
 
 
 def _sizes(space: SearchSpace, shape: Planes, combine: bool) -> tuple[Ints, Ints]:
-    """Factors and widths. Each width has all rows in one task, or as many bands as tiles and rows allow."""
+    """Factors and widths. Each width has all rows in one task, or as many bands as the tiles allow."""
     dtype, tiles = space.problem.reduction.dtype, max(space.tiles // shape.planes, 1)
     widths = np.unique(ceil_div(shape.columns, np.arange(1, min(tiles, shape.columns) + 1)))
     latest_phase = per_word(dtype) - 1
     filling_the_pitch = round_up(widths + latest_phase, per_double_word(dtype)) - latest_phase
     widths = np.union1d(widths, np.minimum(filling_the_pitch, shape.columns))
-    banded = np.maximum(ceil_div(shape.rows, tiles // ceil_div(shape.columns, widths)), 2)
+    banded = ceil_div(shape.rows, tiles // ceil_div(shape.columns, widths))
+    # Where there are tiles for a task of each row, round widths are still tried with two rows.
+    banded[(banded == 1) & (widths % per_double_word(dtype) == 0)] = 2
     factor, width = banded[banded < shape.rows], widths[banded < shape.rows]
     if combine:  # a task with all rows always does
         factor = np.append(np.full(len(widths), shape.rows), factor)
