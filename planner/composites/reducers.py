@@ -25,7 +25,7 @@ from ..support.tables import Ints, unique
 from .indices.lowering import IndexJob
 from .indices.search import best_tree
 from .indices.trees import IndexTree
-from .reductions import Lowered, as_lowered, side_by_side
+from .reductions import Lowered, SeveralEndsError, as_lowered, side_by_side
 
 Lowering = Callable[[Builder, Sequence[Problem], Decisions], Lowered]
 COSTS_LIKE = {Op.SQUARE_ADD: Op.ADD, Op.MIN: Op.MAX}
@@ -241,6 +241,8 @@ class SearchingReducer(Reducer):
         self._keep_program(found)
         try:
             lowered = lower(found.decisions)
+        except SeveralEndsError:  # that comes of the layout, so a search for this very arithmetic is no help
+            raise
         except UnsuitedError:
             found = self._searches.result(problem, exactly=True, message_price=price)
             lowered = lower(found.decisions)

@@ -38,6 +38,10 @@ Lowered = tuple[Builder, list[Ranges]]
 """A branch with the steps of some reductions, and where the results of each lie."""
 
 
+class SeveralEndsError(UnsuitedError):
+    """A plan finishes its results in several steps, as where some sets lie whole on a tile."""
+
+
 def plain_reduction(node: Reduce, view: View) -> Reduction:
     """The node as a plain reduction."""
     return Reduction(view.sizes, view.axes, node.op, node.args[0].dtype, node.dtype, scale=_scale_of(node))
@@ -142,7 +146,7 @@ def finished_twice(builder: Builder, problems: Sequence[Problem], decisions: Dec
     def lower(problem: Problem, branch: Builder) -> Lowered:
         found = before_last_stage(problem, decisions, branch)
         if found is None or len(found[0].home.runs) or len(found[0].away.runs):
-            raise UnsuitedError("only a reduction that ends in a single stage can be finished twice")
+            raise SeveralEndsError("only a reduction that ends in a single stage can be finished twice")
         progress, last = found
         together, results = replace(branch.joined(progress.builder), known={}), []
         for twin in problems:

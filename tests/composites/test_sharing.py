@@ -12,6 +12,7 @@ from tilereduce.planner.composites import reductions, search, whole_sets
 from tilereduce.planner.composites.arrangements import ARRANGEMENTS
 from tilereduce.planner.composites.gathering import counted
 from tilereduce.planner.composites.placements import Placement
+from tilereduce.planner.composites.reducers import Searches
 from tilereduce.planner.composites.tensors import as_runs
 from tilereduce.planner.layout.posing import make_problem
 from tilereduce.planner.lowering.unsuited import UnsuitedError
@@ -109,3 +110,13 @@ def test_a_recipe_with_too_many_exchanges_gets_no_tuning_that_keeps_them():
     tuned = {one.method for one in decisions if one.choices.constant_vectors}
     assert found.decisions.method in tuned
     assert "two-rounds" in {one.method for one in decisions} - tuned
+
+
+def test_a_sum_that_cannot_be_finished_twice_is_not_searched_again():
+    with (
+        patch.object(reductions, "finished_twice", wraps=reductions.finished_twice) as twice,
+        patch.object(Searches, "result", autospec=True, side_effect=Searches.result) as searched,
+    ):
+        plan(Reduction((89, 384), 1, "layer_norm", "half"), Target(tiles=16))
+    assert twice.called
+    assert not any(call.kwargs["exactly"] for call in searched.call_args_list)
