@@ -45,6 +45,10 @@ from .planes import (
 from .shifts import LONGEST_RUN, finish_by_shifts
 from .shortlist import Offer, Shortlist
 
+_FEW_SHARED = 256
+"""Cuts through planes, up to which each `owner` is tried. With more, some tile nearly always has the worst
+case, whichever it is."""
+
 
 @dataclass(frozen=True)
 class Halo(OnPlanes):
@@ -227,7 +231,7 @@ def _sharings(space: SearchSpace, shape: Planes) -> Iterator[Halo]:
     if problem.updates_at_destination:
         return
     yield from (Halo(grain=grain) for grain in grains)
-    if (held_ranges(problem).lo % shape.size).any():  # some planes are shared between tiles
+    if 0 < np.count_nonzero(held_ranges(problem).lo % shape.size) <= _FEW_SHARED:
         yield from (Halo(grain=grains[0], owner=owner) for owner in ("middle", "last"))
     even = ceil_div(shape.planes, space.tiles)
     yield from (Halo(planes=planes) for planes in sorted({even, round_up(even, grains[0])}))
