@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 Ints: TypeAlias = NDArray[np.int64]
 Flags: TypeAlias = NDArray[np.bool_]
 Array: TypeAlias = NDArray[Any]
+
+_SHORT_BLOCK = 1024  # elements
 
 
 def row_keys(*columns: Array) -> Ints:
@@ -67,11 +68,16 @@ def windows(memory: Array, *axes: tuple[int, int]) -> Array:
     """A view whose item `a` is the block at address `a`, with a (length, stride) for each of its axes."""
     reach = sum((length - 1) * stride for length, stride in axes)
     shape = (len(memory) - reach, *(length for length, _ in axes))
-    return as_strided(memory, shape, [memory.itemsize * stride for _, stride in [(0, 1), *axes]])
+    strides = [memory.itemsize * stride for _, stride in [(0, 1), *axes]]
+    return np.ndarray(shape, memory.dtype, memory, strides=strides)
 
 
-def copy_runs(source: Array, starts: Ints, target: Array, places: Ints, counts: Ints) -> None:
-    """Copies runs of elements. All are read before any is written."""
-    moving = [(rows, windows(source, (int(counts[rows[0]]), 1))[starts[rows]]) for rows in equal_rows(counts)]
-    for rows, values in moving:
-        windows(target, (values.shape[1], 1))[places[rows]] = values
+def blocks(memory: Array, length: int) -> Array:
+    """A view for copying, whose item `a` is so many elements from address `a`.
+
+    A short block is one item of plain bytes, which NumPy moves much faster than a row of `windows`.
+    """
+    if length > _SHORT_BLOCK:
+        return windows(memory, (length, 1))
+    size = memory.itemsize
+    return np.ndarray((len(memory) - length + 1,), f"V{length * size}", memory, strides=(size,))

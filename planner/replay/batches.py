@@ -5,6 +5,7 @@ What the numbers are is left to the caller, so that checking and real arithmetic
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from ...vertices.specs import VertexOp
 from ..schedules.data import MappedTensor
 from ..schedules.steps import OPS, Kind, Table, reads_other
 from ..support.limits import require_within
-from .arrays import Array, Ints, copy_runs, equal_rows, overlaps, ramps, starts_of, windows
+from .arrays import Array, Ints, blocks, equal_rows, overlaps, ramps, starts_of, windows
 from .jobs import PassJobs, handled, read_axes
 from .limits import MAX_HANDLED_ELEMENTS, MAX_HELD_ELEMENTS, MAX_REREAD_ELEMENTS
 from .memory import held
@@ -80,6 +81,18 @@ class Copies:
     places: Ints
     counts: Ints
 
+    @cached_property
+    def _by_length(self) -> list[tuple[int, Ints, Ints]]:
+        """Each length of run, with the sources and the places of those runs."""
+        alike = equal_rows(self.counts)
+        return [(int(self.counts[rows[0]]), self.sources[rows], self.places[rows]) for rows in alike]
+
+    def copy(self, source: Array, target: Array) -> None:
+        """Copies the runs between memories of one type. All are read before any is written."""
+        moving = [blocks(source, length)[sources] for length, sources, _ in self._by_length]
+        for (length, _, places), values in zip(self._by_length, moving, strict=True):
+            blocks(target, length)[places] = values
+
 
 def memory_size(program: PreparedSchedule) -> int:
     """Elements of the flat memory. Raises `ValueError` if a run would take too much memory or time."""
@@ -112,7 +125,7 @@ def input_runs(program: PreparedSchedule) -> Copies:
 def place_input(runs: Copies, memory: Array, inputs: Sequence[Array]) -> None:
     """Lays the inputs out in the tiles' buffers, by their `input_runs`."""
     values = inputs[0].ravel() if len(inputs) == 1 else np.concatenate(inputs, axis=None)
-    copy_runs(values, runs.sources, memory, runs.places, runs.counts)
+    runs.copy(np.ascontiguousarray(values, memory.dtype), memory)
 
 
 def output_places(program: PreparedSchedule, result: MappedTensor) -> tuple[Ints, Ints]:
@@ -141,7 +154,7 @@ def run(todo: Iterable[Copies | JobBatch], memories: Sequence[Array]) -> Iterato
             yield action
         else:
             for memory in memories:
-                copy_runs(memory, action.sources, memory, action.places, action.counts)
+                action.copy(memory, memory)
 
 
 def _waves(starts: Ints, counts: Ints, vertex: Ints) -> Ints:

@@ -35,18 +35,23 @@ def require_close(program: PreparedSchedule, todo: Sequence[Copies | JobBatch]) 
     schedule, size, runs = program.schedule, memory_size(program), input_runs(program)
     problem = schedule.problem
     outputs = [output_places(program, result) for result in schedule.results]
-    for words, data in _samples(program, todo):
+    samples = _samples(program, todo)
+    memory = np.empty(size)  # one for all samples, since fresh pages take longer to get than to fill
+    for words, data in samples:
         inputs = [
             np.asarray(x).astype(NUMPY_TYPES[given.dtype]).astype(float)
             for x, given in zip(data, schedule.inputs, strict=True)
         ]
-        memory = np.full(size, np.nan)
+        memory.fill(np.nan)
         place_input(runs, memory, inputs)
         for batch in run(todo, [memory]):
             batch.write(memory, computed(batch, memory, memory, batch.op).astype(NUMPY_TYPES[batch.dst]))
         for number, expected in enumerate(results_of(problem, inputs)):
             result, (places, elements) = schedule.results[number], outputs[number]
-            wrong = ~_close(memory[places], expected, result.dtype, _TOLERANCE, elements)
+            found = memory[places]
+            if _are_all_close(found, expected, result.dtype, elements):
+                continue
+            wrong = ~_close(found, expected, result.dtype, _TOLERANCE, elements)
             if wrong.any() and isinstance(problem, Formula):
                 wrong &= _judged(problem, inputs, number, expected)[elements]
             forbid_results(program, result, wrong, f"is not close to NumPy's in the real types, on {words}")
@@ -58,6 +63,18 @@ def _samples(program: PreparedSchedule, todo: Sequence[Copies | JobBatch]) -> It
         return formula_data(problem, paths)
     everywhere = memory_size(program) <= _SMALL_MEMORY and problem.depth * len(todo) <= _SPIKES_EVERYWHERE
     return ((words, [x]) for words, x in hard_data(problem, paths[0], everywhere))
+
+
+def _are_all_close(found: Array, expected: Array, dtype: DType, elements: Array) -> bool:
+    """A quick test that implies `_close` for every value: all are within the least that any is allowed."""
+    if dtype is DType.INT:
+        return False
+    largest = np.maximum(expected.max(initial=0), -expected.min(initial=0))
+    if not largest <= np.finfo(NUMPY_TYPES[dtype]).max:
+        return False
+    errors = expected[elements]
+    errors -= found
+    return bool(np.abs(errors, out=errors).max(initial=0) <= _TOLERANCE * largest)
 
 
 def _close(
@@ -88,7 +105,7 @@ def _judged(formula: Formula, inputs: Sequence[Array], number: int, expected: Ar
 def _paths(program: PreparedSchedule, todo: Sequence[Copies | JobBatch]) -> list[Array]:
     """For each element of each input, the number of ways in which it reaches the outputs."""
     schedule, size = program.schedule, memory_size(program)
-    paths, addresses = np.zeros(size), np.arange(size)
+    paths, addresses = np.zeros(size), np.arange(size, dtype=np.int32)
     for result in schedule.results:
         places, elements = output_places(program, result)
         paths[places] = 1 / np.bincount(elements)[elements]  # copies of a result count as one
