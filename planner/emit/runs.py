@@ -7,7 +7,7 @@ and a loop of six trips stands for them. `candidate_runs` tries many sort orders
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import permutations
+from itertools import chain, permutations
 
 import numpy as np
 from numpy.typing import NDArray
@@ -156,14 +156,20 @@ def _sort_keys(columns: Columns, places: list[str]) -> Iterator[list[NDArray[np.
 
 def _cuts(values: Ints) -> Iterator[Runs]:
     """Runs that all have the commonest step; and runs that each have their own."""
-    steps = np.diff(values)
-    opens = np.append(True, (steps[:, 1:] != steps[:, :-1]).any(axis=0))
+    # The columns may be long, so the steps of only one are held at a time.
+    opens = np.zeros(values.shape[1] - 1, bool)
+    opens[0] = True
+    for steps in map(np.diff, values):
+        opens[1:] |= steps[1:] != steps[:-1]
     first = np.flatnonzero(opens)
     repeats = np.diff(first, append=len(opens))
-    mixed = np.cumprod(np.full(len(values), 1_000_003)) @ steps[:, first]  # a clash only spoils the choice
+    weights = np.cumprod(np.full(len(values), 1_000_003))
+    mixed = np.diff(weights @ values)[first]  # a clash only spoils the choice
     kind = np.searchsorted(np.sort(mixed), mixed)
     commonest = first[np.bincount(kind, repeats)[kind].argmax()]
-    usual = (steps == steps[:, [commonest]]).all(axis=0)
+    usual = np.ones(len(opens), bool)
+    for steps in map(np.diff, values):
+        usual &= steps == steps[commonest]
     yield Runs(values, np.flatnonzero(np.append(True, ~usual)))
     joined = usual | np.repeat(repeats > 1, repeats)
     joined[1:] &= ~(opens[1:] & joined[:-1])  # a row ends one run or starts the next, not both
@@ -174,5 +180,7 @@ def _cuts(values: Ints) -> Iterator[Runs]:
 def _numbers_left(runs: Runs) -> int:
     """How many numbers it would take to list the runs."""
     long = runs.starts[runs.lengths > 1]
-    outer = [runs.lengths[None], runs.values[:, runs.starts], runs.values[:, long + 1] - runs.values[:, long]]
-    return len(runs.starts) * sum(int((part != part[:, :1]).any(axis=1).sum()) for part in outer)
+    firsts = (line[runs.starts] for line in runs.values)
+    steps = (line[long + 1] - line[long] for line in runs.values)
+    varying = sum(bool((outer != outer[:1]).any()) for outer in chain([runs.lengths], firsts, steps))
+    return len(runs.starts) * varying
