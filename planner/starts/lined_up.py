@@ -219,8 +219,9 @@ def _offers(space: SearchSpace) -> Iterator[Offer]:
     for n in range(len(factor)):
         start = LinedUp(int(factor[n]), int(width[n]))
         cut_off = "word_transfers" if too_fine[n] else None
+        closer = partial(bounds.with_links, n)
         yield Offer(
-            start, float(bounds.without_links[n]), cut_off=cut_off, closer=partial(bounds.with_links, n)
+            start, float(bounds.without_links[n]), cut_off=cut_off, closer=closer, factor=start.factor
         )
 
 

@@ -206,7 +206,8 @@ def _offers(space: SearchSpace, combine: bool) -> Iterator[Offer]:
     for n in [*order[~too_fine[order]][: effort.regroupings + 1], *order[too_fine[order]][:1]]:
         start = Phases(int(factor[n]), int(width[n]), combine, bool(paired[n]))
         cut_off = "phase_pieces" if too_fine[n] else None
-        yield Offer(start, float(bound[n]), cut_off=cut_off, closer=partial(bounds.with_links, n))
+        closer = partial(bounds.with_links, n)
+        yield Offer(start, float(bound[n]), cut_off=cut_off, closer=closer, factor=start.factor)
 
 
 def _sizes(space: SearchSpace, shape: Planes, combine: bool) -> tuple[Ints, Ints]:

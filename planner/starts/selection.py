@@ -71,6 +71,9 @@ class Selection:
         if self.space.only_ring:
             return []
         offers = [offer for kind in REGROUPINGS for offer in kind.offers(shortlist)]
+        for pin in self.space.problem.constraints.pins:
+            if pin.stage == 1 and pin.factor:
+                offers = [offer for offer in offers if offer.factor in (None, pin.factor)]
         if shortlist.short_of_memory:
             offers += list(on_idle_tiles(offers, self.space.problem))
         found = []

@@ -29,6 +29,8 @@ class Offer:
     """A first stage that is built with the start, since the graph cannot cost it."""
     closer: Callable[[], float] | None = None
     """Works out a closer bound, for a start that regroups the input. That takes far less than building it."""
+    factor: int | None = None
+    """The reduction factor of the start's own exchange, where that is known before it is built."""
 
 
 def best_few(offers: Iterable[Offer], count: int, cut_off: str) -> Iterator[Offer]:

@@ -14,6 +14,7 @@ from tilereduce.planner.lowering import reducing
 from tilereduce.planner.lowering.progress import Progress
 from tilereduce.planner.search.best import search_best
 from tilereduce.planner.starts.cache import PrefixCache
+from tilereduce.planner.starts.phases import Phases
 
 
 def calls_of(monkeypatch, owner, name):
@@ -93,3 +94,11 @@ def test_a_start_that_was_too_large_is_neither_kept_nor_built_again(monkeypatch)
     built = calls_of(monkeypatch, PrefixCache, "_build")
     assert figures(search_best(PrefixCache(tight, shared=shared))) == figures(first)
     assert not too_large & {(start, block) for _, start, block, _ in built}
+
+
+def test_no_start_is_built_whose_exchange_breaks_a_pin(monkeypatch):
+    odd, target = Reduction((2, 96, 21), 1, "add", "half"), Target(tiles=32)
+    built = calls_of(monkeypatch, Phases, "lowered")
+    found = plan(odd, target, constraints=Constraints(pins=["1:factor=48"]))
+    assert found.fan_ins[0] == 48
+    assert {start.factor for start, *_ in built} == {48}
