@@ -1,6 +1,6 @@
 """The plans of one composite: the best, a strategy's, each method's, and the baseline."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
@@ -54,6 +54,10 @@ class CompositeSearches:
     @cached_property
     def _placements(self) -> list[Placement]:
         return [Placement(settled(self.problem, block), block) for block in blocks_for(self.problem)]
+
+    def rule_out(self, methods: Container[str]) -> None:
+        """Leaves these methods, which are known to lose, out of the searches to come."""
+        self.allowed = [method for method in self.allowed if method not in methods] or self.allowed
 
     def best(self) -> SearchResult:
         """The best plan of all methods. Raises `NoPlanError`, with the reason, if there is none."""

@@ -5,7 +5,7 @@ of searches depends on the problem, not on the clock, which keeps the text the s
 """
 
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -51,13 +51,17 @@ class _Searches:
     runners_up: list[RunnerUp] = field(default_factory=list)
     impossible: list[str] = field(default_factory=list)
     untried: list[str] = field(default_factory=list)
+    far_behind: list[str] = field(default_factory=list)
+    """The rivals that would still lose with their largest part halved, and so on any one cheaper target."""
 
     @property
     def problem(self) -> Problem:
         """The plan's problem."""
         return self.plan._program.problem
 
-    def each(self, changes: Iterable[Change], strategy: str) -> Iterator[tuple[str, PlanFigures | None]]:
+    def each(
+        self, changes: Iterable[Change], strategy: str, skipped_methods: Container[str] = ()
+    ) -> Iterator[tuple[str, PlanFigures | None]]:
         """The name of each change that is tried, and the strategy's plan after it, if there is one."""
         for n, (name, arguments) in enumerate(changes):
             if n >= self.most or time.thread_time() > self.deadline:
@@ -65,7 +69,10 @@ class _Searches:
                 continue
             try:
                 with time_limited(_SECONDS):
-                    found = _posed_again(self.problem, arguments).plan(parse_strategy(strategy))
+                    planning = _posed_again(self.problem, arguments)
+                    if planning.composite and strategy == "best":
+                        planning.composite.rule_out(skipped_methods)
+                    found = planning.plan(parse_strategy(strategy))
             except OutOfTimeError:
                 self.untried.append(name)
                 continue
@@ -100,6 +107,11 @@ class _Searches:
             strategy = "best"
         for name, other in rivals.items():
             self.note(name, other)
+            if (
+                other
+                and other.cycles - max(cycles_by_part(other.stages).values(), default=0) / 2 > start.cycles
+            ):
+                self.far_behind.append(name)
         if start.limits_hit or any(
             one and one.strategy == "best" and one.limits_hit for one in rivals.values()
         ):
@@ -212,8 +224,9 @@ def _what_ifs(plan: PlanFigures, searches: _Searches, strategy: str) -> tuple[Wh
         if (cycles := _recount(plan, problem, changes[name])) is not None:
             found[name] = WhatIf("target", name, cycles, planned_again=False)
     promising = sorted(cheaper, key=lambda name: found[name].cycles if name in found else plan.cycles)
-    for names in (others, promising[: searches.most // 3]):
-        for name, other in searches.each([(name, changes[name].arguments) for name in names], strategy):
+    for names, skipped_methods in ((others, []), (promising[: searches.most // 3], searches.far_behind)):
+        tried = [(name, changes[name].arguments) for name in names]
+        for name, other in searches.each(tried, strategy, skipped_methods):
             if other and (name not in found or other.cycles <= found[name].cycles):
                 layout = other.layout_text if changes[name].setting == "layout" else None
                 found[name] = WhatIf(

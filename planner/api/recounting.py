@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from ..builder.program import Program
+from ..composites.decisions import CompositeDecisions
+from ..composites.lower import build_composite
 from ..layout.problem import Problem
 from ..lowering.decisions import Decisions
 from ..lowering.joint import in_turn, side_by_side
@@ -28,7 +31,7 @@ def found_again(
 def recounted(members: Sequence[tuple[Problem, Decisions]]) -> int | None:
     """The cycles of one plan, or of several that run together, or `None` if the decisions do not suit."""
     try:
-        programs = [program_of(problem, decisions) for problem, decisions in members]
+        programs = [_program(problem, decisions) for problem, decisions in members]
     except ValueError:
         return None
     if any(violations(program) for program in programs):
@@ -38,3 +41,12 @@ def recounted(members: Sequence[tuple[Problem, Decisions]]) -> int | None:
     constraints = programs[0].problem.constraints
     joints = in_turn(programs), side_by_side(programs)
     return min((joint.cycles for joint in joints if joint.meets(constraints)), default=None)
+
+
+def _program(problem: Problem, decisions: Decisions) -> Program:
+    """What `program_of` gives. A plan's own reductions need not be vetted, unless they no longer fit."""
+    if isinstance(decisions, CompositeDecisions):
+        program = build_composite(problem, decisions, None)
+        if program.fits:
+            return program
+    return program_of(problem, decisions)

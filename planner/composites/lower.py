@@ -42,9 +42,9 @@ class Composed:
 
 
 def build_composite(
-    problem: Problem, decisions: CompositeDecisions, build: Callable[[Problem, Decisions], Program]
+    problem: Problem, decisions: CompositeDecisions, build: Callable[[Problem, Decisions], Program] | None
 ) -> Program:
-    """The program that `decisions` describe, where `build` vets those of each reduction.
+    """The program that `decisions` describe, where `build`, if given, vets those of each reduction.
 
     Raises `UnsuitedError` if they do not suit the problem.
     """

@@ -69,13 +69,13 @@ class Reducer(ABC):
 
 
 class SavedReducer(Reducer):
-    """Takes the decisions of a plan in turn. `build` first tries each by itself, and may refuse it."""
+    """Takes the decisions of a plan in turn. Any `build` first tries each alone, and may refuse it."""
 
     def __init__(
         self,
         reductions: Iterable[Decisions],
         indices: Iterable[IndexTree],
-        build: Callable[[Problem, Decisions], Program],
+        build: Callable[[Problem, Decisions], Program] | None,
     ) -> None:
         super().__init__({})
         self._build = build
@@ -89,7 +89,8 @@ class SavedReducer(Reducer):
         if (decisions := next(self._left, None)) is None:
             raise UnsuitedError("the plan has fewer reductions than its method needs here")
         self.decided.append(decisions)
-        self.byte_price = self._build(_by_itself(problem), decisions).problem.byte_price
+        if self._build:
+            self.byte_price = self._build(_by_itself(problem), decisions).problem.byte_price
         return lower(decisions)
 
     def decide_index(self, builder: Builder, job: IndexJob) -> IndexTree:

@@ -151,3 +151,17 @@ def test_every_recount_is_that_of_the_saved_plan_on_the_other_target(op, tmp_pat
     for name, count in cycles.items():
         better = FIELD_CHANGES[name].better(getattr(target, name))
         assert load_plan(tmp_path / "plan.json", **{name: better}).cycles == count
+
+
+def test_a_method_that_is_far_behind_is_not_searched_on_a_cheaper_target(monkeypatch, searches):
+    found = plan(Reduction((256, 24), 0, "layer_norm", "float"), Target(tiles=16))
+    ruled_out, rule_out = set(), CompositeSearches.rule_out
+    monkeypatch.setattr(
+        CompositeSearches, "rule_out", lambda self, names: ruled_out.update(names) or rule_out(self, names)
+    )
+    explanation = found.summary.explanation()
+    assert ruled_out and found.method not in ruled_out
+    best = next(one for one in explanation.what_ifs if one.kind == "target" and one.planned_again)
+    field = best.change.split()[0]
+    cheaper = found.target.replace(**{field: FIELD_CHANGES[field].better(getattr(found.target, field))})
+    assert best.cycles == plan(found.reduction, cheaper).cycles
