@@ -149,6 +149,12 @@ def _rows(builder: Builder, src: Boxes, dst: Boxes, statistic: Placed) -> tuple[
     return builder, strips.replace(other=numbers.buffer, other_at=numbers.at, other_step=1)
 
 
+def rows_in_a_vertex(boxes: Boxes, grain: int) -> Ints:
+    """How many rows of columns one binary vertex takes, and so how often their numbers are repeated."""
+    times = np.where((boxes.r < _MANY_ROWS) | (boxes.b > boxes.r), 1, ints(np.sqrt(boxes.r / 5)))
+    return ints(np.minimum(round_up(times, grain // np.gcd(boxes.b, grain)), boxes.r))
+
+
 def _columns(builder: Builder, src: Boxes, dst: Boxes, statistic: Placed) -> tuple[Builder, ElementStrips]:
     """A strip runs down the rows of one plane. Where aligned planes outnumber rows, it runs across them."""
     grain = common_grain(builder.target, statistic.dtype)
@@ -162,8 +168,7 @@ def _columns(builder: Builder, src: Boxes, dst: Boxes, statistic: Placed) -> tup
         return planes.replace(at=boxes.at + nth * np.where(across, boxes.b, boxes.sa))
 
     src, dst = line_of(src[box]), line_of(dst[box])
-    times = np.where((src.r < _MANY_ROWS) | (src.b > src.r) | across, 1, ints(np.sqrt(src.r / 5)))
-    times = np.minimum(round_up(times, grain // np.gcd(src.b, grain)), src.r)
+    times = np.where(across, 1, rows_in_a_vertex(src, grain))
     builder, numbers = located(builder, statistic, src.outputs, times, grain)
     length = times * src.b
     rows = np.where(across, src.a, src.r // times)

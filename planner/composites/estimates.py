@@ -27,6 +27,7 @@ from ..nodes.kinds import Axes, Node, Reduce
 from ..problem.reduction import Reduction
 from ..support.memos import remembered
 from ..support.tables import Ints, ints
+from .broadcasts import rows_in_a_vertex
 from .channels import channel_view
 from .flow import reduction_levels
 from .gathering import on_fullest_tile, spans_chips
@@ -229,18 +230,25 @@ class Estimates:
             kind = Kind.BROADCAST if isinstance(other, kinds.Number) else Kind.BINARY
             return self._in_shared_pass(node, self._pass(kind, node.op, x, node.dtype))
         sets = self._sets_of(x, kinds.broadcast_axes(node.shape, other.shape))
-        cycles = self._pass(
-            Kind.BROADCAST if sets.in_rows else Kind.BINARY, node.op, x, node.dtype, sets.planes
-        )
+        kind = Kind.BROADCAST if sets.in_rows else Kind.BINARY
+        cycles = self._pass(kind, node.op, x, node.dtype, self._vertices(x, sets))
         if sets.by_channel:
             cycles = min(cycles, self._pass(Kind.BINARY, node.op, x, node.dtype))
-        if not sets.in_rows and self._placement.problem.effort.tunings:
+        if not sets.in_rows and (self._placement.problem.effort.tunings or self._placement.makes_columns):
             cycles = min(cycles, self._vector_pass(node.op, x, sets))
         if self._shares[other].tensor is None:
             return self._in_shared_pass(node, cycles)
         # The smaller operand comes from an input, and must first reach the tiles.
         moving = sets.count * other.dtype.size // self._target.exchange_bytes_per_cycle
         return Estimate(cycles + int(moving), {"delivery": self._target.sync_cycles})
+
+    def _vertices(self, x: Node, sets: _Sets) -> int:
+        """The vertices that apply a statistic: one for each plane, or for a few rows of narrow columns."""
+        tensor = self._shares[x].tensor
+        if tensor is None or sets.in_rows or not self._placement.makes_columns:
+            return sets.planes
+        rows = rows_in_a_vertex(tensor.boxes, common_grain(self._target, x.dtype))
+        return max(sets.planes, int(np.bincount(tensor.boxes.tile, tensor.boxes.r // rows).max()))
 
     def _vector_pass(self, op: VertexOp, x: Node, sets: _Sets) -> int:
         """The passes that repeat the numbers of columns, and apply them with the `vector` vertex."""

@@ -18,7 +18,7 @@ from ..lowering.decisions import Block
 from ..lowering.first_stage import with_block
 from ..nodes.kinds import Node
 from ..problem.reduction import Reduction
-from .arrangements import MOVE_ENDS, Arrangement
+from .arrangements import COLUMNS, MOVE_ENDS, Arrangement
 from .methods import recipes_of
 from .reductions import ANYWHERE
 from .tensors import Tensor, View, input_tensor
@@ -68,6 +68,11 @@ class Placement:
         if lead.view.depth % common_grain(self.problem.target, lead.dtype) == 0:
             return None
         return self.arranged(replace(arrangement, whole_sets=arrangement.in_slots, in_slots=None))
+
+    @property
+    def makes_columns(self) -> bool:
+        """Whether its arrangement lays the sets side by side, which makes many short and aligned rows."""
+        return self.arrangement is COLUMNS
 
     @property
     def may_win(self) -> bool:

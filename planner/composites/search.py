@@ -72,9 +72,7 @@ def search_composite(
         raise NoPlanError("the result alone does not fit beside the input")
     search = _Search(problem, searches or Searches(), any_plan, tuned and not one_by_one, attempts)
     blocks = blocks_for(problem)
-    # A search that may try no tuning makes the one that nearly always pays.
-    finish_first = search.tuned and not problem.effort.tunings
-    choices = Choices(finish_first=finish_first, reduce_apart=one_by_one, one_by_one=one_by_one)
+    choices = Choices(reduce_apart=one_by_one, one_by_one=one_by_one)
     complete = True
     try:
         # The even spread is searched by itself, just as `linear` would be, so `free` cannot lose to that.
@@ -151,7 +149,7 @@ class _Search:
             decisions = CompositeDecisions(
                 method=name,
                 options=recipe.open_options,
-                choices=choices,
+                choices=self._first_choices(placement, choices),
                 block=placement.block,
             )
             first_proposed.setdefault(placement, decisions)
@@ -173,6 +171,12 @@ class _Search:
         for placement in sorted(first_proposed, key=lambda one: one.arrangement is not None):
             if self.best is None and self.broken:
                 self._taper(placement, first_proposed[placement])
+
+    def _first_choices(self, placement: Placement, choices: Choices) -> Choices:
+        """A search that may try no tuning makes those that nearly always pay."""
+        if self.tuned and not self.problem.effort.tunings:
+            return replace(choices, finish_first=True, vector_vertex=placement.makes_columns)
+        return choices
 
     def _taper(self, placement: Placement, decisions: CompositeDecisions) -> None:
         """The last resort: tapered rounds, and if their exchange code is too much, fewer messages too."""

@@ -129,21 +129,30 @@ class Spans:
 
 def _families(strips: Strips, slots: Slots, chip: Ints, is_dense: Mask) -> tuple[Ints, Ints, Ints, Ints]:
     """Each span's strip, its first and its end among these sorted slots, and its family of like spans."""
-    boxes = strips.boxes
-    out, end = boxes.out, boxes.out + boxes.width
-
-    # A strip has up to three spans: the slots in which it begins, that it fills, and in which it ends.
-    filled = slots.lo.searchsorted(out)
-    unfilled = np.maximum(slots.hi.searchsorted(end, "right"), filled)
-    edges = np.array([slots.hi.searchsorted(out, "right"), filled, unfilled, slots.lo.searchsorted(end)])
-    part, strip = np.nonzero(edges[1:] > edges[:-1])
-    lo, hi = edges[part, strip], edges[part + 1, strip]
-
-    # Where a strip is one run of columns, its place does not matter to the slots that it fills.
-    run = np.where((boxes.b < boxes.width) | is_dense, boxes.b, 0)
-    place = out % np.maximum(run, 1)
-    _, kind = classes(strips.band, chip, strips.rows, strips.runs_of_rows, ints(is_dense), run, place)
+    kind = _kinds(strips, chip, is_dense)
+    out, end = strips.boxes.out, strips.boxes.out + strips.boxes.width
+    part, strip, lo, hi = _spans(slots, out, end)
     begins_at = np.where(part == 0, out[strip], -1)
     ends_at = np.where(part == 1, -1, np.minimum(end[strip], slots.hi[lo]))
     _, family = classes(kind[strip], begins_at, ends_at)
     return strip, lo, hi, family
+
+
+def _kinds(strips: Strips, chip: Ints, is_dense: Mask) -> Ints:
+    """Which strips are alike. The place of one that is a single run does not matter to the slots it fills."""
+    boxes = strips.boxes
+    run = np.where((boxes.b < boxes.width) | is_dense, boxes.b, 0)
+    place = boxes.out % np.maximum(run, 1)
+    return classes(strips.band, chip, strips.rows, strips.runs_of_rows, ints(is_dense), run, place)[1]
+
+
+def _spans(slots: Slots, out: Ints, end: Ints) -> tuple[Ints, Ints, Ints, Ints]:
+    """A strip has up to three spans: the slots in which it begins, that it fills, and in which it ends.
+
+    Returns which of the three each span is, its strip, its first slot, and the end of its slots.
+    """
+    filled = slots.lo.searchsorted(out)
+    unfilled = np.maximum(slots.hi.searchsorted(end, "right"), filled)
+    edges = np.array([slots.hi.searchsorted(out, "right"), filled, unfilled, slots.lo.searchsorted(end)])
+    part, strip = np.nonzero(edges[1:] > edges[:-1])
+    return part, strip, edges[part, strip], edges[part + 1, strip]

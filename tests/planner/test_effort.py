@@ -132,3 +132,9 @@ def test_a_rule_is_met_though_the_beam_keeps_no_path_that_meets_it():
     found = plan(reduction, Target(tiles=128), "partials", constraints=Constraints(rule=rule), effort=effort)
     assert found.fan_ins[0] == found.fan_ins[1] + 7
     assert found.rounds == 1
+
+
+@pytest.mark.parametrize(("shape", "dtype", "tiles"), [((57, 128), "half", 18), ((56, 128), "float", 12)])
+def test_a_draft_of_a_softmax_over_short_columns_is_near_the_best(shape, dtype, tiles):
+    problem = Reduction(shape, 0, "softmax", dtype), Target(tiles=tiles)
+    assert plan(*problem, effort="draft").cycles <= 1.08 * plan(*problem).cycles
