@@ -43,9 +43,11 @@ class Placement:
         every = zip(problem.graph.inputs, problem.input_reductions, problem.layouts, strict=True)
         for buffer, (node, reduction, layout) in enumerate(every):
             assert layout is not None
-            if layout not in first:
-                first[layout] = input_tensor(layout, View.of(reduction.shape, reduction.axes), node.dtype)
-            tensors[node] = first[layout].in_boxes(first[layout].boxes.replace(buffer=buffer), node.dtype)
+            if alike := first.get(layout):
+                tensors[node] = alike.in_boxes(alike.boxes.replace(buffer=buffer), node.dtype)
+            else:
+                view = View.of(reduction.shape, reduction.axes)
+                tensors[node] = first[layout] = input_tensor(layout, view, node.dtype, buffer)
         return tensors
 
     @property

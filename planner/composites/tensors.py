@@ -159,7 +159,7 @@ class Tensor(Placed):
 
 def input_tensor(layout: Layout, view: View, dtype: DType, buffer: int = 0) -> Tensor:
     """An input as its layout gives it."""
-    boxes = layout.boxes[np.lexsort((layout.boxes.at, layout.boxes.tile))].replace(buffer=buffer)
+    boxes = layout.boxes.take(np.lexsort((layout.boxes.at, layout.boxes.tile)), buffer=buffer)
     sets = (DeferredRenumbering(layout.numbering),) if layout.numbering else ()
     if layout.rotate:  # it was cut from ranges, so each box is one stretch of the flattened tensor
         return Tensor(dtype, boxes, sets, view=view, first=view.first_elements(boxes), layout=layout)
@@ -212,11 +212,12 @@ def end_to_end(values: Sequence[Placed]) -> Tensor:
     """All the elements of several values, as one set."""
     runs = Ranges.concat(as_runs(value).runs.without_repeats() for value in values)
     first = np.cumsum(runs.size) - runs.size
+    order = np.lexsort((runs.at, runs.buffer, runs.tile))
+    runs, first = runs[order], ints(first[order])
     places = {"tile": runs.tile, "buffer": runs.buffer, "at": runs.at}
     boxes = Boxes.of(len(runs), **places, row=first, r=runs.size, sa=runs.size, sr=1)
-    order = np.lexsort((boxes.at, boxes.buffer, boxes.tile))
     view = View.of((int(runs.size.sum()),), (0,))
-    return Tensor(values[0].dtype, boxes[order], view=view, first=ints(first[order]))
+    return Tensor(values[0].dtype, boxes, view=view, first=first)
 
 
 def in_one_buffer(places: Boxes | Ranges) -> bool:

@@ -214,6 +214,7 @@ def reduce_side_by_side(
     each_pass = zip_longest(*(calls for calls, _ in batches), fillvalue=Calls.of(0))
     calls = [Calls.concat(parts) for parts in each_pass]
     left = Work.concat(left for _, left in batches)
+    del work, batches  # which may be large, and so may the results that follow
 
     made = unique(Calls.concat(calls).dst)  # the ways that lost had buffers too
     copier = _Copier(tiles, model_of, made, first_new=len(buffers))
