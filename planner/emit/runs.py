@@ -54,20 +54,21 @@ class Runs:
 def candidate_runs(columns: Columns, places: list[str], most: int) -> Iterator[Runs]:
     """Up to `most` different cuts, the most promising first. `places` name the columns that are addresses."""
     rows = len(next(iter(columns.values())))
-    found: dict[tuple[int, int], Runs] = {}
+    found: dict[tuple[int, int], tuple[Ints, Ints]] = {}  # orders and starts, which are smaller than `Runs`
     tried: set[int] = set()
     for keys in _sort_keys(columns, places) if rows > 1 else ():
         order = _order(keys) if keys else np.arange(rows)
         if (digest := hash(order.tobytes())) in tried:  # a clash only spoils the choice
             continue
         tried.add(digest)
-        for runs in _cuts(_in_order(columns, order)):
-            if len(runs.starts) * _LEAST_TRIPS <= rows:
-                found.setdefault((_numbers_left(runs), len(runs.starts)), runs)
+        for numbers, cut in _useful_cuts(_in_order(columns, order)):
+            found.setdefault((numbers, len(cut)), (order, cut))
         found = dict(sorted(found.items(), key=lambda item: item[0])[:most])
         if rows > _LARGE and found and min(found)[0] < rows // 4:
             break
-    yield from (runs for (numbers, _), runs in found.items() if numbers <= 4 * min(found)[0] + 100)
+    for (numbers, _), (order, cut) in found.items():
+        if numbers <= 4 * min(found)[0] + 100:
+            yield Runs(_in_order(columns, order), cut)
 
 
 def runs_of_equal(columns: Columns, keys: list[str]) -> Runs:
@@ -152,6 +153,12 @@ def _sort_keys(columns: Columns, places: list[str]) -> Iterator[list[NDArray[np.
         if 1 < phase <= np.ptp(tile):
             rest = [small[name] for name in places[2:]]
             yield [*sizes, tile % phase, small[places[1]], small[places[0]], *rest]
+
+
+def _useful_cuts(values: Ints) -> list[tuple[int, Ints]]:
+    """For each cut whose runs are long enough, the numbers that it leaves and the starts of its runs."""
+    useful = (runs for runs in _cuts(values) if len(runs.starts) * _LEAST_TRIPS <= values.shape[1])
+    return [(_numbers_left(runs), runs.starts) for runs in useful]
 
 
 def _cuts(values: Ints) -> Iterator[Runs]:

@@ -69,6 +69,8 @@ def _groups(columns: Columns) -> tuple[list[Ints], Columns]:
     work = dict(zip(names, runs.values, strict=True)) | {"tile": runs.spread(number)}
     groups = [runs.values[0, runs.starts[group]] for group in found.values()]
     is_first = work["tile"] >= 0
+    if is_first.all():  # the columns may be long, and need no copy
+        return groups, work
     return groups, {name: column[is_first] for name, column in work.items()}
 
 
