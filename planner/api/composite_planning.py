@@ -74,6 +74,15 @@ class CompositeSearches:
             raise NoPlanError(f"it needs fast_math, since {accuracy_lost(method)}")
         return self._in_time([method])
 
+    def best_in_blocks(self) -> SearchResult | None:
+        """For a free layout, the best plan but for that of the even spread. `None` if there is none."""
+        try:
+            return search_composite(self.problem, self.searches, self.allowed, even_spread=False)
+        except OutOfTimeError:
+            raise
+        except NoPlanError:
+            return None
+
     def _in_time(self, methods: Sequence[str]) -> SearchResult:
         """The best plan of these methods. Under a time limit, a draft comes first.
 

@@ -69,10 +69,7 @@ class _Searches:
                 continue
             try:
                 with time_limited(_SECONDS):
-                    planning = _posed_again(self.problem, arguments)
-                    if planning.composite and strategy == "best":
-                        planning.composite.rule_out(skipped_methods)
-                    found = planning.plan(parse_strategy(strategy))
+                    found = self._planned(_posed_again(self.problem, arguments), strategy, skipped_methods)
             except OutOfTimeError:
                 self.untried.append(name)
                 continue
@@ -81,6 +78,23 @@ class _Searches:
             if found and found.status == "stopped":
                 self.untried.append(name)
             yield name, found
+
+    def _planned(self, planning: Planning, strategy: str, skipped_methods: Container[str]) -> PlanFigures:
+        """The plan of a changed problem. A composite's search leaves out what is known already."""
+        if planning.composite and strategy == "best":
+            planning.composite.rule_out(skipped_methods)
+            if planning.problem.layout is None and self._is_best_of_even_spread():
+                found = planning.composite.best_in_blocks()
+                if found and (found.program.cycles <= self.plan.cycles or not found.complete):
+                    return planning.as_plan("best", found)
+                return self.plan
+        return planning.plan(parse_strategy(strategy))
+
+    def _is_best_of_even_spread(self) -> bool:
+        """Whether the plan is what a search with a free layout finds for an input that is spread evenly."""
+        problem = self.problem
+        is_linear = len(problem.layouts) == 1 and layout_argument(problem) == "linear"
+        return is_linear and self.plan._is_search_result and problem.constraints.use_tiles is None
 
     def note(self, name: str, other: PlanFigures | None) -> None:
         """Notes an alternative's plan as a runner-up, or that it has none."""

@@ -60,12 +60,14 @@ def search_composite(
     tuned: bool = True,
     one_by_one: bool = False,
     attempts: Attempts | None = None,
+    even_spread: bool = True,
 ) -> SearchResult:
     """The quickest plan of the named `methods`, which default to those that the constraints allow.
 
     With `any_plan` it is the first that is found. Unless `tuned`, recipes keep their plain choices. With
     `one_by_one`, their nodes also share no step. Raises `OutOfTimeError` or `NoPlanError`; the latter has a
     `conflict` if no method suits the problem at all. Searches under several ceilings may share `attempts`.
+    A caller that has the plan for `linear` can leave the `even_spread` out of a free layout's search.
     """
     methods = methods or methods_named(problem, problem.constraints.method)
     if not _result_fits(problem):
@@ -76,7 +78,7 @@ def search_composite(
     complete = True
     try:
         # The even spread is searched by itself, just as `linear` would be, so `free` cannot lose to that.
-        for some in (blocks[:-1], blocks[-1:]):
+        for some in (blocks[:-1], blocks[-1:] if even_spread else []):
             search.run(some, methods, choices)
     except (OutOfTime, OutOfTimeError):
         complete = False
