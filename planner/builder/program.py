@@ -186,20 +186,22 @@ class Program:
         lives: dict[int, tuple[Count, Count, Count]] = {}
         for step, touched in uses:
             for buffer, extent in touched:
-                size, first, last = lives.get(buffer, (0, 0, 0))
-                lives[buffer] = (
-                    np.maximum(size, extent),
-                    np.where(size, first, step),
-                    np.where(extent, step, last),
-                )
-        for buffer in range(len(self.problem.input_buffers)):
-            lives.pop(buffer, None)
-        change, every = np.zeros((end + 2, tiles), np.int64), np.arange(tiles)
+                if buffer in lives:
+                    size, first, last = lives[buffer]
+                    first, last = np.where(size, first, step), np.where(extent, step, last)
+                    lives[buffer] = np.maximum(size, extent), first, last
+                elif buffer >= len(self.problem.input_buffers):
+                    lives[buffer] = extent, step, step
+        # Each step first gets the change from the one before, and then the sum of all changes so far.
+        live, every = np.zeros((end + 2, tiles), np.int64), np.arange(tiles)
+        live[0] = self.code_bytes
         for buffer, (size, first, last) in lives.items():
             size = round_up(size * self.buffers[buffer].size, BUFFER_BYTES)
-            change[first, every] += size
-            change[last + 1, every] -= size
-        return np.cumsum(change[:-1], axis=0) + self.code_bytes
+            np.add.at(live.ravel(), first * tiles + every, size)
+            np.subtract.at(live.ravel(), (last + 1) * tiles + every, size)
+        for step in range(end):  # far quicker than `cumsum` down the columns
+            live[step + 1] += live[step]
+        return live[:-1]
 
     @property
     def peak_bytes(self) -> int:
@@ -214,6 +216,8 @@ class Program:
     @cached_property
     def fits(self) -> bool:
         """Whether no tile does. Mostly there is room for far more, and the bytes need not be counted."""
+        if "temporary_bytes" in vars(self):  # they have been counted already
+            return bool(self.excess.max() <= 0)
         written = [step.reach for step in self.passes]
         written += [int(extent.max()) for move in self.moves for _, extent in move.touches]
         if self.problem.reduction.update:  # any other result lies in the input, or where a step writes it

@@ -79,7 +79,8 @@ def menu_of(starts: PrefixCache, best: SearchResult, limit: int) -> Iterator[Sea
         for prefix in _built(graph, paths[: problem.effort.model_plans], starts):
             with suppress(*CANNOT_BUILD):
                 program = prefix.whole
-                if program.cycles <= limit and not violations(program):
+                # The model needs the bytes of every plan, so they are counted before a quicker test is tried.
+                if program.cycles <= limit and program.excess.max() <= 0 and not violations(program):
                     yield SearchResult(prefix.decisions, program)
     yield replace(best, limits_hit=tuple(sorted({*best.limits_hit, *incumbent.limits_hit})))
 
