@@ -71,6 +71,8 @@ def in_pieces(
     count: int,
 ) -> tuple[Builder, list[Placed], list[tuple[Node, Placed]]]:
     """Adds the steps of the recipe in so many pieces. Returns its results as runs, and all nodes' places."""
+    if inputs[lead].has_halo:  # the partials of the tiles that share a set would count it once for each
+        raise UnsuitedError("its steps cannot run in pieces after a halo")
     large = set(large_nodes(results, lead.size))
     places = wanted_places(results, destinations)
     run = _Run(evaluate, builder, places, large, {node: x for node, x in inputs.items() if node not in large})

@@ -8,12 +8,23 @@ from formulas import random_cases
 
 from composites.cases import verify
 from problems import Problem
-from tilereduce.planner import Formula, Input, Reduction, Target, check, formulas, load_plan, plan
+from tilereduce.planner import (
+    Constraints,
+    Formula,
+    Input,
+    Reduction,
+    Target,
+    check,
+    formulas,
+    load_plan,
+    plan,
+)
 from tilereduce.planner.api.results import Plan
 from tilereduce.planner.composites.decisions import Choices
-from tilereduce.planner.composites.lower import compose
+from tilereduce.planner.composites.lower import build_composite, compose
 from tilereduce.planner.composites.placements import Placement
 from tilereduce.planner.composites.reducers import Allowance, Searches, SearchingReducer
+from tilereduce.planner.lowering.lower import build
 from tilereduce.planner.lowering.unsuited import UnsuitedError
 
 TARGET = Target(tiles=2, bytes_per_tile=40_000)
@@ -71,6 +82,17 @@ def test_a_price_on_messages_saves_exchange_code():
         return compose(Placement(found._program.problem, None), decisions, reducer).program.code_bytes.max()
 
     assert code_bytes(1024) < 0.75 * code_bytes(0)
+
+
+def test_a_set_that_a_halo_repeats_is_summed_once_when_memory_is_short():
+    problem = Problem(
+        Reduction((33, 32), 1, "log_softmax", "float"), Target(tiles=2), [[[895, 1056]], [[0, 895]]], None
+    )
+    halo = problem.plan(constraints=Constraints(method="halo"))
+    with pytest.raises(UnsuitedError, match="after a halo"):
+        decisions = replace(halo.decisions, pieces=2, choices=Choices())
+        build_composite(halo._program.problem, decisions, build)
+    verify(problem.plan(constraints=Constraints(max_temp_bytes=halo.temp_bytes - 200)), problem)
 
 
 def in_pieces(found, pieces):
