@@ -21,7 +21,7 @@ from .space import SearchSpace
 def whole_input(problem: Problem) -> States:
     """The state from which a free layout is chosen."""
     wanted, reduction = problem.wanted, problem.reduction
-    want = reduction.outputs if wanted is None else np.bincount(wanted.tile, wanted.size).max()
+    want = reduction.outputs if wanted is None else wanted.most_on_a_tile()
     return States.of(1, depth=reduction.depth, columns=reduction.outputs, want=want, want_columns=want)
 
 

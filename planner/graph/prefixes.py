@@ -16,7 +16,7 @@ from ..lowering.partials import PartialMatrix
 from ..lowering.progress import Progress
 from ..lowering.stage_decision import StageDecision
 from ..support.intervals import clusters, overlaps
-from ..support.tables import highest, ints, total
+from ..support.tables import highest, ints
 from .arcs import Arcs, PartialFormat, StageSizes, States
 from .chips import ChipMap, chip_map_of
 
@@ -84,24 +84,29 @@ class Prefix:
     def state(self) -> States:
         """Its state in the stage graph, but for the number of its format."""
         progress, matrix, problem = self.progress, self.matrix, self.problem
-        tiles, to_deliver, want, span = problem.target.total_tiles, 0, 0, 0
+        to_deliver = 0
         if problem.wanted is not None and len(progress.away.runs):
             fetched = progress.missing.within_any(progress.away.runs)
-            to_deliver = (
-                int(total(fetched.tile, fetched.size, tiles).max()) * problem.reduction.out_dtype.size
-            )
+            to_deliver = fetched.most_on_a_tile() * problem.reduction.out_dtype.size
         state = States.of(1, level=len(self.program.moves), bytes_to_deliver=to_deliver)
         if matrix is None:
             return state
+        want = want_columns = 0
         if problem.wanted is not None:
-            outputs, spans = matrix.as_columns(progress.missing), matrix.spans(progress.missing)
-            want, span = (int(total(ranges.tile, ranges.size, tiles).max()) for ranges in (outputs, spans))
+            spans = matrix.spans(progress.missing)
+            want = matrix.as_columns(progress.missing).most_on_a_tile()
+            want_columns = spans.most_on_a_tile()
             if not matrix.raw:
                 state = _with_uneven_depth(state, matrix, spans)
-        held, (_, chip_depth, chip_columns) = matrix.held(tiles).max(), self._on_chips
-        state = state.replace(chip_depth=chip_depth, chip_columns=chip_columns)
+        _, chip_depth, chip_columns = self._on_chips
         return state.replace(
-            depth=matrix.depth, columns=matrix.columns, held=held, want=want, want_columns=span
+            depth=matrix.depth,
+            columns=matrix.columns,
+            held=matrix.held(problem.target.total_tiles).max(),
+            want=want,
+            want_columns=want_columns,
+            chip_depth=chip_depth,
+            chip_columns=chip_columns,
         )
 
     @cached_property

@@ -38,7 +38,7 @@ class SearchSpace:
     def most_wanted(self) -> int:
         """The most results that one tile wants. It is 0 if they may end anywhere."""
         wanted = self.problem.wanted
-        return 0 if wanted is None else int(np.bincount(wanted.tile, wanted.size).max(initial=0))
+        return 0 if wanted is None else wanted.most_on_a_tile()
 
     @cached_property
     def tiles(self) -> int:

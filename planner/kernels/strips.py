@@ -135,9 +135,8 @@ def to_calls(parts: Parts, strips: Strips, tools: list[Tool]) -> Calls:
         if tool.kind is Kind.REGIONS:
             these = parts.tool == number
             slice_rows[these] = tool.slice_rows(parts.outputs[these], strip.rows[these], strip.stride[these])
-    skipped = np.where(
-        kind == Kind.CONTINUOUS, parts.column * strip.rows, parts.column
-    )  # its columns are runs
+    # Each column of a continuous vertex is a whole run.
+    skipped = np.where(kind == Kind.CONTINUOUS, parts.column * strip.rows, parts.column)
     return Calls.of(
         len(parts),
         tile=parts.tile,

@@ -61,6 +61,10 @@ class Ranges(Rows):
         new = np.flatnonzero(ordered.hi > reached)
         return ordered.narrowed(new, reached[new], ordered.hi[new])
 
+    def most_on_a_tile(self) -> int:
+        """The greatest size that the ranges of one tile add up to, or 0 if there are no ranges."""
+        return int(np.bincount(self.tile, self.size).max(initial=0))
+
     def united(self) -> "Ranges":
         """Each tile's elements as few sorted ranges. Places in memory are dropped."""
         _, lo, hi = clusters(*self.keyed(), touching=True)

@@ -1,6 +1,5 @@
 """The input of a program: its layout, the spec of the kernels that read it, and any cast before those."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 
@@ -11,14 +10,13 @@ from ...vertices.dtypes import DType
 from ...vertices.operations import TYPE_PAIRS
 from ...vertices.specs import Kind
 from ..builder.builder import Builder
-from ..kernels.calls import assign_workers
-from ..kernels.copies import copy_into_rows, fills, shared_out
+from ..kernels.copies import copy_into_rows
 from ..kernels.specs import KernelSpec, per_double_word
 from ..layout.blocks import Blocks
 from ..layout.boxes import Boxes
 from ..layout.problem import Problem
 from ..layout.ranges import Ranges
-from ..support.tables import classes, highest, offsets, total
+from ..support.tables import classes, highest, offsets
 from .decisions import Block
 from .placement import tiles_for_blocks
 from .progress import Progress
@@ -88,35 +86,3 @@ def readable(progress: Progress, boxes: Boxes, widen: bool = False) -> tuple[Bui
     at = offsets(runs.tile, round_up(ends, per_double_word(dtype)))
     casts = copy_into_rows(replace(spec, src=dtype), runs, DType.FLOAT, dst, at, 0, runs.size)
     return builder.with_passes([casts]), spec, boxes.replace(buffer=dst, at=boxes.at + at[source])
-
-
-def keeping(rows: int) -> Iterator[tuple[str, str]]:
-    """The words of a start that may leave so many rows."""
-    if rows > 1:
-        yield f"keep up to {rows} rows", "they stay apart, for the next stage to merge"
-
-
-def without_input(blank: Progress) -> Progress:
-    """A whole reduction that has no elements. It gives the identity, or with `update` the old values."""
-    problem, reduction = blank.problem, blank.problem.reduction
-    if not reduction.outputs:
-        return blank
-    wanted = _even_shares(problem) if problem.wanted is None else problem.wanted
-    builder, dst = blank.builder.with_buffer(reduction.out_dtype)
-    if not reduction.update:
-        sizes = total(wanted.tile, wanted.size, problem.target.total_tiles)
-        tiles, spec = np.flatnonzero(sizes), first_spec(problem)
-        owner, lo, hi = shared_out(tiles, np.zeros_like(tiles), sizes[tiles], spec.workers)
-        calls = fills(spec, reduction.out_dtype, tiles[owner], dst, lo, hi - lo, np.arange(len(lo)))
-        builder = builder.with_passes([assign_workers(calls, spec.workers)])
-    results = wanted.replace(buffer=dst, at=offsets(wanted.tile, wanted.size))
-    return replace(blank, builder=builder, home=blank.home.with_runs(results))
-
-
-def _even_shares(problem: Problem) -> Ranges:
-    """The outputs spread over the tiles, those with the most room first."""
-    outputs = problem.reduction.outputs
-    tiles = problem.tiles[np.argsort(-problem.room[problem.tiles], kind="stable")]
-    share = round_up(ceil_div(outputs, len(tiles)), per_double_word(problem.reduction.out_dtype))
-    lo = np.arange(0, outputs, share)
-    return Ranges.of(len(lo), tile=tiles[: len(lo)], lo=lo, hi=np.append(lo[1:], outputs))

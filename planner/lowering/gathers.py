@@ -138,7 +138,7 @@ def gather(
     load = exchange.load(is_sent, not is_first_copy.all(), buffers)
 
     # Every task computes on the same width, padding included, so that they can share their kernel.
-    width = min(storage.panel, int(_ends(whole_slots).max()), matrix.columns) if own is None else own.b
+    width = min(storage.panel, int(whole_slots.end.max()), matrix.columns) if own is None else own.b
     boxes = Boxes.of(
         len(tile),
         tile=tile,
@@ -170,14 +170,9 @@ def _tasks(strips: Strips, parcels: Parcels, slots: Slots, whole_slots: Slots) -
     rows = highest(cell, strips.reach[parcels.strip], pieces * bands)
     cells = np.flatnonzero(rows)
     piece, band = divmod(cells, bands)
-    widths = highest(whole_slots.piece, _ends(whole_slots), pieces)
+    widths = highest(whole_slots.piece, whole_slots.end, pieces)
     numbers = (np.cumsum(rows > 0) - 1).reshape(pieces, bands)
     return _Tasks(piece, band, rows[cells], widths[piece], numbers)
-
-
-def _ends(slots: Slots) -> Ints:
-    """The column of its piece at which each slot ends."""
-    return slots.at + slots.hi - slots.lo
 
 
 def _tasks_with_holes(
@@ -293,7 +288,7 @@ class _Exchange:
 
     def transfers(self) -> Table:
         """Every transfer, for a schedule."""
-        if self.inboxes.storage.own_row:  # or else the exchange has only the examples' parcels
+        if self.inboxes.storage.own_row:  # then the examples are all the parcels that travel
             return self._transfers_of(self.spans.examples)
         # Listing takes ten times the memory of the list, so it is done for some of the strips at a time.
         batches = ceil_div(int(self.spans.examples.times.sum()), _PARCELS_AT_A_TIME)
@@ -341,7 +336,7 @@ def _single_sends(slots: Slots, panel: int) -> tuple[Slots, Mask]:
     Slots with the same columns are one multicast. The mask has the first of each.
     """
     if panel > 1:
-        parent, lo, hi = cut_every(slots.at, _ends(slots), panel)
+        parent, lo, hi = cut_every(slots.at, slots.end, panel)
         shift = (slots.lo - slots.at)[parent]
         slots = slots.cut(parent, lo + shift, hi + shift)
     if (slots.lo[1:] >= slots.hi[:-1]).all():

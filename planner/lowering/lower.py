@@ -21,7 +21,8 @@ from ..support.clock import check_clock
 from ..support.intervals import overlaps
 from ..support.tables import Ints
 from .decisions import Decisions
-from .first_stage import with_block, without_input
+from .empty import without_input
+from .first_stage import with_block
 from .progress import PlannedStage, Progress
 from .stage_decision import StageDecision
 from .start import Round

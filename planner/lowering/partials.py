@@ -39,6 +39,11 @@ class Slots(Rows):
     hi = Column()
     at = Column()
 
+    @property
+    def end(self) -> Ints:
+        """The column of its piece at which each slot ends."""
+        return self.at + self.hi - self.lo
+
     def cut(self, parent: Ints, lo: Ints, hi: Ints) -> "Slots":
         """The parts `lo` to `hi` of the slots `parent`."""
         whole = self[parent]
@@ -118,11 +123,10 @@ def hold(
         is_last = np.isin(runs.hi, numbering.new + numbering.size)
         written = np.where(is_last, lead + runs.size, length)
         copying = copy_into_rows(spec, runs, spec.src, dst, at, lead, written)
-        builder = (
-            _with_early_copy(builder, copying)
-            if early and not spec.byte_price
-            else builder.with_passes([copying])
-        )
+        if early and not spec.byte_price:
+            builder = _with_early_copy(builder, copying)
+        else:
+            builder = builder.with_passes([copying])
         moved = dense(len(runs), (1, 1, 1, 1, length), tile=runs.tile, buffer=dst, at=at, out=runs.lo - lead)
         boxes = Boxes.concat([boxes[ready], moved])
     boxes = boxes.replace(row=stack_rows(boxes.out, boxes.out + boxes.width))

@@ -85,7 +85,8 @@ class Progress:
         work = {}
         for group, (matrix, planned) in enumerate(zip(self.matrices, stages, strict=True)):
             if matrix and planned:
-                stage, last = self._suited(matrix, *planned), planned[1]
+                decision, last = planned
+                stage = self._suited(matrix, decision, last)
                 wanted = matrix.spans(self.missing) if last else Ranges.of(0)
                 pieces = pieces_of(matrix, stage, wanted, self.problem)
                 if stage.site is Site.RING:
@@ -95,7 +96,8 @@ class Progress:
         progress, arrivals = self._exchanged(list(work.values()), tiles)
 
         # The groups' passes are written one after another, and then packed side by side.
-        together, matrices = progress.builder.branch(), list(self.matrices)
+        together = progress.builder.branch()
+        matrices = list(self.matrices)
         for group, arrival in zip(work, arrivals, strict=True):
             branch, partials, results = reduced(together.branch(), arrival)
             stage, matrix = arrival.stage, matrices[group]
@@ -103,7 +105,10 @@ class Progress:
             progress = progress.with_results(
                 results, stage.ending.results_stay, travel=not stage.ending.direct
             )
-            branch, matrices[group] = (branch, None) if arrival.last else held(branch, matrix, partials)
+            if arrival.last:
+                matrices[group] = None
+            else:
+                branch, matrices[group] = held(branch, matrix, partials)
             together = together.joined(branch) if len(work) > 1 else branch
         passes = packed(together).steps if len(work) > 1 else together.steps
         builder = progress.builder.then(*passes, buffers=together.buffers)
@@ -183,7 +188,8 @@ class Progress:
                 )
                 for pieces, stage, last in work
             ]
-            builder, loads = builder.then(buffers=buffers), []
+            builder = builder.then(buffers=buffers)
+            loads = []
             for (pieces, _, _), one in zip(work, found, strict=True):
                 load = one.load
                 if len(one.holes.size):
@@ -199,7 +205,9 @@ class Progress:
         builder, found = exchange(self.builder) if self.pipelined else self.builder.once(key, exchange)
         arrivals = [Arrival(*one, got) for one, got in zip(work, found, strict=True)]
         progress = replace(self, builder=builder)
-        return progress._with_waiting_results() if self.pipelined else progress, arrivals
+        if self.pipelined:
+            progress = progress._with_waiting_results()
+        return progress, arrivals
 
     def _with_waiting_results(self) -> "Progress":
         """The reduction whose latest exchange also delivers what the rounds before it have finished."""

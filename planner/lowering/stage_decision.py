@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from ...vertices.counting import whole
 from ...vertices.names import unknown
+from ..support.limits import MAX_ELEMENTS
 
-_TOO_LARGE = 1 << 44
 _Choice = TypeVar("_Choice", bound=StrEnum)
 
 
@@ -93,7 +93,7 @@ class StageDecision:
 
     def __post_init__(self) -> None:
         for name, least in (("factor", 1), ("width", 1), ("panel", 1), ("keep", 1), ("spread", 0)):
-            if whole(name, getattr(self, name), least) >= _TOO_LARGE:
+            if whole(name, getattr(self, name), least) >= MAX_ELEMENTS:
                 raise ValueError(f"{name} is too large: {getattr(self, name)}")
         if not isinstance(self.padded, bool):
             raise ValueError(f"padded must be true or false, not {self.padded!r}")
@@ -131,14 +131,20 @@ class StageDecision:
 
     def techniques(self, last: bool) -> Iterator[tuple[str, str]]:
         """A phrase and its meaning for each choice that `outcome` does not show."""
-        if self.keep > 1 and not last:
-            yield f"keep up to {self.keep} rows", "they stay apart, for the next stage to merge"
+        if not last:
+            yield from keeping(self.keep)
         if self.padded:
             yield "pad rows", "rows get unused elements, so that each starts on an aligned address"
         if self.ending.local_rows:
             yield "no sends to oneself", "a tile reads its own row where it lies"
         if self.spread:
             yield f"on {self.spread} of the chips", "fewer chips share this stage, so that routes are shorter"
+
+
+def keeping(rows: int) -> Iterator[tuple[str, str]]:
+    """The words of a start or a stage that may leave so many rows."""
+    if rows > 1:
+        yield f"keep up to {rows} rows", "they stay apart, for the next stage to merge"
 
 
 def _member(choice: type[_Choice], what: str, name: object) -> _Choice:

@@ -61,7 +61,7 @@ def _storage(pieces: Pieces, stage: StageDecision, last: bool) -> Storage:
     reads_own_row = stage.ending.local_rows > 0
     if matrix.down:  # its words run down the columns, so it arrives transposed
         return Storage(round_up(rows, matrix.word), 1, 1, grain, reads_own_row)
-    widest = int((slots.at + slots.hi - slots.lo).max())
+    widest = int(slots.end.max())
     panel = widest if stage.panel >= stage.width else min(round_up(stage.panel, matrix.word), widest)
     transposed = panel == 1 and widest > 1
     pitch = round_up(panel, grain) if stage.padded and not transposed else panel
@@ -108,13 +108,14 @@ def _action(
 ) -> str:
     """The stage in plain words."""
     verb = "transpose" if stage.panel == 1 and stage.width > 1 and not matrix.down else "gather"
-    kinds = {
-        "raw input": matrix.raw,
-        "folded partials": matrix.folded,
-        "raw words": matrix.lanes,
-        "partials": True,
-    }
-    what = next(words for words, applies in kinds.items() if applies)
+    if matrix.raw:
+        what = "raw input"
+    elif matrix.folded:
+        what = "folded partials"
+    elif matrix.lanes:
+        what = "raw words"
+    else:
+        what = "partials"
     if stage.ending.local_rows:
         what = f"the others' {what}"
     if target.chips > 1:

@@ -2,20 +2,21 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar
 
 from msgspec import Meta
 
+from ..builder.builder import Builder
 from ..kernels.specs import NEVER, per_double_word
 from ..layout.boxes import Boxes, deal
+from ..support.limits import MAX_ELEMENTS
 from .progress import Progress
 from .unsuited import UnsuitedError
 
-TOO_LARGE = 1 << 44
 # Types for the counts in a record. The reader of plan files refuses a value that is out of their range.
-Positive = Annotated[int, Meta(ge=1, lt=TOO_LARGE)]
-ZeroOrMore = Annotated[int, Meta(ge=0, lt=TOO_LARGE)]
+Positive = Annotated[int, Meta(ge=1, lt=MAX_ELEMENTS)]
+ZeroOrMore = Annotated[int, Meta(ge=0, lt=MAX_ELEMENTS)]
 
 _ROUND_GRAIN = 8  # outputs, which are whole 8-byte columns in every type
 
@@ -37,6 +38,10 @@ class Round:
         assert problem.layout is not None
         grain = per_double_word(problem.reduction.dtype) if progress.pipelined else _ROUND_GRAIN
         return deal(boxes, self.rounds, self.number, int(problem.layout.boxes.width.max()), grain)
+
+    def cycles_left(self, progress: Progress, builder: Builder) -> int:
+        """What is left of `under` once the start has written its first steps on `builder`."""
+        return self.under - replace(progress, builder=builder).program.cycles
 
 
 WHOLE = Round()

@@ -26,14 +26,12 @@ from .rounds import search_pipelines, search_rounds
 _WORTH_MANY_RANGES = 0.9  # of the cycles, as `Effort.layout_ranges` says
 
 
-def search_best(starts: PrefixCache, any_plan: bool = False, limit: int = UNLIMITED) -> SearchResult:
-    """The plan with the fewest cycles, if it has at most `limit`; with `any_plan`, the first that is found.
+def search_best(starts: PrefixCache, any_plan: bool = False) -> SearchResult:
+    """The plan with the fewest cycles, or with `any_plan` the first that is found.
 
     Raises `NoPlanError`, which does not say why, or `OutOfTimeError`.
     """
-    return result_in_time(
-        Incumbent(starts.problem, any_plan, limit), lambda incumbent: _search(incumbent, starts)
-    )
+    return result_in_time(Incumbent(starts.problem, any_plan), lambda incumbent: _search(incumbent, starts))
 
 
 def result_in_time(incumbent: Incumbent, search: Callable[[Incumbent], None]) -> SearchResult:

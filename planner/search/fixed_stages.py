@@ -56,7 +56,8 @@ def built_in_routes(
         for prefix in prefixes:
             if prefix.matrix and prefix not in situations:
                 situations[prefix] = situation(prefix)
-            if fixed := strategy.advise(situations[prefix]) if prefix.matrix else FixedStages(()):
+            fixed = strategy.advise(situations[prefix]) if prefix.matrix else FixedStages(())
+            if fixed:
                 yield prefix, fixed
 
 

@@ -80,7 +80,7 @@ def _divided(incumbent: Incumbent, members: Sequence[Member]) -> Iterator[list[P
         for (n, graph), arcs in zip(graphs.items(), paths, strict=True):
             prefix = graph.prefixes[int(arcs.prefix[0])]
             pools: list[Ints] = []
-            for level, tasks in enumerate((arcs.tasks * (1 - arcs.direct))[1:]):
+            for level, tasks in enumerate(np.where(arcs.direct, 0, arcs.tasks)[1:]):
                 pools.append(np.roll(tiles, -taken[level]))
                 taken[level] += tasks
             with suppress(*CANNOT_BUILD):  # the member then keeps its own plan

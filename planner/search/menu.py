@@ -23,9 +23,8 @@ from ..starts.selection import Selection
 from .choosing import root_prefix
 from .incumbent import Incumbent, SearchResult, violations
 
-_PATHS_PER_PLAN = (
-    20  # the paths that are looked at, for each that may be counted; more count as `model_plans`
-)
+_PATHS_PER_PLAN = 20
+"""The paths that are looked at for each that may be counted. Any more are reported as `model_plans`."""
 
 
 @dataclass(frozen=True)
@@ -99,9 +98,8 @@ def _built(graph: StageGraph, paths: Sequence[_Path], starts: PrefixCache) -> It
                 if length == 1:
                     latest[arcs] = root_prefix(graph, arcs[0], starts)
                 else:
-                    before = replace(
-                        latest[arcs[:-1]]
-                    )  # a copy, since a prefix keeps all that is built on it
+                    # It is a copy, since a prefix keeps all that is built on it.
+                    before = replace(latest[arcs[:-1]])
                     latest[arcs] = before.then(graph.arcs.decision(arcs[-1]), last=arcs == path.arcs)
         except CANNOT_BUILD:
             continue

@@ -11,6 +11,7 @@
 Such a module has a record, which is a subclass of `lowering.start.Start` with its lowering and its words, and
 a function that offers the starts of its kind to a search. That is `offers` for the last four, which regroup
 the input and take turns by their bounds, and `select` for the others. It has one row in `registry`.
+The offers of `in_place` and of `words` are long, and have the modules `variations` and `word_stages`.
 
 A start has to be built to be costed, since it depends on every box of the layout. `cache` builds the usual
 ones for every search. `selection` asks the registry for the others, and `shortlist` builds those whose lower

@@ -30,12 +30,12 @@ from ..kernels.tiles import KernelOptions
 from ..layout.boxes import Boxes
 from ..layout.problem import Problem
 from ..layout.ranges import Ranges
-from ..lowering.first_stage import first_spec, keeping
+from ..lowering.first_stage import first_spec
 from ..lowering.lanes import Lanes
 from ..lowering.partials import PartialMatrix, hold
 from ..lowering.progress import Progress
 from ..lowering.reducing import reduce
-from ..lowering.stage_decision import StageDecision
+from ..lowering.stage_decision import StageDecision, keeping
 from ..lowering.start import WHOLE, Positive, Round, Start
 from ..lowering.unsuited import CANNOT_BUILD, UnsuitedError
 from ..support.intervals import cut_every

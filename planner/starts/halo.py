@@ -101,7 +101,7 @@ class Halo(OnPlanes):
         if self.shift:
             builder, results = finish_by_shifts(builder, spec, boxes)
         else:
-            under = this.under - replace(progress, builder=builder).program.cycles
+            under = this.cycles_left(progress, builder)
             builder, _, finished = reduce(builder, spec, boxes, True, KernelOptions(under=under))
             results = finished.runs()
         return replace(progress, builder=builder, matrices=()).with_results(results, travel=not stays)
@@ -192,7 +192,7 @@ def _offers(space: SearchSpace, limit: int, raw_travels: bool) -> Iterator[Offer
         only_shifted = sharing.has_tasks and raw_travels
         if only_shifted and not may_shift:
             continue
-        most_planes = _most_on_a_tile(sharing.shares(problem, shape))
+        most_planes = sharing.shares(problem, shape).most_on_a_tile()
         compute = float(kernel_lower_bound(spec, shape.rows, most_planes * shape.columns))
         if target.sync_cycles + compute + closing_copy > limit:
             continue
@@ -207,16 +207,12 @@ def _offers(space: SearchSpace, limit: int, raw_travels: bool) -> Iterator[Offer
             if not len(missing) or effect in seen:
                 continue
             seen.add(effect)
-            moving = target.fabric.cycles(_most_on_a_tile(missing) * spec.src.size)
+            moving = target.fabric.cycles(missing.most_on_a_tile() * spec.src.size)
             if not only_shifted:
                 yield Offer(halo, moving + compute + closing_copy)
             if may_shift and not halo.chunk:
                 merging = float(kernel_lower_bound(spec.later, run, most_planes * shape.columns * run))
                 yield Offer(replace(halo, shift=True), moving + max(compute, least_pass(spec) + merging))
-
-
-def _most_on_a_tile(ranges: Ranges) -> int:
-    return int(np.bincount(ranges.tile, ranges.size).max(initial=0))
 
 
 def _sharings(space: SearchSpace, shape: Planes) -> Iterator[Halo]:

@@ -95,7 +95,7 @@ class LinedUp(OnPlanes):
             runs = Ranges.of(len(copying), tile=copying.tile, buffer=second, at=1, hi=length)
             builder = builder.with_passes([copy_into_rows(spec, runs, spec.src, first, runs.lo, 0, length)])
 
-        under = this.under - replace(progress, builder=builder).program.cycles
+        under = this.cycles_left(progress, builder)
         boxes = tasks.replace(buffer=first, row=0).tidied()
         builder, partials, results = reduce(builder, spec, boxes, final, KernelOptions(under=under))
         if final:

@@ -108,7 +108,7 @@ class Phases(OnPlanes):
         stacks = dense(len(top), (1, 1, 1, depth, pitch), tile=tile, buffer=inbox, at=at, out=column)
         size = parts.size[top]
         own = Lanes.of(len(top), column=column + phase[top], size=size, first=out[top], outputs=size)
-        under = this.under - replace(progress, builder=builder).program.cycles
+        under = this.cycles_left(progress, builder)
         builder, partials, _ = reduce(builder, spec.unfinished, stacks, False, KernelOptions(under=under))
         partials = own.by_output(partials)
 
@@ -221,7 +221,7 @@ def _sizes(space: SearchSpace, shape: Planes, combine: bool) -> tuple[Ints, Ints
     # Where there are tiles for a task of each row, round widths are still tried with two rows.
     banded[(banded == 1) & (widths % per_double_word(dtype) == 0)] = 2
     factor, width = banded[banded < shape.rows], widths[banded < shape.rows]
-    if combine:  # a task with all rows always does
+    if combine:  # a task with all rows always merges its stacks
         factor = np.append(np.full(len(widths), shape.rows), factor)
         width = np.append(widths, width)
     usable = (factor > 1) & (factor <= space.fan_in)

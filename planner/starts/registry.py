@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..graph.prefixes import Prefix
 from ..lowering.start import Start
-from . import fold, halo, in_place, lined_up, phases, raw, word_stages, words
+from . import fold, halo, in_place, lined_up, phases, raw, variations, word_stages, words
 from .shortlist import Offer, Shortlist
 
 
@@ -35,7 +35,7 @@ REGROUPINGS = (
 KINDS = (
     StartKind(raw.Raw, raw.select),
     StartKind(fold.Fold, fold.select),
-    StartKind(in_place.InPlace, in_place.select),
+    StartKind(in_place.InPlace, variations.select),
 )
 
 RECORDS = {kind.record.kind: kind.record for kind in REGROUPINGS + KINDS}

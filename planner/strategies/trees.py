@@ -39,7 +39,9 @@ def balanced(at: Situation) -> FixedStages | None:
     types: dict[str, Any] = {"input_type": at.dtype, "partials_type": at.dtype, "op": at.reduction.op.later}
     chip = at.target.replace(chips=1, vertices=())  # the rule knows only PopLibs' vertices, and no links
     factors, total = best_balanced_chain(chip, at.inputs_per_tile, at.depth, _BALANCED_STAGES, **types)
-    stages, width = [], at.inputs_per_tile
+    stages = []
+    width = at.inputs_per_tile
     for factor in factors or (1,):
-        stages.append((factor, width := ceil_div(width, factor)))
+        width = ceil_div(width, factor)
+        stages.append((factor, width))
     return FixedStages(tuple(stages), estimate=total)

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from ...vertices.counting import whole
 from ...vertices.names import look_up
 from ..support.errors import NoPlanError, StrategyError
+from ..support.limits import MAX_ELEMENTS
 from ..support.plugins import describe_error
 from ..support.values import items_of, shown
 from .base import FixedStages, Situation, Strategy, StrategyFunction
 
-_MOST_STAGES = 64
-_LARGEST = 1 << 44
+_MOST_STAGES = 64  # that are read of an answer, which may be endless; so many pairs reduce any depth
 
 
 def users_strategy(name: str, function: StrategyFunction) -> Strategy:
@@ -42,11 +43,11 @@ def _checked(name: str, answer: Any) -> FixedStages:
             f"strategy {name} must return a list of factors or of (factor, width), not {shown(answer)}"
         )
     stages = []
-    for _, stage in zip(range(_MOST_STAGES), fixed.stages, strict=False):
+    for stage in islice(fixed.stages, _MOST_STAGES):
         pair = items_of(f"a stage of strategy {name}", stage, 2)
         factor, width = pair if pair and len(pair) == 2 else (stage, None)
-        factor = min(whole(f"a factor of strategy {name}", factor, 1), _LARGEST)
-        width = None if width is None else min(whole(f"a width of strategy {name}", width, 1), _LARGEST)
+        factor = min(whole(f"a factor of strategy {name}", factor, 1), MAX_ELEMENTS)
+        width = None if width is None else min(whole(f"a width of strategy {name}", width, 1), MAX_ELEMENTS)
         if (factor, width) != (1, None):  # a plan lists its first stage and its closing copy with factor 1
             stages.append((factor, width))
     start = fixed.start and look_up(f"start of strategy {name}", fixed.start, ("raw", "reduced"), {})
