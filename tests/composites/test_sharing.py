@@ -8,7 +8,7 @@ import pytest
 from tilereduce.planner import Constraints, Reduction, Target, check, plan
 from tilereduce.planner.builder import aligning
 from tilereduce.planner.builder.exchanges import ExchangeLoad
-from tilereduce.planner.composites import reductions, search, whole_sets
+from tilereduce.planner.composites import reductions, trials, whole_sets
 from tilereduce.planner.composites.arrangements import ARRANGEMENTS
 from tilereduce.planner.composites.gathering import counted
 from tilereduce.planner.composites.placements import Placement
@@ -100,7 +100,7 @@ def test_a_chip_that_has_as_much_of_every_set_writes_one_count_for_each_run():
 
 
 def test_a_recipe_with_too_many_exchanges_gets_no_tuning_that_keeps_them():
-    with patch.object(search, "compose", wraps=search.compose) as composed:
+    with patch.object(trials, "compose", wraps=trials.compose) as composed:
         found = plan(
             Reduction((6, 200), 1, "softmax", "float"),
             Target(tiles=16),

@@ -24,7 +24,7 @@ from tilereduce.planner import (
 )
 from tilereduce.planner.api import searches
 from tilereduce.planner.cli import main
-from tilereduce.planner.composites import search as composite_search
+from tilereduce.planner.composites import trials
 from tilereduce.planner.problem.effort import effort_of
 from tilereduce.planner.support.clock import OutOfTime
 
@@ -110,14 +110,14 @@ def test_the_bound_is_worked_out_once_and_only_when_asked_for(monkeypatch):
 
 
 def test_a_composite_has_a_plan_when_time_runs_out_in_its_first_recipe(monkeypatch):
-    compose = composite_search.compose
+    compose = trials.compose
 
     def only_drafts_are_in_time(placement, *others):
         if placement.problem.effort == Effort():
             raise OutOfTime("no plan was found in time")
         return compose(placement, *others)
 
-    monkeypatch.setattr(composite_search, "compose", only_drafts_are_in_time)
+    monkeypatch.setattr(trials, "compose", only_drafts_are_in_time)
     found = plan(NORM, CHIP, time_limit=100)
     assert (found.status, found.cycles) == ("stopped", check(found.schedule()).cycles)
 

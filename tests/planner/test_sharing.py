@@ -7,7 +7,7 @@ import pytest
 from tilereduce.planner import Constraints, Effort, Reduction, Target, check, pareto_front, plan, plan_jointly
 from tilereduce.planner.api import searches
 from tilereduce.planner.api.searches import problem_of
-from tilereduce.planner.composites import search as composite_search
+from tilereduce.planner.composites import search as composite_search, trials
 from tilereduce.planner.composites.attempts import Attempts
 from tilereduce.planner.kernels import model_tiles
 from tilereduce.planner.lowering import reducing
@@ -46,7 +46,7 @@ def test_a_composite_under_a_lower_ceiling_composes_less_and_finds_the_same(monk
     problem, attempts = problem_of(softmax, Target(tiles=12), "linear", None, Constraints()), Attempts()
     peak = composite_search.search_composite(problem, attempts=attempts).program.peak_bytes
     lower = replace(problem, ceiling=peak - 1)
-    composed = calls_of(monkeypatch, composite_search, "compose")
+    composed = calls_of(monkeypatch, trials, "compose")
     after_the_other = composite_search.search_composite(lower, attempts=attempts)
     count = len(composed)
     assert figures(after_the_other) == figures(composite_search.search_composite(lower))
