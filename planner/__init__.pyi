@@ -21,7 +21,7 @@ from .formula.formula import Formula as Formula, Input as Input
 from .items.model_tensors import ModelTensor as ModelTensor
 from .items.workload import Item as Item, Workload as Workload
 from .layout.grids import Grid as Grid
-from .layout.problem import Linear as Linear
+from .layout.linear import Linear as Linear
 from .problem.constraints import Constraints as Constraints, Pin as Pin
 from .problem.effort import Effort as Effort
 from .problem.reduction import Reduction as Reduction

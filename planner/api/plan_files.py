@@ -15,7 +15,8 @@ from ..composites.indices.trees import IndexTree
 from ..composites.lower import build_composite
 from ..formula.formula import Formula
 from ..layout.posing import make_problem
-from ..layout.problem import Problem, is_named
+from ..layout.problem import Problem
+from ..layout.specs import is_named
 from ..lowering.decisions import Block, Decisions
 from ..lowering.first_stage import with_block
 from ..lowering.lower import build

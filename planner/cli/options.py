@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ...model.target import TARGET_FIELDS
-from ..layout.problem import Linear
+from ..layout.linear import Linear
 from ..problem.constraints import Constraints
 from ..problem.reduction import Reduction
 from ..problem.targets import resolve_target

@@ -15,7 +15,8 @@ from ..builder.packing import sealed
 from ..builder.placed import Placed
 from ..builder.row_vectors import row_vectors
 from ..builder.sweeps import NONE, Sweep
-from ..layout.problem import Destination, Problem, evenly
+from ..layout.linear import evenly
+from ..layout.problem import Destination, Problem
 from ..layout.ranges import Numberings
 from ..lowering.unsuited import UnsuitedError
 from ..nodes import kinds

@@ -12,7 +12,8 @@ from ...vertices.specs import COLUMN_BYTES
 from ..builder.builder import Builder
 from ..builder.maps import common_grain
 from ..layout.layouts import Layout, from_ranges
-from ..layout.problem import Linear, LinearOnTiles, Problem, evenly
+from ..layout.linear import Linear, LinearOnTiles, evenly
+from ..layout.problem import Problem
 from ..layout.ranges import Ranges
 from ..lowering.decisions import Block
 from ..lowering.first_stage import with_block

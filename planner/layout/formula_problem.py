@@ -24,8 +24,9 @@ from ..support.tables import Ints, ints
 from .formula_shards import layouts_of_inputs
 from .grids import Grid
 from .layouts import Layout
-from .problem import BUFFER_BYTES, Destination, Problem, destination_of, layout_of, require_chip_holds
+from .problem import BUFFER_BYTES, Destination, Problem, require_chip_holds
 from .shards import as_shard
+from .specs import destination_of, layout_of, word_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,7 +172,7 @@ def _for_each(what: str, spec: Any, names: list[str], default: object) -> list[A
 def _sets_of(graph: Graph, given: Input, spec: Any) -> Reduction:
     """The reduction in whose sets an input is best seen. A grid goes by the input's own axes."""
     shape, axes = graph.sets_of(given)
-    is_grid = isinstance(spec, Grid) or (isinstance(spec, str) and spec.strip().lower().startswith("grid:"))
+    is_grid = isinstance(spec, Grid) or word_of(spec).startswith("grid:")
     if is_grid and shape != given.shape:
         shape, axes = given.shape, ()
     return Reduction(shape, axes, dtype=given.dtype)
@@ -183,7 +184,7 @@ def _destination(
     like = next((number for number, given in enumerate(graph.inputs) if given.shape == shape), None)
     if spec is None:
         spec = "free" if like is None else "input"
-    word = spec.strip().lower() if isinstance(spec, str) else ""
+    word = word_of(spec)
     if word == "input" and like is None:
         raise ValueError(f"output layout input needs an input of its shape, {shape}, and there is none")
     if word == "consumers" and like is None:

@@ -12,7 +12,7 @@ from ...vertices.dtypes import DType
 from ..support.intervals import cut_every
 from ..support.limits import MAX_RANGES, require_within
 from .grids import parse_settings
-from .linear import linear_bounds
+from .linear import evenly
 from .ranges import Ranges
 
 EACH_CHIP = "each-chip"
@@ -135,6 +135,4 @@ def on_each_chip(elements: int, dtype: DType, target: Target) -> Ranges:
 
 
 def _linear_on(chip: int, elements: int, dtype: DType, target: Target) -> Ranges:
-    bounds = linear_bounds(elements, dtype, target.tiles, target.tile)
-    count = len(bounds) - 1
-    return Ranges.of(count, tile=chip * target.tiles + np.arange(count), lo=bounds[:-1], hi=bounds[1:])
+    return evenly(elements, dtype, target, chip * target.tiles + np.arange(target.tiles))

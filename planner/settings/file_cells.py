@@ -5,7 +5,7 @@ from typing import Any
 
 from ...model.target import PRESETS
 from ...vertices.names import spelling
-from ..layout.problem import is_named
+from ..layout.specs import is_named
 from ..problem.constraints import Constraints
 from ..support.files import naming, read_json
 from .cells import per_tile_cell

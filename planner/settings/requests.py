@@ -13,8 +13,8 @@ from ...vertices.dtypes import parse_dtype
 from ...vertices.names import unknown
 from ..formula.formula import Formula
 from ..layout.formula_shards import layouts_of_inputs
+from ..layout.linear import Linear
 from ..layout.posing import make_problem
-from ..layout.problem import Linear
 from ..layout.shards import as_shard
 from ..problem.constraints import Constraints
 from ..problem.effort import DEFAULT_EFFORT, Effort, effort_of
