@@ -20,9 +20,9 @@ from ..support.identifiers import Namespace
 from ..support.tables import classes, unique
 from .exchanges import ExchangeLoad
 from .program import NamedValue, Pass, Program, Step
+from .sweeps import NONE
 
 PADDING = "padding"
-_NONE = -1
 
 
 class _How(Enum):
@@ -255,11 +255,11 @@ def _vertex_writes(calls: Calls) -> list[_Write]:
     columns = (calls.dst, calls.index, calls.kind, calls.src, calls.other, calls.updates)
     writes = []
     for dst, index, kind, src, other, updates in np.array([one[first] for one in columns]).T.tolist():
-        sources = () if kind == Kind.FILL else tuple(one for one in (src, other) if one != _NONE)
+        sources = () if kind == Kind.FILL else tuple(one for one in (src, other) if one != NONE)
         how = {Kind.FILL: _How.FILLED, Kind.CAST: _How.COPIED}.get(kind, _How.COMPUTED)
         how = _How.UPDATED if updates else how
         writes.append(_Write(dst, how, sources))
-        if index != _NONE:  # the extremes in `dst` serve only to find the indices
+        if index != NONE:  # the extremes in `dst` serve only to find the indices
             writes.append(_Write(index, how, (*sources, dst)))
     return writes
 

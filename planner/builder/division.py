@@ -100,4 +100,4 @@ def _shared(busy: Ints, *columns: NDArray[Any]) -> Pieces:
 
 
 _remembered = remembered(_shared, most=48)
-"""The same, from memory if possible. Most passes recur in a search, on other buffers."""
+"""`_shared`, from memory if possible. Most passes recur in a search, on other buffers."""

@@ -181,7 +181,7 @@ class Program:
         """Live bytes beyond the input, by step and tile. Step 0 is the time before the first."""
         tiles, end, results = self.problem.target.total_tiles, len(self.steps), self.results
         kept = touches(results.tile, results.buffer, results.at + results.size, tiles)
-        uses = [(0, kept)] * self.problem.reduction.update
+        uses = [(0, kept)] if self.problem.reduction.update else []
         uses += [(n, step.touches) for n, step in enumerate(self.steps, 1) if step] + [(end, kept)]
         lives: dict[int, tuple[Count, Count, Count]] = {}
         for step, touched in uses:
@@ -215,7 +215,7 @@ class Program:
 
     @cached_property
     def fits(self) -> bool:
-        """Whether no tile does. Mostly there is room for far more, and the bytes need not be counted."""
+        """Whether every tile stays within its room. Mostly a rough bound shows that, and spares the count."""
         if "temporary_bytes" in vars(self):  # they have been counted already
             return bool(self.excess.max() <= 0)
         written = [step.reach for step in self.passes]

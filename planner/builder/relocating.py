@@ -12,6 +12,7 @@ from ..support.tables import Ints
 from .builder import Builder
 from .exchanges import ExchangeLoad, Touches
 from .program import Pass, Step
+from .sweeps import NONE
 
 
 def with_only(builder: Builder, buffers: Ints) -> Builder:
@@ -54,7 +55,7 @@ class _RelocatedPass(Pass):
     @cached_property
     def calls(self) -> Calls:
         calls = self._original.calls
-        or_none = np.append(self._numbers, -1)  # an operand that a vertex lacks is in buffer -1
+        or_none = np.append(self._numbers, NONE)  # as an index, `NONE` picks this last entry
         return calls.replace(
             **{name: or_none[getattr(calls, name)] for name in ("src", "other", "dst", "index")}
         )

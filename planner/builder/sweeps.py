@@ -72,6 +72,15 @@ def vertex_cycles(variant: VertexVariant, outputs: Count, rows: Count = 1) -> Co
     return variant.cycles(outputs, 1, outputs, rows=rows)
 
 
+def cut_at_whole_rows(lo: Ints, hi: Ints, columns: Ints) -> tuple[Ints, Ints, Ints]:
+    """Cuts intervals into the end of a row, whole rows, and the start of a row: (parent, lo, hi) each."""
+    head = np.minimum(round_up(lo, columns), hi)
+    tail = np.maximum(hi // columns * columns, head)
+    begin, end = np.concatenate([lo, head, tail]), np.concatenate([head, tail, hi])
+    some = np.flatnonzero(end > begin)
+    return some % len(lo), begin[some], end[some]
+
+
 @dataclass(frozen=True, eq=False)
 class Sweep:
     """One kind of vertex over strips, which workers may share in any way.
@@ -135,16 +144,12 @@ class Sweep:
         return WorkBlocks(self.strips.tile, rows, columns, setup, per_group - columns * per_unit, per_unit)
 
     def calls(self, strip: Ints, worker: Ints, lo: Ints, hi: Ints) -> Calls:
-        """The units `lo` to `hi` of each strip: the end of a row, whole rows, and the start of a row.
+        """The calls in which each `worker` takes the units `lo` to `hi` of a `strip`.
 
         Only their tiles, workers and cycles are worked out at once.
         """
         columns, grain = self.blocks.columns[strip], grain_of(self.variant)
-        head = np.minimum(round_up(lo, columns), hi)
-        tail = np.maximum(hi // columns * columns, head)
-        lo, hi = np.concatenate([lo, head, tail]), np.concatenate([head, tail, hi])
-        some = np.flatnonzero(hi > lo)
-        piece, lo, hi = some % len(strip), lo[some], hi[some]
+        piece, lo, hi = cut_at_whole_rows(lo, hi, columns)
         strip, columns = strip[piece], columns[piece]
         group, length, stacked = self._group[strip], self.strips.length[strip], self._stacked[strip]
         row, column = lo // columns * group, lo % columns * grain

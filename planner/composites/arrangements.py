@@ -63,13 +63,11 @@ def _columns_may_win(problem: Problem, x: Tensor) -> bool:
 
 
 def _halo_may_win(problem: Problem, x: Tensor) -> bool:
-    if not x.splits_sets or not any(
-        result.size == problem.graph.lead.size for result in problem.graph.results
-    ):
+    has_large_result = any(result.size == problem.graph.lead.size for result in problem.graph.results)
+    if not (x.splits_sets and has_large_result):
         return False
-    fullest = np.bincount(x.boxes.tile, x.boxes.width * x.boxes.depth).max()
     with_rest = np.bincount(x.holders.tile, x.holders.size).max() * x.view.depth
-    return bool(with_rest - fullest <= _SYNCS_SAVED * problem.target.sync_cycles)
+    return bool(with_rest - x.most_elements <= _SYNCS_SAVED * problem.target.sync_cycles)
 
 
 MOVE_ENDS = Arrangement(

@@ -61,7 +61,9 @@ def with_padded_rows(builder: Builder, x: Tensor) -> tuple[Builder, Tensor]:
     """The tensor with every row aligned. If its sets are split, all of it goes into one buffer."""
     x = x.with_planes_apart(common_grain(builder.target, x.dtype))
     which = askew(builder.target, x, pad_rows=True)
-    return realigned(builder, x, which | which.any() if x.splits_sets else which, pad_rows=True)
+    if x.splits_sets and which.any():
+        which = np.ones_like(which)
+    return realigned(builder, x, which, pad_rows=True)
 
 
 def scatters_in_half(statistic: Ranges, x: Tensor) -> bool:

@@ -99,16 +99,16 @@ class Candidate:
             yield replace(decisions, choices=replace(decisions.choices, results_in_turn=True)), allowance
         excess = self.excess
         most = max((int(one.program.temporary_bytes.max()) for one in self.reductions), default=0)
-        is_sliced = self.is_sliced  # each round would be searched again
-        if excess < most and not is_sliced and self._peaks_in_a_reduction:
+        # In slices, the reductions of each round would have to be searched again.
+        if excess < most and not self.is_sliced and self._peaks_in_a_reduction:
             for limit in sorted({most - excess, most * 3 // 4}):
                 yield decisions, replace(allowance, temp_bytes=limit)
         most_parts = self.program.problem.effort.recipe_rounds
         if (parts := self.parts_needed) <= most_parts:
-            is_dealt = not (self.reductions or is_sliced) and decisions.pieces == 1
-            if is_dealt or (is_sliced and self._more_slices_may_fit):
+            is_dealt = not (self.reductions or self.is_sliced) and decisions.pieces == 1
+            if is_dealt or (self.is_sliced and self._more_slices_may_fit):
                 yield replace(decisions, rounds=parts), allowance
-            if not is_sliced:
+            if not self.is_sliced:
                 yield replace(decisions, rounds=1, pieces=parts), allowance
 
     @property

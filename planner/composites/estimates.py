@@ -221,9 +221,8 @@ class Estimates:
     def _map(self, node: kinds.Map) -> Estimate:
         x, other = node.args[0], node.args[-1]
         if self._shares[x].tensor is None and (node.op is ElementOp.ABS or isinstance(other, kinds.Number)):
-            return self._in_shared_pass(
-                node, self._pass(Kind.BINARY, Op.ADD, x, node.dtype)
-            )  # as a tuning would have it
+            # The tuning `constant_vectors` gives such a step on a statistic to the binary vertex.
+            return self._in_shared_pass(node, self._pass(Kind.BINARY, Op.ADD, x, node.dtype))
         if len(node.args) == 1:
             return self._in_shared_pass(node, self._pass(Kind.UNARY, node.op, x, node.dtype))
         if not is_broadcast(node):
@@ -332,7 +331,7 @@ def _unwrapped(node: Node) -> Node:
 
 
 def _share_of_tensor(tensor: Tensor) -> _Share:
-    return _Share(int(np.bincount(tensor.boxes.tile, tensor.boxes.width * tensor.boxes.depth).max()), tensor)
+    return _Share(tensor.most_elements, tensor)
 
 
 def _sets_of_tensor(tensor: Tensor, view: View) -> _Sets:

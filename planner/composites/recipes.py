@@ -13,7 +13,7 @@ from .arrangements import ARRANGEMENTS, Arrangement, arrangement_of
 from .methods import recipes_of
 from .methods.method import Method, MethodChoice
 
-AS_WRITTEN = Method("as-written", "The steps as they are written.", after_moving_ends=True)
+AS_WRITTEN = Method("as-written", "The steps as they are written.", after_arranging=True)
 """The one method of a graph in which no idiom was found."""
 
 
@@ -101,7 +101,7 @@ def method_names(graph: Graph) -> list[str]:
         for arrangement in ARRANGEMENTS.values()
         if arrangement.suits(graph)
         for method in methods
-        if method.after_moving_ends
+        if method.after_arranging
     ]
     return [method.name for method in methods] + moving
 

@@ -151,8 +151,7 @@ def _columns_of_round(x: Tensor, decisions: CompositeDecisions, which: int, grai
     Where a row lies on several tiles, a tapered round takes a slice for each, so that all have work in it.
     """
     columns = x.view.sizes[-1]
-    held = np.bincount(x.boxes.tile, x.boxes.width * x.boxes.depth).max()
-    slices = max(round(columns / held), 1) if decisions.choices.tapered else 1
+    slices = max(round(columns / x.most_elements), 1) if decisions.choices.tapered else 1
     period = int(round_up(ceil_div(columns, slices), grain))
     first, end = _edges(decisions, which, round_up(period, decisions.rounds * grain))
     origins = np.arange(0, columns, period)

@@ -105,6 +105,11 @@ class Tensor(Placed):
         return int((begun - ended).max())
 
     @property
+    def most_elements(self) -> int:
+        """The elements on the fullest tile."""
+        return int(np.bincount(self.boxes.tile, self.boxes.width * self.boxes.depth).max())
+
+    @property
     def lies_in_rows(self) -> bool:
         """Whether the sets of the largest box are rows of memory, and not columns."""
         return bool(self.boxes.b[(self.boxes.width * self.boxes.depth).argmax()] == 1)

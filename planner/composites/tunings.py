@@ -17,10 +17,11 @@ from ..nodes.graph import in_order, reader_counts, rewritten, with_args
 from ..nodes.idioms import split_offset
 from ..nodes.kinds import Cast, Constant, Gather, Map, Node, Number, Reduce, Update, binary, cast, unary
 
-Recipe = tuple[Node, ...]
+Results = tuple[Node, ...]
+"""A recipe, given by the nodes of its results."""
 
 
-def with_late_scale(results: Recipe) -> Recipe:
+def with_late_scale(results: Results) -> Results:
     """1 / √(s × Σ + epsilon) is 1 / √(Σ + epsilon / s) times 1 / √s, which the cast to half can apply."""
 
     def rule(node: Node) -> Node | None:
@@ -35,7 +36,7 @@ def with_late_scale(results: Recipe) -> Recipe:
     return rewritten(results, rule)
 
 
-def with_sums_finished_twice(results: Recipe) -> Recipe:
+def with_sums_finished_twice(results: Results) -> Results:
     """A float sum that is also wanted in half is finished in both types."""
     readers = reader_counts(results)
     twice = {
@@ -54,7 +55,7 @@ def with_sums_finished_twice(results: Recipe) -> Recipe:
     return rewritten(results, rule)
 
 
-def with_separate_updates(results: Recipe) -> Recipe:
+def with_separate_updates(results: Results) -> Results:
     """Each update becomes element-wise steps."""
 
     def less_square_plus_offset(node: Node) -> Node | None:
@@ -91,14 +92,16 @@ def _scaled(x: Node, dtype: DType, scale: float) -> Node:
     return cast(x, dtype) if scale == 1 else Cast((x,), dtype, scale)
 
 
-def with_constant_vectors(results: Recipe) -> Recipe:
+def with_constant_vectors(results: Results) -> Results:
     """The quick binary vertex reads a statistic's constant from memory, where idle workers have put it."""
     sizes = [node.size for node in in_order(results) if not isinstance(node, Number)]
     largest = max(sizes)
     all_statistics = min(sizes) == largest  # each set is a single element
 
     def rule(node: Node) -> Node | None:
-        match node if all_statistics or node.size < largest else None:
+        if node.size >= largest and not all_statistics:
+            return None
+        match node:
             case Map(Op.ADD, (x, Number(offset))) if not isinstance(x, Constant):
                 return x + Constant((x,), offset)
             case Map(Op.MUL, (x, Number(-1))):
@@ -112,7 +115,7 @@ def with_constant_vectors(results: Recipe) -> Recipe:
     return rewritten(results, rule)
 
 
-REWRITES: dict[str, Callable[[Recipe], Recipe]] = {
+REWRITES: dict[str, Callable[[Results], Results]] = {
     "late_scale": with_late_scale,
     "finish_twice": with_sums_finished_twice,
     "separate_updates": with_separate_updates,
@@ -121,7 +124,7 @@ REWRITES: dict[str, Callable[[Recipe], Recipe]] = {
 """By their names in `Choices`, in the order in which they are applied."""
 
 
-def with_tensors_apart(results: Recipe) -> Recipe:
+def with_tensors_apart(results: Results) -> Results:
     """A reduction of several tensors becomes one for each, and steps that join their results."""
 
     def rule(node: Node) -> Node | None:
@@ -134,12 +137,13 @@ def with_tensors_apart(results: Recipe) -> Recipe:
     return rewritten(results, rule)
 
 
-def with_gathers_together(results: Recipe) -> Recipe:
+def with_gathers_together(results: Results) -> Results:
     """Gathers of the same sets share one exchange, if as many gathers come before each."""
     before: dict[Node, int] = {}
     together: dict[Hashable, list[Node]] = defaultdict(list)
     for node in in_order(results):
-        before[node] = max((before[arg] + isinstance(arg, Gather) for arg in node.args), default=0)
+        counts = (before[arg] + 1 if isinstance(arg, Gather) else before[arg] for arg in node.args)
+        before[node] = max(counts, default=0)
         if isinstance(node, Gather):
             together[node.shape, node.axes, before[node]].append(node.args[0])
 
@@ -154,7 +158,7 @@ def with_gathers_together(results: Recipe) -> Recipe:
     return tuple(new[result] for result in results)
 
 
-def for_target(results: Sequence[Node], target: Target) -> Recipe:
+def for_target(results: Sequence[Node], target: Target) -> Results:
     """The recipe without the updates and the scaling casts for which the target has no strided vertex."""
 
     def can_scale(op: Op, src: DType, dst: DType) -> bool:

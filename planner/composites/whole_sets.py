@@ -74,9 +74,9 @@ class WholeSets:
         if new.dtype is not x.dtype:
             builder, new = mapped(builder, Kind.CAST, None, [new], x.dtype)
         new = self.after_the_move(x, new.boxes)
-        return builder, with_slots_around(
-            new, common_grain(builder.target, x.dtype)
-        ) if self.in_slots else new
+        if self.in_slots:
+            new = with_slots_around(new, common_grain(builder.target, x.dtype))
+        return builder, new
 
     def after_the_move(self, x: Tensor, places: Boxes) -> Tensor:
         """The tensor with the sets that move in these `places`."""
@@ -185,7 +185,7 @@ def with_halo(problem: Problem, x: Tensor) -> WholeSets:
 
 
 def with_halo_in_slots(problem: Problem, x: Tensor) -> WholeSets:
-    """The same, but the sets that a tile has whole move too, and every set goes to a slot of its own."""
+    """A halo in which every set goes to a slot of its own, even one that a tile has whole."""
     moves = np.ones(len(x.boxes), bool)
     _require_rows(x.boxes)
     _require_few(problem, int(x.holders.size.sum()) * x.most_holders)

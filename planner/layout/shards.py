@@ -85,7 +85,7 @@ class Shard:
         parts = []
         start = 0
         for chip in range(chips):
-            run = (share + (chip < larger)) * cut.stride
+            run = (share + 1 if chip < larger else share) * cut.stride
             own = _linear_on(chip, repeats * run, dtype, target)
             holder, lo, hi = cut_every(own.lo, own.hi, run)
             first = start + lo // run * period + lo % run

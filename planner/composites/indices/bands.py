@@ -62,7 +62,7 @@ def dealt(problem: Problem, parts: Parts, stage: IndexStage) -> tuple[Parts, Int
 
 
 def dealt_where_wanted(parts: Parts, wanted: Ranges) -> tuple[Parts, Ints]:
-    """The same where each tile gathers the sets that it wants. Several may then gather one piece."""
+    """The parts in pieces, each with a tile that wants its sets. Several tiles may gather one piece."""
     lo, hi = parts.out, parts.out + parts.sets
     meetings = np.sort(wanted.lo).searchsorted(hi) - np.sort(wanted.hi).searchsorted(lo, "right")
     require_countable(meetings.sum())

@@ -10,7 +10,7 @@ from ....vertices.specs import Kind
 from ....vertices.table import VertexVariant
 from ...builder.builder import Builder
 from ...builder.maps import quickest_vertex
-from ...builder.sweeps import NONE, vertex_cycles
+from ...builder.sweeps import NONE, cut_at_whole_rows, vertex_cycles
 from ...kernels.calls import Calls
 from ...kernels.specs import NoVertexError, per_word
 from ...kernels.work_blocks import WorkBlocks, share
@@ -94,13 +94,9 @@ def _shared_out(target: Target, variant: VertexVariant, parts: Parts, cuts: bool
     blocks = WorkBlocks(parts.tile, parts.sets, units, np.zeros(len(parts)), per_run, per_unit)
     part, worker, lo, hi = share(blocks, np.zeros((target.total_tiles, target.workers), np.int64))
 
-    # A worker's share of a part is the end of a run, whole runs, and the start of a run.
-    head = np.minimum(round_up(lo, units[part]), hi)
-    tail = np.maximum(hi // units[part] * units[part], head)
-    lo, hi = np.concatenate([lo, head, tail]), np.concatenate([head, tail, hi])
-    some = np.flatnonzero(hi > lo)
-    part, worker = np.tile(part, 3)[some], np.tile(worker, 3)[some]
-    lo, hi, units = lo[some], hi[some], units[part]
+    piece, lo, hi = cut_at_whole_rows(lo, hi, units[part])
+    part, worker = part[piece], worker[piece]
+    units = units[part]
     pieces = parts.of_sets(part, parts.out[part] + lo // units, parts.out[part] + ceil_div(hi, units))
     if cuts:
         pieces = pieces.of_values(np.arange(len(pieces)), lo % units, (hi - 1) % units + 1)

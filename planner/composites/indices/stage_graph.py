@@ -84,9 +84,8 @@ def scan_cycles(
     workers = target.workers
     whole = target.pass_cycles(ceil_div(runs, workers) * arg_cycles(variant, values, of_winners))
     if runs >= workers:
-        shared = runs * arg_cycles(variant, values, of_winners) // workers + arg_cycles(
-            variant, 1, of_winners
-        )
+        one_more_start = arg_cycles(variant, 1, of_winners)
+        shared = runs * arg_cycles(variant, values, of_winners) // workers + one_more_start
     else:
         shared = arg_cycles(variant, ceil_div(runs * values, workers), of_winners)
     merging = target.pass_cycles(arg_cycles(variant, ceil_div(workers, runs) + 1, True)) if merges else 0

@@ -8,7 +8,7 @@ from .method import Method
 
 ABS = Method("abs", "By the `abs` vertex, which takes one element at a time.")
 NEGATE_MAX = Method(
-    "negate-max", "|x| is max(x, −x), and both of those vertices take whole vectors.", after_moving_ends=True
+    "negate-max", "|x| is max(x, −x), and both of those vertices take whole vectors.", after_arranging=True
 )
 MAX_AND_MIN = Method(
     "max-and-min",

@@ -10,8 +10,8 @@ class Method:
 
     name: str
     description: str
-    after_moving_ends: bool = False
-    """Whether it is also tried after each split set has gone whole to one tile."""
+    after_arranging: bool = False
+    """Whether it is also tried after each arrangement, which leaves every set whole on a tile."""
     for_split_sets: bool = False
     """Whether it only differs from the textbook's method where a set lies on several tiles."""
 

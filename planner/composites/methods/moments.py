@@ -28,9 +28,9 @@ from .norms import normalisation, normalised_in_half, over_root
 TWO_PASS = Method(
     "two-pass",
     "Tiles share the mean, and then the squares of the differences from it.",
-    after_moving_ends=True,
+    after_arranging=True,
 )
-ONE_PASS = Method("one-pass", "Σx and Σx² travel together.", after_moving_ends=True)
+ONE_PASS = Method("one-pass", "Σx and Σx² travel together.", after_arranging=True)
 LOCAL_MOMENTS = Method(
     "local-moments", "Two passes on each tile, and a single exchange.", for_split_sets=True
 )

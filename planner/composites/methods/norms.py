@@ -8,7 +8,7 @@ from ...nodes.kinds import Axes, Map, Node, Reduce, cast, depth_of, reduce, unar
 from .forms import Forms
 from .method import Method
 
-SQUARES = Method("squares", "One sum of squares, in float.", after_moving_ends=True)
+SQUARES = Method("squares", "One sum of squares, in float.", after_arranging=True)
 
 _LEAST_HALF_EPSILON = 65_504.0**-2  # below it, 1 / √epsilon overflows half
 

@@ -12,7 +12,7 @@ from ...nodes.kinds import Axes, Constant, Gather, Map, Node, Reduce, binary, ca
 from .forms import Forms
 from .method import Method
 
-TWO_ROUNDS = Method("two-rounds", "Tiles share the maximum, and then the sum.", after_moving_ends=True)
+TWO_ROUNDS = Method("two-rounds", "Tiles share the maximum, and then the sum.", after_arranging=True)
 ONLINE = Method(
     "online",
     "Each tile uses its own maximum, and corrects its part after a single exchange.",
