@@ -25,11 +25,9 @@ def offers_for(
         for arrangement in (None, *ARRANGEMENTS.values()):
             placement = as_given.arranged(arrangement)
             names = [name for name in methods if arrangement_of(name) is arrangement]
-            if (
-                names
-                and (not may_stay or placement.may_win)
-                and (offer := _offer(trials, placement, names, tuned))
-            ):
+            if not names or (may_stay and not placement.may_win):
+                continue
+            if offer := _offer(trials, placement, names, tuned):
                 yield offer
 
 
@@ -52,7 +50,7 @@ def _offer(trials: Trials, placement: Placement, methods: Sequence[str], tuned: 
             asked.update(name.split("+"))
 
     def labels(node: Either) -> list[str]:
-        """Those that were asked for, or else all that may be used. Of equal options, only the first."""
+        """The labels that were asked for, or else all that may be used. Of equal ones, only the first."""
         allowed = list(node.labels)
         if isinstance(node.choice, MethodChoice):
             sound = [label for label in allowed if trials.problem.graph.fast_math or not accuracy_lost(label)]

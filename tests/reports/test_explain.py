@@ -11,7 +11,7 @@ from tilereduce.planner import Constraints, Reduction, Target, load_plan, plan
 from tilereduce.planner.api import explaining, searches as api_searches
 from tilereduce.planner.api.composite_planning import CompositeSearches
 from tilereduce.planner.api.improvements import FIELD_CHANGES
-from tilereduce.planner.composites import search as composite_search
+from tilereduce.planner.composites import offers as composite_offers
 from tilereduce.planner.lowering.decisions import Decisions
 from tilereduce.planner.lowering.lower import build
 from tilereduce.planner.lowering.stage_decision import StageDecision
@@ -172,9 +172,9 @@ def test_a_method_that_is_far_behind_is_not_searched_on_a_cheaper_target(monkeyp
 def test_a_free_layout_is_that_of_a_whole_search_without_a_second_even_spread(shape, monkeypatch, searches):
     softmax, target = Reduction(shape, 1, "softmax", "float"), Target(tiles=8)
     found, free = plan(softmax, target), plan(softmax, target, "free")
-    blocks, settled = [], composite_search.settled
+    blocks, settled = [], composite_offers.settled
     monkeypatch.setattr(
-        composite_search,
+        composite_offers,
         "settled",
         lambda problem, block: blocks.append(block or problem.layout) or settled(problem, block),
     )
