@@ -84,7 +84,8 @@ def search_composite(
         raise OutOfTimeError("no plan was found in time; raise the time limit")
     reasons = trials.unsuited | trials.broken
     why = "; ".join(f"method {name}: {reason}" for name, reason in reasons.items()) or "no tile may work"
-    raise NoPlanError(why, ("method",) if trials.unsuited and not trials.broken else ())
+    conflict = ("method",) if trials.unsuited and not trials.broken else ()
+    raise NoPlanError(why, conflict, limits_hit=tuple(sorted(trials.limits_hit)))
 
 
 class _Search:

@@ -10,8 +10,10 @@ from composites.cases import verify
 from problems import Problem
 from tilereduce.planner import (
     Constraints,
+    Effort,
     Formula,
     Input,
+    NoPlanError,
     Reduction,
     Target,
     check,
@@ -121,3 +123,11 @@ def test_the_clipping_of_many_tensors_fits_when_results_are_finished_in_turn():
     found = plan(Formula(formulas.clip_by_global_norm, inputs), TARGET)
     assert found.decisions.choices.results_in_turn and check(found.schedule()).cycles == found.cycles
     assert sum(stage.exchange > 0 for stage in found.stages) <= 2
+
+
+def test_a_refusal_names_the_limit_on_rounds_that_hid_a_plan():
+    softmax = Reduction((1, 18_000), 1, "softmax", "half")
+    with pytest.raises(NoPlanError) as caught:
+        plan(softmax, TARGET, effort=Effort(recipe_rounds=2, diagnosis=1))
+    assert "recipe_rounds" in caught.value.limits_hit
+    assert plan(softmax, TARGET).decisions.pieces > 2
