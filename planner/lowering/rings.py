@@ -6,7 +6,7 @@ Every link then carries a piece at a time, however many chips there are. With fo
 """
 
 from dataclasses import replace
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -28,7 +28,7 @@ def require_suitable(matrix: PartialMatrix, problem: Problem, groups: int) -> No
         raise UnsuitedError("a ring is the last stage of a single group of partials, and does not update")
 
 
-@cache
+@lru_cache(maxsize=1024)
 def ring_order(fabric: Fabric, holders: int) -> tuple[int, ...]:
     """The holders in rising order, or up the even ones and down the odd if that has shorter hops."""
     rising = chips_of(holders).tolist()

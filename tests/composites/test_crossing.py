@@ -67,7 +67,7 @@ def assert_right_or_refused(problem, rng):
     np.testing.assert_allclose(found.run(x), numpy_answer(problem.reduction, x), rtol=0.01, atol=0.01)
 
 
-@pytest.mark.parametrize(("seed", "case"), enumerate(crossings()))
+@pytest.mark.parametrize(("seed", "case"), list(enumerate(crossings())))
 def test_a_composite_is_legal_and_right_or_has_no_plan(seed, case):
     rng = random.Random(seed)
     assert_right_or_refused(crossed(*case, rng), rng)

@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from ...lowering.decisions import MOST_STAGES
 from ...lowering.start import Positive, ZeroOrMore
+from ...support.limits import MAX_ELEMENTS
 
 
 class Hosts(StrEnum):
@@ -56,5 +57,5 @@ class IndexTree:
     def __post_init__(self) -> None:
         if len(self.stages) > MOST_STAGES:
             raise ValueError(f"the stages of an index are over the limit of {MOST_STAGES}")
-        if any(max(stage.factor, stage.width) >= 1 << 44 for stage in self.stages):
+        if any(max(stage.factor, stage.width) >= MAX_ELEMENTS for stage in self.stages):
             raise ValueError("a factor or a width in the stages of an index is too large")
