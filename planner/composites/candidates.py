@@ -64,7 +64,7 @@ class Candidate:
         if choice in _KEEP_EXCHANGES and "max_stages" in self.broken:
             return False
         if choice == "lean":
-            return choice in self.met and "memory" in self.broken
+            return choice in self.met and "memory" in self.broken and not self.has_too_much_code
         if choice == "finish_twice":  # on one tile it would do the whole reduction again
             return choice in self.met and bool(self.reductions)
         if choice == "reduce_apart":
@@ -85,6 +85,14 @@ class Candidate:
         """The most that exchange code takes of a tile's memory beside the inputs and the results."""
         return float((self.program.code_bytes / self._spare_bytes).max())
 
+    @property
+    def has_too_much_code(self) -> bool:
+        """Whether its exchange code alone does not fit, and no search of a reduction could make it less.
+
+        Rounds and pieces then cannot help, since they never save code.
+        """
+        return "memory" in self.broken and not self.reductions and self.code_share > 1
+
     def remedies(self) -> Iterator[tuple[CompositeDecisions, Allowance]]:
         """Fewer exchanges or less memory for its reductions, or more rounds or pieces."""
         decisions, allowance = self.decisions, self.allowance
@@ -93,7 +101,7 @@ class Candidate:
             limits |= set(_STAGES if self.broken.keys() & {"pins", "rule"} else ())
             for most in sorted(limits - {0, used}):
                 yield decisions, replace(allowance, stages=allowance.stages | {n: most})
-        if "memory" not in self.broken:
+        if "memory" not in self.broken or self.has_too_much_code:
             return
         if len(self.program.outputs) > 1 and not decisions.choices.results_in_turn:
             yield replace(decisions, choices=replace(decisions.choices, results_in_turn=True)), allowance

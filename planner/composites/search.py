@@ -156,10 +156,12 @@ class _Search:
         if self.tuned:
             for placement, found in sorted(untuned, key=lambda pair: pair[1].rank):
                 self._tune(placement, found)
+        hopeless = {(placement, one.decisions.method) for placement, one in untuned if one.has_too_much_code}
         # An arrangement keeps a copy of what it moves, so it is less likely to fit.
         for placement in sorted(first_proposed, key=lambda one: one.arrangement is not None):
-            if self.trials.best is None and self.trials.broken:
-                self._taper(placement, first_proposed[placement])
+            decisions = first_proposed[placement]
+            if not self.trials.best and self.trials.broken and (placement, decisions.method) not in hopeless:
+                self._taper(placement, decisions)
 
     def _first_choices(self, placement: Placement, choices: Choices) -> Choices:
         """A search that may try no tuning makes those that nearly always pay."""

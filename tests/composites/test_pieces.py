@@ -22,6 +22,7 @@ from tilereduce.planner import (
     plan,
 )
 from tilereduce.planner.api.results import Plan
+from tilereduce.planner.composites import trials
 from tilereduce.planner.composites.decisions import Choices
 from tilereduce.planner.composites.lower import build_composite, compose
 from tilereduce.planner.composites.placements import Placement
@@ -131,3 +132,22 @@ def test_a_refusal_names_the_limit_on_rounds_that_hid_a_plan():
         plan(softmax, TARGET, effort=Effort(recipe_rounds=2, diagnosis=1))
     assert "recipe_rounds" in caught.value.limits_hit
     assert plan(softmax, TARGET).decisions.pieces > 2
+
+
+def test_no_rounds_or_pieces_are_tried_where_the_exchange_code_alone_does_not_fit(monkeypatch):
+    parts = []
+
+    def counting(placement, decisions, reducer):
+        parts.append(decisions.rounds * decisions.pieces)
+        return compose(placement, decisions, reducer)
+
+    monkeypatch.setattr(trials, "compose", counting)
+    limits = Constraints(method="columns+squares", max_temp_bytes=2_000)
+    with pytest.raises(NoPlanError):
+        plan(
+            Reduction((64, 128), 0, "rms_norm", "float"),
+            Target(tiles=64),
+            constraints=limits,
+            effort="diagnosis=1",
+        )
+    assert len(set(parts)) == 1
