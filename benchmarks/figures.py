@@ -1,7 +1,7 @@
 """Prints the tables of docs/benchmarks.md as Markdown: `python benchmarks/figures.py PART...`.
 
     scores       what `tilereduce bench --json` saved as --results: gaps, rivals, limits, composites, formulas
-    speed        the time and memory of `best`, with cold caches, in a process that does nothing else
+    speed        the time and memory of `best` and of a draft, with cold caches, in a process of its own
     strategies   every strategy over `best`, and how that moves with the assumed sync and launch cycles
 
 The last two plan again, since replay would hide the planner's own memory, and `compare` lets the strategies
@@ -128,23 +128,39 @@ def speed(args: argparse.Namespace) -> Iterator[str]:
         if some:
             with ProcessPoolExecutor(1) as alone:
                 rows.append([name, len(some), *alone.submit(timed, some).result()])
-    yield markdown(
-        "Planning best, in CPU time", ["kind", "problems", "median", "slowest", "total", "peak memory"], rows
-    )
+    header = [
+        "kind",
+        "problems",
+        "median",
+        "slowest",
+        "total",
+        "peak memory",
+        "draft: speed",
+        "draft: cycles",
+    ]
+    yield markdown("Planning best, in CPU time", header, rows)
 
 
 def timed(problems: list[BenchProblem]) -> list[str]:
     plan(*arguments(problems[0]))  # loads every module
     wrappers = (item for item in gc.get_objects() if isinstance(item, functools._lru_cache_wrapper))
-    caches, seconds = [one for one in wrappers if one.__module__.startswith("tilereduce")], []
-    for problem in problems:
+    caches = [one for one in wrappers if one.__module__.startswith("tilereduce")]
+
+    def cold(problem: BenchProblem, effort: str) -> tuple[float, int]:
         for cache in caches:
             cache.cache_clear()
         start = time.process_time()
-        plan(*arguments(problem))
-        seconds.append(time.process_time() - start)
-    times = [f"{figure(seconds):.2f} s" for figure in (statistics.median, max, sum)]
-    return [*times, f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024} MB"]
+        cycles = plan(*arguments(problem), effort=effort).cycles
+        return time.process_time() - start, cycles
+
+    seconds, cycles = zip(*(cold(problem, "default") for problem in problems), strict=True)
+    draft_seconds, draft_cycles = zip(*(cold(problem, "draft") for problem in problems), strict=True)
+    return [
+        *(f"{figure(seconds):.2f} s" for figure in (statistics.median, max, sum)),
+        f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024} MB",
+        f"{sum(seconds) / sum(draft_seconds):.1f}",
+        mean_and_worst(map(ratio, draft_cycles, cycles))[0],
+    ]
 
 
 def strategies(args: argparse.Namespace) -> Iterator[str]:
