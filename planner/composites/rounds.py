@@ -48,9 +48,11 @@ def is_sliced(placement: Placement, decisions: CompositeDecisions) -> bool:
     if not can_deal(placement):
         return True
     lead = placement.outline[placement.lead]
+    if not decisions.choices.tapered or lead.lies_in_rows:
+        return False
     planes = np.bincount(lead.boxes.tile, lead.boxes.p * lead.boxes.a).max()
     columns = lead.view.sizes[-1] // common_grain(placement.problem.target, DType.HALF)
-    return decisions.choices.tapered and not lead.lies_in_rows and bool(planes < columns)
+    return bool(planes < columns)
 
 
 def has_many_statistics(placement: Placement) -> bool:

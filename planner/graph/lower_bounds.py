@@ -13,6 +13,7 @@ from ...model.target import Target
 from ...vertices.counting import Count, ceil_div
 from ..kernels.lower_bounds import kernel_lower_bound, least_pass, merge_rate
 from ..kernels.specs import KernelSpec
+from ..lowering.first_stage import first_spec
 from ..support.tables import Ints, ints, unique
 from .arcs import PartialFormat, States
 from .chips import ChipMap, least_crossing
@@ -61,6 +62,19 @@ class _Prices(NamedTuple):
         value_bytes = min(spec.src.size, spec.partial.size)
         per_value = target.fabric.port_time(value_bytes)
         return cls(opening, target.sync_cycles + opening, value_bytes, per_value, merge_rate(spec))
+
+
+def after_first_stage(space: SearchSpace, depth: Ints, width: Ints, rows_spared: Count = 0) -> States:
+    """The states after first stages that leave `depth` partials of each output, in rows of `width`."""
+    return States.of(
+        len(depth),
+        level=1,
+        depth=depth,
+        columns=space.problem.reduction.outputs,
+        held=width * first_spec(space.problem).partial.size,
+        want=space.most_wanted,
+        rows_spared=rows_spared,
+    )
 
 
 def rest_bound(

@@ -24,8 +24,7 @@ import numpy as np
 from ...vertices.counting import ceil_div, round_up
 from ...vertices.dtypes import DType
 from ..builder.strided import Strided, fetch_strided
-from ..graph.arcs import States
-from ..graph.lower_bounds import DOMINANCE_SLACK
+from ..graph.lower_bounds import DOMINANCE_SLACK, after_first_stage
 from ..graph.space import SearchSpace
 from ..kernels.copies import copy_into_rows
 from ..kernels.lower_bounds import copy_lower_bound, kernel_lower_bound
@@ -206,14 +205,7 @@ def _offers(space: SearchSpace) -> Iterator[Offer]:
     moving = np.maximum(problem.input_bytes.max(), factor * outputs * spec.src.size)
     copying = copy_lower_bound(spec, (factor // _WORD - 1) * (width + _COLUMN) + width)
     compute = copying + kernel_lower_bound(spec.unfinished, factor, width) - DOMINANCE_SLACK
-    left = States.of(
-        len(factor),
-        level=1,
-        depth=bands,
-        columns=problem.reduction.outputs,
-        held=outputs * spec.partial.size,
-        want=space.most_wanted,
-    )
+    left = after_first_stage(space, bands, outputs)
     bounds = BandBounds(space, shape, factor, width, moving, compute, left, partial(_strips, shape))
     too_fine = (ceil_div(columns, width) + shape.planes - 1) * shape.rows > problem.effort.word_transfers
     for n in range(len(factor)):

@@ -18,8 +18,7 @@ import numpy as np
 
 from ...vertices.counting import ceil_div, round_up
 from ..builder.strided import Strided, fetch_strided
-from ..graph.arcs import States
-from ..graph.lower_bounds import DOMINANCE_SLACK
+from ..graph.lower_bounds import DOMINANCE_SLACK, after_first_stage
 from ..graph.space import SearchSpace
 from ..kernels.lower_bounds import copy_lower_bound, kernel_lower_bound
 from ..kernels.specs import per_double_word, per_word
@@ -250,15 +249,10 @@ def _bounds(
         cycles += kernel_lower_bound(spec.later.unfinished, stacks, tasks * width)
 
     bands = ceil_div(shape.rows, factor)
-    left = States.of(
-        len(width),
-        level=1,
-        depth=bands if combine else bands * stacks,
-        columns=shape.planes * shape.columns,
-        held=width * spec.partial.size,
-        want=space.most_wanted,
-        rows_spared=0 if combine else stacks - 1,  # the last band may have a single stack
-    )
+    if combine:
+        left = after_first_stage(space, bands, width)
+    else:  # the last band may have a single stack
+        left = after_first_stage(space, bands * stacks, width, rows_spared=stacks - 1)
     port_bytes = np.maximum(sent, received)
     return BandBounds(space, shape, factor, width, port_bytes, cycles, left, partial(_strips, shape), tasks)
 

@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from ...vertices.counting import Count, ceil_div, round_up
 from ...vertices.dtypes import DType
-from ..graph.arcs import States
 from ..graph.chips import Crossing
-from ..graph.lower_bounds import depth_bound, rest_bound
+from ..graph.lower_bounds import after_first_stage, depth_bound, rest_bound
 from ..graph.space import SearchSpace
 from ..kernels.costing import Jobs, kernel_costs
 from ..kernels.lower_bounds import copy_lower_bound, fill_lower_bound, kernel_lower_bound
@@ -195,14 +194,7 @@ def _bounds(space: SearchSpace, factor: Ints, width: Ints, depth: Count) -> tupl
     most_bytes = np.maximum(problem.input_bytes.max(), factor * width * spec.src.size)
     first = kernel_lower_bound(spec.unfinished, factor, width)
     deepest = ceil_div(depth * per_word(spec.src), factor)
-    left = States.of(
-        len(factor),
-        level=1,
-        depth=deepest,
-        columns=problem.reduction.outputs,
-        held=width * spec.partial.size,
-        want=space.most_wanted,
-        rows_spared=np.maximum(deepest - ceil_div(problem.reduction.depth, factor), 0),
-    )
+    rows_spared = np.maximum(deepest - ceil_div(problem.reduction.depth, factor), 0)
+    left = after_first_stage(space, deepest, width, rows_spared)
     rest = np.maximum(rest_bound(space, spec.later, left), depth_bound(space, spec.later, left, left.depth))
     return most_bytes, np.asarray(first + rest, np.float64)
